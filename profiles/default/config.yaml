@@ -1,0 +1,9 @@
+# Snakemake reads this on every run, local or not.
+
+# A step's hash is in its path, so Snakemake's own records of code and settings are not needed.
+rerun-triggers: [mtime]
+# iclops holds a lock of its own, which a killed run cannot leave behind.
+nolock: true
+rerun-incomplete: true
+keep-going: true
+scheduler: greedy

@@ -1,0 +1,17 @@
+executor: slurm
+jobs: 100
+cores: 400
+# A retry asks for twice the memory and time, and a training resumes from its checkpoint.
+retries: 2
+latency-wait: 60
+# Works with or without Slurm's accounting.
+slurm-status-command: squeue
+
+# Your cluster's names go here. Without them, Slurm's defaults apply.
+# default-resources:
+#   slurm_partition: my-partition
+#   slurm_account: my-account
+# If the GPUs have a partition of their own:
+# set-resources:
+#   pretrain: {slurm_partition: my-gpu-partition}
+#   train: {slurm_partition: "'my-gpu-partition' if resources.get('gpu') else 'my-partition'"}

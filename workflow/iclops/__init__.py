@@ -1,0 +1,48 @@
+"""In-context operator learning.
+
+The names below are the public interface. They are imported on first use, so that importing the
+package, and with it every job and command, starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from iclops.common.errors import IclopsError
+    from iclops.common.settings import InputPath
+    from iclops.systems.family import SystemFamily
+    from iclops.systems.model import SystemModel
+    from iclops.trained.certificate import diversity
+    from iclops.trained.loading import load
+    from iclops.transport.family import TransportFamily
+    from iclops.transport.model import TransportModel
+
+__all__ = [
+    "IclopsError",
+    "InputPath",
+    "SystemFamily",
+    "SystemModel",
+    "TransportFamily",
+    "TransportModel",
+    "diversity",
+    "load",
+]
+
+_HOMES = {
+    "IclopsError": "common.errors",
+    "InputPath": "common.settings",
+    "SystemFamily": "systems.family",
+    "SystemModel": "systems.model",
+    "TransportFamily": "transport.family",
+    "TransportModel": "transport.model",
+    "diversity": "trained.certificate",
+    "load": "trained.loading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'iclops' has no attribute '{name}'")
+    return getattr(import_module(f"iclops.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from iclops.cli.main import main
+
+main()

@@ -1,0 +1,94 @@
+"""The `iclops` command. Each subcommand imports what it needs, so that help is instant."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from iclops import __version__
+from iclops.common.errors import IclopsError
+
+_COORDINATES = """\
+Tables hold one sample a row, as CSV or other delimited text, .npy, .npz or .parquet.
+
+A prompt's pairs satisfy A y = x. For matrices, x and y are the plain vectors. For a PDE,
+x is the load vector, x_i = integral of f times basis function i, and y the solution's
+coefficients:
+  sine   basis function k is sqrt(2) sin(k pi t), for k = 1, 2, ...
+  p1     y is u at the interior nodes, in the order of the experiment's nodes.csv
+  fd     as p1, with x = f at those nodes, times h (1-D) or h^2 (2-D)
+  eigen  the basis functions' values at the mesh's nodes are in nodes.csv
+"""
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(prog="iclops", description="In-context operator learning.")
+    top.add_argument("--version", action="version", version=f"iclops {__version__}")
+    commands = top.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, home: str, text: str, epilog: str = "") -> argparse.ArgumentParser:
+        formatter = argparse.RawDescriptionHelpFormatter
+        added = commands.add_parser(
+            name, help=text, description=text, epilog=epilog, formatter_class=formatter
+        )
+        added.set_defaults(home=home)
+        return added
+
+    init = command("init", "studies", "write a commented starter config")
+    init.add_argument("file", nargs="?", type=Path, default=Path("study.yaml"))
+    init.add_argument("--slurm", action="store_true", help="write profiles/slurm instead, to edit")
+
+    config = "a YAML file, or a shipped config such as quick (default: the default config)"
+    run = command("run", "studies", "run a study, on all cores unless told otherwise")
+    run.usage = "iclops run [CONFIG] [snakemake options]"
+    run.add_argument("config", nargs="?", help=config)
+    command("status", "studies", "say what is cached and what would run").add_argument(
+        "config", nargs="?", help=config
+    )
+    clean = command("clean", "studies", "remove from the cache what no published study needs")
+    clean.add_argument("-y", "--yes", action="store_true", help="do not ask first")
+
+    solve = command("solve", "models", "solve a linear system from a prompt", _COORDINATES)
+    solve.add_argument("--inputs", required=True, type=Path, metavar="X", help="the prompt's x")
+    solve.add_argument("--outputs", required=True, type=Path, metavar="Y", help="the prompt's y")
+    solve.add_argument("--query", required=True, type=Path, metavar="Q", help="x to solve for")
+
+    transport = command("transport", "models", "move source samples onto a prompted target")
+    samples = "samples of the target: a table, or images or clouds as .npy, .npz or a folder"
+    transport.add_argument("--target", required=True, type=Path, metavar="T", help=samples)
+    transport.add_argument("--source", type=Path, metavar="S", help="the prompt's source samples")
+    points = transport.add_mutually_exclusive_group()
+    points.add_argument("--query", type=Path, metavar="Q", help="source points to move")
+    points.add_argument("-n", type=int, default=1000, help="or draw this many (default: 1000)")
+    transport.add_argument("--seed", type=int, default=0, help="of what is drawn (default: 0)")
+    transport.add_argument("--latent", action="store_true", help="do not decode the answer")
+
+    for user in (solve, transport):
+        user.add_argument("experiment", type=Path, help="results/STUDY/EXPERIMENT, or a model file")
+        user.add_argument(
+            "--out", required=True, type=Path, metavar="FILE", help=".csv, .npy or .parquet"
+        )
+        choose = "choose among several models, as in seed=1 or model_layers=4"
+        user.add_argument("--select", action="append", default=[], metavar="KEY=VALUE", help=choose)
+
+    stack = "an .npy or .npz stack, or Matrix Market files"
+    command("diversity", "models", "certify that matrices are diverse").add_argument(
+        "matrices", nargs="+", type=Path, help=stack
+    )
+    return top
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    words, passed_on = list(sys.argv[1:] if argv is None else argv), []
+    if words[:1] == ["run"] and not {"-h", "--help"} & set(words):
+        ours = 2 if words[1:] and not words[1].startswith("-") else 1
+        words, passed_on = words[:ours], words[ours:]
+    arguments = parser().parse_args(words, argparse.Namespace(snakemake=passed_on))
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda text, *_, **__: print(f"warning: {text}", file=sys.stderr)
+            getattr(import_module(f"iclops.cli.{arguments.home}"), arguments.command)(arguments)
+    except (IclopsError, OSError) as error:
+        sys.exit(f"iclops: {error}")

@@ -1,0 +1,105 @@
+"""The commands that work on studies: init, run, status and clean."""
+
+import os
+import shutil
+import sys
+from argparse import Namespace
+from collections import Counter
+from pathlib import Path
+
+from iclops.common.errors import IclopsError
+from iclops.pipeline import store
+from iclops.pipeline.bundle import CONFIG_VARIABLE, ROOT
+from iclops.pipeline.clean import size_of, unneeded
+
+_SLURM = Path("profiles/slurm")
+_LISTED = 40
+
+
+def init(arguments: Namespace) -> None:
+    source, target = ROOT / "config" / "starter.yaml", arguments.file
+    hint = f"Edit it, then: iclops run {target}"
+    if arguments.slurm:
+        source, target = ROOT / _SLURM / "config.yaml", _SLURM / "config.yaml"
+        hint = f"Set your partition and account there, then: iclops run CONFIG --profile {_SLURM}"
+    if target.exists():
+        raise IclopsError(f"{target} exists already, and is left as it is")
+    store.write_bytes(target, source.read_bytes())
+    print(f"Wrote {target}. {hint}")
+
+
+def _config(name: str) -> Path:
+    for path in (Path(name), ROOT / name, ROOT / "config" / f"{name}.yaml"):
+        if path.is_file():
+            return path
+    raise IclopsError(f"no such config: {name}")
+
+
+def run(arguments: Namespace) -> None:
+    options = [part for word in arguments.snakemake for part in _split_profile(word)]
+    if arguments.config:
+        os.environ[CONFIG_VARIABLE] = str(_config(arguments.config).absolute())
+    if "--profile" in options[:-1]:
+        place = options.index("--profile") + 1
+        if Path(options[place]) == _SLURM and not _SLURM.exists():
+            options[place] = str(ROOT / _SLURM)
+    command = [sys.executable, "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile")]
+    # Of two --cores, the last counts. On a cluster the profile sets the limits.
+    limited = any(word == "--profile" or word.startswith(("-j", "--jobs")) for word in options)
+    os.execv(sys.executable, [*command, *([] if limited else ["--cores", "all"]), *options])
+
+
+def _split_profile(word: str) -> list[str]:
+    return word.split("=", 1) if word.startswith("--profile=") else [word]
+
+
+def status(arguments: Namespace) -> None:
+    from iclops.pipeline.config.study import load_study
+    from iclops.pipeline.plan.study import plan
+
+    planned = plan(load_study([_config(arguments.config)] if arguments.config else []))
+    pending = planned.pending()
+    rows = {each.experiment.name: list(each.steps) for each in planned.experiments}
+    rows |= {f"overlay {s.settings['overlay'].name}": [s.address] for s in planned.overlays}
+    width = max(map(len, rows))
+    for name, addresses in rows.items():
+        rules = Counter(address.split("/")[0] for address in addresses if address in pending)
+        work = ", ".join(f"{rules[rule]} {rule}" for rule in store.RULES if rules[rule])
+        cached = f"{len(addresses) - rules.total()} of {len(addresses)} steps cached"
+        print(f"{name:{width}}  {cached}" + (f"; would run {work}" if work else ""))
+    for problem in planned.damaged().values():
+        print(f"{problem}; it would be rebuilt")
+    print(f"{planned.study.name}: {len(pending) or 'no'} steps would run.")
+
+
+def clean(arguments: Namespace) -> None:
+    if not store.STORE.exists():
+        print("Nothing to remove.")
+        return
+    with store.lock_results():
+        sizes = {path: size_of(path) for path in unneeded()}
+        if not sizes:
+            print("Nothing to remove.")
+            return
+        for path in sorted(sizes, key=lambda path: -sizes[path])[:_LISTED]:
+            print(f"{sizes[path] / 1e6:9.1f} MB  {path}")
+        if len(sizes) > _LISTED:
+            print(f"and {len(sizes) - _LISTED} smaller ones")
+        print(f"No published study needs these: {sum(sizes.values()) / 1e6:.1f} MB in all.")
+        if not (arguments.yes or _confirmed()):
+            print("Nothing was removed. To remove them without being asked: iclops clean --yes")
+            return
+        for path in sizes:
+            if path.is_dir():
+                (path / store.MANIFEST).unlink(missing_ok=True)  # first, in case this is cut short
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+        print("Removed.")
+
+
+def _confirmed() -> bool:
+    try:
+        return input("Remove them? [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        return False

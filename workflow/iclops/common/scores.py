@@ -1,0 +1,45 @@
+"""Measured values, and the record of a fit."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from iclops.common.weights import Arrays
+
+
+class Estimate(NamedTuple):
+    value: float
+    stderr: float | None
+
+
+def mean_of(samples: np.ndarray | list[float]) -> Estimate:
+    values = np.asarray(samples, dtype=np.float64)
+    stderr = float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else None
+    return Estimate(float(values.mean()), stderr)
+
+
+def ratio_of_means(numerators: np.ndarray, denominators: np.ndarray) -> Estimate:
+    """E[numerator] / E[denominator], with the delta method's standard error."""
+    ratio = numerators.mean() / denominators.mean()
+    spread = mean_of((numerators - ratio * denominators) / denominators.mean())
+    return Estimate(float(ratio), spread.stderr)
+
+
+class Score(NamedTuple):
+    method: str
+    metric: str
+    prompt_length: int | None
+    estimate: Estimate
+    group: str = "all"
+    model: int | None = None
+    """Which of the scored models this belongs to. None for a baseline, which all of them share."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    start: Arrays
+    weights: Arrays
+    history: np.ndarray
+    """The training loss at each step."""
+    converged: bool

@@ -1,0 +1,81 @@
+"""A labelled data set in two splits."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from iclops.common.errors import IclopsError
+from iclops.common.streams import stream
+
+TEST_SHARE = 0.2
+_FEWEST = 2  # an unbiased MMD needs two points a side
+
+
+@dataclass(frozen=True)
+class DataSet:
+    """Samples are rows, images (height, width, colours) or clouds (points, coordinates)."""
+
+    x_train: np.ndarray
+    y_train: np.ndarray
+    x_test: np.ndarray
+    y_test: np.ndarray
+    classes: list[str]
+
+    @classmethod
+    def of(
+        cls, where: str, samples: np.ndarray, labels: np.ndarray, is_test: np.ndarray | None = None
+    ) -> Self:
+        """Check and index the samples. Without `is_test`, a fixed fifth of each class is taken."""
+        if labels.dtype.kind == "f":
+            labels = np.array([f"{label:g}" for label in labels])
+        names, indices = np.unique(labels.astype(str), return_inverse=True)
+        if all(name.lstrip("-").isdigit() for name in names):
+            order = np.argsort(names.astype(int))
+            names, indices = names[order], np.argsort(order)[indices]
+        if "all" in names:
+            raise IclopsError(f"{where}: rename the class 'all', which stands for every class")
+        for row in np.flatnonzero(~np.isfinite(samples.reshape(len(samples), -1)).all(axis=1))[:1]:
+            raise IclopsError(f"{where}: sample {row + 1} holds a value that is not finite")
+        if is_test is None:
+            is_test = _stratified(indices)
+        for split, chosen in (("training", ~is_test), ("test", is_test)):
+            counts = np.bincount(indices[chosen], minlength=len(names))
+            if counts.min() < _FEWEST:
+                raise IclopsError(
+                    f"{where}: class '{names[counts.argmin()]}' has {counts.min()} {split} "
+                    f"samples, and needs at least {_FEWEST}"
+                )
+        samples = _laid_out(where, samples)
+        train, test = ~is_test, is_test
+        return cls(samples[train], indices[train], samples[test], indices[test], names.tolist())
+
+    def check_encoding(self, latent_dim: int | None) -> None:
+        if self.x_train.ndim > 2 and latent_dim is None:
+            raise IclopsError("images and point clouds need an autoencoder; set tasks.latent_dim")
+        if self.x_train.ndim == 2 and latent_dim is not None:
+            raise IclopsError("a table is used as it is; leave tasks.latent_dim out")
+
+    def for_tuning(self) -> Self:
+        """The test split is dropped, and a fifth of the training split takes its place."""
+        held = _stratified(self.y_train)
+        x, y = self.x_train, self.y_train
+        return type(self)(x[~held], y[~held], x[held], y[held], self.classes)
+
+
+def _stratified(labels: np.ndarray) -> np.ndarray:
+    held = np.zeros(len(labels), dtype=bool)
+    for label in np.unique(labels):
+        members = stream(0, "split", label).permutation(np.flatnonzero(labels == label))
+        held[members[: max(_FEWEST, round(TEST_SHARE * len(members)))]] = True
+    return held
+
+
+def _laid_out(where: str, samples: np.ndarray) -> np.ndarray:
+    if samples.ndim == 3 and samples.shape[2] > 3:
+        samples = samples[..., None]
+    elif samples.ndim == 4 and samples.shape[3] > 4 >= samples.shape[1]:
+        samples = samples.transpose(0, 2, 3, 1)
+    if not 2 <= samples.ndim <= 4 or not samples.size:
+        raise IclopsError(f"{where}: expected rows, images or point clouds, found {samples.shape}")
+    return samples if samples.dtype == np.uint8 and samples.ndim > 2 else samples.astype(np.float32)

@@ -1,0 +1,139 @@
+"""The autoencoders of the transport paper's appendix E."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from iclops.training.networks import mixed_precision
+
+
+class Autoencoder(nn.Module):
+    """Latents are standardised, and samples scaled, by numbers kept with the weights."""
+
+    encoder: nn.Module
+    decoder: nn.Module
+    centre: Tensor
+    scale: Tensor
+    sample_offset: Tensor
+    sample_scale: Tensor
+
+    def __init__(self, shape: tuple[int, ...], latent_dim: int) -> None:
+        super().__init__()
+        self.shape = shape
+        self.register_buffer("centre", torch.zeros(latent_dim))
+        self.register_buffer("scale", torch.ones(latent_dim))
+        self.register_buffer("sample_offset", torch.zeros(()))
+        self.register_buffer("sample_scale", torch.ones(()))
+
+    def prepare(self, samples: Tensor) -> Tensor:
+        return (samples.float() - self.sample_offset) / self.sample_scale
+
+    def forward(self, prepared: Tensor) -> Tensor:
+        with mixed_precision(prepared.device):
+            return self.decoder(self.encoder(prepared)).float()
+
+    @torch.inference_mode()
+    def encode(self, samples: np.ndarray) -> np.ndarray:
+        parts = torch.tensor(samples).split(128)
+        codes = [self.encoder(self.prepare(part.to(self.centre.device))) for part in parts]
+        return ((torch.cat(codes) - self.centre) / self.scale).cpu().numpy()
+
+    @torch.inference_mode()
+    def decode(self, latents: np.ndarray) -> np.ndarray:
+        """Samples in the units of the training data."""
+        codes = torch.tensor(latents, dtype=torch.float32) * self.scale + self.centre
+        decoded = torch.cat([self.decoder(part) for part in codes.split(128)])
+        return (decoded * self.sample_scale + self.sample_offset).numpy()
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            *_normalised(nn.Conv2d(width, width, 3, padding=1, bias=False)),
+            nn.Conv2d(width, width, 3, padding=1, bias=False),
+            nn.BatchNorm2d(width),
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.relu(features + self.body(features))
+
+
+def _normalised(layer: nn.Conv2d | nn.ConvTranspose2d) -> list[nn.Module]:
+    return [layer, nn.BatchNorm2d(layer.out_channels), nn.ReLU(inplace=True)]
+
+
+class _ImageEncoder(nn.Sequential):
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input.permute(0, 3, 1, 2))
+
+
+class _ImageDecoder(nn.Module):
+    def __init__(self, shape: tuple[int, ...], latent_dim: int, channels: tuple[int, ...]) -> None:
+        super().__init__()
+        self.height, self.width, colours = shape
+        self.coarse = (-(-self.height // 4), -(-self.width // 4), channels[2])
+        self.expand = nn.Sequential(nn.Linear(latent_dim, int(np.prod(self.coarse))), nn.ReLU())
+        self.upsample = nn.Sequential(
+            *_normalised(nn.ConvTranspose2d(channels[2], channels[1], 4, 2, 1, bias=False)),
+            nn.ConvTranspose2d(channels[1], colours, 4, 2, 1),
+            nn.Sigmoid(),
+        )
+
+    def forward(self, codes: Tensor) -> Tensor:
+        images = self.upsample(self.expand(codes).unflatten(1, self.coarse).permute(0, 3, 1, 2))
+        return images.permute(0, 2, 3, 1)[:, : self.height, : self.width]
+
+
+class ImageAutoencoder(Autoencoder):
+    """For images of shape (height, width, colours)."""
+
+    def __init__(self, shape: tuple[int, ...], latent_dim: int, channels: tuple[int, ...]) -> None:
+        super().__init__(shape, latent_dim)
+        decoder = _ImageDecoder(shape, latent_dim, channels)
+        stages: list[nn.Module] = []
+        for before, width, stride in zip((shape[2], *channels), channels, (1, 2, 2), strict=False):
+            convolution = nn.Conv2d(before, width, 3, stride, 1, bias=False)
+            stages += [*_normalised(convolution), _Residual(width)]
+        project = nn.Linear(int(np.prod(decoder.coarse)), latent_dim)
+        self.encoder = _ImageEncoder(*stages, nn.Flatten(), project)
+        self.decoder = decoder
+
+
+class _CloudEncoder(nn.Module):
+    def __init__(self, dim: int, latent_dim: int, channels: tuple[int, ...]) -> None:
+        super().__init__()
+        stages: list[nn.Module] = []
+        for before, width in zip((dim, *channels), channels, strict=False):
+            stages += [nn.Linear(before, width, bias=False), nn.BatchNorm1d(width), nn.ReLU(True)]
+        self.pointwise = nn.Sequential(*stages)
+        top = channels[2]
+        self.head = nn.Sequential(nn.Linear(top, top), nn.ReLU(), nn.Linear(top, latent_dim))
+
+    def forward(self, clouds: Tensor) -> Tensor:
+        features = self.pointwise(clouds.flatten(0, 1)).unflatten(0, clouds.shape[:2])
+        return self.head(features.max(dim=1).values)
+
+
+class CloudAutoencoder(Autoencoder):
+    """For point clouds of shape (points, coordinates)."""
+
+    def __init__(self, shape: tuple[int, ...], latent_dim: int, channels: tuple[int, ...]) -> None:
+        super().__init__(shape, latent_dim)
+        self.encoder = _CloudEncoder(shape[1], latent_dim, channels)
+        top = channels[2]
+        self.decoder = nn.Sequential(
+            nn.Linear(latent_dim, 2 * top),
+            nn.ReLU(),
+            nn.Linear(2 * top, 4 * top),
+            nn.ReLU(),
+            nn.Linear(4 * top, shape[0] * shape[1]),
+            nn.Tanh(),
+            nn.Unflatten(1, shape),
+        )
+
+
+def build(shape: tuple[int, ...], latent_dim: int, channels: tuple[int, ...] | None) -> Autoencoder:
+    if len(shape) == 3:
+        return ImageAutoencoder(shape, latent_dim, channels or (8, 16, 32))
+    return CloudAutoencoder(shape, latent_dim, channels or (32, 64, 128))

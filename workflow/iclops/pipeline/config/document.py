@@ -1,0 +1,103 @@
+"""Read a YAML file as people write it, and remember the line of every key."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+
+from iclops.common.errors import IclopsError
+from iclops.common.text import read_text
+
+KeyPath = tuple[str | int, ...]
+
+_MOST_VALUES = 100_000
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML 1.2's scalars: `1e-3` is a number, `010` is ten, and `no` and dates are text."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?\d[\d_]*",
+    "float": r"[-+]?(\d[\d_]*\.?[\d_]*|\.\d[\d_]*)([eE][-+]?\d+)?",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
+_Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value.replace("_", "")))
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    data: dict[str, Any]
+    lines: dict[KeyPath, int]
+
+    def describe(self, keys: KeyPath, message: str) -> str:
+        """`file, line: key.path: message`, with experiments called by their names."""
+        known = (keys[:size] for size in range(len(keys), 0, -1) if keys[:size] in self.lines)
+        line = next((f", line {self.lines[prefix]}" for prefix in known), "")
+        text = ""
+        for position, key in enumerate(keys):
+            if isinstance(key, int):
+                item = (
+                    self.data[str(keys[0])][key] if position == 1 and keys[:2] in self.lines else 0
+                )
+                text += f"[{item.get('name', key) if isinstance(item, dict) else key}]"
+            else:
+                text += f".{key}" if text else key
+        return f"{self.path}{line}: {text + ': ' if text else ''}{message}"
+
+
+def read_document(path: Path) -> Document:
+    text = read_text(path)
+    loader = _Loader("")
+    try:
+        loader = _Loader(text)
+        root = loader.get_single_node()
+        if not isinstance(root, yaml.MappingNode):
+            raise IclopsError(f"{path}: expected keys and values, such as `experiments:`")
+        lines: dict[KeyPath, int] = {}
+        _index(path, root, (), lines)
+        return Document(path, _without_blanks(loader.construct_document(root)), lines)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        line = f", line {mark.line + 1}" if mark else ""
+        hint = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
+        raise IclopsError(f"{path}{line}: not valid YAML: {error.problem}{hint}") from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise IclopsError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from error
+    finally:
+        loader.dispose()
+
+
+def _index(path: Path, node: yaml.Node, keys: KeyPath, lines: dict[KeyPath, int]) -> None:
+    if len(lines) > _MOST_VALUES or len(keys) > 32:
+        raise IclopsError(f"{path}: too large or too deeply nested; does an alias contain itself?")
+    children: list[tuple[str | int, yaml.Node, yaml.Node]] = []
+    if isinstance(node, yaml.MappingNode):
+        children = [(str(key.value), key, value) for key, value in node.value]
+    elif isinstance(node, yaml.SequenceNode):
+        children = [(index, item, item) for index, item in enumerate(node.value)]
+    for key, marked, child in children:
+        line = marked.start_mark.line + 1
+        if first := lines.get((*keys, key)):
+            raise IclopsError(
+                f"{path}, line {line}: '{key}' is repeated; it is on line {first} too"
+            )
+        lines[*keys, key] = line
+        _index(path, child, (*keys, key), lines)
+
+
+def _without_blanks(value: Any) -> Any:
+    """Keys become text. A section whose lines are all commented out is as good as absent."""
+    sections = {"covariates", "model", "train", "test", "shifts"}
+    if isinstance(value, dict):
+        kept = {key: item for key, item in value.items() if item is not None or key not in sections}
+        return {str(key): _without_blanks(item) for key, item in kept.items()}
+    return [_without_blanks(item) for item in value] if isinstance(value, list) else value

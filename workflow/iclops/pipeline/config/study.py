@@ -1,0 +1,105 @@
+"""From config files to a checked study."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from iclops.common.errors import IclopsError, suggestion
+from iclops.latent.catalogue import CATALOGUE
+from iclops.pipeline.bundle import DEFAULT_CONFIG
+from iclops.pipeline.config.document import Document, read_document
+from iclops.pipeline.config.experiment import Experiment, resolve
+from iclops.pipeline.config.problems import ConfigProblem, under
+from iclops.pipeline.config.schema import Study
+
+MAX_MODELS = 5000
+_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Origin:
+    document: Document
+    keys: tuple[str | int, ...] = ()
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Turn the problems raised inside into a few lines that name the file and key."""
+        try:
+            with under(*self.keys):
+                yield
+        except ConfigProblem as error:
+            lines = dict.fromkeys(self.document.describe(*problem) for problem in error.problems)
+            raise IclopsError("\n".join(list(lines)[:_SHOWN])) from None
+
+
+@dataclass(frozen=True)
+class LoadedStudy:
+    name: str
+    settings: Study
+    experiments: list[tuple[Experiment, Origin]]
+
+
+def load_study(paths: Sequence[Path] = (), overrides: Mapping[str, Any] = {}) -> LoadedStudy:
+    """Later files, and then `overrides`, replace the top-level keys of earlier ones."""
+    name = paths[-1].stem if paths else "default"
+    if name.lower() == "store" or name.startswith("."):
+        raise IclopsError(f"{paths[-1]}: a study cannot be called '{name}'; rename the file")
+    layers = [_layers(read_document(path)) for path in paths]
+    layers.append(_layers(Document(Path("--config"), dict(overrides), {})))
+    if not any(study.experiments for chain in layers for _, study in chain):
+        layers.insert(0, _layers(read_document(DEFAULT_CONFIG)))
+    everything = [study for chain in layers for _, study in chain]
+    keys = {key: getattr(study, key) for study in everything for key in study.model_fields_set}
+    chain = next(c for c in reversed(layers) if any(study.experiments for _, study in c))
+    overlaid = [*chain, *(pair for later in layers[layers.index(chain) + 1 :] for pair in later)]
+    overlays = [overlay for _, study in overlaid for overlay in study.overlays]
+    settings = Study().model_copy(update={**keys, "overlays": overlays})
+
+    experiments: list[tuple[Experiment, Origin]] = []
+    for document, study in chain:
+        for index, given in enumerate(study.experiments):
+            origin = Origin(document, ("experiments", index))
+            with origin.blamed():
+                experiment = resolve(given, settings.seeds)
+                _check_room(experiment, [earlier for earlier, _ in experiments])
+            experiments.append((experiment, origin))
+    names = [experiment.name for experiment, _ in experiments]
+    for document, study in overlaid:
+        with Origin(document).blamed():
+            _check_overlays(study, names, [overlay.name.lower() for overlay in overlays])
+    return LoadedStudy(name, settings, experiments)
+
+
+def _layers(document: Document, depth: int = 0) -> list[tuple[Document, Study]]:
+    """The file, after those that it extends."""
+    with Origin(document).blamed():
+        study = Study.model_validate(document.data)
+        if "experiments" in document.data and not study.experiments:
+            raise ConfigProblem((("experiments",), "the list is empty"))
+        for name in study.mirrors.keys() - CATALOGUE.keys():
+            raise ConfigProblem((("mirrors", name), f"no data set; {suggestion(name, CATALOGUE)}"))
+        if study.extends is None:
+            return [(document, study)]
+        parent = document.path.parent / study.extends
+        if depth > 10 or not parent.is_file():
+            problem = "the files extend each other" if depth > 10 else f"no such file: {parent}"
+            raise ConfigProblem((("extends",), problem))
+    return [*_layers(read_document(parent), depth + 1), (document, study)]
+
+
+def _check_room(experiment: Experiment, earlier: list[Experiment]) -> None:
+    if any(experiment.name.casefold() == other.name.casefold() for other in earlier):
+        raise ConfigProblem((("name",), f"the name '{experiment.name}' is repeated"))
+    if sum(len(each.points) * len(each.seeds) for each in [*earlier, experiment]) > MAX_MODELS:
+        raise ConfigProblem(((), f"the study trains over {MAX_MODELS} models, the limit"))
+
+
+def _check_overlays(study: Study, experiments: list[str], overlays: list[str]) -> None:
+    for index, overlay in enumerate(study.overlays):
+        if overlays.count(overlay.name.lower()) > 1:
+            raise ConfigProblem((("overlays", index, "name"), "this name is repeated"))
+        for name in (name for name in overlay.experiments if name not in experiments):
+            message = f"no experiment '{name}'; {suggestion(name, experiments)}"
+            raise ConfigProblem((("overlays", index, "experiments"), message))

@@ -1,0 +1,92 @@
+"""Expand sweeps and apply shifts.
+
+The schema itself tells a sweep from a setting that takes a list: a list is a sweep where
+validation refuses one.
+"""
+
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from iclops.common.settings import Settings
+from iclops.pipeline.config.document import KeyPath
+from iclops.pipeline.config.problems import ConfigProblem, problems_of
+
+MAX_SWEEP = 200
+_TAGS = ("family", "field", "basis")
+
+Schema = TypeVar("Schema", bound=Settings)
+Section = dict[str, Any]
+
+
+def expand(
+    schema: type[Schema], given: Section, swept: tuple[KeyPath, ...] = ()
+) -> Iterator[tuple[Schema, Section, tuple[KeyPath, ...]]]:
+    """Each point of the sweep: its settings, the mapping they came from, and the swept keys."""
+    try:
+        point = schema.model_validate(given)
+    except ValidationError as error:
+        lists = (_list_on(given, e["loc"]) for e in error.errors() if e["type"] != "unknown")
+        keys = next(filter(None, lists), None)
+        if keys is None or keys in swept or keys[-1] in ("mix", "held_out"):
+            raise problems_of(error) from None
+    else:
+        yield point, given, swept
+        return
+    values = at(given, keys)
+    if not values or any(value in values[:index] for index, value in enumerate(values)):
+        raise ConfigProblem((keys, "a sweep needs at least one value, and none twice"))
+    for value in values:
+        yield from expand(schema, replaced(given, keys, value), (*swept, keys))
+
+
+def _list_on(given: Any, location: KeyPath) -> KeyPath | None:
+    """The keys of a list on the way to an error, unless the error lies within one of its items."""
+    for depth, key in enumerate([*location, None]):
+        if isinstance(given, list):
+            return None if isinstance(key, int) else location[:depth]
+        if not isinstance(given, dict) or key not in given:
+            return None
+        given = given[key]
+    return None
+
+
+def at(given: Any, keys: KeyPath) -> Any:
+    for key in keys:
+        given = given[key]
+    return given
+
+
+def replaced(given: Any, keys: KeyPath, value: Any) -> Any:
+    return {**given, keys[0]: replaced(given[keys[0]], keys[1:], value)} if keys else value
+
+
+def shifted(schema: type[Schema], base: Section, changes: Section) -> Schema:
+    """The base with the changes. If they name another family, keys that it lacks are dropped."""
+    merged = _merged(base, changes)
+    while True:
+        try:
+            return schema.model_validate(merged)
+        except ValidationError as error:
+            unknown = [e["loc"] for e in error.errors() if e["type"] == "unknown"]
+            inherited = [keys for keys in unknown if _only_inherited(changes, keys)]
+            if not inherited:
+                raise problems_of(error) from None
+        for *parent, key in inherited:
+            rest = {k: v for k, v in at(merged, tuple(parent)).items() if k != key}
+            merged = replaced(merged, tuple(parent), rest)
+
+
+def _only_inherited(changes: Section, keys: KeyPath) -> bool:
+    try:
+        section = at(changes, keys[:-1])
+    except KeyError:
+        return False
+    return keys[-1] not in section and any(tag in section for tag in _TAGS)
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {key: _merged(base.get(key), value) for key, value in changes.items()}

@@ -1,0 +1,22 @@
+"""Run one step: `python -P launch.py RULE/HASH`.
+
+Started by path, so that any Python, a conda environment's too, runs the very code that planned
+the step, whether or not iclops is installed there.
+"""
+
+import importlib.util
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    spec = importlib.util.spec_from_file_location(
+        "iclops", Path(__file__).parents[1] / "__init__.py"
+    )
+    assert spec is not None
+    assert spec.loader is not None
+    sys.modules["iclops"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["iclops"])
+
+    from iclops.pipeline.runner import main
+
+    main(sys.argv[1])

@@ -1,0 +1,112 @@
+"""The steps of a systems experiment."""
+
+from functools import partial
+from typing import Any
+
+from iclops.common.errors import IclopsError
+from iclops.pipeline.config.experiment import Experiment, Point
+from iclops.pipeline.config.problems import ConfigProblem
+from iclops.pipeline.config.schema import SystemsPoint
+from iclops.pipeline.plan.fitted import Fitted, fit_all, numbered
+from iclops.pipeline.plan.needs import needs
+from iclops.pipeline.step import Step
+from iclops.systems.covariance import Frame
+from iclops.systems.families.elliptic import Elliptic
+from iclops.systems.model import SystemModel
+
+_GPU_SIZE = 128  # smaller matrices gain nothing from a GPU
+_MOST_REFERENCE_NODES = 5000
+
+
+def plan_systems(experiment: Experiment) -> list[Fitted]:
+    return fit_all(experiment, _train, _evaluate)
+
+
+def _tasks(families: list[Any], count: int, seed: int, test: bool) -> Step:
+    size = families[0].size
+    entries, flops = count * size**2, len(families) * count * size**2 * (1000 + 3 * size)
+    common = {"count": count, "seed": seed, "test": test}
+    if not isinstance(families[0], Elliptic):
+        settings = {"families": families, **common}
+        return Step("generate", "generate_matrices", settings, needs=needs(40 * entries, flops))
+    fields, space = [(f.diffusion, f.potential) for f in families], families[0].space
+    draws = Step("generate", "generate_fields", {"fields": fields, "axes": space.axes, **common})
+    # Eigenfunctions are dense at six quadrature points a node.
+    points = 6 * space.interior_nodes if space.basis == "eigen" else 0
+    cost = needs(16 * entries + 8 * points * (4 * size + 1024), flops + 6 * points * entries)
+    settings = {"families": families, "test": test}
+    return Step("discretise", "discretise", settings, {"draws": draws}, cost)
+
+
+def _train(point: Point, seed: int) -> Step:
+    settings: SystemsPoint = point.settings
+    size, train = settings.tasks.size, settings.train
+    entries = train.tasks * size**2
+    if network := isinstance(settings.model, SystemModel):
+        flops = train.steps * (train.batch * 40 * size**3 + 1e8)
+        cost = needs(28 * entries + 200 * train.batch * size**2, flops, True, size >= _GPU_SIZE)
+    else:
+        cost = needs(12 * entries + 24 * 1024 * size**2, 10 * train.steps * entries)
+    return Step(
+        "train",
+        "train_network" if network else "fit_layer",
+        {**dict(settings), "seed": seed},
+        {"tasks": _tasks([settings.tasks], train.tasks, seed, test=False)},
+        cost,
+    )
+
+
+def _evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: int) -> Step:
+    test, tasks = experiment.test, point.settings.tasks
+    sets = {problem.tasks.model_dump_json(): problem.tasks for problem in point.problems.values()}
+    shifts = [
+        (name, list(sets).index(problem.tasks.model_dump_json()), problem.covariates)
+        for name, problem in point.problems.items()
+    ]
+    inputs = {"tasks": _tasks(list(sets.values()), test.tasks, seed, test=True)}
+    if test.reference_refinements:
+        _check_reference(point, test.reference_refinements)
+        inputs["draws"] = inputs["tasks"].inputs["draws"]
+    settings = {
+        "tasks": tasks,
+        "shifts": shifts,
+        "lengths": test.prompt_length,
+        "own_baselines": test.baselines,
+        "excess": "train_tasks" in experiment.sweeps,
+        "reference_refinements": test.reference_refinements,
+        "seed": seed,
+    }
+    samples = max(test.prompt_length) * tasks.size * bool(test.baselines)
+    entries = (test.tasks + 256) * tasks.size**2
+    work = entries * (100 * tasks.size + 1000) + 20 * test.tasks * samples * tasks.size
+    flops = work * len(shifts) * (len(trainings) + len(test.prompt_length))
+    return Step(
+        "evaluate",
+        "evaluate_systems",
+        settings,
+        inputs | numbered("model", trainings),
+        needs(56 * entries + 48 * samples, flops, torch=True),
+        preflight=partial(_check_covariances, point),
+    )
+
+
+def _check_covariances(point: Point) -> None:
+    """Only a smooth source's can be singular without that showing in its settings."""
+    for name, problem in point.problems.items():
+        if getattr(problem.covariates, "beta", 0) > 4:
+            try:
+                Frame.of(point.settings.tasks, problem.covariates)
+            except IclopsError as error:
+                keys = () if name == "none" else ("test", "shifts", name)
+                raise ConfigProblem(((*keys, "covariates"), str(error))) from None
+
+
+def _check_reference(point: Point, refinements: int) -> None:
+    tasks, keys = point.settings.tasks, ("test", "reference_refinements")
+    p1 = isinstance(tasks, Elliptic) and tasks.space.basis == "p1"
+    if not p1 or point.settings.covariates.family not in ("white", "smooth"):
+        raise ConfigProblem((keys, "needs P1 elements, and white or smooth covariates"))
+    if tasks.size * 2 ** (refinements * tasks.space.axes) > _MOST_REFERENCE_NODES:
+        raise ConfigProblem(
+            (keys, f"the reference has over {_MOST_REFERENCE_NODES} nodes, the limit")
+        )

@@ -1,0 +1,164 @@
+"""The steps of a transport experiment."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from iclops.common.errors import IclopsError
+from iclops.common.settings import MAX_DIM, UserPath
+from iclops.common.tables import read_numbers
+from iclops.latent.catalogue import CATALOGUE, class_indices, find_local
+from iclops.latent.download import check_reachable
+from iclops.pipeline.config.experiment import Experiment, Point
+from iclops.pipeline.config.problems import ConfigProblem
+from iclops.pipeline.config.schema import TRANSPORT_BASELINES, Study, TransportPoint
+from iclops.pipeline.plan.fitted import Fitted, fit_all, numbered
+from iclops.pipeline.plan.needs import needs
+from iclops.pipeline.step import Step
+from iclops.transport.families.dataset import Classes
+from iclops.transport.family import TransportFamily
+
+_READ_AHEAD = 2 * 10**8  # bytes of a user's file that are checked before the run starts
+
+
+def plan_transport(experiment: Experiment, study: Study) -> list[Fitted]:
+    return fit_all(experiment, partial(_train, study), _evaluate)
+
+
+def _load(study: Study, tasks: Classes) -> tuple[Step, float]:
+    """The step, and roughly the bytes that it holds."""
+    name, inputs = tasks.dataset, {}
+    path = tasks.path
+    if name and path is None and (entry := CATALOGUE[name]).checksums:
+        if local := find_local(name, study.data_dir):
+            path = UserPath(local)
+        else:
+            mirrors = study.mirrors.get(name, entry.mirrors)
+            inputs["download"] = Step(
+                "download",
+                "download",
+                {"name": name, "checksums": entry.checksums},
+                incidental={"mirrors": mirrors},
+                preflight=partial(check_reachable, name, entry.checksums, mirrors),
+            )
+    is_file = path is not None and Path(path).is_file() and not path.lower().endswith(".zip")
+    size = max(3e8, 10 * Path(path or "").stat().st_size * is_file)
+    settings = {
+        "path": path,
+        "name": name,
+        "class_column": tasks.class_column,
+        "tuning": tasks.scored_on == "validation",
+    }
+    return Step("load", "load", settings, inputs, needs(2 * size, 5e12)), size
+
+
+def _data(study: Study, tasks: Classes) -> dict[str, Step]:
+    load, size = _load(study, tasks)
+    if tasks.code_size is None:
+        return {"tasks": load}
+    settings = tasks.pretraining
+    widest, batch = max(settings.channels or [32]), settings.batch or 64
+    step_flops = 2e4 * batch * widest**2
+    steps = settings.epochs * 60_000 / batch if settings.epochs else settings.steps
+    pretrain = Step(
+        "pretrain",
+        "pretrain",
+        {"latent_dim": tasks.code_size, "settings": settings, "held_out": _held_out(tasks)},
+        {"data": load},
+        needs(size + 2e4 * batch * widest, 2 * steps * step_flops, True, True, step_flops),
+    )
+    cost = needs(size + 2e6 * widest, 400 * step_flops, torch=True)
+    encode = Step("encode", "encode", {}, {"data": load, "autoencoder": pretrain}, cost)
+    return {"tasks": encode, "autoencoder": pretrain}
+
+
+def _held_out(tasks: Any) -> list[str] | None:
+    if not isinstance(tasks, Classes):
+        return None
+    if tasks.dataset is None:
+        return sorted(set(tasks.held_out))
+    classes = CATALOGUE[tasks.dataset].classes
+    return [classes[index] for index in class_indices(tasks.held_out, classes)]
+
+
+def _dim(tasks: Any) -> int:
+    return tasks.dim if isinstance(tasks, TransportFamily) else tasks.code_size or 32
+
+
+def _train(study: Study, point: Point, seed: int) -> Step:
+    settings: TransportPoint = point.settings
+    tasks, model, train = settings.tasks, settings.model, settings.train
+    dim, count, size = _dim(tasks), 10, 1e8
+    if isinstance(tasks, Classes):
+        inputs = _data(study, tasks)
+    else:
+        count, size = train.tasks, 12.0 * train.tasks * train.pool_size * dim
+        family = tasks.model_copy(update={"source": "gaussian"})  # the targets do not depend on it
+        drawn = {"family": family, "count": count, "size": train.pool_size, "seed": seed}
+        inputs = {"tasks": Step("generate", "generate_targets", drawn, {}, needs(size, 10 * size))}
+    width, tokens = model.hidden_width(dim), 2 * train.prompt_length.longest + train.queries
+    step_flops = train.batch * (
+        50 * tokens * width**2 + 12 * tokens**2 * width * model.standardised
+    )
+    size += 200 * width**2 + 120 * train.batch * tokens * width
+    flops = train.step_count(count) * (step_flops + 1e8)
+    return Step(
+        "train",
+        "train_transport",
+        {"source": tasks.source, "held_out": _held_out(tasks), "model": model, "train": train}
+        | {"seed": seed},
+        inputs,
+        needs(size, flops, True, model.gains_from_gpu, step_flops * (width >= 512)),
+        preflight=partial(_check_files, tasks),
+    )
+
+
+def _evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: int) -> Step:
+    test, tasks = experiment.test, point.settings.tasks
+    classes = isinstance(tasks, Classes)
+    count = test.tasks or (4 if classes else 200)
+    baselines = [
+        *(name for name in TRANSPORT_BASELINES if name not in test.without),
+        *test.baselines,
+    ]
+    settings = {
+        "families": [] if classes else [(name, p.tasks) for name, p in point.problems.items()],
+        "held_out": _held_out(tasks),
+        "lengths": test.prompt_length,
+        "count": count,
+        "baselines": list(dict.fromkeys(baselines)),
+        "timing": test.timing,
+        "seed": seed,
+    }
+    longest = max(test.prompt_length)
+    width = max(step.settings["model"].hidden_width(_dim(tasks)) for step in trainings)
+    plan = longest * max(longest, 1024) * bool({"entropic", "nearest_neighbour"} & set(baselines))
+    trial = 2 * len(trainings) * (20 * (2 * longest + 1000) * width**2 + 1e8) + 2000 * plan
+    trials = count * (10 if classes else len(point.problems)) * len(test.prompt_length)
+    size = trainings[0].needs.mem_mb * 5e5 + 48 * plan + 200 * len(trainings) * width**2
+    inputs = {"tasks": trainings[0].inputs["tasks"]} | numbered("model", trainings)
+    return Step(
+        "evaluate", "evaluate_transport", settings, inputs, needs(size, trials * trial, True)
+    )
+
+
+def _check_files(tasks: Any) -> None:
+    """Read a user's table or arrays now, so that a fault in them stops the run before it starts."""
+    from iclops.latent.readers import read
+
+    key, dim = "path", tasks.dim if isinstance(tasks, TransportFamily) else tasks.code_size
+    try:
+        path = Path(getattr(tasks, "path", None) or ".")
+        if path.is_file() and path.suffix.lower() != ".zip" and path.stat().st_size < _READ_AHEAD:
+            data = read(path, tasks.dataset, tasks.class_column)
+            if (dim := dim or data.x_train.shape[1]) > MAX_DIM:
+                raise IclopsError(f"{path}: {dim} columns; the limit is {MAX_DIM}")
+            key = "latent_dim"
+            data.check_encoding(tasks.code_size)
+            key = "held_out"
+            class_indices(tasks.held_out, data.classes)
+        key = "source"
+        if isinstance(tasks.source, UserPath) and len(read_numbers(Path(tasks.source), dim)) < 2:
+            raise IclopsError(f"{tasks.source}: a source needs at least two samples")
+    except IclopsError as error:
+        raise ConfigProblem((("tasks", key), str(error))) from None

@@ -1,0 +1,169 @@
+"""Run one step from its spec, and file the result only if it is whole and what the hash says."""
+
+import ctypes
+import gc
+import importlib
+import logging
+import os
+import platform
+import shutil
+import sys
+import time
+import traceback
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NoReturn
+
+from pydantic import ConfigDict, validate_call
+
+from iclops import __version__
+from iclops.common.errors import IclopsError
+from iclops.pipeline import store
+from iclops.pipeline.bundle import PACKAGE
+from iclops.pipeline.devices import claim_device
+from iclops.pipeline.fingerprint import (
+    code_digest,
+    content_digest,
+    module_file,
+    numerical_versions,
+)
+from iclops.pipeline.steps.job import Job
+
+log = logging.getLogger("iclops")
+
+FAILURE = "error: "
+"""Starts the last message of a failed job's log."""
+
+
+def main(address: str) -> NoReturn:
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", stream=sys.stdout)
+    log.setLevel(logging.INFO)
+    _keep_freed_memory()
+    status = 1
+    try:
+        if address.startswith("publish/"):
+            from iclops.pipeline.publish import publish
+
+            publish(store.read_json(store.spec_path(address)))
+        else:
+            run_step(address)
+        status = 0
+    except (IclopsError, OSError) as error:
+        print(f"{FAILURE}{error}")
+    except Exception as error:
+        traceback.print_exc()
+        print(f"{FAILURE}{type(error).__name__}: {error}")
+    sys.stdout.flush()
+    # Everything is on disk, and unloading torch would take most of a second.
+    os._exit(status)
+
+
+def _keep_freed_memory() -> None:
+    """glibc returns each large temporary to the system, which slows a training down."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt(trim_threshold, 2**28)
+        mallopt(mmap_threshold, 2**25)
+
+
+def run_step(address: str) -> None:
+    spec, scratch = store.read_json(store.spec_path(address)), store.scratch(address)
+    # A job that outlived a killed run may still be at work on this step.
+    with store.lock(scratch.with_suffix(".lock"), wait=True) or open(os.devnull, "rb"):  # noqa: PTH123
+        if not store.manifest_path(address).exists():
+            _check_plan(spec)
+            _check_inputs(spec)
+            _compute(address, spec, scratch)
+        scratch.with_suffix(".lock").unlink(missing_ok=True)
+
+
+def _compute(address: str, spec: dict[str, Any], scratch: Path) -> None:
+    gc.disable()  # imports make many objects and little garbage
+    sys.meta_path.insert(0, _ImportGuard(spec["code"]))
+    run = importlib.import_module(f"iclops.pipeline.steps.{spec['entry']}").run
+    gc.freeze()
+    gc.enable()
+    validated = validate_call(config=ConfigDict(arbitrary_types_allowed=True))
+    out = scratch / "out"
+    shutil.rmtree(out, ignore_errors=True)
+    out.mkdir(parents=True)
+    startup = time.process_time()
+    with claim_device(spec["device"]) as device:
+        log.info("%s on %s", spec["entry"], device.name)
+        inputs = {name: store.folder(source) for name, source in spec["inputs"].items()}
+        every = float(os.environ.get("ICLOPS_CHECKPOINT_SECONDS", 60))
+        job = Job(inputs, out, scratch, device.torch_name, every)
+        started = time.perf_counter()
+        try:
+            validated(run)(job, **spec["arguments"])
+        except BaseException:
+            shutil.rmtree(out, ignore_errors=True)  # on a full disk, the other jobs need the room
+            raise
+    # Users' files are read at some point in between, so they must have held still throughout.
+    _check_files(spec)
+    record = {
+        "device": device.name,
+        "threads": int(os.environ.get("OMP_NUM_THREADS", 0)),
+        "versions": {"iclops": __version__, "python": platform.python_version()}
+        | {name: version(name) for name in ("numpy", "scipy", "torch")},
+        "seconds": time.perf_counter() - started,
+        "cpu_seconds": time.process_time(),
+        "startup_cpu_seconds": startup,
+        "peak_mb": peak_mb(),
+    }
+    store.commit(address, out, record)
+    shutil.rmtree(scratch, ignore_errors=True)
+    log.info("done in %.1f s", record["seconds"])
+
+
+def peak_mb() -> float:
+    """This process's own peak. On Linux, getrusage would count its parent's too."""
+    import resource
+
+    if (status := Path("/proc/self/status")).exists():
+        return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+
+def _changed(what: object) -> IclopsError:
+    return IclopsError(f"{what} changed after this run was planned; run again")
+
+
+def _check_plan(spec: dict[str, Any]) -> None:
+    if spec["versions"] != numerical_versions():
+        raise IclopsError(
+            f"the run was planned with {spec['versions']}, but this job has {numerical_versions()}"
+        )
+    for name, expected in spec["code"].items():
+        if not (PACKAGE / name).is_file() or code_digest(PACKAGE / name) != expected:
+            raise _changed(PACKAGE / name)
+    _check_files(spec)
+
+
+def _check_files(spec: dict[str, Any]) -> None:
+    content_digest.cache_clear()
+    for name, expected in spec["files"].items():
+        if content_digest(Path(name)) != expected:
+            raise _changed(name)
+    for name, expected in spec["code"].items():
+        if Path(name).is_absolute() and code_digest(Path(name)) != expected:
+            raise _changed(name)
+
+
+def _check_inputs(spec: dict[str, Any]) -> None:
+    for source in set(spec["inputs"].values()):
+        if problem := store.damage(source, thorough=True):
+            store.manifest_path(source).unlink(missing_ok=True)
+            raise IclopsError(f"{problem}; run again to rebuild it")
+
+
+class _ImportGuard:
+    """Refuses a module that was edited between the job's start and its import."""
+
+    def __init__(self, code: dict[str, str]) -> None:
+        self.expected = {PACKAGE / name: fingerprint for name, fingerprint in code.items()}
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        file = module_file(name) if name.startswith("iclops.") else None
+        if file and file in self.expected and code_digest(file) != self.expected[file]:
+            raise _changed(file)

@@ -1,0 +1,70 @@
+"""Arrays and tables as Parquet files."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+
+from iclops.common.errors import IclopsError
+from iclops.common.scores import Fit, Score
+from iclops.common.weights import FORMAT_VERSION, Arrays, prefixed, save_weights
+
+MODEL = "model.safetensors"
+
+
+def write_arrays(folder: Path, arrays: Arrays) -> None:
+    """One flat column a file, with the shape in the metadata: that is as fast as a plain copy."""
+    for name, array in arrays.items():
+        flat = np.ascontiguousarray(array).ravel()
+        kind = pa.from_numpy_dtype(flat.dtype)
+        # From the buffer, because pa.array would import pandas, which takes longer than most steps.
+        column = pa.Array.from_buffers(kind, len(flat), [None, pa.py_buffer(flat)])
+        metadata = {"shape": json.dumps(array.shape), "format_version": str(FORMAT_VERSION)}
+        schema = pa.schema([pa.field("value", kind, nullable=False)], metadata)
+        with parquet.ParquetWriter(
+            folder / f"{name}.parquet",
+            schema,
+            compression="none",
+            use_dictionary=flat.dtype.kind in "iu",
+            write_statistics=False,
+        ) as writer:
+            writer.write_table(pa.Table.from_arrays([column], schema=schema))
+
+
+def read_array(folder: Path, name: str) -> np.ndarray:
+    file = parquet.ParquetFile(folder / f"{name}.parquet")
+    schema = file.schema_arrow
+    dtype = {"float": "float32", "double": "float64"}.get(str(schema[0].type), str(schema[0].type))
+    array = np.empty(json.loads(schema.metadata[b"shape"]), dtype)
+    flat, start = array.reshape(-1), 0
+    for batch in file.iter_batches(2**18, use_threads=False):
+        flat[start : start + len(batch)] = np.from_dlpack(batch.column(0))
+        start += len(batch)
+    return array
+
+
+def read_arrays(folder: Path, prefix: str) -> Arrays:
+    names = [file.stem for file in sorted(folder.glob(f"{prefix}.*.parquet"))]
+    return {name.removeprefix(f"{prefix}."): read_array(folder, name) for name in names}
+
+
+def write_model(folder: Path, fit: Fit, extras: Arrays, description: dict[str, Any]) -> None:
+    arrays = prefixed("weights", fit.weights) | prefixed("start", fit.start) | extras
+    outcome = {"converged": bool(fit.converged), "training_loss": float(fit.history[-1])}
+    save_weights(folder / MODEL, arrays | {"history": fit.history}, description | outcome)
+
+
+def write_scores(folder: Path, scores: list[tuple[str, Score]], norm: str) -> None:
+    """Each score with the name of its shift."""
+    for shift, score in scores:
+        if not np.isfinite([score.estimate.value, score.estimate.stderr or 0]).all():
+            raise IclopsError(f"{score.method} diverged: {score.metric} is not finite on '{shift}'")
+    rows = [
+        {"shift": shift, "norm": norm, **score._asdict(), **score.estimate._asdict()}
+        for shift, score in scores
+    ]
+    table = pa.Table.from_pylist(rows).drop_columns("estimate")
+    parquet.write_table(table, folder / "scores.parquet")

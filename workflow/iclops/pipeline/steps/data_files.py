@@ -1,0 +1,20 @@
+"""A data set as an artefact: raw after `load`, and as latents after `encode`."""
+
+import json
+from pathlib import Path
+
+from iclops.latent.dataset import DataSet
+from iclops.pipeline.steps.artefacts import read_array, write_arrays
+
+_ARRAYS = ("x_train", "y_train", "x_test", "y_test")
+
+
+def write_data(folder: Path, data: DataSet) -> None:
+    write_arrays(folder, {name: getattr(data, name) for name in _ARRAYS})
+    (folder / "classes.json").write_text(json.dumps(data.classes))
+
+
+def read_data(folder: Path) -> DataSet:
+    x_train, y_train, x_test, y_test = (read_array(folder, name) for name in _ARRAYS)
+    classes = json.loads((folder / "classes.json").read_text())
+    return DataSet(x_train, y_train, x_test, y_test, classes)

@@ -1,0 +1,125 @@
+"""Score the models of one problem and seed, in and out of domain, beside the baselines."""
+
+import logging
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from iclops.common.components import OwnFunction, own_object
+from iclops.common.errors import IclopsError
+from iclops.common.scores import Estimate, Score
+from iclops.common.streams import stream
+from iclops.common.weights import prefixed
+from iclops.pipeline.steps.artefacts import (
+    MODEL,
+    read_array,
+    read_arrays,
+    write_arrays,
+    write_scores,
+)
+from iclops.pipeline.steps.job import Job
+from iclops.systems import baselines, diversity
+from iclops.systems.covariance import AnyCovariates, Frame
+from iclops.systems.evaluation import Method, evaluate, excess_score
+from iclops.systems.examples import coordinates, worked_example
+from iclops.systems.families.elliptic import Elliptic
+from iclops.systems.family import AnySystems
+from iclops.systems.one_layer import OneLayer
+from iclops.systems.population import population_minimiser
+from iclops.trained.solver import TrainedSolver
+
+log = logging.getLogger(__name__)
+
+_RIDGE_TASKS = 256
+
+
+def run(
+    job: Job,
+    tasks: AnySystems,
+    shifts: list[tuple[str, int, AnyCovariates]],
+    lengths: tuple[int, ...],
+    own_baselines: list[OwnFunction],
+    excess: bool,
+    reference_refinements: int | None,
+    seed: int,
+) -> None:
+    """Each shift has a name, the number of its set of test tasks, and its covariates."""
+    models = [TrainedSolver.open(folder / MODEL) for folder in job.numbered("model")]
+    frame = models[0].frame
+    methods = [
+        Method(name, model.predictor(stage), index)
+        for index, model in enumerate(models)
+        for name, stage in (("transformer", "weights"), ("untrained", "start"))
+    ]
+    methods += [
+        Method("oracle", OneLayer.oracle(frame)),
+        Method("least_squares", baselines.least_squares),
+    ]
+    for own in own_baselines:
+        name = own.rpartition(":")[2]
+        methods.append(Method(name, baselines.on_samples(own, own_object(own), seed)))
+    training_matrices = tasks.sample(stream(seed, "tasks"), max(diversity.MATRICES, _RIDGE_TASKS))
+
+    scores: list[tuple[str, Score]] = []
+    for shift, index, covariates in shifts:
+        log.info("shift %s", shift)
+        operators, law = (
+            read_array(job.inputs["tasks"], f"operators.{index}"),
+            Frame.of(tasks, covariates),
+        )
+        ridge = []
+        if law.noise:
+            tuning = np.linalg.inv(training_matrices.astype(np.float64))
+            ridge = [Method("ridge", baselines.tuned_ridge(tuning, law, seed))]
+        scores += [(shift, s) for s in evaluate(methods + ridge, operators, law, lengths, seed)]
+
+    operators = read_array(job.inputs["tasks"], "operators.0")
+    found = list(_about_training(models, training_matrices))
+    if excess:
+        found += _excess(models, methods, operators)
+    if isinstance(tasks, Elliptic):
+        example = worked_example(
+            tasks.space.built, methods[0].predict, operators[:1], frame, lengths
+        )
+        write_arrays(job.out, prefixed("example", example | coordinates(tasks.space)))
+        if reference_refinements:
+            from iclops.systems.reference import reference_scores
+
+            draws = read_arrays(job.inputs["draws"], "draws.0")
+            found += reference_scores(
+                methods, tasks, shifts[0][2], draws, reference_refinements, lengths
+            )
+    write_scores(job.out, scores + [("none", score) for score in found], tasks.norm)
+
+
+def _about_training(models: list[TrainedSolver], matrices: np.ndarray) -> Iterator[Score]:
+    @cache
+    def certificate(count: int) -> dict[str, float]:
+        try:
+            found = diversity.certify(matrices[:count])
+        except IclopsError as error:
+            log.warning("%s", error)
+            return {}
+        gap = "diversity_gap_bound" if found.gap_is_bound else "diversity_gap"
+        return {"centraliser_dimension": found.centraliser_dimension, gap: found.gap}
+
+    for index, model in enumerate(models):
+        facts = certificate(min(diversity.MATRICES, model.description["train_tasks"]))
+        if diagnostics := getattr(getattr(model.predictor(), "network", None), "diagnostics", None):
+            facts = facts | diagnostics()
+        for metric, value in facts.items():
+            yield Score("transformer", metric, None, Estimate(float(value), 0.0), model=index)
+
+
+def _excess(
+    models: list[TrainedSolver], methods: list[Method], operators: np.ndarray
+) -> Iterator[Score]:
+    frame = models[0].frame
+    best = cache(lambda length: population_minimiser(operators, frame, length))
+    for model, method in zip(models, methods[::2], strict=False):
+        lengths = model.description["train"]["prompt_length"]["mix"]
+        if isinstance(method.predict, OneLayer):
+            # The risk is affine in 1/n, so a mix acts as its harmonic mean.
+            length = round(len(lengths) / sum(1 / each for each in lengths))
+            yield excess_score(method, best(length), operators, frame, length)

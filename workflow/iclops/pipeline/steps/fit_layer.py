@@ -1,0 +1,22 @@
+"""Fit the one-layer linear transformer."""
+
+from iclops.pipeline.steps.artefacts import read_array
+from iclops.pipeline.steps.job import Job
+from iclops.pipeline.steps.system_files import write_system_model
+from iclops.systems.covariance import AnyCovariates, Frame
+from iclops.systems.family import AnySystems
+from iclops.systems.fitting import fit_one_layer
+from iclops.systems.model import AnySolver, SystemTraining
+
+
+def run(
+    job: Job,
+    tasks: AnySystems,
+    covariates: AnyCovariates,
+    model: AnySolver,
+    train: SystemTraining,
+    seed: int,
+) -> None:
+    frame = Frame.of(tasks, covariates)
+    fit = fit_one_layer(read_array(job.inputs["tasks"], "operators.0"), frame, train, seed)
+    write_system_model(job.out, fit, frame, model, train, seed)

@@ -1,0 +1,16 @@
+"""Draw the random coefficients of sets of PDEs. Every discretisation shares them."""
+
+from iclops.common.streams import stream
+from iclops.common.weights import prefixed
+from iclops.pipeline.steps.artefacts import write_arrays
+from iclops.pipeline.steps.job import Job
+from iclops.systems.field import AnyField, draw_fields
+
+
+def run(
+    job: Job, fields: list[tuple[AnyField, AnyField]], axes: int, count: int, seed: int, test: bool
+) -> None:
+    for index, (diffusion, potential) in enumerate(fields):
+        rng = stream(seed, "test tasks" if test else "tasks")
+        draws = draw_fields(diffusion, potential, axes, rng, count)
+        write_arrays(job.out, prefixed(f"draws.{index}", draws))

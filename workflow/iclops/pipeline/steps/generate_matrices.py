@@ -1,0 +1,17 @@
+"""Draw sets of matrices, and keep their inverses."""
+
+import numpy as np
+
+from iclops.common.streams import stream
+from iclops.pipeline.steps.artefacts import write_arrays
+from iclops.pipeline.steps.job import Job
+from iclops.systems.family import AnySystems, invert
+
+
+def run(job: Job, families: list[AnySystems], count: int, seed: int, test: bool) -> None:
+    for index, family in enumerate(families):
+        matrices = family.sample(stream(seed, "test tasks" if test else "tasks"), count, test)
+        # Training tasks are many, and float32 is enough for them.
+        precision = np.float64 if test else np.float32
+        operators = invert(matrices.astype(np.float64, copy=False), family.family).astype(precision)
+        write_arrays(job.out, {f"operators.{index}": operators})

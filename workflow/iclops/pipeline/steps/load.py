@@ -1,0 +1,14 @@
+"""Read a data set into its two splits."""
+
+from pathlib import Path
+
+from iclops.latent.readers import read
+from iclops.pipeline.steps.data_files import write_data
+from iclops.pipeline.steps.job import Job
+
+
+def run(
+    job: Job, path: Path | None, name: str | None, class_column: str | None, tuning: bool
+) -> None:
+    data = read(path or job.inputs.get("download"), name, class_column)
+    write_data(job.out, data.for_tuning() if tuning else data)

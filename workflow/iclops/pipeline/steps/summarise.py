@@ -1,0 +1,59 @@
+"""Gather an experiment's scores into its metrics, and judge its claims."""
+
+import json
+from typing import Any
+
+import pandas as pd
+
+from iclops.common.weights import load_weights
+from iclops.pipeline.steps.artefacts import MODEL
+from iclops.pipeline.steps.job import Job
+from iclops.report.claims import judge
+from iclops.report.settings import METRIC_COLUMNS, Claim
+from iclops.report.summary import headline_tables, summary, warnings
+
+
+def run(
+    job: Job,
+    models: list[tuple[int, int, dict[str, Any]]],
+    sweeps: list[str],
+    lengths: list[int],
+    claims: list[Claim],
+) -> None:
+    """Each model has the number of its evaluation, its place within that, and its swept values."""
+    scores = [pd.read_parquet(folder / "scores.parquet") for folder in job.numbered("scores")]
+    parts = []
+    for folder, (evaluation, place, swept) in zip(job.numbered("model"), models, strict=True):
+        about, rows = load_weights(folder / MODEL)[1], scores[evaluation]
+        facts = [
+            {"method": "transformer", "shift": "none", "group": "all", "norm": rows.norm[0]}
+            | {"metric": metric, "value": float(about[metric]), "stderr": 0.0}
+            for metric in ("converged", "training_loss")
+        ]
+        rows = pd.concat([rows[rows.model.isna() | (rows.model == place)], pd.DataFrame(facts)])
+        # What does not depend on the test length is repeated at each, so that no key is blank.
+        free = rows.prompt_length.isna()
+        rows = pd.concat([rows[~free], *(rows[free].assign(prompt_length=m) for m in lengths)])
+        columns = {
+            "seed": about["seed"],
+            "train_tasks": about["train_tasks"],
+            "train_prompt_length": max(about["train"]["prompt_length"]["mix"]),
+            "test_prompt_length": rows.prompt_length.astype("int64"),
+            "stderr": rows.stderr.astype("float64"),
+        }
+        parts.append(rows.assign(**columns | swept))
+    metrics = pd.concat(parts, ignore_index=True)
+    metrics = metrics[list(dict.fromkeys([*METRIC_COLUMNS, *sweeps]))]
+    for column in sweeps:
+        if metrics[column].dtype == object:
+            metrics[column] = metrics[column].astype(str)
+    metrics.to_parquet(job.out / "metrics.parquet", index=False)
+
+    table = summary(metrics, sweeps)
+    table.to_csv(job.out / "summary.csv", index=False)
+    findings = {
+        "claims": [judge(claim, metrics) for claim in claims],
+        "tables": headline_tables(table, sweeps),
+        "warnings": warnings(metrics),
+    }
+    (job.out / "findings.json").write_text(json.dumps(findings))

@@ -1,0 +1,45 @@
+"""Train a transport model. Its file also holds the source and the autoencoder, to stand alone."""
+
+from pathlib import Path
+
+from iclops.common.tables import read_numbers
+from iclops.common.weights import Arrays, load_weights, prefixed, section
+from iclops.pipeline.steps.artefacts import MODEL, write_model
+from iclops.pipeline.steps.job import Job
+from iclops.pipeline.steps.pool_files import training_pools
+from iclops.pipeline.steps.session import session
+from iclops.transport import training
+from iclops.transport.family import BUILT_IN_SOURCES
+from iclops.transport.model import AnyTransportModel, TransportTraining
+from iclops.transport.tasks import Source
+
+
+def run(
+    job: Job,
+    source: str,
+    held_out: list[str] | None,
+    model: AnyTransportModel,
+    train: TransportTraining,
+    seed: int,
+) -> None:
+    pools = training_pools(job.inputs["tasks"], held_out)
+    dim = pools.samples.shape[1]
+    extras: Arrays = {}
+    if source not in BUILT_IN_SOURCES:
+        extras["source"], source = read_numbers(Path(source), dim), "table"
+    fit = training.train(
+        model, train, Source(dim, source, extras.get("source")), pools, seed, session(job)
+    )
+    description = {
+        "kind": "transport",
+        "model": model.model_dump(mode="json"),
+        "train": train.model_dump(mode="json"),
+        "seed": seed,
+        "train_tasks": len(pools),
+        "source": source,
+    }
+    if "autoencoder" in job.inputs:
+        arrays, about = load_weights(job.inputs["autoencoder"] / MODEL)
+        extras |= prefixed("autoencoder", section("weights", arrays))
+        description["autoencoder"] = about["layout"]
+    write_model(job.out, fit, extras, description)

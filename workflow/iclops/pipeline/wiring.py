@@ -1,0 +1,143 @@
+"""What the Snakefile asks for. Rules know a step by its spec, never by the config."""
+
+import atexit
+import json
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import IO, Any
+
+from iclops.common.errors import IclopsError
+from iclops.pipeline import store
+from iclops.pipeline.bundle import CONFIG_VARIABLE, PACKAGE
+from iclops.pipeline.config.study import load_study
+from iclops.pipeline.devices import check_gpu_is_present
+from iclops.pipeline.failures import explain_failures
+from iclops.pipeline.fingerprint import digest
+from iclops.pipeline.plan.study import Plan, plan
+
+
+@contextmanager
+def _plain_exit() -> Iterator[None]:
+    """`sys.exit` is the one way to leave a Snakefile without a traceback."""
+    try:
+        yield
+    except (IclopsError, OSError) as error:
+        sys.exit(f"iclops: {error}")
+
+
+class Run:
+    def __init__(self, workflow: Any) -> None:
+        self.workflow = workflow
+        self.targets: list[str] = []
+        self.address = "publish/none"
+        self.lock: IO[bytes] | None = None
+        self.started = time.time()
+        # A cluster job reads the Snakefile again, and needs no plan.
+        if workflow.is_main_process:
+            with _plain_exit():
+                self.plan = self._prepare()
+
+    def _prepare(self) -> Plan:
+        settings = self.workflow.config_settings
+        named = os.environ.get(CONFIG_VARIABLE)
+        paths = [
+            Path(os.path.relpath(path)) for path in [*filter(None, [named]), *settings.configfiles]
+        ]
+        planned = plan(load_study(paths, settings.config))
+        # Queued jobs would load these files again, and fail if one were being edited.
+        settings.configfiles = []
+        device = planned.study.settings.device
+        executing = self.workflow.executor_plugin is not None and not self.workflow.dryrun
+        planned.preflight(offline=not executing)
+        if executing:
+            if device == "cuda" and self.workflow.local_exec:
+                check_gpu_is_present()
+            self.lock = store.lock_results()
+        for address, problem in planned.damaged().items():
+            print(f"iclops: {problem}; it will be rebuilt", file=sys.stderr)
+            if executing:
+                store.manifest_path(address).unlink()
+        for address, step in planned.steps.items():
+            _SPECS[address] = step.spec(device)
+            # A dry run must not change the specs of jobs that a real one has queued.
+            if executing:
+                store.write_json(store.spec_path(address), _SPECS[address])
+        publication = planned.publication()
+        self.address = f"publish/{digest(json.dumps(publication))}"
+        if executing:
+            store.write_json(store.spec_path(self.address), publication)
+        self.targets = list(
+            dict.fromkeys(str(store.manifest_path(s.address)) for s in planned.targets)
+        )
+        return planned
+
+    @property
+    def launcher(self) -> list[str]:
+        """Bare `python` is a conda environment's, but not that of a venv left unactivated."""
+        deployment = self.workflow.deployment_settings
+        conda = deployment and any(each.name == "CONDA" for each in deployment.deployment_method)
+        return [
+            "python" if conda else sys.executable,
+            "-P",
+            str(PACKAGE / "pipeline" / "launch.py"),
+        ]
+
+    @property
+    def log(self) -> str:
+        return str(store.log_path(self.address))
+
+    def succeeded(self) -> None:
+        log = store.log_path(self.address)
+        if log.exists() and log.stat().st_mtime >= self.started:
+            atexit.register(print, log.read_text(), end="", file=sys.stderr)
+
+    def failed(self) -> None:
+        """Publish the experiments that did finish, and leave the causes as the run's last lines."""
+        from iclops.pipeline.publish import publish
+
+        text = explain_failures(self.plan, self.address, self.started)
+        try:
+            publish(self.plan.publication())
+        except (IclopsError, OSError) as error:
+            text += f"\nThe finished experiments could not be published: {error}"
+        atexit.register(print, text, file=sys.stderr)
+
+
+_SPECS: dict[str, dict[str, Any]] = {}
+
+
+@cache
+def _spec(key: str) -> dict[str, Any]:
+    for address in (f"{rule}/{key}" for rule in store.RULES):
+        if address in _SPECS:
+            return _SPECS[address]
+    paths = (store.spec_path(f"{rule}/{key}") for rule in store.RULES)
+    return store.read_json(next(path for path in paths if path.exists()))
+
+
+def manifest(rule: str) -> str:
+    return str(store.manifest_path(rule + "/{key}"))
+
+
+def log_of(rule: str) -> str:
+    return str(store.log_path(rule + "/{key}"))
+
+
+def sources(wildcards: Any) -> list[str]:
+    addresses = dict.fromkeys(_spec(wildcards.key)["inputs"].values())
+    return [str(store.manifest_path(address)) for address in addresses]
+
+
+def asks(resource: str) -> Callable[[Any, int], int | None]:
+    """What a job asks for. Memory and time double with each retry."""
+
+    def amount(wildcards: Any, attempt: int) -> int | None:
+        growth = 2 ** (attempt - 1) if resource in ("mem_mb", "runtime") else 1
+        return _spec(wildcards.key)["needs"][resource] * growth or None
+
+    return amount

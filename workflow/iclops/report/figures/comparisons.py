@@ -1,0 +1,57 @@
+"""The two figures that any experiment gets: methods by prompt length, and by a swept setting."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from iclops.report.figures.canvas import Drawing, Results, curves, finish, panels, point_names
+from iclops.report.selection import select
+from iclops.report.wording import LABELS
+
+MOST_PANELS = 6
+
+
+def methods_figure(
+    results: Results, metrics: Sequence[str], shifts: Sequence[str], remark: str
+) -> Drawing:
+    """At the last sweep point, with a column for each metric and a row for each shift."""
+    table = results.metrics
+    points = point_names(table, results.sweeps)
+    table = table[points == points.iloc[-1]]
+    figure, axes = panels(len(shifts), len(metrics), (3.6, 2.9) if metrics[1:] else (4.4, 3.1))
+    for row, shift in zip(axes, shifts, strict=True):
+        for ax, metric in zip(row, metrics, strict=True):
+            rows = select(table, metric, method="*", shift=shift)
+            curves(ax, rows, "test_prompt_length", rows.method)
+            ax.set_title("in domain" if shift == "none" else shift)
+            if metric == "mmd2":  # unbiased, so the floor lies about zero
+                ax.set_yscale("symlog", linthresh=0.1, linscale=0.5)
+                ax.yaxis.set_major_formatter(lambda value, _: f"{value:g}")
+            elif metric not in ("c2st", "class_fidelity"):
+                finish([ax], [])
+    named = {line.get_label(): line for ax in axes[0] for line in ax.lines}
+    figure.legend(list(named.values()), list(named), loc="outside right center", frameon=False)
+    where = f" at {points.iloc[-1]}" if results.sweeps else ""
+    return Drawing("methods", figure, f"Every method on the same prompts{where}. {remark}")
+
+
+def sweep_figures(results: Results, metric: str, columns: Sequence[str]) -> Iterator[Drawing]:
+    """The metric against each numeric swept setting, on the longest test prompts."""
+    table = results.metrics
+    length = table.test_prompt_length.max()
+    shifts = list(table["shift"].unique())[:MOST_PANELS]
+    for column in columns:
+        if table[column].dtype.kind not in "if" or table[column].nunique() < 2:
+            continue
+        others = [other for other in results.sweeps if other != column]
+        figure, axes = panels(1, len(shifts), (4.2, 3.0) if len(shifts) == 1 else (3.3, 2.9))
+        for ax, shift in zip(axes[0], shifts, strict=True):
+            rows = select(table, metric, method="*", shift=shift, test_prompt_length=length)
+            if others:
+                rows = rows[rows.method == "transformer"]
+            names: pd.Series = point_names(rows, others) if others else rows.method
+            curves(ax, rows, column, names)
+            ax.set_title("in domain" if shift == "none" else shift)
+        finish(axes[0], axes[0, :1])
+        caption = f"{LABELS[metric]} against {column}, on test prompts of length {length}."
+        yield Drawing(f"by-{column.replace('_', '-')}", figure, caption)

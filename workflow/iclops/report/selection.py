@@ -1,0 +1,36 @@
+"""Pick rows of a metrics table."""
+
+from fnmatch import fnmatchcase
+from typing import Any
+
+import pandas as pd
+
+from iclops.common.errors import IclopsError, suggestion
+
+_USUAL = {"method": "transformer", "shift": "none", "group": "all"}
+
+
+def select(metrics: pd.DataFrame, metric: str, **where: Any) -> pd.DataFrame:
+    """The rows of a metric that fit, by default those of the trained model, in domain, overall."""
+    keep = metrics.metric == metric
+    for column, wanted in (_USUAL | where).items():
+        if column not in metrics:
+            raise IclopsError(f"no column '{column}'; {suggestion(column, metrics.columns)}")
+        patterns = wanted if isinstance(wanted, tuple | list) else [wanted]
+        fitting = [v for v in metrics[column].unique() if any(_fits(v, p) for p in patterns)]
+        keep &= metrics[column].isin(fitting)
+    return metrics[keep]
+
+
+def required(metrics: pd.DataFrame, metric: str, where: dict[str, Any], asker: str) -> pd.DataFrame:
+    if metric not in (known := set(metrics.metric)):
+        raise IclopsError(f"{asker}: no metric '{metric}'; {suggestion(metric, known)}")
+    if (rows := select(metrics, metric, **where)).empty:
+        raise IclopsError(f"{asker}: no row of {metric} has {_USUAL | where}")
+    return rows
+
+
+def _fits(value: Any, pattern: Any) -> bool:
+    if isinstance(value, str):
+        return value == str(pattern) or ("*" in str(pattern) and fnmatchcase(value, pattern))
+    return bool(value == pattern)

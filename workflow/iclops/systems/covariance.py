@@ -1,0 +1,83 @@
+"""What a law of right-hand sides provides, and the coordinates that it defines."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import BeforeValidator, SerializeAsAny
+
+from iclops.common.components import Component
+from iclops.common.errors import IclopsError
+from iclops.common.settings import NonNegative
+from iclops.systems.family import Systems
+
+if TYPE_CHECKING:
+    from iclops.systems.space import Space
+
+
+class Covariates(Component):
+    """The `covariates` of a systems experiment: the centred Gaussian law of x in Ay = x."""
+
+    package: ClassVar[str] = "iclops.systems.covariates"
+    tag: ClassVar[str] = "family"
+
+    family: str
+    """A built-in family."""
+    label_noise: NonNegative = 0
+    """Standard deviation of the noise on each coordinate of a prompt's labels y."""
+
+    @classmethod
+    def implied_name(cls, given: dict[str, Any]) -> str:
+        if "rho" in given:
+            return "equicorrelated"
+        return "smooth" if {"alpha", "beta"} & given.keys() else "white"
+
+    @abstractmethod
+    def factor(self, tasks: Systems) -> np.ndarray:
+        """Any F for which F Fᵀ is the covariance."""
+
+    def factor_on(self, space: "Space", size: int) -> np.ndarray:
+        """The same source on a finer space than that of `size` unknowns."""
+        raise IclopsError(f"{self.family} covariates describe no source function")
+
+    def objection(self, tasks: Systems) -> tuple[str, str] | None:
+        """The key at fault and why, if these covariates do not suit the tasks."""
+        return None
+
+
+AnyCovariates = Annotated[SerializeAsAny[Covariates], BeforeValidator(Covariates.resolve)]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The law of the prompts and the norm of the errors."""
+
+    root: np.ndarray
+    """Lower triangular L, with covariance Σ = L Lᵀ."""
+    weight: np.ndarray
+    """W, with ‖y‖ = ‖W y‖₂."""
+    noise: float = 0.0
+
+    @classmethod
+    def of(cls, tasks: Systems, covariates: Covariates) -> Self:
+        # QR of the factor keeps the digits that forming a smooth source's Σ would lose.
+        root = np.linalg.qr(covariates.factor(tasks).T).R.T
+        pivots = np.diag(root)
+        if root.shape[1] < len(root) or np.abs(pivots).min() < 1e-13 * np.abs(pivots).max():
+            raise IclopsError("the covariance is singular to working precision; lower its beta")
+        weight = np.linalg.cholesky(tasks.gram()).T
+        return cls(root * np.sign(pivots), weight, covariates.label_noise)
+
+    @property
+    def dim(self) -> int:
+        return len(self.root)
+
+    @cached_property
+    def whitener(self) -> np.ndarray:
+        return np.linalg.inv(self.root)
+
+    def whitened(self, operators: np.ndarray) -> np.ndarray:
+        """W G L: from standard Gaussian covariates to labels with a Euclidean norm."""
+        return self.weight @ operators @ self.root

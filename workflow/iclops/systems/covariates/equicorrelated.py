@@ -1,0 +1,20 @@
+import numpy as np
+
+from iclops.systems.covariance import Covariates
+from iclops.systems.family import Systems
+
+
+class Equicorrelated(Covariates):
+    """Unit variances, and the same correlation between every two coordinates."""
+
+    rho: float = 0
+    """The correlation, strictly between −1/(dim − 1) and 1."""
+
+    def factor(self, tasks: Systems) -> np.ndarray:
+        return np.linalg.cholesky((1 - self.rho) * np.eye(tasks.size) + self.rho)
+
+    def objection(self, tasks: Systems) -> tuple[str, str] | None:
+        least = -1 / max(1, tasks.size - 1)
+        if least + 1e-12 < self.rho < 1 - 1e-12:
+            return None
+        return "rho", f"the covariance is singular; rho must lie strictly between {least:.4g} and 1"

@@ -1,0 +1,35 @@
+"""A PDE solution to draw, and the meaning of a space's coordinates."""
+
+import numpy as np
+
+from iclops.common.streams import stream
+from iclops.common.weights import Arrays
+from iclops.systems.baselines import Predictor
+from iclops.systems.covariance import Frame
+from iclops.systems.discretisation import Discretisation
+from iclops.systems.prompts import Prompts, standard_rows
+from iclops.systems.space import Space, dense
+
+
+def worked_example(
+    space: Space, predict: Predictor, operators: np.ndarray, frame: Frame, lengths: tuple[int, ...]
+) -> Arrays:
+    """The source, solution and prediction of one task on the longest prompt, at the nodes."""
+    rng, length = stream(0, "example"), max(lengths)
+    prompts = Prompts.from_rows(standard_rows(rng, 1, frame, length), operators, frame, length)
+    load = frame.root @ rng.standard_normal(frame.dim)
+    functions = {
+        "source": np.linalg.solve(dense(space.mass.matrix()), load),
+        "truth": operators[0] @ load,
+        "prediction": predict(prompts, load[None, None])[0, 0],
+    }
+    on_nodes = {name: space.on_nodes @ values for name, values in functions.items()}
+    return on_nodes | {"nodes": space.nodes, "cells": space.cells.astype(np.int64)}
+
+
+def coordinates(settings: Discretisation) -> Arrays:
+    """Where each unknown sits or, for eigenfunctions, their values at the nodes."""
+    space = settings.built
+    if settings.basis == "eigen":
+        return {"modes": space.on_nodes}
+    return {} if settings.basis == "sine" else {"unknowns": space.on_nodes.T @ space.nodes}

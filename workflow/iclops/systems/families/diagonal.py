@@ -1,0 +1,10 @@
+import numpy as np
+
+from iclops.systems.spectral import Spectral
+
+
+class Diagonal(Spectral):
+    """Diagonal matrices. They commute, so they are not diverse."""
+
+    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
+        return rng.uniform(self.low, self.high, (count, 1, self.dim)) * np.eye(self.dim)

@@ -1,0 +1,66 @@
+from typing import ClassVar, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from iclops.common.settings import refuse
+from iclops.common.weights import Arrays
+from iclops.systems.discretisation import Discretisation
+from iclops.systems.family import Systems
+from iclops.systems.field import AnyField, RandomField, draw_fields
+from iclops.systems.space import Form, Space, dense
+
+_BLOCK = 2**21  # coefficients evaluated at once
+
+
+class Elliptic(Systems):
+    """−∇·(a∇u) + Vu = f with u = 0 on the boundary, for random a and V. Errors are in H¹."""
+
+    norm: ClassVar[str] = "h1"
+
+    space: Discretisation = Discretisation()
+    """The discretisation."""
+    diffusion: AnyField = RandomField.resolve({"field": "constant", "value": 0.1})
+    """The field a."""
+    potential: AnyField = RandomField.resolve({"field": "lognormal", "amplitude": 2})
+    """The field V."""
+
+    @model_validator(mode="after")
+    def _elliptic(self) -> Self:
+        if self.diffusion.can_vanish:
+            refuse(("diffusion", "must be positive"))
+        return self
+
+    @property
+    def size(self) -> int:
+        return self.space.size
+
+    def gram(self) -> np.ndarray:
+        return dense(self.space.built.gram)
+
+    def mass(self) -> np.ndarray:
+        return dense(self.space.built.mass.matrix())
+
+    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
+        return self.assemble(
+            draw_fields(self.diffusion, self.potential, self.space.axes, rng, count)
+        )
+
+    def terms(self, space: Space, draws: Arrays) -> list[tuple[Form, np.ndarray]]:
+        """Each form of the equation, with the tasks' coefficients at its points."""
+        return [
+            (form, field.values(draws[name], space.in_unit_box(form.points)))
+            for name, field, form in (
+                ("diffusion", self.diffusion, space.stiffness),
+                ("potential", self.potential, space.mass),
+            )
+        ]
+
+    def assemble(self, draws: Arrays) -> np.ndarray:
+        space, count = self.space.built, len(draws["diffusion"])
+        matrices = np.zeros((count, space.size, space.size))
+        step = max(256, _BLOCK // len(space.mass.weights))
+        for part in (slice(start, start + step) for start in range(0, count, step)):
+            for form, coefficients in self.terms(space, {k: v[part] for k, v in draws.items()}):
+                form.add_to(matrices[part], coefficients)
+        return matrices

@@ -1,0 +1,47 @@
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from iclops.common.errors import IclopsError
+from iclops.common.settings import InputPath, refuse
+from iclops.common.streams import stream
+from iclops.systems.family import Systems
+from iclops.systems.matrix_files import read_matrices
+
+
+class File(Systems):
+    """Your own matrices, split once into training and test tasks.
+
+    Training goes round them as often as `train.tasks` needs, with a new prompt each time.
+    """
+
+    path: InputPath
+    """An .npy or .npz stack, a Matrix Market file of matrices one under another, or a folder of
+    Matrix Market files."""
+    test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    """The share of the matrices kept for testing."""
+
+    @cached_property
+    def stack(self) -> np.ndarray:
+        return read_matrices(Path(self.path))
+
+    @model_validator(mode="after")
+    def _readable(self) -> Self:
+        try:
+            self.stack  # noqa: B018
+        except IclopsError as error:
+            refuse(("path", str(error)))
+        return self
+
+    @property
+    def size(self) -> int:
+        return self.stack.shape[1]
+
+    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
+        order = stream(0, "split").permutation(len(self.stack))
+        held = min(max(1, round(self.test_share * len(order))), len(order) - 1)
+        chosen = order[:held][:count] if test else np.resize(rng.permutation(order[held:]), count)
+        return self.stack[chosen]

@@ -1,0 +1,10 @@
+import numpy as np
+
+from iclops.systems.spectral import Spectral
+
+
+class Scalar(Spectral):
+    """Multiples of the identity: the least diverse family."""
+
+    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
+        return rng.uniform(self.low, self.high, (count, 1, 1)) * np.eye(self.dim)

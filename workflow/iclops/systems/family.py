@@ -1,0 +1,85 @@
+"""What a family of linear systems Ay = x provides."""
+
+from abc import abstractmethod
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import BeforeValidator, SerializeAsAny
+
+from iclops.common.components import Component
+from iclops.common.errors import IclopsError
+from iclops.common.settings import Dimension
+
+_WORST_CONDITION = 1e13
+
+
+class Systems(Component):
+    """The `tasks` of a systems experiment."""
+
+    package: ClassVar[str] = "iclops.systems.families"
+    tag: ClassVar[str] = "family"
+    norm: ClassVar[str] = "l2"
+
+    family: str
+    """A built-in family, or `file.py:Class`."""
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of unknowns."""
+
+    @abstractmethod
+    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
+        """Matrices A of shape (count, size, size), for training or for testing."""
+
+    def gram(self) -> np.ndarray:
+        """The matrix of the norm that errors are measured in."""
+        return np.eye(self.size)
+
+    def mass(self) -> np.ndarray:
+        """The covariance of a white-noise right-hand side."""
+        return np.eye(self.size)
+
+
+class SystemFamily(Systems):
+    """A distribution over invertible matrices."""
+
+    dim: Dimension = 10
+    """Size of the matrices."""
+
+    @abstractmethod
+    def matrix(self, rng: np.random.Generator) -> np.ndarray:
+        """One matrix A of shape (dim, dim)."""
+
+    @property
+    def size(self) -> int:
+        return self.dim
+
+    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
+        matrices = np.empty((count, self.dim, self.dim))
+        for index in range(count):
+            matrix = np.asarray(self.matrix(rng))
+            if matrix.shape != matrices.shape[1:] or matrix.dtype.kind not in "iuf":
+                raise IclopsError(
+                    f"{self.family}: expected a real matrix of shape {matrices.shape[1:]}, "
+                    f"got {matrix.dtype} of shape {matrix.shape}"
+                )
+            matrices[index] = matrix
+        return matrices
+
+
+AnySystems = Annotated[SerializeAsAny[Systems], BeforeValidator(Systems.resolve)]
+
+
+def invert(matrices: np.ndarray, where: str) -> np.ndarray:
+    """The solution operators G = A⁻¹. A matrix that has none is named."""
+    for index, row, _ in np.argwhere(~np.isfinite(matrices))[:1]:
+        raise IclopsError(f"{where}: matrix {index + 1}, row {row + 1} is not finite")
+    try:
+        inverses = np.linalg.inv(matrices)
+        condition = np.linalg.norm(matrices, axis=(1, 2)) * np.linalg.norm(inverses, axis=(1, 2))
+    except np.linalg.LinAlgError:
+        condition = np.linalg.cond(matrices)
+    for index in np.flatnonzero(~(condition < _WORST_CONDITION))[:1]:
+        raise IclopsError(f"{where}: matrix {index + 1} is singular, or too nearly so")
+    return inverses

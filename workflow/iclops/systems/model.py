@@ -1,0 +1,71 @@
+"""What a model for linear systems provides, and the settings of its training."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field, SerializeAsAny
+
+from iclops.common.components import Component
+from iclops.common.settings import Count, Mix, Positive, Settings, TaskCount
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+class Solver(Component):
+    """The `model` of a systems experiment."""
+
+    package: ClassVar[str] = "iclops.systems.architectures"
+    tag: ClassVar[str] = "architecture"
+
+    architecture: str
+    """A built-in model, or `file.py:Class`."""
+
+    @classmethod
+    def implied_name(cls, given: dict[str, Any]) -> str:
+        plain = given.get("layers", 1) == 1 and not given.get("normalize")
+        return "one_layer" if plain else "deep"
+
+    def training_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The `train` settings that suit this model, beside those that the user has given."""
+        return {}
+
+
+class SystemModel(Solver):
+    """A torch network, trained by Adam on the logarithm of its mean squared error."""
+
+    @abstractmethod
+    def build(self, dim: int) -> "nn.Module":
+        """A network (moments, query) → prediction, the last two of shape (tasks, queries, dim).
+
+        `moments` has `xx`, `yx` and `yy`, each (tasks, dim, dim), and the prompt's `length`.
+        Coordinates are those in which the training covariates are standard and the norm Euclidean.
+        """
+
+    def training_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
+        return {"optimiser": "adam", "steps": 600, "rate": 3e-2}
+
+
+AnySolver = Annotated[SerializeAsAny[Solver], BeforeValidator(Solver.resolve)]
+
+
+class SystemTraining(Settings):
+    """The `train` of a systems experiment."""
+
+    tasks: TaskCount = 5000
+    """Number of training tasks, N."""
+    prompt_length: Mix = Mix(mix=(2000,))
+    """Pairs in a training prompt, n: a number or `{mix: [...]}`."""
+    optimiser: Literal["lbfgs", "adam"] = "lbfgs"
+    """For one layer, `lbfgs` fits to convergence and `adam` takes full-batch steps. Other models
+    take `adam`."""
+    steps: Annotated[int, Field(ge=1, le=10**8)] = 2000
+    """The step budget."""
+    rate: Positive = 1e-3
+    """Adam's learning rate."""
+    batch: Count = 64
+    """Tasks in a step, for every model but the one-layer one."""
+    start: Literal["small", "identity", "diagonal"] = "small"
+    """One layer starts, in whitened covariates, from (I/10, I/10), (I, I) or (K, K⁻¹)."""
+    start_scale: Positive = 1
+    """K is diagonal, and uniform between this and twice this."""

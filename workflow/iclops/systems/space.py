@@ -1,0 +1,119 @@
+"""A discretisation of −∇·(a∇u) + Vu = f with u = 0 on the boundary, assembled for many tasks.
+
+The right-hand side x is the load vector (∫ f φᵢ), and the solution y holds the coefficients of φᵢ.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+Matrix = Any
+"""A NumPy array or a SciPy sparse array."""
+
+_BLOCK = 2**22
+
+
+def dense(matrix: Matrix) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+@dataclass(frozen=True)
+class Form:
+    """The matrix Σ_q weight · coefficient · Σ_k Dₖ[q]ᵀ Dₖ[q]. It is linear in the coefficient."""
+
+    points: np.ndarray
+    weights: np.ndarray
+    operators: list[Matrix]
+    """Each takes the unknowns to one component of u or ∇u at the points."""
+
+    def matrix(self, coefficient: np.ndarray | float = 1.0) -> Matrix:
+        """One task, sparse where the operators are."""
+        weights = (self.weights * coefficient)[:, None]
+        return sum(operator.T @ (operator * weights) for operator in self.operators)
+
+    def add_to(self, matrices: np.ndarray, coefficients: np.ndarray) -> None:
+        """Add the form for coefficients (tasks, q) to matrices (tasks, d, d), in one product."""
+        flat = matrices.reshape(len(matrices), -1)
+        if not isinstance(self.operators[0], np.ndarray):
+            entries, products = self._sparse_products
+            flat[:, entries] += (products @ coefficients.T).T
+        elif coefficients.strides[1] == 0:  # constant in space
+            flat += coefficients[:, :1] * self.matrix().ravel()
+        else:
+            step = max(1, _BLOCK // flat.shape[1])
+            for part in (slice(start, start + step) for start in range(0, len(self.weights), step)):
+                products = sum(op[part, :, None] * op[part, None, :] for op in self.operators)
+                weighted = coefficients[:, part] * self.weights[part]
+                flat += weighted @ np.reshape(products, (-1, flat.shape[1]))
+
+    @cached_property
+    def _sparse_products(self) -> tuple[np.ndarray, Matrix]:
+        pattern: Matrix = sum(abs(op).T @ abs(op) for op in self.operators)
+        rows, columns = pattern.nonzero()
+        transposed = [operator.T.tocsr() for operator in self.operators]
+        products = sum(op[rows] * op[columns] for op in transposed) * self.weights
+        return rows * self.operators[0].shape[1] + columns, products.tocsr()
+
+    def restricted(self, basis: np.ndarray) -> "Form":
+        return Form(self.points, self.weights, [operator @ basis for operator in self.operators])
+
+
+@dataclass(frozen=True)
+class Space:
+    stiffness: Form
+    mass: Form
+    gram: Matrix
+    """The H¹ inner product of the basis functions."""
+    at: Callable[[np.ndarray], Matrix]
+    """The basis functions at points (q, axes), as (q, d)."""
+    nodes: np.ndarray
+    cells: np.ndarray
+    on_nodes: Matrix
+    """The basis functions at the nodes."""
+
+    @property
+    def size(self) -> int:
+        return self.gram.shape[0]
+
+    def in_unit_box(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.nodes.min(axis=0)) / np.ptp(self.nodes, axis=0)
+
+    def load(self, values: Matrix) -> np.ndarray:
+        """The load vectors of functions given at the mass form's points, one a column."""
+        return dense(self.mass.operators[0].T @ (values * self.mass.weights[:, None]))
+
+
+def sine_space(size: int) -> Space:
+    """√2 sin(kπx) for k = 1 … size, on [0, 1]."""
+    panels = 60  # a multiple of 1 to 6, so that piecewise fields jump between panels
+    abscissae, weights = np.polynomial.legendre.leggauss(max(6, size // 5))
+    points = ((np.arange(panels)[:, None] + (abscissae + 1) / 2) / panels).reshape(-1, 1)
+    weights = np.tile(weights / (2 * panels), panels)
+    waves = np.pi * np.arange(1, size + 1)
+
+    def at(x: np.ndarray) -> np.ndarray:
+        return np.sqrt(2) * np.sin(x * waves)
+
+    nodes = np.linspace(0, 1, max(257, 4 * size + 1))[:, None]
+    return Space(
+        stiffness=Form(points, weights, [np.sqrt(2) * waves * np.cos(points * waves)]),
+        mass=Form(points, weights, [at(points)]),
+        gram=np.diag(1 + waves**2),
+        at=at,
+        nodes=nodes,
+        cells=np.arange(len(nodes) - 1)[:, None] + np.arange(2),
+        on_nodes=at(nodes),
+    )
+
+
+def converted(operators: np.ndarray, given: Space, wanted: Space) -> np.ndarray:
+    """Solution operators of one space, in the coordinates of another of the same size.
+
+    Sources and solutions pass between the two by L² projection.
+    """
+    mass = dense(wanted.mass.matrix())
+    projection = np.linalg.solve(mass, wanted.load(given.at(wanted.mass.points)))
+    return projection @ operators @ dense(given.mass.matrix()) @ np.linalg.inv(mass @ projection)

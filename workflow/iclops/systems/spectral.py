@@ -1,0 +1,30 @@
+"""The settings shared by the families that are described by their eigenvalues."""
+
+from abc import abstractmethod
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
+
+from iclops.common.settings import check_order, refuse
+from iclops.systems.family import SystemFamily
+
+
+class Spectral(SystemFamily):
+    low: float = 1
+    """Eigenvalues are uniform from here…"""
+    high: float = 2
+    """…to here. The range must not hold 0."""
+
+    @model_validator(mode="after")
+    def _invertible(self) -> Self:
+        check_order(self.low, self.high)
+        if self.low <= 0 <= self.high:
+            refuse(("low", "the range of eigenvalues holds 0, so matrices would be singular"))
+        return self
+
+    @abstractmethod
+    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray: ...
+
+    def matrix(self, rng: np.random.Generator) -> np.ndarray:
+        return self.sample(rng, 1)[0]

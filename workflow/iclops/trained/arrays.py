@@ -1,0 +1,47 @@
+"""Take a user's arrays or tensors, and answer in kind."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from iclops.common.errors import IclopsError
+from iclops.common.tables import real
+
+
+def _is_tensor(value: Any) -> bool:
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def as_array(name: str, value: Any) -> np.ndarray:
+    if _is_tensor(value):
+        value = value.detach().cpu()
+        value = (value.float() if value.element_size() < 4 else value).numpy()
+    try:
+        return real(np.asarray(value), name)
+    except ValueError as error:
+        raise IclopsError(f"{name}: its rows differ in length") from error
+
+
+def as_rows(name: str, value: Any, dim: int) -> np.ndarray:
+    """Finite float64 samples of shape (count, dim). A vector is one sample, unless dim is 1."""
+    rows = as_array(name, value).astype(np.float64)
+    if rows.ndim == 1:
+        rows = rows[:, None] if dim == 1 else rows[None]
+    if rows.ndim != 2 or rows.shape[1] != dim or not len(rows):
+        raise IclopsError(f"{name}: expected one sample of {dim} numbers a row, got {rows.shape}")
+    check_finite(name, rows)
+    return rows
+
+
+def check_finite(name: str, samples: np.ndarray) -> None:
+    for row, *_ in np.argwhere(~np.isfinite(samples))[:1]:
+        raise IclopsError(f"{name}: row {row + 1} holds a value that is not finite")
+
+
+def like(given: Any, result: np.ndarray) -> Any:
+    """A tensor on the same device if `given` is one, and otherwise the array."""
+    if not _is_tensor(given):
+        return result
+    dtype = given.dtype if given.is_floating_point() else None
+    return sys.modules["torch"].as_tensor(result, dtype=dtype, device=given.device)

@@ -1,0 +1,19 @@
+"""The diversity certificate of a user's own matrices."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from iclops.systems.diversity import Certificate, certify
+from iclops.systems.matrix_files import checked_stack, read_matrices
+from iclops.trained.arrays import as_array
+
+
+def diversity(matrices: Any) -> Certificate:
+    """The certificate of matrices A, given as a stack (count, d, d) or as the path of their file.
+
+    It has `diverse`, `centraliser_dimension`, `gap` and `gap_is_bound`.
+    """
+    if isinstance(matrices, str | PathLike):
+        return certify(read_matrices(Path(matrices)))
+    return certify(checked_stack("matrices", [("matrices", as_array("matrices", matrices))]))

@@ -1,0 +1,80 @@
+"""Open a trained model by its experiment's folder or by its file."""
+
+import json
+import logging
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from iclops.common.errors import IclopsError, suggestion
+from iclops.common.weights import load_weights
+
+log = logging.getLogger(__name__)
+
+
+def load(path: str | PathLike[str], **choice: Any) -> Any:
+    """The model at `results/<study>/<experiment>`, or in one of its `.safetensors` files.
+
+    Where an experiment has several, choose by `seed` and by swept columns, as in
+    `load(folder, seed=1, model_layers=4)`. The first that fits is taken, with a note on stderr.
+    The result has `solve` or `transport`, by the experiment's kind.
+    """
+    file = Path(path)
+    if file.is_dir():
+        file = _choose(file, choice)
+    elif not file.exists():
+        raise IclopsError(f"no such folder or file: {file}")
+    elif choice:
+        raise IclopsError(f"{file} is one model, so there is nothing to choose")
+    if load_weights(file)[1].get("kind") == "systems":
+        from iclops.trained.solver import TrainedSolver
+
+        return TrainedSolver.open(file)
+    from iclops.trained.transporter import TrainedTransporter
+
+    return TrainedTransporter.open(file)
+
+
+def _choose(folder: Path, choice: dict[str, Any]) -> Path:
+    record = folder / "experiment.json"
+    if not record.is_file():
+        inside = ", ".join(str(found.parent) for found in sorted(folder.glob("*/experiment.json")))
+        raise IclopsError(
+            f"{folder} is no experiment's folder; try {inside or 'results/STUDY/NAME'}"
+        )
+    try:
+        listed = json.loads(record.read_bytes())["models"]
+    except (ValueError, KeyError) as error:
+        raise IclopsError(f"{record} is damaged; run its study again") from error
+    models = {model["file"]: {**model["swept"], "seed": model["seed"]} for model in listed}
+    for key, wanted in choice.items():
+        if key not in (keys := {key for values in models.values() for key in values}):
+            raise IclopsError(f"{folder} has no models by '{key}'; {suggestion(key, keys)}")
+        fitting = {
+            file: values for file, values in models.items() if _same(values.get(key), wanted)
+        }
+        if not fitting:
+            raise IclopsError(f"{folder} has no model with {key}={wanted}; {_options(models, key)}")
+        models = fitting
+    file, taken = next(iter(models.items()))
+    if len(models) > 1:
+        open_keys = [key for key in taken if len({str(v.get(key)) for v in models.values()}) > 1]
+        log.warning(
+            "Using %s, the first of %d models. Choose with --select KEY=VALUE, or "
+            "load(folder, KEY=VALUE): %s.",
+            folder / file,
+            len(models),
+            "; ".join(_options(models, key) for key in open_keys),
+        )
+    return folder / file
+
+
+def _same(value: Any, wanted: Any) -> bool:
+    try:
+        return float(value) == float(wanted)
+    except (TypeError, ValueError):
+        return str(value).lower() == str(wanted).lower()
+
+
+def _options(models: dict[str, dict[str, Any]], key: str) -> str:
+    return f"{key} is " + " or ".join(dict.fromkeys(str(v.get(key)) for v in models.values()))

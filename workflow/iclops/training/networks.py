@@ -1,0 +1,40 @@
+"""What every torch network needs: a seeded start, state as plain arrays, and its precision."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import TypeVar
+
+import torch
+from torch import nn
+
+from iclops.common.errors import IclopsError
+from iclops.common.streams import stream
+from iclops.common.weights import Arrays
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+def seeded(build: Callable[[], Network], seed: int) -> Network:
+    """Build on the CPU, so that the start is the same on every device."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(stream(seed, "start").integers(2**62)))
+        return build()
+
+
+def state_of(network: nn.Module) -> Arrays:
+    return {name: value.cpu().numpy().copy() for name, value in network.state_dict().items()}
+
+
+def load_state(network: Network, arrays: Arrays) -> Network:
+    try:
+        network.load_state_dict({name: torch.tensor(value) for name, value in arrays.items()})
+    except RuntimeError as error:
+        raise IclopsError(f"the stored weights do not fit the model's class: {error}") from error
+    return network.eval()
+
+
+def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
+    """bfloat16 on a GPU that has it. For wide layers only: losses and moments stay in float32."""
+    if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+        return torch.autocast("cuda", dtype=torch.bfloat16)
+    return nullcontext()

@@ -1,0 +1,145 @@
+"""Score models and baselines on the very same prompts."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from iclops.common.components import is_own, own_object
+from iclops.common.errors import IclopsError
+from iclops.common.scores import Estimate, Score, mean_of
+from iclops.common.streams import stream
+from iclops.transport import metrics
+from iclops.transport.baselines import AffineMap, entropic_map, nearest_neighbour_map
+from iclops.transport.tasks import Pools, Source
+from iclops.transport.trials import Trial, Trials
+
+SMOOTHINGS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
+_SOURCE_POINTS = 1024
+_TUNING_TRIALS = 10
+_SAMPLE_TRIALS = 8  # of a synthetic family; every trial of a class is scored
+_CLASSIFIER_TRIALS = 2
+
+Map = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+"""(source, target, query) → moved query."""
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    generate: Callable[[Trial], np.ndarray]
+    is_map: bool = True
+    model: int | None = None
+    quadratic_penalty: float | None = None
+    """λ, for a linear map that was trained on the quadratic loss."""
+
+
+def on_prompt(function: Map) -> Callable[[Trial], np.ndarray]:
+    return lambda trial: function(trial.source.copy(), trial.target.copy(), trial.query.copy())
+
+
+def baseline(name: str, source: Source, pools: Pools, tuning: Trials, length: int) -> Method:
+    """`pools` and `tuning` hold training tasks only."""
+    points = source.sample(stream(tuning.seed, "known source"), max(length, _SOURCE_POINTS))
+    if is_own(name):
+        return Method(name.rpartition(":")[2], on_prompt(own_object(name)))
+    if name == "gaussian_plugin":
+        return Method(name, lambda trial: AffineMap.plug_in(source, trial.target)(trial.query))
+    if name == "no_prompt":
+        average = AffineMap.average(source, pools)
+        return Method(name, lambda trial: average(trial.query))
+    if name == "entropic":
+        trials = islice(tuning.draw(length, _TUNING_TRIALS), _TUNING_TRIALS)
+        smoothing = tuned_smoothing(list(trials), points)
+        return Method(name, lambda t: entropic_map(points, t.target, t.query, smoothing))
+    if name == "nearest_neighbour":
+        return Method(name, lambda trial: nearest_neighbour_map(points, trial.target, trial.query))
+    if name == "resample":
+        rng = stream(tuning.seed, "resample", length)
+        return Method(name, lambda t: t.target[rng.integers(length, size=len(t.query))], False)
+    return Method("floor", lambda trial: trial.ideal, False)
+
+
+def tuned_smoothing(trials: list[Trial], points: np.ndarray | None = None) -> float:
+    """The entropic map's best ε: for the map's error where that is known, else for MMD²."""
+
+    def error(trial: Trial, smoothing: float) -> float:
+        source = trial.source if points is None else points
+        moved = entropic_map(source, trial.target, trial.query, smoothing)
+        if trial.truth is not None:
+            return float(np.mean((moved - trial.truth) ** 2))
+        return metrics.discrepancies(moved, trial.reference)["mmd2"]
+
+    return min(SMOOTHINGS, key=lambda smoothing: sum(error(trial, smoothing) for trial in trials))
+
+
+def evaluate(
+    methods: list[Method],
+    trials: Iterable[Trial],
+    length: int,
+    classify: Callable[[np.ndarray], np.ndarray] | None = None,
+    timing: bool = False,
+) -> list[Score]:
+    """A score for each method, metric and class, and their mean over the classes."""
+    values: dict[tuple[int, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for trial in trials:
+        for index, method in enumerate(methods):
+            started = time.perf_counter()
+            generated = _generated(method, trial)
+            measured = {"seconds": time.perf_counter() - started} if timing else {}
+            measured |= _map_scores(method, trial, generated) if method.is_map else {}
+            measured |= _sample_scores(trial, generated, classify)
+            for metric, value in measured.items():
+                values[index, metric][trial.group].append(value)
+    scores = []
+    for (index, metric), by_group in values.items():
+        groups = {group: mean_of(samples) for group, samples in by_group.items()}
+        groups["all"] = _mean_over_groups(list(groups.values()))
+        name, model = methods[index].name, methods[index].model
+        scores += [Score(name, metric, length, value, g, model) for g, value in groups.items()]
+    return scores
+
+
+def _generated(method: Method, trial: Trial) -> np.ndarray:
+    points = np.asarray(method.generate(trial), dtype=np.float64)
+    if (method.is_map and points.shape != trial.query.shape) or not np.isfinite(points).all():
+        raise IclopsError(
+            f"{method.name} must return finite points of shape {trial.query.shape}, "
+            f"and returned shape {points.shape}"
+        )
+    return points
+
+
+def _map_scores(method: Method, trial: Trial, moved: np.ndarray) -> dict[str, float]:
+    scores = {"transport_cost": float(((moved - trial.query) ** 2).sum(axis=1).mean())}
+    if trial.truth is None:
+        return scores
+    error = float(((moved - trial.truth) ** 2).sum(axis=1).mean())
+    scores |= {"map_error": error, "l2_uvp": 100 * error / trial.truth.var(axis=0).sum()}
+    if method.quadratic_penalty is not None:
+        ours, true = (np.linalg.lstsq(trial.query, points)[0] for points in (moved, trial.truth))
+        scores["excess_loss"] = metrics.excess_loss(ours, true.T @ true, method.quadratic_penalty)
+    return scores
+
+
+def _sample_scores(
+    trial: Trial, generated: np.ndarray, classify: Callable[[np.ndarray], np.ndarray] | None
+) -> dict[str, float]:
+    if trial.group == "all" and trial.number >= _SAMPLE_TRIALS:
+        return {}
+    scores = metrics.discrepancies(generated, trial.reference)
+    if trial.number < _CLASSIFIER_TRIALS:
+        scores["c2st"] = metrics.c2st(generated, trial.reference, stream(trial.number, "c2st"))
+        scores["novelty"] = metrics.novelty(generated, trial.reference, trial.target)
+        if classify:
+            scores["class_fidelity"] = float(np.mean(classify(generated) == trial.group))
+    return scores
+
+
+def _mean_over_groups(groups: list[Estimate]) -> Estimate:
+    errors = [group.stderr for group in groups if group.stderr is not None]
+    stderr = float(np.linalg.norm(errors)) / len(groups) if errors else None
+    return Estimate(float(np.mean([group.value for group in groups])), stderr)

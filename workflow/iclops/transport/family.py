@@ -1,0 +1,51 @@
+"""What a family of transport tasks provides."""
+
+from abc import abstractmethod
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import BeforeValidator, SerializeAsAny
+
+from iclops.common.components import Component
+from iclops.common.settings import Dimension, name_or_path
+from iclops.common.weights import Arrays
+
+BUILT_IN_SOURCES = ("gaussian", "uniform")
+
+
+class Targets(Component):
+    """The `tasks` of a transport experiment."""
+
+    package: ClassVar[str] = "iclops.transport.families"
+    tag: ClassVar[str] = "family"
+
+    family: str
+    """A built-in family, or `file.py:Class`."""
+    source: Annotated[str, name_or_path(*BUILT_IN_SOURCES)] = "gaussian"
+    """The distribution that is moved: `gaussian` (standard), `uniform` (on a cube, unit variance)
+    or a table of samples."""
+
+
+class TransportFamily(Targets):
+    """A distribution over target distributions, each described by a few arrays."""
+
+    dim: Dimension = 2
+    """Dimension of the samples."""
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator) -> Arrays:
+        """The parameters of one task."""
+
+    @abstractmethod
+    def push(self, task: Arrays, noise: np.ndarray) -> np.ndarray:
+        """Turn standard Gaussian samples (count, dim) into samples of the task's target."""
+
+    optimal: ClassVar[bool] = False
+    """Whether `push` is the gradient of a convex function, and so the optimal map."""
+
+    @property
+    def map_is_known(self) -> bool:
+        return self.optimal and self.source == "gaussian"
+
+
+AnyTargets = Annotated[SerializeAsAny[Targets], BeforeValidator(Targets.resolve)]

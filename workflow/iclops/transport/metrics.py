@@ -1,0 +1,49 @@
+"""Scores of generated samples and of maps."""
+
+import numpy as np
+import torch
+from scipy.optimize import brentq
+from scipy.spatial.distance import cdist
+from sklearn.svm import SVC
+
+from iclops.transport.mmd import bandwidth, mmd2
+
+
+def discrepancies(generated: np.ndarray, reference: np.ndarray) -> dict[str, float]:
+    centre = reference.mean(axis=0)
+    x, y = (torch.tensor(points - centre, dtype=torch.float32) for points in (generated, reference))
+    return {"mmd2": mmd2(x, y, bandwidth(y)).item(), "mmd2_pooled": mmd2(x, y).item()}
+
+
+def c2st(generated: np.ndarray, reference: np.ndarray, rng: np.random.Generator) -> float:
+    """Held-out accuracy of an RBF support vector machine at telling the samples apart.
+
+    Coordinates are standardised by the reference, the classes are balanced, and each half of the
+    points is scored by a classifier fitted to the other.
+    """
+    count = min(len(generated), len(reference))
+    both = np.concatenate([rng.permutation(points)[:count] for points in (generated, reference)])
+    both = (both - reference.mean(axis=0)) / np.maximum(reference.std(axis=0), 1e-12)
+    labels, half = np.repeat([0, 1], count), np.tile(np.arange(count) % 2 == 0, 2)
+    fitted = [(SVC(C=10).fit(both[part], labels[part]), ~part) for part in (half, ~half)]
+    return float(np.mean([svm.score(both[rest], labels[rest]) for svm, rest in fitted]))
+
+
+def novelty(generated: np.ndarray, reference: np.ndarray, prompt: np.ndarray) -> float:
+    """The median distance to the nearest prompt point, over that of real points. Copies give 0."""
+    ours, real = (np.median(cdist(points, prompt).min(axis=1)) for points in (generated, reference))
+    return float(ours / real) if real else 1.0
+
+
+def excess_loss(matrix: np.ndarray, covariance: np.ndarray, penalty: float) -> float:
+    """The loss ‖A − I‖² + λ‖AᵀA − Σ‖² of a linear map, over that of the best map for a known Σ."""
+
+    def least(variance: float) -> float:
+        root = np.sqrt(variance)
+        ends = min(1, root) - 1e-9, max(1, root) + 1e-9
+        best = brentq(lambda a: a - 1 + 2 * penalty * a * (a * a - variance), *ends)
+        return (best - 1) ** 2 + penalty * (best**2 - variance) ** 2
+
+    cost = np.sum((matrix - np.eye(len(matrix))) ** 2)
+    loss = cost + penalty * np.sum((matrix.T @ matrix - covariance) ** 2)
+    return float(loss - sum(map(least, np.linalg.eigvalsh(covariance))))

@@ -1,0 +1,91 @@
+"""What a transport model provides, and the settings of its training."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
+
+from iclops.common.components import Component
+from iclops.common.settings import Count, Mix, Positive, Settings, TaskCount, refuse
+
+if TYPE_CHECKING:
+    from torch import nn
+
+MAX_TRANSPORT_PROMPT = 20_000
+
+
+class TransportModel(Component):
+    """The `model` of a transport experiment."""
+
+    package: ClassVar[str] = "iclops.transport.architectures"
+    tag: ClassVar[str] = "architecture"
+
+    standardised: ClassVar[bool] = True
+    """Whether the network sees points centred and scaled by the training tasks."""
+    gains_from_gpu: ClassVar[bool] = True
+
+    architecture: str
+    """A built-in model, or `file.py:Class`."""
+
+    @classmethod
+    def implied_name(cls, given: dict[str, Any]) -> str:
+        return "cross_attention"
+
+    @abstractmethod
+    def build(self, dim: int) -> "nn.Module":
+        """A network (source, target, query) → moved query, each (tasks, points, dim)."""
+
+    def training_defaults(self, classes: bool) -> dict[str, Any]:
+        """The `train` settings that suit this model, on the classes of a data set or not."""
+        return {"steps": 4000} if classes else {}
+
+    def hidden_width(self, dim: int) -> int:
+        """The floats that one token occupies in a layer, for the estimate of memory and time."""
+        return 64
+
+
+AnyTransportModel = Annotated[
+    SerializeAsAny[TransportModel], BeforeValidator(TransportModel.resolve)
+]
+
+
+class TransportTraining(Settings):
+    """The `train` of a transport experiment."""
+
+    tasks: TaskCount = 5000
+    """Number of training tasks. A data set has one for each class instead."""
+    prompt_length: Mix = Mix(mix=(16, 32, 64))
+    """Source and target samples in a prompt: a number or `{mix: [...]}`."""
+    steps: Annotated[int, Field(ge=1, le=10**8)] = 2000
+    """Adam steps."""
+    epochs: Count | None = None
+    """Passes over the tasks. Replaces `steps`."""
+    batch: Count = 8
+    """Tasks in a step."""
+    queries: Annotated[int, Field(ge=2, le=MAX_TRANSPORT_PROMPT)] = 128
+    """Points moved, and compared with as many target samples, for each task of a step."""
+    rate: Positive = 2e-3
+    """Peak learning rate."""
+    loss: Literal["mmd", "quadratic"] = "mmd"
+    """Five Gaussian kernels, or the kernel ⟨x, y⟩² of the paper's section 2.3."""
+    penalty: Positive | None = None
+    """λ in cost / λ + MMD². Derived from the tasks when left out."""
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        if self.prompt_length.longest > MAX_TRANSPORT_PROMPT:
+            refuse(("prompt_length", f"at most {MAX_TRANSPORT_PROMPT} for transport"))
+        return self
+
+    def step_count(self, tasks: int) -> int:
+        return -(-self.epochs * tasks // self.batch) if self.epochs else self.steps
+
+    def references(self, prompt_length: int) -> int:
+        """The target samples that the loss compares with, apart from the prompt."""
+        return prompt_length if self.loss == "quadratic" else self.queries
+
+    @property
+    def pool_size(self) -> int:
+        """The samples kept of each synthetic training task."""
+        longest = self.prompt_length.longest
+        return max(256, longest + self.references(longest))

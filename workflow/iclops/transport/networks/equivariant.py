@@ -1,0 +1,118 @@
+"""A transport network that cannot memorise: it has no weight that points anywhere in space.
+
+It whitens the prompt, balances it against fixed source points (anchors) by Sinkhorn steps, each a
+pair of softmax attentions, blends the barycentric map with the identity, and restores the prompt's
+mean and covariance. Training sets only how: the blend, and the temperatures and shrinkage as
+functions of a few invariants of the prompt.
+"""
+
+import math
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor, nn
+
+ANCHORS = 4096
+_TRAINING_ANCHORS = 1024
+_INVARIANTS = 3
+# Little shrinkage, and plain Sinkhorn steps. The first and last of these pass through a sigmoid.
+_START = {"shrinkage": -3.0, "tilt": 0.0, "stride": 0.0}
+_BLOCK = 2**17  # attention weights that a CPU keeps in its cache
+
+
+class EquivariantNetwork(nn.Module):
+    anchors: Tensor
+    source_whitener: Tensor
+
+    def __init__(self, dim: int, layers: int) -> None:
+        super().__init__()
+        self.register_buffer("anchors", torch.zeros(ANCHORS, dim))
+        self.register_buffer("source_whitener", torch.eye(dim))
+        cooling = torch.linspace(math.log(1.0), math.log(0.2), layers + 1)
+        start = torch.tensor(list(_START.values()))
+        self.knobs = nn.Parameter(torch.cat([start, cooling]))
+        # One blend for all prompts: only short ones show it clearly, and long ones must inherit it.
+        self.blend = nn.Parameter(torch.tensor(math.log(0.8 / 0.2) / 4))
+        self.hidden = nn.Sequential(nn.Linear(_INVARIANTS, 16), nn.Tanh())
+        self.adjust = nn.Parameter(torch.zeros(16, len(self.knobs)))
+
+    def remember_source(self, samples: Tensor, covariance: Tensor) -> None:
+        """The source is the same for every task, so the prompt's source samples are not needed."""
+        anchors = samples[:ANCHORS] - samples[:ANCHORS].mean(0)
+        self.anchors.copy_(anchors @ _inverse_root(_covariance(anchors[None]))[0])
+        self.source_whitener.copy_(_inverse_root(covariance))
+
+    def forward(self, source: Tensor, target: Tensor, query: Tensor) -> Tensor:
+        length, dim = target.shape[1:]
+        mean = target.mean(dim=1, keepdim=True)
+        spectrum, axes = torch.linalg.eigh(_covariance(target))
+        average = spectrum.mean(-1, keepdim=True).clamp_min(1e-12)
+        spectrum = (spectrum / average).clamp_min(1e-6)[:, None]
+        target = (target - mean) @ axes / average.sqrt()[:, None]
+
+        knobs = self.knobs + self.hidden(_invariants(target, spectrum)) @ self.adjust / 4
+        shrinkage, tilt, stride, *temperatures = knobs[..., None, None].unbind(1)
+        shrinkage, blend = shrinkage.sigmoid(), (4 * self.blend).sigmoid()
+        variance = (1 - shrinkage) * spectrum + shrinkage
+        values = target / variance.sqrt()
+        # A tilt of ½ is the Euclidean cost; 0 is the cost in whitened coordinates.
+        keys = values * variance**tilt
+
+        anchors = self.anchors
+        if self.training:
+            anchors = anchors[torch.randperm(ANCHORS)[:_TRAINING_ANCHORS].to(anchors.device)]
+            anchors = anchors - anchors.mean(0)
+            anchors = anchors @ _inverse_root(_covariance(anchors[None]))
+        anchors, query = anchors @ axes, query @ self.source_whitener @ axes
+
+        potential = -keys.square().sum(-1)[:, None] / (2 * math.sqrt(dim))
+        for temperature in (log_temperature.exp() for log_temperature in temperatures[:-1]):
+            weights = _attention(anchors, keys / temperature, potential / temperature)
+            load = sum(block.sum(1, keepdim=True) for block in weights) * length / anchors.shape[1]
+            potential = potential - 2 * stride.sigmoid() * temperature * torch.log(load + 1e-3)
+
+        temperature = temperatures[-1].exp()
+        keys, potential = keys / temperature, potential / temperature
+
+        def move(points: Tensor) -> Tensor:
+            attended = [weights @ values for weights in _attention(points, keys, potential)]
+            return blend * torch.cat(attended, dim=1) + (1 - blend) * points
+
+        moved = move(anchors)
+        white = move(query) - moved.mean(dim=1, keepdim=True)
+        white = white @ _inverse_root(_covariance(moved))
+        return mean + (white * (variance * average[:, None]).sqrt()) @ axes.mT
+
+
+def _attention(points: Tensor, keys: Tensor, bias: Tensor) -> Iterator[Tensor]:
+    """The softmax weights of the points over the keys, a block of points at a time."""
+    height = points.shape[1] if points.is_cuda else max(16, _BLOCK // keys[..., 0].numel())
+    for block in points.split(height, dim=1):
+        # The floor keeps weights from underflowing into slow subnormal numbers.
+        yield torch.threshold(torch.baddbmm(bias, block, keys.mT).softmax(-1), 1e-15, 0)
+
+
+def _covariance(points: Tensor) -> Tensor:
+    centred = points - points.mean(dim=1, keepdim=True)
+    return centred.mT @ centred / max(1, points.shape[1] - 1)
+
+
+def _inverse_root(covariance: Tensor) -> Tensor:
+    """By Newton-Schulz steps, whose gradient, unlike eigh's, is sound at equal eigenvalues."""
+    identity = torch.eye(covariance.shape[-1], dtype=covariance.dtype, device=covariance.device)
+    scale = torch.linalg.matrix_norm(covariance, keepdim=True).clamp_min(1e-12)
+    root, inverse = covariance / scale + 1e-6 * identity, identity
+    for _ in range(16):
+        step = (3 * identity - inverse @ root) / 2
+        root, inverse = root @ step, step @ inverse
+    return inverse / scale.sqrt()
+
+
+def _invariants(target: Tensor, spectrum: Tensor) -> Tensor:
+    """The prompt's length, its anisotropy, and its kurtosis against that of a Gaussian."""
+    length, dim = target.shape[1:]
+    anisotropy = spectrum.square().mean((1, 2)).log()
+    radii = (target.square() / (spectrum + 0.01)).sum(-1)
+    kurtosis = (radii.var(1, correction=0) / (2 * dim) + 0.1).log()
+    size = torch.full_like(anisotropy, math.log(length / 64) / 2)
+    return torch.stack([size, anisotropy, kurtosis], dim=-1)

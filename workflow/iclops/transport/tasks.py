@@ -1,0 +1,87 @@
+"""Transport tasks as pools of samples, and the source that is moved onto them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from iclops.common.errors import IclopsError
+from iclops.common.weights import Arrays
+from iclops.transport.family import TransportFamily
+
+
+@dataclass(frozen=True)
+class Source:
+    dim: int
+    name: str = "gaussian"
+    samples: np.ndarray | None = None
+    """A user's own source, which is resampled."""
+
+    def sample(self, rng: np.random.Generator, *shape: int) -> np.ndarray:
+        if self.samples is not None:
+            return self.samples[rng.integers(len(self.samples), size=shape)]
+        if self.name == "uniform":
+            return rng.uniform(-np.sqrt(3), np.sqrt(3), (*shape, self.dim))
+        return rng.standard_normal((*shape, self.dim))
+
+    @cached_property
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.samples is None:
+            return np.zeros(self.dim), np.eye(self.dim)
+        return moments(self.samples)
+
+
+def moments(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    mean = samples.mean(axis=0, dtype=np.float64)
+    centred = samples - mean
+    return mean, centred.T @ centred / max(1, len(samples) - 1)
+
+
+@dataclass(frozen=True)
+class Pools:
+    """The samples of many targets, one target after another."""
+
+    samples: np.ndarray
+    sizes: np.ndarray
+
+    @classmethod
+    def of(cls, pools: list[np.ndarray]) -> Self:
+        return cls(np.concatenate(pools), np.array([len(pool) for pool in pools]))
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return np.cumsum(self.sizes) - self.sizes
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def __getitem__(self, task: int) -> np.ndarray:
+        return self.samples[self.starts[task] : self.starts[task] + self.sizes[task]]
+
+    def pick(self, rng: np.random.Generator, task: int, count: int) -> np.ndarray:
+        """Indices into `samples`, which repeat only when the pool is too small."""
+        size = int(self.sizes[task])
+        return self.starts[task] + np.resize(rng.choice(size, min(size, count), False), count)
+
+
+def draw_tasks(family: TransportFamily, rng: np.random.Generator, count: int) -> list[Arrays]:
+    return [family.draw(rng) for _ in range(count)]
+
+
+def push(family: TransportFamily, task: Arrays, noise: np.ndarray) -> np.ndarray:
+    """`family.push`, checked, since the family may be a user's."""
+    samples = np.asarray(family.push(task, noise))
+    if samples.shape != noise.shape or not np.isfinite(samples).all():
+        raise IclopsError(
+            f"{family.family}: push must return finite samples of shape {noise.shape}, "
+            f"and returned shape {samples.shape}"
+        )
+    return samples
+
+
+def draw_pools(family: TransportFamily, rng: np.random.Generator, count: int, size: int) -> Pools:
+    samples = np.empty((count, size, family.dim), np.float32)
+    for index, task in enumerate(draw_tasks(family, rng, count)):
+        samples[index] = push(family, task, rng.standard_normal((size, family.dim)))
+    return Pools(samples.reshape(-1, family.dim), np.full(count, size))
