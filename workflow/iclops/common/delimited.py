@@ -120,7 +120,7 @@ def _consecutive(cells: list[str]) -> bool:
 def _counts_columns(path: Path, line: int, row: list[str], rows: list[list[str]]) -> bool:
     """Whether a first row of `0, 1, 2` is the header that pandas gives unnamed columns."""
     numbers = [cell for cell in row if is_number(cell)]
-    if numbers != [str(n) for n in range(len(numbers))]:
+    if not numbers or numbers != [str(n) for n in range(len(numbers))]:
         return False
     # pandas writes every float with a point, so a bare integer elsewhere speaks against a header.
     if not row[0] or not any(re.fullmatch(r"[-+]?\d+", cell) for r in rows[1:] for cell in r):

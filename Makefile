@@ -1,0 +1,43 @@
+# `make run CONFIG=config/quick.yaml` runs another study.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: run test test-cluster test-install check format bench reference
+
+run: $(READY)
+	$(BIN)/snakemake --cores all $(if $(CONFIG),--configfile "$(CONFIG)")
+
+test: $(READY)
+	$(BIN)/pytest -n 2 --dist loadfile
+
+test-cluster: $(READY)
+	$(BIN)/pytest -m cluster tests/cluster
+
+test-install: $(READY)
+	$(BIN)/pytest -m install tests/install
+
+check: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/snakefmt --check Snakefile workflow/rules
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+format: $(READY)
+	$(BIN)/ruff format
+	$(BIN)/ruff check --fix
+	$(BIN)/snakefmt Snakefile workflow/rules
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks $(CASES)
+
+reference: $(READY)
+	$(BIN)/python docs/make_reference.py
+
+$(READY): envs/requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("iclops needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r envs/requirements.txt
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@

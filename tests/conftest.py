@@ -1,0 +1,22 @@
+import os
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run side by side
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from support import Project
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project.create(tmp_path / "étude à part")
