@@ -1,18 +1,17 @@
-"""iclops: in-context operator learning.
-
-    generate ─► discretise ───────────────┐
-                                          ├─► train ─► evaluate ─► summarise ─► draw ─► publish
-    download ─► load ─► pretrain ─► encode
-
-Planning turns the config into steps, each addressed by a hash of its settings, inputs and code.
-The rules only run them: see docs/pipeline.md.
-"""
+# iclops: in-context operator learning.
+#
+#   generate ─► discretise ───────────────┐
+#                                         ├─► train ─► evaluate ─► summarise ─► draw ─► publish
+#   download ─► load ─► pretrain ─► encode┘
+#
+# Planning turns the config into steps, each addressed by a hash of its settings, inputs and code.
+# The rules only run them: see docs/pipeline.md.
 
 import sys
 
 sys.path.insert(0, f"{workflow.basedir}/workflow")
 
-from iclops.pipeline.wiring import Run, asks, log_of, manifest, sources
+from iclops.pipeline.wiring import Run, address_of, asks, log_of, manifest, sources
 
 RUN = Run(workflow)
 
@@ -33,15 +32,15 @@ include: "workflow/rules/report.smk"
 
 
 rule publish:
+    default_target: True
     """Give the results their readable names. With no output, this always runs."""
     input:
         RUN.targets,
     log:
         RUN.log,
+    localrule: True
     conda:
         "envs/conda.yaml"
-    localrule: True
-    default_target: True
     threads: 1
     resources:
         mem_mb=1000,
@@ -51,6 +50,10 @@ rule publish:
         address=RUN.address,
     shell:
         "{params.launcher:q} {params.address} > {log:q} 2>&1"
+
+
+onstart:
+    RUN.start()
 
 
 onsuccess:

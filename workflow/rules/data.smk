@@ -33,5 +33,3 @@ use rule generate as encode with:
     log:
         log_of("encode"),
     priority: 3
-
-

@@ -12,5 +12,3 @@ use rule generate as evaluate with:
     log:
         log_of("evaluate"),
     priority: 2
-
-

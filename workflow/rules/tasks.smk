@@ -16,8 +16,9 @@ rule generate:
         tasks=1,
     params:
         launcher=RUN.launcher,
+        address=address_of,
     shell:
-        "{params.launcher:q} {rule}/{wildcards.key} > {log:q} 2>&1"
+        "{params.launcher:q} {params.address} > {log:q} 2>&1"
 
 
 use rule generate as discretise with:

@@ -9,16 +9,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from iclops.common.errors import IclopsError
 from iclops.pipeline import store
 from iclops.pipeline.bundle import CONFIG_VARIABLE, PACKAGE
-from iclops.pipeline.config.study import load_study
-from iclops.pipeline.devices import check_gpu_is_present
-from iclops.pipeline.failures import explain_failures
-from iclops.pipeline.fingerprint import digest
-from iclops.pipeline.plan.study import Plan, plan
+
+# Every cluster job reads this file twice, so what only planning needs is imported late.
+if TYPE_CHECKING:
+    from iclops.pipeline.plan.study import Plan
+
+_DAY = 24 * 60
 
 
 @contextmanager
@@ -42,7 +43,12 @@ class Run:
             with _plain_exit():
                 self.plan = self._prepare()
 
-    def _prepare(self) -> Plan:
+    def _prepare(self) -> "Plan":
+        from iclops.pipeline.config.study import load_study
+        from iclops.pipeline.devices import check_gpu_is_present
+        from iclops.pipeline.fingerprint import digest
+        from iclops.pipeline.plan.study import plan
+
         settings = self.workflow.config_settings
         named = os.environ.get(CONFIG_VARIABLE)
         paths = [
@@ -52,29 +58,28 @@ class Run:
         # Queued jobs would load these files again, and fail if one were being edited.
         settings.configfiles = []
         device = planned.study.settings.device
-        executing = self.workflow.executor_plugin is not None and not self.workflow.dryrun
-        planned.preflight(offline=not executing)
-        if executing:
-            if device == "cuda" and self.workflow.local_exec:
-                check_gpu_is_present()
-            self.lock = store.lock_results()
+        planned.preflight()
         for address, problem in planned.damaged().items():
             print(f"iclops: {problem}; it will be rebuilt", file=sys.stderr)
-            if executing:
+            if not self.workflow.output_settings.dryrun:
                 store.manifest_path(address).unlink()
-        for address, step in planned.steps.items():
-            _SPECS[address] = step.spec(device)
-            # A dry run must not change the specs of jobs that a real one has queued.
-            if executing:
-                store.write_json(store.spec_path(address), _SPECS[address])
-        publication = planned.publication()
-        self.address = f"publish/{digest(json.dumps(publication))}"
-        if executing:
-            store.write_json(store.spec_path(self.address), publication)
+        _SPECS.update({address: step.spec(device) for address, step in planned.steps.items()})
+        self.address = f"publish/{digest(json.dumps(planned.publication()))}"
         self.targets = list(
             dict.fromkeys(str(store.manifest_path(s.address)) for s in planned.targets)
         )
         return planned
+
+    def start(self) -> None:
+        """What only a real run may do. Snakemake calls this before the first job."""
+        with _plain_exit():
+            self.lock = store.lock_results()
+            self.plan.preflight(downloads=True)
+            if self.plan.study.settings.device == "cuda" and self.workflow.local_exec:
+                check_gpu_is_present()
+            for address, spec in _SPECS.items():
+                store.write_json(store.spec_path(address), spec)
+            store.write_json(store.spec_path(self.address), self.plan.publication())
 
     @property
     def launcher(self) -> list[str]:
@@ -98,6 +103,7 @@ class Run:
 
     def failed(self) -> None:
         """Publish the experiments that did finish, and leave the causes as the run's last lines."""
+        from iclops.pipeline.failures import explain_failures
         from iclops.pipeline.publish import publish
 
         text = explain_failures(self.plan, self.address, self.started)
@@ -128,6 +134,10 @@ def log_of(rule: str) -> str:
     return str(store.log_path(rule + "/{key}"))
 
 
+def address_of(wildcards: Any, output: Any) -> str:
+    return f"{Path(output[0]).parents[1].name}/{wildcards.key}"
+
+
 def sources(wildcards: Any) -> list[str]:
     addresses = dict.fromkeys(_spec(wildcards.key)["inputs"].values())
     return [str(store.manifest_path(address)) for address in addresses]
@@ -138,6 +148,8 @@ def asks(resource: str) -> Callable[[Any, int], int | None]:
 
     def amount(wildcards: Any, attempt: int) -> int | None:
         growth = 2 ** (attempt - 1) if resource in ("mem_mb", "runtime") else 1
-        return _spec(wildcards.key)["needs"][resource] * growth or None
+        wanted = _spec(wildcards.key)["needs"][resource] * growth
+        # Beyond its partition's limit a job would wait for ever, and a training resumes anyway.
+        return min(wanted, _DAY) if resource == "runtime" else wanted or None
 
     return amount

@@ -35,9 +35,12 @@ class TransportModel(Component):
     def build(self, dim: int) -> "nn.Module":
         """A network (source, target, query) → moved query, each (tasks, points, dim)."""
 
-    def training_defaults(self, classes: bool) -> dict[str, Any]:
-        """The `train` settings that suit this model, on the classes of a data set or not."""
-        return {"steps": 4000} if classes else {}
+    def training_defaults(self, dim: int | None) -> dict[str, Any]:
+        """The `train` settings that suit this model. `dim` is None for the classes of a data set."""
+        if dim is None:
+            return {"prompt_length": {"mix": [16, 32, 64]}, "batch": 8, "steps": 3000}
+        # Each further dimension is more to read from the prompt.
+        return {"steps": 1500 if dim <= 2 else min(6000, 500 * dim + 500)}
 
     def hidden_width(self, dim: int) -> int:
         """The floats that one token occupies in a layer, for the estimate of memory and time."""
@@ -54,13 +57,13 @@ class TransportTraining(Settings):
 
     tasks: TaskCount = 5000
     """Number of training tasks. A data set has one for each class instead."""
-    prompt_length: Mix = Mix(mix=(16, 32, 64))
+    prompt_length: Mix = Mix(mix=(32, 64, 128))
     """Source and target samples in a prompt: a number or `{mix: [...]}`."""
-    steps: Annotated[int, Field(ge=1, le=10**8)] = 2000
+    steps: Annotated[int, Field(ge=1, le=10**8)] = 1500
     """Adam steps."""
     epochs: Count | None = None
     """Passes over the tasks. Replaces `steps`."""
-    batch: Count = 8
+    batch: Count = 6
     """Tasks in a step."""
     queries: Annotated[int, Field(ge=2, le=MAX_TRANSPORT_PROMPT)] = 128
     """Points moved, and compared with as many target samples, for each task of a step."""

@@ -209,7 +209,8 @@ class TransportPoint(TransportProblem):
         classes = not isinstance(info.data["tasks"], TransportFamily)
         if classes and "tasks" in given:
             refuse(("tasks", "a data set has one training task for each class; leave this out"))
-        settings = info.data["model"].training_defaults(classes) | given
+        dim = None if classes else info.data["tasks"].dim
+        settings = info.data["model"].training_defaults(dim) | given
         linear = info.data["model"].architecture == "linear_attention"
         if str(settings.get("loss")).lower() == "quadratic" and not linear:
             refuse(("loss", "the quadratic loss suits the architecture linear_attention only"))

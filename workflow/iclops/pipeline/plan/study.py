@@ -83,22 +83,19 @@ class Plan:
             if len(pending) == before:
                 return pending
 
-    def preflight(self, offline: bool = False) -> None:
+    def preflight(self, downloads: bool = False) -> None:
+        """The checks of the steps that would run: those that need the network, or the others."""
         pending = self.pending()
         for each in self.experiments:
-            checked = set()
-            for address, step in each.steps.items():
-                if (
-                    step.preflight
-                    and address in pending
-                    and not (offline and step.rule == "download")
-                ):
-                    # The seeds of an experiment share their checks.
-                    subject = repr(getattr(step.preflight, "args", address))
-                    with each.origin.blamed():
-                        if subject not in checked:
-                            step.preflight()
-                    checked.add(subject)
+            # The seeds of an experiment share their checks.
+            checks = {
+                repr(step.preflight): step.preflight
+                for address, step in each.steps.items()
+                if step.preflight and address in pending and (step.rule == "download") == downloads
+            }
+            with each.origin.blamed():
+                for check in checks.values():
+                    check()
 
     def publication(self) -> dict[str, Any]:
         return {

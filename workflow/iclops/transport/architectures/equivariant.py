@@ -14,7 +14,8 @@ class Equivariant(TransportModel):
     layers: Annotated[int, Field(ge=1, le=64)] = 6
     """Sinkhorn steps."""
 
-    def training_defaults(self, classes: bool) -> dict[str, Any]:
+    def training_defaults(self, dim: int | None) -> dict[str, Any]:
+        classes = dim is None
         return {
             "prompt_length": {"mix": [64, 256] if classes else [16, 64, 256]},
             # Real classes need the sharp maps that a heavier cost would smooth away.

@@ -17,11 +17,12 @@ class LinearAttention(TransportModel):
     width: Annotated[int, Field(ge=1, le=8192)] = 32
     """Hidden width of φ."""
 
-    def training_defaults(self, classes: bool) -> dict[str, Any]:
+    def training_defaults(self, dim: int | None) -> dict[str, Any]:
         return {
             "prompt_length": 1000,
             "tasks": 1000,
-            "steps": 1500,
+            "steps": 1000,
+            "batch": 8,
             "rate": 2e-2,
             "loss": "quadratic",
             "penalty": 1000,
