@@ -11,7 +11,4 @@ slurm-status-command: squeue
 # default-resources:
 #   slurm_partition: my-partition
 #   slurm_account: my-account
-# If the GPUs have a partition of their own:
-# set-resources:
-#   pretrain: {slurm_partition: my-gpu-partition}
-#   train: {slurm_partition: "'my-gpu-partition' if resources.get('gpu') else 'my-partition'"}
+#   gpu_partition: my-gpu-partition  # only if the GPUs have a partition of their own

@@ -10,6 +10,7 @@ rule generate:
         "../../envs/conda.yaml"
     threads: asks("threads")
     resources:
+        **RUN.placement,
         mem_mb=asks("mem_mb"),
         runtime=asks("runtime"),
         gpu=asks("gpu"),

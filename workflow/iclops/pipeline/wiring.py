@@ -45,7 +45,6 @@ class Run:
 
     def _prepare(self) -> "Plan":
         from iclops.pipeline.config.study import load_study
-        from iclops.pipeline.devices import check_gpu_is_present
         from iclops.pipeline.fingerprint import digest
         from iclops.pipeline.plan.study import plan
 
@@ -72,7 +71,15 @@ class Run:
 
     def start(self) -> None:
         """What only a real run may do. Snakemake calls this before the first job."""
+        from iclops.pipeline.devices import check_gpu_is_present
+
         with _plain_exit():
+            # Snakemake puts this path into each job's command without quotes.
+            if " " in sys.executable and not self.workflow.local_exec:
+                raise IclopsError(
+                    f"cluster jobs cannot start {sys.executable}; "
+                    "install iclops in an environment with no space in its path"
+                )
             self.lock = store.lock_results()
             self.plan.preflight(downloads=True)
             if self.plan.study.settings.device == "cuda" and self.workflow.local_exec:
@@ -91,6 +98,21 @@ class Run:
             "-P",
             str(PACKAGE / "pipeline" / "launch.py"),
         ]
+
+    @property
+    def placement(self) -> dict[str, Callable[[Any], str | None]]:
+        """Sends GPU jobs to the profile's `gpu_partition`. A rule has jobs of both kinds."""
+        given = self.workflow.resource_settings.default_resources
+        pairs = (each.partition("=") for each in (given.args if given else []))
+        names = {name: value.strip("'\"") for name, _, value in pairs}
+        if "gpu_partition" not in names:
+            return {}
+
+        def partition(wildcards: Any) -> str | None:
+            on_gpu = _spec(wildcards.key)["needs"]["gpu"]
+            return names.get("gpu_partition" if on_gpu else "slurm_partition")
+
+        return {"slurm_partition": partition}
 
     @property
     def log(self) -> str:
