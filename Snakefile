@@ -31,9 +31,9 @@ include: "workflow/rules/models.smk"
 include: "workflow/rules/report.smk"
 
 
+# Gives the results their readable names. With no output, this always runs.
 rule publish:
     default_target: True
-    """Give the results their readable names. With no output, this always runs."""
     input:
         RUN.targets,
     log:
