@@ -1,0 +1,41 @@
+"""Short runs that fail, with the profile as shipped."""
+
+import subprocess
+import sys
+
+import pytest
+
+from support import tiny_systems, tiny_transport
+
+pytestmark = pytest.mark.cluster
+
+
+def test_code_edited_while_a_job_is_queued_fails_it(slurm, project):
+    project.write(tiny_systems())
+    with slurm.held():
+        running = slurm.start(project, "--retries", "0")
+        running.until(lambda: slurm.jobs(project))
+        project.edit("pipeline/steps/generate_matrices.py", "def run(", "EDITED = 1\ndef run(")
+    assert "generate_matrices.py changed after this run was planned" in running.finish(code=1)
+    assert {(job["Partition"], job["JobState"]) for job in slurm.jobs(project)} == {
+        ("standard", "FAILED")
+    }
+    assert not project.manifests()
+
+
+def test_downloads_run_on_the_submit_host(slurm, project, tmp_path):
+    # The mirror is empty. Its port is free, since the cluster has a network of its own.
+    serve = [sys.executable, "-u", "-m", "http.server", "--bind", "127.0.0.1", "8000"]
+    mirror = subprocess.Popen(
+        slurm.inside(["timeout", "300", *serve], tmp_path), stdout=subprocess.PIPE
+    )
+    with mirror.stdout:
+        assert b"Serving" in mirror.stdout.readline()
+    project.write(
+        tiny_transport(tasks={"family": "dataset", "dataset": "mnist"}, train={"steps": 20}),
+        mirrors={"mnist": "http://127.0.0.1:8000"},
+    )
+    text = slurm.start(project, "--retries", "0").finish(code=1)
+    assert "failed in the step 'download'" in text
+    assert "404" in text
+    assert not slurm.jobs(project)
