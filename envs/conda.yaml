@@ -2,7 +2,6 @@
 # requirements.txt; a test keeps the pins equal. pip's builds give the same numbers as a venv's.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip
