@@ -1,12 +1,18 @@
 """A copy of the project to run Snakemake in, and to edit."""
 
+import gzip
 import os
 import shutil
+import socket
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from threading import Thread
 
+import numpy as np
 import pandas as pd
 import yaml
 
@@ -99,3 +105,60 @@ class Project:
 
     def metrics(self, experiment, study="study"):
         return pd.read_parquet(self.folder / "results" / study / experiment / "metrics.parquet")
+
+
+def idx_files():
+    """A tiny data set in MNIST's layout, in which every pixel is 20 times the label."""
+    files = {}
+    for split, count in (("train", 80), ("t10k", 40)):
+        labels = np.arange(count, dtype=np.uint8) % 10
+        images = np.broadcast_to(20 * labels[:, None, None], (count, 8, 8))
+        for name, array in (("images-idx3", images), ("labels-idx1", labels)):
+            header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
+            files[f"{split}-{name}-ubyte.gz"] = gzip.compress(header + array.tobytes(), mtime=0)
+    return files
+
+
+@contextmanager
+def mirror(files):
+    """A loopback server. The first part of a path is the fault that it commits."""
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            _, fault, name = self.path.split("/")
+            self.send_response(int(fault) if fault.isdigit() else 200)
+            self.send_header("Content-Length", str(len(files[name])))
+            self.end_headers()
+            self.wfile.write(
+                {"cut": files[name][:9], "wrong": files[name][::-1]}.get(fault, files[name])
+            )
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", requests
+        finally:
+            server.shutdown()
+
+
+@contextmanager
+def closed_port():
+    """The URL of a loopback port that is ours, and on which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+def run_here(plan, *rules):
+    """Run a plan's steps, or those of some rules, in this process: far quicker than Snakemake."""
+    from iclops.pipeline import runner, store
+    from iclops.pipeline.publish import publish
+
+    for address, step in plan.steps.items():
+        if step.rule in (rules or store.RULES):
+            store.write_json(store.spec_path(address), step.spec("cpu"))
+            runner.run_step(address)
+    if not rules:
+        publish(plan.publication())

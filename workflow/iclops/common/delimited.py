@@ -45,14 +45,12 @@ def read_cells(path: Path, expected_width: int | None = None) -> Cells:
     if first is None:
         raise IclopsError(f"{path}: no row holds numbers")
     header = _trimmed(rows[first - 1]) if first else None
-    if header is not None and len(header) < width - 1:
-        header = None  # a title, with no header under it
     rows, lines = rows[first:], lines[first:]
-    if (
-        header is None
-        and len(rows) > 1
-        and _counts_columns(path, lines[0], _trimmed(rows[0]), rows)
-    ):
+    if header and len(header) == width - 1 and _consecutive([row[0] for row in rows]):
+        header = ["", *header]  # R, and a printed DataFrame, give the index no name at all
+    if header and (len(header) != width or (width == 1 and " " in header[0])):
+        header = None  # a title, with no header under it
+    if header is None and rows[1:] and _counts_columns(path, lines[0], _trimmed(rows[0]), rows):
         header, rows, lines = _trimmed(rows[0]), rows[1:], lines[1:]
 
     for line, row in zip(lines, rows, strict=True):
@@ -60,10 +58,6 @@ def read_cells(path: Path, expected_width: int | None = None) -> Cells:
             found = len(_trimmed(row))
             raise IclopsError(f"{path}, line {line}: {found} values, but other rows have {width}")
     rows = [row[:width] for row in rows]
-    if header is not None and len(header) != width:
-        # One name short is R's row names, or a title; row numbers tell which.
-        indexed = len(header) == width - 1 and _consecutive([row[0] for row in rows])
-        header = ["", *header] if indexed else None
     while width > 1 and _first_column_is_padding(header, rows):
         header, rows, width = header and header[1:], [row[1:] for row in rows], width - 1
     return Cells(header, rows, lines)

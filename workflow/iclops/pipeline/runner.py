@@ -39,6 +39,7 @@ def main(address: str) -> NoReturn:
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", stream=sys.stdout)
     log.setLevel(logging.INFO)
     _keep_freed_memory()
+    gc.set_threshold(200_000)  # imports make many objects and little garbage
     status = 1
     try:
         if address.startswith("publish/"):
@@ -46,6 +47,7 @@ def main(address: str) -> NoReturn:
 
             publish(store.read_json(store.spec_path(address)))
         else:
+            sys.meta_path.insert(0, _ImportGuard(store.read_json(store.spec_path(address))["code"]))
             run_step(address)
         status = 0
     except (IclopsError, OSError) as error:
@@ -78,11 +80,7 @@ def run_step(address: str) -> None:
 
 
 def _compute(address: str, spec: dict[str, Any], scratch: Path) -> None:
-    gc.disable()  # imports make many objects and little garbage
-    sys.meta_path.insert(0, _ImportGuard(spec["code"]))
     run = importlib.import_module(f"iclops.pipeline.steps.{spec['entry']}").run
-    gc.freeze()
-    gc.enable()
     validated = validate_call(config=ConfigDict(arbitrary_types_allowed=True))
     out = scratch / "out"
     shutil.rmtree(out, ignore_errors=True)

@@ -34,13 +34,9 @@ class Form:
         weights = (self.weights * coefficient)[:, None]
         return sum(operator.T @ (operator * weights) for operator in self.operators)
 
-    def add_to(self, matrices: np.ndarray, coefficients: np.ndarray) -> None:
-        """Add the form for coefficients (tasks, q) to matrices (tasks, d, d), in one product."""
-        flat = matrices.reshape(len(matrices), -1)
-        if not isinstance(self.operators[0], np.ndarray):
-            entries, products = self._sparse_products
-            flat[:, entries] += (products @ coefficients.T).T
-        elif coefficients.strides[1] == 0:  # constant in space
+    def add_to(self, flat: np.ndarray, coefficients: np.ndarray) -> None:
+        """For dense operators: add the form for coefficients (tasks, q) to flattened matrices."""
+        if coefficients.strides[1] == 0:  # constant in space
             flat += coefficients[:, :1] * self.matrix().ravel()
         else:
             step = max(1, _BLOCK // flat.shape[1])
@@ -49,13 +45,10 @@ class Form:
                 weighted = coefficients[:, part] * self.weights[part]
                 flat += weighted @ np.reshape(products, (-1, flat.shape[1]))
 
-    @cached_property
-    def _sparse_products(self) -> tuple[np.ndarray, Matrix]:
-        pattern: Matrix = sum(abs(op).T @ abs(op) for op in self.operators)
-        rows, columns = pattern.nonzero()
+    def products(self, rows: np.ndarray, columns: np.ndarray) -> Matrix:
+        """For sparse operators: the matrix that takes a coefficient to these entries."""
         transposed = [operator.T.tocsr() for operator in self.operators]
-        products = sum(op[rows] * op[columns] for op in transposed) * self.weights
-        return rows * self.operators[0].shape[1] + columns, products.tocsr()
+        return (sum(op[rows] * op[columns] for op in transposed) * self.weights).tocsr()
 
     def restricted(self, basis: np.ndarray) -> "Form":
         return Form(self.points, self.weights, [operator @ basis for operator in self.operators])
@@ -77,6 +70,25 @@ class Space:
     @property
     def size(self) -> int:
         return self.gram.shape[0]
+
+    def assemble(self, diffusion: np.ndarray, potential: np.ndarray, out: np.ndarray) -> None:
+        """Fill zeroed matrices (tasks, d, d), from coefficients (tasks, q): one product a form."""
+        flat = out.reshape(len(out), -1)
+        if isinstance(self.gram, np.ndarray):
+            self.stiffness.add_to(flat, diffusion)
+            self.mass.add_to(flat, potential)
+        else:
+            entries, stiffness, mass = self._sparse_products
+            values = (stiffness @ diffusion.T + mass @ potential.T).T
+            for start in range(0, len(flat), 64):  # a few matrices at a time stay in the cache
+                flat[start : start + 64, entries] = values[start : start + 64]
+
+    @cached_property
+    def _sparse_products(self) -> tuple[np.ndarray, Matrix, Matrix]:
+        operators = self.stiffness.operators + self.mass.operators
+        pattern: Matrix = sum(abs(operator).T @ abs(operator) for operator in operators)
+        at = pattern.nonzero()
+        return at[0] * self.size + at[1], self.stiffness.products(*at), self.mass.products(*at)
 
     def in_unit_box(self, points: np.ndarray) -> np.ndarray:
         return (points - self.nodes.min(axis=0)) / np.ptp(self.nodes, axis=0)

@@ -36,7 +36,7 @@ class TransportModel(Component):
         """A network (source, target, query) → moved query, each (tasks, points, dim)."""
 
     def training_defaults(self, dim: int | None) -> dict[str, Any]:
-        """The `train` settings that suit this model. `dim` is None for the classes of a data set."""
+        """The `train` settings that suit this model. `dim` is None for a data set."""
         if dim is None:
             return {"prompt_length": {"mix": [16, 32, 64]}, "batch": 8, "steps": 3000}
         # Each further dimension is more to read from the prompt.

@@ -94,8 +94,10 @@ def _class_tests(
     }
     stride = -(-len(data.x_train) // 10_000)
     judge = KNeighborsClassifier(min(5, int(train.sizes.min())), algorithm="brute")
-    judge.fit(train.samples[::stride], np.repeat(data.classes, train.sizes)[::stride])
-    return tests, ClassTrials(seen, train, None, source, seed), judge.predict
+    judge.fit(train.samples[::stride], np.sort(data.y_train)[::stride])
+    names = np.array(data.classes)
+    tuning = ClassTrials(seen, train, None, source, seed)
+    return tests, tuning, lambda points: names[judge.predict(points.astype(np.float32))]
 
 
 def _pictures(trials: list[Trial], method: Method, model: TrainedTransporter) -> Arrays:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -62,11 +63,12 @@ def point_names(rows: pd.DataFrame, sweeps: Sequence[str]) -> pd.Series:
 
 def curves(ax: Axes, rows: pd.DataFrame, x: str, names: pd.Series, **line: Any) -> None:
     """A line through the means over seeds for each name, within a band from least to greatest."""
-    metric = rows.metric.iloc[0]
+    metric, own = rows.metric.iloc[0], cycle((6, 8, 3))  # the styles that no usual method has
     values = rows.value * SCALES.get(metric, 1)
     for index, (name, part) in enumerate(values.groupby(names, sort=False)):
         curve = part.groupby(rows[x]).agg(["mean", "min", "max"])
-        style = _METHOD_STYLES.get(name, index + 6 * ("transformer" in set(names))) % len(COLOURS)
+        spare = next(own) if "transformer" in set(names) and name not in _METHODS else index
+        style = _METHOD_STYLES.get(name, spare) % len(COLOURS)
         dashes = "-" if name in ("transformer", "in domain") or index == 0 else "--"
         # The space keeps a name that starts with an underscore in the legend.
         look: dict[str, Any] = {"color": COLOURS[style], "marker": _MARKERS[style], "markersize": 4}

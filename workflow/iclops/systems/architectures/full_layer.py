@@ -10,7 +10,7 @@ class FullLayer(SystemModel):
     """The layer of the paper's equation 2, with all of its 2d × 2d weights free."""
 
     def training_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
-        return {"optimiser": "adam", "steps": 3000, "rate": 1e-2}
+        return {"optimiser": "adam", "steps": 2000, "rate": 1e-2}
 
     def build(self, dim: int) -> "nn.Module":
         from iclops.systems.networks.full_layer import FullLayerNetwork

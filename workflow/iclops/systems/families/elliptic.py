@@ -10,7 +10,7 @@ from iclops.systems.family import Systems
 from iclops.systems.field import AnyField, RandomField, draw_fields
 from iclops.systems.space import Form, Space, dense
 
-_BLOCK = 2**21  # coefficients evaluated at once
+_BLOCK = 2**20  # coefficients evaluated at once
 
 
 class Elliptic(Systems):
@@ -59,8 +59,8 @@ class Elliptic(Systems):
     def assemble(self, draws: Arrays) -> np.ndarray:
         space, count = self.space.built, len(draws["diffusion"])
         matrices = np.zeros((count, space.size, space.size))
-        step = max(256, _BLOCK // len(space.mass.weights))
+        step = max(512, _BLOCK // len(space.mass.weights))
         for part in (slice(start, start + step) for start in range(0, count, step)):
-            for form, coefficients in self.terms(space, {k: v[part] for k, v in draws.items()}):
-                form.add_to(matrices[part], coefficients)
+            (_, a), (_, v) = self.terms(space, {name: each[part] for name, each in draws.items()})
+            space.assemble(a, v, matrices[part])
         return matrices

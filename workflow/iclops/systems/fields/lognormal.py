@@ -26,4 +26,8 @@ class Lognormal(RandomField):
 
     def values(self, draws: np.ndarray, points: np.ndarray) -> np.ndarray:
         series = self.amplitude * sine_series(points, self.modes, self.alpha, self.beta)
-        return self.scale * np.exp(draws @ series)
+        # In place and with the tasks adjacent in memory, which is how assembly reads them.
+        values = series.T @ draws.T
+        np.exp(values, out=values)
+        values *= self.scale
+        return values.T

@@ -1,0 +1,44 @@
+"""Time and memory of one call."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from iclops.pipeline.runner import peak_mb
+
+
+@dataclass(frozen=True)
+class Row:
+    case: str
+    peer: str
+    seconds: float
+    peer_seconds: float
+    peak_mb: float
+    """The peak resident memory of the process during our call."""
+    note: str = ""
+
+
+def timed(call: Callable[[], object], budget: float = 2.0) -> float:
+    """The median over repeated calls. The first warms up, unless it uses up the budget alone."""
+    times: list[float] = []
+    while sum(times) < budget:
+        started = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - started)
+    return median(times[1:] or times)
+
+
+def timed_with_memory(call: Callable[[], object]) -> tuple[float, float]:
+    with suppress(OSError):  # Linux alone can reset the peak
+        Path("/proc/self/clear_refs").write_text("5")
+    return timed(call), peak_mb()
+
+
+def beside(
+    case: str, peer: str, ours: Callable[[], object], theirs: Callable[[], object], note: str = ""
+) -> Row:
+    seconds, peak = timed_with_memory(ours)
+    return Row(case, peer, seconds, timed(theirs), peak, note)

@@ -1,0 +1,44 @@
+"""A new task with 256 prompt and 1,000 query points: the paper's model beside POT's entropic map."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from benchmarks.timing import Row, timed, timed_with_memory
+from iclops.training.loop import Session
+from iclops.transport.baselines import entropic_map
+from iclops.transport.evaluation import tuned_smoothing
+from iclops.transport.family import Targets
+from iclops.transport.metrics import discrepancies
+from iclops.transport.model import TransportModel, TransportTraining
+from iclops.transport.mover import restore
+from iclops.transport.tasks import Source, draw_pools
+from iclops.transport.training import train
+from iclops.transport.trials import FamilyTrials
+
+TASKS = 20
+
+
+def run() -> Iterator[Row]:
+    family = Targets.resolve({"family": "gaussian", "mean": {"low": 4, "high": 6}})
+    model, settings, source = TransportModel.resolve({}), TransportTraining(), Source(2)
+    pools = draw_pools(family, np.random.default_rng(0), settings.tasks, settings.pool_size)
+    move = restore(model, train(model, settings, source, pools, 0, Session()).weights).move
+    smoothing = tuned_smoothing(list(FamilyTrials(family, source, 0, "tuning").draw(256, 10)))
+    trials = list(FamilyTrials(family, source, 0).draw(256, TASKS))
+
+    def answers(method: Callable[..., np.ndarray]) -> list[np.ndarray]:
+        return [method(trial.source, trial.target, trial.query) for trial in trials]
+
+    def quality(method: Callable[..., np.ndarray]) -> float:
+        pairs = zip(answers(method), trials, strict=True)
+        return 100 * float(np.mean([discrepancies(a, t.reference)["mmd2"] for a, t in pairs]))
+
+    peer = partial(entropic_map, smoothing=smoothing)
+    ours, theirs = quality(move), quality(peer)
+    assert max(ours, theirs) < 1, "a method misses the target"
+    seconds, peak = timed_with_memory(lambda: answers(move))
+    note = f"100 × mmd2: ours {ours:.2f}, POT {theirs:.2f} at ε = {smoothing:g}"
+    peer_seconds = timed(lambda: answers(peer))
+    yield Row("transport", "POT", seconds / TASKS, peer_seconds / TASKS, peak, note)

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+import torch
+from scipy.ndimage import gaussian_filter
+from scipy.spatial import KDTree
+
+from iclops.latent.losses import chamfer, ssim
+from iclops.latent.networks import build
+from iclops.latent.pretraining import pretrain, restore
+from iclops.latent.readers import read
+from iclops.latent.settings import AutoencoderSettings
+from iclops.training.loop import Session
+from support import ROOT
+
+
+def test_ssim_equals_its_definition(rng):
+    x = rng.random((28, 20))
+    y = np.clip(x + 0.2 * rng.standard_normal(x.shape), 0, 1)
+    mx, my, xx, yy, xy = (
+        gaussian_filter(v, 1.5, radius=5)[5:-5, 5:-5] for v in (x, y, x * x, y * y, x * y)
+    )
+    top = (2 * mx * my + 1e-4) * (2 * (xy - mx * my) + 9e-4)
+    expected = np.mean(top / ((mx**2 + my**2 + 1e-4) * (xx - mx**2 + yy - my**2 + 9e-4)))
+    assert ssim(*(torch.tensor(v)[None, ..., None] for v in (x, y))).item() == pytest.approx(
+        expected
+    )
+
+
+def test_chamfer_equals_nearest_neighbour_search(rng):
+    first, second = rng.standard_normal((3, 40, 3)), rng.standard_normal((3, 25, 3))
+    both_ways = [(a, b) for pair in zip(first, second, strict=True) for a, b in (pair, pair[::-1])]
+    expected = sum(np.mean(KDTree(a).query(b)[0] ** 2) for a, b in both_ways) / 3
+    assert chamfer(torch.tensor(first), torch.tensor(second)).item() == pytest.approx(expected)
+
+
+def test_a_clouds_code_ignores_the_order_of_its_points(rng):
+    network, cloud = build((30, 3), 4, None).eval(), rng.standard_normal((1, 30, 3))
+    np.testing.assert_allclose(
+        network.encode(cloud), network.encode(rng.permutation(cloud, axis=1)), atol=1e-6
+    )
+
+
+def test_an_autoencoder_learns_and_standardises_its_codes():
+    data = read(ROOT / "config/examples/inputs/bars.npz")
+    fit = pretrain(data.x_train, 3, AutoencoderSettings(steps=200, batch=16), Session())
+    network = restore(fit.weights, list(data.x_train.shape[1:]), None)
+    codes = network.encode(data.x_train)
+    np.testing.assert_allclose([codes.mean(0), codes.std(0)], [[0] * 3, [1] * 3], atol=1e-4)
+    error = np.mean((network.decode(network.encode(data.x_test)) - data.x_test) ** 2)
+    assert error < data.x_test.var() / 4

@@ -1,0 +1,122 @@
+"""Only what is invalid runs again. Each test runs Snakemake on its own copy of one finished study."""
+
+import shutil
+
+import pytest
+from pandas.testing import assert_frame_equal
+
+from support import Project, tiny_systems, tiny_transport
+
+AFTER_TRAINING = ["draw", "evaluate", "summarise"]
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    project = Project.create(tmp_path_factory.mktemp("finished"))
+    project.write(tiny_systems(), tiny_transport())
+    assert project.run().computed == sorted(
+        2 * [*AFTER_TRAINING, "generate", "train"] + ["generate"]
+    )
+    return project
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    return finished.copy(tmp_path / "étude à part")
+
+
+def test_harmless_changes_compute_nothing(project):
+    assert project.run().computed == []
+    shutil.rmtree(project.folder / ".snakemake")
+    project.edit("transport/mmd.py", "KERNELS = 5", "# A new comment.\nKERNELS = (\n    5\n)")
+    project.edit("systems/fitting.py", "Fit the one-layer", "Train the one-layer")
+    project.write(tiny_transport(), tiny_systems("renamed", seeds=[0]))
+    with (project.folder / "study.yaml").open("a") as config:
+        config.write("# A comment.\n")
+    families = project.folder / "workflow/iclops/systems/families"
+    shutil.copy(families / "scalar.py", families / "brand_new.py")
+    (project.folder / "results/study/small/my-notes.txt").write_text("mine")
+    assert project.run().computed == []
+    assert set(project.metrics("renamed").experiment) == {"renamed"}
+    assert [path.name for path in (project.folder / "results/study/small").iterdir()] == [
+        "my-notes.txt"
+    ]
+
+
+def test_a_new_shift_trains_nothing_and_a_revert_computes_nothing(project):
+    before = project.metrics("small")
+    test = tiny_systems()["test"] | {"shifts": {"wider": {"tasks": {"high": 3}}}}
+    project.write(tiny_systems(test=test))
+    assert project.run().computed == sorted([*AFTER_TRAINING, "generate"])
+    assert set(project.metrics("small")["shift"]) == {"none", "wider"}
+    project.write(tiny_systems())
+    assert project.run().computed == []
+    assert_frame_equal(project.metrics("small"), before)
+
+
+def test_a_new_seed_computes_only_that_seed(project):
+    before = project.metrics("small")
+    project.write(tiny_systems(seeds=[0, 7]), tiny_transport())
+    assert project.run().computed == sorted([*AFTER_TRAINING, "generate", "generate", "train"])
+    after = project.metrics("small")
+    assert_frame_equal(after[after.seed == 0], before)
+    assert list(after[after.seed == 7].value) != list(before.value)
+
+
+def test_a_plotting_edit_only_draws(project):
+    project.edit("report/figures/canvas.py", "dpi=170", "dpi=50")
+    assert project.run().computed == ["draw", "draw"]
+
+
+def test_an_edit_to_a_loss_retrains_what_uses_it(project):
+    systems, transport = project.metrics("small"), project.metrics("moved")
+    project.edit("transport/mmd.py", "KERNELS = 5", "KERNELS = 4")
+    assert project.run().computed == [*AFTER_TRAINING, "train"]
+    assert_frame_equal(project.metrics("small"), systems)
+    assert list(project.metrics("moved").value) != list(transport.value)
+
+
+def test_so_does_an_edit_to_a_module_that_it_imports(project):
+    project.edit("systems/quasi_newton.py", "TOLERANCE = 1e-8", "TOLERANCE = 1e-9")
+    status = project.iclops("status", "study.yaml").text
+    assert "would run 1 train, 1 evaluate, 1 summarise, 1 draw" in status
+    assert "5 of 5 steps cached" in status
+    assert project.run().computed == [*AFTER_TRAINING, "train"]
+
+
+def test_numbers_depend_on_neither_order_nor_company(finished, tmp_path):
+    other = Project.create(tmp_path)
+    sweep = tiny_systems(seeds=[3, 0], train={"tasks": 100, "prompt_length": [30, 100]})
+    sweep["test"] |= {"prompt_length": [200, 9, 50]}
+    other.write(tiny_transport(), sweep)
+    other.run()
+    assert_frame_equal(other.metrics("moved"), finished.metrics("moved"), check_exact=True)
+    rows = other.metrics("small").query(
+        "seed == 0 & train_prompt_length == 100 & test_prompt_length != 9"
+    )
+    keys = ["method", "metric", "test_prompt_length"]
+    ours, theirs = (
+        table.sort_values(keys, ignore_index=True) for table in (rows, finished.metrics("small"))
+    )
+    assert_frame_equal(ours, theirs, check_exact=True)
+
+
+def test_clean_shows_first_and_keeps_what_studies_need(project):
+    project.write(tiny_systems())
+    project.run()
+    stored = len(project.manifests())
+    assert "Nothing was removed" in project.iclops("clean").text
+    assert len(project.manifests()) == stored
+    assert "results/store/train/" in project.iclops("clean", "--yes").text
+    assert len(project.manifests()) == stored - 5
+    assert "no steps would run" in project.iclops("status", "study.yaml").text
+
+
+def test_a_truncated_artefact_is_named_and_rebuilt(project):
+    file = min(project.folder.glob("results/store/summarise/*/metrics.parquet"))
+    content = file.read_bytes()
+    file.write_bytes(content[:100])
+    outcome = project.run()
+    assert f"{file.relative_to(project.folder)} is truncated" in outcome.text
+    assert outcome.computed == ["draw", "summarise"]
+    assert file.read_bytes() == content

@@ -1,0 +1,152 @@
+from pathlib import Path
+
+import pytest
+
+from iclops.common.errors import IclopsError
+from iclops.pipeline.config.study import load_study
+from iclops.pipeline.plan.study import plan
+from support import ROOT, tiny_systems
+
+SYSTEMS = "experiments:\n  - name: a\n    kind: systems\n    tasks: {family: rotated}\n"
+PDE = SYSTEMS.replace("rotated", "elliptic")
+TRANSPORT = SYSTEMS.replace("systems", "transport").replace("rotated", "gaussian")
+TABLE = f"dataset, path: {ROOT}/config/examples/inputs/curves.csv"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("experiment: []", "line 1: experiment: unknown key; did you mean 'experiments'"),
+        ("experiments: []", "the list is empty"),
+        ("- a\n- b", "expected keys and values"),
+        ("experiments:\n\t- name: a", "line 2: not valid YAML.*not tabs"),
+        ("experiments: &a [*a]", "alias"),
+        ("extends: mine.yaml", "extend each other"),
+        ("device: !!python/object/apply:os.getcwd []", "not valid YAML"),
+        (SYSTEMS + "    kind: systems", "line 5: 'kind' is repeated"),
+        (
+            SYSTEMS + SYSTEMS[13:].replace(": a", ": A"),
+            r"line 5: experiments\[A\].name: .*repeated",
+        ),
+        (SYSTEMS.replace(": a", ": ../a"), "not a safe folder name"),
+        (SYSTEMS.replace(": a", ": report.html"), "not a safe folder name"),
+        (SYSTEMS.replace("systems", "system"), "kind: .*did you mean 'systems'"),
+        (SYSTEMS.replace("rotated", "rotatd"), "tasks.family: .*did you mean 'rotated'"),
+        (SYSTEMS.replace("rotated", "mine.py:Family"), "no such file: mine.py"),
+        (SYSTEMS.replace("}", ", low: [1, 3]}"), r"tasks.low: low \(3\) is greater than high"),
+        (SYSTEMS.replace("}", ", low: -1}"), "singular"),
+        (SYSTEMS.replace("}", ", low: .nan}"), "tasks.low: should be a valid number"),
+        (SYSTEMS.replace("}", ", dim: 2.5}"), "tasks.dim: should be a valid integer"),
+        (SYSTEMS.replace("}", ", dim: true}"), "tasks.dim: expected a number"),
+        (SYSTEMS.replace("}", ", dim: []}"), "at least one value"),
+        (SYSTEMS.replace("}", ", dim: 1e5}"), "tasks.dim: .*1024"),
+        (SYSTEMS.replace("}", ", dim: 1000}"), r"test: .*GB, over the limit"),
+        (SYSTEMS + f"    train: {{tasks: {list(range(1, 300))}}}", "over 200 points"),
+        (SYSTEMS + "    covariates: {rho: 1}", "covariates.rho: the covariance is singular"),
+        (SYSTEMS + "    covariates: {family: smooth}", "needs elliptic tasks"),
+        (SYSTEMS + "    seeds: [1, 1]", "seeds: 1 is listed twice"),
+        (SYSTEMS + "    model: {layers: 0}", "model.layers"),
+        (
+            SYSTEMS + "    model: {layers: 2}\n    train: {start: identity}",
+            "train.start: does not apply",
+        ),
+        (SYSTEMS + "    test: {shifts: {s: {tasks: {hihg: 3}}}}", "shifts.s.tasks.hihg: .*'high'"),
+        (SYSTEMS + "    test: {shifts: {s: {tasks: {dim: 3}}}}", "3 unknowns"),
+        (
+            SYSTEMS + "    test: {shifts: {s: {covariates: {rho: -0.5}}}}",
+            "s.covariates.rho: .*singular",
+        ),
+        (SYSTEMS + "    test: {shifts: {none: {tasks: {high: 3}}}}", "name is taken"),
+        (SYSTEMS + "    claims: [{claim: c, metric: m, near: 1}]", "two seeds"),
+        (SYSTEMS + "overlays: [{name: o, experiments: [b]}]", "no experiment 'b'"),
+        (
+            PDE.replace("}", ", diffusion: {field: constant, value: 0}}"),
+            "diffusion: must be positive",
+        ),
+        (PDE.replace("}", ", space: {basis: p1, mesh: sqare}}"), "did you mean 'square'"),
+        (PDE.replace("}", ", space: {basis: p1, mesh: square, refine: 6}}"), "use basis: eigen"),
+        (TRANSPORT.replace("}", ", variance: 0}"), "variance: .*singular"),
+        (TRANSPORT.replace("}", ", mean: {low: 6, high: 4}}"), r"mean.low: low \(6\)"),
+        (TRANSPORT + "    model: {width: 30}", "must divide the width"),
+        (
+            TRANSPORT.replace("gaussian", "dataset, dataset: mnist-sample, held_out: [11]"),
+            "no class '11'",
+        ),
+        (TRANSPORT.replace("gaussian", TABLE + ", held_out: [wav]"), "held_out: .*'wave'"),
+        (TRANSPORT.replace("gaussian", TABLE + ", latent_dim: 2"), "latent_dim: a table"),
+    ],
+)
+def test_a_bad_config_names_its_file_and_key(planned, text, message):
+    with pytest.raises(IclopsError, match=rf"(?s)^mine\.yaml.*{message}") as caught:
+        planned(text=text)
+    assert len(str(caught.value).splitlines()) <= 5
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_spellings_do_not_matter(planned, encoding):
+    clean = SYSTEMS + "    train: {tasks: 20000, prompt_length: 20000, rate: 0.001}\n"
+    typed = "# Café\n" + SYSTEMS.replace("rotated", "Rotated, high: 2.0").replace(
+        "systems", "Systems"
+    )
+    typed += "    model:\n    train: {tasks: 2e4, prompt_length: 20_000, rate: 1e-3}\n"
+    assert list(planned(text=typed.replace("\n", "\r\n"), encoding=encoding).steps) == list(
+        planned(text=clean).steps
+    )
+
+
+def test_lists_sweep_and_mixes_do_not(planned):
+    swept = tiny_systems(
+        tasks={"family": ["rotated", "scalar"]},
+        model={"layers": [1, 3]},
+        train={"prompt_length": {"mix": [16, 32]}},
+    )
+    points = planned(swept).experiments[0].experiment.points
+    assert [tuple(point.swept.values()) for point in points] == [
+        (f, n) for f in ("rotated", "scalar") for n in (1, 3)
+    ]
+    assert list(points[0].swept) == ["tasks_family", "model_layers"]
+    assert [point.settings.model.architecture for point in points[:2]] == ["one_layer", "deep"]
+    assert {point.settings.train.prompt_length.mix for point in points} == {(16, 32)}
+
+
+def test_a_shift_overrides_only_what_it_names(planned):
+    tasks = {"family": "elliptic", "potential": {"field": "lognormal", "amplitude": 3}}
+    shifts = {
+        "rough": {"tasks": {"potential": {"beta": 1}}},
+        "flat": {"tasks": {"potential": {"field": "constant"}}},
+        "finer": {"tasks": {"space": {"basis": "fd"}}},
+    }
+    problems = (
+        planned(tiny_systems(tasks=tasks, test={"shifts": shifts}))
+        .experiments[0]
+        .experiment.points[0]
+        .problems
+    )
+    assert (
+        problems["rough"].tasks.potential.amplitude,
+        problems["rough"].tasks.potential.beta,
+    ) == (3, 1)
+    assert problems["flat"].tasks.potential.value == 1
+    assert problems["finer"].tasks.potential == problems["none"].tasks.potential
+
+
+def test_a_config_without_experiments_runs_the_default_ones(planned):
+    ours, default = planned(text="device: cpu"), plan(load_study())
+    assert (ours.study.name, default.study.name) == ("mine", "default")
+    assert list(ours.steps) == list(default.steps)
+
+
+def test_no_study_is_called_store():
+    with pytest.raises(IclopsError, match="rename the file"):
+        load_study([Path("store.yaml")])
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("config/*.yaml")), ids=lambda path: path.stem)
+def test_the_shipped_configs_plan(path):
+    steps = plan(load_study([path])).steps.values()
+    rules = {step.rule for step in steps}
+    assert {"generate", "train", "evaluate", "draw"} <= rules
+    if path.stem == "quick":
+        assert {"discretise", "load", "pretrain", "encode"} <= rules
+    if path.stem in ("default", "quick"):
+        assert "download" not in rules

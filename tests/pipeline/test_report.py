@@ -1,0 +1,62 @@
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import iclops
+from support import run_here, tiny_systems
+
+NAME = r"_<script>alert(1)</script> $\frac{$ 5% & more"
+
+
+class Tags(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.names, self.links, self.text = [], [], ""
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.names.append(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_a_swept_study_publishes_its_claims_page_and_models(planned, capsys, caplog):
+    experiment = tiny_systems(
+        seeds=[0, 1],
+        item=NAME,
+        tasks={"family": "diagonal", "dim": 3, "high": [2, 3]},
+        train={"tasks": [50, 100], "prompt_length": [20, 100]},
+        claims=[{"claim": NAME, "metric": "excess_mse", "at_least": -1}],
+    )
+    experiment["test"]["shifts"] = {NAME: {"tasks": {"family": "rotated"}}}
+    run_here(planned(experiment))
+    assert "not diverse" in capsys.readouterr().out
+
+    page = Tags(Path("results/mine/report.html").read_text())
+    assert "script" not in page.names
+    assert page.names.index("table") < page.names.index("img")
+    assert page.names.count("img") == page.names.count("figcaption") == 5
+    assert all(link.startswith(("#", "data:")) for link in page.links)
+    assert NAME in page.text
+    assert "not diverse" in page.text
+    assert r"5\% \& more" in Path("results/mine/claims.tex").read_text()
+
+    (claim,) = pd.read_parquet("results/mine/claims.parquet").to_dict("records")
+    assert (claim["experiment"], claim["paper"], claim["verdict"]) == (
+        "small",
+        "linear-systems",
+        "holds",
+    )
+    metrics = pd.read_parquet("results/mine/small/metrics.parquet")
+    assert set(metrics.tasks_high) == {2, 3}
+    assert (metrics[metrics.metric == "excess_mse"].value > 0).all()
+
+    model = iclops.load("results/mine/small", seed=1, tasks_high="3", train_tasks=50)
+    assert (model.description["seed"], model.description["train_tasks"]) == (1, 50)
+    assert "train_prompt_length is 20 or 100" in caplog.text
+    with pytest.raises(iclops.IclopsError, match="seed is 0 or 1"):
+        iclops.load("results/mine/small", seed=5)

@@ -1,0 +1,99 @@
+import numpy as np
+import ot
+import pytest
+import torch
+from scipy.optimize import minimize
+
+from iclops.transport import metrics
+from iclops.transport.baselines import AffineMap, entropic_map, matrix_power, nearest_neighbour_map
+from iclops.transport.evaluation import baseline, evaluate
+from iclops.transport.family import Targets
+from iclops.transport.tasks import Pools, Source, draw_pools, moments
+from iclops.transport.training import quadratic_loss
+from iclops.transport.trials import ClassTrials, FamilyTrials
+
+
+def test_the_plug_in_equals_pots_gaussian_map(rng):
+    source, target = rng.standard_normal((2, 50, 3)) @ rng.standard_normal((2, 3, 3)) + 2
+    (start, spread), (end, covariance) = moments(source), moments(target)
+    matrix, shift = ot.gaussian.bures_wasserstein_mapping(start, end, spread, covariance)
+    ours = AffineMap.plug_in(Source(3, "table", source), target)
+    np.testing.assert_allclose(ours(source), source @ matrix + shift, atol=1e-8)
+
+
+def test_the_root_of_a_singular_covariance_is_finite():
+    covariance = np.ones((3, 3)) - 1e-17 * np.eye(3)
+    root = matrix_power(covariance, 0.5)
+    np.testing.assert_allclose(root @ root, covariance, atol=1e-12)
+    assert np.isfinite(matrix_power(covariance, -0.5)).all()
+
+
+@pytest.mark.parametrize("smoothing", [0.05, 0.5])
+def test_the_entropic_map_extends_pots_plan(rng, smoothing):
+    source, target = rng.standard_normal((40, 2)), 3 * rng.exponential(size=(30, 2))
+    x, y = ((p - p.mean(0)) / np.sqrt(p.var(0).sum()) for p in (source, target))
+    plan = ot.sinkhorn(ot.unif(40), ot.unif(30), ot.dist(x, y), smoothing, "sinkhorn_log", 5000)
+    np.testing.assert_allclose(
+        entropic_map(source, target, source, smoothing), 40 * plan @ target, atol=0.02
+    )
+
+
+def test_the_exact_plan_sorts_in_one_dimension(rng):
+    source, target = np.sort(rng.standard_normal((2, 20, 1)), axis=1)
+    np.testing.assert_allclose(nearest_neighbour_map(source, target[::-1], source), target)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "convex"])
+@pytest.mark.parametrize("dim", [2, 8, 32])
+def test_the_known_maps_are_optimal(rng, family, dim):
+    tasks = Targets.resolve({"family": family, "dim": dim})
+    noise = rng.standard_normal((150, dim))
+    pushed = tasks.push(tasks.draw(rng), noise)
+    plan = ot.emd(ot.unif(150), ot.unif(150), ot.dist(noise, pushed))
+    np.testing.assert_array_equal(plan.argmax(axis=1), np.arange(150))
+
+
+def test_baselines_have_their_theoretical_errors(rng):
+    family = Targets.resolve({"family": "gaussian", "mean": {"low": 4, "high": 6}})
+    pools, trials = draw_pools(family, rng, 300, 256), FamilyTrials(family, Source(2), 0)
+    methods = [
+        baseline(n, Source(2), pools, trials, 64) for n in ("gaussian_plugin", "no_prompt", "floor")
+    ]
+    scores = {(s.method, s.metric): s.estimate for s in evaluate(methods, trials.draw(64, 400), 64)}
+    # The mean adds 1/s, and the covariance's root (d + 1)/4s. U(4, 6) has a variance of 1/3.
+    for key, expected in {
+        ("gaussian_plugin", "l2_uvp"): 100 * 1.75 / 64,
+        ("no_prompt", "l2_uvp"): 100 / 3,
+        ("floor", "mmd2"): 0,
+    }.items():
+        assert abs(scores[key].value - expected) < 4 * scores[key].stderr
+
+
+def test_two_sample_accuracy_and_novelty(rng):
+    first, second, prompt = rng.standard_normal((3, 1000, 2))
+    assert metrics.c2st(first, second, rng) == pytest.approx(0.5, abs=0.04)
+    # The best possible accuracy at a distance of 2 is Φ(1).
+    assert metrics.c2st(first + np.array([2, 0]), second, rng) == pytest.approx(0.841, abs=0.03)
+    assert metrics.novelty(prompt, second, prompt) == 0
+    assert metrics.novelty(first, second, prompt) == pytest.approx(1, abs=0.1)
+
+
+def test_the_excess_loss_is_measured_from_the_true_minimum():
+    covariance = np.array([[2.0, 0.7], [0.7, 0.6]])
+
+    def loss(flat):
+        return (
+            5 * quadratic_loss(torch.tensor(flat).reshape(2, 2), torch.tensor(covariance), 5).item()
+        )
+
+    least, matrix = minimize(loss, np.eye(2).ravel()).fun, np.array([[1.0, 0.2], [0.2, 1.5]])
+    assert metrics.excess_loss(matrix, covariance, 5) == pytest.approx(loss(matrix.ravel()) - least)
+
+
+def test_prompts_come_from_training_data_and_references_from_test_data():
+    train, test = (Pools.of([np.arange(40.0)[:, None] + offset]) for offset in (0, 100))
+    trial = next(ClassTrials({0: "a"}, train, test, Source(1), 0).draw(16, 1))
+    assert trial.target.max() < 100 <= trial.reference.min()
+    tuning = next(ClassTrials({0: "a"}, train, None, Source(1), 0).draw(64, 1))
+    assert tuning.reference.max() < 100
+    assert not set(tuning.target.ravel()) & set(tuning.reference.ravel())

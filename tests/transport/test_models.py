@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+import torch
+
+from iclops.training.loop import Session
+from iclops.training.networks import seeded
+from iclops.transport import training
+from iclops.transport.evaluation import Method, evaluate, on_prompt
+from iclops.transport.family import Targets
+from iclops.transport.model import TransportModel, TransportTraining
+from iclops.transport.mover import Mover, restore
+from iclops.transport.tasks import Source, draw_pools
+from iclops.transport.trials import FamilyTrials
+
+
+def scrambled(architecture, rng):
+    """With every weight disturbed, since a zero start would pass any test of invariance."""
+    mover = seeded(lambda: Mover(TransportModel.resolve({"architecture": architecture}), 3), 0)
+    mover.standardise(
+        Source(3), draw_pools(Targets.resolve({"family": "convex", "dim": 3}), rng, 3, 50), 0
+    )
+    for parameter in mover.parameters():
+        parameter.data += torch.tensor(0.1 * rng.standard_normal(parameter.shape)).float()
+    return mover.eval()
+
+
+@pytest.mark.parametrize("architecture", TransportModel.names())
+@pytest.mark.parametrize("length", [1, 2, 50, 700])
+def test_the_prompt_is_a_set_and_queries_are_independent(rng, architecture, length):
+    move = scrambled(architecture, rng).move
+    (source, target), query = rng.standard_normal((2, length, 3)), rng.standard_normal((9, 3))
+    moved = move(source, target, query)
+    np.testing.assert_allclose(
+        move(rng.permutation(source), rng.permutation(target), query), moved, atol=2e-3
+    )
+    np.testing.assert_allclose(move(source, target, query[4:5]), moved[4:5], atol=1e-4)
+    assert np.abs(move(source, 2 * target + 1, query) - moved).max() > 1e-2
+
+
+def test_the_equivariant_model_follows_any_shift_and_scale(rng):
+    move = scrambled("equivariant", rng).move
+    (source, target), query = rng.exponential(size=(2, 60, 3)), rng.standard_normal((20_000, 3))
+    moved = move(source, target, query)
+    np.testing.assert_allclose(move(source, 30 * target + 100, query), 30 * moved + 100, atol=0.05)
+    np.testing.assert_allclose(moved.mean(axis=0), target.mean(axis=0), atol=0.03)
+    np.testing.assert_allclose(np.cov(moved.T), np.cov(target.T), atol=0.08)
+
+
+def test_the_equivariant_model_takes_a_flat_or_constant_prompt(rng):
+    move, (source, query) = scrambled("equivariant", rng).move, rng.standard_normal((2, 20, 3))
+    np.testing.assert_allclose(move(source, np.ones((20, 3)), query), 1, atol=1e-3)
+    assert np.abs(move(source, source * [1, 1, 0], query)[:, 2]).max() < 1
+
+
+def test_linear_attention_equals_the_papers_layer(rng):
+    network = scrambled("linear_attention", rng).network
+    target, query = torch.randn(1, 11, 3), torch.randn(1, 1, 3)
+    z = torch.block_diag(query[0].T, network.features(target)[0].T).roll(-1, dims=1)
+    values = torch.block_diag(torch.zeros(3, 3), network.mixing)
+    keys = torch.zeros(6, 6)
+    keys[3:, :3] = network.mixing.T
+    expected = (z + values @ z @ (z.T @ keys @ z) / 11)[3:, -1]
+    torch.testing.assert_close(network(target, target, query)[0, 0], expected)
+
+
+@pytest.mark.parametrize(
+    ("tasks", "architecture", "train"),
+    [
+        (
+            {"mean": {"low": 400, "high": 420}, "variance": 100},
+            "cross_attention",
+            {"prompt_length": 32},
+        ),
+        ({"mean": {"low": -50, "high": 50}, "variance": 0.01}, "cross_attention", {"steps": 20}),
+        ({"variance": {"low": 1, "high": 3}, "isotropic": True}, "linear_attention", {}),
+    ],
+)
+def test_training_recovers_the_closed_form_map_in_any_units(rng, tasks, architecture, train):
+    family, model = (
+        Targets.resolve({"family": "gaussian"} | tasks),
+        TransportModel.resolve({"architecture": architecture}),
+    )
+    settings = TransportTraining(
+        **model.training_defaults(2) | {"steps": 300, "queries": 64} | train
+    )
+    pools = draw_pools(family, rng, 300, settings.pool_size)
+    fit = training.train(model, settings, Source(2), pools, 0, Session())
+    method = Method("model", on_prompt(restore(model, fit.weights).move))
+    scores = evaluate([method], FamilyTrials(family, Source(2), 0).draw(256, 20), 256)
+    assert next(score.estimate.value for score in scores if score.metric == "l2_uvp") < 4
