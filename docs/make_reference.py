@@ -1,0 +1,98 @@
+"""Write the tables of docs/config.md from the schema: `make reference`."""
+
+import ast
+import inspect
+import json
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from iclops.common.components import Component
+from iclops.latent.settings import AutoencoderSettings
+from iclops.pipeline.config import schema
+from iclops.report.settings import Claim, Overlay
+from iclops.systems.covariance import Covariates
+from iclops.systems.discretisation import Discretisation
+from iclops.systems.family import Systems
+from iclops.systems.field import RandomField
+from iclops.systems.model import Solver, SystemTraining
+from iclops.transport.family import Targets
+from iclops.transport.model import TransportModel, TransportTraining
+
+PAGE = Path(__file__).with_name("config.md")
+MARK = "<!-- Generated from the schema by `make reference`. -->\n"
+SECTIONS: dict[str, type[BaseModel]] = {
+    "Study": schema.Study,
+    "Experiment": schema.Outline,
+    "Systems: tasks": Systems,
+    "Systems: space": Discretisation,
+    "Systems: fields": RandomField,
+    "Systems: covariates": Covariates,
+    "Systems: model": Solver,
+    "Systems: train": SystemTraining,
+    "Systems: test": schema.SystemsTest,
+    "Transport: tasks": Targets,
+    "Transport: autoencoder": AutoencoderSettings,
+    "Transport: model": TransportModel,
+    "Transport: train": TransportTraining,
+    "Transport: test": schema.TransportTest,
+    "Shift": schema.Shift,
+    "Claim": Claim,
+    "Overlay": Overlay,
+}
+
+
+def descriptions(kind: type) -> dict[str, str]:
+    """The string under each field, here and in the base classes."""
+    found = {}
+    for base in reversed([b for b in kind.__mro__ if b.__module__.startswith("iclops")]):
+        match ast.parse(inspect.getsource(base)).body:
+            case [ast.ClassDef(body=body)]:
+                for pair in pairwise(body):
+                    match pair:
+                        case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                            found[name] = " ".join(text.split())
+    return found
+
+
+def flow(value: object) -> str:
+    """As it would be written in a config."""
+    if isinstance(value, BaseModel):
+        given = value.model_dump(mode="json", exclude_unset=True)
+        value = given["low"] if list(given) == ["low", "high"] else given
+        value = given["mix"][0] if len(given.get("mix", ())) == 1 else value
+    return "" if value in (None, "", (), [], {}) else json.dumps(value).replace('"', "")
+
+
+def table(kind: type[BaseModel], skipped: set[str]) -> Iterator[str]:
+    yield inspect.getdoc(kind) or ""
+    texts, rows = descriptions(kind), ["| Key | Default | Meaning |", "|---|---|---|"]
+    for name, field in kind.model_fields.items():
+        default = "required" if field.is_required() else re.sub("(.+)", r"`\1`", flow(field.default))
+        if issubclass(kind, Component) and name == kind.tag and kind.implied_name({}):
+            default = f"`{kind.implied_name({})}`"
+        if name not in skipped:
+            rows.append(f"| `{name}` | {default} | {texts[name]} |")
+    if rows[2:]:
+        yield "\n".join(rows)
+
+
+def reference() -> str:
+    blocks = []
+    for title, kind in SECTIONS.items():
+        blocks += [f"## {title}", *table(kind, set())]
+        for name in kind.names() if issubclass(kind, Component) else []:
+            assert issubclass(kind, Component)
+            blocks += [f"### `{kind.tag}: {name}`", *table(kind.named(name), set(kind.model_fields))]
+    return "\n\n".join(blocks) + "\n"
+
+
+def page() -> str:
+    return PAGE.read_text().partition(MARK)[0] + MARK + "\n" + reference()
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())

@@ -1,0 +1,57 @@
+"""What users stored with a release opens whole in every later one."""
+
+import contextlib
+
+import numpy as np
+import pandas as pd
+import pytest
+from pyarrow import parquet
+
+import iclops
+from iclops.common import weights
+from iclops.pipeline.config.study import load_study
+from iclops.report.claims import judge
+from support import ROOT
+
+STORED = ROOT / "tests/fixtures/format-1"
+MODELS = sorted(STORED.glob("*/models/*.safetensors"))
+
+
+def answer(path):
+    model = iclops.load(path)
+    first, second, query = np.sin(np.arange(3 * 40 * model.dim) ** 2).reshape(3, 40, model.dim)
+    return (model.solve if hasattr(model, "solve") else model.transport)(first, second, query[:2])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parts[-3]}/{path.stem}")
+def test_a_stored_model_gives_its_stored_answer(path):
+    expected = np.load(path.with_suffix(".npy"))
+    np.testing.assert_allclose(answer(path), expected, atol=1e-4 * np.abs(expected).max())
+
+
+def test_the_stored_config_metrics_and_claims_still_agree():
+    with contextlib.chdir(ROOT):
+        experiments = [experiment for experiment, _ in load_study([STORED / "stored.yaml"]).experiments]
+    for experiment in experiments:
+        folder = STORED / experiment.name
+        assert parquet.read_schema(folder / "metrics.parquet").metadata[b"format_version"] == b"1"
+        assert iclops.load(folder, seed=0, **experiment.points[-1].swept).path in MODELS
+    (stored,) = pd.read_parquet(STORED / "claims.parquet").to_dict("records")
+    metrics = pd.read_parquet(STORED / "one-layer/metrics.parquet")
+    assert judge(experiments[0].outline.claims[0], metrics)["high"] == pytest.approx(stored["high"])
+
+
+def test_a_newer_or_damaged_file_is_refused(tmp_path, monkeypatch):
+    (tmp_path / "cut.safetensors").write_bytes(MODELS[0].read_bytes()[:-8])
+    with pytest.raises(iclops.IclopsError, match=r"cut\.safetensors: not a whole"):
+        iclops.load(tmp_path / "cut.safetensors")
+    monkeypatch.setattr(weights, "FORMAT_VERSION", 0)
+    with pytest.raises(iclops.IclopsError, match="needs a newer iclops"):
+        iclops.load(MODELS[0])
+
+
+def test_every_public_name_is_there():
+    assert [getattr(iclops, name) for name in iclops.__all__]
+    released = "IclopsError InputPath SystemFamily SystemModel TransportFamily TransportModel diversity load"
+    assert set(released.split()) <= set(iclops.__all__)
