@@ -1,4 +1,4 @@
-"""A new task with 256 prompt and 1,000 query points: the paper's model beside POT's entropic map."""
+"""A new task of 256 prompt and 1,000 query points: the paper's model, and POT's entropic map."""
 
 from collections.abc import Callable, Iterator
 from functools import partial

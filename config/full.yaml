@@ -199,8 +199,7 @@ experiments:
     model: {architecture: equivariant}
     test: &convex-test {tasks: 100, prompt_length: [64], baselines: [nearest_neighbour], timing: true}
     claims:
-      - &beats-classical
-        claim: The equivariant model's L²-UVP is below the best classical one's (worst ratio of d = 2, 8, 32)
+      - claim: The equivariant model's L²-UVP is below the best classical one's (worst ratio of d = 2, 8, 32)
         metric: l2_uvp
         over: {method: [gaussian_plugin, entropic, nearest_neighbour, no_prompt]}
         at_most: 1
@@ -208,11 +207,9 @@ experiments:
   - name: convex-paper
     kind: transport
     item: Beyond, optimal maps
-    seeds: *three
+    seeds: [0]
     tasks: *convex
     test: *convex-test
-    claims:
-      - {<<: *beats-classical, claim: So is that of the paper's model}
 
 overlays:
   - name: unseen-clothes

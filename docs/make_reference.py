@@ -71,7 +71,9 @@ def table(kind: type[BaseModel], skipped: set[str]) -> Iterator[str]:
     yield inspect.getdoc(kind) or ""
     texts, rows = descriptions(kind), ["| Key | Default | Meaning |", "|---|---|---|"]
     for name, field in kind.model_fields.items():
-        default = "required" if field.is_required() else re.sub("(.+)", r"`\1`", flow(field.default))
+        default = (
+            "required" if field.is_required() else re.sub("(.+)", r"`\1`", flow(field.default))
+        )
         if issubclass(kind, Component) and name == kind.tag and kind.implied_name({}):
             default = f"`{kind.implied_name({})}`"
         if name not in skipped:
@@ -86,7 +88,10 @@ def reference() -> str:
         blocks += [f"## {title}", *table(kind, set())]
         for name in kind.names() if issubclass(kind, Component) else []:
             assert issubclass(kind, Component)
-            blocks += [f"### `{kind.tag}: {name}`", *table(kind.named(name), set(kind.model_fields))]
+            blocks += [
+                f"### `{kind.tag}: {name}`",
+                *table(kind.named(name), set(kind.model_fields)),
+            ]
     return "\n\n".join(blocks) + "\n"
 
 

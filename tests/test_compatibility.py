@@ -32,7 +32,9 @@ def test_a_stored_model_gives_its_stored_answer(path):
 
 def test_the_stored_config_metrics_and_claims_still_agree():
     with contextlib.chdir(ROOT):
-        experiments = [experiment for experiment, _ in load_study([STORED / "stored.yaml"]).experiments]
+        experiments = [
+            experiment for experiment, _ in load_study([STORED / "stored.yaml"]).experiments
+        ]
     for experiment in experiments:
         folder = STORED / experiment.name
         assert parquet.read_schema(folder / "metrics.parquet").metadata[b"format_version"] == b"1"
@@ -53,5 +55,6 @@ def test_a_newer_or_damaged_file_is_refused(tmp_path, monkeypatch):
 
 def test_every_public_name_is_there():
     assert [getattr(iclops, name) for name in iclops.__all__]
-    released = "IclopsError InputPath SystemFamily SystemModel TransportFamily TransportModel diversity load"
+    released = "IclopsError InputPath SystemFamily SystemModel TransportFamily TransportModel"
+    released += " diversity load"
     assert set(released.split()) <= set(iclops.__all__)

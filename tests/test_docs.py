@@ -15,9 +15,13 @@ def test_the_config_reference_is_current():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for file, _, anchor in (t.partition("#") for t in re.findall(r"\]\((?!http)(.+?)\)", page.read_text())):
+    for file, _, anchor in (
+        t.partition("#") for t in re.findall(r"\]\((?!http)(.+?)\)", page.read_text())
+    ):
         target = page.parent / file if file else page
         assert target.exists(), file
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles
+            ]

@@ -19,7 +19,9 @@ VALUES = np.array([[1.5, -2.25, 3e-7], [4.125, 5.0, 6000.5], [-0.5, 8.75, 9.0]])
         [(",", "."), (";", ","), (";", "."), ("\t", "."), ("\t", ","), (" ", "."), (" ", ",")]
     ),
     header=st.sampled_from(["none", "names", "numbers", "index"]),
-    title=st.sampled_from(["", "My first run of samples\n", "# saved by me\n\n", "Données brutes\n"]),
+    title=st.sampled_from(
+        ["", "My first run of samples\n", "# saved by me\n\n", "Données brutes\n"]
+    ),
     ending=st.sampled_from(["\n", "\r\n", "\n\n", "\r"]),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]),
 )
@@ -109,3 +111,13 @@ def test_a_bad_matrix_is_named(tmp_path, value, cause):
     np.save(tmp_path / "stack.npy", stack)
     with pytest.raises(IclopsError, match=rf"stack\.npy: {cause}"):
         read_matrices(tmp_path / "stack.npy")
+
+
+def test_odd_names_are_neither_dropped_nor_merged(tmp_path):
+    (tmp_path / "a.csv").write_text("class,400,500\n#1,0.5,2\n#2,1,3\n")
+    values, labels = read_labelled(tmp_path / "a.csv", None)
+    assert (values.tolist(), labels.tolist()) == ([[0.5, 2], [1, 3]], ["#1", "#2"])
+    table = pd.DataFrame({"id": [7, 9], "x": [0.5, 1], "label": [1000001, 1000002]})
+    table.set_index("id").to_parquet(tmp_path / "a.parquet")
+    values, labels = read_labelled(tmp_path / "a.parquet", None)
+    assert (values.tolist(), labels.tolist()) == ([[0.5], [1]], ["1000001", "1000002"])

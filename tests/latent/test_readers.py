@@ -116,3 +116,22 @@ def test_data_dir_comes_before_the_variable(tmp_path, monkeypatch):
     monkeypatch.setenv("ICLOPS_DATA", str(tmp_path / "second"))
     assert find_local("mnist", str(tmp_path / "first")) == tmp_path / "first/MNIST"
     assert find_local("modelnet10", str(tmp_path / "first")) == tmp_path / "second/ModelNet10"
+
+
+def test_linked_classes_count_and_unknown_splits_are_refused(tmp_path):
+    for name in ("set/a", "elsewhere"):
+        (tmp_path / name).mkdir(parents=True)
+        for number in range(4):
+            Image.new("L", (4, 4)).save(tmp_path / name / f"{number}.png")
+    (tmp_path / "set/b").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "set/old.zip").touch()
+    assert read(tmp_path / "set").classes == ["a", "b"]
+    shutil.copytree(tmp_path / "elsewhere", tmp_path / "set/val/a")
+    with pytest.raises(IclopsError, match="the only splits"):
+        read(tmp_path / "set")
+
+
+@pytest.mark.parametrize(("wanted", "classes"), [("B+", ["A", "B-"]), ("0", ["1", "2", "3"])])
+def test_a_near_name_holds_out_nothing(wanted, classes):
+    with pytest.raises(IclopsError, match="no class"):
+        class_indices([wanted], classes)

@@ -179,3 +179,22 @@ def test_two_jobs_never_share_a_gpu(monkeypatch, tmp_path):
             assert not taken
         waiting.join()
     assert taken == [second]
+
+
+def test_own_helpers_are_followed_and_kept_apart(planned):
+    for folder, scale in (("x", 2), ("y", 3)):
+        Path(folder, "neighbour_of_mine").mkdir(parents=True)
+        Path(folder, "family.py").write_text(FAMILY)
+        Path(folder, "neighbour_of_mine/__init__.py").write_text(
+            "from neighbour_of_mine.deep import SCALE"
+        )
+        Path(folder, "neighbour_of_mine/deep.py").write_text(f"SCALE = {scale}")
+    both = [tiny_systems(name, tasks={"family": f"{name}/family.py:Mine"}) for name in "xy"]
+    first = planned(*both)
+    x, y = (
+        each.experiment.points[0].settings.tasks.matrix(np.random.default_rng(0))
+        for each in first.experiments
+    )
+    np.testing.assert_allclose(3 * x, 2 * y)
+    Path("y/neighbour_of_mine/deep.py").write_text("SCALE = 4")
+    assert "train" in changed(first, planned(*both))

@@ -1,4 +1,4 @@
-"""Only what is invalid runs again. Each test runs Snakemake on its own copy of one finished study."""
+"""Only what is invalid runs again. Each test runs Snakemake on a copy of one finished study."""
 
 import shutil
 

@@ -57,7 +57,9 @@ TABLE = f"dataset, path: {ROOT}/config/examples/inputs/curves.csv"
             "s.covariates.rho: .*singular",
         ),
         (SYSTEMS + "    test: {shifts: {none: {tasks: {high: 3}}}}", "name is taken"),
-        (SYSTEMS + "    claims: [{claim: c, metric: m, near: 1}]", "two seeds"),
+        (SYSTEMS + "    claims: [{claim: c, metric: mmd2, near: 1}]", "two seeds"),
+        (SYSTEMS + "    claims: [{claim: c, metric: mmd, near: 1}]", "did you mean 'mmd2'"),
+        (PDE + "    test: {shifts: {s: {covariates: {rho: 0.1}}}}", "white noise has no rho"),
         (SYSTEMS + "overlays: [{name: o, experiments: [b]}]", "no experiment 'b'"),
         (
             PDE.replace("}", ", diffusion: {field: constant, value: 0}}"),

@@ -23,11 +23,11 @@ def metrics(slopes):
         for method, share in (("transformer", 1), ("oracle", 0.5), ("untrained", 4))
         for m in LENGTHS
     ]
-    return pd.DataFrame(rows).assign(shift="none", group="all", metric="error", stderr=0.0)
+    return pd.DataFrame(rows).assign(shift="none", group="all", metric="mmd2", stderr=0.0)
 
 
 def judged(slopes, **keys):
-    return judge(Claim(**{"claim": "c", "metric": "error"} | keys), metrics(slopes))
+    return judge(Claim(**{"claim": "c", "metric": "mmd2"} | keys), metrics(slopes))
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_the_scaling_law_is_fitted_exactly():
 
 
 def test_a_claim_about_nothing_is_an_error():
-    with pytest.raises(IclopsError, match="did you mean 'error'"):
-        judged([-1, -1], metric="eror", near=0)
+    with pytest.raises(IclopsError, match="no metric 'c2st'"):
+        judged([-1, -1], metric="c2st", near=0)
     with pytest.raises(IclopsError, match="no row"):
         judged([-1, -1], where={"shift": "wider"}, near=0)

@@ -82,3 +82,10 @@ def test_proposition_2_needs_the_corrected_order(rng):
 
     assert floor(np.linalg.inv(first) @ second) < 1e-20
     assert floor(first @ np.linalg.inv(second)) > 1e-3
+
+
+@pytest.mark.parametrize("condition", [10, 100, 1e4])
+def test_nor_does_it_for_ill_conditioned_matrices(rng, condition):
+    rotation = np.linalg.qr(rng.standard_normal((6, 6))).Q
+    spectra = np.geomspace(1, condition, 6) * rng.uniform(1, 2, (40, 1, 6))
+    assert certify((rotation * spectra @ rotation.T).astype(np.float32)).centraliser_dimension == 6

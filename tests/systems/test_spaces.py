@@ -113,7 +113,7 @@ def test_eigenfunctions_are_those_of_the_laplacian(rng):
 
 
 def test_eigenfunctions_do_not_depend_on_the_eigensolver():
-    """The ring's eigenvalues come in pairs, and the two sizes take the sparse and the dense solver."""
+    """The ring's eigenvalues come in pairs. One size takes the sparse solver, one the dense."""
     mesh = meshes.planar(RING)
     few, many = (elements.eigen_space(mesh, size).on_nodes for size in (4, 20))
     np.testing.assert_allclose(few, many[:, :4], atol=1e-6)

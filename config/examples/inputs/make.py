@@ -19,7 +19,9 @@ beside = np.roll(node, -1, axis=1)
 quads = np.stack([node[:-1], node[1:], beside[1:], beside[:-1]], axis=-1).reshape(-1, 4)
 triangles = np.concatenate([quads[:, [0, 1, 2]], quads[:, [0, 2, 3]]])
 mesh = meshio.Mesh(points, [("triangle", triangles)])
-mesh.cell_data = {f"gmsh:{tag}": [np.ones(len(triangles), int)] for tag in ("physical", "geometrical")}
+mesh.cell_data = {
+    f"gmsh:{tag}": [np.ones(len(triangles), int)] for tag in ("physical", "geometrical")
+}
 meshio.write(HERE / "ring.msh", mesh, "gmsh22", binary=False, float_fmt=".6f")
 
 # Sixty 4 × 4 upwind matrices, one under another.
@@ -37,7 +39,9 @@ curves = {
     "wave": (4 * t + 2, np.sin(2 * np.pi * t)),
 }
 tables = [
-    pd.DataFrame({"x": x + rng.normal(0, 0.15, 120), "y": y + rng.normal(0, 0.15, 120), "shape": name})
+    pd.DataFrame(
+        {"x": x + rng.normal(0, 0.15, 120), "y": y + rng.normal(0, 0.15, 120), "shape": name}
+    )
     for name, (x, y) in curves.items()
 ]
 pd.concat(tables).round(3).to_csv(HERE / "curves.csv", index=False)

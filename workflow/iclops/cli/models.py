@@ -42,7 +42,7 @@ def transport(arguments: Namespace) -> None:
 
 def diversity(arguments: Namespace) -> None:
     matrices = read_matrices(*arguments.matrices)
-    found = certify(matrices)
+    found = certify(matrices, most=len(matrices))
     print(f"{len(matrices)} matrices of size {matrices.shape[1]}")
     print(f"centraliser dimension: {found.centraliser_dimension}")
     print(f"gap: {'at most ' * (found.gap_is_bound and found.diverse)}{found.gap:.3g}")

@@ -23,6 +23,8 @@ _BUILT_IN_METHODS = (
     "entropic", "nearest_neighbour", "resample", "no_prompt", "floor",
 )  # fmt: skip
 
+_own_folders: set[Path] = set()
+
 
 class Component(Settings):
     """Settings with behaviour, whose class is chosen by the value of one key."""
@@ -117,6 +119,21 @@ def own_object(name: str) -> Any:
     return getattr(module, attribute)
 
 
+def _leave_other_folders(folder: Path) -> None:
+    """Let the next file import its own neighbours, and not those of a file in another folder."""
+    for other in _own_folders - {folder}:
+        if str(other) in sys.path:
+            sys.path.remove(str(other))
+        for name, module in list(sys.modules.items()):
+            file, top = getattr(module, "__dict__", {}).get("__file__"), name.partition(".")[0]
+            if isinstance(file, str) and file.startswith(str(other / top)) and top != "iclops":
+                del sys.modules[name]
+    _own_folders.intersection_update({folder})
+    if str(folder) not in sys.path:
+        _own_folders.add(folder)
+        sys.path.append(str(folder))  # last, so that it shadows no installed package
+
+
 def _import_file(path: Path) -> ModuleType:
     if not path.is_file():
         raise IclopsError(f"no such file: {path} (looked from {Path.cwd()})")
@@ -126,8 +143,7 @@ def _import_file(path: Path) -> ModuleType:
         return sys.modules[name]
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path.resolve())
-    # The file may import its neighbours, but they must not shadow installed packages.
-    sys.path.append(str(path.resolve().parent))
+    _leave_other_folders(path.resolve().parent)
     try:
         exec(compile(source, str(path), "exec"), vars(module))
     except Exception as error:

@@ -11,6 +11,8 @@ from iclops.common.text import read_text
 
 _NUMBER = re.compile(r"[+-]?(\d[\d.,]*|[.,]\d+)([ed][+-]?\d+)?|[+-]?(nan|inf|infinity)", re.I)
 _MISSING = re.compile(r"|na|#?n/a|null|none|[?-]|#[a-z/0]+[!?]", re.I)
+# Excel's delimiter hint, or a comment. Not a spreadsheet's #N/A, nor a class such as #1.
+_REMARK = re.compile(r'\s*("?sep=."?\s*$|#(?!N/A|[A-Z/0]+[!?]|\w+[,;\t][-+]?[\d.]))')
 _INDEX_HEADER = re.compile(r"|unnamed: 0(\.\d+)?|index", re.I)
 
 
@@ -32,7 +34,7 @@ def read_cells(path: Path, expected_width: int | None = None) -> Cells:
     numbered = [
         (number, line)
         for number, line in enumerate(text.split("\n"), start=1)
-        if line.strip(' \t,;|"') and not re.match(r'\s*("?sep=."?\s*$|#(?!N/A|[A-Z/0]+[!?]))', line)
+        if line.strip(' \t,;|"') and not _REMARK.match(line)
     ]
     if not numbered:
         raise IclopsError(f"{path}: the file holds no rows")
@@ -104,6 +106,8 @@ def _holds_data(row: list[str], width: int) -> bool:
     """Whether a row is no title or header. A faulty first row must not be dropped as one."""
     numbers = sum(map(is_number, row))
     words = sum(not is_number(cell) and not _MISSING.fullmatch(cell) for cell in row)
+    if {"class", "label"} & set(map(str.lower, row)):
+        return False
     return not words or (numbers >= words and len(_trimmed(row)) == width)
 
 
@@ -111,13 +115,19 @@ def _consecutive(cells: list[str]) -> bool:
     return any(cells == [str(n) for n in range(start, start + len(cells))] for start in (0, 1))
 
 
+def _all_floats(rows: list[list[str]]) -> bool:
+    """pandas writes every float with a point, so a bare integer speaks against such a header."""
+    return not any(re.fullmatch(r"[-+]?\d+", cell) for row in rows[1:] for cell in row)
+
+
 def _counts_columns(path: Path, line: int, row: list[str], rows: list[list[str]]) -> bool:
     """Whether a first row of `0, 1, 2` is the header that pandas gives unnamed columns."""
     numbers = [cell for cell in row if is_number(cell)]
+    if numbers[:1] == ["1"] and len(numbers) > 2 and _consecutive(numbers) and _all_floats(rows):
+        return True
     if not numbers or numbers != [str(n) for n in range(len(numbers))]:
         return False
-    # pandas writes every float with a point, so a bare integer elsewhere speaks against a header.
-    if not row[0] or not any(re.fullmatch(r"[-+]?\d+", cell) for r in rows[1:] for cell in r):
+    if not row[0] or _all_floats(rows):
         return True
     raise IclopsError(
         f"{path}, line {line}: '{' '.join(row)}' could be a header or a row of data; "

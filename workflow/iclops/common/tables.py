@@ -88,12 +88,16 @@ def read_labelled(path: Path, class_column: str | None) -> tuple[np.ndarray, np.
     table = _read(path, None)
     index = _class_index(table, class_column)
     column = table.columns[index]
-    labels = [f"{v:g}" for v in column] if isinstance(column, np.ndarray) else column
+    labels = list(map(label_of, column)) if isinstance(column, np.ndarray) else column
     for row, label in enumerate(labels):
         if label.lower() in ("", "nan"):
             raise IclopsError(f"{table.place(row, index)}: the class is missing")
     others = [other for other in range(len(table.columns)) if other != index]
     return table.numbers(others), np.array(labels)
+
+
+def label_of(number: Any) -> str:
+    return str(int(number)) if float(number).is_integer() else str(number)
 
 
 def _class_index(table: _Table, wanted: str | None) -> int:
@@ -142,7 +146,8 @@ def _read_parquet(path: Path) -> _Table:
         table = pq.ParquetFile(path).read()
     except (pa.ArrowException, OSError) as error:
         raise IclopsError(f"{path}: not a readable Parquet file ({error})") from error
-    names = [name for name in table.column_names if not name.startswith("__index_level_")]
+    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    names = [name for name in table.column_names if name not in (*index, "Unnamed: 0")]
     columns = [
         column.to_numpy()
         if pa.types.is_floating(column.type) or pa.types.is_integer(column.type)

@@ -1,6 +1,7 @@
 """The data sets known by name: their classes, official files, and where to look for them."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -92,15 +93,20 @@ def find_local(name: str, data_dir: str | None) -> Path | None:
     return None
 
 
+def _folded(name: str) -> str:
+    return re.sub(r"(?<=[a-z])[ _-](?=[a-z])", "", name.lower())
+
+
 def class_indices(wanted: Sequence[str], classes: Sequence[str]) -> list[int]:
     """Classes given by name or, failing that, by their number from 0."""
-    names, indices = [plain(name) for name in classes], set()
+    names, indices = [_folded(name) for name in classes], set()
+    numbered = all(name.isdigit() for name in classes)  # then a number can only be a name
     for item in wanted:
         if item in classes:
             indices.add(classes.index(item))
-        elif plain(item) in names and not item.startswith("-"):
-            indices.add(names.index(plain(item)))
-        elif item.isdigit() and int(item) < len(classes):
+        elif _folded(item) in names:
+            indices.add(names.index(_folded(item)))
+        elif item.isdigit() and int(item) < len(classes) and not numbered:
             indices.add(int(item))
         else:
             raise IclopsError(f"no class '{item}'; {suggestion(item, classes)}")

@@ -7,6 +7,7 @@ import numpy as np
 
 from iclops.common.errors import IclopsError
 from iclops.common.streams import stream
+from iclops.common.tables import label_of
 
 TEST_SHARE = 0.2
 _FEWEST = 2  # an unbiased MMD needs two points a side
@@ -28,7 +29,7 @@ class DataSet:
     ) -> Self:
         """Check and index the samples. Without `is_test`, a fixed fifth of each class is taken."""
         if labels.dtype.kind == "f":
-            labels = np.array([f"{label:g}" for label in labels])
+            labels = np.array(list(map(label_of, labels)))
         names, indices = np.unique(labels.astype(str), return_inverse=True)
         if all(name.lstrip("-").isdigit() for name in names):
             order = np.argsort(names.astype(int))
@@ -78,4 +79,11 @@ def _laid_out(where: str, samples: np.ndarray) -> np.ndarray:
         samples = samples.transpose(0, 2, 3, 1)
     if not 2 <= samples.ndim <= 4 or not samples.size:
         raise IclopsError(f"{where}: expected rows, images or point clouds, found {samples.shape}")
+    if samples.ndim == 2:
+        spread, size = samples.std(axis=0, dtype=np.float64), np.abs(samples).max(axis=0)
+        for column in np.flatnonzero((spread > 1e-12 * size) & (spread < 1e-5 * size))[:1]:
+            raise IclopsError(
+                f"{where}: column {column + 1} of the numbers varies too little for its size to "
+                "survive single precision; subtract its mean"
+            )
     return samples if samples.dtype == np.uint8 and samples.ndim > 2 else samples.astype(np.float32)

@@ -12,12 +12,14 @@ from tqdm import tqdm
 
 from iclops.common.errors import IclopsError
 from iclops.common.streams import stream
+from iclops.common.walk import visible_files
 from iclops.latent.dataset import DataSet
 
 CLOUD_POINTS = 512
 _IMAGES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp"}
 _MESHES = {".off", ".ply", ".obj", ".stl"}
-_SPLITS = {"train", "test"}
+_TESTS = {"test", "testing"}
+_SPLITS = {"train", "training", *_TESTS}
 
 Contents = Mapping[str, Callable[[], bytes]]
 
@@ -42,15 +44,20 @@ def read_folder(path: Path) -> np.ndarray:
 
 
 def _on_disk(path: Path) -> Contents:
-    files = (file for file in path.rglob("*") if file.is_file())
-    return {file.relative_to(path).as_posix(): file.read_bytes for file in files}
+    return {file.as_posix(): (path / file).read_bytes for file in visible_files(path)}
 
 
 def _gather(root: Path, contents: Contents) -> DataSet:
     files = [f for f in map(PurePosixPath, sorted(contents)) if _is_sample(f) and _classes(f)]
+    parents = sorted({"/".join(_classes(file)[:-1]) or "." for file in files})
+    if len(parents) > 1:
+        raise IclopsError(
+            f"{root}: class folders lie under both {parents[0]} and {parents[1]}; "
+            "the only splits are train and test"
+        )
     samples = _decode_all(root, files, contents)
     labels = np.array([_classes(file)[-1] for file in files])
-    is_test = np.array(["test" in map(str.lower, file.parts) for file in files])
+    is_test = np.array([not _TESTS.isdisjoint(map(str.lower, file.parts)) for file in files])
     return DataSet.of(str(root), samples, labels, is_test if is_test.any() else None)
 
 

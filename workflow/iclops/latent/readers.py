@@ -31,7 +31,8 @@ def _read_path(path: Path, class_column: str | None) -> DataSet:
         for folder in (path, path / "raw"):
             if any(folder.glob("*-ubyte*")):
                 return _read_idx_folder(folder)
-        if len(inside := [item for item in path.iterdir() if item.suffix == ".zip"]) == 1:
+        inside = [item for item in path.iterdir() if item.suffix == ".zip" or item.is_dir()]
+        if len(inside) == 1 and inside[0].is_file():
             path = inside[0]
     if path.is_dir() or path.suffix.lower() == ".zip":
         return read_class_folders(path)

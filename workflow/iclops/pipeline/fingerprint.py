@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from iclops.common.errors import IclopsError
+from iclops.common.walk import visible_files
 from iclops.pipeline.bundle import PACKAGE
 
 
@@ -28,11 +29,12 @@ def code_digest(path: Path) -> str:
 def code_closure(roots: Iterable[Path]) -> dict[Path, str]:
     """The digests of these files and of all that they import, of iclops and of their folders."""
     found: dict[Path, str] = {}
-    waiting = list(roots)
+    waiting = [(root, root.parent) for root in roots]
     while waiting:
-        if (path := waiting.pop()) not in found:
-            found[path], imports = _analysed(path)
-            waiting += imports
+        path, home = waiting.pop()
+        if path not in found:
+            found[path], imports = _analysed(path, None if PACKAGE in path.parents else home)
+            waiting += [(imported, home) for imported in imports]
     return found
 
 
@@ -48,11 +50,16 @@ def module_file(name: str, folder: Path = PACKAGE.parent) -> Path | None:
 
 
 @cache
-def _analysed(path: Path) -> tuple[str, list[Path]]:
+def _analysed(path: Path, home: Path | None) -> tuple[str, list[Path]]:
+    """`home` is the folder of the user's file that led here, which is on the import path."""
     fingerprint, names = _analyse(path, path.read_bytes())
     # The package's top level only hands out names, and must not tie every step to the others.
     ours = [module_file(name) for name in names if name.startswith("iclops.")]
-    own = [] if PACKAGE in path.parents else [module_file(name, path.parent) for name in names]
+    dotted = [name.split(".") for name in names]
+    packages = {".".join(parts[: end + 1]) for parts in dotted for end in range(len(parts))}
+    # A relative import starts from any folder between this file's and that one.
+    folders = [f for f in path.parents if home and (f == home or home in f.parents)]
+    own = [module_file(name, folder) for folder in folders for name in packages - {"iclops"}]
     return fingerprint, [file for file in ours + own if file]
 
 
@@ -88,8 +95,7 @@ def _is_inert(statement: ast.AST) -> bool:
 def content_digest(path: Path) -> str:
     """Of a file's bytes and ending, or of a folder's visible files and their names."""
     if path.is_dir():
-        files = sorted(file.relative_to(path) for file in path.rglob("*") if file.is_file())
-        visible = [file for file in files if not any(part[0] == "." for part in file.parts)]
+        visible = visible_files(path)
         return digest(repr([(file.as_posix(), content_digest(path / file)) for file in visible]))
     try:
         with path.open("rb") as file:

@@ -14,6 +14,7 @@ _BY_LENGTH = (
     "class_fidelity", "novelty", "transport_cost", "seconds",
 )  # fmt: skip
 _ABOUT_TRAINING = (
+    "distinct_tasks",
     "training_loss", "converged", "centraliser_dimension", "diversity_gap", "diversity_gap_bound",
 )  # fmt: skip
 

@@ -12,7 +12,7 @@ import numpy as np
 from iclops.common.errors import IclopsError
 
 MATRICES = 129
-"""The most matrices that are looked at. Each is paired with the next."""
+"""The training tasks that an experiment's certificate looks at. Each is paired with the next."""
 EXACT_UP_TO = 40
 WEAK_GAP = 1e-6
 _LARGEST_FORM = 4096
@@ -45,14 +45,15 @@ def warning(centraliser_dimension: int, gap: float | None) -> str | None:
     return None
 
 
-def certify(matrices: np.ndarray) -> Certificate:
-    """The certificate of a stack (count, d, d) of invertible matrices."""
-    rounding = max(1e-22, (10 * float(np.finfo(matrices.dtype).eps)) ** 2)
-    dim = matrices.shape[1]
+def certify(matrices: np.ndarray, most: int = MATRICES) -> Certificate:
+    """The certificate of a stack (count, d, d) of invertible matrices, or of `most`."""
+    precision, dim = float(np.finfo(matrices.dtype).eps), matrices.shape[1]
     # Large matrices are costly, and a few generic products already fix the centraliser.
-    most = MATRICES if dim <= 256 else 17
-    matrices = matrices[np.unique(np.linspace(0, len(matrices) - 1, most).astype(int))]
-    matrices = matrices.astype(np.float64)
+    examined = min(len(matrices), most if dim <= 256 else 17)
+    matrices = matrices[np.linspace(0, len(matrices) - 1, examined).astype(int)].astype(np.float64)
+    # Rounding the entries of A₁ and A₂ moves their product by about this much, squared.
+    sensitivity = np.abs(np.linalg.inv(matrices[0])) @ np.abs(matrices[0])
+    rounding = max(1e-22, (precision * max(10.0, float(np.linalg.norm(sensitivity, 2)))) ** 2)
     products = np.linalg.solve(matrices[:-1], matrices[1:])
     # The identity commutes with everything, and would only drown weak variation in rounding.
     products -= np.trace(products, axis1=1, axis2=2)[:, None, None] / dim * np.eye(dim)

@@ -40,6 +40,9 @@ def _read(path: Path) -> dict[str, np.ndarray]:
     suffix = path.suffix.lower()
     if suffix in (".npy", ".npz"):
         arrays = read_arrays(path)
+        for name, array in arrays.items():
+            if len(arrays) > 1 and array.ndim == 2 and array.shape[0] != array.shape[1]:
+                raise IclopsError(f"{path}, {name}: shape {array.shape} is not that of a matrix A")
         return {f"{path}, {k}" if len(arrays) > 1 else str(path): v for k, v in arrays.items()}
     return {str(path): _read_market(path) if suffix in (".mtx", ".mm") else read_numbers(path)}
 

@@ -15,5 +15,7 @@ def diversity(matrices: Any) -> Certificate:
     It has `diverse`, `centraliser_dimension`, `gap` and `gap_is_bound`.
     """
     if isinstance(matrices, str | PathLike):
-        return certify(read_matrices(Path(matrices)))
-    return certify(checked_stack("matrices", [("matrices", as_array("matrices", matrices))]))
+        stack = read_matrices(Path(matrices))
+    else:
+        stack = checked_stack("matrices", [("matrices", as_array("matrices", matrices))])
+    return certify(stack, most=len(stack))

@@ -59,11 +59,16 @@ class TrainedSolver:
         return like(query, predicted.reshape(np.shape(query)))
 
     def _warn_of_mismatch(self, inputs: np.ndarray) -> None:
-        if self.description["model"].get("normalize"):
-            return
         count, dim = inputs.shape
         white = inputs @ self.frame.whitener.T
         spectrum = np.linalg.eigvalsh(white.T @ white / count)
+        model = self.description["model"]
+        if model.get("normalize"):
+            # Scale is nothing to such a stack, and each layer resolves about twice the spread.
+            spanned = spectrum[-min(count, dim) :]
+            if np.linalg.norm(spanned) < 2 ** (model["layers"] - 3) * spanned[0]:
+                return
+            spectrum = spectrum / (spectrum.mean() or 1.0)
         # Sampling alone keeps the roots of the eigenvalues within about this of 1.
         slack = (np.sqrt(dim) + 3) / np.sqrt(count) + 0.05
         noise = (dim + 1) / count
@@ -72,9 +77,9 @@ class TrainedSolver:
             message = (
                 f"the prompt's covariance is far from the training one ({spectrum[0]:.2g} to "
                 f"{spectrum[-1]:.2g} times it, by direction), so this model's answer is likely "
-                "wrong. Train on covariates like yours, or with {layers: 12, normalize: true}"
+                "wrong. Train on covariates like yours, or with more layers and normalize: true"
             )
             warnings.warn(message, stacklevel=3)
-        elif noise > 0.25 and self.description["model"]["architecture"] == "one_layer":
+        elif noise > 0.25 and model["architecture"] == "one_layer":
             message = f"{count} pairs are few for one layer: errors may reach {noise**0.5:.0%}"
             warnings.warn(message, stacklevel=3)

@@ -80,7 +80,12 @@ def resolve(given: dict[str, Any], default_seeds: tuple[int, ...]) -> Experiment
         for settings, _, swept in expanded
     ]
     if len({json.dumps(point.swept) for point in points}) < len(points):
-        raise ConfigProblem((expanded[0][2][0], "the sweep holds the same value twice"))
+        raise ConfigProblem(
+            (
+                expanded[0][2][0],
+                "the sweep holds one value twice, or two mixes with the same longest length",
+            )
+        )
     experiment = Experiment(outline, outline.seeds or default_seeds, test, points)
     _check_claims(experiment)
     return experiment
@@ -107,6 +112,9 @@ def _problems(point: Any, shifts: dict[str, Shift]) -> dict[str, Any]:
             if name in ("none", "held_out") or not changes:
                 raise ConfigProblem(((), "this name is taken" if changes else "it changes nothing"))
             if "rho" in shift.covariates and base.get("covariates", {}).get("family") == "white":
+                if hasattr(point.tasks, "space") and "family" not in shift.covariates:
+                    message = "a PDE's white noise has no rho; train on equicorrelated covariates"
+                    raise ConfigProblem((("covariates", "rho"), message))
                 changes["covariates"].setdefault("family", "equicorrelated")
             problems[name] = shifted(schema, base, changes)
             _check_comparable(point.tasks, getattr(problems[name], "tasks"))  # noqa: B009
@@ -122,8 +130,10 @@ def _check_comparable(trained: Any, tested: Any) -> None:
             raise refuse(f"{tested.size} unknowns, but the model trains on {trained.size}")
         if hasattr(trained, "space") != hasattr(tested, "space"):
             raise refuse("a shift cannot pass between matrices and a PDE")
-        if hasattr(trained, "space") and trained.space.axes != tested.space.axes:
-            raise refuse("a shift cannot pass between 1-D and 2-D")
+        if hasattr(trained, "space") and trained.space.mesh != tested.space.mesh:
+            raise refuse("a shift must keep the mesh")
+        if getattr(tested, "test_share", 0) > getattr(trained, "test_share", 1):
+            raise refuse("a larger test_share would test on training matrices")
     elif not (isinstance(trained, TransportFamily) and isinstance(tested, TransportFamily)):
         raise refuse("a data set takes no shifts; see tasks.held_out")
     elif (tested.dim, tested.source) != (trained.dim, trained.source):
@@ -141,6 +151,8 @@ def _check_claims(experiment: Experiment) -> None:
     for index, claim in enumerate(experiment.outline.claims):
         if len(experiment.seeds) < 2:
             raise ConfigProblem((("claims",), "an interval needs at least two seeds"))
+        if claim.against in ("method", "shift", "group"):
+            raise ConfigProblem((("claims", index, "against"), "must be a column of numbers"))
         for column in filter(None, [*claim.where, *claim.over, claim.against]):
             if column not in columns:
                 message = f"no column '{column}'; {suggestion(column, columns)}"

@@ -53,6 +53,12 @@ def _built_in_baseline(name: str) -> str:
     return name
 
 
+def _distinct_functions(names: tuple[str, ...]) -> tuple[str, ...]:
+    """A baseline's rows carry its function's name alone."""
+    distinct(tuple(name.rpartition(":")[2] for name in names))
+    return names
+
+
 Listed = BeforeValidator(as_list)
 Distinct = AfterValidator(distinct)
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
@@ -129,7 +135,7 @@ class SystemsTest(Settings):
     """Test prompt lengths, m."""
     shifts: dict[str, Shift] = {}
     """Out-of-domain tests, by name."""
-    baselines: Annotated[tuple[OwnFunction, ...], Listed] = ()
+    baselines: Annotated[tuple[OwnFunction, ...], Listed, AfterValidator(_distinct_functions)] = ()
     """Your own, each as `file.py:function`."""
     reference_refinements: Annotated[int, Field(ge=1, le=6)] | None = None
     """For `p1`: also measure against the solution on a mesh halved this many times."""
@@ -145,7 +151,9 @@ class TransportTest(Settings):
     shifts: dict[str, Shift] = {}
     """Out-of-domain tests of a synthetic family, by name."""
     baselines: Annotated[
-        tuple[Annotated[str, AfterValidator(_transport_baseline)], ...], Listed
+        tuple[Annotated[str, AfterValidator(_transport_baseline)], ...],
+        Listed,
+        AfterValidator(_distinct_functions),
     ] = ()
     """More baselines: `nearest_neighbour`, or your own as `file.py:function`."""
     without: Annotated[tuple[Annotated[str, AfterValidator(_built_in_baseline)], ...], Listed] = ()

@@ -53,7 +53,7 @@ def read_arrays(folder: Path, prefix: str) -> Arrays:
 
 def write_model(folder: Path, fit: Fit, extras: Arrays, description: dict[str, Any]) -> None:
     arrays = prefixed("weights", fit.weights) | prefixed("start", fit.start) | extras
-    outcome = {"converged": bool(fit.converged), "training_loss": float(fit.history[-1])}
+    outcome = {"converged": bool(fit.converged)}
     save_weights(folder / MODEL, arrays | {"history": fit.history}, description | outcome)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from iclops.common.scores import Estimate, mean_of
 from iclops.common.weights import load_weights
 from iclops.pipeline.steps.artefacts import MODEL
 from iclops.pipeline.steps.job import Job
@@ -24,11 +25,17 @@ def run(
     scores = [pd.read_parquet(folder / "scores.parquet") for folder in job.numbered("scores")]
     parts = []
     for folder, (evaluation, place, swept) in zip(job.numbered("model"), models, strict=True):
-        about, rows = load_weights(folder / MODEL)[1], scores[evaluation]
+        (arrays, about), rows = load_weights(folder / MODEL), scores[evaluation]
+        # A network's loss is that of one batch, so its last steps are averaged.
+        steps = 1 if about["model"]["architecture"] == "one_layer" else 50
+        outcome = {
+            "converged": Estimate(float(about["converged"]), 0.0),
+            "training_loss": mean_of(arrays["history"][-steps:]),
+        }
         facts = [
             {"method": "transformer", "shift": "none", "group": "all", "norm": rows.norm[0]}
-            | {"metric": metric, "value": float(about[metric]), "stderr": 0.0}
-            for metric in ("converged", "training_loss")
+            | {"metric": metric, "value": value, "stderr": stderr or 0.0}
+            for metric, (value, stderr) in outcome.items()
         ]
         rows = pd.concat([rows[rows.model.isna() | (rows.model == place)], pd.DataFrame(facts)])
         # What does not depend on the test length is repeated at each, so that no key is blank.
