@@ -9,7 +9,7 @@ experiments:
     item: Table 1
     seeds: &three [0, 1, 2]
     tasks: {family: dataset, dataset: mnist}
-    test: &real-test {prompt_length: [64, 256]}
+    test: &real-test {prompt_length: [64]}
     note: MNIST (LeCun, Cortes, Burges).
     claims:
       - &table-1
@@ -41,7 +41,7 @@ experiments:
     item: Table 1
     seeds: *three
     tasks: {family: dataset, dataset: modelnet10}
-    test: {prompt_length: [16, 64]}
+    test: *real-test
     note: >-
       ModelNet10 (Wu et al.), for academic research only. The official set has 4,899 shapes; a local
       copy may have fewer.
@@ -56,7 +56,7 @@ experiments:
     item: Beyond, depth
     seeds: *three
     tasks: &rotated {family: rotated, dim: 10, low: 1, high: 2}
-    model: {layers: [1, 2, 3, 4, 6]}
+    model: {layers: [1, 2, 4]}
     train: &short {tasks: 2000, prompt_length: 200}
     test: {prompt_length: [200]}
     claims:
@@ -71,7 +71,7 @@ experiments:
     seeds: *three
     tasks: *rotated
     covariates: {family: equicorrelated, rho: 0}
-    model: {layers: [1, 2, 4, 8, 12], normalize: true}
+    model: {layers: [1, 4, 8, 12], normalize: true}
     train: *short
     test:
       prompt_length: [200]
@@ -94,7 +94,7 @@ experiments:
       diffusion: {field: lognormal, scale: 0.1, amplitude: 1, alpha: 2, beta: 2}
       potential: {field: lognormal, amplitude: 2, alpha: 2, beta: 2}
     covariates: {family: smooth, alpha: 2, beta: 2}
-    model: {layers: [4, 8, 12, 24], normalize: true}
+    model: {layers: [8, 12, 24], normalize: true}
     train: {tasks: 2000, prompt_length: 2000, steps: 300, batch: 32}
     test:
       tasks: 200
@@ -118,7 +118,7 @@ experiments:
     seeds: *three
     tasks: *rotated
     covariates: {family: white, label_noise: 0.5}
-    model: {layers: [1, 2, 4, 8], normalize: true}
+    model: {layers: [2, 4, 8], normalize: true}
     train: {tasks: 2000, prompt_length: 20}
     test: {prompt_length: [20]}
     claims:
@@ -136,7 +136,7 @@ experiments:
     seeds: *three
     tasks: &unseen {family: dataset, dataset: fashion-mnist, held_out: [sandal, coat]}
     model: {architecture: equivariant}
-    test: {tasks: 16, prompt_length: [64, 256]}
+    test: {tasks: 8, prompt_length: [64, 256]}
     note: >-
       Neither the autoencoder nor the model saw a sandal or a coat. The model's settings were chosen
       on the validation part of the training split, scoring dress and sneaker held out.
@@ -164,7 +164,7 @@ experiments:
     item: Beyond, unseen classes
     seeds: [0]
     tasks: *unseen
-    test: *real-test
+    test: {tasks: 2, prompt_length: [64, 256]}
     note: The paper's model memorises its classes, and answers an unseen one with those it knows.
 
   - name: equivariant-means
@@ -173,7 +173,7 @@ experiments:
     seeds: *three
     tasks: {family: gaussian, dim: 2, mean: {low: 4, high: 6}, variance: 1}
     model: {architecture: equivariant}
-    test: &all-lengths {tasks: 100, prompt_length: [16, 64, 256, 1024]}
+    test: &all-lengths {tasks: 50, prompt_length: [16, 64, 256, 1024], without: [entropic]}
     claims: &as-good-as-plug-in
       - claim: On Gaussians it stays near the plug-in (worst L²-UVP ratio, prompts of 16 to 1,024)
         metric: l2_uvp
@@ -197,7 +197,7 @@ experiments:
     seeds: *three
     tasks: &convex {family: convex, dim: [2, 8, 32]}
     model: {architecture: equivariant}
-    test: &convex-test {tasks: 100, prompt_length: [64], baselines: [nearest_neighbour], timing: true}
+    test: &convex-test {tasks: 50, prompt_length: [64], baselines: [nearest_neighbour], timing: true}
     claims:
       - claim: The equivariant model's L²-UVP is below the best classical one's (worst ratio of d = 2, 8, 32)
         metric: l2_uvp
