@@ -77,7 +77,7 @@ def test_an_edit_to_a_loss_retrains_what_uses_it(project):
 
 
 def test_so_does_an_edit_to_a_module_that_it_imports(project):
-    project.edit("systems/quasi_newton.py", "TOLERANCE = 1e-8", "TOLERANCE = 1e-9")
+    project.edit("systems/quasi_newton.py", "TOLERANCE = 2e-7", "TOLERANCE = 1e-9")
     status = project.iclops("status", "study.yaml").text
     assert "would run 1 train, 1 evaluate, 1 summarise, 1 draw" in status
     assert "5 of 5 steps cached" in status

@@ -8,8 +8,11 @@ import numpy as np
 
 log = logging.getLogger(__name__)
 
-TOLERANCE = 1e-8
-"""A fit has converged when a step gains less than about this share of the loss."""
+TOLERANCE = 2e-7
+"""A fit has converged when a step gains less than this share of the loss's logarithm.
+
+That is thousands of times less than the d/N of the loss that sampling noise accounts for.
+"""
 
 
 class Minimum(NamedTuple):
