@@ -97,3 +97,11 @@ def test_prompts_come_from_training_data_and_references_from_test_data():
     tuning = next(ClassTrials({0: "a"}, train, None, Source(1), 0).draw(64, 1))
     assert tuning.reference.max() < 100
     assert not set(tuning.target.ravel()) & set(tuning.reference.ravel())
+
+
+def test_class_fidelity_gives_copies_no_advantage(rng):
+    """Labels are random, so only a sample's vote on itself could lift accuracy above chance."""
+    samples, labels = rng.standard_normal((4000, 2)), rng.integers(2, size=4000)
+    assert np.mean(metrics.neighbour_vote(samples, labels)(samples) == labels) < 0.53
+    sides = (samples[:, 0] > 0).astype(int)
+    assert list(metrics.neighbour_vote(samples, sides)(np.array([[1, 0], [-1, 0]]))) == [1, 0]

@@ -1,8 +1,11 @@
 """Scores of generated samples and of maps."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from scipy.optimize import brentq
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from sklearn.svm import SVC
 
@@ -27,6 +30,22 @@ def c2st(generated: np.ndarray, reference: np.ndarray, rng: np.random.Generator)
     labels, half = np.repeat([0, 1], count), np.tile(np.arange(count) % 2 == 0, 2)
     fitted = [(SVC(C=10).fit(both[part], labels[part]), ~part) for part in (half, ~half)]
     return float(np.mean([svm.score(both[rest], labels[rest]) for svm, rest in fitted]))
+
+
+def neighbour_vote(samples: np.ndarray, labels: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """A classifier by the five nearest samples. A sample has no vote on a copy of itself."""
+    count = min(6, np.unique(labels, return_counts=True)[1].min() + 1, len(samples))
+    tree, same = KDTree(samples, leafsize=64), 1e-4 * samples.std()
+
+    def classify(points: np.ndarray) -> np.ndarray:
+        distances, nearest = tree.query(points, count)
+        voters = np.where(distances[:, :1] < same, nearest[:, 1:], nearest[:, :-1])
+        votes = labels[voters]
+        # Of equally common classes, the nearest voter's wins.
+        support = (votes[:, :, None] == votes[:, None]).sum(axis=2)
+        return votes[np.arange(len(votes)), support.argmax(axis=1)]
+
+    return classify
 
 
 def novelty(generated: np.ndarray, reference: np.ndarray, prompt: np.ndarray) -> float:

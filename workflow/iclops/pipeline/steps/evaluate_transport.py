@@ -6,7 +6,6 @@ from collections.abc import Callable
 from itertools import islice
 
 import numpy as np
-from sklearn.neighbors import KNeighborsClassifier
 
 from iclops.common.scores import Score
 from iclops.common.weights import Arrays, prefixed
@@ -18,6 +17,7 @@ from iclops.pipeline.steps.pool_files import class_pools, training_pools
 from iclops.trained.transporter import TrainedTransporter
 from iclops.transport.evaluation import Method, baseline, evaluate, on_prompt
 from iclops.transport.family import AnyTargets, TransportFamily
+from iclops.transport.metrics import neighbour_vote
 from iclops.transport.tasks import Source
 from iclops.transport.trials import ClassTrials, FamilyTrials, Trial, Trials
 
@@ -92,12 +92,10 @@ def _class_tests(
         for shift, classes in (("none", seen), ("held_out", unseen))
         if classes
     }
-    stride = -(-len(data.x_train) // 10_000)
-    judge = KNeighborsClassifier(min(5, int(train.sizes.min())), algorithm="brute")
-    judge.fit(train.samples[::stride], np.sort(data.y_train)[::stride])
-    names = np.array(data.classes)
+    stride, names = -(-len(data.x_train) // 10_000), np.array(data.classes)
+    judge = neighbour_vote(data.x_train[::stride], data.y_train[::stride])
     tuning = ClassTrials(seen, train, None, source, seed)
-    return tests, tuning, lambda points: names[judge.predict(points.astype(np.float32))]
+    return tests, tuning, lambda points: names[judge(points)]
 
 
 def _pictures(trials: list[Trial], method: Method, model: TrainedTransporter) -> Arrays:

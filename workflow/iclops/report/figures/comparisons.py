@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from iclops.report.figures.canvas import Drawing, Results, curves, finish, panels, point_names
 from iclops.report.selection import select
@@ -26,13 +28,32 @@ def methods_figure(
             ax.set_title("in domain" if shift == "none" else shift)
             if metric == "mmd2":  # unbiased, so the floor lies about zero
                 ax.set_yscale("symlog", linthresh=0.1, linscale=0.5)
+                ax.set_ylim(min(0, ax.dataLim.y0) - 0.03, 1.5 * max(0.1, ax.dataLim.y1))
                 ax.yaxis.set_major_formatter(lambda value, _: f"{value:g}")
             elif metric not in ("c2st", "class_fidelity"):
                 finish([ax], [])
-    named = {line.get_label(): line for ax in axes[0] for line in ax.lines}
-    figure.legend(list(named.values()), list(named), loc="outside right center", frameon=False)
+    if table.test_prompt_length.nunique() > 1:
+        named = {line.get_label(): line for ax in axes[0] for line in ax.lines}
+        figure.legend(list(named.values()), list(named), loc="outside right center", frameon=False)
+    else:
+        for ax in axes.ravel():
+            _side_by_side(ax)
     where = f" at {points.iloc[-1]}" if results.sweeps else ""
     return Drawing("methods", figure, f"Every method on the same prompts{where}. {remark}")
+
+
+def _side_by_side(ax: Axes) -> None:
+    """At a single prompt length, give each method's point and range its own place on the axis."""
+    ax.set_xlabel(f"Method, on prompts of {ax.dataLim.x0:g}")
+    ax.set_xscale("linear")
+    for place, (line, band) in enumerate(zip(list(ax.lines), list(ax.collections), strict=True)):
+        heights = np.asarray(band.get_paths()[0].vertices)[:, 1]
+        line.set_xdata([place])
+        band.remove()
+        ax.vlines(place, heights.min(), heights.max(), color=line.get_color())
+    names = [str(line.get_label()) for line in ax.lines]
+    ax.set_xticks(range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor")
+    ax.set_xlim(-0.5, len(names) - 0.5)
 
 
 def sweep_figures(results: Results, metric: str, columns: Sequence[str]) -> Iterator[Drawing]:
