@@ -87,23 +87,24 @@ experiments:
       The paper's picture needs a short training. On scalar tasks the risk is flat along (O, Oᵀ) for
       every rotation O, and sampling noise carries a converged fit along that valley from either
       start, which supports Proposition 1 more strongly than the figure does.
-    # A squared floor of 0.0025 is an error of 5% that no prompt length removes.
+    # A squared floor of 0.0025 is an error of 5% that no prompt length removes. U*5* is the
+    # widest shift, here and in Figure 6.
     claims: &by-start
-      - claim: From (I, I), after 200 Adam steps, the model generalises (worst squared floor)
+      - claim: From (I, I), after 200 Adam steps, the model generalises (squared floor, widest shift)
         metric: floor_mse
-        where: {shift: U*, train_start: identity, train_optimiser: adam}
+        where: {shift: U*5*, train_start: identity, train_optimiser: adam}
         at_most: 0.0025
       - claim: From (K, K⁻¹), after 200 Adam steps, it does not
         metric: floor_mse
-        where: {shift: U*, train_start: diagonal, train_optimiser: adam}
+        where: {shift: U*5*, train_start: diagonal, train_optimiser: adam}
         at_least: 0.0025
       - claim: From (I, I), fitted to convergence, the model generalises
         metric: floor_mse
-        where: {shift: U*, train_start: identity, train_optimiser: lbfgs}
+        where: {shift: U*5*, train_start: identity, train_optimiser: lbfgs}
         at_most: 0.0025
       - claim: From (K, K⁻¹), fitted to convergence, it does not
         metric: floor_mse
-        where: {shift: U*, train_start: diagonal, train_optimiser: lbfgs}
+        where: {shift: U*5*, train_start: diagonal, train_optimiser: lbfgs}
         at_least: 0.0025
 
   - name: pde-rate-n
@@ -116,6 +117,9 @@ experiments:
       potential: {field: lognormal, amplitude: 2, alpha: 2, beta: 2}
     train: *over-n
     test: {<<: *over-m, tasks: 500}
+    note: >-
+      The slope in n is shallower than the theory's −2. The floor also holds the error of finite N,
+      which falls more slowly in n and takes over sooner at d = 32 than at d = 10.
     claims: *rates-in-n-and-m
 
   - name: pde-rate-tasks
@@ -124,6 +128,7 @@ experiments:
     tasks: *random-potential
     train: *over-tasks
     test: {tasks: 500, prompt_length: [1000, 10000]}
+    note: The curve is steeper at N = 500, where the 2,048 weights are many for the data.
     claims: *rate-in-tasks
 
   - name: pde-shifts
@@ -245,6 +250,10 @@ experiments:
     model: {architecture: full_layer}
     train: {tasks: 2000, prompt_length: 500}
     test: {tasks: 500, prompt_length: [500, 8000]}
+    note: >-
+      From a small random start the blocks P₂₁ and Q₂₁ do not stay small, and how large they grow
+      depends on the seed. For symmetric tasks they can do the work of P₂₂ and Q₁₁ equally well. The
+      other four blocks never reach the prediction, so they stay at their start.
     claims:
       - claim: The block P₂₁ stays near zero (its norm over that of P₂₂)
         metric: block_ratio_p

@@ -3,9 +3,9 @@
 LABELS = {
     "relative_error": "Relative error",
     "relative_mse": "Relative squared error",
-    "floor_mse": "Error floor as m → ∞",
-    "prompt_mse": "Sampled squared error above the floor",
-    "excess_mse": "Excess over the population minimiser",
+    "floor_mse": "Squared error as m → ∞",
+    "prompt_mse": "Squared error above the floor",
+    "excess_mse": "Excess squared error",
     "reference_mse": "Relative squared H¹ error",
     "l2_uvp": "L²-UVP (%)",
     "map_error": "Map error",

@@ -82,7 +82,9 @@ def _shifts(results: Results) -> Drawing:
             if ax is not row[0]:
                 ax.set_ylabel("")
         reference_slope(row[-1], rows[rows["shift"] == "none"], "test_prompt_length", -0.5)
-    finish(axes.ravel(), axes[:, -1])
+    finish(axes.ravel(), [])
+    for ax in axes[:, -1]:
+        ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     caption = (
         "Out-of-domain error of the trained model, and of the oracle (P = I, Q = the inverse "
         "training covariance). A curve that levels off has an error that no prompt removes."
