@@ -252,8 +252,9 @@ experiments:
     test: {tasks: 500, prompt_length: [500, 8000]}
     note: >-
       From a small random start the blocks P₂₁ and Q₂₁ do not stay small, and how large they grow
-      depends on the seed. For symmetric tasks they can do the work of P₂₂ and Q₁₁ equally well. The
-      other four blocks never reach the prediction, so they stay at their start.
+      depends on the seed. For symmetric tasks they can do the work of P₂₂ and Q₁₁ equally well, and
+      some seeds stall far above the oracle's error. The other
+      four blocks never reach the prediction, so they stay at their start.
     claims:
       - claim: The block P₂₁ stays near zero (its norm over that of P₂₂)
         metric: block_ratio_p
@@ -312,8 +313,8 @@ experiments:
     train: {prompt_length: [600, 800, 1000, 1200, 1400, 1600], penalty: 1000, steps: 500}
     test: {tasks: 50, prompt_length: [200, 1000, 5000], without: [entropic]}
     note: >-
-      The training length barely matters: its effect is of the size of the spread over seeds, so a
-      fit of three parameters to six points says little. The test length gives a clean rate.
+      After these 500 steps the effect of the training length is lost in the spread over seeds, so a
+      fit of three parameters to six points says little. The test length matters far more.
     claims:
       - claim: The excess loss follows a/√n + b/n + c in the training length (R², as in the paper)
         metric: excess_loss

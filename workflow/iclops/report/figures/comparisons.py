@@ -20,7 +20,7 @@ def methods_figure(
     table = results.metrics
     points = point_names(table, results.sweeps)
     table = table[points == points.iloc[-1]]
-    figure, axes = panels(len(shifts), len(metrics), (3.6, 2.9) if metrics[1:] else (4.4, 3.1))
+    figure, axes = panels(len(shifts), len(metrics), (3.6, 2.9) if metrics[1:] else (5.0, 3.1))
     for row, shift in zip(axes, shifts, strict=True):
         for ax, metric in zip(row, metrics, strict=True):
             rows = select(table, metric, method="*", shift=shift)
