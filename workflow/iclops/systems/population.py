@@ -2,22 +2,24 @@
 
 import numpy as np
 
+from iclops.common.streams import stream
 from iclops.systems.covariance import Frame
-from iclops.systems.fitting import curvature, solve_scaled
+from iclops.systems.curvature import sample_size, solve_scaled
 from iclops.systems.one_layer import OneLayer
-from iclops.systems.quasi_newton import minimise
+from iclops.systems.prompts import Prompts, standard_rows
+from iclops.systems.quasi_newton import Slopes, minimise
 
 
 def population_minimiser(operators: np.ndarray, frame: Frame, length: int) -> OneLayer:
     """The P and Q of least exact risk over these tasks, on prompts of this length."""
     tasks, dim = frame.whitened(operators), frame.dim
     total = np.sum(tasks**2)
-    # Side by side and one under another, sums over tasks are single matrix products.
-    wide, tall = np.concatenate(tasks, axis=1), tasks.reshape(-1, dim)
+    # With the tasks side by side, sums over them are single matrix products.
+    wide = np.concatenate(tasks, axis=1)
     spread = wide @ wide.T + len(tasks) * frame.noise**2 * frame.weight @ frame.weight.T
     inflation = 1 + 1 / length
 
-    def solve(q: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    def slopes(q: np.ndarray) -> Slopes:
         keyed = (wide.reshape(-1, dim) @ q).reshape(dim, -1)
         gram = inflation * keyed @ keyed.T + np.sum(q**2) / length * spread
         cross = keyed @ wide.T
@@ -25,9 +27,11 @@ def population_minimiser(operators: np.ndarray, frame: Frame, length: int) -> On
         values = (p @ wide).reshape(-1, dim)
         slope = values.T @ (inflation * values @ q - wide.reshape(-1, dim))
         slope += np.vdot(p @ spread, p) / length * q
-        return 1 - np.vdot(p, cross.T) / total, 2 * slope / total, p
+        return Slopes(1 - np.vdot(p, cross.T) / total, p, np.zeros_like(p), 2 * slope / total)
 
-    mean, second = tasks.mean(axis=0), tall.T @ tall / len(tasks)
-    variation = second - mean.T @ mean + (second + np.trace(second) * np.eye(dim)) / length
-    found = minimise(lambda q: solve(q)[:2], np.eye(dim), curvature(variation, mean), 2000)
-    return OneLayer.from_whitened(solve(found.point)[2], found.point, frame)
+    few = operators[: sample_size(dim)]
+    rows = standard_rows(stream(0, "curvature"), len(few), frame, length)
+    prompts = Prompts.from_rows(rows, few, frame, length)
+    moments = frame.weight @ prompts.outputs.mT @ prompts.inputs @ frame.whitener.T
+    found = minimise(slopes, np.eye(dim), moments, length, len(tasks), 2000)
+    return OneLayer.from_whitened(found.p, found.q, frame)

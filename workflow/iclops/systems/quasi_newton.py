@@ -1,10 +1,17 @@
-"""L-BFGS over a matrix, whitened by a guess at the curvature."""
+"""L-BFGS on the logarithm of the one-layer loss, along the valley that `curvature` describes.
+
+Q is kept as a rotation times a shape. Steps and gradients are in the rotating frame, where the
+valley is straight. SciPy's L-BFGS can neither bend its steps nor change its preconditioner.
+"""
 
 import logging
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
+
+from iclops.systems.curvature import Curvature
 
 log = logging.getLogger(__name__)
 
@@ -13,51 +20,97 @@ TOLERANCE = 2e-7
 
 That is thousands of times less than the d/N of the loss that sampling noise accounts for.
 """
+_MEMORY = 20
+_REFRESH = 10  # steps that one model of the curvature serves, after the first few
+_BACKTRACKS = 8
+
+
+class Slopes(NamedTuple):
+    loss: float
+    p: np.ndarray
+    by_p: np.ndarray
+    by_q: np.ndarray
 
 
 class Minimum(NamedTuple):
-    point: np.ndarray
+    p: np.ndarray
+    q: np.ndarray
     history: list[float]
     converged: bool
 
 
+Objective = Callable[[np.ndarray], Slopes]
+"""From Q to the loss at the best P."""
+
+
+class _Point:
+    def __init__(self, objective: Objective, rotation: np.ndarray, shape: np.ndarray) -> None:
+        self.objective, self.rotation, self.shape = objective, rotation, shape
+        self.loss, self.p, _, by_q = objective(rotation @ shape)
+        self.height = np.log(self.loss + 1e-14)
+        self.gradient = rotation.T @ by_q / (self.loss + 1e-14)
+
+    def moved(self, step: np.ndarray, spin: np.ndarray) -> "_Point":
+        identity = np.eye(len(step))
+        turn = np.linalg.solve(identity - spin / 2, identity + spin / 2)  # Cayley's rotation
+        return _Point(self.objective, self.rotation @ turn, self.shape + step - spin @ self.shape)
+
+
 def minimise(
-    objective: Callable[[np.ndarray], tuple[float, np.ndarray]],
-    start: np.ndarray,
-    curvature: np.ndarray,
-    steps: int,
+    objective: Objective, q: np.ndarray, moments: np.ndarray, length: float, tasks: int, steps: int
 ) -> Minimum:
-    """Minimise a positive loss that a rescaling of the matrix leaves unchanged."""
-    from scipy.optimize import minimize
-
-    spectrum, axes = np.linalg.eigh(curvature)
-    spectrum = np.maximum(spectrum / (spectrum[-1] or 1.0), 1e-6)
-    # L-BFGS's first step has unit length, which should be a small change of the start.
-    basis = 0.01 * np.linalg.norm(start) * axes * np.sqrt(spectrum[0] / spectrum)
+    """`moments` are those of a few prompts of this length, out of so many tasks."""
+    here = _Point(objective, np.eye(len(q)), q)
+    memory: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_MEMORY)
     history: list[float] = []
-
-    def point(step: np.ndarray) -> np.ndarray:
-        return start + basis @ step.reshape(start.shape)
-
-    def logarithm(step: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, gradient = objective(point(step))
-        loss += 1e-14
-        return np.log(loss), (basis.T @ gradient).ravel() / loss
-
-    def record(intermediate_result: Any) -> None:
-        history.append(float(np.exp(intermediate_result.fun)))
+    converged = False
+    while len(history) < steps and not converged:
+        if len(history) < 5 or len(history) % _REFRESH == 0:
+            curvature = Curvature(here.p @ moments @ here.rotation, here.shape, length, tasks)
+        if found := _search(here, -_direction(here, memory, curvature), curvature):
+            step, there = found
+            if np.vdot(step, change := there.gradient - here.gradient) > 0:
+                memory.append((step, change))
+            converged = here.height - there.height < TOLERANCE * max(1, abs(there.height))
+            here = there
+        else:
+            # If the gradient alone finds nothing lower either, only rounding is left.
+            converged = not memory
+            memory.clear()
+        history.append(here.loss)
         if len(history) % 100 == 0:
-            log.info("step %d of at most %d, loss %.6g", len(history), steps, history[-1])
+            log.info("step %d of at most %d, loss %.6g", len(history), steps, here.loss)
+    return Minimum(here.p, here.rotation @ here.shape, history, bool(converged))
 
-    options = {"maxiter": steps, "maxfun": 5 * steps + 20, "ftol": TOLERANCE, "gtol": 1e-10}
-    found = minimize(
-        logarithm,
-        np.zeros(start.size),
-        jac=True,
-        method="L-BFGS-B",
-        callback=record,
-        options=options,
-    )
-    # Status 2 is a line search that float32 rounding stopped: converged, if the gains had ceased.
-    stalled = found.status == 2 and len(history) > 1 and history[-2] < history[-1] * (1 + 1e-5)
-    return Minimum(point(found.x), history or [np.exp(found.fun)], found.status == 0 or stalled)
+
+def _direction(
+    here: _Point, memory: Sequence[tuple[np.ndarray, np.ndarray]], curvature: Curvature
+) -> np.ndarray:
+    """The two-loop recursion. With nothing in memory, the step changes Q by 1%."""
+    rest, shares = here.gradient.copy(), []
+    for step, change in reversed(memory):
+        shares.append(np.vdot(step, rest) / np.vdot(step, change))
+        rest -= shares[-1] * change
+    direction = curvature.solve(rest)
+    if not memory:
+        return 0.01 * np.linalg.norm(here.shape) * direction / (np.linalg.norm(direction) or 1.0)
+    step, change = memory[-1]
+    direction *= np.vdot(step, change) / np.vdot(change, curvature.solve(change))
+    for (step, change), share in zip(memory, reversed(shares), strict=True):
+        direction += (share - np.vdot(change, direction) / np.vdot(step, change)) * step
+    return direction
+
+
+def _search(
+    here: _Point, step: np.ndarray, curvature: Curvature
+) -> tuple[np.ndarray, _Point] | None:
+    """Shorten the step until it gains enough, by Armijo's rule."""
+    step = step / max(1, 2 * np.linalg.norm(step) / np.linalg.norm(here.shape))
+    for _ in range(_BACKTRACKS):
+        if not (slope := np.vdot(step, here.gradient)) < 0:
+            break
+        there = here.moved(step, curvature.spin(step))
+        if (rise := there.height - here.height) <= 1e-4 * slope:
+            return step, there
+        step = step * np.clip(slope / (2 * (slope - rise)), 0.1, 0.5)
+    return None
