@@ -6,14 +6,17 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 from iclops.common.errors import IclopsError
 from iclops.common.walk import visible_files
 from iclops.pipeline.bundle import PACKAGE
 
 
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:20]
+def digest(content: str | bytes) -> str:
+    return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()[
+        :20
+    ]
 
 
 @cache
@@ -21,14 +24,23 @@ def numerical_versions() -> dict[str, str]:
     return {name: ".".join(version(name).split(".")[:2]) for name in ("numpy", "torch")}
 
 
-def code_digest(path: Path) -> str:
-    """Of the file as it is now. Comments, docstrings and layout do not count."""
-    return _analyse(path, path.read_bytes())[0]
+class Fingerprint(NamedTuple):
+    meaning: str
+    """Comments, docstrings and layout do not count."""
+    source: str
+    """Of the very bytes. While they hold, a job need not parse the file to check it."""
+
+    def matches(self, path: Path) -> bool:
+        """The file as it is now."""
+        if not path.is_file():
+            return False
+        now = path.read_bytes()
+        return digest(now) == self.source or _analyse(path, now)[0].meaning == self.meaning
 
 
-def code_closure(roots: Iterable[Path]) -> dict[Path, str]:
-    """The digests of these files and of all that they import, of iclops and of their folders."""
-    found: dict[Path, str] = {}
+def code_closure(roots: Iterable[Path]) -> dict[Path, Fingerprint]:
+    """The fingerprints of these files and of all that they import, of iclops and of their folders."""
+    found: dict[Path, Fingerprint] = {}
     waiting = [(root, root.parent) for root in roots]
     while waiting:
         path, home = waiting.pop()
@@ -50,7 +62,7 @@ def module_file(name: str, folder: Path = PACKAGE.parent) -> Path | None:
 
 
 @cache
-def _analysed(path: Path, home: Path | None) -> tuple[str, list[Path]]:
+def _analysed(path: Path, home: Path | None) -> tuple[Fingerprint, list[Path]]:
     """`home` is the folder of the user's file that led here, which is on the import path."""
     fingerprint, names = _analyse(path, path.read_bytes())
     # The package's top level only hands out names, and must not tie every step to the others.
@@ -63,13 +75,13 @@ def _analysed(path: Path, home: Path | None) -> tuple[str, list[Path]]:
     return fingerprint, [file for file in ours + own if file]
 
 
-def _analyse(path: Path, source: bytes) -> tuple[str, list[str]]:
+def _analyse(path: Path, source: bytes) -> tuple[Fingerprint, list[str]]:
     try:
         tree = ast.parse(source)
     except SyntaxError as error:
         raise IclopsError(f"{path}, line {error.lineno}: {error.msg}") from error
     names = list(_strip_and_list_imports(tree))
-    return digest(ast.unparse(tree)), names
+    return Fingerprint(digest(ast.unparse(tree)), digest(source)), names
 
 
 def _strip_and_list_imports(node: ast.AST) -> Iterator[str]:

@@ -22,7 +22,7 @@ from iclops.pipeline import store
 from iclops.pipeline.bundle import PACKAGE
 from iclops.pipeline.devices import claim_device
 from iclops.pipeline.fingerprint import (
-    code_digest,
+    Fingerprint,
     content_digest,
     module_file,
     numerical_versions,
@@ -133,7 +133,7 @@ def _check_plan(spec: dict[str, Any]) -> None:
             f"the run was planned with {spec['versions']}, but this job has {numerical_versions()}"
         )
     for name, expected in spec["code"].items():
-        if not (PACKAGE / name).is_file() or code_digest(PACKAGE / name) != expected:
+        if not Fingerprint(*expected).matches(PACKAGE / name):
             raise _changed(PACKAGE / name)
     _check_files(spec)
 
@@ -144,7 +144,7 @@ def _check_files(spec: dict[str, Any]) -> None:
         if content_digest(Path(name)) != expected:
             raise _changed(name)
     for name, expected in spec["code"].items():
-        if Path(name).is_absolute() and code_digest(Path(name)) != expected:
+        if Path(name).is_absolute() and not Fingerprint(*expected).matches(Path(name)):
             raise _changed(name)
 
 
@@ -158,10 +158,10 @@ def _check_inputs(spec: dict[str, Any]) -> None:
 class _ImportGuard:
     """Refuses a module that was edited between the job's start and its import."""
 
-    def __init__(self, code: dict[str, str]) -> None:
-        self.expected = {PACKAGE / name: fingerprint for name, fingerprint in code.items()}
+    def __init__(self, code: dict[str, list[str]]) -> None:
+        self.expected = {PACKAGE / name: Fingerprint(*digests) for name, digests in code.items()}
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
         file = module_file(name) if name.startswith("iclops.") else None
-        if file and file in self.expected and code_digest(file) != self.expected[file]:
+        if file and file in self.expected and not self.expected[file].matches(file):
             raise _changed(file)

@@ -14,7 +14,13 @@ from iclops.common.components import OwnName, own_file
 from iclops.common.settings import UserPath
 from iclops.pipeline import store
 from iclops.pipeline.bundle import PACKAGE
-from iclops.pipeline.fingerprint import code_closure, content_digest, digest, numerical_versions
+from iclops.pipeline.fingerprint import (
+    Fingerprint,
+    code_closure,
+    content_digest,
+    digest,
+    numerical_versions,
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ class Step:
     """A check made before any job starts, unless the step is cached."""
 
     @cached_property
-    def _uses(self) -> tuple[dict[str, str], dict[str, str]]:
+    def _uses(self) -> tuple[dict[str, Fingerprint], dict[str, str]]:
         """The digests of its code and of the user's files, by path."""
         roots, files = [PACKAGE / "pipeline" / "steps" / f"{self.entry}.py"], {}
         for value in _walk(self.settings):
@@ -59,7 +65,7 @@ class Step:
         identity = {
             "settings": _plain(self.settings, files),
             "inputs": {name: step.address for name, step in self.inputs.items()},
-            "code": sorted(code.values()),
+            "code": sorted(each.meaning for each in code.values()),
             "versions": numerical_versions(),
         }
         return f"{self.rule}/{digest(json.dumps(identity, sort_keys=True))}"

@@ -80,6 +80,9 @@ class Run:
                     f"cluster jobs cannot start {sys.executable}; "
                     "install iclops in an environment with no space in its path"
                 )
+            if self.workflow.local_exec:
+                # It protects a cluster's queue, and its timers take a tenth of a long local run.
+                self.workflow.scheduler.job_rate_limiter = None
             self.lock = store.lock_results()
             self.plan.preflight(downloads=True)
             if self.plan.study.settings.device == "cuda" and self.workflow.local_exec:

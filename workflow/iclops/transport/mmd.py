@@ -4,6 +4,7 @@ k(u, v) = ⅕ Σₗ exp(−‖u − v‖² / σₗ), with σₗ = σ₀ · 2^(l 
 square of the next wider one, so one exponential gives all five.
 """
 
+import math
 from typing import Any
 
 import torch
@@ -53,26 +54,38 @@ class _Discrepancy(torch.autograd.Function):
 
 
 def _kernel_sum(x: Tensor, y: Tensor, slope: bool) -> tuple[Tensor, Tensor]:
-    """Σᵢⱼ k(xᵢ, yⱼ), and half its gradient in each xᵢ, for points in units of the widest kernel."""
+    """Σᵢⱼ k(xᵢ, yⱼ), and half its gradient in each xᵢ, for points in units of the widest kernel.
+
+    Within one sample, only the blocks on and above the diagonal are formed.
+    """
     tasks, rows, _ = x.shape
     left = torch.cat([2 * x, -x.square().sum(-1, keepdim=True), -torch.ones_like(x[..., :1])], -1)
+    left /= math.log(2)  # exp2 is faster than exp
     right = torch.cat([y, torch.ones_like(y[..., :1]), y.square().sum(-1, keepdim=True)], -1)
-    total = x.new_zeros(tasks, dtype=torch.float64)
-    pull = torch.zeros_like(x)
+    total, sums = x.new_zeros(tasks, dtype=torch.float64), torch.zeros_like(left)
     height = rows if x.is_cuda else max(1, _BLOCK // (tasks * y.shape[1]))
     for top in range(0, rows, height):
-        block = slice(top, top + height)
-        # The floor keeps the narrowest kernel from underflowing into slow subnormal numbers.
-        exponent = left[:, block] @ right.mT
-        kernel = exponent.clamp_(-20, 0).exp_()
-        summed, weighted = kernel.clone(), kernel.clone() if slope else kernel
-        for level in range(1, KERNELS):
-            kernel = torch.threshold_(kernel, 1e-15, 0).square_() if level > 1 else kernel.square_()
-            summed += kernel
-            if slope:
-                weighted.add_(kernel, alpha=2**level)
+        block, columns = slice(top, top + height), right[:, top:] if x is y else right
+        summed, weighted = _kernels(left[:, block] @ columns.mT, slope)
         total += summed.sum(-1).sum(-1, dtype=torch.float64)
         if slope:
-            sums = weighted @ right[..., :-1]
-            pull[:, block] = sums[..., :-1] - sums[..., -1:] * x[:, block]
-    return total / KERNELS, pull / KERNELS
+            sums[:, block] += weighted @ columns
+        if x is y and block.stop < rows:
+            total += summed[..., height:].sum(-1).sum(-1, dtype=torch.float64)
+            if slope:
+                sums[:, block.stop :] += weighted[..., height:].mT @ right[:, block]
+    return total / KERNELS, (sums[..., :-2] - sums[..., -2:-1] * x) / KERNELS
+
+
+def _kernels(exponent: Tensor, slope: bool) -> tuple[Tensor, Tensor]:
+    """The sum of the kernels and, for the slope, their sum with each over its width."""
+    # The floors keep the narrow kernels from underflowing into slow subnormal numbers.
+    kernel, floor = exponent.clamp_(-30, 0).exp2_(), exponent.new_full((), 1e-18)
+    summed = torch.addcmul(kernel, kernel, kernel)
+    weighted = torch.addcmul(kernel, kernel, kernel, value=2) if slope else summed
+    for level in range(2, KERNELS):
+        torch.addcmul(floor, kernel, kernel, out=kernel)
+        summed.addcmul_(kernel, kernel)
+        if slope:
+            weighted.addcmul_(kernel, kernel, value=2**level)
+    return summed, weighted
