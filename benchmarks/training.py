@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import torch
 
-from benchmarks.timing import Row, timed_with_memory
+from benchmarks.timing import Row, timed, timed_with_memory
 from iclops.systems.covariance import Covariates, Frame
 from iclops.systems.family import Systems
 from iclops.systems.fitting import fit_training_set
@@ -14,8 +15,8 @@ from iclops.systems.model import SystemTraining
 from iclops.systems.training_set import TrainingSet
 
 RATES = (1e-3, 1e-2, 1e-1)
-CAP_SECONDS = 40
-SAME_LOSS = 1.001
+CAP = 120  # Adam's time for each rate, in multiples of ours
+SAME_LOSS, NEAR_LOSS = 1.001, 1.05  # in multiples of our converged loss
 
 
 def run() -> Iterator[Row]:
@@ -28,31 +29,42 @@ def run() -> Iterator[Row]:
     def ours(steps: int = 2000) -> np.ndarray:
         return fit_training_set(data, frame, SystemTraining(steps=steps), seed=0).history
 
-    history = ours()
-    goal = SAME_LOSS * history[-1]
-    needed = int(np.argmax(history <= goal))
-    seconds, peak = timed_with_memory(lambda: ours(needed))
-    loss, elapsed, rate = min((*_adam(data, frame, rate, goal), rate) for rate in RATES)
-    note = f"best rate {rate:g}"
-    if loss > goal:
-        note += f"; capped {100 * (loss / history[-1] - 1):.1f}% above our loss, so a lower bound"
-    yield Row("training", "torch.optim.Adam", seconds, elapsed, peak, note)
+    history, converged = ours(), timed(ours)
+    goals = {share: share * history[-1] for share in (SAME_LOSS, NEAR_LOSS)}
+    fits = [partial(ours, int(np.argmax(history <= goal))) for goal in goals.values()]
+    times = [timed_with_memory(fit) for fit in fits]
+    runs = {rate: _adam(data, frame, rate, goals[SAME_LOSS], CAP * times[0][0]) for rate in RATES}
+    for (share, goal), (seconds, peak) in zip(goals.items(), times, strict=True):
+        loss, elapsed, rate = min((*_arrival(trace, goal), rate) for rate, trace in runs.items())
+        note = f"to {share - 1:.1%} above the loss that ours converges to in {converged:.2g} s"
+        note += f"; best rate {rate:g}"
+        if loss > goal:
+            note += f"; capped {loss / history[-1] - 1:.2%} above it, so a lower bound"
+        yield Row("training", "torch.optim.Adam", seconds, elapsed, peak, note)
 
 
-def _adam(data: TrainingSet, frame: Frame, rate: float, goal: float) -> tuple[float, float]:
-    """From (I, I), the paper's start: its least loss, no less than the goal, and its time."""
+def _arrival(trace: list[tuple[float, float]], goal: float) -> tuple[float, float]:
+    """The goal and the time that it took or, short of that, the least loss and the whole time."""
+    reached = ((goal, elapsed) for loss, elapsed in trace if loss <= goal)
+    return next(reached, (min(trace)[0], trace[-1][1]))
+
+
+def _adam(
+    data: TrainingSet, frame: Frame, rate: float, goal: float, cap: float
+) -> list[tuple[float, float]]:
+    """The loss and the time at each step, from (I, I), the paper's start."""
     unweight = np.linalg.inv(frame.weight)
     unbalance = (unweight @ np.linalg.inv(data.balance)).astype(np.float32)
     moments, queries = torch.tensor(unbalance @ data.moments), torch.tensor(data.queries)
     labels, weight = torch.tensor(data.labels), torch.tensor(frame.weight).float()
     p, q = (torch.eye(frame.dim, requires_grad=True) for _ in range(2))
-    optimiser, least = torch.optim.Adam([p, q], rate), np.inf
+    optimiser, trace = torch.optim.Adam([p, q], rate), list[tuple[float, float]]()
     started = time.perf_counter()
-    while least > goal and time.perf_counter() - started < CAP_SECONDS:
+    while not trace or (trace[-1][0] > goal and trace[-1][1] < cap):
         optimiser.zero_grad()
         attended = ((queries @ q.T)[:, None] @ moments.mT)[:, 0]
         loss = (attended @ (weight @ p).T - labels).square().sum() / data.total
         loss.backward()
         optimiser.step()
-        least = min(least, loss.item())
-    return max(least, goal), time.perf_counter() - started
+        trace.append((loss.item(), time.perf_counter() - started))
+    return trace

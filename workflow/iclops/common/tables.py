@@ -157,7 +157,7 @@ def _read_parquet(path: Path) -> _Table:
     return _Table(path, names, columns)
 
 
-def read_arrays(path: Path) -> dict[str, np.ndarray]:
+def read_numpy_file(path: Path) -> dict[str, np.ndarray]:
     """The arrays of an .npz by name, or that of an .npy."""
     try:
         loaded = np.load(path, allow_pickle=False)
@@ -174,7 +174,7 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
 
 
 def only_array(path: Path) -> np.ndarray:
-    arrays = read_arrays(path)
+    arrays = read_numpy_file(path)
     if len(arrays) != 1:
         raise IclopsError(f"{path}: expected one array, found {', '.join(arrays) or 'none'}")
     return real(next(iter(arrays.values())), str(path))

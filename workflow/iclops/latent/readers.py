@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from iclops.common.errors import IclopsError
-from iclops.common.tables import read_arrays, read_labelled, real
+from iclops.common.tables import read_labelled, read_numpy_file, real
 from iclops.latent.catalogue import CATALOGUE, IDX_FILES
 from iclops.latent.dataset import DataSet
 from iclops.latent.folders import read_class_folders
@@ -37,7 +37,7 @@ def _read_path(path: Path, class_column: str | None) -> DataSet:
     if path.is_dir() or path.suffix.lower() == ".zip":
         return read_class_folders(path)
     if path.suffix.lower() == ".npz":
-        return _from_arrays(str(path), read_arrays(path))
+        return _from_arrays(str(path), read_numpy_file(path))
     return DataSet.of(str(path), *read_labelled(path, class_column))
 
 

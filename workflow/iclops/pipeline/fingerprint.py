@@ -39,7 +39,7 @@ class Fingerprint(NamedTuple):
 
 
 def code_closure(roots: Iterable[Path]) -> dict[Path, Fingerprint]:
-    """The fingerprints of these files and of all that they import, of iclops and of their folders."""
+    """Of these files and of all that they import, of iclops and of their folders."""
     found: dict[Path, Fingerprint] = {}
     waiting = [(root, root.parent) for root in roots]
     while waiting:

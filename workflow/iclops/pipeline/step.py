@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from iclops.common.components import OwnName, own_file
+from iclops.common.own_code import OwnName, own_file
 from iclops.common.settings import UserPath
 from iclops.pipeline import store
 from iclops.pipeline.bundle import PACKAGE

@@ -1,4 +1,19 @@
-"""What metrics and settings are called in figures and tables."""
+"""How methods, metrics and settings appear in figures and tables."""
+
+METHODS = {
+    "transformer": 0,
+    "untrained": 7,
+    "oracle": 1,
+    "least_squares": 2,
+    "ridge": 4,
+    "gaussian_plugin": 1,
+    "entropic": 2,
+    "nearest_neighbour": 3,
+    "resample": 4,
+    "no_prompt": 5,
+    "floor": 9,
+}
+"""The built-in methods, each with the number of its colour and marker."""
 
 LABELS = {
     "relative_error": "Relative error",

@@ -7,7 +7,7 @@ import numpy as np
 
 from iclops.common.errors import IclopsError
 from iclops.common.settings import MAX_DIM
-from iclops.common.tables import read_arrays, read_numbers, real
+from iclops.common.tables import read_numbers, read_numpy_file, real
 from iclops.common.text import read_text
 from iclops.systems.family import invert
 
@@ -39,7 +39,7 @@ def checked_stack(name: str, parts: list[tuple[str, np.ndarray]]) -> np.ndarray:
 def _read(path: Path) -> dict[str, np.ndarray]:
     suffix = path.suffix.lower()
     if suffix in (".npy", ".npz"):
-        arrays = read_arrays(path)
+        arrays = read_numpy_file(path)
         for name, array in arrays.items():
             if len(arrays) > 1 and array.ndim == 2 and array.shape[0] != array.shape[1]:
                 raise IclopsError(f"{path}, {name}: shape {array.shape} is not that of a matrix A")

@@ -1,33 +1,22 @@
 """A trained model for linear systems."""
 
 import warnings
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from iclops.common.errors import IclopsError
-from iclops.common.weights import Arrays, load_weights, section
+from iclops.common.weights import section
 from iclops.systems.baselines import Predictor
 from iclops.systems.covariance import Frame
 from iclops.systems.model import Solver
 from iclops.systems.one_layer import OneLayer
 from iclops.systems.prompts import Prompts
 from iclops.trained.arrays import as_rows, like
+from iclops.trained.stored import StoredModel
 
 
-@dataclass(frozen=True)
-class TrainedSolver:
-    path: Path
-    description: dict[str, Any] = field(repr=False)
-    _arrays: Arrays = field(repr=False)
-
-    @classmethod
-    def open(cls, path: Path) -> Self:
-        arrays, description = load_weights(path)
-        return cls(path, description, arrays)
-
+class TrainedSolver(StoredModel):
     @property
     def dim(self) -> int:
         return self.frame.dim

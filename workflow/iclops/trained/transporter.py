@@ -1,19 +1,18 @@
 """A trained transport model."""
 
 import warnings
-from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from iclops.common.errors import IclopsError
 from iclops.common.streams import stream
-from iclops.common.weights import Arrays, load_weights, section
+from iclops.common.weights import section
 from iclops.latent import pretraining
 from iclops.latent.networks import Autoencoder
 from iclops.trained.arrays import as_array, as_rows, check_finite, like
+from iclops.trained.stored import StoredModel
 from iclops.transport.model import MAX_TRANSPORT_PROMPT, TransportModel
 from iclops.transport.mover import Mover, restore
 from iclops.transport.tasks import Source, moments
@@ -22,17 +21,7 @@ MAX_GENERATED = 10**8
 """Numbers in one answer."""
 
 
-@dataclass(frozen=True)
-class TrainedTransporter:
-    path: Path
-    description: dict[str, Any] = field(repr=False)
-    _arrays: Arrays = field(repr=False)
-
-    @classmethod
-    def open(cls, path: Path) -> Self:
-        arrays, description = load_weights(path)
-        return cls(path, description, arrays)
-
+class TrainedTransporter(StoredModel):
     @property
     def dim(self) -> int:
         """Of the space that the map acts in: the latent space, if there is an autoencoder."""

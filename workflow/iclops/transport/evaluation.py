@@ -8,8 +8,8 @@ from itertools import islice
 
 import numpy as np
 
-from iclops.common.components import is_own, own_object
 from iclops.common.errors import IclopsError
+from iclops.common.own_code import is_own, own_object
 from iclops.common.scores import Estimate, Score, mean_of
 from iclops.common.streams import stream
 from iclops.transport import metrics

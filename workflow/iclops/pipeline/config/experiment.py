@@ -69,7 +69,7 @@ def resolve(given: dict[str, Any], default_seeds: tuple[int, ...]) -> Experiment
     expanded = list(islice(expand(schema, sections), MAX_SWEEP + 1))
     if len(expanded) > MAX_SWEEP:
         raise ConfigProblem(
-            (expanded[0][2][0], f"the sweep has over {MAX_SWEEP} points, the limit")
+            (expanded[0][1][0], f"the sweep has over {MAX_SWEEP} points, the limit")
         )
     points = [
         Point(
@@ -77,12 +77,12 @@ def resolve(given: dict[str, Any], default_seeds: tuple[int, ...]) -> Experiment
             {"_".join(map(str, keys)): _column_value(settings, keys) for keys in swept},
             _problems(settings, test.shifts),
         )
-        for settings, _, swept in expanded
+        for settings, swept in expanded
     ]
     if len({json.dumps(point.swept) for point in points}) < len(points):
         raise ConfigProblem(
             (
-                expanded[0][2][0],
+                expanded[0][1][0],
                 "the sweep holds one value twice, or two mixes with the same longest length",
             )
         )

@@ -12,8 +12,8 @@ from pydantic import (
     model_validator,
 )
 
-from iclops.common.components import OwnFunction, own_function
 from iclops.common.errors import suggestion
+from iclops.common.own_code import own_function
 from iclops.common.settings import (
     Positive,
     PromptLength,
@@ -24,6 +24,7 @@ from iclops.common.settings import (
     refuse,
 )
 from iclops.report.settings import Claim, Overlay
+from iclops.report.wording import METHODS
 from iclops.systems.covariance import AnyCovariates
 from iclops.systems.family import AnySystems
 from iclops.systems.model import AnySolver, SystemModel, SystemTraining
@@ -43,8 +44,15 @@ def _folder_name(name: str) -> str:
     return name
 
 
+def _own_baseline(name: str) -> str:
+    function = own_function(name)
+    if name.rpartition(":")[2] in METHODS:
+        raise ValueError(f"rename the function of {name}: a built-in method has that name")
+    return function
+
+
 def _transport_baseline(name: str) -> str:
-    return name if name == "nearest_neighbour" else own_function(name)
+    return name if name == "nearest_neighbour" else _own_baseline(name)
 
 
 def _built_in_baseline(name: str) -> str:
@@ -60,6 +68,7 @@ def _distinct_functions(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 Listed = BeforeValidator(as_list)
+OwnBaseline = Annotated[str, AfterValidator(_own_baseline)]
 Distinct = AfterValidator(distinct)
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Seeds = Annotated[tuple[Seed, ...], Listed, Distinct, Field(min_length=1, max_length=100)]
@@ -135,7 +144,7 @@ class SystemsTest(Settings):
     """Test prompt lengths, m."""
     shifts: dict[str, Shift] = {}
     """Out-of-domain tests, by name."""
-    baselines: Annotated[tuple[OwnFunction, ...], Listed, AfterValidator(_distinct_functions)] = ()
+    baselines: Annotated[tuple[OwnBaseline, ...], Listed, AfterValidator(_distinct_functions)] = ()
     """Your own, each as `file.py:function`."""
     reference_refinements: Annotated[int, Field(ge=1, le=6)] | None = None
     """For `p1`: also measure against the solution on a mesh halved this many times."""

@@ -22,8 +22,8 @@ Section = dict[str, Any]
 
 def expand(
     schema: type[Schema], given: Section, swept: tuple[KeyPath, ...] = ()
-) -> Iterator[tuple[Schema, Section, tuple[KeyPath, ...]]]:
-    """Each point of the sweep: its settings, the mapping they came from, and the swept keys."""
+) -> Iterator[tuple[Schema, tuple[KeyPath, ...]]]:
+    """Each point of the sweep: its settings, and the swept keys."""
     try:
         point = schema.model_validate(given)
     except ValidationError as error:
@@ -32,7 +32,7 @@ def expand(
         if keys is None or keys in swept or keys[-1] in ("mix", "held_out"):
             raise problems_of(error) from None
     else:
-        yield point, given, swept
+        yield point, swept
         return
     values = at(given, keys)
     if not values or any(value in values[:index] for index, value in enumerate(values)):

@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Iterator
 from functools import cache
+from statistics import harmonic_mean
 
 import numpy as np
 
-from iclops.common.components import OwnFunction, own_object
 from iclops.common.errors import IclopsError
+from iclops.common.own_code import own_object
 from iclops.common.scores import Estimate, Score
 from iclops.common.streams import stream
 from iclops.common.weights import prefixed
@@ -39,7 +40,7 @@ def run(
     tasks: AnySystems,
     shifts: list[tuple[str, int, AnyCovariates]],
     lengths: tuple[int, ...],
-    own_baselines: list[OwnFunction],
+    own_baselines: list[str],
     excess: bool,
     reference_refinements: int | None,
     seed: int,
@@ -122,6 +123,5 @@ def _excess(
     for model, method in zip(models, methods[::2], strict=False):
         lengths = model.description["train"]["prompt_length"]["mix"]
         if isinstance(method.predict, OneLayer):
-            # The risk is affine in 1/n, so a mix acts as its harmonic mean.
-            length = round(len(lengths) / sum(1 / each for each in lengths))
+            length = round(harmonic_mean(lengths))  # the risk is affine in 1/n
             yield excess_score(method, best(length), operators, frame, length)

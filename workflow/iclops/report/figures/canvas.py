@@ -1,7 +1,7 @@
 """What all figures share: the style, panels, curves over seeds, and saving."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
@@ -16,15 +16,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, LogLocator, NullFormatter, NullLocator
 
 from iclops.common.weights import Arrays
-from iclops.report.wording import LABELS, SCALES
+from iclops.report.wording import LABELS, METHODS, SCALES
 
 COLOURS = sns.color_palette("colorblind")
 _MARKERS = "osD^vP*X<>"
-_METHODS = (
-    "transformer", "oracle", "least_squares", "untrained", "ridge", "gaussian_plugin",
-    "entropic", "resample", "no_prompt", "floor", "nearest_neighbour",
-)  # fmt: skip
-_METHOD_STYLES = dict(zip(_METHODS, (0, 1, 2, 7, 4, 1, 2, 4, 5, 9, 3), strict=True))
 
 sns.set_theme("paper", "whitegrid", "colorblind", font="DejaVu Sans")
 # Users' names are text, never TeX. Fonts are embedded in the form that publishers ask for.
@@ -67,8 +62,8 @@ def curves(ax: Axes, rows: pd.DataFrame, x: str, names: pd.Series, **line: Any) 
     values = rows.value * SCALES.get(metric, 1)
     for index, (name, part) in enumerate(values.groupby(names, sort=False)):
         curve = part.groupby(rows[x]).agg(["mean", "min", "max"])
-        spare = next(own) if "transformer" in set(names) and name not in _METHODS else index
-        style = _METHOD_STYLES.get(name, spare) % len(COLOURS)
+        spare = next(own) if "transformer" in set(names) and name not in METHODS else index
+        style = METHODS.get(name, spare) % len(COLOURS)
         dashes = "-" if name in ("transformer", "in domain") or index == 0 else "--"
         # The space keeps a name that starts with an underscore in the legend.
         look: dict[str, Any] = {"color": COLOURS[style], "marker": _MARKERS[style], "markersize": 4}
@@ -122,10 +117,10 @@ def finish(axes: Iterable[Axes], legends: Iterable[Axes] | None = None) -> None:
 
 
 def save_all(folder: Path, drawings: Iterable[Drawing]) -> None:
-    captions: Mapping[str, str] = {}
+    captions = {}
     for name, figure, caption in drawings:
         figure.savefig(folder / f"{name}.png", dpi=170)
         figure.set_layout_engine("none")  # laid out already, and that is half the cost
         figure.savefig(folder / f"{name}.pdf", dpi=170, metadata={"CreationDate": None})
-        captions = {**captions, name: caption}
+        captions[name] = caption
     (folder / "captions.json").write_text(json.dumps(captions))
