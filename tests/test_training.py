@@ -13,6 +13,7 @@ from iclops.systems import network_training
 from iclops.systems.covariance import Frame
 from iclops.systems.model import Solver, SystemTraining
 from iclops.training import loop
+from iclops.training.adam import Adam
 from iclops.training.loop import Session
 from iclops.transport import training
 from iclops.transport.model import TransportModel, TransportTraining
@@ -122,3 +123,16 @@ def test_a_model_trained_on_a_gpu_runs_on_the_cpu(rng):
     np.testing.assert_allclose(
         *(restore(model, fit.weights).move(*points) for fit in fits), atol=0.1
     )
+
+
+def test_adam_takes_the_steps_of_torchs():
+    ours, theirs = ([torch.nn.Parameter(torch.ones(3)) for _ in range(2)] for _ in range(2))
+    optimiser, reference = Adam(ours), torch.optim.Adam(theirs, 0.1)
+    for step in range(7):
+        for first, second in (ours, theirs):
+            # The second parameter is left out of some steps.
+            (first.sin() * torch.arange(3) + (second**2 if step % 2 else 0)).sum().backward()
+        optimiser.step(0.1)
+        reference.step()
+        reference.zero_grad()
+    torch.testing.assert_close(ours, theirs)

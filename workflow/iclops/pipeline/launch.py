@@ -4,11 +4,13 @@ Started by path, so that any Python, a conda environment's too, runs the very co
 the step, whether or not iclops is installed there.
 """
 
+import gc
 import importlib.util
 import sys
 from pathlib import Path
 
 if __name__ == "__main__":
+    gc.set_threshold(200_000)  # imports make many objects and little garbage
     spec = importlib.util.spec_from_file_location(
         "iclops", Path(__file__).parents[1] / "__init__.py"
     )

@@ -1,7 +1,6 @@
 """Run one step from its spec, and file the result only if it is whole and what the hash says."""
 
 import ctypes
-import gc
 import importlib
 import logging
 import os
@@ -39,7 +38,6 @@ def main(address: str) -> NoReturn:
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", stream=sys.stdout)
     log.setLevel(logging.INFO)
     _keep_freed_memory()
-    gc.set_threshold(200_000)  # imports make many objects and little garbage
     status = 1
     try:
         if address.startswith("publish/"):

@@ -15,6 +15,7 @@ from iclops.common.errors import IclopsError
 from iclops.common.scores import Fit
 from iclops.common.streams import stream
 from iclops.common.weights import load_weights, prefixed, save_weights, section
+from iclops.training.adam import Adam
 from iclops.training.networks import load_state, state_of
 
 log = logging.getLogger(__name__)
@@ -40,20 +41,18 @@ def optimise(
     """
     start = state_of(network)
     parameters = list(network.parameters())
-    optimiser = torch.optim.Adam(parameters, lr=rate, fused=True)
+    optimiser = Adam(parameters)
     history = torch.zeros(steps, dtype=torch.float64, device=session.device)
     done = _restore(network, optimiser, history, session.checkpoint)
     network.train()
     checked = saved = time.monotonic()
     for step in range(done, steps):
         rng = stream(seed, "step", step)
-        torch.manual_seed(rng.integers(2**62))
-        optimiser.param_groups[0]["lr"] = rate * _schedule(step, steps)
-        optimiser.zero_grad()
+        _seed_torch(int(rng.integers(2**62)), history.device)
         value = loss(rng)
         value.backward()
         nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
-        optimiser.step()
+        optimiser.step(rate * _schedule(step, steps))
         history[step] = value.detach()
         # Reading the loss stalls a GPU, so it is read every few seconds only.
         now = time.monotonic()
@@ -68,6 +67,11 @@ def optimise(
     network.eval()
     losses = history.cpu().numpy()
     return Fit(start, state_of(network), losses, _has_levelled_off(losses))
+
+
+def _seed_torch(seed: int, device: torch.device) -> None:
+    """For a network that draws numbers itself. Seeding absent devices too would slow each step."""
+    (torch.default_generator if device.type == "cpu" else torch).manual_seed(seed)
 
 
 def _schedule(step: int, steps: int) -> float:
@@ -94,19 +98,12 @@ def _check_finite(history: Tensor, parameters: list[nn.Parameter]) -> None:
         )
 
 
-def _save(network: nn.Module, optimiser: torch.optim.Adam, history: Tensor, path: Path) -> None:
-    moments = {
-        f"{index}.{name}": value.cpu().numpy()
-        for index, state in optimiser.state_dict()["state"].items()
-        for name, value in state.items()
-    }
-    arrays = prefixed("network", state_of(network)) | prefixed("adam", moments)
+def _save(network: nn.Module, optimiser: Adam, history: Tensor, path: Path) -> None:
+    arrays = prefixed("network", state_of(network)) | prefixed("adam", state_of(optimiser))
     save_weights(path, {**arrays, "history": history.cpu().numpy()}, {})
 
 
-def _restore(
-    network: nn.Module, optimiser: torch.optim.Adam, history: Tensor, path: Path | None
-) -> int:
+def _restore(network: nn.Module, optimiser: Adam, history: Tensor, path: Path | None) -> int:
     if path is None or not path.exists():
         return 0
     try:
@@ -115,17 +112,7 @@ def _restore(
         log.warning("starting afresh: %s", error)
         return 0
     load_state(network, section("network", arrays))
-    state = optimiser.state_dict()
-    for index, parameter in enumerate(network.parameters()):
-        if moments := section(f"adam.{index}", arrays):
-            # The fused update needs each moment laid out in memory like its parameter.
-            state["state"][index] = {
-                name: torch.empty_like(parameter).copy_(torch.tensor(value))
-                if name != "step"
-                else torch.tensor(value)
-                for name, value in moments.items()
-            }
-    optimiser.load_state_dict(state)
+    load_state(optimiser, section("adam", arrays))
     done = len(arrays["history"])
     history[:done] = torch.tensor(arrays["history"])
     log.info("resuming after step %d", done)

@@ -17,7 +17,7 @@ from iclops.transport.baselines import AffineMap, entropic_map, nearest_neighbou
 from iclops.transport.tasks import Pools, Source
 from iclops.transport.trials import Trial, Trials
 
-SMOOTHINGS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
+SMOOTHINGS = (1.0, 0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005)
 _SOURCE_POINTS = 1024
 _TUNING_TRIALS = 10
 _SAMPLE_TRIALS = 8  # of a synthetic family; every trial of a class is scored
@@ -73,7 +73,13 @@ def tuned_smoothing(trials: list[Trial], points: np.ndarray | None = None) -> fl
             return float(np.mean((moved - trial.truth) ** 2))
         return metrics.discrepancies(moved, trial.reference)["mmd2"]
 
-    return min(SMOOTHINGS, key=lambda smoothing: sum(error(trial, smoothing) for trial in trials))
+    errors: dict[float, float] = {}
+    for smoothing in SMOOTHINGS:
+        errors[smoothing] = sum(error(trial, smoothing) for trial in trials)
+        # Clearly past the best, and Sinkhorn takes ever longer as ε falls.
+        if errors[smoothing] > (least := min(errors.values())) + 0.05 * abs(least):
+            break
+    return min(errors, key=errors.__getitem__)
 
 
 def evaluate(

@@ -1,0 +1,46 @@
+"""Torch's fused Adam, without `torch.optim.Adam`, which takes seconds to import a compiler."""
+
+import torch
+from torch import nn
+from torch.optim.adam import adam
+
+
+class Adam(nn.Module):
+    """A module, so that its state is saved and loaded like a network's."""
+
+    def __init__(self, parameters: list[nn.Parameter]) -> None:
+        super().__init__()
+        self.slots = [(parameter, _Moments(parameter)) for parameter in parameters]
+        self.moments = nn.ModuleList(moments for _, moments in self.slots)
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        """Use the gradients, and clear them."""
+        used = [(p, p.grad, m.mean, m.square, m.count) for p, m in self.slots if p.grad is not None]
+        parameters, gradients, means, squares, counts = map(list, zip(*used, strict=True))
+        adam(
+            parameters,
+            gradients,
+            means,
+            squares,
+            [],
+            counts,
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=rate,
+            weight_decay=0,
+            eps=1e-8,
+            maximize=False,
+        )
+        for parameter in parameters:
+            parameter.grad = None
+
+
+class _Moments(nn.Module):
+    def __init__(self, parameter: nn.Parameter) -> None:
+        super().__init__()
+        self.mean = nn.Buffer(torch.zeros_like(parameter))
+        self.square = nn.Buffer(torch.zeros_like(parameter))
+        self.count = nn.Buffer(torch.zeros((), dtype=torch.float32, device=parameter.device))
