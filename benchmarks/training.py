@@ -15,7 +15,7 @@ from iclops.systems.model import SystemTraining
 from iclops.systems.training_set import TrainingSet
 
 RATES = (1e-3, 1e-2, 1e-1)
-CAP = 120  # Adam's time for each rate, in multiples of ours
+CAP = 110  # Adam's time for each rate, in multiples of ours
 SAME_LOSS, NEAR_LOSS = 1.001, 1.05  # in multiples of our converged loss
 
 

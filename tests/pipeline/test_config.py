@@ -5,6 +5,8 @@ import pytest
 from iclops.common.errors import IclopsError
 from iclops.pipeline.config.study import load_study
 from iclops.pipeline.plan.study import plan
+from iclops.systems import families
+from iclops.systems.family import Systems
 from support import ROOT, tiny_systems
 
 SYSTEMS = "experiments:\n  - name: a\n    kind: systems\n    tasks: {family: rotated}\n"
@@ -152,3 +154,18 @@ def test_the_shipped_configs_plan(path):
         assert {"discretise", "load", "pretrain", "encode"} <= rules
     if path.stem in ("default", "quick"):
         assert "download" not in rules
+
+
+@pytest.mark.parametrize(
+    ("classes", "count"), [("", 0), ("A", 1), ("_Base A", 1), ("A B", 2)], ids=repr
+)
+def test_a_new_familys_file_holds_one_public_class(tmp_path, monkeypatch, classes, count):
+    name = f"added_{len(classes)}"
+    lines = [f"class {each}(iclops.SystemFamily): ..." for each in classes.split()]
+    (tmp_path / f"{name}.py").write_text("\n".join(["import iclops", *lines]))
+    monkeypatch.setattr(families, "__path__", [*families.__path__, str(tmp_path)])
+    if count == 1:
+        assert Systems.named(name).__name__ == "A"
+    else:
+        with pytest.raises(IclopsError, match=rf"{name}\.py must define one .* has {count}"):
+            Systems.named(name)

@@ -32,20 +32,27 @@ class Component(Settings):
     @classmethod
     def named(cls, name: str) -> type[Self]:
         if is_own(name):
-            found = own_object(name)
-            if not (isinstance(found, type) and issubclass(found, cls)):
+            own = own_object(name)
+            if not (isinstance(own, type) and issubclass(own, cls)):
                 raise IclopsError(f"{name} must be a subclass of iclops.{cls.__name__}")
-            return found
+            return own
         if name not in cls.names():
             raise IclopsError(f"unknown {cls.tag} '{name}'; {suggestion(name, cls.names())}")
         module = importlib.import_module(f"{cls.package}.{name}")
-        return next(
+        found = [
             value
             for value in vars(module).values()
             if isinstance(value, type)
             and issubclass(value, cls)
             and value.__module__ == module.__name__
-        )
+            and not value.__name__.startswith("_")
+        ]
+        if len(found) != 1:
+            raise IclopsError(
+                f"{module.__file__} must define one public subclass of {cls.__name__}, "
+                f"and has {len(found)}"
+            )
+        return found[0]
 
     @classmethod
     def stored(cls, settings: dict[str, Any]) -> Any:

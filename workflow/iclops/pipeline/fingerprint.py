@@ -14,9 +14,8 @@ from iclops.pipeline.bundle import PACKAGE
 
 
 def digest(content: str | bytes) -> str:
-    return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()[
-        :20
-    ]
+    data = content.encode() if isinstance(content, str) else content
+    return hashlib.sha256(data).hexdigest()[:20]
 
 
 @cache

@@ -8,6 +8,8 @@ steers the search: the loss that is minimised is exact.
 
 import numpy as np
 
+from iclops.systems.slopes import solve_scaled
+
 _ROUGHNESS = 4  # sampling noise curves the valley's floor by about this over √N of its walls
 _FLAT = 10  # a valley is followed until the tasks curve it this many times more than noise does
 
@@ -18,6 +20,15 @@ def sample_size(dim: int) -> int:
 
 
 class Curvature:
+    """For a step Z = leftᵀ · δQ · right, the loss changes at second order by about
+
+        Σᵢⱼ floorᵢⱼ Zᵢⱼ² + Σᵢ<ⱼ wallᵢⱼ (normalᵢⱼ Zᵢⱼ + normalⱼᵢ Zⱼᵢ)².
+
+    The walls resist a change of QᵀQ. They are the second derivative of the risk for one fixed task
+    T, which is ridge · Tr(TᵀT (QᵀQ + ridge)⁻¹), near its minimum. The floor has three terms:
+    sampling noise, the tasks' variation, and the part of a step that P cannot make up for.
+    """
+
     def __init__(self, values: np.ndarray, q: np.ndarray, length: float, tasks: int) -> None:
         """`values` is P · mean(y xᵀ) for a few prompts of this length."""
         stacked = values.reshape(-1, len(q))
@@ -41,6 +52,7 @@ class Curvature:
         )
         self.wall = noise * np.add.outer(power, power) ** 2 / np.outer(power, power)
         self.normal = self.sizes[:, None] / np.sqrt(np.add.outer(*2 * [self.sizes**2]) + 1e-30)
+        # Near 1 where a rotation costs nothing, and near 0 where it should not be followed.
         self.flatness = noise / (noise + (self.floor + self.floor.T) / _FLAT)
 
     def solve(self, gradient: np.ndarray) -> np.ndarray:
@@ -61,10 +73,3 @@ def _unabsorbed(maps: np.ndarray) -> np.ndarray:
     """For each input direction, the share of a change along it that no P makes up for."""
     wide, mean = np.concatenate(maps, axis=1), maps.mean(axis=0)
     return 1 - np.sum(mean * solve_scaled(wide @ wide.T / len(maps), mean, 1e-12), axis=0)
-
-
-def solve_scaled(gram: np.ndarray, right: np.ndarray, rounding: float) -> np.ndarray:
-    """Solve normal equations that may be badly scaled, or singular when tasks are few."""
-    scale = np.sqrt(np.maximum(np.diag(gram), 1e-300))[:, None]
-    scaled = gram / scale / scale.T + rounding * np.eye(len(gram))
-    return np.linalg.solve(scaled, right / scale) / scale

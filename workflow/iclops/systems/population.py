@@ -4,10 +4,11 @@ import numpy as np
 
 from iclops.common.streams import stream
 from iclops.systems.covariance import Frame
-from iclops.systems.curvature import sample_size, solve_scaled
+from iclops.systems.curvature import sample_size
 from iclops.systems.one_layer import OneLayer
 from iclops.systems.prompts import Prompts, standard_rows
-from iclops.systems.quasi_newton import Slopes, minimise
+from iclops.systems.quasi_newton import minimise
+from iclops.systems.slopes import Slopes, solve_scaled
 
 
 def population_minimiser(operators: np.ndarray, frame: Frame, length: int) -> OneLayer:
@@ -27,7 +28,7 @@ def population_minimiser(operators: np.ndarray, frame: Frame, length: int) -> On
         values = (p @ wide).reshape(-1, dim)
         slope = values.T @ (inflation * values @ q - wide.reshape(-1, dim))
         slope += np.vdot(p @ spread, p) / length * q
-        return Slopes(1 - np.vdot(p, cross.T) / total, p, np.zeros_like(p), 2 * slope / total)
+        return Slopes(1 - np.vdot(p, cross.T) / total, p, 2 * slope / total)
 
     few = operators[: sample_size(dim)]
     rows = standard_rows(stream(0, "curvature"), len(few), frame, length)

@@ -7,36 +7,23 @@ valley is straight. SciPy's L-BFGS can neither bend its steps nor change its pre
 import logging
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from iclops.systems.curvature import Curvature
+from iclops.systems.slopes import Minimum, Slopes
 
 log = logging.getLogger(__name__)
 
 TOLERANCE = 2e-7
-"""A fit has converged when a step gains less than this share of the loss's logarithm.
+"""A fit has converged when its last steps each gain less than this share of the loss's logarithm.
 
 That is thousands of times less than the d/N of the loss that sampling noise accounts for.
 """
+_PATIENCE = 5  # one small gain may be only a short step
 _MEMORY = 20
 _REFRESH = 10  # steps that one model of the curvature serves, after the first few
 _BACKTRACKS = 8
-
-
-class Slopes(NamedTuple):
-    loss: float
-    p: np.ndarray
-    by_p: np.ndarray
-    by_q: np.ndarray
-
-
-class Minimum(NamedTuple):
-    p: np.ndarray
-    q: np.ndarray
-    history: list[float]
-    converged: bool
 
 
 Objective = Callable[[np.ndarray], Slopes]
@@ -46,7 +33,7 @@ Objective = Callable[[np.ndarray], Slopes]
 class _Point:
     def __init__(self, objective: Objective, rotation: np.ndarray, shape: np.ndarray) -> None:
         self.objective, self.rotation, self.shape = objective, rotation, shape
-        self.loss, self.p, _, by_q = objective(rotation @ shape)
+        self.loss, self.p, by_q, _ = objective(rotation @ shape)
         self.height = np.log(self.loss + 1e-14)
         self.gradient = rotation.T @ by_q / (self.loss + 1e-14)
 
@@ -63,24 +50,24 @@ def minimise(
     here = _Point(objective, np.eye(len(q)), q)
     memory: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_MEMORY)
     history: list[float] = []
-    converged = False
-    while len(history) < steps and not converged:
+    idle = 0
+    while len(history) < steps and idle < _PATIENCE:
         if len(history) < 5 or len(history) % _REFRESH == 0:
             curvature = Curvature(here.p @ moments @ here.rotation, here.shape, length, tasks)
         if found := _search(here, -_direction(here, memory, curvature), curvature):
             step, there = found
             if np.vdot(step, change := there.gradient - here.gradient) > 0:
                 memory.append((step, change))
-            converged = here.height - there.height < TOLERANCE * max(1, abs(there.height))
-            here = there
+            small = here.height - there.height < TOLERANCE * max(1, abs(there.height))
+            here, idle = there, idle + 1 if small else 0
         else:
             # If the gradient alone finds nothing lower either, only rounding is left.
-            converged = not memory
+            idle = idle if memory else _PATIENCE
             memory.clear()
         history.append(here.loss)
         if len(history) % 100 == 0:
             log.info("step %d of at most %d, loss %.6g", len(history), steps, here.loss)
-    return Minimum(here.p, here.rotation @ here.shape, history, bool(converged))
+    return Minimum(here.p, here.rotation @ here.shape, history, idle == _PATIENCE)
 
 
 def _direction(

@@ -13,9 +13,8 @@ import numpy as np
 
 from iclops.common.streams import stream
 from iclops.systems.covariance import Frame
-from iclops.systems.curvature import solve_scaled
 from iclops.systems.prompts import standard_rows
-from iclops.systems.quasi_newton import Slopes
+from iclops.systems.slopes import Slopes, solve_scaled
 
 _BLOCK = 2**18  # matrix entries handled at once, to stay in the cache
 
@@ -83,7 +82,7 @@ class TrainingSet:
             if p is not None:
                 by_p += residual.T @ attended[part]
         by_p, by_q = 2 * by_p @ unbalance.T / self.total, 2 * by_q / self.total
-        return Slopes(loss / self.total, balanced @ self.balance, by_p, by_q)
+        return Slopes(loss / self.total, balanced @ self.balance, by_q, by_p)
 
     @cached_property
     def total(self) -> float:

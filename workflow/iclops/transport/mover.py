@@ -43,6 +43,7 @@ class Mover(nn.Module):
         scattered = len(pools) > _FEW_TASKS and total > 2 * within
         self.follows_prompt.fill_(float(scattered))
         self.target_scale.fill_(np.sqrt(within if scattered else total) or 1.0)
+        # A network that keeps its own sample of the source, as the equivariant one does.
         if remember := getattr(self.network, "remember_source", None):
             samples = torch.tensor(source.sample(stream(seed, "anchors"), 2**14)).float()
             remember(self.from_source(samples), torch.tensor(covariance) / self.source_scale**2)

@@ -1,0 +1,27 @@
+"""What the one-layer losses and their optimisers exchange, and the solve for the best P."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Slopes(NamedTuple):
+    loss: float
+    p: np.ndarray
+    by_q: np.ndarray
+    by_p: np.ndarray | float = 0.0
+    """Zero at the best P."""
+
+
+class Minimum(NamedTuple):
+    p: np.ndarray
+    q: np.ndarray
+    history: list[float]
+    converged: bool
+
+
+def solve_scaled(gram: np.ndarray, right: np.ndarray, rounding: float) -> np.ndarray:
+    """Solve normal equations that may be badly scaled, or singular when tasks are few."""
+    scale = np.sqrt(np.maximum(np.diag(gram), 1e-300))[:, None]
+    scaled = gram / scale / scale.T + rounding * np.eye(len(gram))
+    return np.linalg.solve(scaled, right / scale) / scale
