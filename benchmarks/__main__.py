@@ -7,12 +7,14 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.timing import Row
+from iclops.pipeline.memory import keep_freed_memory
 
 CASES = ("prompts", "assembly", "training", "mmd", "transport", "growth", "pipeline")
 OUTPUT = Path("results/benchmarks.parquet")
 
 
 def measure(case: str) -> list[Row]:
+    keep_freed_memory()  # as in a job; without it, page faults can double a peer's time
     return list(import_module(f"benchmarks.{case}").run())
 
 

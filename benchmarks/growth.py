@@ -1,10 +1,11 @@
 """Ten times the usual work. The peer is ten times the usual time, so a ratio of 1 is linear."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
-from benchmarks.timing import Row, timed_with_memory
+from benchmarks.timing import Row, best_times, timed_with_memory
 from iclops.common.settings import Mix
 from iclops.systems.covariance import Covariates, Frame
 from iclops.systems.evaluation import Method, evaluate
@@ -38,7 +39,9 @@ def tenfold(case: str, usual: tuple[float, float], larger: tuple[float, float]) 
 
 
 def _measure(case: str, work: Callable[[int], object]) -> Row:
-    return tenfold(case, timed_with_memory(lambda: work(1)), timed_with_memory(lambda: work(10)))
+    calls = partial(work, 1), partial(work, 10)
+    peaks = [timed_with_memory(call)[1] for call in calls]
+    return tenfold(case, *zip(best_times(*calls), peaks, strict=True))
 
 
 def run() -> Iterator[Row]:

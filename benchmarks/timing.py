@@ -7,7 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from iclops.pipeline.runner import peak_mb
+from threadpoolctl import threadpool_limits
+
+from iclops.pipeline.memory import peak_mb
+
+_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -37,8 +41,18 @@ def timed_with_memory(call: Callable[[], object]) -> tuple[float, float]:
     return timed(call), peak_mb()
 
 
+def best_times(*calls: Callable[[], object]) -> list[float]:
+    """Each call's best round, on one thread or on all. They take turns, to share the noise."""
+    rounds = []
+    for threads in (None, 1) * _ROUNDS:
+        with threadpool_limits(threads):
+            rounds.append([timed(call, budget=0.5) for call in calls])
+    return list(map(min, zip(*rounds, strict=True)))
+
+
 def beside(
     case: str, peer: str, ours: Callable[[], object], theirs: Callable[[], object], note: str = ""
 ) -> Row:
-    seconds, peak = timed_with_memory(ours)
-    return Row(case, peer, seconds, timed(theirs), peak, note)
+    _, peak = timed_with_memory(ours)
+    seconds, peer_seconds = best_times(ours, theirs)
+    return Row(case, peer, seconds, peer_seconds, peak, note)

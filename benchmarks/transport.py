@@ -1,11 +1,12 @@
 """A new task of 256 prompt and 1,000 query points: the paper's model, and POT's entropic map."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from benchmarks.timing import Row, timed, timed_with_memory
+from benchmarks.timing import Row, beside
 from iclops.training.loop import Session
 from iclops.transport.baselines import entropic_map
 from iclops.transport.evaluation import tuned_smoothing
@@ -38,7 +39,6 @@ def run() -> Iterator[Row]:
     peer = partial(entropic_map, smoothing=smoothing)
     ours, theirs = quality(move), quality(peer)
     assert max(ours, theirs) < 1, "a method misses the target"
-    seconds, peak = timed_with_memory(lambda: answers(move))
     note = f"100 × mmd2: ours {ours:.2f}, POT {theirs:.2f} at ε = {smoothing:g}"
-    peer_seconds = timed(lambda: answers(peer))
-    yield Row("transport", "POT", seconds / TASKS, peer_seconds / TASKS, peak, note)
+    row = beside("transport", "POT", lambda: answers(move), lambda: answers(peer), note)
+    yield replace(row, seconds=row.seconds / TASKS, peer_seconds=row.peer_seconds / TASKS)

@@ -1,6 +1,5 @@
 """Run one step from its spec, and file the result only if it is whole and what the hash says."""
 
-import ctypes
 import importlib
 import logging
 import os
@@ -26,6 +25,7 @@ from iclops.pipeline.fingerprint import (
     module_file,
     numerical_versions,
 )
+from iclops.pipeline.memory import keep_freed_memory, peak_mb
 from iclops.pipeline.steps.job import Job
 
 log = logging.getLogger("iclops")
@@ -37,7 +37,7 @@ FAILURE = "error: "
 def main(address: str) -> NoReturn:
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", stream=sys.stdout)
     log.setLevel(logging.INFO)
-    _keep_freed_memory()
+    keep_freed_memory()
     status = 1
     try:
         if address.startswith("publish/"):
@@ -56,14 +56,6 @@ def main(address: str) -> NoReturn:
     sys.stdout.flush()
     # Everything is on disk, and unloading torch would take most of a second.
     os._exit(status)
-
-
-def _keep_freed_memory() -> None:
-    """glibc returns each large temporary to the system, which slows a training down."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        trim_threshold, mmap_threshold = -1, -3
-        mallopt(trim_threshold, 2**28)
-        mallopt(mmap_threshold, 2**25)
 
 
 def run_step(address: str) -> None:
@@ -110,15 +102,6 @@ def _compute(address: str, spec: dict[str, Any], scratch: Path) -> None:
     store.commit(address, out, record)
     shutil.rmtree(scratch, ignore_errors=True)
     log.info("done in %.1f s", record["seconds"])
-
-
-def peak_mb() -> float:
-    """This process's own peak. On Linux, getrusage would count its parent's too."""
-    import resource
-
-    if (status := Path("/proc/self/status")).exists():
-        return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
 def _changed(what: object) -> IclopsError:

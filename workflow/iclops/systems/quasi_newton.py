@@ -24,6 +24,7 @@ _PATIENCE = 5  # one small gain may be only a short step
 _MEMORY = 20
 _REFRESH = 10  # steps that one model of the curvature serves, after the first few
 _BACKTRACKS = 8
+_ROUNDING = 1e-7  # a smaller gain is lost in a float32 loss
 
 
 Objective = Callable[[np.ndarray], Slopes]
@@ -99,5 +100,7 @@ def _search(
         there = here.moved(step, curvature.spin(step))
         if (rise := there.height - here.height) <= 1e-4 * slope:
             return step, there
+        if -slope < _ROUNDING:
+            break
         step = step * np.clip(slope / (2 * (slope - rise)), 0.1, 0.5)
     return None
