@@ -2,7 +2,7 @@
 
 import ast
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -37,7 +37,8 @@ class Fingerprint(NamedTuple):
         return digest(now) == self.source or _analyse(path, now)[0].meaning == self.meaning
 
 
-def code_closure(roots: Iterable[Path]) -> dict[Path, Fingerprint]:
+@cache
+def code_closure(roots: tuple[Path, ...]) -> dict[Path, Fingerprint]:
     """Of these files and of all that they import, of iclops and of their folders."""
     found: dict[Path, Fingerprint] = {}
     waiting = [(root, root.parent) for root in roots]
@@ -51,6 +52,7 @@ def code_closure(roots: Iterable[Path]) -> dict[Path, Fingerprint]:
 
 def forget() -> None:
     """Look at every file afresh from here on."""
+    code_closure.cache_clear()
     _analysed.cache_clear()
     content_digest.cache_clear()
 

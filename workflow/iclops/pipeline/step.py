@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +57,7 @@ class Step:
                 roots.append(own_file(value).resolve())
             elif isinstance(value, BaseModel):
                 roots += _defining_files(type(value))
-        return {_portable(path): code for path, code in code_closure(roots).items()}, files
+        return {_portable(path): code for path, code in code_closure(tuple(roots)).items()}, files
 
     @cached_property
     def address(self) -> str:
@@ -104,12 +104,14 @@ def with_ancestors(steps: list[Step]) -> dict[str, Step]:
     return found
 
 
+@cache
 def _defining_files(kind: type) -> list[Path]:
     modules = [base.__module__ for base in kind.__mro__ if issubclass(base, BaseModel)]
     files = [Path(sys.modules[name].__file__ or "") for name in modules if "pydantic" not in name]
     return [file.resolve() for file in files]
 
 
+@cache
 def _portable(path: Path) -> str:
     return path.relative_to(PACKAGE).as_posix() if PACKAGE in path.parents else str(path)
 

@@ -1,6 +1,7 @@
 """What the Snakefile asks for. Rules know a step by its spec, never by the config."""
 
 import atexit
+import gc
 import json
 import os
 import sys
@@ -40,6 +41,7 @@ class Run:
         self.started = time.time()
         # A cluster job reads the Snakefile again, and needs no plan.
         if workflow.is_main_process:
+            gc.freeze()  # or planning would scan all that Snakemake imported, again and again
             with _plain_exit():
                 self.plan = self._prepare()
 
