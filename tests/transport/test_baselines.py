@@ -3,6 +3,7 @@ import ot
 import pytest
 import torch
 from scipy.optimize import minimize
+from sklearn.svm import SVC
 
 from iclops.transport import metrics
 from iclops.transport.baselines import AffineMap, entropic_map, matrix_power, nearest_neighbour_map
@@ -76,6 +77,15 @@ def test_two_sample_accuracy_and_novelty(rng):
     assert metrics.c2st(first + np.array([2, 0]), second, rng) == pytest.approx(0.841, abs=0.03)
     assert metrics.novelty(prompt, second, prompt) == 0
     assert metrics.novelty(first, second, prompt) == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("dim", [1, 2, 16])
+def test_the_classifier_is_scikit_learns(rng, dim):
+    labels = np.repeat([0, 1], 200)
+    known, points = rng.standard_normal((2, 400, dim)) * (1 + labels[:, None] / 2)
+    assert (
+        metrics._svm(known, labels, points) == SVC(C=10).fit(known, labels).predict(points)
+    ).all()
 
 
 def test_the_excess_loss_is_measured_from_the_true_minimum():

@@ -28,8 +28,21 @@ def c2st(generated: np.ndarray, reference: np.ndarray, rng: np.random.Generator)
     both = np.concatenate([rng.permutation(points)[:count] for points in (generated, reference)])
     both = (both - reference.mean(axis=0)) / np.maximum(reference.std(axis=0), 1e-12)
     labels, half = np.repeat([0, 1], count), np.tile(np.arange(count) % 2 == 0, 2)
-    fitted = [(SVC(C=10).fit(both[part], labels[part]), ~part) for part in (half, ~half)]
-    return float(np.mean([svm.score(both[rest], labels[rest]) for svm, rest in fitted]))
+    hits = [_svm(both[part], labels[part], both[~part]) == labels[~part] for part in (half, ~half)]
+    return float(np.mean([each.mean() for each in hits]))
+
+
+def _svm(known: np.ndarray, labels: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """What `SVC(C=10)` predicts. It would form the kernel pair by pair, which is far slower."""
+    gamma = 1 / (known.shape[1] * known.var() or 1.0)
+
+    def kernel(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        exponent = cdist(x, y, "sqeuclidean")
+        exponent *= -gamma
+        return torch.from_numpy(exponent).exp_().numpy()  # quicker than NumPy in float64
+
+    svm = SVC(C=10, kernel="precomputed").fit(kernel(known, known), labels)
+    return kernel(points, known[svm.support_]) @ svm.dual_coef_[0] + svm.intercept_ >= 0
 
 
 def neighbour_vote(samples: np.ndarray, labels: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
