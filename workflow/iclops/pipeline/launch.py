@@ -6,6 +6,7 @@ the step, whether or not iclops is installed there.
 
 import gc
 import importlib.util
+import os
 import sys
 from pathlib import Path
 
@@ -19,6 +20,14 @@ if __name__ == "__main__":
     sys.modules["iclops"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["iclops"])
 
-    from iclops.pipeline.runner import main
+    from iclops.pipeline import forks
 
-    main(sys.argv[1])
+    if sys.argv[1] == forks.SERVE:
+        forks.serve()
+        sys.exit()
+    if (status := forks.run_in_fork(sys.argv[1])) is None:
+        from iclops.pipeline.runner import main
+
+        status = main(sys.argv[1])
+    # Everything is on disk, and unloading torch would take most of a second.
+    os._exit(status)

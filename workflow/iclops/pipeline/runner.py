@@ -10,7 +10,7 @@ import time
 import traceback
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from pydantic import ConfigDict, validate_call
 
@@ -34,7 +34,8 @@ FAILURE = "error: "
 """Starts the last message of a failed job's log."""
 
 
-def main(address: str) -> NoReturn:
+def main(address: str, spent: float = 0) -> int:
+    """The exit status. `spent` is the CPU time of the process that asked for this fork."""
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", stream=sys.stdout)
     log.setLevel(logging.INFO)
     keep_freed_memory()
@@ -46,7 +47,7 @@ def main(address: str) -> NoReturn:
             publish(store.read_json(store.spec_path(address)))
         else:
             sys.meta_path.insert(0, _ImportGuard(store.read_json(store.spec_path(address))["code"]))
-            run_step(address)
+            run_step(address, spent)
         status = 0
     except (IclopsError, OSError) as error:
         print(f"{FAILURE}{error}")
@@ -54,28 +55,27 @@ def main(address: str) -> NoReturn:
         traceback.print_exc()
         print(f"{FAILURE}{type(error).__name__}: {error}")
     sys.stdout.flush()
-    # Everything is on disk, and unloading torch would take most of a second.
-    os._exit(status)
+    return status
 
 
-def run_step(address: str) -> None:
+def run_step(address: str, spent: float = 0) -> None:
     spec, scratch = store.read_json(store.spec_path(address)), store.scratch(address)
     # A job that outlived a killed run may still be at work on this step.
     with store.lock(scratch.with_suffix(".lock"), wait=True) or open(os.devnull, "rb"):  # noqa: PTH123
         if not store.manifest_path(address).exists():
             _check_plan(spec)
             _check_inputs(spec)
-            _compute(address, spec, scratch)
+            _compute(address, spec, scratch, spent)
         scratch.with_suffix(".lock").unlink(missing_ok=True)
 
 
-def _compute(address: str, spec: dict[str, Any], scratch: Path) -> None:
+def _compute(address: str, spec: dict[str, Any], scratch: Path, spent: float) -> None:
     run = importlib.import_module(f"iclops.pipeline.steps.{spec['entry']}").run
     validated = validate_call(config=ConfigDict(arbitrary_types_allowed=True))
     out = scratch / "out"
     shutil.rmtree(out, ignore_errors=True)
     out.mkdir(parents=True)
-    startup = time.process_time()
+    startup = spent + time.process_time()
     with claim_device(spec["device"]) as device:
         log.info("%s on %s", spec["entry"], device.name)
         inputs = {name: store.folder(source) for name, source in spec["inputs"].items()}
@@ -95,7 +95,7 @@ def _compute(address: str, spec: dict[str, Any], scratch: Path) -> None:
         "versions": {"iclops": __version__, "python": platform.python_version()}
         | {name: version(name) for name in ("numpy", "scipy", "torch")},
         "seconds": time.perf_counter() - started,
-        "cpu_seconds": time.process_time(),
+        "cpu_seconds": spent + time.process_time(),
         "startup_cpu_seconds": startup,
         "peak_mb": peak_mb(),
     }

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from iclops.common.errors import IclopsError
-from iclops.pipeline import store
+from iclops.pipeline import forks, store
 from iclops.pipeline.bundle import CONFIG_VARIABLE, PACKAGE
 
 # Every cluster job reads this file twice, so what only planning needs is imported late.
@@ -92,17 +92,20 @@ class Run:
             for address, spec in _SPECS.items():
                 store.write_json(store.spec_path(address), spec)
             store.write_json(store.spec_path(self.address), self.plan.publication())
+            jobs = sum(not step.cached for step in self.plan.steps.values())
+            if jobs >= forks.WORTHWHILE_JOBS and self.workflow.local_exec and not self._deployments:
+                forks.start_server(self.launcher)
+
+    @property
+    def _deployments(self) -> set[str]:
+        settings = self.workflow.deployment_settings
+        return {each.name for each in settings.deployment_method} if settings else set()
 
     @property
     def launcher(self) -> list[str]:
         """Bare `python` is a conda environment's, but not that of a venv left unactivated."""
-        deployment = self.workflow.deployment_settings
-        conda = deployment and any(each.name == "CONDA" for each in deployment.deployment_method)
-        return [
-            "python" if conda else sys.executable,
-            "-P",
-            str(PACKAGE / "pipeline" / "launch.py"),
-        ]
+        python = "python" if "CONDA" in self._deployments else sys.executable
+        return [python, "-P", str(PACKAGE / "pipeline" / "launch.py")]
 
     @property
     def placement(self) -> dict[str, Callable[[Any], str | None]]:
