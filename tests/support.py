@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -38,6 +39,13 @@ def tiny_transport(name="moved", **changes):
         "train": {"tasks": 20, "steps": 20, "queries": 16, "batch": 2},
         "test": {"tasks": 2, "prompt_length": [8], "without": ["entropic"]},
     } | changes
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 200
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 @dataclass
@@ -96,7 +104,7 @@ class Project:
             timeout=600,
         )
         assert not check or done.returncode == 0, done.stdout
-        new = [path for path, time in self.manifests().items() if before.get(path) != time]
+        new = [path for path, stamp in self.manifests().items() if before.get(path) != stamp]
         return Outcome(done.returncode, done.stdout, sorted(path.parts[-3] for path in new))
 
     def manifests(self):

@@ -1,20 +1,16 @@
 import os
 import signal
 import subprocess
-import time
 
 import pytest
 from pandas.testing import assert_frame_equal
 
-from support import Project, closed_port, tiny_systems, tiny_transport
+from support import Project, closed_port, tiny_systems, tiny_transport, wait_until
 
 
 def wait_for(project, pattern, process):
-    deadline = time.monotonic() + 300
-    while not list(project.folder.glob(pattern)):
-        assert process.poll() is None
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+    wait_until(lambda: list(project.folder.glob(pattern)) or process.poll() is not None)
+    assert process.poll() is None
 
 
 def test_a_killed_run_resumes_and_a_second_one_is_refused(project, tmp_path):

@@ -3,14 +3,13 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
 
 from iclops.pipeline import forks, store
 from iclops.pipeline.bundle import PACKAGE
-from support import tiny_systems, tiny_transport
+from support import tiny_systems, tiny_transport, wait_until
 
 LAUNCHER = [sys.executable, "-P", str(PACKAGE / "pipeline" / "launch.py")]
 FAMILY = """
@@ -27,13 +26,6 @@ class Watched(iclops.SystemFamily):
             assert order != "fail", "as ordered"
         return np.eye(self.dim)
 """
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 200
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""Run one step: `python -P launch.py RULE/HASH`.
+"""Run one step: `python -P launch.py RULE/HASH`. With `--serve`, fork the steps of a run.
 
 Started by path, so that any Python, a conda environment's too, runs the very code that planned
 the step, whether or not iclops is installed there.
