@@ -8,8 +8,8 @@ import skfem
 from skfem.helpers import dot, grad
 
 from benchmarks.timing import Row, beside
+from iclops.pde.field import draw_fields
 from iclops.systems.families.elliptic import Elliptic
-from iclops.systems.field import draw_fields
 
 COUNT = 2000
 FIELD = {"field": "lognormal"}

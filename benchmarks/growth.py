@@ -10,9 +10,9 @@ from iclops.common.settings import Mix
 from iclops.systems.covariance import Covariates, Frame
 from iclops.systems.evaluation import Method, evaluate
 from iclops.systems.family import Systems
-from iclops.systems.fitting import fit_one_layer
 from iclops.systems.model import SystemTraining
-from iclops.systems.one_layer import OneLayer
+from iclops.systems.one_layer.fitting import fit_one_layer
+from iclops.systems.one_layer.layer import OneLayer
 
 FAMILY = Systems.resolve({"family": "rotated"})
 FRAME = Frame.of(FAMILY, Covariates.resolve({}))

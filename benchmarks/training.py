@@ -10,9 +10,9 @@ import torch
 from benchmarks.timing import Row, timed, timed_with_memory
 from iclops.systems.covariance import Covariates, Frame
 from iclops.systems.family import Systems
-from iclops.systems.fitting import fit_training_set
 from iclops.systems.model import SystemTraining
-from iclops.systems.training_set import TrainingSet
+from iclops.systems.one_layer.fitting import fit_training_set
+from iclops.systems.one_layer.loss import TrainingSet
 
 RATES = (1e-3, 1e-2, 1e-1)
 CAP = 110  # Adam's time for each rate, in multiples of ours

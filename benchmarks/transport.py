@@ -13,9 +13,9 @@ from iclops.transport.evaluation import tuned_smoothing
 from iclops.transport.family import Targets
 from iclops.transport.metrics import discrepancies
 from iclops.transport.model import TransportModel, TransportTraining
-from iclops.transport.mover import restore
 from iclops.transport.tasks import Source, draw_pools
 from iclops.transport.training import train
+from iclops.transport.transport_map import restore
 from iclops.transport.trials import FamilyTrials
 
 TASKS = 20

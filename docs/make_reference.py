@@ -12,12 +12,12 @@ from pydantic import BaseModel
 
 from iclops.common.components import Component
 from iclops.latent.settings import AutoencoderSettings
+from iclops.pde.discretisation import Discretisation
+from iclops.pde.field import RandomField
 from iclops.pipeline.config import schema
 from iclops.report.settings import Claim, Overlay
 from iclops.systems.covariance import Covariates
-from iclops.systems.discretisation import Discretisation
 from iclops.systems.family import Systems
-from iclops.systems.field import RandomField
 from iclops.systems.model import Solver, SystemTraining
 from iclops.transport.family import Targets
 from iclops.transport.model import TransportModel, TransportTraining

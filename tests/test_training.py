@@ -17,8 +17,8 @@ from iclops.training.adam import Adam
 from iclops.training.loop import Session
 from iclops.transport import training
 from iclops.transport.model import TransportModel, TransportTraining
-from iclops.transport.mover import restore
 from iclops.transport.tasks import Pools, Source
+from iclops.transport.transport_map import restore
 
 STEPS = 6
 

@@ -7,8 +7,8 @@ from scipy.io import mmwrite
 from scipy.sparse import coo_array
 
 from iclops.common.errors import IclopsError
-from iclops.common.tables import read_labelled, read_numbers
-from iclops.systems.matrix_files import read_matrices
+from iclops.files.matrices import read_matrices
+from iclops.files.tables import read_labelled, read_numbers
 
 VALUES = np.array([[1.5, -2.25, 3e-7], [4.125, 5.0, 6000.5], [-0.5, 8.75, 9.0]])
 

@@ -4,10 +4,10 @@ import torch
 from scipy.ndimage import gaussian_filter
 from scipy.spatial import KDTree
 
+from iclops.files.datasets import read
 from iclops.latent.losses import chamfer, ssim
 from iclops.latent.networks import build
 from iclops.latent.pretraining import pretrain, restore
-from iclops.latent.readers import read
 from iclops.latent.settings import AutoencoderSettings
 from iclops.training.loop import Session
 from support import ROOT

@@ -11,7 +11,7 @@ import pytest
 
 from iclops.common.errors import IclopsError
 from iclops.common.weights import load_weights, section
-from iclops.latent.catalogue import CATALOGUE, Entry
+from iclops.files.catalogue import CATALOGUE, Entry
 from iclops.pipeline import devices, store
 from iclops.pipeline.config.study import load_study
 from iclops.pipeline.plan.study import plan

@@ -29,7 +29,7 @@ def test_harmless_changes_compute_nothing(project):
     assert project.run().computed == []
     shutil.rmtree(project.folder / ".snakemake")
     project.edit("transport/mmd.py", "KERNELS = 5", "# A new comment.\nKERNELS = (\n    5\n)")
-    project.edit("systems/fitting.py", "Fit the one-layer", "Train the one-layer")
+    project.edit("systems/one_layer/fitting.py", "Fit the one-layer", "Train the one-layer")
     project.write(tiny_transport(), tiny_systems("renamed", seeds=[0]))
     with (project.folder / "study.yaml").open("a") as config:
         config.write("# A comment.\n")
@@ -77,7 +77,7 @@ def test_an_edit_to_a_loss_retrains_what_uses_it(project):
 
 
 def test_so_does_an_edit_to_a_module_that_it_imports(project):
-    project.edit("systems/quasi_newton.py", "TOLERANCE = 2e-7", "TOLERANCE = 1e-9")
+    project.edit("systems/one_layer/lbfgs.py", "TOLERANCE = 2e-7", "TOLERANCE = 1e-9")
     status = project.iclops("status", "study.yaml").text
     assert "would run 1 train, 1 evaluate, 1 summarise, 1 draw" in status
     assert "5 of 5 steps cached" in status

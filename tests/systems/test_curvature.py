@@ -3,11 +3,11 @@ import pytest
 from scipy.optimize import minimize
 
 from iclops.systems.covariance import Covariates, Frame
-from iclops.systems.curvature import Curvature
 from iclops.systems.family import Systems
-from iclops.systems.fitting import fit_training_set
 from iclops.systems.model import SystemTraining
-from iclops.systems.training_set import TrainingSet
+from iclops.systems.one_layer.curvature import Curvature
+from iclops.systems.one_layer.fitting import fit_training_set
+from iclops.systems.one_layer.loss import TrainingSet
 
 
 def training_set(rng, tasks, count, **covariates):

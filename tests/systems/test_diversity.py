@@ -8,7 +8,7 @@ from iclops.systems import diversity
 from iclops.systems.covariance import Frame
 from iclops.systems.diversity import certify
 from iclops.systems.family import Systems
-from iclops.systems.one_layer import OneLayer
+from iclops.systems.one_layer.layer import OneLayer
 
 CONSTANT_POTENTIAL = {"field": "piecewise", "cells": 1, "low": 10, "high": 20}
 

@@ -6,11 +6,11 @@ from iclops.common.errors import IclopsError
 from iclops.systems.covariance import Covariates, Frame
 from iclops.systems.evaluation import Method, evaluate
 from iclops.systems.family import Systems
-from iclops.systems.fitting import fit_one_layer
 from iclops.systems.model import SystemTraining
-from iclops.systems.one_layer import OneLayer
-from iclops.systems.population import population_minimiser
-from iclops.systems.training_set import TrainingSet
+from iclops.systems.one_layer.fitting import fit_one_layer
+from iclops.systems.one_layer.layer import OneLayer
+from iclops.systems.one_layer.loss import TrainingSet
+from iclops.systems.one_layer.population import population_minimiser
 
 ROTATED = {"family": "rotated", "dim": 10}
 PDE = {"family": "elliptic", "space": {"basis": "p1", "dim": 5}}

@@ -10,9 +10,9 @@ from iclops.systems.covariance import Covariates, Frame
 from iclops.systems.evaluation import Method, evaluate
 from iclops.systems.family import Systems
 from iclops.systems.model import Solver, SystemTraining
+from iclops.systems.models.deep_network import DeepNetwork
+from iclops.systems.models.full_layer_network import FullLayerNetwork
 from iclops.systems.network_training import NetworkSolver, train_network
-from iclops.systems.networks.deep import DeepNetwork
-from iclops.systems.networks.full_layer import FullLayerNetwork
 from iclops.systems.prompts import Prompts
 from iclops.training.loop import Session
 

@@ -8,7 +8,7 @@ import literal
 from iclops.systems import baselines
 from iclops.systems.covariance import Frame
 from iclops.systems.evaluation import Method, evaluate
-from iclops.systems.one_layer import OneLayer
+from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.prompts import Prompts, standard_rows, wishart_rows
 
 SIZES = [(1, 5), (3, 2), (3, 3), (4, 9)]  # d = 1, n < d, n = d and n > d

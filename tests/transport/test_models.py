@@ -8,8 +8,8 @@ from iclops.transport import training
 from iclops.transport.evaluation import Method, evaluate, on_prompt
 from iclops.transport.family import Targets
 from iclops.transport.model import TransportModel, TransportTraining
-from iclops.transport.mover import Mover, restore
 from iclops.transport.tasks import Source, draw_pools
+from iclops.transport.transport_map import Mover, restore
 from iclops.transport.trials import FamilyTrials
 
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from iclops.common.errors import IclopsError
-from iclops.common.tables import only_array, read_numbers
+from iclops.files.matrices import read_matrices
+from iclops.files.tables import only_array, read_numbers
 from iclops.pipeline import store
 from iclops.systems.diversity import certify, warning
-from iclops.systems.matrix_files import read_matrices
 from iclops.trained.loading import load
 
 _FORMATS = (".csv", ".npy", ".parquet")
@@ -73,7 +73,7 @@ def _read_target(path: Path, model: Any) -> np.ndarray:
     if not model.decodes:
         return read_numbers(path, model.dim)
     if path.is_dir():
-        from iclops.latent.folders import read_folder
+        from iclops.files.folders import read_folder
 
         return read_folder(path)
     return only_array(path) if path.suffix.lower() in (".npy", ".npz") else read_numbers(path)

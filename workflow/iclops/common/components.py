@@ -8,7 +8,8 @@ import importlib
 import pkgutil
 from typing import Any, ClassVar, Self
 
-from iclops.common.errors import IclopsError, suggestion
+from iclops.common.errors import IclopsError
+from iclops.common.hints import suggestion
 from iclops.common.own_code import is_own, own_object
 from iclops.common.settings import Settings, refuse
 
@@ -26,8 +27,10 @@ class Component(Settings):
 
     @classmethod
     def names(cls) -> list[str]:
+        """The package's modules, without private helpers and the models' torch modules."""
         folder = importlib.import_module(cls.package).__path__
-        return [module.name for module in pkgutil.iter_modules(folder)]
+        found = [module.name for module in pkgutil.iter_modules(folder)]
+        return [name for name in found if not (name.startswith("_") or name.endswith("_network"))]
 
     @classmethod
     def named(cls, name: str) -> type[Self]:

@@ -7,7 +7,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from iclops.common.errors import IclopsError, suggestion
+from iclops.common.errors import IclopsError
+from iclops.common.hints import suggestion
 
 _own_folders: set[Path] = set()
 

@@ -14,7 +14,7 @@ from pydantic import (
 )
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
-from iclops.common.errors import suggestion
+from iclops.common.hints import suggestion
 
 MAX_DIM = 1024
 MAX_TASKS = 10**6

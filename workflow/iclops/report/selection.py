@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from iclops.common.errors import IclopsError, suggestion
+from iclops.common.errors import IclopsError
+from iclops.common.hints import suggestion
 
 _USUAL = {"method": "transformer", "shift": "none", "group": "all"}
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from iclops.common.errors import suggestion
+from iclops.common.hints import suggestion
 from iclops.common.settings import Positive, Settings, as_list, refuse
 
 KEY_COLUMNS = (

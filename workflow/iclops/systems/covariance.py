@@ -14,7 +14,7 @@ from iclops.common.settings import NonNegative
 from iclops.systems.family import Systems
 
 if TYPE_CHECKING:
-    from iclops.systems.space import Space
+    from iclops.pde.space import Space
 
 
 class Covariates(Component):

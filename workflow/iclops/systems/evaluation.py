@@ -10,7 +10,7 @@ from iclops.common.scores import Score, mean_of, ratio_of_means
 from iclops.common.streams import stream
 from iclops.systems.baselines import Predictor
 from iclops.systems.covariance import Frame
-from iclops.systems.one_layer import OneLayer
+from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.prompts import Prompts, standard_rows
 
 _QUERIES = 4

@@ -4,11 +4,12 @@ import numpy as np
 
 from iclops.common.streams import stream
 from iclops.common.weights import Arrays
+from iclops.pde.assembly import dense
+from iclops.pde.discretisation import Discretisation
+from iclops.pde.space import Space
 from iclops.systems.baselines import Predictor
 from iclops.systems.covariance import Frame
-from iclops.systems.discretisation import Discretisation
 from iclops.systems.prompts import Prompts, standard_rows
-from iclops.systems.space import Space, dense
 
 
 def worked_example(

@@ -10,8 +10,6 @@ from iclops.common.components import Component
 from iclops.common.errors import IclopsError
 from iclops.common.settings import Dimension
 
-_WORST_CONDITION = 1e13
-
 
 class Systems(Component):
     """The `tasks` of a systems experiment."""
@@ -69,17 +67,3 @@ class SystemFamily(Systems):
 
 
 AnySystems = Annotated[SerializeAsAny[Systems], BeforeValidator(Systems.resolve)]
-
-
-def invert(matrices: np.ndarray, where: str) -> np.ndarray:
-    """The solution operators G = A⁻¹. A matrix that has none is named."""
-    for index, row, _ in np.argwhere(~np.isfinite(matrices))[:1]:
-        raise IclopsError(f"{where}: matrix {index + 1}, row {row + 1} is not finite")
-    try:
-        inverses = np.linalg.inv(matrices)
-        condition = np.linalg.norm(matrices, axis=(1, 2)) * np.linalg.norm(inverses, axis=(1, 2))
-    except np.linalg.LinAlgError:
-        condition = np.linalg.cond(matrices)
-    for index in np.flatnonzero(~(condition < _WORST_CONDITION))[:1]:
-        raise IclopsError(f"{where}: matrix {index + 1} is singular, or too nearly so")
-    return inverses

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Solver(Component):
     """The `model` of a systems experiment."""
 
-    package: ClassVar[str] = "iclops.systems.architectures"
+    package: ClassVar[str] = "iclops.systems.models"
     tag: ClassVar[str] = "architecture"
 
     architecture: str

@@ -13,7 +13,7 @@ from iclops.common.streams import stream
 from iclops.common.weights import Arrays
 from iclops.systems.covariance import Frame
 from iclops.systems.model import SystemModel, SystemTraining
-from iclops.systems.networks.moments import Moments
+from iclops.systems.moments import Moments
 from iclops.systems.prompts import Prompts, standard_rows
 from iclops.training.loop import Session, optimise
 from iclops.training.networks import load_state, seeded

@@ -7,12 +7,12 @@ from scipy.sparse.linalg import splu
 
 from iclops.common.scores import Score, ratio_of_means
 from iclops.common.weights import Arrays
+from iclops.pde.assembly import dense
+from iclops.pde.elements import p1_space
 from iclops.systems.covariance import Covariates, Frame
-from iclops.systems.elements import p1_space
 from iclops.systems.evaluation import Method
 from iclops.systems.families.elliptic import Elliptic
-from iclops.systems.one_layer import OneLayer, squared_norms
-from iclops.systems.space import dense
+from iclops.systems.one_layer.layer import OneLayer, squared_norms
 
 TASKS = 50
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from iclops.common.arrays import real
 from iclops.common.errors import IclopsError
-from iclops.common.tables import real
 
 
 def _is_tensor(value: Any) -> bool:

@@ -4,8 +4,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from iclops.files.matrices import checked_stack, read_matrices
 from iclops.systems.diversity import Certificate, certify
-from iclops.systems.matrix_files import checked_stack, read_matrices
 from iclops.trained.arrays import as_array
 
 

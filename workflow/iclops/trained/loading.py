@@ -6,7 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from iclops.common.errors import IclopsError, suggestion
+from iclops.common.errors import IclopsError
+from iclops.common.hints import suggestion
 from iclops.common.weights import load_weights
 
 log = logging.getLogger(__name__)
@@ -27,10 +28,10 @@ def load(path: str | PathLike[str], **choice: Any) -> Any:
     elif choice:
         raise IclopsError(f"{file} is one model, so there is nothing to choose")
     if load_weights(file)[1].get("kind") == "systems":
-        from iclops.trained.solver import TrainedSolver
+        from iclops.trained.systems import TrainedSolver
 
         return TrainedSolver.open(file)
-    from iclops.trained.transporter import TrainedTransporter
+    from iclops.trained.transport import TrainedTransporter
 
     return TrainedTransporter.open(file)
 

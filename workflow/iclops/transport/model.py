@@ -17,7 +17,7 @@ MAX_TRANSPORT_PROMPT = 20_000
 class TransportModel(Component):
     """The `model` of a transport experiment."""
 
-    package: ClassVar[str] = "iclops.transport.architectures"
+    package: ClassVar[str] = "iclops.transport.models"
     tag: ClassVar[str] = "architecture"
 
     standardised: ClassVar[bool] = True

@@ -11,8 +11,8 @@ from iclops.training.loop import Session, optimise
 from iclops.training.networks import seeded
 from iclops.transport.mmd import mmd2
 from iclops.transport.model import TransportModel, TransportTraining
-from iclops.transport.mover import Mover
 from iclops.transport.tasks import Pools, Source
+from iclops.transport.transport_map import Mover
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import yaml
 
 from iclops.common.errors import IclopsError
-from iclops.common.text import read_text
+from iclops.files.text import read_text
 
 KeyPath = tuple[str | int, ...]
 

@@ -6,7 +6,7 @@ from functools import reduce
 from itertools import islice
 from typing import Any
 
-from iclops.common.errors import suggestion
+from iclops.common.hints import suggestion
 from iclops.common.settings import Mix, Range, Settings
 from iclops.pipeline.config.document import KeyPath
 from iclops.pipeline.config.problems import ConfigProblem, under

@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from iclops.common.errors import suggestion
+from iclops.common.hints import suggestion
 from iclops.common.own_code import own_function
 from iclops.common.settings import (
     Positive,

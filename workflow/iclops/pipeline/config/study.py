@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from iclops.common.errors import IclopsError, suggestion
-from iclops.latent.catalogue import CATALOGUE
+from iclops.common.errors import IclopsError
+from iclops.common.hints import suggestion
+from iclops.files.catalogue import CATALOGUE
 from iclops.pipeline.bundle import DEFAULT_CONFIG
 from iclops.pipeline.config.document import Document, read_document
 from iclops.pipeline.config.experiment import Experiment, resolve

@@ -4,11 +4,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from iclops.common.dataset import class_indices
 from iclops.common.errors import IclopsError
 from iclops.common.settings import MAX_DIM, UserPath
-from iclops.common.tables import read_numbers
-from iclops.latent.catalogue import CATALOGUE, class_indices, find_local
-from iclops.latent.download import check_reachable
+from iclops.files.catalogue import CATALOGUE, find_local
+from iclops.files.download import check_reachable
+from iclops.files.tables import read_numbers
 from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.problems import ConfigProblem
 from iclops.pipeline.config.schema import TRANSPORT_BASELINES, Study, TransportPoint
@@ -144,7 +145,7 @@ def _evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed:
 
 def _check_files(tasks: Any) -> None:
     """Read a user's table or arrays now, so that a fault in them stops the run before it starts."""
-    from iclops.latent.readers import read
+    from iclops.files.datasets import read
 
     key, dim = "path", tasks.dim if isinstance(tasks, TransportFamily) else tasks.code_size
     try:

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from iclops.latent.dataset import DataSet
+from iclops.common.dataset import DataSet
 from iclops.pipeline.steps.artefacts import read_array, write_arrays
 
 _ARRAYS = ("x_train", "y_train", "x_test", "y_test")

@@ -4,11 +4,11 @@ import logging
 
 import numpy as np
 
+from iclops.common.arrays import invert
+from iclops.pde.space import converted
 from iclops.pipeline.steps.artefacts import read_arrays, write_arrays
 from iclops.pipeline.steps.job import Job
 from iclops.systems.families.elliptic import Elliptic
-from iclops.systems.family import invert
-from iclops.systems.space import converted
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,6 @@
 """Download a data set. Whole files are kept across failed attempts."""
 
-from iclops.latent.download import download
+from iclops.files.download import download
 from iclops.pipeline.steps.job import Job
 
 

@@ -26,9 +26,9 @@ from iclops.systems.evaluation import Method, evaluate, excess_score
 from iclops.systems.examples import coordinates, worked_example
 from iclops.systems.families.elliptic import Elliptic
 from iclops.systems.family import AnySystems
-from iclops.systems.one_layer import OneLayer
-from iclops.systems.population import population_minimiser
-from iclops.trained.solver import TrainedSolver
+from iclops.systems.one_layer.layer import OneLayer
+from iclops.systems.one_layer.population import population_minimiser
+from iclops.trained.systems import TrainedSolver
 
 log = logging.getLogger(__name__)
 

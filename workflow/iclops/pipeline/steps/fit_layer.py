@@ -5,8 +5,8 @@ from iclops.pipeline.steps.job import Job
 from iclops.pipeline.steps.system_files import write_system_model
 from iclops.systems.covariance import AnyCovariates, Frame
 from iclops.systems.family import AnySystems
-from iclops.systems.fitting import fit_one_layer
 from iclops.systems.model import AnySolver, SystemTraining
+from iclops.systems.one_layer.fitting import fit_one_layer
 
 
 def run(

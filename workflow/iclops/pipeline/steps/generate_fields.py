@@ -2,9 +2,9 @@
 
 from iclops.common.streams import stream
 from iclops.common.weights import prefixed
+from iclops.pde.field import AnyField, draw_fields
 from iclops.pipeline.steps.artefacts import write_arrays
 from iclops.pipeline.steps.job import Job
-from iclops.systems.field import AnyField, draw_fields
 
 
 def run(

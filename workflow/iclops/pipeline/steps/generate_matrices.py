@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from iclops.common.arrays import invert
 from iclops.common.streams import stream
 from iclops.pipeline.steps.artefacts import write_arrays
 from iclops.pipeline.steps.job import Job
-from iclops.systems.family import AnySystems, invert
+from iclops.systems.family import AnySystems
 
 
 def run(job: Job, families: list[AnySystems], count: int, seed: int, test: bool) -> None:

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from iclops.latent.readers import read
+from iclops.files.datasets import read
+from iclops.files.splits import for_tuning
 from iclops.pipeline.steps.data_files import write_data
 from iclops.pipeline.steps.job import Job
 
@@ -11,4 +12,4 @@ def run(
     job: Job, path: Path | None, name: str | None, class_column: str | None, tuning: bool
 ) -> None:
     data = read(path or job.inputs.get("download"), name, class_column)
-    write_data(job.out, data.for_tuning() if tuning else data)
+    write_data(job.out, for_tuning(data) if tuning else data)

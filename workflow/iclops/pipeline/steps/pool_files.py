@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from iclops.latent.catalogue import class_indices
+from iclops.common.dataset import class_indices
 from iclops.pipeline.steps.artefacts import read_array
 from iclops.pipeline.steps.data_files import read_data
 from iclops.transport.tasks import Pools

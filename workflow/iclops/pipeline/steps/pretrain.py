@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from iclops.latent.catalogue import class_indices
+from iclops.common.dataset import class_indices
 from iclops.latent.pretraining import pretrain
 from iclops.latent.settings import AutoencoderSettings
 from iclops.pipeline.steps.artefacts import write_model

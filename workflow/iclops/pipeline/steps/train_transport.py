@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from iclops.common.tables import read_numbers
 from iclops.common.weights import Arrays, load_weights, prefixed, section
+from iclops.files.tables import read_numbers
 from iclops.pipeline.steps.artefacts import MODEL, write_model
 from iclops.pipeline.steps.job import Job
 from iclops.pipeline.steps.pool_files import training_pools

@@ -4,11 +4,11 @@ import numpy as np
 from pydantic import Field
 
 from iclops.common.settings import NonNegative
+from iclops.pde.field import sine_series
+from iclops.pde.space import Space
 from iclops.systems.covariance import Covariates
 from iclops.systems.families.elliptic import Elliptic
 from iclops.systems.family import Systems
-from iclops.systems.field import sine_series
-from iclops.systems.space import Space
 
 
 class Smooth(Covariates):

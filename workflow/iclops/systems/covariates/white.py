@@ -6,7 +6,7 @@ from iclops.systems.covariance import Covariates
 from iclops.systems.family import Systems
 
 if TYPE_CHECKING:
-    from iclops.systems.space import Space
+    from iclops.pde.space import Space
 
 
 class White(Covariates):

@@ -1,6 +1,6 @@
 import numpy as np
 
-from iclops.systems.spectral import Spectral
+from iclops.systems.families._spectral import Spectral
 
 
 class Diagonal(Spectral):

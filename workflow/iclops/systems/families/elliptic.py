@@ -5,10 +5,11 @@ from pydantic import model_validator
 
 from iclops.common.settings import refuse
 from iclops.common.weights import Arrays
-from iclops.systems.discretisation import Discretisation
+from iclops.pde.assembly import Form, dense
+from iclops.pde.discretisation import Discretisation
+from iclops.pde.field import AnyField, RandomField, draw_fields
+from iclops.pde.space import Space
 from iclops.systems.family import Systems
-from iclops.systems.field import AnyField, RandomField, draw_fields
-from iclops.systems.space import Form, Space, dense
 
 _BLOCK = 2**20  # coefficients evaluated at once
 

@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 from iclops.common.errors import IclopsError
 from iclops.common.settings import InputPath, refuse
 from iclops.common.streams import stream
+from iclops.files.matrices import read_matrices
 from iclops.systems.family import Systems
-from iclops.systems.matrix_files import read_matrices
 
 
 class File(Systems):

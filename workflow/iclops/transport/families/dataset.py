@@ -2,9 +2,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from iclops.common.errors import IclopsError, suggestion
+from iclops.common.dataset import class_indices
+from iclops.common.errors import IclopsError
+from iclops.common.hints import suggestion
 from iclops.common.settings import Dimension, InputPath, as_list, refuse
-from iclops.latent.catalogue import CATALOGUE, class_indices, plain
+from iclops.files.catalogue import CATALOGUE, plain
 from iclops.latent.settings import AutoencoderSettings
 from iclops.transport.family import Targets
 

@@ -1,0 +1,32 @@
+import hashlib
+
+import pytest
+
+from iclops.common.errors import IclopsError
+from iclops.files.download import check_reachable, download
+from support import closed_port, mirror
+
+FILES = {"data.gz": b"the right bytes" * 1000}
+CHECKSUMS = {name: f"md5:{hashlib.md5(content).hexdigest()}" for name, content in FILES.items()}
+FAULTS = {"403": "403", "404": "404", "cut": "Connection broken", "wrong": "checksum is wrong"}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_bad_mirror_is_named_and_leaves_no_file(tmp_path, fault):
+    with mirror(FILES) as (url, _), pytest.raises(IclopsError, match=FAULTS[fault]) as caught:
+        download("set", CHECKSUMS, [f"{url}/{fault}/"], tmp_path)
+    assert "Get data.gz" in str(caught.value)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_next_mirror_is_tried_and_the_file_is_kept(tmp_path):
+    with mirror(FILES) as (url, requests):
+        for _ in range(2):
+            download("set", CHECKSUMS, [f"{url}/{name}" for name in (*FAULTS, "good")], tmp_path)
+    assert (tmp_path / "data.gz").read_bytes() == FILES["data.gz"]
+    assert len(requests) == len(FAULTS) + 1
+
+
+def test_with_no_network_it_says_what_to_put_where():
+    with closed_port() as url, pytest.raises(IclopsError, match=r"data\.gz.*data_dir"):
+        check_reachable("set", CHECKSUMS, [url])

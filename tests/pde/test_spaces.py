@@ -1,0 +1,196 @@
+import meshio
+import numpy as np
+import pytest
+import skfem
+from scipy.integrate import quad
+from scipy.sparse.linalg import spsolve
+from skfem.helpers import dot, grad
+
+from iclops.common.errors import IclopsError
+from iclops.pde import elements, meshes
+from iclops.pde.assembly import dense
+from iclops.pde.field import RandomField, draw_fields
+from iclops.pde.space import converted, sine_space
+from iclops.systems.covariance import Covariates, Frame
+from iclops.systems.evaluation import Method
+from iclops.systems.family import Systems
+from iclops.systems.one_layer.layer import OneLayer
+from iclops.systems.reference import reference_scores
+from support import ROOT
+
+RING = str(ROOT / "config/examples/inputs/ring.msh")
+
+
+def pde(rng, count=2, **space):
+    rough = {"field": "lognormal", "amplitude": 3, "modes": 8}
+    family = Systems.resolve(
+        {"family": "elliptic", "space": space, "diffusion": rough, "potential": rough}
+    )
+    return family, draw_fields(family.diffusion, family.potential, family.space.axes, rng, count)
+
+
+@pytest.mark.parametrize(
+    "space",
+    [{"dim": 9}, {"mesh": "square", "refine": 2}, {"mesh": "lshape", "refine": 2}, {"mesh": RING}],
+)
+def test_p1_assembly_equals_scikit_fems(rng, space):
+    family, draws = pde(rng, basis="p1", **space)
+    mesh = family.space.triangulation()
+    basis = skfem.Basis(mesh, mesh.elem(), intorder=15 if mesh.dim() == 1 else 2)
+    low, extent = mesh.p.min(axis=1), np.ptp(mesh.p, axis=1)
+    points = (np.asarray(basis.global_coordinates()).reshape(mesh.dim(), -1).T - low) / extent
+    form = skfem.BilinearForm(lambda u, v, w: w.a * dot(grad(u), grad(v)) + w.V * u * v)
+    interior = np.ix_(mesh.interior_nodes(), mesh.interior_nodes())
+    a, v = (getattr(family, k).values(draws[k], points).reshape(2, *basis.dx.shape) for k in draws)
+    for task, ours in enumerate(family.assemble(draws)):
+        theirs = form.assemble(basis, a=a[task], V=v[task]).toarray()[interior]
+        np.testing.assert_allclose(ours, theirs, atol=1e-10)
+    np.testing.assert_allclose(
+        family.gram(), form.assemble(basis, a=1, V=1).toarray()[interior], atol=1e-10
+    )
+
+
+def test_sine_assembly_equals_adaptive_quadrature(rng):
+    family, draws = pde(rng, dim=32)
+    matrix = family.assemble(draws)[0]
+
+    def integrand(x, j, k):
+        a, v = (getattr(family, name).values(draws[name], np.array([[x]]))[0, 0] for name in draws)
+        return 2 * (a * j * k * np.cos(j * x) * np.cos(k * x) + v * np.sin(j * x) * np.sin(k * x))
+
+    for j, k in [(1, 1), (2, 5), (31, 32)]:
+        expected = quad(integrand, 0, 1, (j * np.pi, k * np.pi), limit=200)[0]
+        assert matrix[j - 1, k - 1] == pytest.approx(expected, rel=1e-7)
+
+
+def manufactured_errors(space, exact_gradient_at):
+    """The L² and H¹ errors for u = Π sin(πx), a = 1 + x and V = 2."""
+    x = space.mass.points
+    u = np.sin(np.pi * x).prod(axis=1)
+    source = ((1 + x[:, 0]) * x.shape[1] * np.pi**2 + 2) * u - gradient(x)[0]
+    matrix = space.stiffness.matrix(1 + space.stiffness.points[:, 0]) + space.mass.matrix(2.0)
+    solution = spsolve(matrix.tocsc(), space.load(source[:, None])[:, 0])
+    values, slopes = exact_gradient_at.mass, exact_gradient_at.stiffness
+    l2 = (
+        values.weights
+        @ (values.operators[0] @ solution - np.sin(np.pi * values.points).prod(axis=1)) ** 2
+    )
+    h1 = sum(
+        slopes.weights @ (d @ solution - g) ** 2
+        for d, g in zip(slopes.operators, gradient(slopes.points), strict=True)
+    )
+    return np.sqrt([l2, h1])
+
+
+def gradient(x):
+    others = np.sin(np.pi * x[:, ::-1]) if x.shape[1] == 2 else 1
+    return (np.pi * np.cos(np.pi * x) * others).T
+
+
+@pytest.mark.parametrize("build", [elements.p1_space, elements.difference_space])
+@pytest.mark.parametrize("domain", ["interval", "square", "lshape"])
+def test_convergence_rates_on_a_manufactured_solution(build, domain):
+    coarse = meshes.interval(1) if domain == "interval" else meshes.planar(domain)
+    errors = [
+        manufactured_errors(build(m), elements.p1_space(m))
+        for m in (coarse.refined(4), coarse.refined(5))
+    ]
+    np.testing.assert_allclose(np.log2(errors[0] / errors[1]), [2, 1], atol=0.05)
+
+
+def test_eigenfunctions_are_those_of_the_laplacian(rng):
+    family, draws = pde(rng, basis="eigen", mesh="square", refine=5, dim=4)
+    np.testing.assert_allclose(family.mass(), np.eye(4), atol=1e-10)
+    np.testing.assert_allclose(
+        np.diag(family.gram()), 1 + np.pi**2 * np.array([2, 5, 5, 8]), rtol=0.02
+    )
+    full = family.model_copy(
+        update={"space": pde(rng, basis="p1", mesh="square", refine=5)[0].space}
+    )
+    basis = full.space.built.on_nodes.T @ family.space.built.on_nodes
+    np.testing.assert_allclose(
+        family.assemble(draws), basis.T @ full.assemble(draws) @ basis, atol=1e-9
+    )
+
+
+def test_eigenfunctions_do_not_depend_on_the_eigensolver():
+    """The ring's eigenvalues come in pairs. One size takes the sparse solver, one the dense."""
+    mesh = meshes.planar(RING)
+    few, many = (elements.eigen_space(mesh, size).on_nodes for size in (4, 20))
+    np.testing.assert_allclose(few, many[:, :4], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("trained", "tested"), [("p1", "fd"), ("fd", "p1"), ("sine", "p1"), ("p1", "sine")]
+)
+def test_another_scheme_converts_to_the_training_coordinates(trained, tested):
+    errors = []
+    for dim in (31, 63):
+        (ours, draws), (other, _) = (
+            pde(np.random.default_rng(0), basis=b, dim=dim) for b in (trained, tested)
+        )
+        frame = Frame.of(ours, Covariates.resolve({"beta": 4}))
+        truth, given = (np.linalg.inv(family.assemble(draws)) for family in (ours, other))
+        difference = converted(given, other.space.built, ours.space.built) - truth
+        errors.append(
+            np.linalg.norm(frame.whitened(difference)) / np.linalg.norm(frame.whitened(truth))
+        )
+    assert errors[0] < 0.02
+    assert errors[1] < errors[0] / 2
+
+
+def test_fields_and_sources_have_the_stated_covariance(rng):
+    field = RandomField.resolve(
+        {"field": "lognormal", "amplitude": 2, "alpha": 3, "beta": 1, "modes": 4000}
+    )
+    # The Green's function of −Δ + 3 at the midpoint.
+    variance = 4 * np.tanh(np.sqrt(3) / 2) / (2 * np.sqrt(3))
+    assert np.sum(np.log(field.values(np.eye(4000), np.array([[0.5]]))) ** 2) == pytest.approx(
+        variance, rel=1e-3
+    )
+    root = Frame.of(pde(rng, dim=8)[0], Covariates.resolve({"alpha": 3, "beta": 2})).root
+    np.testing.assert_allclose(root, np.diag(1 / ((np.pi * np.arange(1, 9)) ** 2 + 3)), atol=1e-7)
+    np.testing.assert_allclose(dense(sine_space(8).mass.matrix()), np.eye(8), atol=1e-12)
+
+
+@pytest.mark.parametrize(("covariates", "rate"), [("smooth", 2), ("white", 1)])
+def test_corollary_2s_discretisation_rate(covariates, rate):
+    errors = []
+    for dim in (15, 31):
+        family, draws = pde(np.random.default_rng(0), basis="p1", dim=dim)
+        law = Covariates.resolve({"family": covariates})
+        oracle = Method("oracle", OneLayer.oracle(Frame.of(family, law)))
+        exact, total = (
+            s.estimate.value for s in reference_scores([oracle], family, law, draws, 3, (1000,))
+        )
+        # The coarse solution's squared norm is that of the reference, up to about the error.
+        assert total - exact == pytest.approx((dim + 1) / 1000, rel=2 * exact)
+        errors.append(exact)
+    assert np.log2(errors[0] / errors[1]) == pytest.approx(rate, abs=0.1)
+
+
+def test_a_mesh_file_keeps_its_order_and_loses_its_unused_nodes(tmp_path):
+    points = np.array([[9, 9, 0], *([x, y, 0] for y in range(3) for x in range(3))], float)
+    quads = np.array([[0, 1, 4, 3], [1, 2, 5, 4], [3, 4, 7, 6], [4, 5, 8, 7]]) + 1
+    meshio.write_points_cells(tmp_path / "grid.vtu", points, [("line", [[1, 2]]), ("quad", quads)])
+    mesh = meshes.planar(str(tmp_path / "grid.vtu"))
+    np.testing.assert_array_equal(mesh.p.T, points[1:, :2])
+    assert (mesh.nelements, list(mesh.interior_nodes())) == (8, [4])
+
+
+@pytest.mark.parametrize(
+    ("points", "cells", "cause"),
+    [
+        (np.eye(4, 3), [("tetra", [[0, 1, 2, 3]])], "2-D mesh"),
+        (np.eye(3), [("triangle", [[0, 1, 2]])], "plane"),
+        ([[0, 0, 0], [1, 0, 0], [2, 0, 0]], [("triangle", [[0, 1, 2]])], "triangle 1 has no area"),
+        (None, None, "cannot read"),
+    ],
+)
+def test_a_bad_mesh_is_named(tmp_path, points, cells, cause):
+    path = tmp_path / "bad.vtu"
+    path.write_text("not a mesh")
+    if cells:
+        meshio.write_points_cells(path, np.array(points, float), cells)
+    with pytest.raises(IclopsError, match=rf"bad\.vtu.*{cause}"):
+        meshes.read_mesh(path)

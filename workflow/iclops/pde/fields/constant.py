@@ -1,0 +1,21 @@
+import numpy as np
+
+from iclops.common.settings import NonNegative
+from iclops.pde.field import RandomField
+
+
+class Constant(RandomField):
+    """The same value everywhere, in every task."""
+
+    value: NonNegative = 1
+    """The value."""
+
+    def draw(self, rng: np.random.Generator, count: int, axes: int) -> np.ndarray:
+        return np.full((count, 1), self.value)
+
+    def values(self, draws: np.ndarray, points: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(draws, (len(draws), len(points)))
+
+    @property
+    def can_vanish(self) -> bool:
+        return self.value == 0

@@ -1,0 +1,34 @@
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from iclops.common.settings import NonNegative, check_order
+from iclops.pde.field import RandomField
+
+
+class Piecewise(RandomField):
+    """Constant on each cell of a regular grid, with independent uniform values."""
+
+    low: NonNegative = 1
+    """Least value."""
+    high: NonNegative = 2
+    """Greatest value."""
+    cells: Annotated[int, Field(ge=1, le=64)] = 5
+    """Cells along each axis. With 1, the field is a random constant."""
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        check_order(self.low, self.high)
+        return self
+
+    def draw(self, rng: np.random.Generator, count: int, axes: int) -> np.ndarray:
+        return rng.uniform(self.low, self.high, (count, self.cells**axes))
+
+    def values(self, draws: np.ndarray, points: np.ndarray) -> np.ndarray:
+        cell = np.clip((points * self.cells).astype(int), 0, self.cells - 1)
+        return draws[:, cell @ self.cells ** np.arange(points.shape[1])]
+
+    @property
+    def can_vanish(self) -> bool:
+        return self.low == 0

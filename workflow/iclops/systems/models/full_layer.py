@@ -1,0 +1,18 @@
+from typing import TYPE_CHECKING, Any
+
+from iclops.systems.model import SystemModel
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+class FullLayer(SystemModel):
+    """The layer of the paper's equation 2, with all of its 2d × 2d weights free."""
+
+    def training_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
+        return {"optimiser": "adam", "steps": 2000, "rate": 1e-2}
+
+    def build(self, dim: int) -> "nn.Module":
+        from iclops.systems.models.full_layer_network import FullLayerNetwork
+
+        return FullLayerNetwork(dim)

@@ -1,0 +1,51 @@
+"""Fit the one-layer model: to convergence by L-BFGS, or by a fixed number of Adam steps."""
+
+import logging
+from dataclasses import asdict
+
+import numpy as np
+
+from iclops.common.errors import IclopsError
+from iclops.common.scores import Fit
+from iclops.common.streams import stream
+from iclops.systems.covariance import Frame
+from iclops.systems.model import SystemTraining
+from iclops.systems.one_layer.adam import adam
+from iclops.systems.one_layer.curvature import sample_size
+from iclops.systems.one_layer.layer import OneLayer
+from iclops.systems.one_layer.lbfgs import minimise
+from iclops.systems.one_layer.loss import TrainingSet
+
+log = logging.getLogger(__name__)
+
+
+def fit_one_layer(operators: np.ndarray, frame: Frame, settings: SystemTraining, seed: int) -> Fit:
+    data = TrainingSet.draw(operators, frame, settings.prompt_length.mix, seed)
+    return fit_training_set(data, frame, settings, seed)
+
+
+def fit_training_set(data: TrainingSet, frame: Frame, settings: SystemTraining, seed: int) -> Fit:
+    p, q = _start(settings, frame.dim, seed)
+    start = OneLayer.from_whitened(p, q, frame)
+    first = data.slopes(q, p).loss
+    if settings.optimiser == "adam":
+        found = adam(data, frame, p, q, settings)
+    else:
+        sample = np.linalg.inv(data.balance) @ data.moments[: sample_size(frame.dim)]
+        found = minimise(data.slopes, q, sample, data.length, len(data.labels), settings.steps)
+    if not found.history[-1] <= 100 * max(1.0, first):
+        raise IclopsError(
+            f"training diverged: the loss went from {first:.3g} to {found.history[-1]:.3g}; "
+            "lower the learning rate"
+        )
+    log.info("%d steps, loss %.4g", len(found.history), found.history[-1])
+    weights = OneLayer.from_whitened(found.p, found.q, frame)
+    return Fit(asdict(start), asdict(weights), np.array([first, *found.history]), found.converged)
+
+
+def _start(settings: SystemTraining, dim: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    if settings.start == "diagonal":
+        entries = settings.start_scale * stream(seed, "start").uniform(1, 2, dim)
+        return np.diag(entries), np.diag(1 / entries)
+    size = 0.1 if settings.start == "small" else 1.0
+    return size * np.eye(dim), size * np.eye(dim)

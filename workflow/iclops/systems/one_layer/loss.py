@@ -1,0 +1,99 @@
+"""The loss of equation 8, with one prompt and one query for each of N tasks, and its gradient.
+
+The loss is quadratic in P, which least squares removes. Whitening only reparameterises it. Moments
+are float32, and the small solves float64.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import harmonic_mean
+from typing import Self
+
+import numpy as np
+
+from iclops.common.streams import stream
+from iclops.systems.covariance import Frame
+from iclops.systems.one_layer.gradient import Slopes, solve_scaled
+from iclops.systems.prompts import standard_rows
+
+_BLOCK = 2**18  # matrix entries handled at once, to stay in the cache
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """In whitened coordinates, scaled so that the loss is the relative squared error."""
+
+    moments: np.ndarray
+    """mean(y xᵀ) of each prompt, times `balance`."""
+    queries: np.ndarray
+    labels: np.ndarray
+    balance: np.ndarray
+    """Evens out the scales of the labels, so that float32 suffices to solve for P."""
+    length: float
+    """Of a prompt. The risk is affine in 1/n, so a mix acts as its harmonic mean."""
+
+    @classmethod
+    def draw(cls, operators: np.ndarray, frame: Frame, lengths: tuple[int, ...], seed: int) -> Self:
+        rng, dim = stream(seed, "training prompts"), frame.dim
+        moments = np.empty(operators.shape, np.float32)
+        queries = rng.standard_normal(operators.shape[:2], np.float32)
+        labels = np.empty_like(queries)
+        sample = frame.whitened(operators[:64])
+        scale = np.linalg.norm(sample, axis=(1, 2)).mean()
+        spread = np.concatenate([*sample, frame.noise * frame.weight], axis=1) / scale
+        axes, sizes, _ = np.linalg.svd(spread, full_matrices=False)
+        balance = axes.T / np.maximum(sizes, 1e-6 * sizes[0])[:, None]
+        weight, root = (
+            (balance @ frame.weight / scale).astype(np.float32),
+            frame.root.astype(np.float32),
+        )
+        stride = max(1, _BLOCK // dim**2) * len(lengths)
+        for start in range(0, len(operators), stride):
+            for offset, length in enumerate(lengths):
+                part = slice(start + offset, start + stride, len(lengths))
+                tasks = weight @ operators[part].astype(np.float32, copy=False) @ root
+                rows = standard_rows(rng, len(tasks), frame, length, np.float32)
+                outputs = tasks @ rows[..., :dim].mT
+                if frame.noise:
+                    outputs += frame.noise * weight @ rows[..., dim:].mT
+                moments[part] = outputs @ rows[..., :dim]
+                labels[part] = (tasks @ queries[part, :, None])[..., 0]
+        labels = labels @ np.linalg.inv(balance).T.astype(np.float32)
+        return cls(moments, queries, labels, balance, harmonic_mean(lengths))
+
+    def slopes(self, q: np.ndarray, p: np.ndarray | None = None) -> Slopes:
+        """Without a P, the best one for this Q is taken."""
+        keys, attended = q.T.astype(np.float32), np.empty_like(self.queries)
+        gram, cross, by_p, by_q = np.zeros((4, *q.shape))
+        for part in self._blocks:
+            keyed = self.queries[part] @ keys
+            np.matmul(self.moments[part], keyed[..., None], out=attended[part, :, None])
+            if p is None:
+                gram += attended[part].T @ attended[part]
+                cross += attended[part].T @ self.labels[part]
+        unbalance = np.linalg.inv(self.balance)
+        balanced = solve_scaled(gram, cross, 1e-7).T if p is None else p @ unbalance
+        single, loss = balanced.astype(np.float32), 0.0
+        # Backwards, since the last moments are still in the cache.
+        for part in reversed(self._blocks):
+            residual = attended[part] @ single.T - self.labels[part]
+            loss += _sum_of_squares(residual)
+            by_q += ((residual @ single)[:, None] @ self.moments[part])[:, 0].T @ self.queries[part]
+            if p is not None:
+                by_p += residual.T @ attended[part]
+        by_p, by_q = 2 * by_p @ unbalance.T / self.total, 2 * by_q / self.total
+        return Slopes(loss / self.total, balanced @ self.balance, by_q, by_p)
+
+    @cached_property
+    def total(self) -> float:
+        return _sum_of_squares(self.labels)
+
+    @cached_property
+    def _blocks(self) -> list[slice]:
+        count, dim = self.queries.shape
+        size = max(1024, _BLOCK // dim**2)
+        return [slice(start, start + size) for start in range(0, count, size)]
+
+
+def _sum_of_squares(rows: np.ndarray) -> float:
+    return float(np.einsum("ti,ti->t", rows, rows).sum(dtype=np.float64))

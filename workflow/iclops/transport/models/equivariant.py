@@ -1,0 +1,35 @@
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field
+
+from iclops.transport.model import TransportModel
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+class Equivariant(TransportModel):
+    """Sinkhorn steps as attention layers on the whitened prompt. Works on unseen distributions."""
+
+    layers: Annotated[int, Field(ge=1, le=64)] = 6
+    """Sinkhorn steps."""
+
+    def training_defaults(self, dim: int | None) -> dict[str, Any]:
+        classes = dim is None
+        return {
+            "prompt_length": {"mix": [64, 256] if classes else [16, 64, 256]},
+            # Real classes need the sharp maps that a heavier cost would smooth away.
+            **({"penalty": 1e5} if classes else {"tasks": 1000}),
+            "steps": 500,
+            "batch": 4,
+            "queries": 256,
+            "rate": 3e-2,
+        }
+
+    def hidden_width(self, dim: int) -> int:
+        return 64 * self.layers
+
+    def build(self, dim: int) -> "nn.Module":
+        from iclops.transport.models.equivariant_network import EquivariantNetwork
+
+        return EquivariantNetwork(dim, self.layers)

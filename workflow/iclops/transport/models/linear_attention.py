@@ -1,0 +1,37 @@
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+from pydantic import Field
+
+from iclops.transport.model import TransportModel
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+class LinearAttention(TransportModel):
+    """The model of the paper's section 2.3, for centred Gaussians: x ↦ Q · mean(φφᵀ) · Qᵀ x."""
+
+    standardised: ClassVar[bool] = False
+    gains_from_gpu: ClassVar[bool] = False
+
+    width: Annotated[int, Field(ge=1, le=8192)] = 32
+    """Hidden width of φ."""
+
+    def training_defaults(self, dim: int | None) -> dict[str, Any]:
+        return {
+            "prompt_length": 1000,
+            "tasks": 1000,
+            "steps": 1000,
+            "batch": 8,
+            "rate": 2e-2,
+            "loss": "quadratic",
+            "penalty": 1000,
+        }
+
+    def hidden_width(self, dim: int) -> int:
+        return self.width
+
+    def build(self, dim: int) -> "nn.Module":
+        from iclops.transport.models.linear_attention_network import LinearAttentionNetwork
+
+        return LinearAttentionNetwork(dim, self.width)
