@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.timing import Row, best_times, timed_with_memory
 from iclops.common.settings import Mix
-from iclops.systems.covariance import Covariates, Frame
+from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.evaluation import Method, evaluate
 from iclops.systems.family import Systems
 from iclops.systems.model import SystemTraining
@@ -15,7 +15,7 @@ from iclops.systems.one_layer.fitting import fit_one_layer
 from iclops.systems.one_layer.layer import OneLayer
 
 FAMILY = Systems.resolve({"family": "rotated"})
-FRAME = Frame.of(FAMILY, Covariates.resolve({}))
+WHITENING = Whitening.of(FAMILY, Covariates.resolve({}))
 
 
 def _operators(count: int) -> np.ndarray:
@@ -24,13 +24,13 @@ def _operators(count: int) -> np.ndarray:
 
 def _fit(tasks: int = 20_000, length: int = 2000) -> object:
     return fit_one_layer(
-        _operators(tasks), FRAME, SystemTraining(prompt_length=Mix(mix=(length,))), 0
+        _operators(tasks), WHITENING, SystemTraining(prompt_length=Mix(mix=(length,))), 0
     )
 
 
 def _score(tasks: int) -> object:
-    methods = [Method("oracle", OneLayer.oracle(FRAME))]
-    return list(evaluate(methods, _operators(tasks), FRAME, (1000, 4000, 16000), 0))
+    methods = [Method("oracle", OneLayer.oracle(WHITENING))]
+    return list(evaluate(methods, _operators(tasks), WHITENING, (1000, 4000, 16000), 0))
 
 
 def tenfold(case: str, usual: tuple[float, float], larger: tuple[float, float]) -> Row:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from benchmarks.timing import Row, timed, timed_with_memory
-from iclops.systems.covariance import Covariates, Frame
+from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.family import Systems
 from iclops.systems.model import SystemTraining
 from iclops.systems.one_layer.fitting import fit_training_set
@@ -21,19 +21,21 @@ SAME_LOSS, NEAR_LOSS = 1.001, 1.05  # in multiples of our converged loss
 
 def run() -> Iterator[Row]:
     family = Systems.resolve({"family": "elliptic"})
-    frame = Frame.of(family, Covariates.resolve({}))
+    whitening = Whitening.of(family, Covariates.resolve({}))
     operators = np.linalg.inv(family.sample(np.random.default_rng(0), 20_000)).astype(np.float32)
-    data = TrainingSet.draw(operators, frame, (2000,), seed=0)
+    data = TrainingSet.draw(operators, whitening, (2000,), seed=0)
     del operators
 
     def ours(steps: int = 2000) -> np.ndarray:
-        return fit_training_set(data, frame, SystemTraining(steps=steps), seed=0).history
+        return fit_training_set(data, whitening, SystemTraining(steps=steps), seed=0).history
 
     history, converged = ours(), timed(ours)
     goals = {share: share * history[-1] for share in (SAME_LOSS, NEAR_LOSS)}
     fits = [partial(ours, int(np.argmax(history <= goal))) for goal in goals.values()]
     times = [timed_with_memory(fit) for fit in fits]
-    runs = {rate: _adam(data, frame, rate, goals[SAME_LOSS], CAP * times[0][0]) for rate in RATES}
+    runs = {
+        rate: _adam(data, whitening, rate, goals[SAME_LOSS], CAP * times[0][0]) for rate in RATES
+    }
     for (share, goal), (seconds, peak) in zip(goals.items(), times, strict=True):
         loss, elapsed, rate = min((*_arrival(trace, goal), rate) for rate, trace in runs.items())
         note = f"to {share - 1:.1%} above the loss that ours converges to in {converged:.2g} s"
@@ -50,14 +52,14 @@ def _arrival(trace: list[tuple[float, float]], goal: float) -> tuple[float, floa
 
 
 def _adam(
-    data: TrainingSet, frame: Frame, rate: float, goal: float, cap: float
+    data: TrainingSet, whitening: Whitening, rate: float, goal: float, cap: float
 ) -> list[tuple[float, float]]:
     """The loss and the time at each step, from (I, I), the paper's start."""
-    unweight = np.linalg.inv(frame.weight)
+    unweight = np.linalg.inv(whitening.weight)
     unbalance = (unweight @ np.linalg.inv(data.balance)).astype(np.float32)
     moments, queries = torch.tensor(unbalance @ data.moments), torch.tensor(data.queries)
-    labels, weight = torch.tensor(data.labels), torch.tensor(frame.weight).float()
-    p, q = (torch.eye(frame.dim, requires_grad=True) for _ in range(2))
+    labels, weight = torch.tensor(data.labels), torch.tensor(whitening.weight).float()
+    p, q = (torch.eye(whitening.dim, requires_grad=True) for _ in range(2))
     optimiser, trace = torch.optim.Adam([p, q], rate), list[tuple[float, float]]()
     started = time.perf_counter()
     while not trace or (trace[-1][0] > goal and trace[-1][1] < cap):

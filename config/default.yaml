@@ -322,7 +322,7 @@ experiments:
         statistic: r2
         against: train_prompt_length
         at_least: 0.830
-      - claim: So does the map error
+      - claim: The map error follows a/√n + b/n + c in the training length
         metric: map_error
         where: {test_prompt_length: 5000}
         statistic: r2

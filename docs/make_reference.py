@@ -18,7 +18,7 @@ from iclops.pipeline.config import schema
 from iclops.report.settings import Claim, Overlay
 from iclops.systems.covariance import Covariates
 from iclops.systems.family import Systems
-from iclops.systems.model import Solver, SystemTraining
+from iclops.systems.model import SystemArchitecture, SystemTraining
 from iclops.transport.family import Targets
 from iclops.transport.model import TransportModel, TransportTraining
 
@@ -31,7 +31,7 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "Systems: space": Discretisation,
     "Systems: fields": RandomField,
     "Systems: covariates": Covariates,
-    "Systems: model": Solver,
+    "Systems: model": SystemArchitecture,
     "Systems: train": SystemTraining,
     "Systems: test": schema.SystemsTest,
     "Transport: tasks": Targets,

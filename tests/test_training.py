@@ -10,8 +10,8 @@ from iclops.common.errors import IclopsError
 from iclops.latent import pretraining
 from iclops.latent.settings import AutoencoderSettings
 from iclops.systems import network_training
-from iclops.systems.covariance import Frame
-from iclops.systems.model import Solver, SystemTraining
+from iclops.systems.covariance import Whitening
+from iclops.systems.model import SystemArchitecture, SystemTraining
 from iclops.training import loop
 from iclops.training.adam import Adam
 from iclops.training.loop import Session
@@ -32,9 +32,12 @@ def transport(architecture, session, steps=STEPS, **changes):
 
 
 def systems(architecture, session):
-    model, frame = Solver.resolve({"architecture": architecture}), Frame(np.eye(2), np.eye(2), 0.1)
+    model, whitening = (
+        SystemArchitecture.resolve({"architecture": architecture}),
+        Whitening(np.eye(2), np.eye(2), 0.1),
+    )
     settings = SystemTraining(steps=STEPS, batch=4, prompt_length=9)
-    return network_training.train_network(model, settings, np.eye(2)[None], frame, 0, session)
+    return network_training.train_network(model, settings, np.eye(2)[None], whitening, 0, session)
 
 
 def autoencoder(shape, session):

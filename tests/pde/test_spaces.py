@@ -11,7 +11,7 @@ from iclops.pde import elements, meshes
 from iclops.pde.assembly import dense
 from iclops.pde.field import RandomField, draw_fields
 from iclops.pde.space import converted, sine_space
-from iclops.systems.covariance import Covariates, Frame
+from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.evaluation import Method
 from iclops.systems.family import Systems
 from iclops.systems.one_layer.layer import OneLayer
@@ -129,11 +129,12 @@ def test_another_scheme_converts_to_the_training_coordinates(trained, tested):
         (ours, draws), (other, _) = (
             pde(np.random.default_rng(0), basis=b, dim=dim) for b in (trained, tested)
         )
-        frame = Frame.of(ours, Covariates.resolve({"beta": 4}))
+        whitening = Whitening.of(ours, Covariates.resolve({"beta": 4}))
         truth, given = (np.linalg.inv(family.assemble(draws)) for family in (ours, other))
         difference = converted(given, other.space.built, ours.space.built) - truth
         errors.append(
-            np.linalg.norm(frame.whitened(difference)) / np.linalg.norm(frame.whitened(truth))
+            np.linalg.norm(whitening.whitened(difference))
+            / np.linalg.norm(whitening.whitened(truth))
         )
     assert errors[0] < 0.02
     assert errors[1] < errors[0] / 2
@@ -148,7 +149,7 @@ def test_fields_and_sources_have_the_stated_covariance(rng):
     assert np.sum(np.log(field.values(np.eye(4000), np.array([[0.5]]))) ** 2) == pytest.approx(
         variance, rel=1e-3
     )
-    root = Frame.of(pde(rng, dim=8)[0], Covariates.resolve({"alpha": 3, "beta": 2})).root
+    root = Whitening.of(pde(rng, dim=8)[0], Covariates.resolve({"alpha": 3, "beta": 2})).root
     np.testing.assert_allclose(root, np.diag(1 / ((np.pi * np.arange(1, 9)) ** 2 + 3)), atol=1e-7)
     np.testing.assert_allclose(dense(sine_space(8).mass.matrix()), np.eye(8), atol=1e-12)
 
@@ -159,7 +160,7 @@ def test_corollary_2s_discretisation_rate(covariates, rate):
     for dim in (15, 31):
         family, draws = pde(np.random.default_rng(0), basis="p1", dim=dim)
         law = Covariates.resolve({"family": covariates})
-        oracle = Method("oracle", OneLayer.oracle(Frame.of(family, law)))
+        oracle = Method("oracle", OneLayer.oracle(Whitening.of(family, law)))
         exact, total = (
             s.estimate.value for s in reference_scores([oracle], family, law, draws, 3, (1000,))
         )

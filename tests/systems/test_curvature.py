@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from iclops.systems.covariance import Covariates, Frame
+from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.family import Systems
 from iclops.systems.model import SystemTraining
 from iclops.systems.one_layer.curvature import Curvature
@@ -12,8 +12,10 @@ from iclops.systems.one_layer.loss import TrainingSet
 
 def training_set(rng, tasks, count, **covariates):
     family = Systems.resolve(tasks)
-    frame = Frame.of(family, Covariates.resolve(covariates))
-    return TrainingSet.draw(np.linalg.inv(family.sample(rng, count)), frame, (500,), 0), frame
+    whitening = Whitening.of(family, Covariates.resolve(covariates))
+    return TrainingSet.draw(
+        np.linalg.inv(family.sample(rng, count)), whitening, (500,), 0
+    ), whitening
 
 
 def test_the_preconditioner_is_symmetric_and_positive(rng):
@@ -38,14 +40,14 @@ def test_between_equal_tasks_a_rotation_is_followed_and_a_stretch_is_not(rng):
     ],
 )
 def test_scipy_finds_nothing_lower_from_our_minimum(rng, tasks, covariates):
-    data, frame = training_set(rng, tasks, 2000, **covariates)
-    fit = fit_training_set(data, frame, SystemTraining(), seed=0)
+    data, whitening = training_set(rng, tasks, 2000, **covariates)
+    fit = fit_training_set(data, whitening, SystemTraining(), seed=0)
     assert fit.converged
     assert (np.diff(fit.history) <= 0).all()
-    q = frame.root.T @ fit.weights["Q"] @ frame.root
+    q = whitening.root.T @ fit.weights["Q"] @ whitening.root
 
     def relative_loss(entries):
-        slopes = data.slopes(entries.reshape(q.shape))
-        return slopes.loss / fit.history[-1], slopes.by_q.ravel() / fit.history[-1]
+        loss_gradient = data.loss_gradient(entries.reshape(q.shape))
+        return loss_gradient.loss / fit.history[-1], loss_gradient.by_q.ravel() / fit.history[-1]
 
     assert minimize(relative_loss, q.ravel(), jac=True).fun > 1 - 2e-4

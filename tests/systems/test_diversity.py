@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.linalg import block_diag, null_space
 
 from iclops.systems import diversity
-from iclops.systems.covariance import Frame
+from iclops.systems.covariance import Whitening
 from iclops.systems.diversity import certify
 from iclops.systems.family import Systems
 from iclops.systems.one_layer.layer import OneLayer
@@ -69,16 +69,16 @@ def test_single_precision_does_not_fake_diversity(rng):
 def test_proposition_2_needs_the_corrected_order(rng):
     """P must commute with A₁⁻¹A₂. Commuting with A₁A₂⁻¹, as printed, is not enough."""
     first, second = 2 * np.eye(3) + rng.uniform(-1, 1, (2, 3, 3))
-    frame = Frame(np.tril(rng.uniform(0.5, 1, (3, 3))), np.eye(3))
+    whitening = Whitening(np.tril(rng.uniform(0.5, 1, (3, 3))), np.eye(3))
 
     def floor(p):
         q = (
-            np.linalg.inv(frame.root @ frame.root.T)
+            np.linalg.inv(whitening.root @ whitening.root.T)
             @ first
             @ np.linalg.inv(p)
             @ np.linalg.inv(first)
         )
-        return OneLayer(p, q).risk(np.linalg.inv([first, second]), frame).floor.max()
+        return OneLayer(p, q).risk(np.linalg.inv([first, second]), whitening).floor.max()
 
     assert floor(np.linalg.inv(first) @ second) < 1e-20
     assert floor(first @ np.linalg.inv(second)) > 1e-3

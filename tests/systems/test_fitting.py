@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from iclops.common.errors import IclopsError
-from iclops.systems.covariance import Covariates, Frame
+from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.evaluation import Method, evaluate
 from iclops.systems.family import Systems
 from iclops.systems.model import SystemTraining
@@ -18,14 +18,14 @@ PDE = {"family": "elliptic", "space": {"basis": "p1", "dim": 5}}
 
 def problem(rng, tasks, count, **covariates):
     family = Systems.resolve(tasks)
-    return np.linalg.inv(family.sample(rng, count)), Frame.of(
+    return np.linalg.inv(family.sample(rng, count)), Whitening.of(
         family, Covariates.resolve(covariates)
     )
 
 
 def test_figure_2_has_the_published_values(rng):
-    operators, frame = problem(rng, ROTATED, 5000)
-    fit = fit_one_layer(operators, frame, SystemTraining(), seed=0)
+    operators, whitening = problem(rng, ROTATED, 5000)
+    fit = fit_one_layer(operators, whitening, SystemTraining(), seed=0)
     assert fit.converged
     assert fit.history[0] > 0.9  # the start knows nothing
     method = Method("transformer", OneLayer(**fit.weights))
@@ -42,30 +42,30 @@ def test_figure_2_has_the_published_values(rng):
 
 @pytest.mark.parametrize("fitted", [True, False])
 def test_the_optimum_shrinks_by_n_over_n_plus_d_plus_1(rng, fitted):
-    operators, frame = problem(rng, {"family": "rotated", "dim": 3, "high": 4}, 40_000)
+    operators, whitening = problem(rng, {"family": "rotated", "dim": 3, "high": 4}, 40_000)
     if fitted:
         layer = OneLayer(
-            **fit_one_layer(operators, frame, SystemTraining(prompt_length=20), 0).weights
+            **fit_one_layer(operators, whitening, SystemTraining(prompt_length=20), 0).weights
         )
     else:
-        layer = population_minimiser(operators, frame, 20)
+        layer = population_minimiser(operators, whitening, 20)
     np.testing.assert_allclose(layer.P @ layer.Q, 20 / 24 * np.eye(3), atol=0.015)
 
 
 def test_nothing_nearby_beats_the_population_minimiser(rng):
-    operators, frame = problem(rng, PDE, 200, family="smooth", label_noise=1e-4)
-    best = population_minimiser(operators, frame, 50)
-    least = best.risk(operators, frame).at(50).mean()
+    operators, whitening = problem(rng, PDE, 200, family="smooth", label_noise=1e-4)
+    best = population_minimiser(operators, whitening, 50)
+    least = best.risk(operators, whitening).at(50).mean()
     for _ in range(20):
         p, q = np.eye(5) + 1e-3 * rng.standard_normal((2, 5, 5))
-        assert OneLayer(p @ best.P, best.Q @ q).risk(operators, frame).at(50).mean() > least
+        assert OneLayer(p @ best.P, best.Q @ q).risk(operators, whitening).at(50).mean() > least
 
 
-def plain_loss(data, frame):
+def plain_loss(data, whitening):
     """Equation 8 in torch, for the plain P and the whitened Q."""
     moments = torch.tensor(np.linalg.inv(data.balance) @ data.moments)
     queries, labels, weight = (
-        torch.tensor(a).double() for a in (data.queries, data.labels, frame.weight)
+        torch.tensor(a).double() for a in (data.queries, data.labels, whitening.weight)
     )
 
     def loss(p, q):
@@ -76,10 +76,10 @@ def plain_loss(data, frame):
 
 
 def test_adam_takes_the_steps_of_torchs(rng):
-    operators, frame = problem(rng, PDE, 300)
+    operators, whitening = problem(rng, PDE, 300)
     settings = SystemTraining(optimiser="adam", steps=30, start="identity", prompt_length=30)
-    fit = fit_one_layer(operators, frame, settings, seed=0)
-    loss = plain_loss(TrainingSet.draw(operators, frame, (30,), 0), frame)
+    fit = fit_one_layer(operators, whitening, settings, seed=0)
+    loss = plain_loss(TrainingSet.draw(operators, whitening, (30,), 0), whitening)
     weights = [torch.eye(5, dtype=torch.float64, requires_grad=True) for _ in range(2)]
     optimiser = torch.optim.Adam(weights, settings.rate)
     for _ in range(30):
@@ -92,17 +92,19 @@ def test_adam_takes_the_steps_of_torchs(rng):
 
 
 def test_the_whitened_fit_ends_where_the_plain_loss_is_flat(rng):
-    operators, frame = problem(rng, PDE, 2000, family="smooth", label_noise=1e-4)
-    fit = fit_one_layer(operators, frame, SystemTraining(prompt_length={"mix": [20, 40]}), seed=0)
-    loss = plain_loss(TrainingSet.draw(operators, frame, (20, 40), 0), frame)
-    whitened = frame.root.T @ fit.weights["Q"] @ frame.root
+    operators, whitening = problem(rng, PDE, 2000, family="smooth", label_noise=1e-4)
+    fit = fit_one_layer(
+        operators, whitening, SystemTraining(prompt_length={"mix": [20, 40]}), seed=0
+    )
+    loss = plain_loss(TrainingSet.draw(operators, whitening, (20, 40), 0), whitening)
+    whitened = whitening.root.T @ fit.weights["Q"] @ whitening.root
     weights = [torch.tensor(w, requires_grad=True) for w in (fit.weights["P"], whitened)]
     assert loss(*weights).item() == pytest.approx(fit.history[-1], rel=1e-4)
     optimiser = torch.optim.LBFGS(weights, max_iter=100, line_search_fn="strong_wolfe")
     optimiser.step(lambda: (optimiser.zero_grad(), value := loss(*weights), value.backward())[1])
     assert loss(*weights).item() > fit.history[-1] * (1 - 1e-3)
     # The training loss is a sample of the exact risk.
-    risk = OneLayer(**fit.weights).risk(operators, frame)
+    risk = OneLayer(**fit.weights).risk(operators, whitening)
     exact = (risk.at(20) + risk.at(40)).mean() / 2 / risk.truth.mean()
     assert fit.history[-1] == pytest.approx(exact, rel=0.2)
 
@@ -111,8 +113,8 @@ def test_the_whitened_fit_ends_where_the_plain_loss_is_flat(rng):
     ("dim", "count", "length"), [(1, 500, 50), (4, 500, 2), (4, 2, 50), (1, 1, 1)]
 )
 def test_degenerate_sizes_still_fit(rng, dim, count, length):
-    operators, frame = problem(rng, {"family": "rotated", "dim": dim}, count)
-    fit = fit_one_layer(operators, frame, SystemTraining(prompt_length=length), seed=0)
+    operators, whitening = problem(rng, {"family": "rotated", "dim": dim}, count)
+    fit = fit_one_layer(operators, whitening, SystemTraining(prompt_length=length), seed=0)
     assert fit.history[-1] < fit.history[0]
     assert np.isfinite(fit.weights["P"]).all()
 

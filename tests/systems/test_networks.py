@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 import literal
 from iclops.common.errors import IclopsError
-from iclops.systems.covariance import Covariates, Frame
+from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.evaluation import Method, evaluate
 from iclops.systems.family import Systems
-from iclops.systems.model import Solver, SystemTraining
+from iclops.systems.model import SystemArchitecture, SystemTraining
 from iclops.systems.models.deep_network import DeepNetwork
 from iclops.systems.models.full_layer_network import FullLayerNetwork
 from iclops.systems.network_training import NetworkSolver, train_network
@@ -24,7 +24,7 @@ def randomised(network, rng, size=1.0):
 
 
 def answer(network, inputs, outputs, query):
-    plain = Frame(np.eye(len(query)), np.eye(len(query)))
+    plain = Whitening(np.eye(len(query)), np.eye(len(query)))
     return NetworkSolver(network, plain)(Prompts.from_samples(inputs, outputs), query[None, None])[
         0, 0
     ]
@@ -63,12 +63,12 @@ def test_no_weights_make_the_normalised_stack_diverge(seed, magnitude):
 
 
 def trained_error(rng, steps, rho, **model):
-    family, architecture = Systems.resolve({"family": "rotated"}), Solver.resolve(model)
-    frame, shifted = (Frame.of(family, Covariates.resolve({"rho": r})) for r in (0, rho))
+    family, architecture = Systems.resolve({"family": "rotated"}), SystemArchitecture.resolve(model)
+    whitening, shifted = (Whitening.of(family, Covariates.resolve({"rho": r})) for r in (0, rho))
     settings = SystemTraining(prompt_length=200, steps=steps, rate=3e-2)
     training, test = np.linalg.inv(family.sample(rng, 400)).reshape(2, 200, 10, 10)
-    fit = train_network(architecture, settings, training, frame, 0, Session())
-    method = Method("deep", NetworkSolver.restore(architecture, fit.weights, frame))
+    fit = train_network(architecture, settings, training, whitening, 0, Session())
+    method = Method("deep", NetworkSolver.restore(architecture, fit.weights, whitening))
     return next(evaluate([method], test, shifted, (200,), 0)).estimate.value
 
 

@@ -6,7 +6,7 @@ from scipy import stats
 
 import literal
 from iclops.systems import baselines
-from iclops.systems.covariance import Frame
+from iclops.systems.covariance import Whitening
 from iclops.systems.evaluation import Method, evaluate
 from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.prompts import Prompts, standard_rows, wishart_rows
@@ -19,14 +19,14 @@ def random_problem(rng, dim, noise=0.0):
     root, weight = (np.tril(rng.uniform(0.3, 1, (dim, dim))) for _ in range(2))
     operators = np.eye(dim) + 0.3 * rng.standard_normal((1, dim, dim))
     layer = OneLayer(*(np.eye(dim) + 0.3 * rng.standard_normal((2, dim, dim))))
-    return Frame(root, weight.T, noise), operators, layer
+    return Whitening(root, weight.T, noise), operators, layer
 
 
 @pytest.mark.parametrize(("dim", "length"), SIZES)
 def test_lemma_8(rng, dim, length):
-    frame, _, _ = random_problem(rng, dim)
-    rows = wishart_rows(rng, 100_000, dim, length) @ frame.root.T
-    moments, sigma = rows.mT @ rows, frame.root @ frame.root.T
+    whitening, _, _ = random_problem(rng, dim)
+    rows = wishart_rows(rng, 100_000, dim, length) @ whitening.root.T
+    moments, sigma = rows.mT @ rows, whitening.root @ whitening.root.T
     k = np.eye(dim) + 0.5
     samples = moments @ k @ moments
     expected = (1 + 1 / length) * sigma @ k @ sigma + np.trace(sigma @ k) / length * sigma
@@ -43,8 +43,10 @@ def test_moments_follow_scipys_wishart_law(rng):
 @pytest.mark.parametrize(("dim", "length"), SIZES)
 @pytest.mark.parametrize("noise", [0, 0.5])
 def test_fast_path_equals_the_full_attention_layer(rng, dim, length, noise):
-    frame, operators, layer = random_problem(rng, dim, noise)
-    prompts = Prompts.from_rows(standard_rows(rng, 1, frame, length), operators, frame, length)
+    whitening, operators, layer = random_problem(rng, dim, noise)
+    prompts = Prompts.from_rows(
+        standard_rows(rng, 1, whitening, length), operators, whitening, length
+    )
     inputs, outputs = prompts.samples(0, rng)
     queries = rng.standard_normal((6, dim))
     expected = [literal.one_layer(layer, inputs, outputs, query) for query in queries]
@@ -56,27 +58,29 @@ def test_fast_path_equals_the_full_attention_layer(rng, dim, length, noise):
 @pytest.mark.parametrize(("dim", "length"), SIZES)
 @pytest.mark.parametrize("noise", [0, 0.5])
 def test_lemma_9_against_explicit_prompts(rng, dim, length, noise):
-    frame, operators, layer = random_problem(rng, dim, noise)
-    x = rng.standard_normal((100_000, length + 1, dim)) @ frame.root.T
+    whitening, operators, layer = random_problem(rng, dim, noise)
+    x = rng.standard_normal((100_000, length + 1, dim)) @ whitening.root.T
     y = x @ operators[0].T
     labels = y[:, :-1] + noise * rng.standard_normal(y[:, :-1].shape)
     predicted = layer.P @ (labels.mT @ x[:, :-1] / length) @ layer.Q @ x[:, -1, :, None]
-    errors = (((predicted[..., 0] - y[:, -1]) @ frame.weight.T) ** 2).sum(-1)
-    assert abs(layer.risk(operators, frame).at(length)[0] - errors.mean()) < 4 * stats.sem(errors)
+    errors = (((predicted[..., 0] - y[:, -1]) @ whitening.weight.T) ** 2).sum(-1)
+    assert abs(layer.risk(operators, whitening).at(length)[0] - errors.mean()) < 4 * stats.sem(
+        errors
+    )
 
 
 @given(st.integers(1, 6), st.integers(1, 1000), st.floats(0.1, 10), st.integers(0, 99))
 def test_lemma_10(dim, length, scale, seed):
-    frame, operators, _ = random_problem(np.random.default_rng(seed), dim)
-    oracle = OneLayer.oracle(frame)
-    risk = OneLayer(scale * oracle.P, oracle.Q / scale).risk(operators, frame)
+    whitening, operators, _ = random_problem(np.random.default_rng(seed), dim)
+    oracle = OneLayer.oracle(whitening)
+    risk = OneLayer(scale * oracle.P, oracle.Q / scale).risk(operators, whitening)
     assert risk.at(length) / risk.truth == pytest.approx((dim + 1) / length)
 
 
 def test_sampled_scores_agree_with_the_exact_risk(rng):
-    frame, operators, layer = random_problem(rng, 3)
+    whitening, operators, layer = random_problem(rng, 3)
     methods = [Method("layer", layer), Method("solver", baselines.least_squares)]
-    found = evaluate(methods, np.repeat(operators, 20_000, 0), frame, (10,), seed=0)
+    found = evaluate(methods, np.repeat(operators, 20_000, 0), whitening, (10,), seed=0)
     scores = {(score.method, score.metric): score.estimate for score in found}
     sampled = scores["layer", "sampled_mse"]
     assert abs(sampled.value - scores["layer", "relative_mse"].value) < 4 * sampled.stderr
@@ -97,10 +101,10 @@ def test_least_squares_and_ridge_equal_those_of_other_libraries(rng):
 
 def test_tuned_ridge_finds_the_bayes_penalty(rng):
     """For standard normal entries of G, the best penalty on the mean moments is σ² / n."""
-    frame, operators = Frame(np.eye(5), np.eye(5), 1.0), rng.standard_normal((2000, 5, 5))
-    prompts = Prompts.from_rows(standard_rows(rng, 2000, frame, 6), operators, frame, 6)
+    whitening, operators = Whitening(np.eye(5), np.eye(5), 1.0), rng.standard_normal((2000, 5, 5))
+    prompts = Prompts.from_rows(standard_rows(rng, 2000, whitening, 6), operators, whitening, 6)
     query = np.broadcast_to(np.eye(5), operators.shape)
-    tuned = baselines.tuned_ridge(rng.standard_normal((256, 5, 5)), frame, 0)(prompts, query)
+    tuned = baselines.tuned_ridge(rng.standard_normal((256, 5, 5)), whitening, 0)(prompts, query)
     errors = [
         np.mean((g.mT - operators) ** 2) for g in (tuned, baselines.ridge(prompts, query, 1 / 6))
     ]

@@ -9,19 +9,21 @@ from iclops.transport.evaluation import Method, evaluate, on_prompt
 from iclops.transport.family import Targets
 from iclops.transport.model import TransportModel, TransportTraining
 from iclops.transport.tasks import Source, draw_pools
-from iclops.transport.transport_map import Mover, restore
+from iclops.transport.transport_map import TransportMap, restore
 from iclops.transport.trials import FamilyTrials
 
 
 def scrambled(architecture, rng):
     """With every weight disturbed, since a zero start would pass any test of invariance."""
-    mover = seeded(lambda: Mover(TransportModel.resolve({"architecture": architecture}), 3), 0)
-    mover.standardise(
+    transport_map = seeded(
+        lambda: TransportMap(TransportModel.resolve({"architecture": architecture}), 3), 0
+    )
+    transport_map.standardise(
         Source(3), draw_pools(Targets.resolve({"family": "convex", "dim": 3}), rng, 3, 50), 0
     )
-    for parameter in mover.parameters():
+    for parameter in transport_map.parameters():
         parameter.data += torch.tensor(0.1 * rng.standard_normal(parameter.shape)).float()
-    return mover.eval()
+    return transport_map.eval()
 
 
 @pytest.mark.parametrize("architecture", TransportModel.names())

@@ -45,7 +45,8 @@ def diversity(arguments: Namespace) -> None:
     found = certify(matrices, most=len(matrices))
     print(f"{len(matrices)} matrices of size {matrices.shape[1]}")
     print(f"centraliser dimension: {found.centraliser_dimension}")
-    print(f"gap: {'at most ' * (found.gap_is_bound and found.diverse)}{found.gap:.3g}")
+    bound = "at most " if found.gap_is_bound and found.diverse else ""
+    print(f"gap: {bound}{found.gap:.3g}")
     print(warning(found.centraliser_dimension, found.gap) or "The tasks are diverse.")
 
 
@@ -60,8 +61,9 @@ def _open(arguments: Namespace, action: str, inputs: list[Path | None]) -> Any:
             and (out.samefile(path) or path.resolve() in out.resolve().parents)
         ):
             raise IclopsError(f"{out} would overwrite the input {path}; choose another --out")
-    for text in (text for text in arguments.select if "=" not in text):
-        raise IclopsError(f"--select takes KEY=VALUE, not '{text}'")
+    for text in arguments.select:
+        if "=" not in text:
+            raise IclopsError(f"--select takes KEY=VALUE, not '{text}'")
     model = load(arguments.experiment, **dict(text.split("=", 1) for text in arguments.select))
     if not hasattr(model, action):
         other = "solve" if action == "transport" else "transport"

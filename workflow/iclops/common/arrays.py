@@ -15,13 +15,17 @@ def real(array: np.ndarray, where: str) -> np.ndarray:
 
 def invert(matrices: np.ndarray, where: str) -> np.ndarray:
     """The solution operators G = A⁻¹. A matrix that has none is named."""
-    for index, row, _ in np.argwhere(~np.isfinite(matrices))[:1]:
+    if not np.isfinite(matrices).all():
+        index, row, _ = np.argwhere(~np.isfinite(matrices))[0]
         raise IclopsError(f"{where}: matrix {index + 1}, row {row + 1} is not finite")
     try:
         inverses = np.linalg.inv(matrices)
         condition = np.linalg.norm(matrices, axis=(1, 2)) * np.linalg.norm(inverses, axis=(1, 2))
     except np.linalg.LinAlgError:
         condition = np.linalg.cond(matrices)
-    for index in np.flatnonzero(~(condition < _WORST_CONDITION))[:1]:
-        raise IclopsError(f"{where}: matrix {index + 1} is singular, or too nearly so")
+    invertible = condition < _WORST_CONDITION
+    if not invertible.all():
+        raise IclopsError(
+            f"{where}: matrix {invertible.argmin() + 1} is singular, or too nearly so"
+        )
     return inverses

@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def visible_files(folder: Path) -> list[Path]:
-    """Relative and sorted, through links, without what is hidden."""
+    """The sorted, relative paths of the files that are not hidden. Links are followed."""
     found = []
     for parent, folders, files in os.walk(folder, followlinks=True):
         here = Path(parent)

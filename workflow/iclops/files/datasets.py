@@ -55,7 +55,12 @@ def _read_mnist_sample() -> DataSet:
 
 def _from_arrays(where: str, arrays: dict[str, np.ndarray]) -> DataSet:
     arrays = {name.lower(): array for name, array in arrays.items()}
-    endings = ["_train", "_test"] if "x_test" in arrays else ["_train" * ("x" not in arrays)]
+    if "x_test" in arrays:
+        endings = ["_train", "_test"]
+    elif "x" in arrays:
+        endings = [""]
+    else:
+        endings = ["_train"]
     if any(f"{letter}{ending}" not in arrays for letter in "xy" for ending in endings):
         raise IclopsError(
             f"{where}: expected the arrays x and y, or x_train, y_train, x_test and y_test; "

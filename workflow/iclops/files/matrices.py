@@ -13,7 +13,7 @@ from iclops.files.text import read_text
 
 
 def read_matrices(*paths: Path) -> np.ndarray:
-    """From files, or from the files of folders."""
+    """Read one stack from all of these files, and from the files in those that are folders."""
     files = [
         file
         for path in paths
@@ -24,7 +24,7 @@ def read_matrices(*paths: Path) -> np.ndarray:
 
 
 def checked_stack(name: str, parts: list[tuple[str, np.ndarray]]) -> np.ndarray:
-    """At least two invertible matrices, as (count, d, d) in the precision they were saved in."""
+    """Join the parts into (count, d, d) invertible matrices, in the precision they came in."""
     stacks = [_as_stack(where, real(array, where)) for where, array in parts]
     for (where, _), stack in zip(parts, stacks, strict=True):
         if stack.shape[1] != stacks[0].shape[1]:

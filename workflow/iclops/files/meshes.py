@@ -37,13 +37,15 @@ def read_mesh(path: Path) -> tuple[np.ndarray, np.ndarray]:
         raise IclopsError(f"{path}: a cell refers to a node that the file does not have")
     used, triangles = np.unique(np.concatenate(blocks), return_inverse=True)
     points, triangles = mesh.points[used].astype(np.float64), triangles.reshape(-1, 3)
-    for node in used[~np.isfinite(points).all(axis=1)][:1]:
+    if not np.isfinite(points).all():
+        node = used[np.isfinite(points).all(axis=1).argmin()]
         raise IclopsError(f"{path}: node {node + 1} is not finite")
     if np.ptp(points[:, 2:], axis=0).sum() > 1e-9 * np.ptp(points):
         raise IclopsError(f"{path}: the mesh must lie in a plane of constant z")
     if len(np.unique(points, axis=0)) < len(points):
         raise IclopsError(f"{path}: some nodes coincide, which would act as a boundary; merge them")
     areas = np.abs(np.linalg.det(np.diff(points[triangles, :2], axis=1)))
-    for triangle in np.flatnonzero(areas <= 1e-14 * areas.max())[:1]:
-        raise IclopsError(f"{path}: triangle {triangle + 1} has no area")
+    flat = areas <= 1e-14 * areas.max()
+    if flat.any():
+        raise IclopsError(f"{path}: triangle {flat.argmax() + 1} has no area")
     return points[:, :2], triangles

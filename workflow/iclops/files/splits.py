@@ -23,8 +23,9 @@ def labelled(
         names, indices = names[order], np.argsort(order)[indices]
     if "all" in names:
         raise IclopsError(f"{where}: rename the class 'all', which stands for every class")
-    for row in np.flatnonzero(~np.isfinite(samples.reshape(len(samples), -1)).all(axis=1))[:1]:
-        raise IclopsError(f"{where}: sample {row + 1} holds a value that is not finite")
+    finite = np.isfinite(samples.reshape(len(samples), -1)).all(axis=1)
+    if not finite.all():
+        raise IclopsError(f"{where}: sample {finite.argmin() + 1} holds a value that is not finite")
     if is_test is None:
         is_test = _stratified(indices)
     for split, chosen in (("training", ~is_test), ("test", is_test)):
@@ -63,7 +64,9 @@ def _laid_out(where: str, samples: np.ndarray) -> np.ndarray:
         raise IclopsError(f"{where}: expected rows, images or point clouds, found {samples.shape}")
     if samples.ndim == 2:
         spread, size = samples.std(axis=0, dtype=np.float64), np.abs(samples).max(axis=0)
-        for column in np.flatnonzero((spread > 1e-12 * size) & (spread < 1e-5 * size))[:1]:
+        faint = (spread > 1e-12 * size) & (spread < 1e-5 * size)
+        if faint.any():
+            column = faint.argmax()
             raise IclopsError(
                 f"{where}: column {column + 1} of the numbers varies too little for its size to "
                 "survive single precision; subtract its mean"

@@ -36,7 +36,8 @@ class _Table:
                 for index in chosen
             ]
         ).astype(np.float64)
-        for row, column in np.argwhere(~np.isfinite(values))[:1]:
+        if not np.isfinite(values).all():
+            row, column = np.argwhere(~np.isfinite(values))[0]
             found = values[row, column]
             raise IclopsError(f"{self.place(row, chosen[column])}: {found} is not a finite number")
         return values

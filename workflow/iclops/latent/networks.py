@@ -86,7 +86,7 @@ class _ImageDecoder(nn.Module):
 
 
 class ImageAutoencoder(Autoencoder):
-    """For images of shape (height, width, colours)."""
+    """A convolutional autoencoder of images of shape (height, width, colours)."""
 
     def __init__(self, shape: tuple[int, ...], latent_dim: int, channels: tuple[int, ...]) -> None:
         super().__init__(shape, latent_dim)
@@ -116,7 +116,7 @@ class _CloudEncoder(nn.Module):
 
 
 class CloudAutoencoder(Autoencoder):
-    """For point clouds of shape (points, coordinates)."""
+    """A PointNet-like autoencoder of clouds of shape (points, coordinates)."""
 
     def __init__(self, shape: tuple[int, ...], latent_dim: int, channels: tuple[int, ...]) -> None:
         super().__init__(shape, latent_dim)

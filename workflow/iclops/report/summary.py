@@ -26,7 +26,7 @@ def summary(metrics: pd.DataFrame, sweeps: list[str]) -> pd.DataFrame:
 
 
 def headline_tables(table: pd.DataFrame, sweeps: list[str]) -> list[dict[str, Any]]:
-    """Each has a `title`, a `header` and `rows` of text."""
+    """The report's tables. Each has a `title`, a `header` and `rows` of text."""
     overall, tables = table[table.group == "all"], []
     for metric in _BY_LENGTH:
         title = f"{LABELS[metric]}, by test prompt length"

@@ -7,7 +7,7 @@ import numpy as np
 
 from iclops.common.errors import IclopsError
 from iclops.common.streams import stream
-from iclops.systems.covariance import Frame
+from iclops.systems.covariance import Whitening
 from iclops.systems.prompts import Prompts, standard_rows
 
 Predictor = Callable[[Prompts, np.ndarray], np.ndarray]
@@ -15,7 +15,7 @@ Predictor = Callable[[Prompts, np.ndarray], np.ndarray]
 
 
 def least_squares(prompts: Prompts, query: np.ndarray) -> np.ndarray:
-    """Exact on a noiseless prompt of at least d pairs, and of least norm on a shorter one."""
+    """The fit is exact on at least d noiseless pairs, and has the least norm on fewer."""
     inputs = prompts.inputs
     if inputs.shape[1] == inputs.shape[2]:
         return np.linalg.solve(inputs.mT, query.mT).mT @ prompts.outputs
@@ -27,22 +27,22 @@ def ridge(prompts: Prompts, query: np.ndarray, penalty: float) -> np.ndarray:
     return np.linalg.solve(covariance, query.mT).mT @ prompts.inputs.mT @ prompts.outputs
 
 
-def tuned_ridge(operators: np.ndarray, frame: Frame, seed: int) -> Predictor:
+def tuned_ridge(operators: np.ndarray, whitening: Whitening, seed: int) -> Predictor:
     """Ridge regression, at the penalty that does best on these training tasks at each length."""
-    penalty = cache(partial(_best_penalty, operators, frame, seed))
+    penalty = cache(partial(_best_penalty, operators, whitening, seed))
     return lambda prompts, query: ridge(prompts, query, penalty(prompts.length))
 
 
-def _best_penalty(operators: np.ndarray, frame: Frame, seed: int, length: int) -> float:
+def _best_penalty(operators: np.ndarray, whitening: Whitening, seed: int, length: int) -> float:
     rng = stream(seed, "ridge", length)
-    rows = standard_rows(rng, len(operators), frame, length)
-    prompts = Prompts.from_rows(rows, operators, frame, length)
+    rows = standard_rows(rng, len(operators), whitening, length)
+    prompts = Prompts.from_rows(rows, operators, whitening, length)
     spectrum, axes = np.linalg.eigh(prompts.inputs.mT @ prompts.inputs)
-    moments, truth = prompts.outputs.mT @ prompts.inputs @ axes, frame.whitened(operators)
+    moments, truth = prompts.outputs.mT @ prompts.inputs @ axes, whitening.whitened(operators)
 
     def error(penalty: float) -> float:
         estimate = moments / (spectrum[:, None] + penalty) @ axes.mT
-        return np.sum((frame.whitened(estimate) - truth) ** 2)
+        return np.sum((whitening.whitened(estimate) - truth) ** 2)
 
     return min(spectrum.mean() * np.logspace(-9, 2, 67), key=error)
 

@@ -42,23 +42,27 @@ class Covariates(Component):
         """The same source on a finer space than that of `size` unknowns."""
         raise IclopsError(f"{self.family} covariates describe no source function")
 
-    def objection(self, tasks: Systems) -> tuple[str, str] | None:
-        """The key at fault and why, if these covariates do not suit the tasks."""
-        return None
+    def check_suits(self, tasks: Systems) -> None:
+        """Refuse the key at fault, if these covariates do not suit the tasks."""
 
 
 AnyCovariates = Annotated[SerializeAsAny[Covariates], BeforeValidator(Covariates.resolve)]
 
 
 @dataclass(frozen=True)
-class Frame:
-    """The law of the prompts and the norm of the errors."""
+class Whitening:
+    """The change of coordinates that makes the covariates standard and the errors' norm Euclidean.
+
+    It takes x to L⁻¹x and y to Wy, and so a solution operator G to W G L. Model files store `root`
+    and `weight` under these names.
+    """
 
     root: np.ndarray
     """Lower triangular L, with covariance Σ = L Lᵀ."""
     weight: np.ndarray
     """W, with ‖y‖ = ‖W y‖₂."""
     noise: float = 0.0
+    """The standard deviation of the noise on a prompt's labels."""
 
     @classmethod
     def of(cls, tasks: Systems, covariates: Covariates) -> Self:

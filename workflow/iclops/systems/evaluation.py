@@ -9,7 +9,7 @@ import numpy as np
 from iclops.common.scores import Score, mean_of, ratio_of_means
 from iclops.common.streams import stream
 from iclops.systems.baselines import Predictor
-from iclops.systems.covariance import Frame
+from iclops.systems.covariance import Whitening
 from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.prompts import Prompts, standard_rows
 
@@ -30,40 +30,44 @@ class Method:
 
 
 def evaluate(
-    methods: list[Method], operators: np.ndarray, frame: Frame, lengths: tuple[int, ...], seed: int
+    methods: list[Method],
+    operators: np.ndarray,
+    whitening: Whitening,
+    lengths: tuple[int, ...],
+    seed: int,
 ) -> Iterator[Score]:
     floors = {}
     for index, method in enumerate(methods):
         if isinstance(method.predict, OneLayer):
-            risk = method.predict.risk(operators, frame)
+            risk = method.predict.risk(operators, whitening)
             floors[index] = risk.floor.mean() / risk.truth.mean()
             yield method.score("floor_mse", None, risk.floor, risk.truth)
             for length in lengths:
                 yield method.score("relative_mse", length, risk.at(length), risk.truth)
     for length in lengths:
-        yield from _sampled(methods, floors, operators, frame, length, seed)
+        yield from _sampled(methods, floors, operators, whitening, length, seed)
 
 
 def _sampled(
     methods: list[Method],
     floors: dict[int, float],
     operators: np.ndarray,
-    frame: Frame,
+    whitening: Whitening,
     length: int,
     seed: int,
 ) -> Iterator[Score]:
     """One prompt and a few queries a task. Every shift gets the same random numbers."""
-    rng, step = stream(seed, "test prompts", length), max(1, _BLOCK // frame.dim**2)
+    rng, step = stream(seed, "test prompts", length), max(1, _BLOCK // whitening.dim**2)
     squares: dict[int | None, list[np.ndarray]] = defaultdict(list)
     for tasks in np.split(operators, range(step, len(operators), step)):
-        rows = standard_rows(rng, len(tasks), frame, length)
-        prompts = Prompts.from_rows(rows, tasks, frame, length)
-        query = rng.standard_normal((len(tasks), _QUERIES, frame.dim)) @ frame.root.T
+        rows = standard_rows(rng, len(tasks), whitening, length)
+        prompts = Prompts.from_rows(rows, tasks, whitening, length)
+        query = rng.standard_normal((len(tasks), _QUERIES, whitening.dim)) @ whitening.root.T
         solution = query @ tasks.mT
-        squares[None].append(((solution @ frame.weight.T) ** 2).sum(-1))
+        squares[None].append(((solution @ whitening.weight.T) ** 2).sum(-1))
         for index, method in enumerate(methods):
             error = method.predict(prompts, query) - solution
-            squares[index].append(((error @ frame.weight.T) ** 2).sum(-1))
+            squares[index].append(((error @ whitening.weight.T) ** 2).sum(-1))
     truth = np.concatenate(squares[None])
     for index, method in enumerate(methods):
         errors = np.concatenate(squares[index])
@@ -79,9 +83,9 @@ def _sampled(
 
 
 def excess_score(
-    method: Method, best: OneLayer, operators: np.ndarray, frame: Frame, length: int
+    method: Method, best: OneLayer, operators: np.ndarray, whitening: Whitening, length: int
 ) -> Score:
     """The exact risk at the training length, over that of the population's minimiser."""
     assert isinstance(method.predict, OneLayer)
-    ours, least = (model.risk(operators, frame) for model in (method.predict, best))
+    ours, least = (model.risk(operators, whitening) for model in (method.predict, best))
     return method.score("excess_mse", None, ours.at(length) - least.at(length), ours.truth)

@@ -8,17 +8,23 @@ from iclops.pde.assembly import dense
 from iclops.pde.discretisation import Discretisation
 from iclops.pde.space import Space
 from iclops.systems.baselines import Predictor
-from iclops.systems.covariance import Frame
+from iclops.systems.covariance import Whitening
 from iclops.systems.prompts import Prompts, standard_rows
 
 
 def worked_example(
-    space: Space, predict: Predictor, operators: np.ndarray, frame: Frame, lengths: tuple[int, ...]
+    space: Space,
+    predict: Predictor,
+    operators: np.ndarray,
+    whitening: Whitening,
+    lengths: tuple[int, ...],
 ) -> Arrays:
     """The source, solution and prediction of one task on the longest prompt, at the nodes."""
     rng, length = stream(0, "example"), max(lengths)
-    prompts = Prompts.from_rows(standard_rows(rng, 1, frame, length), operators, frame, length)
-    load = frame.root @ rng.standard_normal(frame.dim)
+    prompts = Prompts.from_rows(
+        standard_rows(rng, 1, whitening, length), operators, whitening, length
+    )
+    load = whitening.root @ rng.standard_normal(whitening.dim)
     functions = {
         "source": np.linalg.solve(dense(space.mass.matrix()), load),
         "truth": operators[0] @ load,

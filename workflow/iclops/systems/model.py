@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 
-class Solver(Component):
+class SystemArchitecture(Component):
     """The `model` of a systems experiment."""
 
     package: ClassVar[str] = "iclops.systems.models"
@@ -31,7 +31,7 @@ class Solver(Component):
         return {}
 
 
-class SystemModel(Solver):
+class SystemModel(SystemArchitecture):
     """A torch network, trained by Adam on the logarithm of its mean squared error."""
 
     @abstractmethod
@@ -46,7 +46,9 @@ class SystemModel(Solver):
         return {"optimiser": "adam", "steps": 600, "rate": 3e-2}
 
 
-AnySolver = Annotated[SerializeAsAny[Solver], BeforeValidator(Solver.resolve)]
+AnySystemArchitecture = Annotated[
+    SerializeAsAny[SystemArchitecture], BeforeValidator(SystemArchitecture.resolve)
+]
 
 
 class SystemTraining(Settings):

@@ -11,7 +11,7 @@ from iclops.common.errors import IclopsError
 from iclops.common.scores import Fit
 from iclops.common.streams import stream
 from iclops.common.weights import Arrays
-from iclops.systems.covariance import Frame
+from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemModel, SystemTraining
 from iclops.systems.moments import Moments
 from iclops.systems.prompts import Prompts, standard_rows
@@ -26,27 +26,27 @@ def train_network(
     model: SystemModel,
     settings: SystemTraining,
     operators: np.ndarray,
-    frame: Frame,
+    whitening: Whitening,
     seed: int,
     session: Session,
 ) -> Fit:
     """Each step takes new prompts for a batch of the training tasks."""
-    network = seeded(lambda: model.build(frame.dim), seed).double().to(session.device)
-    whitened = torch.tensor(frame.whitened(operators), device=session.device)
-    noise = torch.tensor(frame.noise * frame.weight, device=session.device)
+    network = seeded(lambda: model.build(whitening.dim), seed).double().to(session.device)
+    whitened = torch.tensor(whitening.whitened(operators), device=session.device)
+    noise = torch.tensor(whitening.noise * whitening.weight, device=session.device)
     scale = whitened.square().sum((1, 2)).mean()
 
     def batch(rng: np.random.Generator, count: int, length: int) -> tuple[Moments, Tensor]:
         chosen = whitened[torch.tensor(rng.integers(len(whitened), size=count)).to(session.device)]
-        rows = torch.tensor(standard_rows(rng, count, frame, length), device=session.device)
-        outputs = rows[..., : frame.dim] @ chosen.mT
-        if frame.noise:
-            outputs = outputs + rows[..., frame.dim :] @ noise.T
-        return Moments.of(rows[..., : frame.dim], outputs, length), chosen
+        rows = torch.tensor(standard_rows(rng, count, whitening, length), device=session.device)
+        outputs = rows[..., : whitening.dim] @ chosen.mT
+        if whitening.noise:
+            outputs = outputs + rows[..., whitening.dim :] @ noise.T
+        return Moments.of(rows[..., : whitening.dim], outputs, length), chosen
 
     def loss(rng: np.random.Generator) -> Tensor:
         moments, chosen = batch(rng, settings.batch, int(rng.choice(settings.prompt_length.mix)))
-        shape = (settings.batch, _QUERIES, frame.dim)
+        shape = (settings.batch, _QUERIES, whitening.dim)
         query = torch.tensor(rng.standard_normal(shape), device=session.device)
         error = network(moments, query) - query @ chosen.mT
         return (error.square().sum(-1).mean() / scale + _ROUNDING).log()
@@ -63,15 +63,15 @@ class NetworkSolver:
     """A network, with the whitening that it was trained under."""
 
     network: nn.Module
-    frame: Frame
+    whitening: Whitening
 
     @classmethod
-    def restore(cls, model: SystemModel, weights: Arrays, frame: Frame) -> Self:
-        return cls(load_state(model.build(frame.dim).double(), weights), frame)
+    def restore(cls, model: SystemModel, weights: Arrays, whitening: Whitening) -> Self:
+        return cls(load_state(model.build(whitening.dim).double(), weights), whitening)
 
     @torch.inference_mode()
     def __call__(self, prompts: Prompts, query: np.ndarray) -> np.ndarray:
-        whiten, weight = self.frame.whitener.T, self.frame.weight.T
+        whiten, weight = self.whitening.whitener.T, self.whitening.weight.T
         inputs, outputs = (
             torch.tensor(rows) for rows in (prompts.inputs @ whiten, prompts.outputs @ weight)
         )

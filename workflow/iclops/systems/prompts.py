@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from iclops.systems.covariance import Frame
+from iclops.systems.covariance import Whitening
 
 
 def wishart_rows(
@@ -29,10 +29,14 @@ def wishart_rows(
 
 
 def standard_rows(
-    rng: np.random.Generator, count: int, frame: Frame, length: int, dtype: type = np.float64
+    rng: np.random.Generator,
+    count: int,
+    whitening: Whitening,
+    length: int,
+    dtype: type = np.float64,
 ) -> np.ndarray:
     """Standard covariates and, in as many columns again, standard label noise if there is any."""
-    return wishart_rows(rng, count, frame.dim * (2 if frame.noise else 1), length, dtype)
+    return wishart_rows(rng, count, whitening.dim * (2 if whitening.noise else 1), length, dtype)
 
 
 @dataclass(frozen=True)
@@ -44,11 +48,13 @@ class Prompts:
     length: int
 
     @classmethod
-    def from_rows(cls, rows: np.ndarray, operators: np.ndarray, frame: Frame, length: int) -> Self:
-        inputs = rows[..., : frame.dim] @ frame.root.T
+    def from_rows(
+        cls, rows: np.ndarray, operators: np.ndarray, whitening: Whitening, length: int
+    ) -> Self:
+        inputs = rows[..., : whitening.dim] @ whitening.root.T
         outputs = inputs @ operators.mT
-        if frame.noise:
-            outputs += frame.noise * rows[..., frame.dim :]
+        if whitening.noise:
+            outputs += whitening.noise * rows[..., whitening.dim :]
         return cls(inputs, outputs, length)
 
     @classmethod
@@ -59,6 +65,6 @@ class Prompts:
 
     def samples(self, task: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """An explicit Gaussian prompt with exactly this one's moments."""
-        frame, triangle = np.linalg.qr(rng.standard_normal((self.length, self.inputs.shape[1])))
-        frame *= np.sign(np.diag(triangle)) * np.sqrt(self.length)
-        return frame @ self.inputs[task], frame @ self.outputs[task]
+        mixing, triangle = np.linalg.qr(rng.standard_normal((self.length, self.inputs.shape[1])))
+        mixing *= np.sign(np.diag(triangle)) * np.sqrt(self.length)
+        return mixing @ self.inputs[task], mixing @ self.outputs[task]

@@ -9,7 +9,7 @@ from iclops.common.scores import Score, ratio_of_means
 from iclops.common.weights import Arrays
 from iclops.pde.assembly import dense
 from iclops.pde.elements import p1_space
-from iclops.systems.covariance import Covariates, Frame
+from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.evaluation import Method
 from iclops.systems.families.elliptic import Elliptic
 from iclops.systems.one_layer.layer import OneLayer, squared_norms
@@ -31,11 +31,11 @@ def reference_scores(
     an orthogonal remainder that no method can reach.
     """
     draws = {name: values[:TASKS] for name, values in draws.items()}
-    coarse, frame = family.space.built, Frame.of(family, covariates)
+    coarse, whitening = family.space.built, Whitening.of(family, covariates)
     fine = p1_space(family.space.triangulation().refined(refinements))
     prolong = dense(coarse.at(fine.on_nodes.T @ fine.nodes))
     sources = covariates.factor_on(fine, coarse.size)
-    project = np.linalg.solve(frame.weight.T, (fine.gram @ prolong).T)
+    project = np.linalg.solve(whitening.weight.T, (fine.gram @ prolong).T)
     (stiffness, diffusions), (mass, potentials) = family.terms(fine, draws)
     projections, norms = [], []
     for diffusion, potential in zip(diffusions, potentials, strict=True):
@@ -47,7 +47,7 @@ def reference_scores(
     remainder, loads = truth - squared_norms(projected), prolong.T @ sources
 
     def error(estimates: np.ndarray) -> np.ndarray:
-        return remainder + squared_norms(frame.weight @ estimates @ loads - projected)
+        return remainder + squared_norms(whitening.weight @ estimates @ loads - projected)
 
     operators = np.linalg.inv(family.assemble(draws))
     yield Score(
@@ -55,7 +55,7 @@ def reference_scores(
     )
     for method in methods:
         if isinstance(layer := method.predict, OneLayer):
-            bias = error(layer.P @ operators @ frame.root @ frame.root.T @ layer.Q)
-            variance = layer.risk(operators, frame).variance
+            bias = error(layer.P @ operators @ whitening.root @ whitening.root.T @ layer.Q)
+            variance = layer.risk(operators, whitening).variance
             for length in lengths:
                 yield method.score("reference_mse", length, bias + variance / length, truth)

@@ -35,7 +35,8 @@ def as_rows(name: str, value: Any, dim: int) -> np.ndarray:
 
 
 def check_finite(name: str, samples: np.ndarray) -> None:
-    for row, *_ in np.argwhere(~np.isfinite(samples))[:1]:
+    if not np.isfinite(samples).all():
+        row = np.argwhere(~np.isfinite(samples))[0, 0]
         raise IclopsError(f"{name}: row {row + 1} holds a value that is not finite")
 
 

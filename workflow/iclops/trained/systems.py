@@ -8,8 +8,8 @@ import numpy as np
 from iclops.common.errors import IclopsError
 from iclops.common.weights import section
 from iclops.systems.baselines import Predictor
-from iclops.systems.covariance import Frame
-from iclops.systems.model import Solver
+from iclops.systems.covariance import Whitening
+from iclops.systems.model import SystemArchitecture
 from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.prompts import Prompts
 from iclops.trained.arrays import as_rows, like
@@ -19,11 +19,11 @@ from iclops.trained.stored import StoredModel
 class TrainedSolver(StoredModel):
     @property
     def dim(self) -> int:
-        return self.frame.dim
+        return self.whitening.dim
 
     @property
-    def frame(self) -> Frame:
-        return Frame(**section("frame", self._arrays), noise=self.description["label_noise"])
+    def whitening(self) -> Whitening:
+        return Whitening(**section("frame", self._arrays), noise=self.description["label_noise"])
 
     def predictor(self, stage: str = "weights") -> Predictor:
         """The trained model, or with `start` the same before training."""
@@ -32,7 +32,7 @@ class TrainedSolver(StoredModel):
             return OneLayer(**weights)
         from iclops.systems.network_training import NetworkSolver
 
-        return NetworkSolver.restore(Solver.stored(model), weights, self.frame)
+        return NetworkSolver.restore(SystemArchitecture.stored(model), weights, self.whitening)
 
     def solve(self, inputs: Any, outputs: Any, query: Any) -> Any:
         """Predict y for each row x of `query`, from a prompt of pairs with A y = x.
@@ -49,11 +49,12 @@ class TrainedSolver(StoredModel):
 
     def _warn_of_mismatch(self, inputs: np.ndarray) -> None:
         count, dim = inputs.shape
-        white = inputs @ self.frame.whitener.T
+        white = inputs @ self.whitening.whitener.T
         spectrum = np.linalg.eigvalsh(white.T @ white / count)
         model = self.description["model"]
         if model.get("normalize"):
-            # Scale is nothing to such a stack, and each layer resolves about twice the spread.
+            # A normalised stack ignores the prompt's scale, and each layer doubles the condition
+            # number that it can handle.
             spanned = spectrum[-min(count, dim) :]
             if np.linalg.norm(spanned) < 2 ** (model["layers"] - 3) * spanned[0]:
                 return

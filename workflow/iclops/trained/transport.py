@@ -15,7 +15,7 @@ from iclops.trained.arrays import as_array, as_rows, check_finite, like
 from iclops.trained.stored import StoredModel
 from iclops.transport.model import MAX_TRANSPORT_PROMPT, TransportModel
 from iclops.transport.tasks import Source, moments
-from iclops.transport.transport_map import Mover, restore
+from iclops.transport.transport_map import TransportMap, restore
 
 MAX_GENERATED = 10**8
 """Numbers in one answer."""
@@ -24,7 +24,7 @@ MAX_GENERATED = 10**8
 class TrainedTransporter(StoredModel):
     @property
     def dim(self) -> int:
-        """Of the space that the map acts in: the latent space, if there is an autoencoder."""
+        """The dimension that the map acts in. With an autoencoder, it is the latent one."""
         return len(self._arrays["weights.source_centre"])
 
     @cached_property
@@ -40,7 +40,7 @@ class TrainedTransporter(StoredModel):
         train = self.description["train"]
         return train["penalty"] if train["loss"] == "quadratic" else None
 
-    def mover(self, stage: str = "weights") -> Mover:
+    def transport_map(self, stage: str = "weights") -> TransportMap:
         """The trained model, or with `start` the same before training."""
         return restore(
             TransportModel.stored(self.description["model"]), section(stage, self._arrays)
@@ -70,7 +70,7 @@ class TrainedTransporter(StoredModel):
         if not 1 <= n <= MAX_GENERATED // size:
             raise IclopsError(f"the number of samples must be from 1 to {MAX_GENERATED // size}")
         start = self._from_source("source", source, len(prompt), seed)[:MAX_TRANSPORT_PROMPT]
-        moved = self.mover().move(start, prompt, self._from_source("query", query, n, seed))
+        moved = self.transport_map().move(start, prompt, self._from_source("query", query, n, seed))
         self._warn_of_mismatch(prompt, moved if query is None else None)
         return like(target, self.decode(moved) if self.decodes and decode else moved)
 

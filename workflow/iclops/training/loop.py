@@ -70,7 +70,7 @@ def optimise(
 
 
 def _seed_torch(seed: int, device: torch.device) -> None:
-    """For a network that draws numbers itself. Seeding absent devices too would slow each step."""
+    """A network may draw numbers itself. Seeding absent devices too would slow each step."""
     (torch.default_generator if device.type == "cpu" else torch).manual_seed(seed)
 
 

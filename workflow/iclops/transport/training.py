@@ -12,7 +12,7 @@ from iclops.training.networks import seeded
 from iclops.transport.mmd import mmd2
 from iclops.transport.model import TransportModel, TransportTraining
 from iclops.transport.tasks import Pools, Source
-from iclops.transport.transport_map import Mover
+from iclops.transport.transport_map import TransportMap
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +27,14 @@ def train(
     seed: int,
     session: Session,
 ) -> Fit:
-    mover = seeded(lambda: Mover(model, source.dim), seed)
+    transport_map = seeded(lambda: TransportMap(model, source.dim), seed)
     if model.standardised:
-        mover.standardise(source, pools, seed)
+        transport_map.standardise(source, pools, seed)
     device = torch.device(session.device)
-    mover.to(device)
-    targets = mover.from_target(torch.tensor(pools.samples, dtype=torch.float32, device=device))
+    transport_map.to(device)
+    targets = transport_map.from_target(
+        torch.tensor(pools.samples, dtype=torch.float32, device=device)
+    )
     penalty = settings.penalty or derived_penalty(source.dim)
     log.info("λ = %.4g", penalty)
 
@@ -43,17 +45,19 @@ def train(
         picks = np.stack([pools.pick(rng, task, count) for task in tasks])
         target, reference = targets[torch.tensor(picks, device=device)].tensor_split([length], 1)
         drawn = source.sample(rng, settings.batch, length + settings.queries)
-        points = mover.from_source(torch.tensor(drawn, dtype=torch.float32, device=device))
+        points = transport_map.from_source(torch.tensor(drawn, dtype=torch.float32, device=device))
         prompt, query = points.tensor_split([length], 1)
         if settings.loss == "quadratic":
             identity = torch.eye(source.dim, device=device).expand(settings.batch, -1, -1)
-            matrix = mover.network(prompt, target, identity)
+            matrix = transport_map.network(prompt, target, identity)
             return quadratic_loss(matrix, reference.mT @ reference / length, penalty).mean()
-        moved, origin = mover.standard_map(prompt, target, query)
+        moved, origin = transport_map.standard_map(prompt, target, query)
         cost = (moved - query).square().sum(-1).mean()
         return cost / penalty + mmd2(moved, reference - origin).mean()
 
-    return optimise(mover, loss, settings.step_count(len(pools)), settings.rate, seed, session)
+    return optimise(
+        transport_map, loss, settings.step_count(len(pools)), settings.rate, seed, session
+    )
 
 
 def derived_penalty(dim: int) -> float:

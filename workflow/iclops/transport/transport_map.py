@@ -14,8 +14,12 @@ from iclops.transport.tasks import Pools, Source
 _FEW_TASKS = 100
 
 
-class Mover(nn.Module):
-    """Shifting and evenly scaling either side leaves the optimal map optimal, so both are done."""
+class TransportMap(nn.Module):
+    """The map T(query | source, target) of one prompt, in the units of the user's samples.
+
+    The network works in standard units, (x − centre) / scale on each side. An optimal map stays
+    optimal under that change. Model files store the buffers under these names.
+    """
 
     source_centre: Tensor
     source_scale: Tensor
@@ -77,5 +81,5 @@ class Mover(nn.Module):
         return moved
 
 
-def restore(model: TransportModel, weights: Arrays) -> Mover:
-    return load_state(Mover(model, len(weights["source_centre"])), weights)
+def restore(model: TransportModel, weights: Arrays) -> TransportMap:
+    return load_state(TransportMap(model, len(weights["source_centre"])), weights)

@@ -27,7 +27,7 @@ from iclops.report.settings import Claim, Overlay
 from iclops.report.wording import METHODS
 from iclops.systems.covariance import AnyCovariates
 from iclops.systems.family import AnySystems
-from iclops.systems.model import AnySolver, SystemModel, SystemTraining
+from iclops.systems.model import AnySystemArchitecture, SystemModel, SystemTraining
 from iclops.transport.family import AnyTargets, TransportFamily
 from iclops.transport.model import MAX_TRANSPORT_PROMPT, AnyTransportModel, TransportTraining
 
@@ -184,15 +184,15 @@ class SystemsProblem(Settings):
     @field_validator("covariates")
     @classmethod
     def _suit_tasks(cls, covariates: Any, info: ValidationInfo) -> Any:
-        if "tasks" in info.data and (objection := covariates.objection(info.data["tasks"])):
-            refuse(objection)
+        if "tasks" in info.data:
+            covariates.check_suits(info.data["tasks"])
         return covariates
 
 
 class SystemsPoint(SystemsProblem):
     """One point of a sweep."""
 
-    model: AnySolver
+    model: AnySystemArchitecture
     train: SystemTraining
 
     @field_validator("train", mode="before")
@@ -201,8 +201,9 @@ class SystemsPoint(SystemsProblem):
         if (model := info.data.get("model")) is None:
             return given
         network = isinstance(model, SystemModel)
-        for key in given.keys() & ({"start", "start_scale"} if network else {"batch"}):
-            refuse((key, f"does not apply to the architecture {model.architecture}"))
+        for key in ("start", "start_scale") if network else ("batch",):
+            if key in given:
+                refuse((key, f"does not apply to the architecture {model.architecture}"))
         if network and str(given.get("optimiser", "adam")).lower() != "adam":
             refuse(("optimiser", f"the architecture {model.architecture} is trained by adam"))
         return model.training_defaults(given) | given

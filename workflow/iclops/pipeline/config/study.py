@@ -79,8 +79,10 @@ def _layers(document: Document, depth: int = 0) -> list[tuple[Document, Study]]:
         study = Study.model_validate(document.data)
         if "experiments" in document.data and not study.experiments:
             raise ConfigProblem((("experiments",), "the list is empty"))
-        for name in study.mirrors.keys() - CATALOGUE.keys():
-            raise ConfigProblem((("mirrors", name), f"no data set; {suggestion(name, CATALOGUE)}"))
+        for name in study.mirrors:
+            if name not in CATALOGUE:
+                message = f"no data set; {suggestion(name, CATALOGUE)}"
+                raise ConfigProblem((("mirrors", name), message))
         if study.extends is None:
             return [(document, study)]
         parent = document.path.parent / study.extends
@@ -101,6 +103,7 @@ def _check_overlays(study: Study, experiments: list[str], overlays: list[str]) -
     for index, overlay in enumerate(study.overlays):
         if overlays.count(overlay.name.lower()) > 1:
             raise ConfigProblem((("overlays", index, "name"), "this name is repeated"))
-        for name in (name for name in overlay.experiments if name not in experiments):
-            message = f"no experiment '{name}'; {suggestion(name, experiments)}"
-            raise ConfigProblem((("overlays", index, "experiments"), message))
+        for name in overlay.experiments:
+            if name not in experiments:
+                message = f"no experiment '{name}'; {suggestion(name, experiments)}"
+                raise ConfigProblem((("overlays", index, "experiments"), message))

@@ -10,7 +10,7 @@ from iclops.pipeline.config.schema import SystemsPoint
 from iclops.pipeline.plan.fitted import Fitted, fit_all, numbered
 from iclops.pipeline.plan.needs import needs
 from iclops.pipeline.step import Step
-from iclops.systems.covariance import Frame
+from iclops.systems.covariance import Whitening
 from iclops.systems.families.elliptic import Elliptic
 from iclops.systems.model import SystemModel
 
@@ -95,7 +95,7 @@ def _check_covariances(point: Point) -> None:
     for name, problem in point.problems.items():
         if getattr(problem.covariates, "beta", 0) > 4:
             try:
-                Frame.of(point.settings.tasks, problem.covariates)
+                Whitening.of(point.settings.tasks, problem.covariates)
             except IclopsError as error:
                 keys = () if name == "none" else ("test", "shifts", name)
                 raise ConfigProblem(((*keys, "covariates"), str(error))) from None

@@ -21,7 +21,7 @@ from iclops.pipeline.steps.artefacts import (
 )
 from iclops.pipeline.steps.job import Job
 from iclops.systems import baselines, diversity
-from iclops.systems.covariance import AnyCovariates, Frame
+from iclops.systems.covariance import AnyCovariates, Whitening
 from iclops.systems.evaluation import Method, evaluate, excess_score
 from iclops.systems.examples import coordinates, worked_example
 from iclops.systems.families.elliptic import Elliptic
@@ -47,14 +47,14 @@ def run(
 ) -> None:
     """Each shift has a name, the number of its set of test tasks, and its covariates."""
     models = [TrainedSolver.open(folder / MODEL) for folder in job.numbered("model")]
-    frame = models[0].frame
+    whitening = models[0].whitening
     methods = [
         Method(name, model.predictor(stage), index)
         for index, model in enumerate(models)
         for name, stage in (("transformer", "weights"), ("untrained", "start"))
     ]
     methods += [
-        Method("oracle", OneLayer.oracle(frame)),
+        Method("oracle", OneLayer.oracle(whitening)),
         Method("least_squares", baselines.least_squares),
     ]
     for own in own_baselines:
@@ -67,7 +67,7 @@ def run(
         log.info("shift %s", shift)
         operators, law = (
             read_array(job.inputs["tasks"], f"operators.{index}"),
-            Frame.of(tasks, covariates),
+            Whitening.of(tasks, covariates),
         )
         ridge = []
         if law.noise:
@@ -83,7 +83,7 @@ def run(
         found += _excess(models, methods, operators)
     if isinstance(tasks, Elliptic):
         example = worked_example(
-            tasks.space.built, methods[0].predict, operators[:1], frame, lengths
+            tasks.space.built, methods[0].predict, operators[:1], whitening, lengths
         )
         write_arrays(job.out, prefixed("example", example | coordinates(tasks.space)))
         if reference_refinements:
@@ -118,10 +118,10 @@ def _about_training(models: list[TrainedSolver], matrices: np.ndarray) -> Iterat
 def _excess(
     models: list[TrainedSolver], methods: list[Method], operators: np.ndarray
 ) -> Iterator[Score]:
-    frame = models[0].frame
-    best = cache(lambda length: population_minimiser(operators, frame, length))
+    whitening = models[0].whitening
+    best = cache(lambda length: population_minimiser(operators, whitening, length))
     for model, method in zip(models, methods[::2], strict=False):
         lengths = model.description["train"]["prompt_length"]["mix"]
         if isinstance(method.predict, OneLayer):
             length = round(harmonic_mean(lengths))  # the risk is affine in 1/n
-            yield excess_score(method, best(length), operators, frame, length)
+            yield excess_score(method, best(length), operators, whitening, length)

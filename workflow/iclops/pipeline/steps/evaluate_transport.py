@@ -54,7 +54,9 @@ def run(
     else:
         tests, tuning, classify = _class_tests(job, held_out, source, seed)
     methods = [
-        Method(name, on_prompt(model.mover(stage).move), True, index, model.quadratic_penalty)
+        Method(
+            name, on_prompt(model.transport_map(stage).move), True, index, model.quadratic_penalty
+        )
         for index, model in enumerate(models)
         for name, stage in (("transformer", "weights"), ("untrained", "start"))
     ]
@@ -73,7 +75,7 @@ def run(
     for shift, trials in tests.items():
         if classify or shift == "none":
             drawn = trials.draw(max(lengths), 1 if classify else _DRAWN_TASKS)
-            mark = " (held out)" * (shift == "held_out")
+            mark = " (held out)" if shift == "held_out" else ""
             shown += [(trial.group + mark, trial) for trial in islice(drawn, _MOST_DRAWN)]
     pictures = _pictures([trial for _, trial in shown], methods[0], models[0])
     write_arrays(job.out, prefixed("example", pictures))

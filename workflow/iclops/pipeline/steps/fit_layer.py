@@ -3,9 +3,9 @@
 from iclops.pipeline.steps.artefacts import read_array
 from iclops.pipeline.steps.job import Job
 from iclops.pipeline.steps.system_files import write_system_model
-from iclops.systems.covariance import AnyCovariates, Frame
+from iclops.systems.covariance import AnyCovariates, Whitening
 from iclops.systems.family import AnySystems
-from iclops.systems.model import AnySolver, SystemTraining
+from iclops.systems.model import AnySystemArchitecture, SystemTraining
 from iclops.systems.one_layer.fitting import fit_one_layer
 
 
@@ -13,10 +13,10 @@ def run(
     job: Job,
     tasks: AnySystems,
     covariates: AnyCovariates,
-    model: AnySolver,
+    model: AnySystemArchitecture,
     train: SystemTraining,
     seed: int,
 ) -> None:
-    frame = Frame.of(tasks, covariates)
-    fit = fit_one_layer(read_array(job.inputs["tasks"], "operators.0"), frame, train, seed)
-    write_system_model(job.out, fit, frame, model, train, seed)
+    whitening = Whitening.of(tasks, covariates)
+    fit = fit_one_layer(read_array(job.inputs["tasks"], "operators.0"), whitening, train, seed)
+    write_system_model(job.out, fit, whitening, model, train, seed)

@@ -4,12 +4,17 @@ from pathlib import Path
 
 from iclops.common.scores import Fit
 from iclops.pipeline.steps.artefacts import write_model
-from iclops.systems.covariance import Frame
-from iclops.systems.model import Solver, SystemTraining
+from iclops.systems.covariance import Whitening
+from iclops.systems.model import SystemArchitecture, SystemTraining
 
 
 def write_system_model(
-    folder: Path, fit: Fit, frame: Frame, model: Solver, train: SystemTraining, seed: int
+    folder: Path,
+    fit: Fit,
+    whitening: Whitening,
+    model: SystemArchitecture,
+    train: SystemTraining,
+    seed: int,
 ) -> None:
     description = {
         "kind": "systems",
@@ -17,6 +22,8 @@ def write_system_model(
         "train": train.model_dump(mode="json"),
         "seed": seed,
         "train_tasks": train.tasks,
-        "label_noise": frame.noise,
+        "label_noise": whitening.noise,
     }
-    write_model(folder, fit, {"frame.root": frame.root, "frame.weight": frame.weight}, description)
+    write_model(
+        folder, fit, {"frame.root": whitening.root, "frame.weight": whitening.weight}, description
+    )

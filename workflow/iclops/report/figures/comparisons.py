@@ -16,7 +16,7 @@ MOST_PANELS = 6
 def methods_figure(
     results: Results, metrics: Sequence[str], shifts: Sequence[str], remark: str
 ) -> Drawing:
-    """At the last sweep point, with a column for each metric and a row for each shift."""
+    """Compare the methods at the last sweep point, with a column a metric and a row a shift."""
     table = results.metrics
     points = point_names(table, results.sweeps)
     table = table[points == points.iloc[-1]]

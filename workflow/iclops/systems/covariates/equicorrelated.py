@@ -1,5 +1,6 @@
 import numpy as np
 
+from iclops.common.settings import refuse
 from iclops.systems.covariance import Covariates
 from iclops.systems.family import Systems
 
@@ -13,8 +14,12 @@ class Equicorrelated(Covariates):
     def factor(self, tasks: Systems) -> np.ndarray:
         return np.linalg.cholesky((1 - self.rho) * np.eye(tasks.size) + self.rho)
 
-    def objection(self, tasks: Systems) -> tuple[str, str] | None:
+    def check_suits(self, tasks: Systems) -> None:
         least = -1 / max(1, tasks.size - 1)
-        if least + 1e-12 < self.rho < 1 - 1e-12:
-            return None
-        return "rho", f"the covariance is singular; rho must lie strictly between {least:.4g} and 1"
+        if not least + 1e-12 < self.rho < 1 - 1e-12:
+            refuse(
+                (
+                    "rho",
+                    f"the covariance is singular; rho must lie strictly between {least:.4g} and 1",
+                )
+            )

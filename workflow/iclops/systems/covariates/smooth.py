@@ -3,7 +3,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from iclops.common.settings import NonNegative
+from iclops.common.settings import NonNegative, refuse
 from iclops.pde.field import sine_series
 from iclops.pde.space import Space
 from iclops.systems.covariance import Covariates
@@ -27,5 +27,6 @@ class Smooth(Covariates):
         points = space.in_unit_box(space.mass.points)
         return space.load(sine_series(points, max(128, 4 * size), self.alpha, self.beta).T)
 
-    def objection(self, tasks: Systems) -> tuple[str, str] | None:
-        return None if isinstance(tasks, Elliptic) else ("family", "needs elliptic tasks")
+    def check_suits(self, tasks: Systems) -> None:
+        if not isinstance(tasks, Elliptic):
+            refuse(("family", "needs elliptic tasks"))

@@ -2,10 +2,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from iclops.systems.model import Solver
+from iclops.systems.model import SystemArchitecture
 
 
-class PaperLayer(Solver):
+class PaperLayer(SystemArchitecture):
     """The paper's model: one linear attention layer with the weights P and Q."""
 
     layers: Annotated[int, Field(ge=1, le=1)] = 1

@@ -4,7 +4,7 @@ import logging
 
 import numpy as np
 
-from iclops.systems.covariance import Frame
+from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemTraining
 from iclops.systems.one_layer.gradient import Minimum
 from iclops.systems.one_layer.loss import TrainingSet
@@ -13,17 +13,17 @@ log = logging.getLogger(__name__)
 
 
 def adam(
-    data: TrainingSet, frame: Frame, p: np.ndarray, q: np.ndarray, settings: SystemTraining
+    data: TrainingSet, whitening: Whitening, p: np.ndarray, q: np.ndarray, settings: SystemTraining
 ) -> Minimum:
-    """At a constant rate. It steps in the entries of the plain P, as papers do."""
-    weight, unweight = frame.weight, np.linalg.inv(frame.weight)
+    """Take steps at a constant rate, in the entries of the plain P, as the paper does."""
+    weight, unweight = whitening.weight, np.linalg.inv(whitening.weight)
     weights = np.stack([unweight @ p @ weight, q])
     mean, square = np.zeros_like(weights), np.zeros_like(weights)
     history: list[float] = []
     for step in range(1, settings.steps + 2):
         p = weight @ weights[0] @ unweight
         with np.errstate(all="ignore"):
-            loss, _, by_q, by_p = data.slopes(weights[1], p)
+            loss, _, by_q, by_p = data.loss_gradient(weights[1], p)
         history.append(loss)
         if step > settings.steps or not np.isfinite(loss):
             break

@@ -8,7 +8,7 @@ import numpy as np
 from iclops.common.errors import IclopsError
 from iclops.common.scores import Fit
 from iclops.common.streams import stream
-from iclops.systems.covariance import Frame
+from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemTraining
 from iclops.systems.one_layer.adam import adam
 from iclops.systems.one_layer.curvature import sample_size
@@ -19,27 +19,33 @@ from iclops.systems.one_layer.loss import TrainingSet
 log = logging.getLogger(__name__)
 
 
-def fit_one_layer(operators: np.ndarray, frame: Frame, settings: SystemTraining, seed: int) -> Fit:
-    data = TrainingSet.draw(operators, frame, settings.prompt_length.mix, seed)
-    return fit_training_set(data, frame, settings, seed)
+def fit_one_layer(
+    operators: np.ndarray, whitening: Whitening, settings: SystemTraining, seed: int
+) -> Fit:
+    data = TrainingSet.draw(operators, whitening, settings.prompt_length.mix, seed)
+    return fit_training_set(data, whitening, settings, seed)
 
 
-def fit_training_set(data: TrainingSet, frame: Frame, settings: SystemTraining, seed: int) -> Fit:
-    p, q = _start(settings, frame.dim, seed)
-    start = OneLayer.from_whitened(p, q, frame)
-    first = data.slopes(q, p).loss
+def fit_training_set(
+    data: TrainingSet, whitening: Whitening, settings: SystemTraining, seed: int
+) -> Fit:
+    p, q = _start(settings, whitening.dim, seed)
+    start = OneLayer.from_whitened(p, q, whitening)
+    first = data.loss_gradient(q, p).loss
     if settings.optimiser == "adam":
-        found = adam(data, frame, p, q, settings)
+        found = adam(data, whitening, p, q, settings)
     else:
-        sample = np.linalg.inv(data.balance) @ data.moments[: sample_size(frame.dim)]
-        found = minimise(data.slopes, q, sample, data.length, len(data.labels), settings.steps)
+        sample = np.linalg.inv(data.balance) @ data.moments[: sample_size(whitening.dim)]
+        found = minimise(
+            data.loss_gradient, q, sample, data.length, len(data.labels), settings.steps
+        )
     if not found.history[-1] <= 100 * max(1.0, first):
         raise IclopsError(
             f"training diverged: the loss went from {first:.3g} to {found.history[-1]:.3g}; "
             "lower the learning rate"
         )
     log.info("%d steps, loss %.4g", len(found.history), found.history[-1])
-    weights = OneLayer.from_whitened(found.p, found.q, frame)
+    weights = OneLayer.from_whitened(found.p, found.q, whitening)
     return Fit(asdict(start), asdict(weights), np.array([first, *found.history]), found.converged)
 
 

@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Slopes(NamedTuple):
+class LossGradient(NamedTuple):
+    """The loss at one P and Q, with its derivatives by each. All three arrays are (d, d)."""
+
     loss: float
     p: np.ndarray
     by_q: np.ndarray
     by_p: np.ndarray | float = 0.0
-    """Zero at the best P."""
+    """This derivative is zero at the best P."""
 
 
 class Minimum(NamedTuple):

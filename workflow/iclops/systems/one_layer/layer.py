@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from iclops.systems.covariance import Frame
+from iclops.systems.covariance import Whitening
 from iclops.systems.prompts import Prompts
 
 
@@ -31,14 +31,14 @@ class OneLayer:
     Q: np.ndarray
 
     @classmethod
-    def oracle(cls, frame: Frame) -> Self:
-        return cls(np.eye(frame.dim), frame.whitener.T @ frame.whitener)
+    def oracle(cls, whitening: Whitening) -> Self:
+        return cls(np.eye(whitening.dim), whitening.whitener.T @ whitening.whitener)
 
     @classmethod
-    def from_whitened(cls, p: np.ndarray, q: np.ndarray, frame: Frame) -> Self:
-        """From the weights that act on W y and L⁻¹ x."""
-        label_side = np.linalg.solve(frame.weight, p @ frame.weight)
-        return cls(label_side, frame.whitener.T @ q @ frame.whitener)
+    def from_whitened(cls, p: np.ndarray, q: np.ndarray, whitening: Whitening) -> Self:
+        """Make the layer from weights that act on W y and L⁻¹ x."""
+        label_side = np.linalg.solve(whitening.weight, p @ whitening.weight)
+        return cls(label_side, whitening.whitener.T @ q @ whitening.whitener)
 
     def __call__(self, prompts: Prompts, query: np.ndarray) -> np.ndarray:
         """Predictions for queries of shape (tasks, queries, d)."""
@@ -47,13 +47,13 @@ class OneLayer:
             return keyed @ (prompts.inputs.mT @ prompts.outputs) @ self.P.T
         return keyed @ prompts.inputs.mT @ prompts.outputs @ self.P.T
 
-    def risk(self, operators: np.ndarray, frame: Frame) -> Risk:
+    def risk(self, operators: np.ndarray, whitening: Whitening) -> Risk:
         """Lemma 9, for any G, covariance and norm, and with label noise."""
-        truth = frame.whitened(operators)
-        left = frame.weight @ self.P
-        values = left @ operators @ frame.root
-        keys = frame.root.T @ self.Q @ frame.root
+        truth = whitening.whitened(operators)
+        left = whitening.weight @ self.P
+        values = left @ operators @ whitening.root
+        keys = whitening.root.T @ self.Q @ whitening.root
         mean = values @ keys
-        spread = squared_norms(values) + frame.noise**2 * np.sum(left**2)
+        spread = squared_norms(values) + whitening.noise**2 * np.sum(left**2)
         variance = squared_norms(mean) + np.sum(keys**2) * spread
         return Risk(squared_norms(mean - truth), variance, squared_norms(truth))

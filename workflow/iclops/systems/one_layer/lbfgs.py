@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from iclops.systems.one_layer.curvature import Curvature
-from iclops.systems.one_layer.gradient import Minimum, Slopes
+from iclops.systems.one_layer.gradient import LossGradient, Minimum
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +27,8 @@ _BACKTRACKS = 8
 _ROUNDING = 1e-7  # a smaller gain is lost in a float32 loss
 
 
-Objective = Callable[[np.ndarray], Slopes]
-"""From Q to the loss at the best P."""
+Objective = Callable[[np.ndarray], LossGradient]
+"""An objective takes Q, and gives the loss and its gradient at the best P."""
 
 
 class _Point:

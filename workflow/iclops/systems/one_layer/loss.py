@@ -12,8 +12,8 @@ from typing import Self
 import numpy as np
 
 from iclops.common.streams import stream
-from iclops.systems.covariance import Frame
-from iclops.systems.one_layer.gradient import Slopes, solve_scaled
+from iclops.systems.covariance import Whitening
+from iclops.systems.one_layer.gradient import LossGradient, solve_scaled
 from iclops.systems.prompts import standard_rows
 
 _BLOCK = 2**18  # matrix entries handled at once, to stay in the cache
@@ -21,47 +21,49 @@ _BLOCK = 2**18  # matrix entries handled at once, to stay in the cache
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """In whitened coordinates, scaled so that the loss is the relative squared error."""
+    """The N prompts and queries, whitened and scaled so that the loss is a relative error."""
 
     moments: np.ndarray
     """mean(y xᵀ) of each prompt, times `balance`."""
     queries: np.ndarray
     labels: np.ndarray
     balance: np.ndarray
-    """Evens out the scales of the labels, so that float32 suffices to solve for P."""
+    """This matrix evens out the labels' scales, so that float32 suffices to solve for P."""
     length: float
-    """Of a prompt. The risk is affine in 1/n, so a mix acts as its harmonic mean."""
+    """The prompt length n. The risk is affine in 1/n, so a mix acts as its harmonic mean."""
 
     @classmethod
-    def draw(cls, operators: np.ndarray, frame: Frame, lengths: tuple[int, ...], seed: int) -> Self:
-        rng, dim = stream(seed, "training prompts"), frame.dim
+    def draw(
+        cls, operators: np.ndarray, whitening: Whitening, lengths: tuple[int, ...], seed: int
+    ) -> Self:
+        rng, dim = stream(seed, "training prompts"), whitening.dim
         moments = np.empty(operators.shape, np.float32)
         queries = rng.standard_normal(operators.shape[:2], np.float32)
         labels = np.empty_like(queries)
-        sample = frame.whitened(operators[:64])
+        sample = whitening.whitened(operators[:64])
         scale = np.linalg.norm(sample, axis=(1, 2)).mean()
-        spread = np.concatenate([*sample, frame.noise * frame.weight], axis=1) / scale
+        spread = np.concatenate([*sample, whitening.noise * whitening.weight], axis=1) / scale
         axes, sizes, _ = np.linalg.svd(spread, full_matrices=False)
         balance = axes.T / np.maximum(sizes, 1e-6 * sizes[0])[:, None]
         weight, root = (
-            (balance @ frame.weight / scale).astype(np.float32),
-            frame.root.astype(np.float32),
+            (balance @ whitening.weight / scale).astype(np.float32),
+            whitening.root.astype(np.float32),
         )
         stride = max(1, _BLOCK // dim**2) * len(lengths)
         for start in range(0, len(operators), stride):
             for offset, length in enumerate(lengths):
                 part = slice(start + offset, start + stride, len(lengths))
                 tasks = weight @ operators[part].astype(np.float32, copy=False) @ root
-                rows = standard_rows(rng, len(tasks), frame, length, np.float32)
+                rows = standard_rows(rng, len(tasks), whitening, length, np.float32)
                 outputs = tasks @ rows[..., :dim].mT
-                if frame.noise:
-                    outputs += frame.noise * weight @ rows[..., dim:].mT
+                if whitening.noise:
+                    outputs += whitening.noise * weight @ rows[..., dim:].mT
                 moments[part] = outputs @ rows[..., :dim]
                 labels[part] = (tasks @ queries[part, :, None])[..., 0]
         labels = labels @ np.linalg.inv(balance).T.astype(np.float32)
         return cls(moments, queries, labels, balance, harmonic_mean(lengths))
 
-    def slopes(self, q: np.ndarray, p: np.ndarray | None = None) -> Slopes:
+    def loss_gradient(self, q: np.ndarray, p: np.ndarray | None = None) -> LossGradient:
         """Without a P, the best one for this Q is taken."""
         keys, attended = q.T.astype(np.float32), np.empty_like(self.queries)
         gram, cross, by_p, by_q = np.zeros((4, *q.shape))
@@ -82,7 +84,7 @@ class TrainingSet:
             if p is not None:
                 by_p += residual.T @ attended[part]
         by_p, by_q = 2 * by_p @ unbalance.T / self.total, 2 * by_q / self.total
-        return Slopes(loss / self.total, balanced @ self.balance, by_q, by_p)
+        return LossGradient(loss / self.total, balanced @ self.balance, by_q, by_p)
 
     @cached_property
     def total(self) -> float:

@@ -3,24 +3,24 @@
 import numpy as np
 
 from iclops.common.streams import stream
-from iclops.systems.covariance import Frame
+from iclops.systems.covariance import Whitening
 from iclops.systems.one_layer.curvature import sample_size
-from iclops.systems.one_layer.gradient import Slopes, solve_scaled
+from iclops.systems.one_layer.gradient import LossGradient, solve_scaled
 from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.one_layer.lbfgs import minimise
 from iclops.systems.prompts import Prompts, standard_rows
 
 
-def population_minimiser(operators: np.ndarray, frame: Frame, length: int) -> OneLayer:
+def population_minimiser(operators: np.ndarray, whitening: Whitening, length: int) -> OneLayer:
     """The P and Q of least exact risk over these tasks, on prompts of this length."""
-    tasks, dim = frame.whitened(operators), frame.dim
+    tasks, dim = whitening.whitened(operators), whitening.dim
     total = np.sum(tasks**2)
     # With the tasks side by side, sums over them are single matrix products.
     wide = np.concatenate(tasks, axis=1)
-    spread = wide @ wide.T + len(tasks) * frame.noise**2 * frame.weight @ frame.weight.T
+    spread = wide @ wide.T + len(tasks) * whitening.noise**2 * whitening.weight @ whitening.weight.T
     inflation = 1 + 1 / length
 
-    def slopes(q: np.ndarray) -> Slopes:
+    def loss_gradient(q: np.ndarray) -> LossGradient:
         keyed = (wide.reshape(-1, dim) @ q).reshape(dim, -1)
         gram = inflation * keyed @ keyed.T + np.sum(q**2) / length * spread
         cross = keyed @ wide.T
@@ -28,11 +28,11 @@ def population_minimiser(operators: np.ndarray, frame: Frame, length: int) -> On
         values = (p @ wide).reshape(-1, dim)
         slope = values.T @ (inflation * values @ q - wide.reshape(-1, dim))
         slope += np.vdot(p @ spread, p) / length * q
-        return Slopes(1 - np.vdot(p, cross.T) / total, p, 2 * slope / total)
+        return LossGradient(1 - np.vdot(p, cross.T) / total, p, 2 * slope / total)
 
     few = operators[: sample_size(dim)]
-    rows = standard_rows(stream(0, "curvature"), len(few), frame, length)
-    prompts = Prompts.from_rows(rows, few, frame, length)
-    moments = frame.weight @ prompts.outputs.mT @ prompts.inputs @ frame.whitener.T
-    found = minimise(slopes, np.eye(dim), moments, length, len(tasks), 2000)
-    return OneLayer.from_whitened(found.p, found.q, frame)
+    rows = standard_rows(stream(0, "curvature"), len(few), whitening, length)
+    prompts = Prompts.from_rows(rows, few, whitening, length)
+    moments = whitening.weight @ prompts.outputs.mT @ prompts.inputs @ whitening.whitener.T
+    found = minimise(loss_gradient, np.eye(dim), moments, length, len(tasks), 2000)
+    return OneLayer.from_whitened(found.p, found.q, whitening)

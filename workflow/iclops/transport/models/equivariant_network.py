@@ -98,7 +98,7 @@ def _covariance(points: Tensor) -> Tensor:
 
 
 def _inverse_root(covariance: Tensor) -> Tensor:
-    """By Newton-Schulz steps, whose gradient, unlike eigh's, is sound at equal eigenvalues."""
+    """This takes Newton-Schulz steps, since eigh's gradient fails at equal eigenvalues."""
     identity = torch.eye(covariance.shape[-1], dtype=covariance.dtype, device=covariance.device)
     scale = torch.linalg.matrix_norm(covariance, keepdim=True).clamp_min(1e-12)
     root, inverse = covariance / scale + 1e-6 * identity, identity
