@@ -15,6 +15,8 @@ from iclops.latent.settings import AutoencoderSettings
 from iclops.pde.discretisation import Discretisation
 from iclops.pde.field import RandomField
 from iclops.pipeline.config import schema
+from iclops.pipeline.kinds.systems.schema import SystemsTest
+from iclops.pipeline.kinds.transport.schema import TransportTest
 from iclops.report.settings import Claim, Overlay
 from iclops.systems.covariance import Covariates
 from iclops.systems.family import Systems
@@ -33,12 +35,12 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "Systems: covariates": Covariates,
     "Systems: model": SystemArchitecture,
     "Systems: train": SystemTraining,
-    "Systems: test": schema.SystemsTest,
+    "Systems: test": SystemsTest,
     "Transport: tasks": Targets,
     "Transport: autoencoder": AutoencoderSettings,
     "Transport: model": TransportModel,
     "Transport: train": TransportTraining,
-    "Transport: test": schema.TransportTest,
+    "Transport: test": TransportTest,
     "Shift": schema.Shift,
     "Claim": Claim,
     "Overlay": Overlay,

@@ -106,7 +106,7 @@ def test_a_data_set_is_downloaded_by_name(planned, monkeypatch):
     monkeypatch.setitem(
         CATALOGUE, "mnist", Entry(CATALOGUE["mnist"].classes, 4, checksums=checksums)
     )
-    monkeypatch.setattr("iclops.pipeline.plan.transport.find_local", lambda *_: None)
+    monkeypatch.setattr("iclops.pipeline.kinds.transport.plan.find_local", lambda *_: None)
     digits = tiny_transport(tasks={"family": "dataset", "dataset": "MNIST"}, train={})
     with mirror(files) as (url, requests):
         study = planned(digits, mirrors={"mnist": [f"{url}/403", f"{url}/good"]})
@@ -152,7 +152,7 @@ def test_the_papers_sizes_take_a_few_steps():
 def test_only_trainings_that_gain_ask_for_a_gpu():
     steps = plan(load_study()).steps.values()
     asking = {
-        (s.entry, getattr(s.settings.get("model"), "architecture", ""))
+        (s.entry.rpartition(".")[2], getattr(s.settings.get("model"), "architecture", ""))
         for s in steps
         if s.needs.gpu
     }

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import block_diag, null_space
 
+from iclops.report.diversity import warning
 from iclops.systems import diversity
 from iclops.systems.covariance import Whitening
 from iclops.systems.diversity import certify
@@ -32,7 +33,7 @@ def test_a_tiny_gap_is_not_called_zero(rng):
     found = certify(Systems.resolve({"family": "elliptic"}).sample(rng, 129))
     assert found.diverse
     assert 1e-9 < found.gap < 1e-8
-    assert "weakly" in diversity.warning(found.centraliser_dimension, found.gap)
+    assert "weakly" in warning(found.centraliser_dimension, found.gap)
 
 
 @given(st.lists(st.integers(1, 3), min_size=1, max_size=3), st.integers(0, 99))

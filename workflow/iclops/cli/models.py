@@ -11,7 +11,8 @@ from iclops.common.errors import IclopsError
 from iclops.files.matrices import read_matrices
 from iclops.files.tables import only_array, read_numbers
 from iclops.pipeline import store
-from iclops.systems.diversity import certify, warning
+from iclops.report.diversity import warning
+from iclops.systems.diversity import certify
 from iclops.trained.loading import load
 
 _FORMATS = (".csv", ".npy", ".parquet")

@@ -13,7 +13,7 @@ from pyarrow import parquet
 
 from iclops.common.weights import FORMAT_VERSION
 from iclops.pipeline import store
-from iclops.pipeline.steps.artefacts import MODEL, read_arrays
+from iclops.pipeline.steps.artefacts import MODEL
 from iclops.report import exports, page
 
 RECORD = "study.json"
@@ -73,7 +73,7 @@ def publish(publication: dict[str, Any]) -> None:
     folder = _Folder(store.RESULTS / publication["study"])
     sections, failed = [], []
     for experiment in publication["experiments"]:
-        needed = [experiment[key] for key in ("summary", "figures", "example")]
+        needed = [experiment[key] for key in ("summary", "figures")]
         if all(map(_is_stored, needed + [model["address"] for model in experiment["models"]])):
             sections.append(_publish_experiment(folder, experiment))
         else:
@@ -113,8 +113,8 @@ def _publish_experiment(folder: _Folder, experiment: dict[str, Any]) -> dict[str
     folder.copy(f"{name}/summary.csv", summary / "summary.csv")
     findings = store.read_json(summary / "findings.json")
     store.write_text(folder.claim(f"{name}/tables.tex"), exports.tables_latex(findings["tables"]))
-    if nodes := exports.nodes_csv(read_arrays(store.folder(experiment["example"]), "example")):
-        store.write_text(folder.claim(f"{name}/nodes.csv"), nodes)
+    for file in experiment["extra_files"]:
+        folder.copy(f"{name}/{file}", summary / file)
 
     models = []
     for index, model in enumerate(experiment["models"]):

@@ -70,14 +70,14 @@ def run_step(address: str, spent: float = 0) -> None:
 
 
 def _compute(address: str, spec: dict[str, Any], scratch: Path, spent: float) -> None:
-    run = importlib.import_module(f"iclops.pipeline.steps.{spec['entry']}").run
+    run = importlib.import_module(spec["entry"]).run
     validated = validate_call(config=ConfigDict(arbitrary_types_allowed=True))
     out = scratch / "out"
     shutil.rmtree(out, ignore_errors=True)
     out.mkdir(parents=True)
     startup = spent + time.process_time()
     with claim_device(spec["device"]) as device:
-        log.info("%s on %s", spec["entry"], device.name)
+        log.info("%s on %s", spec["entry"].rpartition(".")[2], device.name)
         inputs = {name: store.folder(source) for name, source in spec["inputs"].items()}
         every = float(os.environ.get("ICLOPS_CHECKPOINT_SECONDS", 60))
         job = Job(inputs, out, scratch, device.torch_name, every)

@@ -45,14 +45,3 @@ def _latex(
     begin = rf"\begin{{tabular}}{{{columns or 'l' * len(header)}}}"
     body = [begin, r"\toprule", lines[0], r"\midrule", *lines[1:], r"\bottomrule", r"\end{tabular}"]
     return "\n".join([r"\begin{table}", rf"\caption{{{escaped(title)}}}", *body, "\\end{table}\n"])
-
-
-def nodes_csv(example: Mapping[str, Any]) -> str | None:
-    """What a PDE model's coordinates mean: where each unknown sits, or each mode at each node."""
-    if "unknowns" in example:
-        return as_csv("xy"[: example["unknowns"].shape[1]], example["unknowns"].tolist())
-    if "modes" not in example:
-        return None
-    header = ["x", "y", *(f"mode{index + 1}" for index in range(example["modes"].shape[1]))]
-    pairs = zip(example["nodes"].tolist(), example["modes"].tolist(), strict=True)
-    return as_csv(header, (node + values for node, values in pairs))

@@ -2,9 +2,8 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from iclops.common.hints import suggestion
 from iclops.common.settings import Positive, Settings, as_list, refuse
 
 KEY_COLUMNS = (
@@ -16,23 +15,9 @@ KEY_COLUMNS = (
     "test_prompt_length",
 )
 METRIC_COLUMNS = ("seed", *KEY_COLUMNS, "metric", "norm", "value", "stderr")
+TRAINING_METRICS = ("training_loss", "converged")
+"""Every kind of experiment reports these."""
 
-METRICS = (
-    "relative_mse", "relative_error", "floor_mse", "sampled_mse", "prompt_mse", "excess_mse",
-    "discretisation_mse", "reference_mse", "centraliser_dimension", "diversity_gap",
-    "diversity_gap_bound", "block_ratio_p", "block_ratio_q", "distinct_tasks", "mmd2",
-    "mmd2_pooled", "c2st", "class_fidelity", "novelty", "transport_cost", "map_error", "l2_uvp",
-    "excess_loss", "seconds", "training_loss", "converged",
-)  # fmt: skip
-
-
-def _known(metric: str) -> str:
-    if metric not in METRICS:
-        raise ValueError(f"unknown metric '{metric}'; {suggestion(metric, METRICS)}")
-    return metric
-
-
-Metric = Annotated[str, AfterValidator(_known)]
 Selection = dict[str, Annotated[tuple[bool | int | float | str, ...], BeforeValidator(as_list)]]
 
 
@@ -41,7 +26,7 @@ class Claim(Settings):
 
     claim: str
     """The statement, in words."""
-    metric: Metric
+    metric: str
     """The metric that tests it."""
     where: Selection = {}
     """Values, or lists of them, for columns of the metrics. `*` in text matches anything. Unless
@@ -80,7 +65,7 @@ class Overlay(Settings):
     """The figure is `overlay-<name>`."""
     experiments: Annotated[tuple[str, ...], BeforeValidator(as_list), Field(min_length=1)]
     """Their names."""
-    metric: Metric | None = None
+    metric: str | None = None
     """By default the first of `relative_error`, `l2_uvp` and `mmd2` that they all have."""
     where: Selection = {}
     """The rows to draw, as in a claim."""

@@ -1,22 +1,32 @@
 """Metrics averaged over seeds, as tables for the report and for a paper."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from iclops.report.selection import select
-from iclops.report.settings import KEY_COLUMNS
+from iclops.report.settings import KEY_COLUMNS, TRAINING_METRICS
 from iclops.report.wording import LABELS, SCALES
-from iclops.systems.diversity import warning
 
-_BY_LENGTH = (
-    "relative_error", "relative_mse", "l2_uvp", "mmd2", "mmd2_pooled", "c2st",
-    "class_fidelity", "novelty", "transport_cost", "seconds",
-)  # fmt: skip
-_ABOUT_TRAINING = (
-    "distinct_tasks",
-    "training_loss", "converged", "centraliser_dimension", "diversity_gap", "diversity_gap_bound",
-)  # fmt: skip
+
+@dataclass(frozen=True)
+class Findings:
+    """What one kind of experiment puts in its summary."""
+
+    by_length: tuple[str, ...]
+    """The metrics that get a table by test prompt length."""
+    by_class: tuple[str, ...] = ()
+    """The metrics that get a table by class, where there are classes."""
+    about_training: tuple[str, ...] = ()
+    """The metrics that join the table about training."""
+    full_batch: tuple[str, ...] = ()
+    """The architectures whose every step sees all training tasks, so that its loss is exact."""
+    warnings: Callable[[pd.DataFrame], list[str]] = lambda metrics: []
+    """Gives the sentences that a reader of these metrics should see."""
+    write_extra_files: Callable[[Path, Path], None] = lambda evaluation, out: None
+    """Writes the kind's `extra_files`, from the folder of the first evaluation."""
 
 
 def summary(metrics: pd.DataFrame, sweeps: list[str]) -> pd.DataFrame:
@@ -25,18 +35,22 @@ def summary(metrics: pd.DataFrame, sweeps: list[str]) -> pd.DataFrame:
     return values.agg(mean="mean", low="min", high="max", seeds="count").reset_index()
 
 
-def headline_tables(table: pd.DataFrame, sweeps: list[str]) -> list[dict[str, Any]]:
+def headline_tables(
+    table: pd.DataFrame, sweeps: list[str], findings: Findings
+) -> list[dict[str, Any]]:
     """The report's tables. Each has a `title`, a `header` and `rows` of text."""
     overall, tables = table[table.group == "all"], []
-    for metric in _BY_LENGTH:
-        title = f"{LABELS[metric]}, by test prompt length"
+    for metric in findings.by_length:
+        title = f"{LABELS.get(metric, metric)}, by test prompt length"
         rows = overall[overall.metric == metric]
         tables.append(_pivot(title, rows, [*sweeps, "shift", "method"], "test_prompt_length"))
-    by_class = table[(table.metric == "mmd2_pooled") & (table.method == "transformer")]
-    if by_class.group.nunique() > 1:
-        title = f"{LABELS['mmd2_pooled']} of the trained model, by class"
-        tables.append(_pivot(title, by_class, [*sweeps, "shift", "test_prompt_length"], "group"))
-    facts = overall[overall.metric.isin(_ABOUT_TRAINING)].drop_duplicates([*sweeps, "metric"])
+    for metric in findings.by_class:
+        rows = table[(table.metric == metric) & (table.method == "transformer")]
+        if rows.group.nunique() > 1:
+            title = f"{LABELS.get(metric, metric)} of the trained model, by class"
+            tables.append(_pivot(title, rows, [*sweeps, "shift", "test_prompt_length"], "group"))
+    about_training = [*TRAINING_METRICS, *findings.about_training]
+    facts = overall[overall.metric.isin(about_training)].drop_duplicates([*sweeps, "metric"])
     tables.append(
         _pivot("Training, as means over the seeds", facts, sweeps or ["method"], "metric")
     )
@@ -51,13 +65,3 @@ def _pivot(title: str, rows: pd.DataFrame, index: list[str], across: str) -> dic
         text = {column: f"{value * SCALES.get(metric, 1):.3g}" for column, value, metric in cells}
         body.append([*map(str, key), *(text.get(column, "") for column in columns)])
     return {"title": title, "header": [*index, *map(str, columns)], "rows": body}
-
-
-def warnings(metrics: pd.DataFrame) -> list[str]:
-    found = []
-    if not (dimensions := select(metrics, "centraliser_dimension").value).empty:
-        gaps = metrics[metrics.metric.str.startswith("diversity_gap")].value
-        found.append(warning(int(dimensions.max()), gaps.min()))
-    elif "relative_error" in set(metrics.metric):
-        found.append("There is no diversity certificate for tasks of this size and kind.")
-    return [text for text in found if text]

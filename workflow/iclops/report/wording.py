@@ -39,3 +39,8 @@ LABELS = {
     "tasks_space_dim": "Unknowns d",
 }
 SCALES = {"mmd2": 100, "mmd2_pooled": 100}
+
+
+def sweep_figure_name(column: str) -> str:
+    """The name of the figure that has this swept column on its axis."""
+    return f"by-{column.replace('_', '-')}"

@@ -14,7 +14,6 @@ from iclops.common.errors import IclopsError
 MATRICES = 129
 """The training tasks that an experiment's certificate looks at. Each is paired with the next."""
 EXACT_UP_TO = 40
-WEAK_GAP = 1e-6
 _LARGEST_FORM = 4096
 
 
@@ -29,20 +28,6 @@ class Certificate:
     @property
     def diverse(self) -> bool:
         return self.centraliser_dimension == 1
-
-
-def warning(centraliser_dimension: int, gap: float | None) -> str | None:
-    if centraliser_dimension > 1:
-        return (
-            f"The training tasks are not diverse: their centraliser has dimension "
-            f"{centraliser_dimension}, not 1. A one-layer model can fit them and fail on others."
-        )
-    if gap and gap < WEAK_GAP:
-        return (
-            f"The training tasks are only weakly diverse (gap {gap:.1e}). Sampling noise in "
-            "training can outweigh that."
-        )
-    return None
 
 
 def certify(matrices: np.ndarray, most: int = MATRICES) -> Certificate:

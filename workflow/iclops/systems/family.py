@@ -30,6 +30,10 @@ class Systems(Component):
     def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
         """Matrices A of shape (count, size, size), for training or for testing."""
 
+    def distinct_training_tasks(self) -> int | None:
+        """How many different matrices there are to train on, if that is finite."""
+        return None
+
     def gram(self) -> np.ndarray:
         """The matrix of the norm that errors are measured in."""
         return np.eye(self.size)

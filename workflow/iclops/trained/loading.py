@@ -2,6 +2,8 @@
 
 import json
 import logging
+from importlib import import_module
+from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,6 +11,7 @@ from typing import Any
 from iclops.common.errors import IclopsError
 from iclops.common.hints import suggestion
 from iclops.common.weights import load_weights
+from iclops.trained.stored import StoredModel
 
 log = logging.getLogger(__name__)
 
@@ -27,13 +30,19 @@ def load(path: str | PathLike[str], **choice: Any) -> Any:
         raise IclopsError(f"no such folder or file: {file}")
     elif choice:
         raise IclopsError(f"{file} is one model, so there is nothing to choose")
-    if load_weights(file)[1].get("kind") == "systems":
-        from iclops.trained.systems import TrainedSolver
+    arrays, description = load_weights(file)
+    return _class_of(file, str(description.get("kind")))(file, description, arrays)
 
-        return TrainedSolver.open(file)
-    from iclops.trained.transport import TrainedTransporter
 
-    return TrainedTransporter.open(file)
+def _class_of(file: Path, kind: str) -> type[StoredModel]:
+    """Each kind's class is in the module of that kind's name, beside this one."""
+    name = f"iclops.trained.{kind}"
+    if kind.isidentifier() and find_spec(name):
+        import_module(name)
+    for model_class in StoredModel.__subclasses__():
+        if model_class.__module__ == name:
+            return model_class
+    raise IclopsError(f"{file} holds a model of the kind '{kind}', which this iclops cannot use")
 
 
 def _choose(folder: Path, choice: dict[str, Any]) -> Path:

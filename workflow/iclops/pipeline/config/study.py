@@ -11,8 +11,9 @@ from iclops.common.hints import suggestion
 from iclops.files.catalogue import CATALOGUE
 from iclops.pipeline.bundle import DEFAULT_CONFIG
 from iclops.pipeline.config.document import Document, read_document
-from iclops.pipeline.config.experiment import Experiment, resolve
+from iclops.pipeline.config.experiment import Experiment
 from iclops.pipeline.config.problems import ConfigProblem, under
+from iclops.pipeline.config.resolve import check_metric, resolve
 from iclops.pipeline.config.schema import Study
 
 MAX_MODELS = 5000
@@ -103,6 +104,9 @@ def _check_overlays(study: Study, experiments: list[str], overlays: list[str]) -
     for index, overlay in enumerate(study.overlays):
         if overlays.count(overlay.name.lower()) > 1:
             raise ConfigProblem((("overlays", index, "name"), "this name is repeated"))
+        if overlay.metric:
+            with under("overlays", index):
+                check_metric(overlay.metric)
         for name in overlay.experiments:
             if name not in experiments:
                 message = f"no experiment '{name}'; {suggestion(name, experiments)}"

@@ -62,9 +62,9 @@ def replaced(given: Any, keys: KeyPath, value: Any) -> Any:
     return {**given, keys[0]: replaced(given[keys[0]], keys[1:], value)} if keys else value
 
 
-def shifted(schema: type[Schema], base: Section, changes: Section) -> Schema:
-    """The base with the changes. If they name another family, keys that it lacks are dropped."""
-    merged = _merged(base, changes)
+def shifted(schema: type[Schema], point: Settings, changes: Section) -> Schema:
+    """The point with the changes. If they name another family, keys that it lacks are dropped."""
+    merged = _merged(point.model_dump(mode="json", include=set(schema.model_fields)), changes)
     while True:
         try:
             return schema.model_validate(merged)

@@ -1,10 +1,11 @@
 """The models of an experiment, and the evaluations that they share."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from iclops.pipeline.config.experiment import Experiment, Point
-from iclops.pipeline.step import Step
+from iclops.pipeline.config.schema import Study
+from iclops.pipeline.kinds.kind import Kind
+from iclops.pipeline.plan.step import Step
 
 
 @dataclass(frozen=True)
@@ -14,31 +15,23 @@ class Fitted:
     training: Step
     evaluation: Step
     place: int
-    """Among the models of its evaluation."""
+    """This model's number among those that its evaluation scores."""
 
     @property
     def label(self) -> str:
         return ", ".join(f"{column} = {value}" for column, value in self.point.swept.items())
 
 
-def numbered(prefix: str, steps: list[Step]) -> dict[str, Step]:
-    return {f"{prefix} {index}": step for index, step in enumerate(steps)}
-
-
-def fit_all(
-    experiment: Experiment,
-    train: Callable[[Point, int], Step],
-    evaluate: Callable[[Experiment, Point, list[Step], int], Step],
-) -> list[Fitted]:
-    """A job for each model, and one evaluation for each seed's models of the same problem."""
+def fit_all(study: Study, experiment: Experiment, kind: Kind) -> list[Fitted]:
+    """Plan a job for each model, and one evaluation for each seed's models of the same problem."""
     problems: dict[str, list[Point]] = {}
     for point in experiment.points:
         problems.setdefault(point.problems["none"].model_dump_json(), []).append(point)
     fitted = []
     for seed in experiment.seeds:
         for points in problems.values():
-            trainings = [train(point, seed) for point in points]
-            evaluation = evaluate(experiment, points[0], trainings, seed)
+            trainings = [kind.train(study, point, seed) for point in points]
+            evaluation = kind.evaluate(experiment, points[0], trainings, seed)
             for place, (point, training) in enumerate(zip(points, trainings, strict=True)):
                 fitted.append(Fitted(point, seed, training, evaluation, place))
     return fitted

@@ -2,7 +2,7 @@
 
 import math
 
-from iclops.pipeline.step import Needs
+from iclops.pipeline.plan.step import Needs
 
 _FLOPS = 1e10  # of one slow core
 _LARGE_STEP = 2e10

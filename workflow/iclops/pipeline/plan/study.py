@@ -8,12 +8,9 @@ from iclops.pipeline import fingerprint, store
 from iclops.pipeline.config.experiment import Experiment
 from iclops.pipeline.config.problems import ConfigProblem
 from iclops.pipeline.config.study import LoadedStudy, Origin
-from iclops.pipeline.plan.fitted import Fitted, numbered
-from iclops.pipeline.plan.systems import plan_systems
-from iclops.pipeline.plan.transport import plan_transport
-from iclops.pipeline.step import Step, with_ancestors
-
-_PAPERS = {"systems": "linear-systems", "transport": "optimal-transport"}
+from iclops.pipeline.kinds.registry import KINDS
+from iclops.pipeline.plan.fitted import Fitted, fit_all
+from iclops.pipeline.plan.step import ModuleName, Step, numbered, with_ancestors
 
 
 @dataclass(frozen=True)
@@ -30,8 +27,7 @@ class ExperimentPlan:
 
     @property
     def published(self) -> list[Step]:
-        example = self.models[0].evaluation
-        return [self.summary, self.figures, example, *(model.training for model in self.models)]
+        return [self.summary, self.figures, *(model.training for model in self.models)]
 
     def publication(self) -> dict[str, Any]:
         outline, experiment = self.experiment.outline, self.experiment
@@ -42,12 +38,12 @@ class ExperimentPlan:
         ]
         return {
             **outline.model_dump(include={"name", "kind", "item", "note"}),
-            "paper": _PAPERS[outline.kind],
+            "paper": KINDS[outline.kind].paper,
             "test": experiment.test.model_dump(mode="json"),
             "models": models,
             "summary": self.summary.address,
             "figures": self.figures.address,
-            "example": self.models[0].evaluation.address,
+            "extra_files": KINDS[outline.kind].extra_files(experiment),
         }
 
 
@@ -113,7 +109,7 @@ def plan(study: LoadedStudy) -> Plan:
     overlays = [
         Step(
             "draw",
-            "draw_overlay",
+            "iclops.pipeline.steps.draw_overlay",
             {"overlay": overlay},
             numbered("summary", [summaries[name] for name in overlay.experiments]),
         )
@@ -125,26 +121,38 @@ def plan(study: LoadedStudy) -> Plan:
 def _experiment(study: LoadedStudy, experiment: Experiment, origin: Origin) -> ExperimentPlan:
     kind, sweeps = experiment.outline.kind, experiment.sweeps
     with origin.blamed():
-        systems = kind == "systems"
-        models = plan_systems(experiment) if systems else plan_transport(experiment, study.settings)
+        models = fit_all(study.settings, experiment, KINDS[kind])
         evaluations = list(dict.fromkeys(model.evaluation for model in models))
         _check_memory(evaluations, study.settings.max_memory_gb)
     trainings = numbered("model", [model.training for model in models])
     gathered = {
+        "findings": ModuleName(f"iclops.pipeline.kinds.{kind}.findings"),
         "models": [(evaluations.index(m.evaluation), m.place, m.point.swept) for m in models],
         "sweeps": sweeps,
         "lengths": experiment.test.prompt_length,
         "claims": experiment.outline.claims,
     }
-    summary = Step("summarise", "summarise", gathered, trainings | numbered("scores", evaluations))
+    summary = Step(
+        "summarise",
+        "iclops.pipeline.steps.summarise",
+        gathered,
+        trainings | numbered("scores", evaluations),
+    )
     drawn = {
-        "kind": kind,
+        "figures": ModuleName(f"iclops.pipeline.kinds.{kind}.figures"),
+        "names": KINDS[kind].figure_names(experiment),
         "sweeps": sweeps,
         "shifts": list(experiment.shift_groups.items()),
         "labels": [model.label for model in models],
     }
     inputs = trainings | {"summary": summary, "example": evaluations[0]}
-    return ExperimentPlan(experiment, origin, models, summary, Step("draw", "draw", drawn, inputs))
+    return ExperimentPlan(
+        experiment,
+        origin,
+        models,
+        summary,
+        Step("draw", "iclops.pipeline.steps.draw", drawn, inputs),
+    )
 
 
 def _check_memory(evaluations: list[Step], limit_gb: float) -> None:

@@ -1,21 +1,29 @@
 """Draw an experiment's figures."""
 
 import json
+from importlib import import_module
 
 import pandas as pd
 
 from iclops.common.weights import load_weights
 from iclops.pipeline.steps.artefacts import MODEL, read_arrays
 from iclops.pipeline.steps.job import Job
-from iclops.report.figures import systems, transport
 from iclops.report.figures.canvas import Results, save_all
 from iclops.report.figures.losses import loss_figure
 
 
 def run(
-    job: Job, kind: str, sweeps: list[str], shifts: list[tuple[str, str]], labels: list[str]
+    job: Job,
+    figures: str,
+    names: list[str],
+    sweeps: list[str],
+    shifts: list[tuple[str, str]],
+    labels: list[str],
 ) -> None:
-    """`shifts` pairs each name with what it changes, and `labels` names each model."""
+    """`figures` names the kind's module that draws the figures of these `names`.
+
+    `shifts` pairs each shift's name with what it changes, and `labels` names each model.
+    """
     titles = job.inputs["example"] / "titles.json"
     results = Results(
         metrics=pd.read_parquet(job.inputs["summary"] / "metrics.parquet"),
@@ -25,5 +33,5 @@ def run(
         titles=json.loads(titles.read_text()) if titles.exists() else [],
     )
     histories = [load_weights(folder / MODEL)[0]["history"] for folder in job.numbered("model")]
-    figures = (systems if kind == "systems" else transport).figures(results)
-    save_all(job.out, [*figures, loss_figure(labels, histories)])
+    drawings = [import_module(figures).draw(name, results) for name in names]
+    save_all(job.out, [*drawings, loss_figure(labels, histories)])

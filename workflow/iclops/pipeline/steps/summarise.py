@@ -1,6 +1,7 @@
 """Gather an experiment's scores into its metrics, and judge its claims."""
 
 import json
+from importlib import import_module
 from typing import Any
 
 import pandas as pd
@@ -11,23 +12,28 @@ from iclops.pipeline.steps.artefacts import MODEL
 from iclops.pipeline.steps.job import Job
 from iclops.report.claims import judge
 from iclops.report.settings import METRIC_COLUMNS, Claim
-from iclops.report.summary import headline_tables, summary, warnings
+from iclops.report.summary import Findings, headline_tables, summary
 
 
 def run(
     job: Job,
+    findings: str,
     models: list[tuple[int, int, dict[str, Any]]],
     sweeps: list[str],
     lengths: list[int],
     claims: list[Claim],
 ) -> None:
-    """Each model has the number of its evaluation, its place within that, and its swept values."""
+    """`findings` names the kind's module that has its `FINDINGS`.
+
+    Each model has the number of its evaluation, its place within that, and its swept values.
+    """
+    kind: Findings = import_module(findings).FINDINGS
     scores = [pd.read_parquet(folder / "scores.parquet") for folder in job.numbered("scores")]
     parts = []
     for folder, (evaluation, place, swept) in zip(job.numbered("model"), models, strict=True):
         (arrays, about), rows = load_weights(folder / MODEL), scores[evaluation]
         # A network's loss is that of one batch, so its last steps are averaged.
-        steps = 1 if about["model"]["architecture"] == "one_layer" else 50
+        steps = 1 if about["model"]["architecture"] in kind.full_batch else 50
         outcome = {
             "converged": Estimate(float(about["converged"]), 0.0),
             "training_loss": mean_of(arrays["history"][-steps:]),
@@ -58,9 +64,10 @@ def run(
 
     table = summary(metrics, sweeps)
     table.to_csv(job.out / "summary.csv", index=False)
-    findings = {
+    kind.write_extra_files(job.numbered("scores")[0], job.out)
+    found = {
         "claims": [judge(claim, metrics) for claim in claims],
-        "tables": headline_tables(table, sweeps),
-        "warnings": warnings(metrics),
+        "tables": headline_tables(table, sweeps, kind),
+        "warnings": kind.warnings(metrics),
     }
-    (job.out / "findings.json").write_text(json.dumps(findings))
+    (job.out / "findings.json").write_text(json.dumps(found))

@@ -1,6 +1,6 @@
 """The two figures that any experiment gets: methods by prompt length, and by a swept setting."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from iclops.report.figures.canvas import Drawing, Results, curves, finish, panels, point_names
 from iclops.report.selection import select
-from iclops.report.wording import LABELS
+from iclops.report.wording import LABELS, sweep_figure_name
 
 MOST_PANELS = 6
 
@@ -56,23 +56,21 @@ def _side_by_side(ax: Axes) -> None:
     ax.set_xlim(-0.5, len(names) - 0.5)
 
 
-def sweep_figures(results: Results, metric: str, columns: Sequence[str]) -> Iterator[Drawing]:
-    """The metric against each numeric swept setting, on the longest test prompts."""
+def sweep_figure(name: str, results: Results, metric: str) -> Drawing:
+    """Draw the metric against the swept setting in this name, on the longest test prompts."""
+    (column,) = [each for each in results.sweeps if sweep_figure_name(each) == name]
     table = results.metrics
     length = table.test_prompt_length.max()
     shifts = list(table["shift"].unique())[:MOST_PANELS]
-    for column in columns:
-        if table[column].dtype.kind not in "if" or table[column].nunique() < 2:
-            continue
-        others = [other for other in results.sweeps if other != column]
-        figure, axes = panels(1, len(shifts), (4.2, 3.0) if len(shifts) == 1 else (3.3, 2.9))
-        for ax, shift in zip(axes[0], shifts, strict=True):
-            rows = select(table, metric, method="*", shift=shift, test_prompt_length=length)
-            if others:
-                rows = rows[rows.method == "transformer"]
-            names: pd.Series = point_names(rows, others) if others else rows.method
-            curves(ax, rows, column, names)
-            ax.set_title("in domain" if shift == "none" else shift)
-        finish(axes[0], axes[0, :1])
-        caption = f"{LABELS[metric]} against {column}, on test prompts of length {length}."
-        yield Drawing(f"by-{column.replace('_', '-')}", figure, caption)
+    others = [other for other in results.sweeps if other != column]
+    figure, axes = panels(1, len(shifts), (4.2, 3.0) if len(shifts) == 1 else (3.3, 2.9))
+    for ax, shift in zip(axes[0], shifts, strict=True):
+        rows = select(table, metric, method="*", shift=shift, test_prompt_length=length)
+        if others:
+            rows = rows[rows.method == "transformer"]
+        names: pd.Series = point_names(rows, others) if others else rows.method
+        curves(ax, rows, column, names)
+        ax.set_title("in domain" if shift == "none" else shift)
+    finish(axes[0], axes[0, :1])
+    caption = f"{LABELS.get(metric, metric)} against {column}, on test prompts of length {length}."
+    return Drawing(name, figure, caption)

@@ -40,12 +40,11 @@ class File(Systems):
     def size(self) -> int:
         return self.stack.shape[1]
 
-    @property
-    def training_count(self) -> int:
+    def distinct_training_tasks(self) -> int:
         return max(1, len(self.stack) - max(1, round(self.test_share * len(self.stack))))
 
     def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
         order = stream(0, "split").permutation(len(self.stack))
-        held = len(order) - self.training_count
+        held = len(order) - self.distinct_training_tasks()
         chosen = order[:held][:count] if test else np.resize(rng.permutation(order[held:]), count)
         return self.stack[chosen]

@@ -1,4 +1,4 @@
-"""The steps of a systems experiment."""
+"""The steps of a systems experiment, and the files that it publishes."""
 
 from functools import partial
 from typing import Any
@@ -6,20 +6,19 @@ from typing import Any
 from iclops.common.errors import IclopsError
 from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.problems import ConfigProblem
-from iclops.pipeline.config.schema import SystemsPoint
-from iclops.pipeline.plan.fitted import Fitted, fit_all, numbered
+from iclops.pipeline.config.schema import Study
+from iclops.pipeline.kinds.systems.schema import SystemsPoint
 from iclops.pipeline.plan.needs import needs
-from iclops.pipeline.step import Step
+from iclops.pipeline.plan.step import Step, numbered
+from iclops.report.wording import sweep_figure_name
 from iclops.systems.covariance import Whitening
+from iclops.systems.covariates.smooth import Smooth
 from iclops.systems.families.elliptic import Elliptic
 from iclops.systems.model import SystemModel
 
+_STEPS = "iclops.pipeline.kinds.systems.steps"
 _GPU_SIZE = 128  # smaller matrices gain nothing from a GPU
 _MOST_REFERENCE_NODES = 5000
-
-
-def plan_systems(experiment: Experiment) -> list[Fitted]:
-    return fit_all(experiment, _train, _evaluate)
 
 
 def _tasks(families: list[Any], count: int, seed: int, test: bool) -> Step:
@@ -28,17 +27,21 @@ def _tasks(families: list[Any], count: int, seed: int, test: bool) -> Step:
     common = {"count": count, "seed": seed, "test": test}
     if not isinstance(families[0], Elliptic):
         settings = {"families": families, **common}
-        return Step("generate", "generate_matrices", settings, needs=needs(40 * entries, flops))
+        return Step(
+            "generate", f"{_STEPS}.generate_matrices", settings, needs=needs(40 * entries, flops)
+        )
     fields, space = [(f.diffusion, f.potential) for f in families], families[0].space
-    draws = Step("generate", "generate_fields", {"fields": fields, "axes": space.axes, **common})
+    draws = Step(
+        "generate", f"{_STEPS}.generate_fields", {"fields": fields, "axes": space.axes, **common}
+    )
     # Eigenfunctions are dense at six quadrature points a node.
     points = 6 * space.interior_nodes if space.basis == "eigen" else 0
     cost = needs(16 * entries + 8 * points * (4 * size + 1024), flops + 6 * points * entries)
     settings = {"families": families, "test": test}
-    return Step("discretise", "discretise", settings, {"draws": draws}, cost)
+    return Step("discretise", f"{_STEPS}.discretise", settings, {"draws": draws}, cost)
 
 
-def _train(point: Point, seed: int) -> Step:
+def train(study: Study, point: Point, seed: int) -> Step:
     settings: SystemsPoint = point.settings
     size, train = settings.tasks.size, settings.train
     entries = train.tasks * size**2
@@ -49,14 +52,14 @@ def _train(point: Point, seed: int) -> Step:
         cost = needs(12 * entries + 24 * 1024 * size**2, 10 * train.steps * entries)
     return Step(
         "train",
-        "train_network" if network else "fit_layer",
+        f"{_STEPS}.train_network" if network else f"{_STEPS}.fit_layer",
         {**dict(settings), "seed": seed},
         {"tasks": _tasks([settings.tasks], train.tasks, seed, test=False)},
         cost,
     )
 
 
-def _evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: int) -> Step:
+def evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: int) -> Step:
     test, tasks = experiment.test, point.settings.tasks
     sets = {problem.tasks.model_dump_json(): problem.tasks for problem in point.problems.values()}
     shifts = [
@@ -76,13 +79,13 @@ def _evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed:
         "reference_refinements": test.reference_refinements,
         "seed": seed,
     }
-    samples = max(test.prompt_length) * tasks.size * bool(test.baselines)
+    samples = max(test.prompt_length) * tasks.size if test.baselines else 0
     entries = (test.tasks + 256) * tasks.size**2
     work = entries * (100 * tasks.size + 1000) + 20 * test.tasks * samples * tasks.size
     flops = work * len(shifts) * (len(trainings) + len(test.prompt_length))
     return Step(
         "evaluate",
-        "evaluate_systems",
+        f"{_STEPS}.evaluate_systems",
         settings,
         inputs | numbered("model", trainings),
         needs(56 * entries + 48 * samples, flops, torch=True),
@@ -90,10 +93,33 @@ def _evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed:
     )
 
 
+def figure_names(experiment: Experiment) -> list[str]:
+    models = [point.settings.model for point in experiment.points]
+    # The rates and the reference error come from the exact risk, which only one layer has.
+    exact = any(not isinstance(model, SystemModel) for model in models)
+    rates = {"train_prompt_length", "train_tasks"} & set(experiment.sweeps) if exact else set()
+    names = ["rates"] if rates else []
+    if experiment.test.shifts:
+        names.append("shifts")
+    if exact and experiment.test.reference_refinements and "tasks_space_dim" in experiment.sweeps:
+        names.append("reference")
+    else:
+        names += [sweep_figure_name(c) for c in experiment.numeric_sweeps if c not in rates]
+    names.append("methods")
+    if isinstance(experiment.points[0].settings.tasks, Elliptic):
+        names.append("solution")
+    return names
+
+
+def extra_files(experiment: Experiment) -> list[str]:
+    tasks = experiment.points[0].settings.tasks
+    return ["nodes.csv"] if isinstance(tasks, Elliptic) and tasks.space.basis != "sine" else []
+
+
 def _check_covariances(point: Point) -> None:
     """Only a smooth source's can be singular without that showing in its settings."""
     for name, problem in point.problems.items():
-        if getattr(problem.covariates, "beta", 0) > 4:
+        if isinstance(problem.covariates, Smooth) and problem.covariates.beta > 4:
             try:
                 Whitening.of(point.settings.tasks, problem.covariates)
             except IclopsError as error:

@@ -77,7 +77,7 @@ def run(
 
     operators = read_array(job.inputs["tasks"], "operators.0")
     found = list(_about_training(models, training_matrices))
-    if distinct := getattr(tasks, "training_count", None):
+    if distinct := tasks.distinct_training_tasks():
         found.append(Score("transformer", "distinct_tasks", None, Estimate(distinct, 0.0)))
     if excess:
         found += _excess(models, methods, operators)

@@ -1,8 +1,8 @@
 """Fit the one-layer linear transformer."""
 
+from iclops.pipeline.kinds.systems.steps.system_files import write_system_model
 from iclops.pipeline.steps.artefacts import read_array
 from iclops.pipeline.steps.job import Job
-from iclops.pipeline.steps.system_files import write_system_model
 from iclops.systems.covariance import AnyCovariates, Whitening
 from iclops.systems.family import AnySystems
 from iclops.systems.model import AnySystemArchitecture, SystemTraining

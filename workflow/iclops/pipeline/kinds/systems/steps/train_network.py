@@ -1,9 +1,9 @@
 """Train a systems model that is a torch network."""
 
+from iclops.pipeline.kinds.systems.steps.system_files import write_system_model
 from iclops.pipeline.steps.artefacts import read_array
 from iclops.pipeline.steps.job import Job
 from iclops.pipeline.steps.session import session
-from iclops.pipeline.steps.system_files import write_system_model
 from iclops.systems.covariance import AnyCovariates, Whitening
 from iclops.systems.family import AnySystems
 from iclops.systems.model import AnySystemArchitecture, SystemModel, SystemTraining

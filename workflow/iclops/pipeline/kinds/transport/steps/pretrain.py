@@ -5,8 +5,8 @@ import numpy as np
 from iclops.common.dataset import class_indices
 from iclops.latent.pretraining import pretrain
 from iclops.latent.settings import AutoencoderSettings
+from iclops.pipeline.kinds.transport.steps.data_files import read_data
 from iclops.pipeline.steps.artefacts import write_model
-from iclops.pipeline.steps.data_files import read_data
 from iclops.pipeline.steps.job import Job
 from iclops.pipeline.steps.session import session
 

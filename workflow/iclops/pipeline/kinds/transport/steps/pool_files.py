@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from iclops.common.dataset import class_indices
+from iclops.pipeline.kinds.transport.steps.data_files import read_data
 from iclops.pipeline.steps.artefacts import read_array
-from iclops.pipeline.steps.data_files import read_data
 from iclops.transport.tasks import Pools
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from iclops.common.dataset import class_indices
 from iclops.common.scores import Score
 from iclops.common.weights import Arrays, prefixed
+from iclops.pipeline.kinds.transport.steps.data_files import read_data
+from iclops.pipeline.kinds.transport.steps.pool_files import class_pools, training_pools
 from iclops.pipeline.steps.artefacts import MODEL, write_arrays, write_scores
-from iclops.pipeline.steps.data_files import read_data
 from iclops.pipeline.steps.job import Job
-from iclops.pipeline.steps.pool_files import class_pools, training_pools
 from iclops.trained.transport import TrainedTransporter
 from iclops.transport.evaluation import Method, baseline, evaluate, on_prompt
 from iclops.transport.family import AnyTargets, TransportFamily

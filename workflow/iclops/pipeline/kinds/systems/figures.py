@@ -1,6 +1,4 @@
-"""The figures of a systems experiment, chosen by what it sweeps and shifts."""
-
-from collections.abc import Iterator
+"""The figures of a systems experiment."""
 
 import numpy as np
 
@@ -14,7 +12,7 @@ from iclops.report.figures.canvas import (
     point_names,
     reference_slope,
 )
-from iclops.report.figures.comparisons import MOST_PANELS, methods_figure, sweep_figures
+from iclops.report.figures.comparisons import MOST_PANELS, methods_figure, sweep_figure
 from iclops.report.selection import select
 
 _RATES = {
@@ -25,27 +23,25 @@ _RATES = {
 """For each metric: the sweep that calls for it, its axis, and the theory's slope."""
 
 
-def figures(results: Results) -> Iterator[Drawing]:
-    present = set(results.metrics.metric)
-    rates = [m for m, (sweep, *_) in _RATES.items() if sweep in results.sweeps and m in present]
-    if rates:
-        yield _rates(results, rates)
-    if results.shifts:
-        yield _shifts(results)
-    if "reference_mse" in present and "tasks_space_dim" in results.sweeps:
-        yield _reference(results)
-    else:
-        shown = {_RATES[metric][0] for metric in rates}
-        yield from sweep_figures(
-            results, "relative_error", [c for c in results.sweeps if c not in shown]
-        )
-    remark = "Least squares is exact on a noiseless prompt of at least d pairs."
-    yield methods_figure(results, ["relative_error"], ["none"], remark)
-    if results.example:
-        yield _solution(results.example)
+def draw(name: str, results: Results) -> Drawing:
+    """Draw one of the figures that `plan.figure_names` lists."""
+    match name:
+        case "rates":
+            return _rates(results)
+        case "shifts":
+            return _shifts(results)
+        case "reference":
+            return _reference(results)
+        case "solution":
+            return _solution(results.example)
+        case "methods":
+            remark = "Least squares is exact on a noiseless prompt of at least d pairs."
+            return methods_figure(results, ["relative_error"], ["none"], remark)
+    return sweep_figure(name, results, "relative_error")
 
 
-def _rates(results: Results, metrics: list[str]) -> Drawing:
+def _rates(results: Results) -> Drawing:
+    metrics = [metric for metric, (sweep, *_) in _RATES.items() if sweep in results.sweeps]
     figure, axes = panels(1, len(metrics))
     for ax, metric in zip(axes[0], metrics, strict=True):
         _, x, slope = _RATES[metric]

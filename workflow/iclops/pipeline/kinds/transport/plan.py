@@ -1,4 +1,4 @@
-"""The steps of a transport experiment."""
+"""The steps of a transport experiment, and the files that it publishes."""
 
 from functools import partial
 from pathlib import Path
@@ -12,18 +12,16 @@ from iclops.files.download import check_reachable
 from iclops.files.tables import read_numbers
 from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.problems import ConfigProblem
-from iclops.pipeline.config.schema import TRANSPORT_BASELINES, Study, TransportPoint
-from iclops.pipeline.plan.fitted import Fitted, fit_all, numbered
+from iclops.pipeline.config.schema import Study
+from iclops.pipeline.kinds.transport.schema import TRANSPORT_BASELINES, TransportPoint
 from iclops.pipeline.plan.needs import needs
-from iclops.pipeline.step import Step
+from iclops.pipeline.plan.step import Step, numbered
+from iclops.report.wording import sweep_figure_name
 from iclops.transport.families.dataset import Classes
 from iclops.transport.family import TransportFamily
 
+_STEPS = "iclops.pipeline.kinds.transport.steps"
 _READ_AHEAD = 2 * 10**8  # bytes of a user's file that are checked before the run starts
-
-
-def plan_transport(experiment: Experiment, study: Study) -> list[Fitted]:
-    return fit_all(experiment, partial(_train, study), _evaluate)
 
 
 def _load(study: Study, tasks: Classes) -> tuple[Step, float]:
@@ -37,20 +35,20 @@ def _load(study: Study, tasks: Classes) -> tuple[Step, float]:
             mirrors = study.mirrors.get(name, entry.mirrors)
             inputs["download"] = Step(
                 "download",
-                "download",
+                f"{_STEPS}.download",
                 {"name": name, "checksums": entry.checksums},
                 incidental={"mirrors": mirrors},
                 preflight=partial(check_reachable, name, entry.checksums, mirrors),
             )
     is_file = path is not None and Path(path).is_file() and not path.lower().endswith(".zip")
-    size = max(3e8, 10 * Path(path or "").stat().st_size * is_file)
+    size = max(3e8, 10 * Path(path or "").stat().st_size) if is_file else 3e8
     settings = {
         "path": path,
         "name": name,
         "class_column": tasks.class_column,
         "tuning": tasks.scored_on == "validation",
     }
-    return Step("load", "load", settings, inputs, needs(2 * size, 5e12)), size
+    return Step("load", f"{_STEPS}.load", settings, inputs, needs(2 * size, 5e12)), size
 
 
 def _data(study: Study, tasks: Classes) -> dict[str, Step]:
@@ -63,13 +61,13 @@ def _data(study: Study, tasks: Classes) -> dict[str, Step]:
     steps = settings.epochs * 60_000 / batch if settings.epochs else settings.steps
     pretrain = Step(
         "pretrain",
-        "pretrain",
+        f"{_STEPS}.pretrain",
         {"latent_dim": tasks.code_size, "settings": settings, "held_out": _held_out(tasks)},
         {"data": load},
         needs(size + 2e4 * batch * widest, 2 * steps * step_flops, True, True, step_flops),
     )
     cost = needs(size + 2e6 * widest, 400 * step_flops, torch=True)
-    encode = Step("encode", "encode", {}, {"data": load, "autoencoder": pretrain}, cost)
+    encode = Step("encode", f"{_STEPS}.encode", {}, {"data": load, "autoencoder": pretrain}, cost)
     return {"tasks": encode, "autoencoder": pretrain}
 
 
@@ -86,7 +84,7 @@ def _dim(tasks: Any) -> int:
     return tasks.dim if isinstance(tasks, TransportFamily) else tasks.code_size or 32
 
 
-def _train(study: Study, point: Point, seed: int) -> Step:
+def train(study: Study, point: Point, seed: int) -> Step:
     settings: TransportPoint = point.settings
     tasks, model, train = settings.tasks, settings.model, settings.train
     dim, count, size = _dim(tasks), 10, 1e8
@@ -96,25 +94,28 @@ def _train(study: Study, point: Point, seed: int) -> Step:
         count, size = train.tasks, 12.0 * train.tasks * train.pool_size * dim
         family = tasks.model_copy(update={"source": "gaussian"})  # the targets do not depend on it
         drawn = {"family": family, "count": count, "size": train.pool_size, "seed": seed}
-        inputs = {"tasks": Step("generate", "generate_targets", drawn, {}, needs(size, 10 * size))}
+        inputs = {
+            "tasks": Step(
+                "generate", f"{_STEPS}.generate_targets", drawn, {}, needs(size, 10 * size)
+            )
+        }
     width, tokens = model.hidden_width(dim), 2 * train.prompt_length.longest + train.queries
-    step_flops = train.batch * (
-        50 * tokens * width**2 + 12 * tokens**2 * width * model.standardised
-    )
+    attention = 12 * tokens**2 * width if model.standardised else 0
+    step_flops = train.batch * (50 * tokens * width**2 + attention)
     size += 200 * width**2 + 120 * train.batch * tokens * width
     flops = train.step_count(count) * (step_flops + 1e8)
     return Step(
         "train",
-        "train_transport",
+        f"{_STEPS}.train_transport",
         {"source": tasks.source, "held_out": _held_out(tasks), "model": model, "train": train}
         | {"seed": seed},
         inputs,
-        needs(size, flops, True, model.gains_from_gpu, step_flops * (width >= 512)),
+        needs(size, flops, True, model.gains_from_gpu, step_flops if width >= 512 else 0),
         preflight=partial(_check_files, tasks),
     )
 
 
-def _evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: int) -> Step:
+def evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: int) -> Step:
     test, tasks = experiment.test, point.settings.tasks
     classes = isinstance(tasks, Classes)
     count = test.tasks or (4 if classes else 200)
@@ -133,14 +134,34 @@ def _evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed:
     }
     longest = max(test.prompt_length)
     width = max(step.settings["model"].hidden_width(_dim(tasks)) for step in trainings)
-    plan = longest * max(longest, 1024) * bool({"entropic", "nearest_neighbour"} & set(baselines))
+    uses_pot = bool({"entropic", "nearest_neighbour"} & set(baselines))
+    plan = longest * max(longest, 1024) if uses_pot else 0
     trial = 2 * len(trainings) * (20 * (2 * longest + 1000) * width**2 + 1e8) + 2000 * plan
     trials = count * (10 if classes else len(point.problems)) * len(test.prompt_length)
     size = trainings[0].needs.mem_mb * 5e5 + 48 * plan + 200 * len(trainings) * width**2
     inputs = {"tasks": trainings[0].inputs["tasks"]} | numbered("model", trainings)
     return Step(
-        "evaluate", "evaluate_transport", settings, inputs, needs(size, trials * trial, True)
+        "evaluate",
+        f"{_STEPS}.evaluate_transport",
+        settings,
+        inputs,
+        needs(size, trials * trial, True),
     )
+
+
+def figure_names(experiment: Experiment) -> list[str]:
+    settings = [point.settings for point in experiment.points]
+    has_excess_loss = any(
+        each.train.loss == "quadratic"
+        and isinstance(each.tasks, TransportFamily)
+        and each.tasks.map_is_known
+        for each in settings
+    )
+    if has_excess_loss and "train_prompt_length" in experiment.sweeps:
+        return ["scaling", "methods"]
+    decodes = isinstance(settings[0].tasks, Classes) and settings[0].tasks.code_size is not None
+    sweeps = [sweep_figure_name(column) for column in experiment.numeric_sweeps]
+    return ["samples" if decodes else "maps", *sweeps, "methods"]
 
 
 def _check_files(tasks: Any) -> None:

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from iclops.common.weights import load_weights, section
 from iclops.latent.pretraining import restore
+from iclops.pipeline.kinds.transport.steps.data_files import read_data, write_data
 from iclops.pipeline.steps.artefacts import MODEL
-from iclops.pipeline.steps.data_files import read_data, write_data
 from iclops.pipeline.steps.job import Job
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from iclops.common.weights import Arrays, load_weights, prefixed, section
 from iclops.files.tables import read_numbers
+from iclops.pipeline.kinds.transport.steps.pool_files import training_pools
 from iclops.pipeline.steps.artefacts import MODEL, write_model
 from iclops.pipeline.steps.job import Job
-from iclops.pipeline.steps.pool_files import training_pools
 from iclops.pipeline.steps.session import session
 from iclops.transport import training
 from iclops.transport.family import BUILT_IN_SOURCES

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from iclops.files.datasets import read
 from iclops.files.splits import for_tuning
-from iclops.pipeline.steps.data_files import write_data
+from iclops.pipeline.kinds.transport.steps.data_files import write_data
 from iclops.pipeline.steps.job import Job
 
 

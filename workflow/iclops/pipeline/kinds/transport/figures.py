@@ -1,7 +1,5 @@
 """The figures of a transport experiment."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -18,28 +16,31 @@ from iclops.report.figures.canvas import (
     point_names,
     reference_slope,
 )
-from iclops.report.figures.comparisons import MOST_PANELS, methods_figure, sweep_figures
+from iclops.report.figures.comparisons import MOST_PANELS, methods_figure, sweep_figure
 from iclops.report.selection import select
 
 _LANDMARKS = 12
 _CLOUDS = 4
 
 
-def figures(results: Results) -> Iterator[Drawing]:
+def draw(name: str, results: Results) -> Drawing:
+    """Draw one of the figures that `plan.figure_names` lists."""
     present = set(results.metrics.metric)
-    if "excess_loss" in present and "train_prompt_length" in results.sweeps:
-        yield _scaling(results)
-    else:
-        yield _samples(results) if "decoded" in results.example else _maps(results)
-        yield from sweep_figures(
-            results, "l2_uvp" if "l2_uvp" in present else "mmd2", results.sweeps
-        )
-    metrics = [
-        metric for metric in ("l2_uvp", "mmd2", "c2st", "class_fidelity") if metric in present
-    ]
-    shifts = list(results.metrics["shift"].unique())[:MOST_PANELS]
-    remark = "The floor is the score of real samples. A two-sample accuracy of 0.5 is ideal."
-    yield methods_figure(results, metrics, shifts, remark)
+    match name:
+        case "scaling":
+            return _scaling(results)
+        case "samples":
+            return _samples(results)
+        case "maps":
+            return _maps(results)
+        case "methods":
+            metrics = [m for m in ("l2_uvp", "mmd2", "c2st", "class_fidelity") if m in present]
+            shifts = list(results.metrics["shift"].unique())[:MOST_PANELS]
+            remark = (
+                "The floor is the score of real samples. A two-sample accuracy of 0.5 is ideal."
+            )
+            return methods_figure(results, metrics, shifts, remark)
+    return sweep_figure(name, results, "l2_uvp" if "l2_uvp" in present else "mmd2")
 
 
 def _scaling(results: Results) -> Drawing:

@@ -19,8 +19,13 @@ from iclops.pipeline.fingerprint import (
     code_closure,
     content_digest,
     digest,
+    module_file,
     numerical_versions,
 )
+
+
+class ModuleName(str):
+    """A setting that names a module for the step to import. Its code enters the step's key."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class Needs:
 class Step:
     rule: str
     entry: str
-    """The module of `pipeline.steps` whose `run` does the work."""
+    """The full name of the module whose `run` does the work."""
     settings: dict[str, Any]
     """The arguments of that `run`."""
     inputs: dict[str, "Step"] = field(default_factory=dict)
@@ -49,10 +54,13 @@ class Step:
     @cached_property
     def _uses(self) -> tuple[dict[str, Fingerprint], dict[str, str]]:
         """The digests of its code and of the user's files, by path."""
-        roots, files = [PACKAGE / "pipeline" / "steps" / f"{self.entry}.py"], {}
+        roots: list[Any]
+        roots, files = [module_file(self.entry)], {}
         for value in _walk(self.settings):
             if isinstance(value, UserPath):
                 files[str(value)] = content_digest(Path(value))
+            elif isinstance(value, ModuleName):
+                roots.append(module_file(value))
             elif isinstance(value, OwnName):
                 roots.append(own_file(value).resolve())
             elif isinstance(value, BaseModel):
@@ -87,6 +95,10 @@ class Step:
             "device": device if self.needs.gpu else "cpu",
             "needs": asdict(self.needs) | ({"gpu": 0} if device == "cpu" else {}),
         }
+
+
+def numbered(prefix: str, steps: list[Step]) -> dict[str, Step]:
+    return {f"{prefix} {index}": step for index, step in enumerate(steps)}
 
 
 def with_ancestors(steps: list[Step]) -> dict[str, Step]:

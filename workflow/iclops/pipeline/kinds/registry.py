@@ -1,0 +1,9 @@
+"""The kinds of experiment, by their names in a config.
+
+No step may import this module, or every kind's code would enter that step's key.
+"""
+
+from iclops.pipeline.kinds.systems.kind import SYSTEMS
+from iclops.pipeline.kinds.transport.kind import TRANSPORT
+
+KINDS = {"systems": SYSTEMS, "transport": TRANSPORT}

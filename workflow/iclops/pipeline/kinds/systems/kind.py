@@ -1,0 +1,21 @@
+"""`kind: systems`, in which a model solves Ay = x from a prompt of pairs (x, y)."""
+
+from iclops.pipeline.kinds.kind import Kind
+from iclops.pipeline.kinds.systems import plan, schema
+
+SYSTEMS = Kind(
+    paper="linear-systems",
+    metrics=(
+        "relative_mse", "relative_error", "floor_mse", "sampled_mse", "prompt_mse", "excess_mse",
+        "discretisation_mse", "reference_mse", "centraliser_dimension", "diversity_gap",
+        "diversity_gap_bound", "block_ratio_p", "block_ratio_q", "distinct_tasks",
+    ),
+    point=schema.SystemsPoint,
+    problem=schema.SystemsProblem,
+    test=schema.SystemsTest,
+    shifted=schema.shifted_problem,
+    train=plan.train,
+    evaluate=plan.evaluate,
+    figure_names=plan.figure_names,
+    extra_files=plan.extra_files,
+)  # fmt: skip

@@ -1,0 +1,99 @@
+"""The config keys of a systems experiment, and the shifts that it allows."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+
+from iclops.common.settings import Settings, TaskCount, refuse
+from iclops.pipeline.config.problems import ConfigProblem
+from iclops.pipeline.config.schema import (
+    Lengths,
+    Listed,
+    OwnBaseline,
+    Section,
+    Shift,
+    distinct_functions,
+)
+from iclops.pipeline.config.sweeps import shifted
+from iclops.systems.covariance import AnyCovariates
+from iclops.systems.families.elliptic import Elliptic
+from iclops.systems.families.file import File
+from iclops.systems.family import AnySystems, Systems
+from iclops.systems.model import AnySystemArchitecture, SystemModel, SystemTraining
+
+
+class SystemsTest(Settings):
+    """The `test` of a systems experiment."""
+
+    tasks: TaskCount = 1000
+    """Number of test tasks."""
+    prompt_length: Lengths = (1000, 4000, 16000)
+    """Test prompt lengths, m."""
+    shifts: dict[str, Shift] = {}
+    """Out-of-domain tests, by name."""
+    baselines: Annotated[tuple[OwnBaseline, ...], Listed, AfterValidator(distinct_functions)] = ()
+    """Your own, each as `file.py:function`."""
+    reference_refinements: Annotated[int, Field(ge=1, le=6)] | None = None
+    """For `p1`: also measure against the solution on a mesh halved this many times."""
+
+
+class SystemsProblem(Settings):
+    tasks: AnySystems
+    covariates: AnyCovariates
+
+    @field_validator("covariates")
+    @classmethod
+    def _suit_tasks(cls, covariates: Any, info: ValidationInfo) -> Any:
+        if "tasks" in info.data:
+            covariates.check_suits(info.data["tasks"])
+        return covariates
+
+
+class SystemsPoint(SystemsProblem):
+    """One point of a sweep."""
+
+    model: AnySystemArchitecture
+    train: SystemTraining
+
+    @field_validator("train", mode="before")
+    @classmethod
+    def _suit_model(cls, given: Section, info: ValidationInfo) -> Section:
+        if (model := info.data.get("model")) is None:
+            return given
+        network = isinstance(model, SystemModel)
+        for key in ("start", "start_scale") if network else ("batch",):
+            if key in given:
+                refuse((key, f"does not apply to the architecture {model.architecture}"))
+        if network and str(given.get("optimiser", "adam")).lower() != "adam":
+            refuse(("optimiser", f"the architecture {model.architecture} is trained by adam"))
+        return model.training_defaults(given) | given
+
+
+def shifted_problem(point: SystemsPoint, shift: Shift) -> SystemsProblem:
+    changes = shift.model_dump(exclude_defaults=True)
+    if "rho" in shift.covariates and point.covariates.family == "white":
+        if isinstance(point.tasks, Elliptic) and "family" not in shift.covariates:
+            message = "a PDE's white noise has no rho; train on equicorrelated covariates"
+            raise ConfigProblem((("covariates", "rho"), message))
+        changes["covariates"].setdefault("family", "equicorrelated")
+    problem = shifted(SystemsProblem, point, changes)
+    if mismatch := _mismatch(point.tasks, problem.tasks):
+        raise ConfigProblem((("tasks",), mismatch))
+    return problem
+
+
+def _mismatch(trained: Systems, tested: Systems) -> str | None:
+    """Why a model of the first tasks cannot be scored on the second, if it cannot."""
+    if tested.size != trained.size:
+        return f"{tested.size} unknowns, but the model trains on {trained.size}"
+    if isinstance(trained, Elliptic) and isinstance(tested, Elliptic):
+        return None if trained.space.mesh == tested.space.mesh else "a shift must keep the mesh"
+    if isinstance(trained, Elliptic) or isinstance(tested, Elliptic):
+        return "a shift cannot pass between matrices and a PDE"
+    if (
+        isinstance(trained, File)
+        and isinstance(tested, File)
+        and tested.test_share > trained.test_share
+    ):
+        return "a larger test_share would test on training matrices"
+    return None
