@@ -6,7 +6,7 @@ READY := .venv/.ready
 .PHONY: run test test-cluster test-install check format bench reference
 
 run: $(READY)
-	$(BIN)/snakemake --cores all $(if $(CONFIG),--configfile "$(CONFIG)")
+	@$(BIN)/iclops run $(if $(CONFIG),"$(CONFIG)")
 
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist loadfile
@@ -20,14 +20,14 @@ test-install: $(READY)
 check: $(READY)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/snakefmt --check Snakefile workflow/rules
+	$(BIN)/snakefmt --check Snakefile workflow/rules config/examples/module/Snakefile
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
 format: $(READY)
 	$(BIN)/ruff format
 	$(BIN)/ruff check --fix
-	$(BIN)/snakefmt Snakefile workflow/rules
+	$(BIN)/snakefmt Snakefile workflow/rules config/examples/module/Snakefile
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(CASES)

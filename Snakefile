@@ -4,20 +4,25 @@
 #                                         ├─► train ─► evaluate ─► summarise ─► draw ─► publish
 #   download ─► load ─► pretrain ─► encode┘
 #
-# Planning turns the config into steps, each addressed by a hash of its settings, inputs and code.
-# The rules only run them: see docs/pipeline.md.
+# Planning turns the config into steps. A step's wildcard `job` names its experiment and seed, and
+# ends in a hash of its settings, inputs and code. Its manifest is written last and lists its files,
+# so that is the input of the steps that follow. See docs/pipeline.md.
 
 import sys
 
-sys.path.insert(0, f"{workflow.basedir}/workflow")
+from snakemake.utils import min_version
 
-from iclops.pipeline.wiring import Run, address_of, asks, log_of, manifest, sources
+min_version("9.27")
 
-RUN = Run(workflow)
+sys.path.insert(0, f"{workflow.current_basedir}/workflow")
+
+from iclops.pipeline.run.wiring import Run
+
+RUN = Run(workflow, config)
 
 
 wildcard_constraints:
-    key="[0-9a-f]+",
+    job="[^/]+-[0-9a-f]{20}",
 
 
 # A limit on GPUs applies to one machine, never to a whole cluster.
@@ -25,40 +30,15 @@ resource_scopes:
     gpu="local",
 
 
+rule all:
+    """The whole study: every experiment, and the report."""
+    input:
+        [f"{each.folder}/metrics.parquet" for each in RUN.experiments.values()],
+        f"{RUN.study.folder}/report.html" if RUN.study else [],
+
+
 include: "workflow/rules/tasks.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/models.smk"
 include: "workflow/rules/report.smk"
-
-
-# Gives the results their readable names. With no output, this always runs.
-rule publish:
-    default_target: True
-    input:
-        RUN.targets,
-    log:
-        RUN.log,
-    localrule: True
-    conda:
-        "envs/conda.yaml"
-    threads: 1
-    resources:
-        mem_mb=1000,
-        runtime=5,
-    params:
-        launcher=RUN.launcher,
-        address=RUN.address,
-    shell:
-        "{params.launcher:q} {params.address} > {log:q} 2>&1"
-
-
-onstart:
-    RUN.start()
-
-
-onsuccess:
-    RUN.succeeded()
-
-
-onerror:
-    RUN.failed()
+include: "workflow/rules/publish.smk"

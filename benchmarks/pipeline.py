@@ -14,6 +14,7 @@ from benchmarks.growth import tenfold
 from benchmarks.timing import Row
 from iclops.pipeline import store
 from iclops.pipeline.config.study import load_study
+from iclops.pipeline.plan.state import CacheState
 from iclops.pipeline.plan.study import plan
 
 
@@ -39,7 +40,7 @@ def _experiments(count: int) -> tuple[float, float]:
 def run() -> Iterator[Row]:
     yield tenfold("10 × experiments", _experiments(2), _experiments(20))
     default = plan(load_study())
-    if default.pending():
+    if CacheState(default).pending:
         print("The default study is not cached, so its costs are left out. See `make run`.")
         return
     records = [store.read_json(store.manifest_path(address)) for address in default.steps]

@@ -10,6 +10,7 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from importlib import import_module
 from pathlib import Path
 from threading import Thread
 
@@ -91,6 +92,16 @@ class Project:
         command = [sys.executable, "-m", "iclops", *words]
         return self.call(command, check, PYTHONPATH=str(self.folder / "workflow"))
 
+    def status(self):
+        return self.iclops("status", "study.yaml").text
+
+    def published(self, *parts):
+        """The bytes and time of each file under this part of the study's folder."""
+        files = self.folder.joinpath("results/study", *parts).rglob("*")
+        return {
+            file: (file.read_bytes(), file.stat().st_mtime_ns) for file in files if file.is_file()
+        }
+
     def call(self, command, check=True, **variables):
         before = self.manifests()
         done = subprocess.run(
@@ -109,7 +120,7 @@ class Project:
 
     def manifests(self):
         found = self.folder.glob("results/store/*/*/manifest.json")
-        return {path: path.stat().st_mtime_ns for path in found}
+        return {path: path.read_bytes() for path in found}  # each records its own duration
 
     def metrics(self, experiment, study="study"):
         return pd.read_parquet(self.folder / "results" / study / experiment / "metrics.parquet")
@@ -161,12 +172,44 @@ def closed_port():
 
 def run_here(plan, *rules):
     """Run a plan's steps, or those of some rules, in this process: far quicker than Snakemake."""
-    from iclops.pipeline import runner, store
-    from iclops.pipeline.publish import publish
+    from iclops.pipeline import store
+    from iclops.pipeline.jobs import runner
+    from iclops.pipeline.plan.state import CacheState
+    from iclops.pipeline.publish.publications import Publications
 
+    for address in CacheState(plan).outdated:
+        store.manifest_path(address).unlink(missing_ok=True)
     for address, step in plan.steps.items():
         if step.rule in (rules or store.RULES):
-            store.write_json(store.spec_path(address), step.spec("cpu"))
+            store.write_json(store.spec_path(address), plan.spec(address) | {"device": "cpu"})
             runner.run_step(address)
     if not rules:
-        publish(plan.publication())
+        for spec in Publications(plan).specs().values():
+            import_module(spec["entry"]).publish(spec["publication"])
+
+
+def pending(plan):
+    """The rule of each step that a run would compute."""
+    from iclops.pipeline.plan.state import CacheState
+
+    return sorted(plan.steps[address].rule for address in CacheState(plan).pending)
+
+
+def flip_a_bit(path):
+    """Damage a file as a disk would, with no change in its size or time."""
+    data, before = bytearray(path.read_bytes()), path.stat()
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def is_alive(process_id):
+    try:
+        return Path(f"/proc/{process_id}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def changed(before, after):
+    """The rules of the steps that the second plan has and the first has not."""
+    return {key.split("/")[0] for key in after.addresses.keys() - before.addresses.keys()}

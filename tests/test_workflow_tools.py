@@ -2,10 +2,14 @@
 
 import re
 import tomllib
+from pathlib import Path
 
 import yaml
 
-from support import ROOT, tiny_systems
+from iclops.pipeline import store
+from iclops.pipeline.config.study import load_study
+from iclops.pipeline.plan.study import plan
+from support import ROOT, tiny_systems, tiny_transport
 
 
 def names(requirements):
@@ -26,10 +30,45 @@ def test_lint_finds_nothing(project):
     assert "in a good condition" in project.run("--lint", "text").text
 
 
-def test_report_lists_the_jobs_that_ran(project):
+def test_the_report_has_the_jobs_and_the_figures(project):
     project.write(tiny_systems())
-    project.run("--until", "generate")
+    project.run()
     outcome = project.run("--report", "workflow.html")
     assert not outcome.computed
-    assert "Missing metadata for file results/store/generate" not in outcome.text
-    assert '"rule": "generate"' in (project.folder / "workflow.html").read_text()
+    assert "Missing metadata" not in outcome.text
+    page = (project.folder / "workflow.html").read_text()
+    assert '"rule": "generate"' in page
+    assert "methods.png" in page
+
+
+def test_the_dag_is_the_plan_and_names_experiments_and_seeds(project, monkeypatch):
+    """A rule that left out one of its step's inputs would lack an edge here."""
+    curves = {"family": "dataset", "path": "config/examples/inputs/curves.csv", "source": "s.txt"}
+    (project.folder / "s.txt").write_text("0.5 1.5\n1.5 2.5")
+    pde = {"family": "elliptic", "space": {"basis": "p1", "dim": 3}}
+    project.write(
+        tiny_systems("pde", seeds=[3], tasks=pde, test={"reference_refinements": 1}),
+        tiny_transport("curves", tasks=curves, train={}),
+        tiny_transport("chairs", tasks={"family": "dataset", "dataset": "modelnet10"}, train={}),
+        overlays=[{"name": "both", "experiments": ["curves", "chairs"]}],
+    )
+    monkeypatch.chdir(project.folder)
+    monkeypatch.delenv("ICLOPS_DATA", raising=False)
+    planned = plan(load_study([Path("study.yaml")]))
+    assert {step.rule for step in planned.steps.values()} == set(store.RULES)
+
+    graph = project.run("--dag").text
+    jobs = re.findall(r'(\d+)\[label = "(\w+)\\njob: (.*?)"', graph)
+    address = {number: f"{rule}/{job}" for number, rule, job in jobs}
+    edges = {
+        (address.get(a), address[b])
+        for a, b in re.findall(r"(\d+) -> (\d+)", graph)
+        if b in address
+    }
+    steps = planned.steps.items()
+    assert edges == {
+        (planned.address(source), a) for a, step in steps for source in step.inputs.values()
+    }
+    assert "train pde-seed3" in map(store.title_of, address.values())
+    assert re.search(r"rule train:[^$]*?wildcards: job=pde-seed3-", project.run("-n").text)
+    assert not (project.folder / "results").exists()

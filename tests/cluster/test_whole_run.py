@@ -92,6 +92,11 @@ def test_every_step_of_the_config_as_it_was_is_a_slurm_job(run):
     assert {(job["Rule"], job["Key"]) for job in run.jobs} == planned
 
 
+def test_slurm_and_the_log_name_the_experiment_and_seed(run):
+    assert "train_wildcards_moved-seed0-" in run.retry["Comment"]
+    assert "train, for experiment moved, seed 0" in training_log(run)
+
+
 def test_only_the_transport_training_gets_the_gpu(run):
     assert [job for job in run.jobs if has_gpu(job)] == [run.ended, run.retry]
     assert re.fullmatch("gres[:/]gpu[:=]1", run.retry["TresPerJob"])

@@ -194,4 +194,4 @@ def test_a_bad_mesh_is_named(tmp_path, points, cells, cause):
     if cells:
         meshio.write_points_cells(path, np.array(points, float), cells)
     with pytest.raises(IclopsError, match=rf"bad\.vtu.*{cause}"):
-        meshes.read_mesh(path)
+        meshes.planar(str(path))

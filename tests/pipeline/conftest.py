@@ -5,6 +5,7 @@ import yaml
 
 from iclops.pipeline.config.study import load_study
 from iclops.pipeline.plan.study import plan
+from support import Project, tiny_systems, tiny_transport
 
 
 @pytest.fixture
@@ -16,7 +17,22 @@ def planned(tmp_path, monkeypatch):
         text = text or yaml.safe_dump({"experiments": list(experiments), **keys}, sort_keys=False)
         Path("mine.yaml").write_bytes(text.encode(encoding))
         found = plan(load_study([Path("mine.yaml")]))
-        found.preflight()
+        found.preflight(found.steps)
         return found
 
     return from_config
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """A project whose study has been run. Tests work on copies of it."""
+    project = Project.create(tmp_path_factory.mktemp("finished"))
+    project.write(tiny_systems(), tiny_transport())
+    rules = ["draw", "evaluate", "summarise", "generate", "train"]
+    assert project.run().computed == sorted([*rules, *rules, "generate"])
+    return project
+
+
+@pytest.fixture
+def done(finished, tmp_path):
+    return finished.copy(tmp_path / "étude à part")

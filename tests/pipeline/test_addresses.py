@@ -4,7 +4,6 @@ import hashlib
 import shutil
 import tempfile
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,42 +11,20 @@ import pytest
 from iclops.common.errors import IclopsError
 from iclops.common.weights import load_weights, section
 from iclops.files.catalogue import CATALOGUE, Entry
-from iclops.pipeline import devices, store
+from iclops.pipeline import store
 from iclops.pipeline.config.study import load_study
+from iclops.pipeline.jobs import devices
 from iclops.pipeline.plan.study import plan
-from support import ROOT, idx_files, mirror, run_here, tiny_systems, tiny_transport
-
-FAMILY = """
-import numpy as np
-import iclops
-from neighbour_of_mine import SCALE
-
-class Mine(iclops.SystemFamily):
-    def matrix(self, rng):
-        return SCALE * np.diag(rng.uniform(1, 2, self.dim))
-"""
-
-
-def changed(before, after):
-    return {address.split("/")[0] for address in after.steps.keys() - before.steps.keys()}
-
-
-def test_own_code_invalidates_just_what_depends_on_it(planned):
-    Path("family.py").write_text(FAMILY)
-    Path("neighbour_of_mine.py").write_text("SCALE = 2")
-    Path("baseline.py").write_text("def zero(inputs, outputs, query): return 0 * query")
-    own = tiny_systems(
-        "own", tasks={"family": "family.py:Mine"}, test={"baselines": "baseline.py:zero"}
-    )
-    first = planned(own, tiny_systems())
-    Path("family.py").write_text(FAMILY + "# a comment")
-    assert not changed(first, planned(own, tiny_systems()))
-    Path("baseline.py").write_text("def zero(inputs, outputs, query): return query * 0")
-    assert changed(first, planned(own, tiny_systems())) == {"evaluate", "summarise", "draw"}
-    Path("neighbour_of_mine.py").write_text("SCALE = 3")
-    last = planned(own, tiny_systems())
-    assert not first.experiments[0].steps.keys() & last.experiments[0].steps.keys()
-    assert first.experiments[1].steps.keys() == last.experiments[1].steps.keys()
+from support import (
+    ROOT,
+    changed,
+    idx_files,
+    mirror,
+    pending,
+    run_here,
+    tiny_systems,
+    tiny_transport,
+)
 
 
 def test_a_file_counts_by_its_contents_and_must_hold_still(planned):
@@ -93,7 +70,8 @@ def test_a_held_out_class_reaches_no_training(planned):
         run_here(study, "load", "pretrain", "encode", "train")
         weights.append(
             load_weights(
-                store.folder(study.experiments[0].models[0].training.address) / "model.safetensors"
+                store.folder(study.address(study.experiments[0].models[0].training))
+                / "model.safetensors"
             )[0]
         )
     assert section("autoencoder", weights[0])
@@ -113,7 +91,7 @@ def test_a_data_set_is_downloaded_by_name(planned, monkeypatch):
         run_here(study, "download", "load")
     assert len(requests) == 8
     assert not changed(study, planned(digits, mirrors={"mnist": f"{url}/elsewhere"}))
-    assert {address.split("/")[0] for address in study.pending()}.isdisjoint({"download", "load"})
+    assert {"download", "load"}.isdisjoint(pending(study))
 
 
 def test_the_papers_sizes_take_a_few_steps():
@@ -157,7 +135,8 @@ def test_only_trainings_that_gain_ask_for_a_gpu():
         if s.needs.gpu
     }
     assert asking == {("pretrain", ""), ("train_transport", "cross_attention")}
-    assert not any(step.spec("cpu")["needs"]["gpu"] for step in steps)
+    on_cpu = plan(load_study(overrides={"device": "cpu"}))
+    assert not any(on_cpu.spec(address)["needs"]["gpu"] for address in on_cpu.steps)
 
 
 def test_two_jobs_never_share_a_gpu(monkeypatch, tmp_path):
@@ -179,22 +158,3 @@ def test_two_jobs_never_share_a_gpu(monkeypatch, tmp_path):
             assert not taken
         waiting.join()
     assert taken == [second]
-
-
-def test_own_helpers_are_followed_and_kept_apart(planned):
-    for folder, scale in (("x", 2), ("y", 3)):
-        Path(folder, "neighbour_of_mine").mkdir(parents=True)
-        Path(folder, "family.py").write_text(FAMILY)
-        Path(folder, "neighbour_of_mine/__init__.py").write_text(
-            "from neighbour_of_mine.deep import SCALE"
-        )
-        Path(folder, "neighbour_of_mine/deep.py").write_text(f"SCALE = {scale}")
-    both = [tiny_systems(name, tasks={"family": f"{name}/family.py:Mine"}) for name in "xy"]
-    first = planned(*both)
-    x, y = (
-        each.experiment.points[0].settings.tasks.matrix(np.random.default_rng(0))
-        for each in first.experiments
-    )
-    np.testing.assert_allclose(3 * x, 2 * y)
-    Path("y/neighbour_of_mine/deep.py").write_text("SCALE = 4")
-    assert "train" in changed(first, planned(*both))

@@ -10,19 +10,9 @@ from support import Project, tiny_systems, tiny_transport
 AFTER_TRAINING = ["draw", "evaluate", "summarise"]
 
 
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    project = Project.create(tmp_path_factory.mktemp("finished"))
-    project.write(tiny_systems(), tiny_transport())
-    assert project.run().computed == sorted(
-        2 * [*AFTER_TRAINING, "generate", "train"] + ["generate"]
-    )
-    return project
-
-
 @pytest.fixture
-def project(finished, tmp_path):
-    return finished.copy(tmp_path / "étude à part")
+def project(done):
+    return done
 
 
 def test_harmless_changes_compute_nothing(project):
@@ -80,6 +70,9 @@ def test_so_does_an_edit_to_a_module_that_it_imports(project):
     project.edit("systems/one_layer/lbfgs.py", "TOLERANCE = 2e-7", "TOLERANCE = 1e-9")
     status = project.iclops("status", "study.yaml").text
     assert "would run 1 train, 1 evaluate, 1 summarise, 1 draw" in status
+    assert (
+        "the code in iclops/systems/one_layer/lbfgs.py changed (used by train, evaluate)" in status
+    )
     assert "5 of 5 steps cached" in status
     assert project.run().computed == [*AFTER_TRAINING, "train"]
 

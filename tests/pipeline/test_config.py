@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 
 from iclops.common.errors import IclopsError
@@ -62,6 +60,7 @@ TABLE = f"dataset, path: {ROOT}/config/examples/inputs/curves.csv"
         (SYSTEMS + "    claims: [{claim: c, metric: mmd2, near: 1}]", "two seeds"),
         (SYSTEMS + "    claims: [{claim: c, metric: mmd, near: 1}]", "did you mean 'mmd2'"),
         (PDE + "    test: {shifts: {s: {covariates: {rho: 0.1}}}}", "white noise has no rho"),
+        (SYSTEMS + "overlays: [{name: o, experiments: a, metric: mmd}]", "metric: .*'mmd2'"),
         (SYSTEMS + "overlays: [{name: o, experiments: [b]}]", "no experiment 'b'"),
         (
             PDE.replace("}", ", diffusion: {field: constant, value: 0}}"),
@@ -140,9 +139,19 @@ def test_a_config_without_experiments_runs_the_default_ones(planned):
     assert list(ours.steps) == list(default.steps)
 
 
-def test_no_study_is_called_store():
-    with pytest.raises(IclopsError, match="rename the file"):
-        load_study([Path("store.yaml")])
+@pytest.mark.parametrize("stem", ["store", "a{b}"])
+def test_a_study_needs_a_name_that_can_be_its_folder(tmp_path, stem):
+    (path := tmp_path / f"{stem}.yaml").write_text(SYSTEMS)
+    with pytest.raises(IclopsError, match="rename the file, or set `name`"):
+        load_study([path])
+    path.write_text("name: other\n" + SYSTEMS)
+    assert load_study([path]).name == "other"
+
+
+def test_extends_does_not_pass_a_name_on(tmp_path):
+    (tmp_path / "parent.yaml").write_text("name: theirs\n" + SYSTEMS)
+    (tmp_path / "child.yaml").write_text("extends: parent.yaml")
+    assert load_study([tmp_path / "child.yaml"]).name == "child"
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("config/*.yaml")), ids=lambda path: path.stem)

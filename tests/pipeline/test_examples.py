@@ -17,6 +17,7 @@ import iclops
 from iclops.cli.main import main
 from iclops.pipeline.config.study import load_study
 from iclops.pipeline.plan.study import plan
+from iclops.pipeline.publish.publications import Publications
 from iclops.report.selection import select
 from support import ROOT, run_here
 
@@ -58,6 +59,27 @@ def test_each_experiment_publishes_the_documented_files():
         (model,) = json.loads(record.read_text())["models"]
         assert (model["device"], model["versions"]["numpy"]) == ("cpu", np.__version__)
     assert Path("results/meshes/overlay-domains.pdf").exists()
+
+
+@pytest.mark.parametrize("study", EXAMPLES)
+def test_the_rules_outputs_are_the_files_that_get_published(study):
+    publications = Publications(plan(load_study([Path(f"config/examples/{study}.yaml")])))
+    for outputs in publications.experiment_outputs.values():
+        always = [
+            "metrics.parquet",
+            "summary.csv",
+            "tables.tex",
+            "experiment.json",
+            ".published.json",
+        ]
+        declared = [
+            *outputs.figures("png"),
+            *outputs.figures("pdf"),
+            *outputs.models(),
+            *outputs.others(),
+        ]
+        found = {str(path) for path in Path(outputs.folder).rglob("*") if path.is_file()}
+        assert found == {*declared, *(f"{outputs.folder}/{name}" for name in always)}
 
 
 def test_the_models_learn():

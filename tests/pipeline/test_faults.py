@@ -1,11 +1,19 @@
+import errno
+import fcntl
 import os
+import shutil
 import signal
 import subprocess
+import sys
+import threading
+from contextlib import suppress
 
+import psutil
 import pytest
 from pandas.testing import assert_frame_equal
 
-from support import Project, closed_port, tiny_systems, tiny_transport, wait_until
+from iclops.pipeline import locks, store
+from support import Project, closed_port, is_alive, tiny_systems, tiny_transport, wait_until
 
 
 def wait_for(project, pattern, process):
@@ -17,7 +25,7 @@ def test_a_killed_run_resumes_and_a_second_one_is_refused(project, tmp_path):
     experiment = tiny_transport()
     experiment["train"]["steps"] = 600
     project.write(experiment)
-    store, variables = "results/store", os.environ | {"ICLOPS_CHECKPOINT_SECONDS": "0.2"}
+    variables = os.environ | {"ICLOPS_CHECKPOINT_SECONDS": "0.2"}
     for moment in (
         "logs/generate/*",
         "partial/train/*/checkpoint.safetensors",
@@ -27,7 +35,7 @@ def test_a_killed_run_resumes_and_a_second_one_is_refused(project, tmp_path):
             project.command(), cwd=project.folder, env=variables, start_new_session=True
         )
         try:
-            wait_for(project, f"{store}/{moment}", process)
+            wait_for(project, f"{store.STORE}/{moment}", process)
             os.killpg(process.pid, signal.SIGSTOP)
             if moment.startswith("logs"):
                 second = project.run(check=False)
@@ -38,17 +46,74 @@ def test_a_killed_run_resumes_and_a_second_one_is_refused(project, tmp_path):
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()
     assert project.run().computed == ["draw"]
-    assert "resuming after step" in next(project.folder.glob(f"{store}/logs/train/*")).read_text()
+    assert (
+        "resuming after step"
+        in next(project.folder.glob(f"{store.STORE}/logs/train/*")).read_text()
+    )
     unbroken = Project.create(tmp_path / "unbroken")
     unbroken.write(experiment)
     unbroken.run()
     assert_frame_equal(project.metrics("moved"), unbroken.metrics("moved"), check_exact=True)
 
 
+STUCK = """
+import os, pathlib, time
+import iclops
+
+class Stuck(iclops.SystemFamily):
+    def matrix(self, rng):
+        pathlib.Path(f"worker-{os.getpid()}").touch()
+        time.sleep(300)
+"""
+
+
+def test_no_worker_outlives_a_killed_run(project):
+    (project.folder / "own.py").write_text(STUCK)
+    project.write(tiny_systems(tasks={"family": "own.py:Stuck"}, seeds=list(range(5))))
+    process = subprocess.Popen(project.command(), cwd=project.folder, start_new_session=True)
+    try:
+        wait_until(lambda: len(list(project.folder.glob("worker-*"))) == 2)
+        family = [child.pid for child in psutil.Process(process.pid).children(recursive=True)]
+        assert len(family) >= 3  # the jobs, and the server that later ones are forked from
+        process.kill()
+        wait_until(lambda: not any(map(is_alive, family)))
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def test_a_run_that_waits_says_for_whom(done):
+    (folder,) = done.folder.glob("results/store/draw/small-*")
+    shutil.rmtree(folder)
+    command = [sys.executable, "-m", "iclops", "run", "study.yaml"]
+    with locks.lock(done.folder / store.lock_path(f"draw/{folder.name}")):
+        process = subprocess.Popen(command, cwd=done.folder, stderr=subprocess.PIPE, text=True)
+        timer = threading.Timer(100, process.kill)
+        timer.start()
+        line = next((line for line in process.stderr if "waiting" in line), "")
+        timer.cancel()
+    process.communicate()
+    assert f"draw small is waiting for process {os.getpid()} on " in line
+    assert process.returncode == 0
+
+
+@pytest.mark.parametrize("number", [524, errno.ENOSYS, errno.ENOLCK])
+def test_a_file_system_without_locks_is_not_another_run(tmp_path, monkeypatch, caplog, number):
+    def unsupported(*_):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(fcntl, "flock", unsupported)
+    with locks.lock_results():
+        assert "cannot be locked" in caplog.text
+
+
 def test_a_failed_experiment_does_not_stop_the_others(project):
     wild = tiny_systems("wild", train={"tasks": 100, "optimiser": "adam", "rate": 1e30})
     project.write(wild, tiny_systems())
-    outcome = project.run(check=False)
+    outcome = project.iclops("run", "study.yaml", check=False)
+    assert len(outcome.text.splitlines()) <= 12
     *_, failure, cause, log = outcome.text.strip().splitlines()
     assert outcome.code != 0
     assert "'wild' failed in the step 'train'" in failure

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from iclops.pipeline import forks, store
-from iclops.pipeline.bundle import PACKAGE
+from iclops.pipeline import bundle, store
+from iclops.pipeline.jobs import forks
 from support import tiny_systems, tiny_transport, wait_until
 
-LAUNCHER = [sys.executable, "-P", str(PACKAGE / "pipeline" / "launch.py")]
+LAUNCHER = [sys.executable, "-P", str(bundle.LAUNCHER)]
 FAMILY = """
 import os, pathlib, time
 import numpy as np
@@ -41,7 +41,7 @@ def server():
 
 
 def launch(plan, address, variables):
-    store.write_json(store.spec_path(address), plan.steps[address].spec("cpu"))
+    store.write_json(store.spec_path(address), plan.spec(address))
     return subprocess.Popen(
         [*LAUNCHER, address], env=os.environ | variables, stdout=subprocess.PIPE, text=True
     )

@@ -24,7 +24,7 @@ class Tags(HTMLParser):
         self.text += data
 
 
-def test_a_swept_study_publishes_its_claims_page_and_models(planned, capsys, caplog):
+def test_a_swept_study_publishes_its_claims_page_and_models(planned, caplog):
     experiment = tiny_systems(
         seeds=[0, 1],
         item=NAME,
@@ -34,7 +34,6 @@ def test_a_swept_study_publishes_its_claims_page_and_models(planned, capsys, cap
     )
     experiment["test"]["shifts"] = {NAME: {"tasks": {"family": "rotated"}}}
     run_here(planned(experiment))
-    assert "not diverse" in capsys.readouterr().out
 
     page = Tags(Path("results/mine/report.html").read_text())
     assert "script" not in page.names
@@ -60,3 +59,11 @@ def test_a_swept_study_publishes_its_claims_page_and_models(planned, capsys, cap
     assert "train_prompt_length is 20 or 100" in caplog.text
     with pytest.raises(iclops.IclopsError, match="seed is 0 or 1"):
         iclops.load("results/mine/small", seed=5)
+
+
+def test_a_network_swept_over_its_prompt_length_gets_a_figure_of_that(planned):
+    """Only one layer has the exact risk that the figure of rates is drawn from."""
+    train = {"tasks": 20, "prompt_length": [20, 40], "steps": 2}
+    run_here(planned(tiny_systems(model={"layers": 2}, train=train)))
+    figures = {path.stem for path in Path("results/mine/small").glob("*.png")}
+    assert figures == {"by-train-prompt-length", "methods", "loss"}

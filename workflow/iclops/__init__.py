@@ -11,7 +11,8 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from iclops.common.errors import IclopsError
-    from iclops.common.settings import InputPath
+    from iclops.common.paths import InputPath
+    from iclops.pipeline.bundle import SNAKEFILE
     from iclops.systems.family import SystemFamily
     from iclops.systems.model import SystemModel
     from iclops.trained.certificate import diversity
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from iclops.transport.model import TransportModel
 
 __all__ = [
+    "SNAKEFILE",
     "IclopsError",
     "InputPath",
     "SystemFamily",
@@ -31,8 +33,9 @@ __all__ = [
 ]
 
 _HOMES = {
+    "SNAKEFILE": "pipeline.bundle",
     "IclopsError": "common.errors",
-    "InputPath": "common.settings",
+    "InputPath": "common.paths",
     "SystemFamily": "systems.family",
     "SystemModel": "systems.model",
     "TransportFamily": "transport.family",

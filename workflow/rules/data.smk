@@ -1,35 +1,85 @@
-# Compute nodes often have no network.
-localrules:
-    download,
+# Real data, from files to latent codes. Trainings wait for these, so they go first.
 
 
-use rule generate as download with:
+rule download:
+    """Fetch a named data set and check it. This is local, since compute nodes often have no network."""
     output:
-        manifest("download"),
+        manifest="results/store/download/{job}/manifest.json",
     log:
-        log_of("download"),
+        "results/store/logs/download/{job}.log",
     priority: 3
+    localrule: True
+    conda:
+        "../../envs/conda.yaml"
+    threads: RUN.threads
+    resources:
+        **RUN.resources,
+    params:
+        launcher=RUN.launcher,
+    shell:
+        "exec {params.launcher:q} download/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
-use rule generate as load with:
+rule load:
+    """Read a data set into its two splits, or read a table of source samples."""
+    input:
+        download=RUN.needed("download"),
+        data=RUN.needed("data"),
     output:
-        manifest("load"),
+        manifest="results/store/load/{job}/manifest.json",
     log:
-        log_of("load"),
+        "results/store/logs/load/{job}.log",
     priority: 3
+    conda:
+        "../../envs/conda.yaml"
+    threads: RUN.threads
+    resources:
+        **RUN.resources,
+    params:
+        launcher=RUN.launcher,
+    shell:
+        "exec {params.launcher:q} load/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
-use rule generate as pretrain with:
+rule pretrain:
+    """Train an autoencoder on the training split, without the held-out classes."""
+    input:
+        data=RUN.needed("data"),
     output:
-        manifest("pretrain"),
+        autoencoder="results/store/pretrain/{job}/model.safetensors",
+        manifest="results/store/pretrain/{job}/manifest.json",
     log:
-        log_of("pretrain"),
+        "results/store/logs/pretrain/{job}.log",
     priority: 3
+    conda:
+        "../../envs/conda.yaml"
+    threads: RUN.threads
+    resources:
+        **RUN.resources,
+    params:
+        launcher=RUN.launcher,
+    shell:
+        "exec {params.launcher:q} pretrain/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
-use rule generate as encode with:
+rule encode:
+    """Turn both splits into the autoencoder's latent codes."""
+    input:
+        data=RUN.needed("data"),
+        autoencoder=RUN.needed("autoencoder"),
     output:
-        manifest("encode"),
+        train="results/store/encode/{job}/x_train.parquet",
+        test="results/store/encode/{job}/x_test.parquet",
+        manifest="results/store/encode/{job}/manifest.json",
     log:
-        log_of("encode"),
+        "results/store/logs/encode/{job}.log",
     priority: 3
+    conda:
+        "../../envs/conda.yaml"
+    threads: RUN.threads
+    resources:
+        **RUN.resources,
+    params:
+        launcher=RUN.launcher,
+    shell:
+        "exec {params.launcher:q} encode/{wildcards.job:q} $PPID > {log:q} 2>&1"

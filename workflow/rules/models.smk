@@ -1,14 +1,47 @@
-use rule generate as train with:
+# The models, and their scores.
+
+
+rule train:
+    """Train one model: one seed at one point of the sweep."""
+    input:
+        tasks=RUN.needed("tasks"),
+        source=RUN.needed("source"),
+        autoencoder=RUN.needed("autoencoder"),
     output:
-        manifest("train"),
+        model="results/store/train/{job}/model.safetensors",
+        manifest="results/store/train/{job}/manifest.json",
     log:
-        log_of("train"),
+        "results/store/logs/train/{job}.log",
     priority: 1
+    conda:
+        "../../envs/conda.yaml"
+    threads: RUN.threads
+    resources:
+        **RUN.resources,
+    params:
+        launcher=RUN.launcher,
+    shell:
+        "exec {params.launcher:q} train/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
-use rule generate as evaluate with:
+rule evaluate:
+    """Score one seed's models, their untrained selves and the baselines on the same prompts."""
+    input:
+        models=RUN.needed("model"),
+        tasks=RUN.needed("tasks"),
+        draws=RUN.needed("draws"),
     output:
-        manifest("evaluate"),
+        scores="results/store/evaluate/{job}/scores.parquet",
+        manifest="results/store/evaluate/{job}/manifest.json",
     log:
-        log_of("evaluate"),
+        "results/store/logs/evaluate/{job}.log",
     priority: 2
+    conda:
+        "../../envs/conda.yaml"
+    threads: RUN.threads
+    resources:
+        **RUN.resources,
+    params:
+        launcher=RUN.launcher,
+    shell:
+        "exec {params.launcher:q} evaluate/{wildcards.job:q} $PPID > {log:q} 2>&1"

@@ -1,12 +1,46 @@
-use rule generate as summarise with:
-    output:
-        manifest("summarise"),
-    log:
-        log_of("summarise"),
+# An experiment's tables and figures.
 
 
-use rule generate as draw with:
+rule summarise:
+    """Gather the scores of all seeds into the metrics, and judge the claims."""
+    input:
+        scores=RUN.needed("scores"),
+        models=RUN.needed("model"),
     output:
-        manifest("draw"),
+        metrics="results/store/summarise/{job}/metrics.parquet",
+        summary="results/store/summarise/{job}/summary.csv",
+        findings="results/store/summarise/{job}/findings.json",
+        manifest="results/store/summarise/{job}/manifest.json",
     log:
-        log_of("draw"),
+        "results/store/logs/summarise/{job}.log",
+    conda:
+        "../../envs/conda.yaml"
+    threads: RUN.threads
+    resources:
+        **RUN.resources,
+    params:
+        launcher=RUN.launcher,
+    shell:
+        "exec {params.launcher:q} summarise/{wildcards.job:q} $PPID > {log:q} 2>&1"
+
+
+rule draw:
+    """Draw an experiment's figures, or an overlay of several experiments."""
+    input:
+        summaries=RUN.needed("summary"),
+        example=RUN.needed("example"),
+        models=RUN.needed("model"),
+    output:
+        captions="results/store/draw/{job}/captions.json",
+        manifest="results/store/draw/{job}/manifest.json",
+    log:
+        "results/store/logs/draw/{job}.log",
+    conda:
+        "../../envs/conda.yaml"
+    threads: RUN.threads
+    resources:
+        **RUN.resources,
+    params:
+        launcher=RUN.launcher,
+    shell:
+        "exec {params.launcher:q} draw/{wildcards.job:q} $PPID > {log:q} 2>&1"

@@ -1,29 +1,38 @@
+# The tasks that models train and are tested on.
+
+
 rule generate:
-    """Draw tasks. Every other step is this rule with another output."""
-    input:
-        sources,
+    """Draw one seed's tasks: matrices, the coefficients of PDEs, or pools of target samples."""
     output:
-        manifest("generate"),
+        manifest="results/store/generate/{job}/manifest.json",
     log:
-        log_of("generate"),
+        "results/store/logs/generate/{job}.log",
     conda:
         "../../envs/conda.yaml"
-    threads: asks("threads")
+    threads: RUN.threads
     resources:
-        **RUN.placement,
-        mem_mb=asks("mem_mb"),
-        runtime=asks("runtime"),
-        gpu=asks("gpu"),
-        tasks=1,
+        **RUN.resources,
     params:
         launcher=RUN.launcher,
-        address=address_of,
     shell:
-        "{params.launcher:q} {params.address} > {log:q} 2>&1"
+        "exec {params.launcher:q} generate/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
-use rule generate as discretise with:
+rule discretise:
+    """Assemble and invert the PDEs that have these coefficients."""
+    input:
+        draws=RUN.needed("draws"),
     output:
-        manifest("discretise"),
+        operators="results/store/discretise/{job}/operators.0.parquet",
+        manifest="results/store/discretise/{job}/manifest.json",
     log:
-        log_of("discretise"),
+        "results/store/logs/discretise/{job}.log",
+    conda:
+        "../../envs/conda.yaml"
+    threads: RUN.threads
+    resources:
+        **RUN.resources,
+    params:
+        launcher=RUN.launcher,
+    shell:
+        "exec {params.launcher:q} discretise/{wildcards.job:q} $PPID > {log:q} 2>&1"

@@ -42,9 +42,10 @@ def parser() -> argparse.ArgumentParser:
 
     config = "a YAML file, or a shipped config such as quick (default: the default config)"
     run = command("run", "studies", "run a study, on all cores unless told otherwise")
-    run.usage = "iclops run [CONFIG] [snakemake options]"
+    run.usage = "iclops run [CONFIG] [--only NAME] [--redo NAME] [snakemake options and targets]"
     run.add_argument("config", nargs="?", help=config)
-    command("status", "studies", "say what is cached and what would run").add_argument(
+    _add_choices(run)
+    command("status", "studies", "say what is cached, what would run, and why").add_argument(
         "config", nargs="?", help=config
     )
     clean = command("clean", "studies", "remove from the cache what no published study needs")
@@ -80,12 +81,29 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
+def _add_choices(run: argparse.ArgumentParser) -> None:
+    for flag, text in (
+        ("--only", "run this experiment and no other"),
+        ("--redo", "the same, and compute it again although it is cached"),
+    ):
+        run.add_argument(flag, action="append", default=[], metavar="NAME", help=text)
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    """What `run` does not know, it passes on to Snakemake."""
+    if words[:1] != ["run"] or {"-h", "--help"} & set(words):
+        return parser().parse_args(words)
+    choices = argparse.ArgumentParser(prog="iclops run", add_help=False, allow_abbrev=False)
+    _add_choices(choices)
+    chosen, rest = choices.parse_known_args(words[1:])
+    config = [rest.pop(0)] if rest and not rest[0].startswith("-") else []
+    arguments = parser().parse_args(["run", *config])
+    vars(arguments).update(vars(chosen), snakemake=rest)
+    return arguments
+
+
 def main(argv: Sequence[str] | None = None) -> None:
-    words, passed_on = list(sys.argv[1:] if argv is None else argv), []
-    if words[:1] == ["run"] and not {"-h", "--help"} & set(words):
-        ours = 2 if words[1:] and not words[1].startswith("-") else 1
-        words, passed_on = words[:ours], words[ours:]
-    arguments = parser().parse_args(words, argparse.Namespace(snakemake=passed_on))
+    arguments = _parse(list(sys.argv[1:] if argv is None else argv))
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda text, *_, **__: print(f"warning: {text}", file=sys.stderr)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from iclops.common.atomic import write_file
 from iclops.common.errors import IclopsError
 from iclops.files.matrices import read_matrices
 from iclops.files.tables import only_array, read_numbers
-from iclops.pipeline import store
 from iclops.report.diversity import warning
 from iclops.systems.diversity import certify
 from iclops.trained.loading import load
@@ -95,5 +95,5 @@ def _write(path: Path, samples: np.ndarray, prefix: str) -> None:
         import pandas as pd
 
         pd.DataFrame(rows, columns=names).to_parquet(buffer, index=False)
-    store.write_bytes(path, buffer.getvalue())
+    write_file(path, buffer.getvalue())
     print(f"Wrote {path}: shape {samples.shape}")

@@ -1,19 +1,21 @@
 """The commands that work on studies: init, run, status and clean."""
 
+import json
 import os
 import shutil
 import sys
 from argparse import Namespace
-from collections import Counter
 from pathlib import Path
 
+from iclops.common.atomic import write_file
 from iclops.common.errors import IclopsError
-from iclops.pipeline import store
-from iclops.pipeline.bundle import CONFIG_VARIABLE, ROOT
+from iclops.pipeline import locks, store
+from iclops.pipeline.bundle import REQUEST_VARIABLE, ROOT, SNAKEFILE
 from iclops.pipeline.clean import size_of, unneeded
 
 _SLURM = Path("profiles/slurm")
 _LISTED = 40
+_SNAKEMAKES_OWN_OUTPUT = {"--verbose", "--printshellcmds", "-p", "--quiet", "-q", "--logger"}
 
 
 def init(arguments: Namespace) -> None:
@@ -24,7 +26,7 @@ def init(arguments: Namespace) -> None:
         hint = f"Set your partition and account there, then: iclops run CONFIG --profile {_SLURM}"
     if target.exists():
         raise IclopsError(f"{target} exists already, and is left as it is")
-    store.write_bytes(target, source.read_bytes())
+    write_file(target, source.read_bytes())
     print(f"Wrote {target}. {hint}")
 
 
@@ -37,13 +39,18 @@ def _config(name: str) -> Path:
 
 def run(arguments: Namespace) -> None:
     options = [part for word in arguments.snakemake for part in _split_profile(word)]
-    if arguments.config:
-        os.environ[CONFIG_VARIABLE] = str(_config(arguments.config).absolute())
+    request = {
+        "config": arguments.config and str(_config(arguments.config).absolute()),
+        "only": arguments.only,
+        "redo": arguments.redo,
+        "brief": _SNAKEMAKES_OWN_OUTPUT.isdisjoint(word.partition("=")[0] for word in options),
+    }
+    os.environ[REQUEST_VARIABLE] = json.dumps(request)
     if "--profile" in options[:-1]:
         place = options.index("--profile") + 1
         if Path(options[place]) == _SLURM and not _SLURM.exists():
             options[place] = str(ROOT / _SLURM)
-    command = [sys.executable, "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile")]
+    command = [sys.executable, "-m", "snakemake", "--snakefile", str(SNAKEFILE)]
     # Of two --cores, the last counts. On a cluster the profile sets the limits.
     limited = any(word == "--profile" or word.startswith(("-j", "--jobs")) for word in options)
     os.execv(sys.executable, [*command, *([] if limited else ["--cores", "all"]), *options])
@@ -56,27 +63,17 @@ def _split_profile(word: str) -> list[str]:
 def status(arguments: Namespace) -> None:
     from iclops.pipeline.config.study import load_study
     from iclops.pipeline.plan.study import plan
+    from iclops.pipeline.status import describe
 
-    planned = plan(load_study([_config(arguments.config)] if arguments.config else []))
-    pending = planned.pending()
-    rows = {each.experiment.name: list(each.steps) for each in planned.experiments}
-    rows |= {f"overlay {s.settings['overlay'].name}": [s.address] for s in planned.overlays}
-    width = max(map(len, rows))
-    for name, addresses in rows.items():
-        rules = Counter(address.split("/")[0] for address in addresses if address in pending)
-        work = ", ".join(f"{rules[rule]} {rule}" for rule in store.RULES if rules[rule])
-        cached = f"{len(addresses) - rules.total()} of {len(addresses)} steps cached"
-        print(f"{name:{width}}  {cached}" + (f"; would run {work}" if work else ""))
-    for problem in planned.damaged().values():
-        print(f"{problem}; it would be rebuilt")
-    print(f"{planned.study.name}: {len(pending) or 'no'} steps would run.")
+    study = load_study([_config(arguments.config)] if arguments.config else [])
+    print(*describe(plan(study)), sep="\n")
 
 
 def clean(arguments: Namespace) -> None:
     if not store.STORE.exists():
         print("Nothing to remove.")
         return
-    with store.lock_results():
+    with locks.lock_results():
         sizes = {path: size_of(path) for path in unneeded()}
         if not sizes:
             print("Nothing to remove.")

@@ -1,16 +1,15 @@
 """Classes and functions in a user's own file, named as `file.py:Name`."""
 
-import hashlib
-import sys
+import os
 import traceback
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from iclops.common.errors import IclopsError
+from iclops.common.fingerprint import Fingerprint, closure, is_ours
 from iclops.common.hints import suggestion
-
-_own_folders: set[Path] = set()
+from iclops.common.workspaces import Workspace
 
 
 def is_own(name: str) -> bool:
@@ -43,37 +42,34 @@ def own_object(name: str) -> Any:
     return getattr(module, attribute)
 
 
-def _leave_other_folders(folder: Path) -> None:
-    """Let the next file import its own neighbours, and not those of a file in another folder."""
-    for other in _own_folders - {folder}:
-        if str(other) in sys.path:
-            sys.path.remove(str(other))
-        for name, module in list(sys.modules.items()):
-            file, top = getattr(module, "__dict__", {}).get("__file__"), name.partition(".")[0]
-            if isinstance(file, str) and file.startswith(str(other / top)) and top != "iclops":
-                del sys.modules[name]
-    _own_folders.intersection_update({folder})
-    if str(folder) not in sys.path:
-        _own_folders.add(folder)
-        sys.path.append(str(folder))  # last, so that it shadows no installed package
+def code_of(name: str) -> dict[str, Fingerprint]:
+    """The files that define a user's class, by their paths from the folder of its own file."""
+    root = own_file(name).resolve()
+    workspace = Workspace.by_folder[root.parent]
+    named = {path: each for path, each in closure((root,)).files.items() if not is_ours(path)}
+    # A file that ran belongs to this class, unless only another class's file imports it.
+    others = closure(tuple(workspace.roots)).files.keys() - named.keys()
+    ran = {p: Fingerprint.of(p, text) for p, text in workspace.sources.items() if p not in others}
+    return {
+        os.path.relpath(path, root.parent): each for path, each in sorted((named | ran).items())
+    }
+
+
+def edited_files(name: str, code: dict[str, list[str]]) -> list[Path]:
+    """Those of the files from `code_of` that have been edited or removed since."""
+    folder = own_file(name).resolve().parent
+    files = {Path(os.path.relpath(folder / file)): Fingerprint(*was) for file, was in code.items()}
+    return [file for file, was in files.items() if not was.matches(file)]
 
 
 def _import_file(path: Path) -> ModuleType:
     if not path.is_file():
         raise IclopsError(f"no such file: {path} (looked from {Path.cwd()})")
-    source = path.read_bytes()
-    name = "iclops_own_" + hashlib.sha256(bytes(path.resolve()) + source).hexdigest()[:12]
-    if name in sys.modules:
-        return sys.modules[name]
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(path.resolve())
-    _leave_other_folders(path.resolve().parent)
+    file = path.resolve()
     try:
-        exec(compile(source, str(path), "exec"), vars(module))
+        return Workspace.of(file.parent).load(file)
     except Exception as error:
-        del sys.modules[name]
         frames = traceback.extract_tb(error.__traceback__)
-        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
+        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(file)]
         where = f"{path}{lines[-1] if lines else ''}"
         raise IclopsError(f"{where}: {type(error).__name__}: {error}") from error
-    return module

@@ -1,10 +1,8 @@
 """The base of every settings class, and the value types that they share."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal, NoReturn, Self, get_args, get_origin
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -53,8 +51,10 @@ class Settings(BaseModel):
             return given
         fields = cls.model_fields
         if unknown := [key for key in given if key not in fields]:
-            hints = [(str(key), f"unknown key; {suggestion(key, fields)}") for key in unknown]
-            refuse(*hints, kind="unknown")
+            refuse(
+                *[(str(key), f"unknown key; {suggestion(key, fields)}") for key in unknown],
+                kind="unknown",
+            )
         return {key: _read(key, value, fields[key].annotation) for key, value in given.items()}
 
 
@@ -128,30 +128,3 @@ class Mix(Settings):
     @property
     def longest(self) -> int:
         return max(self.mix)
-
-
-class UserPath(str):
-    """The path of a user's file or folder. Caches are keyed by its contents, not its name."""
-
-
-def _existing(path: str) -> UserPath:
-    expanded = Path(path).expanduser()
-    if not path or not expanded.exists():
-        raise ValueError(f"no such file or folder: {path} (looked from {Path.cwd()})")
-    return UserPath(expanded)
-
-
-InputPath = Annotated[str, AfterValidator(_existing)]
-
-
-def name_or_path(*names: str) -> AfterValidator:
-    """Validate a value that is either one of the names or the path of a user's file."""
-
-    def check(value: str) -> str:
-        if value.lower() in names:
-            return value.lower()
-        if not Path(value).expanduser().is_file():
-            raise ValueError(f"'{value}' is no file and no known name; {suggestion(value, names)}")
-        return _existing(value)
-
-    return AfterValidator(check)

@@ -4,12 +4,16 @@ import os
 from pathlib import Path
 
 
-def visible_files(folder: Path) -> list[Path]:
-    """The sorted, relative paths of the files that are not hidden. Links are followed."""
+def files_in(folder: Path, hidden: bool = False) -> list[Path]:
+    """Its files' sorted, relative paths, with the hidden ones if asked. Links are followed."""
+
+    def wanted(name: str) -> bool:
+        return name != "__pycache__" and (hidden or not name.startswith("."))
+
     found = []
     for parent, folders, files in os.walk(folder, followlinks=True):
         here = Path(parent)
         above = {step.resolve() for step in (here, *here.parents)}  # a link to one would loop
-        folders[:] = [f for f in folders if f[0] != "." and (here / f).resolve() not in above]
-        found += [(here / file).relative_to(folder) for file in files if file[0] != "."]
+        folders[:] = [f for f in filter(wanted, folders) if (here / f).resolve() not in above]
+        found += [(here / file).relative_to(folder) for file in filter(wanted, files)]
     return sorted(found)

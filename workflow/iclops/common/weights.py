@@ -8,6 +8,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from iclops.common.atomic import replacing
 from iclops.common.errors import IclopsError
 
 FORMAT_VERSION = 1
@@ -19,9 +20,8 @@ def save_weights(path: Path, arrays: Arrays, description: dict[str, Any]) -> Non
     """Write the file whole or not at all."""
     text = json.dumps({**description, "format_version": FORMAT_VERSION})
     contiguous = {name: np.array(array, order="C") for name, array in arrays.items()}
-    partial = path.with_name(path.name + ".partial")
-    partial.write_bytes(save(contiguous, metadata={"iclops": text}))
-    partial.replace(path)
+    with replacing(path) as partial:
+        partial.write_bytes(save(contiguous, metadata={"iclops": text}))
 
 
 def load_weights(path: Path) -> tuple[Arrays, dict[str, Any]]:

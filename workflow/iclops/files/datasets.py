@@ -31,9 +31,9 @@ def read(path: Path | None, name: str | None = None, class_column: str | None = 
 def _read_path(path: Path, class_column: str | None) -> DataSet:
     if path.is_dir():
         for folder in (path, path / "raw"):
-            if any(folder.glob("*-ubyte*")):
+            if any(folder.glob("[!.]*-ubyte*")):
                 return _read_idx_folder(folder)
-        inside = [item for item in path.iterdir() if item.suffix == ".zip" or item.is_dir()]
+        inside = [item for item in path.glob("[!.]*") if item.suffix == ".zip" or item.is_dir()]
         if len(inside) == 1 and inside[0].is_file():
             path = inside[0]
     if path.is_dir() or path.suffix.lower() == ".zip":

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from iclops.common.dataset import DataSet
 from iclops.common.errors import IclopsError
 from iclops.common.streams import stream
-from iclops.common.walk import visible_files
+from iclops.common.walk import files_in
 from iclops.files.splits import labelled
 
 CLOUD_POINTS = 512
@@ -45,7 +45,7 @@ def read_folder(path: Path) -> np.ndarray:
 
 
 def _on_disk(path: Path) -> Contents:
-    return {file.as_posix(): (path / file).read_bytes for file in visible_files(path)}
+    return {file.as_posix(): (path / file).read_bytes for file in files_in(path)}
 
 
 def _gather(root: Path, contents: Contents) -> DataSet:

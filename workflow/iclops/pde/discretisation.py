@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from iclops.common.errors import IclopsError
-from iclops.common.settings import MAX_DIM, Dimension, Settings, UserPath, name_or_path, refuse
+from iclops.common.paths import MeshPath, name_or_path
+from iclops.common.settings import MAX_DIM, Dimension, Settings, refuse
 from iclops.pde.space import Space, sine_space
 
 MAX_TRIANGLES = 500_000
@@ -20,7 +21,7 @@ class Discretisation(Settings):
     eigenfunctions (2-D)."""
     dim: Dimension | None = None
     """Number of basis functions, 32 by default. For `p1` and `fd` in 2-D the mesh decides."""
-    mesh: Annotated[str, name_or_path("interval", "square", "lshape")] = "interval"
+    mesh: Annotated[str, name_or_path(MeshPath, "interval", "square", "lshape")] = "interval"
     """`interval` ([0, 1]), `square` ([0, 1]²), `lshape`, or a file that meshio reads."""
     refine: Annotated[int, Field(ge=0, le=8)] | None = None
     """Times that a 2-D mesh is halved: by default 3, or 0 for a file."""
@@ -35,7 +36,7 @@ class Discretisation(Settings):
             return self
         if self.basis == "sine":
             refuse(("basis", "on a 2-D mesh choose p1, fd or eigen"))
-        if self.basis == "fd" and isinstance(self.mesh, UserPath):
+        if self.basis == "fd" and isinstance(self.mesh, MeshPath):
             refuse(("basis", "finite differences need a built-in mesh"))
         try:
             nodes = self.interior_nodes
@@ -67,7 +68,7 @@ class Discretisation(Settings):
         if self.axes == 1:
             return meshes.interval(self.size)
         mesh = meshes.planar(self.mesh)
-        default = 0 if isinstance(self.mesh, UserPath) else 3
+        default = 0 if isinstance(self.mesh, MeshPath) else 3
         times = default if self.refine is None else self.refine
         if mesh.nelements * 4**times > MAX_TRIANGLES:
             raise IclopsError(

@@ -1,11 +1,9 @@
 """Meshes: the built-in domains, and a user's own through meshio."""
 
-from pathlib import Path
-
 import numpy as np
 import skfem
 
-from iclops.files.meshes import read_mesh
+from iclops.common.paths import MeshPath
 
 
 def interval(interior_nodes: int) -> skfem.Mesh:
@@ -13,9 +11,10 @@ def interval(interior_nodes: int) -> skfem.Mesh:
 
 
 def planar(name: str) -> skfem.Mesh:
+    """The built-in domain of this name, or else the mesh in this file."""
     if name == "square":
         return skfem.MeshTri()
     if name == "lshape":
         return skfem.MeshTri.init_lshaped()
-    nodes, triangles = read_mesh(Path(name))
+    nodes, triangles = MeshPath(name).read()
     return skfem.MeshTri(nodes.T.copy(), triangles.T.copy())

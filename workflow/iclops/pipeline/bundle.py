@@ -1,10 +1,14 @@
 """Where the Snakefile, configs and profiles are: in the checkout, or else inside the package."""
 
-from pathlib import Path
+from iclops.common.fingerprint import PACKAGE
 
-PACKAGE = Path(__file__).resolve().parents[1]
 ROOT = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parents[1]
 DEFAULT_CONFIG = ROOT / "config" / "default.yaml"
+SNAKEFILE = ROOT / "Snakefile"
+LAUNCHER = PACKAGE / "pipeline" / "jobs" / "launch.py"
 
-CONFIG_VARIABLE = "ICLOPS_CONFIG"
-"""How `iclops run` names its config, which keeps Snakemake's own loader away from the file."""
+REQUEST_VARIABLE = "ICLOPS_RUN"
+"""`iclops run` passes its config and options in this variable, as JSON.
+
+That keeps Snakemake's own loader, with its less helpful errors, away from the config.
+"""

@@ -4,21 +4,38 @@ from pathlib import Path
 
 from iclops.common.errors import IclopsError
 from iclops.pipeline import store
+from iclops.pipeline.publish.records import EXPERIMENT_RECORD, STUDY_RECORD
 
 
 def unneeded() -> list[Path]:
-    needed: set[str] = set()
-    for record in store.RESULTS.glob("*/study.json"):
-        try:
-            needed.update(store.read_json(record)["steps"])
-        except (ValueError, KeyError) as error:
-            raise IclopsError(f"{record} is damaged; run that study again, or delete it") from error
+    needed = _needed_steps()
     found = []
-    for area in ("", "specs", "logs", "partial"):
-        for rule in (*store.RULES, "publish"):
+    for area, ending in (("", ""), ("specs", ".json"), ("logs", ".log"), ("partial", ".lock")):
+        for rule in store.RULES:
             paths = sorted((store.STORE / area / rule).glob("*"))
-            found += [path for path in paths if f"{rule}/{path.stem}" not in needed]
-    return found
+            found += [p for p in paths if f"{rule}/{p.name.removesuffix(ending)}" not in needed]
+    # What is kept about publishing goes by the name of its study.
+    for area in ("specs", "logs", "stamps"):
+        paths = sorted((store.STORE / area / "publish").glob("*"))
+        found += [path for path in paths if not (store.RESULTS / path.name).is_dir()]
+    keys = set(map(store.key_of, needed))
+    memos = sorted(store.READINGS.glob("*/*.json"))
+    return found + [m for m in memos if (store.read_record(m) or {}).get("same_as") not in keys]
+
+
+def _needed_steps() -> set[str]:
+    needed: set[str] = set()
+    for pattern in (f"*/{STUDY_RECORD}", f"*/*/{EXPERIMENT_RECORD}"):
+        for path in store.RESULTS.glob(pattern):
+            try:
+                record = store.read_json(path)
+                listed = record.get("publication", record)
+                needed.update(listed["steps"] if "steps" in listed else listed["sources"])
+            except (ValueError, KeyError) as error:
+                raise IclopsError(
+                    f"{path} is damaged; run that study again, or delete it"
+                ) from error
+    return needed
 
 
 def size_of(path: Path) -> int:

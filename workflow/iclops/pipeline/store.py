@@ -1,96 +1,148 @@
-"""The cache: each step's artefacts in a folder named by the hash of all that made them.
+"""The cache: each step's artefacts, in a folder of their own.
 
-A folder counts only once its manifest exists, and that is written last.
+A step's **key** is `rule/hash`, where the hash covers all that decides its result. Its **address**
+is `rule/label-hash`, and names its folder, spec and log. The label is for people: it says which
+experiment and seed the step was first computed for. A folder counts only once its manifest exists,
+and that is written last.
 """
 
-import errno
-import fcntl
 import json
-import os
 import shutil
 import zlib
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-from iclops.common.errors import IclopsError
+from iclops.common.atomic import write_file
+from iclops.common.fingerprint import digest
 from iclops.common.weights import FORMAT_VERSION
 
 RESULTS = Path("results")
 STORE = RESULTS / "store"
+READINGS = STORE / "readings"
 MANIFEST = "manifest.json"
+FAILURE = "error: "
+"""The last message in a failed job's log starts with this."""
 RULES = (
     "download", "load", "pretrain", "encode", "generate", "discretise",
     "train", "evaluate", "summarise", "draw",
 )  # fmt: skip
 
+Checksums = dict[str, list[int]]
+"""The size and CRC-32 of each file, by its path from some folder."""
+
 
 def folder(address: str) -> Path:
-    """A step's address is `rule/hash`."""
     return STORE / address
 
 
 def manifest_path(address: str) -> Path:
-    return folder(address) / MANIFEST
+    return STORE / f"{address}/{MANIFEST}"
 
 
 def spec_path(address: str) -> Path:
-    return STORE / "specs" / f"{address}.json"
+    return STORE / f"specs/{address}.json"
 
 
 def log_path(address: str) -> Path:
-    return STORE / "logs" / f"{address}.log"
+    return STORE / f"logs/{address}.log"
 
 
 def scratch(address: str) -> Path:
     """Unfinished output and resume state. Snakemake does not know of it, so a kill leaves it."""
-    return STORE / "partial" / address
+    return STORE / f"partial/{address}"
 
 
-def write_text(path: Path, text: str) -> None:
-    write_bytes(path, text.encode())
+def lock_path(address: str) -> Path:
+    return STORE / f"partial/{address}.lock"
 
 
-def write_bytes(path: Path, data: bytes) -> None:
-    """Write the file whole or not at all, and only if it would change."""
-    if path.is_file() and path.read_bytes() == data:
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        partial.write_bytes(data)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+def stamp_path(address: str) -> Path:
+    return STORE / f"stamps/{address}.stamp"
 
 
-def write_json(path: Path, content: dict[str, Any]) -> None:
-    write_text(path, json.dumps({"format_version": FORMAT_VERSION, **content}, indent=1) + "\n")
+def rule_of(address: str) -> str:
+    return address.partition("/")[0]
+
+
+def key_of(address: str) -> str:
+    rule, _, name = address.partition("/")
+    return f"{rule}/{name.rpartition('-')[2]}"
+
+
+def title_of(address: str) -> str:
+    """The address as it is shown to people, such as `train digits-seed0`."""
+    rule, _, name = address.partition("/")
+    return f"{rule} {name.rpartition('/')[2] if rule == 'publish' else name.rpartition('-')[0]}"
+
+
+def addresses() -> dict[str, str]:
+    """The address of every step that is finished or begun, by its key."""
+    found: dict[str, str] = {}
+    for rule in RULES:
+        begun = [path for path in sorted(scratch(rule).glob("*")) if path.is_dir()]
+        finished = [path.parent for path in sorted(folder(rule).glob(f"*/{MANIFEST}"))]
+        found |= {key_of(f"{rule}/{path.name}"): f"{rule}/{path.name}" for path in begun + finished}
+    return found
+
+
+def write_json(path: Path, content: dict[str, Any], indent: int | None = None) -> None:
+    text = json.dumps({"format_version": FORMAT_VERSION, **content}, indent=indent)
+    write_file(path, text + "\n")
 
 
 def read_json(path: Path) -> dict[str, Any]:
     return json.loads(path.read_bytes())
 
 
+def read_record(path: Path) -> dict[str, Any] | None:
+    """A manifest or a record of published files. None if it is missing or unreadable."""
+    try:
+        record = read_json(path)
+    except (OSError, ValueError):
+        return None
+    return record if isinstance(record, dict) and "files" in record else None
+
+
+def manifest(address: str) -> dict[str, Any] | None:
+    record = read_record(manifest_path(address))
+    return record if record and record.get("checksum") == _record_checksum(record) else None
+
+
+def contents(record: dict[str, Any]) -> str:
+    """Digest of the checksums in a manifest. Two computations with equal output have the same."""
+    return digest(json.dumps(record["files"]))
+
+
 def commit(address: str, made: Path, record: dict[str, Any]) -> None:
-    files = {
-        file.relative_to(made).as_posix(): [file.stat().st_size, _checksum(file)]
-        for file in sorted(made.rglob("*"))
-        if file.is_file()
-    }
+    """Move a finished step's folder into the store."""
     shutil.rmtree(folder(address), ignore_errors=True)
     folder(address).parent.mkdir(parents=True, exist_ok=True)
     made.rename(folder(address))
-    write_json(manifest_path(address), {**record, "files": files})
+    write_json(manifest_path(address), record | {"checksum": _record_checksum(record)}, 1)
+
+
+def _record_checksum(record: dict[str, Any]) -> int:
+    rest = {
+        key: value for key, value in record.items() if key not in ("checksum", "format_version")
+    }
+    return zlib.crc32(json.dumps(rest).encode())
+
+
+def checksums(root: Path, names: list[str]) -> Checksums:
+    return {name: [(root / name).stat().st_size, _checksum(root / name)] for name in sorted(names)}
 
 
 def damage(address: str, thorough: bool = False) -> str | None:
     """What is wrong with a stored step: by the sizes of its files, or also by their checksums."""
-    try:
-        files = read_json(manifest_path(address))["files"]
-    except (ValueError, KeyError):
+    if (record := manifest(address)) is None:
         return f"{manifest_path(address)} is damaged"
+    return mismatch(folder(address), record["files"], thorough)
+
+
+def mismatch(root: Path, files: Checksums, thorough: bool = True) -> str | None:
+    """What is wrong with the first of these files that is not as it was written."""
     for name, (size, checksum) in files.items():
-        file = folder(address) / name
+        file = root / name
         if not file.is_file():
             return f"{file} is missing"
         if (found := file.stat().st_size) != size:
@@ -106,27 +158,3 @@ def _checksum(path: Path) -> int:
         while block := file.read(2**20):
             checksum = zlib.crc32(block, checksum)
     return checksum
-
-
-def lock(path: Path, wait: bool = False) -> IO[bytes] | None:
-    """Lock until the file is closed or the process dies, however it dies. None if it is taken."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Read-only is enough for a local lock, and lets users share one; NFS wants it writable.
-    mode = "rb" if path.exists() and not os.access(path, os.W_OK) else "ab"
-    file = path.open(mode)
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-    except OSError as error:
-        # Some cluster file systems have no locks. Runs go ahead there, unguarded.
-        if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
-            file.close()
-            return None
-    return file
-
-
-def lock_results() -> IO[bytes]:
-    if held := lock(STORE / "lock"):
-        return held
-    raise IclopsError(
-        f"another run is using {RESULTS.resolve()}; wait for it to end, or use another directory"
-    )

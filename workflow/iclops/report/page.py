@@ -3,7 +3,7 @@
 from base64 import b64encode
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, StrictUndefined
 
@@ -11,12 +11,20 @@ from iclops import __version__
 from iclops.report.exports import measurement
 
 
+class Gaps(NamedTuple):
+    """The names of the experiments that a report lacks, or shows as an earlier run left them."""
+
+    failed: list[str]
+    outdated: list[str]
+    not_run: list[str]
+
+
 def render(
     study: str,
     claims: list[dict[str, Any]],
     experiments: list[dict[str, Any]],
     overlays: list[dict[str, Any]],
-    failed: list[str],
+    gaps: Gaps,
 ) -> str:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters["embedded"] = lambda path: b64encode(path.read_bytes()).decode()
@@ -28,6 +36,6 @@ def render(
         verdicts=Counter(claim["verdict"] for claim in claims),
         experiments=experiments,
         overlays=overlays,
-        failed=failed,
+        gaps=gaps,
         version=__version__,
     )

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import warnings
 from importlib import import_module
 from importlib.util import find_spec
 from os import PathLike
@@ -10,6 +11,7 @@ from typing import Any
 
 from iclops.common.errors import IclopsError
 from iclops.common.hints import suggestion
+from iclops.common.own_code import edited_files, own_file
 from iclops.common.weights import load_weights
 from iclops.trained.stored import StoredModel
 
@@ -31,7 +33,22 @@ def load(path: str | PathLike[str], **choice: Any) -> Any:
     elif choice:
         raise IclopsError(f"{file} is one model, so there is nothing to choose")
     arrays, description = load_weights(file)
+    _warn_of_edits(file, description)
     return _class_of(file, str(description.get("kind")))(file, description, arrays)
+
+
+def _warn_of_edits(file: Path, description: dict[str, Any]) -> None:
+    """A model of a user's class stores its weights, and takes its code from the user's files."""
+    if "own_code" not in description:
+        return
+    name = description["model"]["architecture"]
+    if own_file(name).exists() and (edited := edited_files(name, description["own_code"])):
+        warnings.warn(
+            f"{file} was trained with {name}, and {', '.join(map(str, edited))} has been edited "
+            "since. The model now runs the edited code, so its answers may differ from those that "
+            "were scored; run its study again, or undo the edit",
+            stacklevel=3,
+        )
 
 
 def _class_of(file: Path, kind: str) -> type[StoredModel]:

@@ -64,12 +64,14 @@ class TrainedSolver(StoredModel):
         noise = (dim + 1) / count
         too_wide = np.abs(np.sqrt(np.maximum(spectrum, 0)) - 1).max() > slack
         if too_wide or abs(spectrum.mean() - 1) > 0.1 + 5 * np.sqrt(2 / (count * dim)):
-            message = (
+            warnings.warn(
                 f"the prompt's covariance is far from the training one ({spectrum[0]:.2g} to "
                 f"{spectrum[-1]:.2g} times it, by direction), so this model's answer is likely "
-                "wrong. Train on covariates like yours, or with more layers and normalize: true"
+                "wrong. Train on covariates like yours, or with more layers and normalize: true",
+                stacklevel=3,
             )
-            warnings.warn(message, stacklevel=3)
         elif noise > 0.25 and model["architecture"] == "one_layer":
-            message = f"{count} pairs are few for one layer: errors may reach {noise**0.5:.0%}"
-            warnings.warn(message, stacklevel=3)
+            warnings.warn(
+                f"{count} pairs are few for one layer: errors may reach {noise**0.5:.0%}",
+                stacklevel=3,
+            )

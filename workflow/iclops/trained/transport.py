@@ -100,8 +100,10 @@ class TrainedTransporter(StoredModel):
         check_finite(name, samples)
         extent = float(self._autoencoder.sample_scale)
         if not 0.1 < np.abs(samples - float(self._autoencoder.sample_offset)).max() / extent < 3:
-            message = f"{name} is not in the units of the training data, which span {extent:g}"
-            warnings.warn(message, stacklevel=3)
+            warnings.warn(
+                f"{name} is not in the units of the training data, which span {extent:g}",
+                stacklevel=3,
+            )
         return self._autoencoder.encode(samples.reshape(-1, *shape).astype(np.float32))
 
     def _from_source(self, name: str, given: Any, count: int, seed: int) -> np.ndarray:
@@ -109,17 +111,19 @@ class TrainedTransporter(StoredModel):
             return self.source.sample(stream(seed, name), count)
         samples = as_rows(name, given, self.dim)
         if name == "source" and _differ(samples, *self.source.moments):
-            message = "source is far from the one source that this model was trained to move"
-            warnings.warn(message, stacklevel=3)
+            warnings.warn(
+                "source is far from the one source that this model was trained to move",
+                stacklevel=3,
+            )
         return samples
 
     def _warn_of_mismatch(self, prompt: np.ndarray, moved: np.ndarray | None) -> None:
         if moved is not None and len(moved) >= 100 and _differ(prompt, *moments(moved)):
-            message = (
+            warnings.warn(
                 "the answer's mean or spread is far from the target's: the target is unlike the "
-                "training tasks. `architecture: equivariant` carries over to new distributions"
+                "training tasks. `architecture: equivariant` carries over to new distributions",
+                stacklevel=3,
             )
-            warnings.warn(message, stacklevel=3)
 
 
 def _differ(samples: np.ndarray, mean: np.ndarray, covariance: np.ndarray) -> bool:

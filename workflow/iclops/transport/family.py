@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny
 
 from iclops.common.components import Component
-from iclops.common.settings import Dimension, name_or_path
+from iclops.common.paths import UserPath, name_or_path
+from iclops.common.settings import Dimension
 from iclops.common.weights import Arrays
 
 BUILT_IN_SOURCES = ("gaussian", "uniform")
@@ -21,7 +22,7 @@ class Targets(Component):
 
     family: str
     """A built-in family, or `file.py:Class`."""
-    source: Annotated[str, name_or_path(*BUILT_IN_SOURCES)] = "gaussian"
+    source: Annotated[str, name_or_path(UserPath, *BUILT_IN_SOURCES)] = "gaussian"
     """The distribution that is moved: `gaussian` (standard), `uniform` (on a cube, unit variance)
     or a table of samples."""
 

@@ -1,5 +1,6 @@
 """Read a YAML file as people write it, and remember the line of every key."""
 
+import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,7 +41,7 @@ class Document:
 
     def describe(self, keys: KeyPath, message: str) -> str:
         """`file, line: key.path: message`, with experiments called by their names."""
-        known = (keys[:size] for size in range(len(keys), 0, -1) if keys[:size] in self.lines)
+        known = (keys[:size] for size in range(len(keys), 0, -1) if self.lines.get(keys[:size]))
         line = next((f", line {self.lines[prefix]}" for prefix in known), "")
         text = ""
         for position, key in enumerate(keys):
@@ -55,7 +56,20 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
-    text = read_text(path)
+    return _parse(path, read_text(path))
+
+
+def as_document(path: Path, loaded: dict[str, Any]) -> Document:
+    """A config that Snakemake has loaded, perhaps from this file. Its lines are not known.
+
+    It is written out and read again, since Snakemake takes `1e-3` for text.
+    """
+    plain = json.loads(json.dumps(loaded, default=str))
+    document = _parse(path, yaml.safe_dump(plain, sort_keys=False))
+    return Document(path, document.data, dict.fromkeys(document.lines, 0))
+
+
+def _parse(path: Path, text: str) -> Document:
     loader = _Loader("")
     try:
         loader = _Loader(text)

@@ -57,6 +57,8 @@ Section = dict[str, Any]
 class Study(Settings):
     """The top level of a config file."""
 
+    name: Annotated[str, AfterValidator(_folder_name)] | None = None
+    """The folder under `results/`. By default the file's stem. `extends` does not pass it on."""
     experiments: list[Section] = []
     """The experiments. A file without any runs those of the default config."""
     extends: str | None = None

@@ -1,5 +1,6 @@
 """From config files to a checked study."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -39,17 +40,29 @@ class Origin:
 @dataclass(frozen=True)
 class LoadedStudy:
     name: str
+    config: str
+    """The path of the file that it is named after."""
     settings: Study
     experiments: list[tuple[Experiment, Origin]]
 
 
 def load_study(paths: Sequence[Path] = (), overrides: Mapping[str, Any] = {}) -> LoadedStudy:
     """Later files, and then `overrides`, replace the top-level keys of earlier ones."""
-    name = paths[-1].stem if paths else "default"
-    if name.lower() == "store" or name.startswith("."):
-        raise IclopsError(f"{paths[-1]}: a study cannot be called '{name}'; rename the file")
-    layers = [_layers(read_document(path)) for path in paths]
+    return study_of([read_document(path) for path in paths], overrides)
+
+
+def study_of(documents: Sequence[Document], overrides: Mapping[str, Any] = {}) -> LoadedStudy:
+    config = documents[-1].path if documents else DEFAULT_CONFIG
+    layers = [_layers(document) for document in documents]
     layers.append(_layers(Document(Path("--config"), dict(overrides), {})))
+    # The name is that of the overrides or of the last file, never that of a file beneath them.
+    named = [chain[-1][1].name for chain in layers[-2:]]
+    name = next(filter(None, reversed(named)), config.stem)
+    # Snakemake would take braces for a wildcard, and angle brackets for a variable.
+    if name.lower() == "store" or name.startswith(".") or not set("{}<>").isdisjoint(name):
+        raise IclopsError(
+            f"{config}: a study cannot be called '{name}'; rename the file, or set `name`"
+        )
     if not any(study.experiments for chain in layers for _, study in chain):
         layers.insert(0, _layers(read_document(DEFAULT_CONFIG)))
     everything = [study for chain in layers for _, study in chain]
@@ -71,7 +84,7 @@ def load_study(paths: Sequence[Path] = (), overrides: Mapping[str, Any] = {}) ->
     for document, study in overlaid:
         with Origin(document).blamed():
             _check_overlays(study, names, [overlay.name.lower() for overlay in overlays])
-    return LoadedStudy(name, settings, experiments)
+    return LoadedStudy(name, os.path.relpath(config.resolve()), settings, experiments)
 
 
 def _layers(document: Document, depth: int = 0) -> list[tuple[Document, Study]]:

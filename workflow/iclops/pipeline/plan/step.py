@@ -1,40 +1,32 @@
-"""A step of the pipeline, addressed by the hash of everything that decides its result."""
+"""A step of the pipeline, whose key is a hash of everything that decides its result."""
 
 import json
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from iclops.common.own_code import OwnName, own_file
-from iclops.common.settings import UserPath
-from iclops.pipeline import store
-from iclops.pipeline.bundle import PACKAGE
-from iclops.pipeline.fingerprint import (
-    Fingerprint,
-    code_closure,
-    content_digest,
-    digest,
-    module_file,
-    numerical_versions,
-)
+from iclops.common.components import Component
+from iclops.common.fingerprint import digest
+from iclops.common.own_code import OwnName, is_own, own_file
+from iclops.common.paths import DataSetPath, ParsedPath, UserPath
+from iclops.pipeline import contents
+from iclops.pipeline.code import Code, gather_code
+from iclops.pipeline.plan.needs import Needs
 
 
 class ModuleName(str):
     """A setting that names a module for the step to import. Its code enters the step's key."""
 
 
-@dataclass(frozen=True)
-class Needs:
-    mem_mb: int = 1000
-    runtime: int = 5
-    """Minutes."""
-    threads: int = 1
-    gpu: int = 0
+class Reading(NamedTuple):
+    """What an earlier reader loaded, which the present one is known to load too."""
+
+    key: str
+    contents: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,56 +37,92 @@ class Step:
     settings: dict[str, Any]
     """The arguments of that `run`."""
     inputs: dict[str, "Step"] = field(default_factory=dict)
-    needs: Needs = Needs()
+    """The steps that it reads. A name's first word is the name of an input of the rule."""
+    needs: Needs = field(default_factory=Needs)
     incidental: dict[str, Any] = field(default_factory=dict)
     """More arguments, which cannot change the result and so are not hashed."""
     preflight: Callable[[], None] | None = None
     """A check made before any job starts, unless the step is cached."""
+    unused: frozenset[str] = frozenset()
+    """Modules that its code imports only for other settings than these. They are not hashed."""
+    data_packages: tuple[str, ...] = ()
+    """Packages whose files it reads without importing them."""
+    code_counts: bool = True
+    """False if the settings alone decide the result, as a download's checksums do."""
+    same_as: Reading | None = None
+    """For a load: the earlier one whose key it keeps. See `readings.py`."""
 
     @cached_property
-    def _uses(self) -> tuple[dict[str, Fingerprint], dict[str, str]]:
-        """The digests of its code and of the user's files, by path."""
-        roots: list[Any]
-        roots, files = [module_file(self.entry)], {}
-        for value in _walk(self.settings):
-            if isinstance(value, UserPath):
-                files[str(value)] = content_digest(Path(value))
-            elif isinstance(value, ModuleName):
-                roots.append(module_file(value))
-            elif isinstance(value, OwnName):
-                roots.append(own_file(value).resolve())
-            elif isinstance(value, BaseModel):
-                roots += _defining_files(type(value))
-        return {_portable(path): code for path, code in code_closure(tuple(roots)).items()}, files
+    def key(self) -> str:
+        if self.same_as:
+            return self.same_as.key
+        return (
+            f"{self.rule}/{digest(self.origin + (self.code.meaning if self.code_counts else ''))}"
+        )
 
     @cached_property
-    def address(self) -> str:
-        code, files = self._uses
-        identity = {
-            "settings": _plain(self.settings, files),
-            "inputs": {name: step.address for name, step in self.inputs.items()},
-            "code": sorted(each.meaning for each in code.values()),
-            "versions": numerical_versions(),
+    def origin(self) -> str:
+        """Digest of the settings, the user's files and the inputs: all of the key but the code."""
+        inputs = {name: step.key for name, step in self.inputs.items()}
+        identity = [self.entry, _plain(self.settings, self.files), inputs]
+        return digest(json.dumps(identity, sort_keys=True))
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        """The digest by which each of the user's files enters the key."""
+        return {
+            str(path): contents.arrays_digest(type(path), str(path))
+            if isinstance(path, ParsedPath)
+            else of_bytes
+            for path, (of_bytes, _) in self._bytes.items()
         }
-        return f"{self.rule}/{digest(json.dumps(identity, sort_keys=True))}"
 
-    @property
-    def cached(self) -> bool:
-        return store.manifest_path(self.address).exists()
+    @cached_property
+    def code(self) -> Code:
+        modules, own = [self.entry], []
+        for value in self._values:
+            if isinstance(value, ModuleName):
+                modules.append(value)
+            elif isinstance(value, OwnName):
+                own.append(own_file(value))
+            elif isinstance(value, BaseModel):
+                modules += _defining_modules(type(value))
+                if isinstance(value, Component) and is_own(name := getattr(value, value.tag)):
+                    own.append(own_file(name))
+        readers = {path.reader[0] for path in self._bytes if isinstance(path, ParsedPath)}
+        return gather_code(
+            frozenset(modules), frozenset(own), frozenset(readers), self.unused, self.data_packages
+        )
 
-    def spec(self, device: str) -> dict[str, Any]:
+    def spec(self, device: str, addresses: dict[str, str]) -> dict[str, Any]:
         """All that a job needs. It never reads the config, which may have changed meanwhile."""
-        code, files = self._uses
         return {
             "entry": self.entry,
             "arguments": _plain(self.settings | self.incidental, {}),
-            "inputs": {name: step.address for name, step in self.inputs.items()},
-            "code": dict(sorted(code.items())),
-            "files": files,
-            "versions": numerical_versions(),
+            "inputs": {name: addresses[step.key] for name, step in self.inputs.items()},
+            "code": self.code.readers | self.code.files,
+            "unused": sorted(self.unused),
+            "files": self._bytes,
+            "versions": self.code.versions,
+            "origin": self.origin,
+            "expected_contents": self.same_as and self.same_as.contents,
             "device": device if self.needs.gpu else "cpu",
             "needs": asdict(self.needs) | ({"gpu": 0} if device == "cpu" else {}),
         }
+
+    @cached_property
+    def _values(self) -> list[Any]:
+        return list(_walk(self.settings))
+
+    @cached_property
+    def _bytes(self) -> dict[UserPath, tuple[str, bool]]:
+        """The digest of each of the user's files, and whether that covers hidden files."""
+        found = {}
+        for path in self._values:
+            if isinstance(path, UserPath):
+                hidden = not isinstance(path, DataSetPath | ParsedPath)
+                found[path] = contents.bytes_digest(Path(path), hidden), hidden
+        return found
 
 
 def numbered(prefix: str, steps: list[Step]) -> dict[str, Step]:
@@ -102,14 +130,14 @@ def numbered(prefix: str, steps: list[Step]) -> dict[str, Step]:
 
 
 def with_ancestors(steps: list[Step]) -> dict[str, Step]:
-    """By address, each after its inputs."""
+    """The steps and all that they need, by key, each after its inputs."""
     found: dict[str, Step] = {}
 
     def visit(step: Step) -> None:
-        if step.address not in found:
+        if step.key not in found:
             for before in step.inputs.values():
                 visit(before)
-            found[step.address] = step
+            found[step.key] = step
 
     for step in steps:
         visit(step)
@@ -117,15 +145,8 @@ def with_ancestors(steps: list[Step]) -> dict[str, Step]:
 
 
 @cache
-def _defining_files(kind: type) -> list[Path]:
-    modules = [base.__module__ for base in kind.__mro__ if issubclass(base, BaseModel)]
-    files = [Path(sys.modules[name].__file__ or "") for name in modules if "pydantic" not in name]
-    return [file.resolve() for file in files]
-
-
-@cache
-def _portable(path: Path) -> str:
-    return path.relative_to(PACKAGE).as_posix() if PACKAGE in path.parents else str(path)
+def _defining_modules(kind: type) -> list[str]:
+    return [base.__module__ for base in kind.__mro__ if base.__module__.startswith("iclops.")]
 
 
 def _children(value: Any) -> dict[str, Any] | None:
@@ -142,7 +163,7 @@ def _walk(value: Any) -> Iterator[Any]:
 
 
 def _plain(value: Any, files: dict[str, str]) -> Any:
-    """As JSON, with each of the files replaced by its digest."""
+    """The value as JSON, with each of these files replaced by its digest."""
     if (children := _children(value)) is not None:
         return {name: _plain(child, files) for name, child in children.items()}
     if isinstance(value, list | tuple):

@@ -9,6 +9,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from iclops.common.errors import IclopsError
+from iclops.common.own_code import code_of, is_own
 from iclops.common.scores import Fit, Score
 from iclops.common.weights import FORMAT_VERSION, Arrays, prefixed, save_weights
 
@@ -53,7 +54,9 @@ def read_arrays(folder: Path, prefix: str) -> Arrays:
 
 def write_model(folder: Path, fit: Fit, extras: Arrays, description: dict[str, Any]) -> None:
     arrays = prefixed("weights", fit.weights) | prefixed("start", fit.start) | extras
-    outcome = {"converged": bool(fit.converged)}
+    outcome: dict[str, Any] = {"converged": bool(fit.converged)}
+    if is_own(architecture := description.get("model", {}).get("architecture", "")):
+        outcome["own_code"] = code_of(architecture)
     save_weights(folder / MODEL, arrays | {"history": fit.history}, description | outcome)
 
 

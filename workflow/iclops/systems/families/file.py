@@ -1,14 +1,13 @@
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from iclops.common.errors import IclopsError
-from iclops.common.settings import InputPath, refuse
+from iclops.common.paths import MatricesPath, existing
+from iclops.common.settings import refuse
 from iclops.common.streams import stream
-from iclops.files.matrices import read_matrices
 from iclops.systems.family import Systems
 
 
@@ -18,7 +17,7 @@ class File(Systems):
     Training goes round them as often as `train.tasks` needs, with a new prompt each time.
     """
 
-    path: InputPath
+    path: Annotated[str, existing(MatricesPath)]
     """An .npy or .npz stack, a Matrix Market file of matrices one under another, or a folder of
     Matrix Market files."""
     test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
@@ -26,7 +25,7 @@ class File(Systems):
 
     @cached_property
     def stack(self) -> np.ndarray:
-        return read_matrices(Path(self.path))
+        return MatricesPath(self.path).read()
 
     @model_validator(mode="after")
     def _readable(self) -> Self:

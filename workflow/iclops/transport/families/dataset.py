@@ -5,7 +5,8 @@ from pydantic import BeforeValidator, model_validator
 from iclops.common.dataset import class_indices
 from iclops.common.errors import IclopsError
 from iclops.common.hints import suggestion
-from iclops.common.settings import Dimension, InputPath, as_list, refuse
+from iclops.common.paths import DataSetPath, existing
+from iclops.common.settings import Dimension, as_list, refuse
 from iclops.files.catalogue import CATALOGUE, plain
 from iclops.latent.settings import AutoencoderSettings
 from iclops.transport.family import Targets
@@ -25,7 +26,7 @@ class Classes(Targets):
 
     dataset: Annotated[str | None, BeforeValidator(_catalogued)] = None
     """`mnist-sample`, `mnist`, `fashion-mnist` or `modelnet10`."""
-    path: InputPath | None = None
+    path: Annotated[str, existing(DataSetPath)] | None = None
     """A local copy of `dataset`, or your own table, .npz, zip or folder of class folders."""
     class_column: str | None = None
     """A table's class column, by name or by number from 1. By default `class`, `label`, or the

@@ -21,6 +21,13 @@ _GPU_SIZE = 128  # smaller matrices gain nothing from a GPU
 _MOST_REFERENCE_NODES = 5000
 
 
+def _unused(families: list[Any]) -> frozenset[str]:
+    """Matrices and sines need no mesh, so scikit-fem stays out of their steps' keys."""
+    if any(isinstance(each, Elliptic) and each.space.basis != "sine" for each in families):
+        return frozenset()
+    return frozenset({"iclops.pde.meshes", "iclops.pde.elements"})
+
+
 def _tasks(families: list[Any], count: int, seed: int, test: bool) -> Step:
     size = families[0].size
     entries, flops = count * size**2, len(families) * count * size**2 * (1000 + 3 * size)
@@ -38,7 +45,14 @@ def _tasks(families: list[Any], count: int, seed: int, test: bool) -> Step:
     points = 6 * space.interior_nodes if space.basis == "eigen" else 0
     cost = needs(16 * entries + 8 * points * (4 * size + 1024), flops + 6 * points * entries)
     settings = {"families": families, "test": test}
-    return Step("discretise", f"{_STEPS}.discretise", settings, {"draws": draws}, cost)
+    return Step(
+        "discretise",
+        f"{_STEPS}.discretise",
+        settings,
+        {"draws": draws},
+        cost,
+        unused=_unused(families),
+    )
 
 
 def train(study: Study, point: Point, seed: int) -> Step:
@@ -56,6 +70,7 @@ def train(study: Study, point: Point, seed: int) -> Step:
         {**dict(settings), "seed": seed},
         {"tasks": _tasks([settings.tasks], train.tasks, seed, test=False)},
         cost,
+        unused=_unused([settings.tasks]),
     )
 
 
@@ -67,9 +82,14 @@ def evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: 
         for name, problem in point.problems.items()
     ]
     inputs = {"tasks": _tasks(list(sets.values()), test.tasks, seed, test=True)}
+    unused = _unused([tasks])
     if test.reference_refinements:
         _check_reference(point, test.reference_refinements)
         inputs["draws"] = inputs["tasks"].inputs["draws"]
+    else:
+        unused |= {"iclops.systems.reference"}
+    if not any(isinstance(step.settings["model"], SystemModel) for step in trainings):
+        unused |= {"iclops.systems.network_training"}
     settings = {
         "tasks": tasks,
         "shifts": shifts,
@@ -90,6 +110,7 @@ def evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: 
         inputs | numbered("model", trainings),
         needs(56 * entries + 48 * samples, flops, torch=True),
         preflight=partial(_check_covariances, point),
+        unused=unused,
     )
 
 

@@ -1,15 +1,11 @@
 """Train a transport model. Its file also holds the source and the autoencoder, to stand alone."""
 
-from pathlib import Path
-
 from iclops.common.weights import Arrays, load_weights, prefixed, section
-from iclops.files.tables import read_numbers
 from iclops.pipeline.kinds.transport.steps.pool_files import training_pools
-from iclops.pipeline.steps.artefacts import MODEL, write_model
+from iclops.pipeline.steps.artefacts import MODEL, read_array, write_model
 from iclops.pipeline.steps.job import Job
 from iclops.pipeline.steps.session import session
 from iclops.transport import training
-from iclops.transport.family import BUILT_IN_SOURCES
 from iclops.transport.model import AnyTransportModel, TransportTraining
 from iclops.transport.tasks import Source
 
@@ -22,11 +18,12 @@ def run(
     train: TransportTraining,
     seed: int,
 ) -> None:
+    """`source` is a built-in one, or `table` for the samples in the input of that name."""
     pools = training_pools(job.inputs["tasks"], held_out)
     dim = pools.samples.shape[1]
     extras: Arrays = {}
-    if source not in BUILT_IN_SOURCES:
-        extras["source"], source = read_numbers(Path(source), dim), "table"
+    if "source" in job.inputs:
+        extras["source"] = read_array(job.inputs["source"], "samples")
     fit = training.train(
         model, train, Source(dim, source, extras.get("source")), pools, seed, session(job)
     )

@@ -4,14 +4,16 @@ That process imports no step, so each job still checks and loads its own code. A
 such process runs by itself, with the same results.
 """
 
-import atexit
 import gc
 import json
 import os
 import socket
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
+from pathlib import Path
 from select import select
 from socketserver import ForkingMixIn, StreamRequestHandler, UnixStreamServer
 from threading import Thread
@@ -25,17 +27,18 @@ _LIBRARIES = ("pydantic.main", "pyarrow.parquet", "torch", "seaborn", "sklearn.s
 _ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMEXPR")}
 
 
-def start_server(launcher: list[str]) -> None:
-    """For the jobs that this process starts, until it ends."""
+@contextmanager
+def forking_server(launcher: list[str]) -> Iterator[None]:
+    """Serve the jobs that this process starts meanwhile."""
     from subprocess import DEVNULL, PIPE, Popen  # not at the top, which every job reads
     from tempfile import TemporaryDirectory
 
-    folder = TemporaryDirectory(prefix="iclops-")  # only its owner can reach the socket
-    os.environ[SOCKET_VARIABLE] = f"{folder.name}/socket"
-    command, variables = [*launcher, SERVE], os.environ | _ONE_THREAD
-    server = Popen(command, env=variables, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL)
-    atexit.register(folder.cleanup)
-    atexit.register(server.communicate)
+    with TemporaryDirectory(prefix="iclops-") as folder:  # only its owner can reach the socket
+        os.environ[SOCKET_VARIABLE] = f"{folder}/socket"
+        command, variables = [*launcher, SERVE], os.environ | _ONE_THREAD
+        with Popen(command, env=variables, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL):
+            yield
+        del os.environ[SOCKET_VARIABLE]
 
 
 def run_in_fork(address: str) -> int | None:
@@ -56,14 +59,24 @@ def run_in_fork(address: str) -> int | None:
 
 
 def serve() -> None:
-    """Until standard input closes, as it does however the run ends."""
+    """Fork jobs until standard input closes, as it does however the run ends."""
+    path = Path(os.environ[SOCKET_VARIABLE])
+
+    def run_has_ended() -> bool:
+        return bool(select([sys.stdin], [], [], 0)[0])
+
     for name in _LIBRARIES:
-        import_module(name)
+        if not run_has_ended():
+            import_module(name)
     gc.freeze()  # or each fork would copy these objects as it scanned them
-    with _Server(os.environ[SOCKET_VARIABLE], _Job) as server:
-        while not select([sys.stdin], [], [], 0)[0]:
+    with _Server(str(path), _Job) as server:
+        while not run_has_ended():
             server.handle_request()
             server.collect_children()
+    # A killed run cannot remove its folder.
+    path.unlink()
+    with suppress(OSError):
+        path.parent.rmdir()
 
 
 class _Server(ForkingMixIn, UnixStreamServer):
@@ -72,7 +85,7 @@ class _Server(ForkingMixIn, UnixStreamServer):
 
 
 class _Job(StreamRequestHandler):
-    """Runs in the fork."""
+    """One job, which runs in the fork."""
 
     def handle(self) -> None:
         self.server.socket.close()  # type: ignore[attr-defined]
@@ -84,7 +97,7 @@ class _Job(StreamRequestHandler):
         os.environ.update(variables)
         Thread(target=self._end_with_caller, daemon=True).start()
 
-        from iclops.pipeline.runner import main
+        from iclops.pipeline.jobs.runner import main
 
         self.wfile.write(bytes([main(address, spent)]))
 

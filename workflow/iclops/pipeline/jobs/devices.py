@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from iclops.common.errors import IclopsError
-from iclops.pipeline.store import lock
+from iclops.pipeline.locks import WAITING, lock
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ class Device(NamedTuple):
 
 
 def visible_gpus() -> dict[str, Device]:
-    """By an identity that holds across processes, whatever CUDA_VISIBLE_DEVICES says."""
+    """The GPUs, by an identity that is the same whatever CUDA_VISIBLE_DEVICES says."""
     import torch
 
     cards = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
@@ -48,13 +48,13 @@ def claim_device(setting: str) -> Iterator[Device]:
                     yield device
                 return
         if waited % 60 == 0:
-            log.info("waiting for a free GPU")
+            log.info("%sa GPU, since other iclops jobs hold them all", WAITING)
         time.sleep(1)
         waited += 1
 
 
 def check_gpu_is_present() -> None:
-    """In a process of its own, which keeps torch out of Snakemake's."""
+    """The check has a process of its own, which keeps torch out of Snakemake's."""
     probe = "import sys, torch; sys.exit(not torch.cuda.is_available())"
     if subprocess.run([sys.executable, "-c", probe], check=False).returncode:
         raise IclopsError(_NO_GPU)

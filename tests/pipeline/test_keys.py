@@ -1,0 +1,172 @@
+"""A key changes with all that can change a result, and with nothing else."""
+
+import ast
+import contextlib
+import json
+import re
+import shutil
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from iclops.pipeline import store
+from iclops.pipeline.config.study import load_study
+from iclops.pipeline.plan.study import plan
+from support import ROOT, Project, changed, run_here, tiny_systems, tiny_transport
+
+INPUTS = ROOT / "config/examples/inputs"
+TRAININGS = {"pretrain", "train"}
+
+
+def on_table(name="table", **tasks):
+    return tiny_transport(
+        name, tasks={"family": "dataset", "path": "curves.csv"} | tasks, train={"steps": 2}
+    )
+
+
+def on_mesh(name, **space):
+    return tiny_systems(name, tasks={"family": "elliptic", "space": space})
+
+
+def write_images(folder):
+    for index in range(12):
+        Path(folder, "ab"[index % 2]).mkdir(parents=True, exist_ok=True)
+        Image.new("L", (4, 4), 20 * index).save(Path(folder, "ab"[index % 2], f"{index}.png"))
+    tasks = {"family": "dataset", "path": "images", "latent_dim": 2, "autoencoder": {"steps": 2}}
+    return tiny_transport("images", tasks=tasks, train={"steps": 2})
+
+
+@pytest.fixture(scope="module")
+def from_files(tmp_path_factory):
+    """A finished study that reads every kind of file, and has every kind of training."""
+    project = Project.create(tmp_path_factory.mktemp("files"))
+    shutil.copytree(INPUTS, project.folder, dirs_exist_ok=True)
+    with contextlib.chdir(project.folder):
+        np.savetxt("source.txt", np.random.default_rng(0).random((20, 2)))
+        project.write(
+            on_table(source="source.txt"),
+            write_images("images"),
+            on_mesh("mesh", basis="eigen", dim=3, mesh="ring.msh")
+            | {"covariates": {"family": "smooth"}},
+            tiny_systems(
+                "matrices",
+                tasks={"family": "file", "path": "upwind.mtx"},
+                covariates={"rho": 0.1},
+                model={"layers": 2},
+                train={"tasks": 20, "steps": 2},
+            ),
+        )
+        run_here(plan(load_study([Path("study.yaml")])))
+    return project
+
+
+def would_run(project):
+    """The rules that would run, for each experiment that has any."""
+    rows = re.findall(r"^(\S+) .*; would run (.*)", project.status(), re.MULTILINE)
+    return {name: set(re.findall("[a-z]+", work)) for name, work in rows}
+
+
+def test_rewording_every_message_trains_nothing(from_files, tmp_path):
+    project, reworded = from_files.copy(tmp_path), 0
+    for path in (project.folder / "workflow/iclops").rglob("*.py"):
+        tree = ast.parse(path.read_text())
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Constant) and re.search(
+                r"[a-z]+ [a-z]+ [a-z']", str(node.value)
+            ):
+                node.value += " "
+                reworded += 1
+        path.write_text(ast.unparse(tree))
+    project.edit("files/catalogue.py", "mirrors=(", "mirrors=('https://mirror.invalid/', ")
+    assert reworded > 300
+    assert set().union(*would_run(project).values()) <= {"summarise", "draw"}
+
+
+def test_a_readers_edit_trains_nothing_while_it_loads_the_same(from_files, tmp_path):
+    project = from_files.copy(tmp_path)
+    for reader in ("tables", "folders", "meshes", "matrices"):
+        project.edit(f"files/{reader}.py", "\ndef ", "\nEDITED = True\ndef ")
+    first = project.iclops("run", "study.yaml")
+    assert "the reader has changed" in first.text
+    assert (first.computed, "had nothing to do" in first.text) == ([], True)
+    project.iclops("clean", "--yes")
+    assert "the reader has changed" not in project.status()
+    # The earlier load's key can be computed again, by the present reader.
+    assert "load" in project.iclops("run", "study.yaml", "--redo", "table").computed
+
+    project.edit(
+        "files/tables.py", "    return table.numbers(others)", "    return -table.numbers(others)"
+    )
+    project.edit("files/meshes.py", "return points[:, :2]", "return 2 * points[:, :2]")
+    assert {name for name, rules in would_run(project).items() if "train" in rules} == {
+        "table",
+        "mesh",
+    }
+
+
+def test_a_matrix_file_saved_another_way_changes_no_key(planned):
+    shutil.copy(INPUTS / "upwind.mtx", ".")
+    experiment = tiny_systems(tasks={"family": "file", "path": "upwind.mtx"})
+    first = planned(experiment)
+    Path("upwind.mtx").write_bytes(Path("upwind.mtx").read_bytes().replace(b"\n", b"\r\n"))
+    assert not changed(first, planned(experiment))
+
+
+def test_a_data_sets_hidden_files_change_no_key(planned):
+    first = planned(experiment := write_images("images"))
+    Path("images/.DS_Store").write_text("a file manager's own")
+    assert not changed(first, planned(experiment))
+
+
+@pytest.mark.parametrize(
+    ("library", "first_steps"),
+    [
+        ("POT", {"entropic": "evaluate"}),
+        ("scikit-learn", dict.fromkeys(["entropic", "moved", "images", "table"], "evaluate")),
+        ("scikit-fem", {"p1": "discretise", "mesh": "discretise"}),
+        ("meshio", {"mesh": "discretise"}),
+        ("pillow", {"images": "load"}),
+        ("trimesh", {"images": "load"}),
+        ("torch", {"entropic": "train", "moved": "train", "images": "pretrain", "table": "train"}),
+        (
+            "scipy",
+            dict.fromkeys(["small", "sine", "entropic", "moved", "images", "table"], "evaluate")
+            | {"p1": "discretise", "mesh": "discretise"},
+        ),
+        ("pydantic", {}),
+    ],
+)
+def test_a_librarys_version_reaches_the_steps_that_use_it(
+    planned, monkeypatch, library, first_steps
+):
+    shutil.copytree(INPUTS, ".", dirs_exist_ok=True)
+    experiments = [
+        tiny_systems(),
+        on_mesh("sine", basis="sine"),
+        on_mesh("p1", basis="p1"),
+        on_mesh("mesh", basis="p1", mesh="ring.msh"),
+        tiny_transport(),
+        tiny_transport("entropic", test={}),
+        on_table(),
+        write_images("images"),
+    ]
+    before, version = planned(*experiments).addresses, metadata.version
+    monkeypatch.setattr(
+        metadata, "version", lambda name: "99" if name == library else version(name)
+    )
+    found = {}
+    for each in planned(*experiments).experiments:
+        rules = [step.rule for key, step in each.steps.items() if key not in before]
+        found |= {each.name: min(rules, key=store.RULES.index)} if rules else {}
+    assert found == first_steps
+
+
+def test_the_versions_are_recorded(from_files):
+    record = json.loads((from_files.folder / "results/study/mesh/experiment.json").read_text())
+    for library in ("scikit-fem", "meshio", "scipy"):
+        assert record["models"][0]["versions"][library] == metadata.version(library)
+    assert record["versions"]["pandas"] == pd.__version__

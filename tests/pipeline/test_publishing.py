@@ -1,0 +1,132 @@
+"""Published files are real outputs: never stale, and never another experiment's business."""
+
+import json
+import os
+import shutil
+
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from support import ROOT, flip_a_bit, tiny_systems, tiny_transport
+
+WIDER = tiny_systems(tasks={"family": "rotated", "dim": 3, "high": 3})
+ALL_STEPS = ["draw", "evaluate", "generate", "generate", "summarise", "train"]
+
+
+def test_one_experiments_file_is_a_target(project):
+    project.write(WIDER | {"name": "other"}, tiny_systems())
+    assert project.run("results/study/small/metrics.parquet").computed == ALL_STEPS
+    assert [path.name for path in (project.folder / "results/study").iterdir()] == ["small"]
+    project.iclops("clean", "--yes")
+    assert project.iclops("run", "study.yaml", "results/study/report.html").computed == ALL_STEPS
+
+
+def test_files_follow_a_change_and_a_revert_without_snakemakes_records(done):
+    first, others = done.metrics("small"), done.published("moved")
+    done.write(WIDER, tiny_transport())
+    done.run()
+    assert list(done.metrics("small").value) != list(first.value)
+    done.write(tiny_systems(), tiny_transport())
+    shutil.rmtree(done.folder / ".snakemake")
+    assert "publish_small" in done.run("--dry-run").text
+    assert done.run().computed == []
+    assert_frame_equal(done.metrics("small"), first)
+    assert done.published("moved") == others
+
+
+def test_a_change_that_was_only_looked_at_rewrites_nothing(done):
+    before = done.published()
+    done.write(WIDER, tiny_transport())
+    done.run("--dry-run")
+    done.write(tiny_systems(), tiny_transport())
+    assert "Nothing to be done" in done.run().text
+    assert done.published() == before
+
+
+def test_results_copied_without_their_times_compute_nothing(done):
+    for rule in ("draw", "summarise", "evaluate", "train", "generate"):
+        for file in done.folder.glob(f"results/store/{rule}/*/*"):
+            os.utime(file)
+    assert "Nothing to be done" in done.run().text
+
+
+def test_only_leaves_the_others_and_the_report_says_which_are_old(done):
+    others = done.published("moved")
+    done.write(WIDER, tiny_transport(seeds=[5]), tiny_systems("later", seeds=[9]))
+    assert done.iclops("run", "--only", "small", "study.yaml").computed == ALL_STEPS
+    assert done.published("moved") == others
+    report = (done.folder / "results/study/report.html").read_text()
+    assert "earlier results are shown: moved." in report
+    assert "have not been run: later." in report
+    done.iclops("clean", "--yes")
+    done.write(WIDER, tiny_transport())
+    assert done.run().computed == []
+    assert 'class="warning"' not in (done.folder / "results/study/report.html").read_text()
+
+
+def test_redo_computes_one_experiment_again_though_another_shares_its_model(done):
+    done.write(tiny_systems(), tiny_systems("twin", test={"tasks": 10}), tiny_transport())
+    done.run()
+    before, others = done.metrics("small"), done.published("twin") | done.published("moved")
+    assert done.iclops("run", "study.yaml", "--redo", "small", "-n").computed == []
+    assert done.iclops("run", "study.yaml", "--redo", "small").computed == ALL_STEPS
+    assert_frame_equal(done.metrics("small"), before)
+    assert done.run().computed == []
+    assert done.published("twin") | done.published("moved") == others
+
+
+@pytest.mark.parametrize("flag", ["--only", "--redo"])
+def test_an_unknown_name_lists_the_near_ones_before_any_job(project, flag):
+    project.write(tiny_systems("pde-a"), tiny_systems("pde-b"), tiny_systems())
+    outcome = project.iclops("run", "study.yaml", flag, "pde-c", check=False)
+    assert outcome.code != 0
+    assert outcome.text.endswith(
+        f"{flag} pde-c: study has no such experiment; did you mean 'pde-b' or 'pde-a'?\n"
+    )
+    assert not (project.folder / "results").exists()
+
+
+def test_a_flipped_bit_is_recomputed_and_never_published(done):
+    good = {file: data for file, (data, _) in done.published("small/models").items()}
+    flip_a_bit(stored := next(done.folder.glob("results/store/train/small-*/model.safetensors")))
+    flip_a_bit(figure := done.folder / "results/study/moved/maps.png")
+    damaged = figure.read_bytes()
+    assert "its checksum is wrong" in done.status()
+    assert done.run().computed == ["draw", "evaluate", "summarise", "train"]
+    assert {file: file.read_bytes() for file in good} == good
+    assert [stored.read_bytes()] == list(good.values())
+    assert figure.read_bytes() != damaged
+
+
+def test_a_config_with_the_same_stem_is_refused_until_it_has_a_name(done):
+    before = done.published()
+    (done.folder / "b").mkdir()
+    done.write(tiny_systems("theirs"), study="b/study")
+    outcome = done.run(study="b/study", check=False)
+    assert outcome.code != 0
+    assert "results/study holds the results of study.yaml, which b/study.yaml" in outcome.text
+    done.write(tiny_systems("theirs"), study="b/study", name="second")
+    done.run(study="b/study")
+    assert set(done.metrics("theirs", study="second").experiment) == {"theirs"}
+    assert done.published() == before
+
+
+def test_a_folder_from_the_first_release_is_taken_over(project):
+    folder = project.folder / "results/study"
+    for name in ("small", "gone"):
+        shutil.copytree(ROOT / "tests/fixtures/format-1/one-layer", folder / name)
+    files = [str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()]
+    record = {"format_version": 1, "files": files, "steps": []}
+    (folder / "study.json").write_text(json.dumps(record))
+    (folder / "claims.csv").write_text("as it was")
+    project.write(tiny_systems(), tiny_systems("gone"))
+    assert "an earlier version of iclops" in project.status()
+    assert "report is still an earlier" in project.iclops("run", "study.yaml", "--only=small").text
+    assert (folder / "claims.csv").read_text() == "as it was"
+    project.write(tiny_systems())
+    project.run()
+    assert [path.name for path in (folder / "small/models").iterdir()] == ["seed=0.safetensors"]
+    assert set(project.metrics("small").experiment) == {"small"}
+    # Nothing says which config wrote the other experiment, so it stays.
+    assert len(pd.read_parquet(folder / "gone/metrics.parquet"))

@@ -1,0 +1,68 @@
+"""Settings that name a user's file. The type of such a path says how it enters a step's key."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AfterValidator
+
+from iclops.common.hints import suggestion
+
+
+class UserPath(str):
+    """A file or folder that counts by all of its bytes, and not by its name."""
+
+
+class DataSetPath(UserPath):
+    """A data set. Its readers pass over hidden files, so those do not count."""
+
+
+class ParsedPath(UserPath):
+    """A file that counts by the arrays that are read from it.
+
+    So neither an edit to its reader nor saving it another way recomputes anything, as long as the
+    arrays stay the same. The reader is imported by name, which keeps its code out of the key.
+    """
+
+    reader: ClassVar[tuple[str, str]]
+    """The module, and its function from a path to an array or a tuple of arrays."""
+
+    def read(self) -> Any:
+        module, function = self.reader
+        return getattr(import_module(module), function)(Path(self))
+
+
+class MatricesPath(ParsedPath):
+    reader = "iclops.files.matrices", "read_matrices"
+
+
+class MeshPath(ParsedPath):
+    reader = "iclops.files.meshes", "read_mesh"
+
+
+def existing(kind: type[UserPath]) -> AfterValidator:
+    """Validate the path of a file or folder."""
+
+    def check(path: str) -> UserPath:
+        expanded = Path(path).expanduser()
+        if not path or not expanded.exists():
+            raise ValueError(f"no such file or folder: {path} (looked from {Path.cwd()})")
+        return kind(expanded)
+
+    return AfterValidator(check)
+
+
+def name_or_path(kind: type[UserPath], *names: str) -> AfterValidator:
+    """Validate a value that is either one of the names or the path of a file."""
+
+    def check(value: str) -> str:
+        if value.lower() in names:
+            return value.lower()
+        if not Path(value).expanduser().is_file():
+            raise ValueError(f"'{value}' is no file and no known name; {suggestion(value, names)}")
+        return kind(Path(value).expanduser())
+
+    return AfterValidator(check)
+
+
+InputPath = Annotated[str, existing(UserPath)]

@@ -1,0 +1,76 @@
+"""What a job checks, so that it never files a result under a key that does not describe it."""
+
+from pathlib import Path
+from typing import Any
+
+from iclops.common.errors import IclopsError
+from iclops.common.fingerprint import Fingerprint, is_ours, module_file
+from iclops.common.workspaces import sources_run
+from iclops.pipeline import contents, libraries, store
+from iclops.pipeline.code import code_name, code_path
+
+
+def check_plan(spec: dict[str, Any]) -> None:
+    """The libraries, the code and the user's files must be those that were planned with."""
+    for name, planned in spec["versions"].items():
+        if (found := libraries.installed(name)) != planned:
+            raise IclopsError(
+                f"the run was planned with {name} {planned}, but this job has {found}"
+            )
+    for path, expected in _planned_code(spec).items():
+        if not expected.matches(path):
+            raise _changed(path)
+    check_users_files(spec)
+
+
+def check_users_files(spec: dict[str, Any]) -> None:
+    contents.forget()
+    for name, (expected, hidden) in spec["files"].items():
+        if contents.bytes_digest(Path(name), hidden) != expected:
+            raise _changed(name)
+    ran = sources_run()
+    for path, code in _planned_code(spec).items():
+        if not is_ours(path) and not code.matches(path, ran.get(path)):
+            raise _changed(path)
+
+
+def imported_outside_key(spec: dict[str, Any]) -> dict[str, Fingerprint]:
+    """The user's files that ran although no import statement led to them, as they were then."""
+    planned, ran = _planned_code(spec), sorted(sources_run().items())
+    return {
+        code_name(path): Fingerprint.of(path, text) for path, text in ran if path not in planned
+    }
+
+
+def sound_manifest(address: str) -> dict[str, Any]:
+    """The manifest of a step whose checksums hold. Any other step is dropped from the store."""
+    problem, record = store.damage(address, thorough=True), store.manifest(address)
+    if problem or record is None:
+        store.manifest_path(address).unlink(missing_ok=True)
+        raise IclopsError(f"{problem}; run again to rebuild it")
+    return record
+
+
+class ImportGuard:
+    """Refuses a module that was edited after the job began, or that the plan left out."""
+
+    def __init__(self, spec: dict[str, Any]) -> None:
+        self.expected, self.unused = _planned_code(spec), spec["unused"]
+        # A user's code may reach any part of iclops.
+        self.strict = all(map(is_ours, self.expected))
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        if not name.startswith("iclops.") or not (file := module_file(name)):
+            return
+        if file in self.expected and not self.expected[file].matches(file):
+            raise _changed(file)
+        if self.strict and name in self.unused:
+            raise IclopsError(f"this step needs {name}, but its plan lists that as unused")
+
+
+def _planned_code(spec: dict[str, Any]) -> dict[Path, Fingerprint]:
+    return {code_path(name): Fingerprint(*digests) for name, digests in spec["code"].items()}
+
+
+def _changed(what: object) -> IclopsError:
+    return IclopsError(f"{what} changed after this run was planned; run again")

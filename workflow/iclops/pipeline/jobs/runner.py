@@ -1,0 +1,117 @@
+"""Run one step from its spec, and file the result only if it is whole and what the key says."""
+
+import importlib
+import logging
+import os
+import platform
+import shutil
+import sys
+import time
+import traceback
+from importlib.metadata import version
+from typing import IO, Any
+
+from pydantic import ConfigDict, validate_call
+
+from iclops import __version__
+from iclops.common.errors import IclopsError
+from iclops.common.walk import files_in
+from iclops.common.workspaces import Workspace
+from iclops.pipeline import locks, store
+from iclops.pipeline.jobs import checks
+from iclops.pipeline.jobs.devices import claim_device
+from iclops.pipeline.jobs.memory import keep_freed_memory, peak_mb
+from iclops.pipeline.steps.job import Job
+
+log = logging.getLogger("iclops")
+
+
+def main(address: str, spent: float = 0) -> int:
+    """Give the exit status. `spent` is the CPU time of the process that asked for this fork."""
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", stream=sys.stdout)
+    log.setLevel(logging.INFO)
+    keep_freed_memory()
+    status = 1
+    try:
+        spec = store.read_json(store.spec_path(address))
+        log.info("%s, for %s", store.rule_of(address), spec["purpose"])
+        if store.rule_of(address) == "publish":
+            importlib.import_module(spec["entry"]).publish(spec["publication"])
+        else:
+            sys.meta_path.insert(0, checks.ImportGuard(spec))
+            run_step(address, spent)
+        status = 0
+    except (IclopsError, OSError) as error:
+        print(f"{store.FAILURE}{error}")
+    except Exception as error:
+        traceback.print_exc()
+        print(f"{store.FAILURE}{type(error).__name__}: {error}")
+    sys.stdout.flush()
+    return status
+
+
+def run_step(address: str, spent: float = 0) -> None:
+    spec = store.read_json(store.spec_path(address))
+    with _lock(address):
+        if store.damage(address):  # a step that is not stored yet counts as damaged
+            checks.check_plan(spec)
+            sources = {source: checks.sound_manifest(source) for source in spec["inputs"].values()}
+            _compute(address, spec, sources, spent)
+        store.lock_path(address).unlink(missing_ok=True)
+
+
+def _lock(address: str) -> IO[bytes]:
+    """A cluster's job outlives a killed run, so another may still be at work on this step."""
+    path = store.lock_path(address)
+    held = locks.lock(path)
+    while held is None:
+        log.info("%s%s, which is computing the same step", locks.WAITING, locks.holder(path))
+        held = locks.lock(path, wait=True)
+    return held
+
+
+def _compute(address: str, spec: dict[str, Any], sources: dict[str, Any], spent: float) -> None:
+    Workspace.forget_all()
+    run = importlib.import_module(spec["entry"]).run
+    validated = validate_call(config=ConfigDict(arbitrary_types_allowed=True))
+    scratch = store.scratch(address)
+    out = scratch / "out"
+    shutil.rmtree(out, ignore_errors=True)
+    out.mkdir(parents=True)
+    startup = spent + time.process_time()
+    with claim_device(spec["device"]) as device:
+        log.info("%s on %s", spec["entry"].rpartition(".")[2], device.name)
+        inputs = {name: store.folder(source) for name, source in spec["inputs"].items()}
+        every = float(os.environ.get("ICLOPS_CHECKPOINT_SECONDS", 60))
+        job = Job(inputs, out, scratch, device.torch_name, every)
+        started = time.perf_counter()
+        try:
+            validated(run)(job, **spec["arguments"])
+        except BaseException:
+            shutil.rmtree(out, ignore_errors=True)  # on a full disk, the other jobs need the room
+            raise
+    # Users' files are read at some point in between, so they must have held still throughout.
+    checks.check_users_files(spec)
+    inherited = {name: was for each in sources.values() for name, was in each["imported"].items()}
+    record = {
+        "device": device.name,
+        "threads": int(os.environ.get("OMP_NUM_THREADS", 0)),
+        "versions": spec["versions"]
+        | {"iclops": __version__, "python": platform.python_version()}
+        | {name: version(name) for name in ("numpy", "scipy", "torch")},
+        "seconds": time.perf_counter() - started,
+        "cpu_seconds": spent + time.process_time(),
+        "startup_cpu_seconds": startup,
+        "peak_mb": peak_mb(),
+        "origin": spec["origin"],
+        "inputs": {store.key_of(source): store.contents(each) for source, each in sources.items()},
+        "imported": checks.imported_outside_key(spec) | inherited,
+        "files": store.checksums(out, [file.as_posix() for file in files_in(out)]),
+    }
+    if spec["expected_contents"] not in (None, store.contents(record)):
+        raise IclopsError(
+            f"the data now reads otherwise than before; delete {store.READINGS}, and run again"
+        )
+    store.commit(address, out, record)
+    shutil.rmtree(scratch, ignore_errors=True)
+    log.info("done in %.1f s", record["seconds"])

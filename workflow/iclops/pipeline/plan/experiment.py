@@ -1,0 +1,123 @@
+"""The steps of one experiment. Its kind plans the models, and the rest is the same for all."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from iclops.pipeline.config.experiment import Experiment
+from iclops.pipeline.config.problems import ConfigProblem
+from iclops.pipeline.config.schema import Study
+from iclops.pipeline.config.study import Origin
+from iclops.pipeline.kinds.kind import Kind
+from iclops.pipeline.kinds.registry import KINDS
+from iclops.pipeline.plan.fitted import Fitted, fit_all
+from iclops.pipeline.plan.needs import Needs
+from iclops.pipeline.plan.step import ModuleName, Step, numbered, with_ancestors
+
+DRAWING = Needs(seconds=1.5)
+
+
+@dataclass(frozen=True)
+class ExperimentPlan:
+    experiment: Experiment
+    origin: Origin
+    models: list[Fitted]
+    summary: Step
+    figures: Step
+
+    @property
+    def name(self) -> str:
+        return self.experiment.name
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.experiment.outline.kind]
+
+    @cached_property
+    def steps(self) -> dict[str, Step]:
+        """Its steps by key, each after its inputs."""
+        return with_ancestors([self.figures])
+
+    @property
+    def published(self) -> list[Step]:
+        return [self.summary, self.figures, *(model.training for model in self.models)]
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """For each step's key: the experiment, a training's swept values, and the seed."""
+        labels = {}
+        for key in self.steps:
+            seed, swept = self._seeds[key], self._trained.get(key)
+            values = [str(value)[:16] for value in swept.point.swept.values()] if swept else []
+            labels[key] = "-".join([self.name, *values, *([] if seed is None else [f"seed{seed}"])])
+        return labels
+
+    def purpose(self, step: Step) -> str:
+        """What a step is for, in words."""
+        parts = [f"experiment {self.name}"]
+        if (model := self._trained.get(step.key)) and model.label:
+            parts.append(model.label)
+        if (seed := self._seeds[step.key]) is not None:
+            parts.append(f"seed {seed}")
+        return ", ".join(parts)
+
+    @cached_property
+    def _trained(self) -> dict[str, Fitted]:
+        return {model.training.key: model for model in self.models}
+
+    @cached_property
+    def _seeds(self) -> dict[str, int | None]:
+        """The seed that each step belongs to. It is None for a step that all seeds share."""
+        seeds: dict[str, int | None] = {}
+        for key, step in self.steps.items():
+            inherited = [seeds[source.key] for source in step.inputs.values()]
+            seeds[key] = step.settings.get("seed", next(iter(inherited), None))
+        return seeds | {self.summary.key: None, self.figures.key: None}
+
+
+def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> ExperimentPlan:
+    kind, folder = (
+        KINDS[experiment.outline.kind],
+        f"iclops.pipeline.kinds.{experiment.outline.kind}",
+    )
+    with origin.blamed():
+        models = fit_all(study, experiment, kind)
+        evaluations = list(dict.fromkeys(model.evaluation for model in models))
+        _check_memory(evaluations, study.max_memory_gb)
+    trainings = numbered("model", [model.training for model in models])
+    summary = Step(
+        "summarise",
+        "iclops.pipeline.steps.summarise",
+        settings={
+            "findings": ModuleName(f"{folder}.findings"),
+            "models": [(evaluations.index(m.evaluation), m.place, m.point.swept) for m in models],
+            "sweeps": experiment.sweeps,
+            "lengths": experiment.test.prompt_length,
+            "claims": experiment.outline.claims,
+        },
+        inputs=trainings | numbered("scores", evaluations),
+    )
+    figures = Step(
+        "draw",
+        "iclops.pipeline.steps.draw",
+        settings={
+            "figures": ModuleName(f"{folder}.figures"),
+            "names": kind.figure_names(experiment),
+            "sweeps": experiment.sweeps,
+            "shifts": list(experiment.shift_groups.items()),
+            "labels": [model.label for model in models],
+        },
+        inputs=trainings | {"summary": summary, "example": evaluations[0]},
+        needs=DRAWING,
+    )
+    return ExperimentPlan(experiment, origin, models, summary, figures)
+
+
+def _check_memory(evaluations: list[Step], limit_gb: float) -> None:
+    for step in with_ancestors(evaluations).values():
+        if step.needs.mem_mb > 1000 * limit_gb:
+            section = "test" if step.rule == "evaluate" or step.settings.get("test") else "train"
+            message = (
+                f"the step '{step.rule}' would need about {step.needs.mem_mb / 1000:,.1f} GB, over "
+                f"the limit of {limit_gb:g} GB; use smaller sizes, or raise max_memory_gb"
+            )
+            raise ConfigProblem(((section,), message))

@@ -1,0 +1,51 @@
+"""Write into a published folder, and remove only what an earlier publication put there."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from iclops.common.atomic import replacing, write_file
+from iclops.common.weights import FORMAT_VERSION
+from iclops.pipeline import store
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.written: list[str] = []
+
+    def write(self, name: str, content: str | bytes) -> None:
+        write_file(self.root / name, content)
+        self.written.append(name)
+
+    def copy(self, name: str, source: Path) -> None:
+        with replacing(self.root / name) as partial:
+            shutil.copyfile(source, partial)
+        self.written.append(name)
+
+    def table(self, name: str, table: pa.Table) -> None:
+        sink, metadata = pa.BufferOutputStream(), {"format_version": str(FORMAT_VERSION)}
+        parquet.write_table(table.replace_schema_metadata(metadata), sink)
+        self.write(name, sink.getvalue().to_pybytes())
+
+    def figures(self, address: str) -> dict[str, str]:
+        """Copy the figures of a step, and give their captions by name."""
+        source = store.folder(address)
+        captions = store.read_json(source / "captions.json")
+        for name in captions:
+            for file in (f"{name}.png", f"{name}.pdf"):
+                self.write(file, (source / file).read_bytes())
+        return captions
+
+    def remove(self, names: Iterable[str]) -> None:
+        """Remove those of these files that were not just written, and the folders left empty."""
+        for path in (self.root / name for name in set(names).difference(self.written)):
+            if self.root.resolve() in path.resolve().parents:
+                path.unlink(missing_ok=True)
+                with suppress(OSError):
+                    os.removedirs(path.parent)

@@ -1,0 +1,40 @@
+"""The files of one publishing rule: an experiment's, or the study's own."""
+
+from typing import NamedTuple
+
+from iclops.pipeline import store
+
+
+class Outputs(NamedTuple):
+    address: str
+    """The address of the job that publishes them."""
+    folder: str
+    sources: list[str]
+    """The addresses of the steps that they are copied from."""
+    figure_names: list[str]
+    model_names: list[str]
+    other_names: list[str]
+
+    def manifests(self) -> list[str]:
+        return [str(store.manifest_path(address)) for address in self.sources]
+
+    def stamp(self, wildcards: object = None) -> list[str]:
+        """The file that is newer than the outputs whenever they are stale. See `run/stamps.py`.
+
+        A dry run of a study that was never published leaves no trace, and so has no stamp.
+        """
+        path = store.stamp_path(self.address)
+        return [str(path)] if path.exists() else []
+
+    def figures(self, ending: str) -> list[str]:
+        return [f"{self.folder}/{name}.{ending}" for name in self.figure_names]
+
+    def models(self) -> list[str]:
+        return [f"{self.folder}/{name}" for name in self.model_names]
+
+    def others(self) -> list[str]:
+        return [f"{self.folder}/{name}" for name in self.other_names]
+
+    @property
+    def log(self) -> str:
+        return str(store.log_path(self.address))

@@ -1,0 +1,47 @@
+"""The records of what has been published, one for each experiment and one for the study.
+
+A **publication** describes what is to be published, and from which steps. A **record** holds the
+publication that was last carried out, with the checksums of the files that it wrote.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from iclops.common.fingerprint import digest
+from iclops.pipeline import store
+
+EXPERIMENT_RECORD = ".published.json"
+STUDY_RECORD = "study.json"
+
+Record = dict[str, Any]
+
+
+def read_record(path: Path) -> Record | None:
+    """A record without a publication, as iclops first wrote them, counts as none."""
+    record = store.read_record(path)
+    return record if record and "publication" in record else None
+
+
+def experiment_record(study: str, name: str) -> Record | None:
+    return read_record(store.RESULTS / study / name / EXPERIMENT_RECORD)
+
+
+def experiment_records(study: str) -> dict[str, Record]:
+    """The records of all experiments in the study's folder, by name."""
+    paths = sorted((store.RESULTS / study).glob(f"*/{EXPERIMENT_RECORD}"))
+    return {path.parent.name: record for path in paths if (record := read_record(path))}
+
+
+def study_record(study: str) -> Record | None:
+    return read_record(store.RESULTS / study / STUDY_RECORD)
+
+
+def version_of(record: Record) -> str:
+    """A digest that changes whenever the experiment's part of the report does."""
+    return digest(json.dumps([record["publication"], record["files"]]))
+
+
+def earlier_files(study: str) -> list[str]:
+    """The files that the study's record lists. One without a publication lists every file."""
+    return list((store.read_record(store.RESULTS / study / STUDY_RECORD) or {}).get("files", []))

@@ -1,0 +1,75 @@
+"""Write a study's report, claims and overlays, from the experiments that are published."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from iclops.pipeline import store
+from iclops.pipeline.jobs.checks import sound_manifest
+from iclops.pipeline.publish import records
+from iclops.pipeline.publish.folder import Folder
+from iclops.report import exports, page
+
+_NUMERIC = ("expected", "measured", "low", "high")
+_CLAIM_COLUMNS = ("experiment", "paper", "item", "claim", *_NUMERIC, "verdict", "rule")
+
+
+def publish(publication: dict[str, Any]) -> None:
+    """Publish a study whose every step has run, and remove the experiments that it has dropped."""
+    publish_in_part(publication, publication["sources"], failed=[], outdated=[])
+    for name, record in records.experiment_records(publication["study"]).items():
+        if name not in publication["experiments"]:
+            dropped = Folder(store.RESULTS / publication["study"] / name)
+            dropped.remove([*record["files"], records.EXPERIMENT_RECORD])
+
+
+def publish_in_part(
+    publication: dict[str, Any],
+    overlays: list[str],
+    failed: Collection[str],
+    outdated: Collection[str],
+) -> None:
+    """Show these overlays and the published experiments, and say which are missing or old."""
+    study, names = publication["study"], publication["experiments"]
+    folder, published = Folder(store.RESULTS / study), records.experiment_records(study)
+    shown = {name: published[name] for name in names if name in published and name not in failed}
+    contents = {address: store.contents(sound_manifest(address)) for address in overlays}
+
+    claims = [claim for record in shown.values() for claim in record["section"]["claims"]]
+    types = [(c, pa.float64() if c in _NUMERIC else pa.string()) for c in _CLAIM_COLUMNS]
+    folder.table("claims.parquet", pa.Table.from_pylist(claims, pa.schema(types)))
+    rows = [[claim[column] for column in _CLAIM_COLUMNS] for claim in claims]
+    folder.write("claims.csv", exports.as_csv(_CLAIM_COLUMNS, rows))
+    folder.write("claims.tex", exports.claims_latex(claims))
+
+    sections = [
+        record["publication"]
+        | record["section"]
+        | {"figures": _gallery(folder.root / name, record["section"]["captions"])}
+        for name, record in shown.items()
+    ]
+    gaps = page.Gaps(
+        failed=list(failed),
+        outdated=[name for name in outdated if name in shown],
+        not_run=[name for name in names if name not in shown and name not in failed],
+    )
+    figures = [each for a in overlays for each in _gallery(folder.root, folder.figures(a))]
+    folder.write("report.html", page.render(study, claims, sections, figures, gaps))
+
+    # An experiment's files are its own record's business.
+    folder.remove(file for file in records.earlier_files(study) if "/" not in file)
+    record = {
+        "publication": publication,
+        "contents": contents,
+        "experiments": {name: records.version_of(each) for name, each in shown.items()},
+        "is_whole": not any(gaps),
+        "files": store.checksums(folder.root, folder.written),
+    }
+    store.write_json(folder.root / records.STUDY_RECORD, record)
+
+
+def _gallery(folder: Path, captions: dict[str, str]) -> list[dict[str, Any]]:
+    paths = {folder / f"{name}.png": text for name, text in captions.items()}
+    return [{"path": path, "caption": text} for path, text in paths.items() if path.exists()]

@@ -1,0 +1,42 @@
+"""Where a run's jobs find Python and its libraries, and how the run gives up."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import yaml
+
+from iclops.common.errors import IclopsError
+from iclops.pipeline.bundle import LAUNCHER, ROOT
+
+OUTPUTS_VARIABLE = "ICLOPS_OUTPUTS"
+"""Tells a job's own Snakemake where the list of the published files is."""
+
+
+@contextmanager
+def plain_exit() -> Iterator[None]:
+    """`sys.exit` is the one way to leave a Snakefile without a traceback."""
+    try:
+        yield
+    except (IclopsError, OSError) as error:
+        sys.exit(f"iclops: {error}")
+
+
+def deployments(workflow: Any) -> set[str]:
+    """The names of the methods given to `--sdm`, such as CONDA."""
+    settings = workflow.deployment_settings
+    return {each.name for each in settings.deployment_method} if settings else set()
+
+
+def launcher(workflow: Any) -> list[str]:
+    """Bare `python` is a conda environment's, but not that of a venv left unactivated."""
+    return ["python" if "CONDA" in deployments(workflow) else sys.executable, "-P", str(LAUNCHER)]
+
+
+def pinned_versions(workflow: Any) -> dict[str, str]:
+    """The libraries of the jobs' conda environment, if they run in one."""
+    if "CONDA" not in deployments(workflow):
+        return {}
+    pins = yaml.safe_load((ROOT / "envs" / "conda.yaml").read_bytes())["dependencies"][-1]["pip"]
+    return dict(pin.split("==") for pin in pins if "==" in pin)

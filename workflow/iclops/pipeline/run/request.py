@@ -1,0 +1,69 @@
+"""What a run was asked to do: by `iclops run`, by `snakemake`, or by a Snakefile that uses ours."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Self
+
+from iclops.common.errors import IclopsError
+from iclops.common.hints import suggestion
+from iclops.pipeline.bundle import REQUEST_VARIABLE
+from iclops.pipeline.config.document import as_document
+from iclops.pipeline.config.schema import Study
+from iclops.pipeline.config.study import LoadedStudy, load_study, study_of
+
+
+@dataclass(frozen=True)
+class Request:
+    config: str | None = None
+    only: list[str] = field(default_factory=list)
+    redo: list[str] = field(default_factory=list)
+    brief: bool = False
+    """Whether to show progress and a summary in place of Snakemake's own messages."""
+
+    @classmethod
+    def take(cls) -> Self:
+        """The variable is removed, so that no run that a job starts inherits it."""
+        return cls(**json.loads(os.environ.pop(REQUEST_VARIABLE, "{}")))
+
+    def chosen(self, study: LoadedStudy) -> list[str]:
+        """The experiments named by `--only` and `--redo`. None at all means the whole study."""
+        names = [experiment.name for experiment, _ in study.experiments]
+        for flag, given in (("--only", self.only), ("--redo", self.redo)):
+            for name in given:
+                if name not in names:
+                    begun = [each for each in names if each.lower().startswith(name.lower())]
+                    hint = (
+                        f"choose from {', '.join(begun)}"
+                        if begun[1:]
+                        else suggestion(name, names, 3)
+                    )
+                    raise IclopsError(f"{flag} {name}: {study.name} has no such experiment; {hint}")
+        return [name for name in names if name in self.only or name in self.redo]
+
+    def load(self, workflow: Any) -> LoadedStudy:
+        settings = workflow.config_settings
+        given = [*filter(None, [self.config]), *settings.configfiles]
+        # Queued jobs would load these files again, and fail if one were being edited.
+        settings.configfiles = []
+        return load_study([Path(os.path.relpath(path)) for path in given], settings.config)
+
+
+def load_as_module(workflow: Any, config: dict[str, Any]) -> LoadedStudy:
+    """The study is named after the using workflow's config file or, with none, is `default`."""
+    if workflow.modifier.modify_path("results") != "results":
+        raise IclopsError(
+            "the module takes no prefix; to move its results, set `name` in its config"
+        )
+    if not config:
+        return load_study()
+    if {"experiments", "extends"} & config.keys():
+        # The other keys are the using workflow's own, unless they look like ours mistyped.
+        config = {
+            k: v for k, v in config.items() if get_close_matches(k, Study.model_fields, 1, 0.8)
+        }
+    files = workflow.config_settings.configfiles or workflow.configfiles
+    path = Path(os.path.relpath(files[-1] if files else workflow.main_snakefile))
+    return study_of([as_document(path, config if files else {"name": "default"} | config)])

@@ -1,0 +1,187 @@
+"""One call of Snakemake: plan the study, then stand around the execution of its jobs.
+
+Snakemake's `onstart` and `onsuccess` handlers do not run in a module or under `--no-hooks`, and
+jobs cannot do without their specs. So the session wraps the workflow's `execute` instead.
+"""
+
+import atexit
+import os
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any
+
+from snakemake.exceptions import WorkflowError
+
+from iclops.common.errors import IclopsError
+from iclops.pipeline import locks, store
+from iclops.pipeline.config.study import LoadedStudy
+from iclops.pipeline.jobs import forks
+from iclops.pipeline.jobs.devices import check_gpu_is_present
+from iclops.pipeline.plan.state import CacheState
+from iclops.pipeline.plan.study import plan
+from iclops.pipeline.publish import records
+from iclops.pipeline.publish.publications import Publications
+from iclops.pipeline.run import environment, stamps, summary
+from iclops.pipeline.run.environment import plain_exit
+from iclops.pipeline.run.progress import Progress
+from iclops.pipeline.run.request import Request, load_as_module
+from iclops.pipeline.run.watcher import Watcher, hush_preamble
+
+
+def session_of(workflow: Any, config: dict[str, Any]) -> "Session":
+    """Each `use rule` reads our Snakefile again, and all of them share one session."""
+    if session := getattr(workflow, "iclops_session", None):
+        if session.config != config:
+            raise IclopsError("a workflow can use one study; join two with `extends`")
+        return session
+    request = Request.take()
+    is_module = not workflow.modifier.is_main_snakefile()
+    study = load_as_module(workflow, config) if is_module else request.load(workflow)
+    workflow.iclops_session = Session(workflow, config, study, request)
+    return workflow.iclops_session
+
+
+class Session:
+    def __init__(
+        self, workflow: Any, config: dict[str, Any], study: LoadedStudy, request: Request
+    ) -> None:
+        self.workflow, self.config, self.request = workflow, config, request
+        self.chosen = request.chosen(study)
+        self.plan = plan(study, environment.pinned_versions(workflow))
+        self.publications = Publications(self.plan)
+        self.publications.check_folder_is_ours()
+        self.specs = {address: self.plan.spec(address) for address in self.plan.steps}
+        self.jobs = {address.partition("/")[2]: spec for address, spec in self.specs.items()}
+        self._look()
+        wanted = self._steps_of(self.chosen) if self.chosen else self.plan.steps.keys()
+        self.plan.preflight(self.state.pending & wanted)
+        for problem in self.state.damaged.values():
+            print(f"iclops: {problem}; it will be rebuilt", file=sys.stderr)
+        if self.publications.root.exists():
+            with suppress(OSError):  # a dry run may be looking at someone else's results
+                self._set_times()
+        if request.brief:
+            hush_preamble()
+        workflow.execute = partial(self._execute, workflow.execute)
+
+    def _look(self) -> None:
+        self.state = CacheState(self.plan)
+        self.stale = self.publications.stale_experiments(self.state)
+        self.report_is_stale = bool(self.stale) or not self.publications.report_is_current(
+            self.state
+        )
+
+    def _set_times(self) -> None:
+        staleness = [(o, n in self.stale) for n, o in self.publications.experiment_outputs.items()]
+        staleness.append((self.publications.study_outputs, self.report_is_stale))
+        for outputs, stale in staleness:
+            stamps.set_stamp(outputs, stale)
+        stamps.order_times(self.state, [outputs for outputs, stale in staleness if not stale])
+
+    def _steps_of(self, names: list[str]) -> set[str]:
+        named = (each for each in self.plan.experiments if each.name in names)
+        return {address for each in named for address in self.plan.steps_of(each)}
+
+    def _execute(self, execute: Callable[..., None], executor_plugin: Any, **options: Any) -> None:
+        executor = executor_plugin.common_settings
+        run_jobs = partial(execute, executor_plugin=executor_plugin, **options)
+        self._choose_targets(executor.dryrun_exec)
+        if executor.dryrun_exec or executor.touch_exec:
+            return run_jobs()
+        with ExitStack() as resources:
+            with plain_exit():
+                resources.enter_context(locks.lock_results())
+                self._prepare(executor.local_exec)
+            watcher = Watcher(self.workflow, partial(self._begin, resources), self.request.brief)
+            try:
+                with watcher:
+                    run_jobs()
+            except WorkflowError:
+                self._finish(watcher)
+                if self.request.brief and watcher.failed:
+                    sys.exit(1)  # the summary says what Snakemake would
+                raise
+            self._finish(watcher)
+        return None
+
+    def _choose_targets(self, dry: bool) -> None:
+        settings, outputs = self.workflow.dag_settings, self.publications.experiment_outputs
+        metrics = {f"{outputs[name].folder}/metrics.parquet" for name in self.chosen}
+        settings.targets = {*settings.targets, *metrics}
+        # A download's checksums say that it would give the same again.
+        forced = {a for a in self._steps_of(self.request.redo) if store.rule_of(a) != "download"}
+        if dry:  # a real run drops these from the store, which a dry one may not
+            unsound = self.state.pending & {*self.state.damaged, *self.state.outdated}
+            forced |= unsound & self._steps_of(self.chosen) if self.chosen else unsound
+        settings.forcerun = {*settings.forcerun, *(str(store.manifest_path(a)) for a in forced)}
+
+    def _prepare(self, local: bool) -> None:
+        """Do what only a real run may, and only while it holds the lock."""
+        # Snakemake puts this path into each job's command without quotes.
+        if " " in sys.executable and not local:
+            raise IclopsError(
+                f"cluster jobs cannot start {sys.executable}; "
+                "install iclops in an environment with no space in its path"
+            )
+        if local:
+            # It protects a cluster's queue, and its timers take a tenth of a long local run.
+            self.workflow.scheduling_settings.max_jobs_per_timespan = None
+        for address in (*self.state.damaged, *self.state.outdated):
+            store.manifest_path(address).unlink(missing_ok=True)
+        for address, spec in (self.specs | self.publications.specs()).items():
+            store.write_json(store.spec_path(address), spec)
+        listing = f"publish/{self.plan.study.name}/study.json"  # no experiment may have this name
+        outputs = {
+            "experiments": self.publications.experiment_outputs,
+            "study": self.publications.study_outputs,
+        }
+        store.write_json(store.spec_path(listing), outputs)
+        os.environ[environment.OUTPUTS_VARIABLE] = listing
+        if not self.publications.root.exists():
+            self._set_times()
+
+    def _begin(self, resources: ExitStack, addresses: list[str]) -> Progress:
+        """Snakemake has settled on these of our jobs, and is about to start the first."""
+        local = self.workflow.local_exec
+        steps = [address for address in addresses if address in self.specs]
+        with plain_exit():
+            self.plan.preflight(set(steps), downloads=True)
+            if steps and local and self.plan.study.settings.device == "cuda":
+                check_gpu_is_present()
+        many = len(steps) >= forks.WORTHWHILE_JOBS
+        if many and local and not environment.deployments(self.workflow):
+            resources.enter_context(forks.forking_server(environment.launcher(self.workflow)))
+        specs = {address: self.specs.get(address) for address in addresses}
+        return Progress(self.plan.study.name, specs)
+
+    def _finish(self, watcher: Watcher) -> None:
+        """Bring the report up to date with a run of part of the study, and say how it went."""
+        outputs, problem = self.publications.experiment_outputs, None
+        if watcher.planned:
+            self._look()
+            stamps.order_times(self.state, [outputs[n] for n in outputs if n not in self.stale])
+        asked = [name for name in outputs if outputs[name].address in watcher.planned]
+        # A target that is one experiment's file makes no report, but leaves none behind stale.
+        wanted = self.chosen or watcher.failed or (self.publications.root / "report.html").exists()
+        if asked and wanted and self.report_is_stale:
+            problem = self._publish_in_part([name for name in asked if name in self.stale])
+        if watcher.planned or self.request.brief:
+            lines = summary.summarise(self.plan, watcher, self.chosen, self.stale, problem)
+            atexit.register(print, *lines, sep="\n", file=sys.stderr)
+
+    def _publish_in_part(self, unfinished: list[str]) -> str | None:
+        """Write the report from what is published, or say why that cannot be done."""
+        from iclops.pipeline.publish.study import publish_in_part
+
+        name, study = self.plan.study.name, self.publications.study
+        # An earlier iclops kept no records from which its experiments' claims could be rebuilt.
+        if records.earlier_files(name) and not records.study_record(name) and self.stale:
+            return "The report is still an earlier version's; a run of the whole study renews it."
+        overlays = [address for address in study["sources"] if address not in self.state.pending]
+        try:
+            publish_in_part(study, overlays, unfinished, self.stale)
+        except (IclopsError, OSError) as error:
+            return f"The report could not be written: {error}"
+        return None

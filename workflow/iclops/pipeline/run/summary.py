@@ -1,0 +1,97 @@
+"""The last lines of a run: its verdicts and warnings, or what failed and why."""
+
+import os
+import shutil
+import time
+from collections import Counter
+from collections.abc import Iterator
+from textwrap import indent, shorten
+from typing import Any
+
+from iclops.pipeline import store
+from iclops.pipeline.plan.study import Plan
+from iclops.pipeline.publish import records
+from iclops.pipeline.run.progress import counted, duration
+from iclops.pipeline.run.watcher import Watcher
+
+_LISTED = 8
+
+
+def summarise(
+    plan: Plan, watcher: Watcher, chosen: list[str], stale: list[str], problem: str | None
+) -> list[str]:
+    """The `chosen` experiments were asked for by name, and the `stale` ones are not up to date."""
+    study, names = plan.study.name, [each.name for each in plan.experiments]
+    published = records.experiment_records(study)
+    current = [name for name in chosen or names if name not in stale]
+    sections = {name: published[name]["section"] for name in current if name in published}
+
+    outcome = (
+        f"took {duration(time.time() - watcher.started)}"
+        if watcher.planned
+        else "had nothing to do"
+    )
+    if stale:
+        lines = [f"{study}: {len(names) - len(stale)} of {len(names)} experiments finished"]
+    else:
+        lines = [f"{study}: {counted(len(names), 'experiment')} finished"]
+    lines[0] += f"; this run {outcome}."
+    lines += _verdicts([claim for each in sections.values() for claim in each["claims"]])
+    lines += _warnings(sections)
+    if (report := store.RESULTS / study / "report.html").exists():
+        lines.append(f"Published {report}")
+    else:
+        lines += [f"Published {store.RESULTS / study / name}" for name in sections]
+    if watcher.brief and watcher.planned and watcher.log_file:
+        lines.append(f"Full log: {os.path.relpath(watcher.log_file)}")
+    return [*lines, *filter(None, [problem]), *_failures(plan, watcher)]
+
+
+def _verdicts(claims: list[dict[str, Any]]) -> Iterator[str]:
+    if not claims:
+        return
+    count = Counter(claim["verdict"] for claim in claims)
+    yield (
+        f"Claims: {count['holds']} hold, {count['differs']} differ "
+        f"and {count['inconclusive']} are inconclusive."
+    )
+    differing = [claim for claim in claims if claim["verdict"] == "differs"]
+    for claim in differing[:_LISTED]:
+        yield f"  differs, {claim['experiment']}: {shorten(claim['claim'], 200)}"
+    if differing[_LISTED:]:
+        yield f"  and {len(differing) - _LISTED} more"
+
+
+def _warnings(sections: dict[str, Any]) -> Iterator[str]:
+    experiments: dict[str, list[str]] = {}
+    for name, section in sections.items():
+        for warning in section["warnings"]:
+            experiments.setdefault(warning, []).append(name)
+    for warning, names in experiments.items():
+        yield f"Warning, {', '.join(names)}: {warning}"
+
+
+def _failures(plan: Plan, watcher: Watcher) -> Iterator[str]:
+    subjects = {f"Experiment '{each.name}'": plan.steps_of(each) for each in plan.experiments}
+    for step in plan.overlays:
+        subjects[f"Overlay '{step.settings['overlay'].name}'"] = [plan.address(step)]
+    subjects["Publishing"] = [address for address in watcher.failed if address not in plan.steps]
+    for subject, addresses in subjects.items():
+        if failed := [address for address in addresses if address in watcher.failed]:
+            more = f" (and {len(failed) - 1} more of its jobs)" if failed[1:] else ""
+            yield f"{subject} failed in the step '{store.rule_of(failed[0])}'{more}:"
+            log = store.log_path(failed[0])
+            if log.exists():
+                yield indent(_cause(log.read_text(errors="replace")), "  ")
+                yield f"  log: {log}"
+            else:  # the job never started
+                yield indent(watcher.failed[failed[0]] or "see the full log", "  ")
+
+
+def _cause(log: str) -> str:
+    _, found, cause = f"\n{log}".rpartition(f"\n{store.FAILURE}")
+    if found:
+        return cause.strip()
+    if shutil.disk_usage(store.STORE).free < 2**24:
+        return "the disk is full"
+    return "it was stopped without a message, as at a limit of memory or time; run again to resume"

@@ -1,0 +1,100 @@
+"""What the Snakefile asks for. Rules know a step by its spec, never by the config."""
+
+import gc
+import os
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from iclops.common.errors import IclopsError
+from iclops.pipeline import store
+from iclops.pipeline.publish.outputs import Outputs
+from iclops.pipeline.run.environment import OUTPUTS_VARIABLE, launcher, plain_exit
+
+# Every cluster job reads this file twice, so what only planning needs is imported late.
+if TYPE_CHECKING:
+    from iclops.pipeline.run.session import Session
+
+_DAY = 24 * 60
+
+
+class Run:
+    def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
+        self.workflow, self.launcher = workflow, launcher(workflow)
+        self.experiments: dict[str, Outputs] = {}
+        """The files that each experiment publishes, by its name."""
+        self.study: Outputs | None = None
+        """The files of the study as a whole."""
+        self._session: Session | None = None
+        if workflow.is_main_process:
+            from iclops.pipeline.run.session import session_of
+
+            gc.freeze()  # or planning would scan all that Snakemake imported, again and again
+            with plain_exit():
+                self._session = session_of(workflow, config)
+            self.experiments = self._session.publications.experiment_outputs
+            self.study = self._session.publications.study_outputs
+        elif listed := os.environ.get(OUTPUTS_VARIABLE):
+            # A job reads the Snakefile again. It needs no plan, but a user's rule may name ours.
+            outputs = store.read_json(store.spec_path(listed))
+            self.experiments = {
+                name: Outputs(*each) for name, each in outputs["experiments"].items()
+            }
+            self.study = Outputs(*outputs["study"])
+
+    def needed(self, role: str) -> Callable[[Any], list[str]]:
+        """An input function: the manifests of the steps that a job reads in this role."""
+
+        def manifests(wildcards: Any) -> list[str]:
+            inputs = self._job(wildcards.job)["inputs"].items()
+            addresses = {address: None for name, address in inputs if name.split()[0] == role}
+            return [str(store.manifest_path(address)) for address in addresses]
+
+        return manifests
+
+    def threads(self, wildcards: Any) -> int:
+        return self._job(wildcards.job)["needs"]["threads"]
+
+    @property
+    def resources(self) -> dict[str, Any]:
+        """What a job asks for, as its step has estimated. Each retry doubles memory and time."""
+
+        def mem_mb(wildcards: Any, attempt: int) -> int:
+            return self._job(wildcards.job)["needs"]["mem_mb"] * 2 ** (attempt - 1)
+
+        def runtime(wildcards: Any, attempt: int) -> int:
+            # Beyond its partition's limit a job would wait for ever, and a training resumes anyway.
+            return min(self._job(wildcards.job)["needs"]["runtime"] * 2 ** (attempt - 1), _DAY)
+
+        def gpu(wildcards: Any) -> int | None:
+            return self._job(wildcards.job)["needs"]["gpu"] or None
+
+        return {**self._placement(), "mem_mb": mem_mb, "runtime": runtime, "gpu": gpu, "tasks": 1}
+
+    def _placement(self) -> dict[str, Callable[[Any], str | None]]:
+        """Send GPU jobs to the profile's `gpu_partition`. A rule has jobs of both kinds."""
+        given = self.workflow.resource_settings.default_resources
+        pairs = (each.partition("=") for each in (given.args if given else []))
+        names = {name: value.strip("'\"") for name, _, value in pairs}
+        if "gpu_partition" not in names:
+            return {}
+
+        def partition(wildcards: Any) -> str | None:
+            on_gpu = self._job(wildcards.job)["needs"]["gpu"]
+            return names.get("gpu_partition" if on_gpu else "slurm_partition")
+
+        return {"slurm_partition": partition}
+
+    def _job(self, name: str) -> dict[str, Any]:
+        """The `inputs` and `needs` of the step whose address ends in this name."""
+        if self._session and name in self._session.jobs:
+            return self._session.jobs[name]
+        return _stored_spec(name)
+
+
+@cache
+def _stored_spec(name: str) -> dict[str, Any]:
+    for path in (store.spec_path(f"{rule}/{name}") for rule in store.RULES):
+        if path.exists():
+            return store.read_json(path)
+    raise IclopsError(f"{name} is no step of this study")
