@@ -25,6 +25,13 @@ def test_code_edited_while_a_job_is_queued_fails_it(slurm, project):
     assert not project.manifests()
 
 
+def test_a_job_that_slurm_refuses_gives_slurms_reason(slurm, project):
+    project.write(tiny_systems())
+    options = "--retries", "0", "--default-resources", "slurm_partition=nowhere"
+    text = slurm.start(project, *options).finish(code=1)
+    assert "invalid partition" in text.partition("Experiment 'small' failed")[2]
+
+
 def test_downloads_run_on_the_submit_host(slurm, project, tmp_path):
     # The mirror is empty. Its port is free, since the cluster has a network of its own.
     serve = [sys.executable, "-u", "-m", "http.server", "--bind", "127.0.0.1", "8000"]

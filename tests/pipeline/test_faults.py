@@ -83,6 +83,25 @@ def test_no_worker_outlives_a_killed_run(project):
         process.wait()
 
 
+def test_an_interrupted_run_blames_no_experiment(project):
+    (project.folder / "own.py").write_text(STUCK)
+    project.write(tiny_systems(tasks={"family": "own.py:Stuck"}))
+    command = [sys.executable, "-m", "iclops", "run", "study.yaml"]
+    options = {"cwd": project.folder, "stderr": subprocess.PIPE, "start_new_session": True}
+    with subprocess.Popen(command, text=True, preexec_fn=hear_interrupts, **options) as process:
+        wait_for(project, "worker-*", process)
+        os.killpg(process.pid, signal.SIGINT)
+        text = process.communicate(timeout=100)[1]
+    assert process.returncode != 0
+    assert "was interrupted" in text
+    assert "failed" not in text
+
+
+def hear_interrupts():
+    """A shell tells its background jobs to ignore them."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_a_run_that_waits_says_for_whom(done):
     (folder,) = done.folder.glob("results/store/draw/small-*")
     shutil.rmtree(folder)

@@ -65,6 +65,14 @@ def test_only_leaves_the_others_and_the_report_says_which_are_old(done):
     assert 'class="warning"' not in (done.folder / "results/study/report.html").read_text()
 
 
+def test_a_shared_step_is_named_after_the_experiment_that_was_asked_for(project):
+    project.write(tiny_systems(), tiny_systems("twin"))
+    assert "job=small" not in (
+        text := project.iclops("run", "study.yaml", "--only=twin", "-n").text
+    )
+    assert "job=twin-seed0-" in text
+
+
 def test_redo_computes_one_experiment_again_though_another_shares_its_model(done):
     done.write(tiny_systems(), tiny_systems("twin", test={"tasks": 10}), tiny_transport())
     done.run()

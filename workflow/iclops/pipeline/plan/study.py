@@ -22,6 +22,8 @@ class Plan:
     study: LoadedStudy
     experiments: list[ExperimentPlan]
     overlays: list[Step]
+    leading: Collection[str] = ()
+    """The experiments that shared steps are named after, in preference to the first."""
 
     @cached_property
     def targets(self) -> list[Step]:
@@ -37,7 +39,8 @@ class Plan:
     def addresses(self) -> dict[str, str]:
         """Each step's address by its key. A step in the store keeps the label that it has."""
         labels = {step.key: f"overlay-{step.settings['overlay'].name}" for step in self.overlays}
-        for each in reversed(self.experiments):
+        preferred = sorted(self.experiments, key=lambda each: each.name not in self.leading)
+        for each in reversed(preferred):
             labels |= each.labels
         stored = store.addresses()
         return {key: stored.get(key) or _address(key, label) for key, label in labels.items()}

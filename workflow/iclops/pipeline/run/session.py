@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -49,7 +50,7 @@ class Session:
     ) -> None:
         self.workflow, self.config, self.request = workflow, config, request
         self.chosen = request.chosen(study)
-        self.plan = plan(study, environment.pinned_versions(workflow))
+        self.plan = replace(plan(study, environment.pinned_versions(workflow)), leading=self.chosen)
         self.publications = Publications(self.plan)
         self.publications.check_folder_is_ours()
         self.specs = {address: self.plan.spec(address) for address in self.plan.steps}
@@ -100,7 +101,7 @@ class Session:
                     run_jobs()
             except WorkflowError:
                 self._finish(watcher)
-                if self.request.brief and watcher.failed:
+                if self.request.brief and (watcher.failed or watcher.interrupted):
                     sys.exit(1)  # the summary says what Snakemake would
                 raise
             self._finish(watcher)
@@ -166,7 +167,8 @@ class Session:
         # A target that is one experiment's file makes no report, but leaves none behind stale.
         wanted = self.chosen or watcher.failed or (self.publications.root / "report.html").exists()
         if asked and wanted and self.report_is_stale:
-            problem = self._publish_in_part([name for name in asked if name in self.stale])
+            unfinished = [name for name in asked if name in self.stale]
+            problem = self._publish_in_part([] if watcher.interrupted else unfinished)
         if watcher.planned or self.request.brief:
             lines = summary.summarise(self.plan, watcher, self.chosen, self.stale, problem)
             atexit.register(print, *lines, sep="\n", file=sys.stderr)

@@ -44,6 +44,8 @@ def summarise(
         lines += [f"Published {store.RESULTS / study / name}" for name in sections]
     if watcher.brief and watcher.planned and watcher.log_file:
         lines.append(f"Full log: {os.path.relpath(watcher.log_file)}")
+    if watcher.interrupted:
+        return [*lines, "The run was interrupted. The same command carries on from here."]
     return [*lines, *filter(None, [problem]), *_failures(plan, watcher)]
 
 
@@ -81,17 +83,18 @@ def _failures(plan: Plan, watcher: Watcher) -> Iterator[str]:
             more = f" (and {len(failed) - 1} more of its jobs)" if failed[1:] else ""
             yield f"{subject} failed in the step '{store.rule_of(failed[0])}'{more}:"
             log = store.log_path(failed[0])
-            if log.exists():
-                yield indent(_cause(log.read_text(errors="replace")), "  ")
+            text = log.read_text(errors="replace") if log.exists() else ""
+            yield indent(_cause(text, watcher.failed[failed[0]]), "  ")
+            if text:
                 yield f"  log: {log}"
-            else:  # the job never started
-                yield indent(watcher.failed[failed[0]] or "see the full log", "  ")
 
 
-def _cause(log: str) -> str:
+def _cause(log: str, from_snakemake: str) -> str:
     _, found, cause = f"\n{log}".rpartition(f"\n{store.FAILURE}")
     if found:
         return cause.strip()
     if shutil.disk_usage(store.STORE).free < 2**24:
         return "the disk is full"
+    if from_snakemake and not log:  # the job never started, as when sbatch refuses it
+        return from_snakemake.partition("sbatch call:")[0].strip()
     return "it was stopped without a message, as at a limit of memory or time; run again to resume"

@@ -33,6 +33,7 @@ class Watcher(logging.Handler):
         self.planned: list[str] = []
         self.failed: dict[str, str] = {}
         """For the address of each job that failed in the end, what Snakemake said of it."""
+        self.interrupted = False
         self._progress: Progress | None = None
         self._display: Display | None = None
         self._addresses: dict[int, str] = {}
@@ -80,6 +81,8 @@ class Watcher(logging.Handler):
             address = self._addresses[details["jobid"]]
             self.failed[address] = str(details.get("rule_msg") or "").strip()
             self._progress.fail(address)
+        elif str(record.msg).startswith("Terminating processes on user request"):
+            self.interrupted = True
         elif self.brief and not event and record.levelno == logging.WARNING:
             self._say(record.getMessage())
 
