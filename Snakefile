@@ -31,10 +31,9 @@ resource_scopes:
 
 
 rule all:
-    """The whole study: every experiment, and the report."""
+    """The whole study: each results/<study>/<experiment>/metrics.parquet, and report.html."""
     input:
-        [f"{each.folder}/metrics.parquet" for each in RUN.experiments.values()],
-        f"{RUN.study.folder}/report.html" if RUN.study else [],
+        RUN.targets,
 
 
 include: "workflow/rules/tasks.smk"

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from base64 import b64encode
 from pathlib import Path
 
 import yaml
@@ -38,7 +39,8 @@ def test_the_report_has_the_jobs_and_the_figures(project):
     assert "Missing metadata" not in outcome.text
     page = (project.folder / "workflow.html").read_text()
     assert '"rule": "generate"' in page
-    assert "methods.png" in page
+    figure = (project.folder / "results/study/small/methods.png").read_bytes()
+    assert b64encode(figure).decode()[:2000] in page
 
 
 def test_the_dag_is_the_plan_and_names_experiments_and_seeds(project, monkeypatch):

@@ -56,16 +56,24 @@ use rule train from iclops with:
 
 def test_a_config_may_be_inline_and_hold_the_users_own_keys(theirs):
     experiment = tiny_systems(train={"tasks": "1e2"})
-    write_snakefile(theirs, {"name": "inline", "samples": ["mine"], "experiments": [experiment]})
+    write_snakefile(
+        theirs, {"name": "inline", "samples": [], "seed": 1, "experiments": [experiment]}
+    )
     text = snakemake(theirs, "--dry-run").text
     assert "results/inline/small/metrics.parquet" in text
     assert "threads: 2" in text
+    assert "'seed' is left to your workflow; ours is 'seeds'" in text
+
+
+def test_an_overriding_config_does_not_rename_the_study(theirs):
+    (theirs.folder / "more.yaml").write_text("seeds: [7]")
+    text = snakemake(theirs, "--dry-run", "--configfile", "more.yaml").text
+    assert "results/spectra/wide/models/seed=7.safetensors" in text
 
 
 @pytest.mark.parametrize(
     ("config", "more", "message"),
     [
-        ({"experiments": [tiny_systems()], "seed": 1}, "", "did you mean 'seeds'"),
         ({"study": {"experiments": [tiny_systems()]}}, "", "Snakefile: study: unknown key"),
         ({"experiments": [tiny_systems(kind="sytems")]}, "", "experiments[small].kind"),
         ({"experiments": [tiny_systems()]}, "prefix: 'elsewhere'", "takes no prefix"),

@@ -1,8 +1,10 @@
 """The cache follows the code that a user's classes really run."""
 
+import importlib
 import os
 import sys
 import warnings
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +32,7 @@ import numpy as np
 import iclops
 
 HERE = pathlib.Path(__file__).parent
+Box = type('Box', (), {{}})
 {top}
 
 class Mine(iclops.SystemFamily):
@@ -48,6 +51,8 @@ ROUTES = {
     "sys.path": ("lib/helper.py", "sys.path.append(str(HERE / 'lib')); import helper", ""),
     "sys.path, late": ("lib/helper.py", "", "sys.path.append(str(HERE / 'lib')); import helper"),
     "import_module": ("helper.py", "", "helper = importlib.import_module('hel' + 'per')"),
+    "run_module": ("helper.py", "", "helper = type('', (), runpy.run_module('helper'))"),
+    "exec": ("helper.py", "", "exec((HERE / 'helper.py').read_text(), vars(helper := Box()))"),
     "a spec": ("lib/helper.py", "", BY_PATH),
     "runpy": ("lib/helper.py", "", "helper = type('', (), runpy.run_path(HERE / 'lib/helper.py'))"),
 }
@@ -92,6 +97,46 @@ def test_each_folder_gets_its_own_helper(planned, route):
         tasks=write_family("a", route, 2), test={"tasks": 2, "shifts": shifts}
     )
     assert stored_scales(planned(experiment)) == [2, 4, 2]
+
+
+@pytest.mark.parametrize("route", ["at the top", "in a function", "import_module"])
+def test_the_working_directorys_module_of_the_same_name_is_another(planned, monkeypatch, route):
+    Path("helper.py").write_text("SCALE = 100")
+    monkeypatch.syspath_prepend(Path.cwd())
+    theirs = importlib.import_module("helper")
+    try:
+        assert stored_scales(planned(tiny_systems(tasks=write_family("a", route, 2)))) == [2]
+        assert importlib.import_module("helper") is theirs
+    finally:
+        del sys.modules["helper"]
+
+
+def test_a_library_of_a_helper_outside_the_key_is_followed(planned, monkeypatch):
+    experiment = tiny_systems(tasks=write_family("a", "sys.path", "2; import skfem"))
+    run_here(planned(experiment))
+    version = metadata.version
+    monkeypatch.setattr(metadata, "version", lambda n: "99" if n == "scikit-fem" else version(n))
+    assert "train" in pending(planned(experiment))
+
+
+@pytest.mark.parametrize(("edit", "resumes"), [("# a comment", True), ("LOW = 0.3", False)])
+def test_a_checkpoint_of_an_edited_helper_is_not_resumed(
+    planned, monkeypatch, caplog, edit, resumes
+):
+    code = (ROOT / "config/examples/own_systems.py").read_text()
+    Path("model.py").write_text(code.replace("0.4", "__import__('helper').LOW"))
+    Path("helper.py").write_text("LOW = 0.4\n")
+    experiment = tiny_systems(model={"architecture": "model.py:Richardson"}, train={"steps": 3})
+    monkeypatch.setenv("ICLOPS_CHECKPOINT_SECONDS", "0")
+    run_here(study := planned(experiment), "generate")
+    with monkeypatch.context() as killed:
+        killed.setattr(store, "commit", lambda *_: sys.exit())
+        with pytest.raises(SystemExit):
+            run_here(study, "train")
+    Path("helper.py").write_text(f"LOW = 0.4\n{edit}")
+    with caplog.at_level("INFO"):
+        run_here(planned(experiment), "train")
+    assert ("resuming after step" in caplog.text) == resumes
 
 
 def test_an_edit_outside_the_key_outdates_all_that_followed(planned):

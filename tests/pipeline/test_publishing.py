@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 
 import pandas as pd
 import pytest
@@ -24,6 +25,8 @@ def test_one_experiments_file_is_a_target(project):
 
 def test_files_follow_a_change_and_a_revert_without_snakemakes_records(done):
     first, others = done.metrics("small"), done.published("moved")
+    for file in done.published("small"):  # as if copied from a machine whose clock is ahead
+        os.utime(file, (time.time() + 3600,) * 2)
     done.write(WIDER, tiny_transport())
     done.run()
     assert list(done.metrics("small").value) != list(first.value)
@@ -48,6 +51,7 @@ def test_results_copied_without_their_times_compute_nothing(done):
     for rule in ("draw", "summarise", "evaluate", "train", "generate"):
         for file in done.folder.glob(f"results/store/{rule}/*/*"):
             os.utime(file)
+    shutil.rmtree(done.folder / ".snakemake")
     assert "Nothing to be done" in done.run().text
 
 
@@ -61,8 +65,20 @@ def test_only_leaves_the_others_and_the_report_says_which_are_old(done):
     assert "have not been run: later." in report
     done.iclops("clean", "--yes")
     done.write(WIDER, tiny_transport())
-    assert done.run().computed == []
+    assert done.iclops("run", "study.yaml", "--only", "small").computed == []
     assert 'class="warning"' not in (done.folder / "results/study/report.html").read_text()
+
+
+def test_only_spares_an_overlay_and_what_is_unsound_elsewhere(done):
+    overlays = [{"name": "o", "experiments": "small"}]
+    done.write(tiny_systems(), tiny_transport(), overlays=overlays)
+    done.run()
+    flip_a_bit(model := next(done.folder.glob("results/store/train/moved-*/model.safetensors")))
+    done.write(tiny_systems(test={"tasks": 10}), tiny_transport(), overlays=overlays)
+    done.iclops("run", "study.yaml", "--only", "small")
+    assert model.with_name("manifest.json").exists()
+    assert (done.folder / "results/study/overlay-o.png").exists()
+    assert "moved" not in done.iclops("run", "study.yaml", "--only", "small", "--dag").text
 
 
 def test_a_shared_step_is_named_after_the_experiment_that_was_asked_for(project):
@@ -98,10 +114,12 @@ def test_an_unknown_name_lists_the_near_ones_before_any_job(project, flag):
 def test_a_flipped_bit_is_recomputed_and_never_published(done):
     good = {file: data for file, (data, _) in done.published("small/models").items()}
     flip_a_bit(stored := next(done.folder.glob("results/store/train/small-*/model.safetensors")))
+    for tasks in done.folder.glob("results/store/generate/small-*/operators.0.parquet"):
+        flip_a_bit(tasks)
     flip_a_bit(figure := done.folder / "results/study/moved/maps.png")
     damaged = figure.read_bytes()
     assert "its checksum is wrong" in done.status()
-    assert done.run().computed == ["draw", "evaluate", "summarise", "train"]
+    assert done.run().computed == ALL_STEPS
     assert {file: file.read_bytes() for file in good} == good
     assert [stored.read_bytes()] == list(good.values())
     assert figure.read_bytes() != damaged
@@ -110,7 +128,7 @@ def test_a_flipped_bit_is_recomputed_and_never_published(done):
 def test_a_config_with_the_same_stem_is_refused_until_it_has_a_name(done):
     before = done.published()
     (done.folder / "b").mkdir()
-    done.write(tiny_systems("theirs"), study="b/study")
+    shutil.copy(done.folder / "study.yaml", done.folder / "b")
     outcome = done.run(study="b/study", check=False)
     assert outcome.code != 0
     assert "results/study holds the results of study.yaml, which b/study.yaml" in outcome.text

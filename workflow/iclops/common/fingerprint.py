@@ -67,7 +67,7 @@ def closure(roots: tuple[Path, ...], unused: frozenset[str] = frozenset()) -> Cl
         if (visit := (path, None if ours else home)) in seen:
             continue
         seen.add(visit)
-        found.files[path], names, scripts = _analysed(path)
+        found.files[path], names = _analysed(path)
         for name in names:
             if name.startswith("iclops."):
                 files = [] if name in unused else [module_file(name)]
@@ -76,9 +76,12 @@ def closure(roots: tuple[Path, ...], unused: frozenset[str] = frozenset()) -> Cl
                 if not any(files) and not (ours and name.partition(".")[0] in unused):
                     found.packages.add(name.partition(".")[0])
             waiting += [(file, home) for file in files if file]
-        named = [folder / script for script in scripts for folder in (path.parent, Path())]
-        waiting += [(file.resolve(), home) for file in named if file.is_file()]
     return found
+
+
+def packages_of(path: Path, source: bytes) -> set[str]:
+    """The top-level names that one file imports."""
+    return {name.partition(".")[0] for name in _analyse(path, source).imports}
 
 
 def forget() -> None:
@@ -112,8 +115,6 @@ def _neighbours(name: str, path: Path, home: Path) -> list[Path | None]:
 class _Analysis(NamedTuple):
     fingerprint: Fingerprint
     imports: list[str]
-    scripts: list[str]
-    """The Python files that a user's file names in text, as it would for `runpy` or `exec`."""
 
 
 @cache
@@ -128,7 +129,6 @@ def _analyse(path: Path, source: bytes) -> _Analysis:
         raise IclopsError(f"{path}, line {error.lineno}: {error.msg}") from error
     ours = is_ours(path)
     imports = list(_strip(tree, ours))
-    scripts: list[str] = []
     if ours:
         # The imports at the top count only for the names that the rest still uses.
         heading = [node for node in tree.body if isinstance(node, ast.ImportFrom)]
@@ -140,10 +140,8 @@ def _analyse(path: Path, source: bytes) -> _Analysis:
         text += "".join(f"\n{ast.unparse(node)}" for node in heading if node.names)
     else:
         text = ast.unparse(tree)
-        constants = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
-        scripts = [c for c in constants if isinstance(c, str) and re.fullmatch(r".{1,200}\.py", c)]
     names = [name for node in imports for name in _imported_names(node)]
-    return _Analysis(Fingerprint(digest(text), digest(source)), names, scripts)
+    return _Analysis(Fingerprint(digest(text), digest(source)), names)
 
 
 def _imported_names(node: ast.Import | ast.ImportFrom) -> list[str]:

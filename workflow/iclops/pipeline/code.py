@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from iclops.common.fingerprint import PACKAGE, Fingerprint, closure, digest, is_ours, module_file
 from iclops.pipeline import libraries
@@ -48,6 +49,17 @@ def _files_of(modules: frozenset[str]) -> tuple[Path, ...]:
 
 def _named(files: dict[Path, Fingerprint]) -> dict[str, Fingerprint]:
     return dict(sorted((code_name(path), each) for path, each in files.items()))
+
+
+def change_in(trace: dict[str, Any]) -> str | None:
+    """Which of the helpers or libraries in a job's trace has changed since, if any has."""
+    for name, was in trace["imported"].items():
+        if not Fingerprint(*was).matches(code_path(name)):
+            return f"{name.removeprefix('./')} changed"
+    for name, version in trace["imported_versions"].items():
+        if libraries.planned(name) != version:
+            return f"{name} changed from {version} to {libraries.planned(name)}"
+    return None
 
 
 def code_name(path: Path) -> str:

@@ -32,7 +32,12 @@ _pins: dict[str, str] = {}
 def versions(packages: Iterable[str]) -> dict[str, str]:
     """The version of each distribution that these top-level imports stand for."""
     names = {name for package in packages for name in _distributions(package)}
-    return {name: _pins.get(name) or installed(name) for name in sorted(names)}
+    return {name: planned(name) for name in sorted(names)}
+
+
+def planned(name: str) -> str:
+    """The version that the jobs will have."""
+    return _pins.get(name) or installed(name)
 
 
 def plan_for(pins: Mapping[str, str]) -> None:

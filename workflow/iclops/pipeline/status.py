@@ -34,6 +34,13 @@ def describe(plan: Plan) -> Iterator[str]:
             yield from (f"    {reason}" for reason in reasons[:_LISTED])
             if reasons[_LISTED:]:
                 yield f"    and {len(reasons) - _LISTED} more changes"
+        elif state.pending.isdisjoint(state.sources[pending[0]]):
+            reason = state.damaged.get(pending[0], "it is new, or its settings or code changed")
+            yield f"    {reason}"
+        else:
+            yield "    one of its experiments would change"
+    if not stale and not publications.report_is_current(state):
+        yield "The report would be written again."
     yield f"{plan.study.name}: {len(state.pending) or 'no'} steps would run."
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from iclops.common.errors import IclopsError
-from iclops.common.fingerprint import Fingerprint, is_ours, module_file
+from iclops.common.fingerprint import Fingerprint, is_ours, module_file, packages_of
 from iclops.common.workspaces import sources_run
 from iclops.pipeline import contents, libraries, store
 from iclops.pipeline.code import code_name, code_path
@@ -34,12 +34,21 @@ def check_users_files(spec: dict[str, Any]) -> None:
             raise _changed(path)
 
 
-def imported_outside_key(spec: dict[str, Any]) -> dict[str, Fingerprint]:
-    """The user's files that ran although no import statement led to them, as they were then."""
-    planned, ran = _planned_code(spec), sorted(sources_run().items())
-    return {
-        code_name(path): Fingerprint.of(path, text) for path, text in ran if path not in planned
-    }
+def trace(spec: dict[str, Any], sources: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """What the job has used so far that its key cannot tell. `sources` are its inputs' manifests.
+
+    That is its inputs' contents, the user's files that ran although no import statement led to
+    them, and the libraries that those files import.
+    """
+    planned = _planned_code(spec)
+    ran = {path: text for path, text in sorted(sources_run().items()) if path not in planned}
+    imported = {code_name(path): Fingerprint.of(path, text) for path, text in ran.items()}
+    versions = libraries.versions(name for pair in ran.items() for name in packages_of(*pair))
+    for each in sources.values():
+        imported |= each["imported"]
+        versions |= each["imported_versions"]
+    inputs = {store.key_of(address): store.contents(each) for address, each in sources.items()}
+    return {"inputs": inputs, "imported": imported, "imported_versions": versions}
 
 
 def sound_manifest(address: str) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import sys
 import time
 import traceback
 from importlib.metadata import version
+from pathlib import Path
 from typing import IO, Any
 
 from pydantic import ConfigDict, validate_call
@@ -18,6 +19,7 @@ from iclops.common.errors import IclopsError
 from iclops.common.walk import files_in
 from iclops.common.workspaces import Workspace
 from iclops.pipeline import locks, store
+from iclops.pipeline.code import change_in
 from iclops.pipeline.jobs import checks
 from iclops.pipeline.jobs.devices import claim_device
 from iclops.pipeline.jobs.memory import keep_freed_memory, peak_mb
@@ -70,11 +72,31 @@ def _lock(address: str) -> IO[bytes]:
     return held
 
 
+def _resumable_scratch(address: str, spec: dict[str, Any], sources: dict[str, Any]) -> Path:
+    """Keep an earlier attempt's checkpoint only if all that it was made from is unchanged."""
+    scratch = store.scratch(address)
+    file, known = scratch / "trace.json", checks.trace(spec, sources)
+    earlier = store.read_json(file) if file.exists() else None
+    if earlier and earlier["inputs"] == known["inputs"] and not change_in(earlier):
+        known = earlier
+    else:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+    def extend_trace() -> None:
+        for part, found in checks.trace(spec, sources).items():
+            known[part] |= found
+        store.write_json(file, known)
+
+    extend_trace()
+    Workspace.listeners.append(extend_trace)
+    return scratch
+
+
 def _compute(address: str, spec: dict[str, Any], sources: dict[str, Any], spent: float) -> None:
     Workspace.forget_all()
     run = importlib.import_module(spec["entry"]).run
     validated = validate_call(config=ConfigDict(arbitrary_types_allowed=True))
-    scratch = store.scratch(address)
+    scratch = _resumable_scratch(address, spec, sources)
     out = scratch / "out"
     shutil.rmtree(out, ignore_errors=True)
     out.mkdir(parents=True)
@@ -92,11 +114,12 @@ def _compute(address: str, spec: dict[str, Any], sources: dict[str, Any], spent:
             raise
     # Users' files are read at some point in between, so they must have held still throughout.
     checks.check_users_files(spec)
-    inherited = {name: was for each in sources.values() for name, was in each["imported"].items()}
+    trace = checks.trace(spec, sources)
     record = {
         "device": device.name,
         "threads": int(os.environ.get("OMP_NUM_THREADS", 0)),
-        "versions": spec["versions"]
+        "versions": trace["imported_versions"]
+        | spec["versions"]
         | {"iclops": __version__, "python": platform.python_version()}
         | {name: version(name) for name in ("numpy", "scipy", "torch")},
         "seconds": time.perf_counter() - started,
@@ -104,14 +127,14 @@ def _compute(address: str, spec: dict[str, Any], sources: dict[str, Any], spent:
         "startup_cpu_seconds": startup,
         "peak_mb": peak_mb(),
         "origin": spec["origin"],
-        "inputs": {store.key_of(source): store.contents(each) for source, each in sources.items()},
-        "imported": checks.imported_outside_key(spec) | inherited,
+        **trace,
         "files": store.checksums(out, [file.as_posix() for file in files_in(out)]),
     }
     if spec["expected_contents"] not in (None, store.contents(record)):
         raise IclopsError(
             f"the data now reads otherwise than before; delete {store.READINGS}, and run again"
         )
+    Workspace.listeners.clear()
     store.commit(address, out, record)
     shutil.rmtree(scratch, ignore_errors=True)
     log.info("done in %.1f s", record["seconds"])

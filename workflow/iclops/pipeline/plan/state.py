@@ -1,11 +1,9 @@
 """Which of a plan's steps the store holds, which of those are sound, and which must run."""
 
-from functools import cache
 from typing import Any
 
-from iclops.common.fingerprint import Fingerprint
 from iclops.pipeline import store
-from iclops.pipeline.code import code_path
+from iclops.pipeline.code import change_in
 from iclops.pipeline.plan.study import Plan
 
 
@@ -23,19 +21,25 @@ class CacheState:
         """The stored steps whose files are not as they were written, and what is wrong."""
         self.outdated: dict[str, str] = {}
         """The stored steps that were made from something that has changed since, and what."""
-        self._still_holds = cache(lambda name, *was: Fingerprint(*was).matches(code_path(name)))
         targets = set(map(plan.address, plan.targets))
         for address in plan.steps:
-            self._inspect(address, thorough=address in targets)
-        self.pending = self._pending(targets)
+            self._inspect(address)
+        self.pending: set[str] = set()
         """What a run of the whole study would compute."""
+        # Checksums are read for what is published, and for what a pending step will read.
+        unchecked, checked = targets, set[str]()
+        while unchecked:
+            for address in sorted(unchecked & self.manifests.keys()):
+                self._check_files(address, thorough=True)
+            checked |= unchecked
+            self.pending = self._pending(targets)
+            unchecked = {s for address in self.pending for s in self.sources[address]} - checked
 
     def contents(self, address: str) -> str | None:
         """Digest of a step's files. It is None for a step that has yet to run."""
         return None if address in self.pending else store.contents(self.manifests[address])
 
-    def _inspect(self, address: str, thorough: bool) -> None:
-        """Checksums are read for what gets published. A job reads those of its own inputs."""
+    def _inspect(self, address: str) -> None:
         inherited = [self.outdated[each] for each in self.sources[address] if each in self.outdated]
         record = store.manifest(address)
         if inherited:
@@ -45,16 +49,20 @@ class CacheState:
                 self.damaged[address] = f"{store.manifest_path(address)} is damaged"
         elif cause := self._change_since(address, record):
             self.outdated[address] = cause
-        elif problem := store.mismatch(store.folder(address), record["files"], thorough):
-            self.damaged[address] = problem
         else:
             self.manifests[address] = record
+            self._check_files(address, thorough=False)
+
+    def _check_files(self, address: str, thorough: bool) -> None:
+        files = self.manifests[address]["files"]
+        if problem := store.mismatch(store.folder(address), files, thorough):
+            self.damaged[address] = problem
+            del self.manifests[address]
 
     def _change_since(self, address: str, record: dict[str, Any]) -> str | None:
-        """Two things are known only once a step has run, so they are not in its key."""
-        for name, was in record["imported"].items():
-            if not self._still_holds(name, *was):
-                return f"{name.removeprefix('./')} changed"
+        """A step's trace is known only once it has run, so that is not in its key."""
+        if cause := change_in(record):
+            return cause
         for source in self.sources[address]:
             made_from = record["inputs"][store.key_of(source)]
             if source in self.manifests and store.contents(self.manifests[source]) != made_from:

@@ -9,6 +9,8 @@ class Outputs(NamedTuple):
     address: str
     """The address of the job that publishes them."""
     folder: str
+    main_file: str
+    """The output that stands for them all as a target."""
     sources: list[str]
     """The addresses of the steps that they are copied from."""
     figure_names: list[str]

@@ -48,6 +48,7 @@ class Publications:
             found[each.name] = Outputs(
                 address=f"publish/{self.root.name}/{each.name}",
                 folder=str(folder),
+                main_file=str(folder / "metrics.parquet"),
                 sources=publication["sources"],
                 figure_names=[*each.figures.settings["names"], "loss"],
                 model_names=[model["file"] for model in publication["models"]],
@@ -59,7 +60,15 @@ class Publications:
     def study_outputs(self) -> Outputs:
         overlays = [f"overlay-{step.settings['overlay'].name}" for step in self.plan.overlays]
         address = f"publish/{self.root.name}/report.html"  # no experiment may have this name
-        return Outputs(address, str(self.root), self.study["sources"], overlays, [], [])
+        return Outputs(
+            address,
+            str(self.root),
+            str(self.root / "report.html"),
+            self.study["sources"],
+            overlays,
+            [],
+            [],
+        )
 
     def specs(self) -> dict[str, dict[str, Any]]:
         """What each publishing job needs, by its address."""
@@ -99,11 +108,11 @@ class Publications:
         )
 
     def check_folder_is_ours(self) -> None:
-        """Refuse to publish over another config's results. A moved or copied config may go on."""
+        """Refuse to publish over another config's results. A config that was moved may go on."""
         study, ours = self.root.name, Path(self.plan.study.config)
         found = [records.study_record(study), *records.experiment_records(study).values()]
         for other in {Path(record["publication"]["config"]) for record in found if record}:
-            if other != ours and other.is_file() and other.read_bytes() != ours.read_bytes():
+            if other != ours and other.is_file():
                 raise IclopsError(
                     f"{self.root} holds the results of {other}, which {ours} would replace. "
                     f"Rename {ours}, or give it a top-level `name:` of its own; "

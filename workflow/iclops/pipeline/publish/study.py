@@ -59,7 +59,11 @@ def publish_in_part(
     folder.write("report.html", page.render(study, claims, sections, figures, gaps))
 
     # An experiment's files are its own record's business.
-    folder.remove(file for file in records.earlier_files(study) if "/" not in file)
+    earlier = [file for file in records.earlier_files(study) if "/" not in file]
+    if overlays == publication["sources"]:
+        folder.remove(earlier)
+    else:  # an overlay that is not drawn yet keeps its last figure
+        folder.written += [file for file in earlier if (folder.root / file).exists()]
     record = {
         "publication": publication,
         "contents": contents,

@@ -2,10 +2,13 @@
 
 import json
 import os
+import sys
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self
+
+from snakemake.common.configfile import load_configfile
 
 from iclops.common.errors import IclopsError
 from iclops.common.hints import suggestion
@@ -13,6 +16,8 @@ from iclops.pipeline.bundle import REQUEST_VARIABLE
 from iclops.pipeline.config.document import as_document
 from iclops.pipeline.config.schema import Study
 from iclops.pipeline.config.study import LoadedStudy, load_study, study_of
+
+_STUDY_KEYS = {"experiments", "extends"}
 
 
 @dataclass(frozen=True)
@@ -59,11 +64,26 @@ def load_as_module(workflow: Any, config: dict[str, Any]) -> LoadedStudy:
         )
     if not config:
         return load_study()
-    if {"experiments", "extends"} & config.keys():
-        # The other keys are the using workflow's own, unless they look like ours mistyped.
-        config = {
-            k: v for k, v in config.items() if get_close_matches(k, Study.model_fields, 1, 0.8)
-        }
-    files = workflow.config_settings.configfiles or workflow.configfiles
-    path = Path(os.path.relpath(files[-1] if files else workflow.main_snakefile))
-    return study_of([as_document(path, config if files else {"name": "default"} | config)])
+    if _STUDY_KEYS & config.keys():
+        config = _our_keys(config)
+    file = _study_file(workflow)
+    path = Path(os.path.relpath(file or workflow.main_snakefile))
+    return study_of([as_document(path, config if file else {"name": "default"} | config)])
+
+
+def _study_file(workflow: Any) -> str | None:
+    """The using workflow's rules spell out the study's name, so overriding files leave it be."""
+    overriding = list(map(str, workflow.config_settings.configfiles))
+    files = [
+        file for file in map(str, workflow.configfiles) if file not in overriding
+    ] or overriding
+    studies = [file for file in files if _STUDY_KEYS & load_configfile(file).keys()]
+    return next(iter(studies + files), None)
+
+
+def _our_keys(config: dict[str, Any]) -> dict[str, Any]:
+    """The other keys are the using workflow's own. One that looks like ours gets a remark."""
+    for key in config.keys() - Study.model_fields.keys():
+        if near := get_close_matches(str(key), Study.model_fields, 1, cutoff=0.85):
+            print(f"iclops: '{key}' is left to your workflow; ours is '{near[0]}'", file=sys.stderr)
+    return {key: value for key, value in config.items() if key in Study.model_fields}

@@ -6,11 +6,13 @@ jobs cannot do without their specs. So the session wraps the workflow's `execute
 
 import atexit
 import os
+import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from snakemake.exceptions import WorkflowError
@@ -58,8 +60,9 @@ class Session:
         self._look()
         wanted = self._steps_of(self.chosen) if self.chosen else self.plan.steps.keys()
         self.plan.preflight(self.state.pending & wanted)
-        for problem in self.state.damaged.values():
-            print(f"iclops: {problem}; it will be rebuilt", file=sys.stderr)
+        for address, problem in self.state.damaged.items():
+            if address in wanted:
+                print(f"iclops: {problem}; it will be rebuilt", file=sys.stderr)
         if self.publications.root.exists():
             with suppress(OSError):  # a dry run may be looking at someone else's results
                 self._set_times()
@@ -81,7 +84,7 @@ class Session:
             stamps.set_stamp(outputs, stale)
         stamps.order_times(self.state, [outputs for outputs, stale in staleness if not stale])
 
-    def _steps_of(self, names: list[str]) -> set[str]:
+    def _steps_of(self, names: Collection[str | None]) -> set[str]:
         named = (each for each in self.plan.experiments if each.name in names)
         return {address for each in named for address in self.plan.steps_of(each)}
 
@@ -100,7 +103,8 @@ class Session:
                 with watcher:
                     run_jobs()
             except WorkflowError:
-                self._finish(watcher)
+                if watcher.planned:
+                    self._finish(watcher)
                 if self.request.brief and (watcher.failed or watcher.interrupted):
                     sys.exit(1)  # the summary says what Snakemake would
                 raise
@@ -109,14 +113,24 @@ class Session:
 
     def _choose_targets(self, dry: bool) -> None:
         settings, outputs = self.workflow.dag_settings, self.publications.experiment_outputs
-        metrics = {f"{outputs[name].folder}/metrics.parquet" for name in self.chosen}
-        settings.targets = {*settings.targets, *metrics}
-        # A download's checksums say that it would give the same again.
-        forced = {a for a in self._steps_of(self.request.redo) if store.rule_of(a) != "download"}
-        if dry:  # a real run drops these from the store, which a dry one may not
-            unsound = self.state.pending & {*self.state.damaged, *self.state.outdated}
-            forced |= unsound & self._steps_of(self.chosen) if self.chosen else unsound
+        settings.targets = {*settings.targets, *(outputs[name].main_file for name in self.chosen)}
+        # A real run drops unsound steps from the store, which a dry one may not.
+        forced = self._redone() | (self._unsound() & self.state.pending if dry else set())
         settings.forcerun = {*settings.forcerun, *(str(store.manifest_path(a)) for a in forced)}
+
+    def _redone(self) -> set[str]:
+        """A download is left out, since its checksums say that it would give the same again."""
+        return {a for a in self._steps_of(self.request.redo) if store.rule_of(a) != "download"}
+
+    def _unsound(self) -> set[str]:
+        """The damaged and outdated steps, without those of experiments that are not asked for."""
+        unsound = {*self.state.damaged, *self.state.outdated}
+        folders = {
+            Path(o.folder).resolve(): n for n, o in self.publications.experiment_outputs.items()
+        }
+        targets = [Path(target).resolve() for target in self.workflow.dag_settings.targets]
+        names = [folders.get(path.parent) or folders.get(path.parent.parent) for path in targets]
+        return unsound & self._steps_of(names) if names and all(names) else unsound
 
     def _prepare(self, local: bool) -> None:
         """Do what only a real run may, and only while it holds the lock."""
@@ -129,8 +143,10 @@ class Session:
         if local:
             # It protects a cluster's queue, and its timers take a tenth of a long local run.
             self.workflow.scheduling_settings.max_jobs_per_timespan = None
-        for address in (*self.state.damaged, *self.state.outdated):
+        for address in self._unsound():
             store.manifest_path(address).unlink(missing_ok=True)
+        for address in self._redone():
+            shutil.rmtree(store.scratch(address), ignore_errors=True)
         for address, spec in (self.specs | self.publications.specs()).items():
             store.write_json(store.spec_path(address), spec)
         listing = f"publish/{self.plan.study.name}/study.json"  # no experiment may have this name
@@ -165,8 +181,8 @@ class Session:
             stamps.order_times(self.state, [outputs[n] for n in outputs if n not in self.stale])
         asked = [name for name in outputs if outputs[name].address in watcher.planned]
         # A target that is one experiment's file makes no report, but leaves none behind stale.
-        wanted = self.chosen or watcher.failed or (self.publications.root / "report.html").exists()
-        if asked and wanted and self.report_is_stale:
+        wanted = watcher.failed or (self.publications.root / "report.html").exists()
+        if self.report_is_stale and (self.chosen or (asked and wanted)):
             unfinished = [name for name in asked if name in self.stale]
             problem = self._publish_in_part([] if watcher.interrupted else unfinished)
         if watcher.planned or self.request.brief:

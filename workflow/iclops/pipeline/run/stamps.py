@@ -5,7 +5,6 @@ publishing rule therefore has one more input, a **stamp**, which is newer than t
 when they are stale. This needs nothing from `.snakemake/`.
 """
 
-import math
 import os
 import time
 from collections import defaultdict
@@ -26,7 +25,12 @@ def set_stamp(outputs: Outputs, stale: bool) -> None:
     if stale or not path.exists():
         # Snakemake overlooks a newer input whose content is the same.
         write_file(path, f"{time.time_ns()}\n")
-    if not stale and path.stat().st_mtime != _LONG_AGO:
+    if stale:
+        # Snakemake goes by the oldest output. A copy from another machine may lie in the future.
+        written, output = path.stat().st_mtime, Path(outputs.main_file)
+        if output.exists() and output.stat().st_mtime >= written:
+            os.utime(output, (written - 1, written - 1))
+    elif path.stat().st_mtime != _LONG_AGO:
         os.utime(path, (_LONG_AGO, _LONG_AGO))
 
 
@@ -36,7 +40,8 @@ def order_times(state: CacheState, current: Collection[Outputs]) -> None:
     Snakemake would compute that again. Times get out of order when the results are copied, or when
     one experiment repeats a step that another shares, with the same outcome.
     """
-    latest: dict[str, float] = defaultdict(lambda: math.inf)
+    now = time.time_ns()
+    latest: dict[str, int] = defaultdict(lambda: now)
     for outputs in current:
         folder = Path(outputs.folder)
         record = store.read_record(folder / EXPERIMENT_RECORD) or store.read_json(
@@ -51,7 +56,7 @@ def order_times(state: CacheState, current: Collection[Outputs]) -> None:
         made = latest[address]
         if address in state.manifests:
             if store.manifest_path(address).stat().st_mtime_ns > made:
-                os.utime(store.manifest_path(address), ns=(int(made), int(made)))
+                os.utime(store.manifest_path(address), ns=(made, made))
             files = [store.MANIFEST, *state.manifests[address]["files"]]
             made = _oldest(store.folder(address), files)
         for source in sources:

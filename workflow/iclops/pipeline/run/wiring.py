@@ -42,6 +42,13 @@ class Run:
             }
             self.study = Outputs(*outputs["study"])
 
+    @property
+    def targets(self) -> list[str]:
+        """Each experiment's metrics and the report. With `--only`, those metrics alone."""
+        if self._session and self._session.chosen:
+            return [self.experiments[name].main_file for name in self._session.chosen]
+        return [each.main_file for each in (*self.experiments.values(), self.study) if each]
+
     def needed(self, role: str) -> Callable[[Any], list[str]]:
         """An input function: the manifests of the steps that a job reads in this role."""
 
