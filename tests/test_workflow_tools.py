@@ -3,13 +3,17 @@
 import re
 import tomllib
 from base64 import b64encode
+from importlib import metadata
 from pathlib import Path
+from types import SimpleNamespace
 
 import yaml
+from snakemake.settings.types import DeploymentMethod, DeploymentSettings
 
 from iclops.pipeline import store
 from iclops.pipeline.config.study import load_study
 from iclops.pipeline.plan.study import plan
+from iclops.pipeline.run.environment import pinned_versions
 from support import ROOT, tiny_systems, tiny_transport
 
 
@@ -24,6 +28,18 @@ def test_conda_pins_the_library_as_the_requirements_do():
     needed = names(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
     not_in_jobs = {"snakemake", "snakemake-executor-plugin-slurm", "pygments"}
     assert names(pins) == needed - not_in_jobs
+
+
+def test_a_conda_run_is_planned_with_the_environments_versions(monkeypatch):
+    conda = DeploymentSettings(deployment_method={DeploymentMethod.CONDA})
+    pins = pinned_versions(SimpleNamespace(deployment_settings=conda))
+    study = load_study([ROOT / "config/quick.yaml"])
+    with monkeypatch.context() as patch:
+        patch.setattr(metadata, "version", lambda name: "another")
+        in_conda = list(plan(study, pins).steps.values())
+    used = {pair for step in in_conda for pair in step.code.versions.items()}
+    assert ("POT", pins["POT"]) in used
+    assert used <= pins.items()
 
 
 def test_lint_finds_nothing(project):

@@ -47,6 +47,8 @@ def session_of(workflow: Any, config: dict[str, Any]) -> "Session":
 
 
 class Session:
+    """It is made while Snakemake reads the Snakefile, before it is known whether jobs will run."""
+
     def __init__(
         self, workflow: Any, config: dict[str, Any], study: LoadedStudy, request: Request
     ) -> None:
@@ -71,15 +73,15 @@ class Session:
         workflow.execute = partial(self._execute, workflow.execute)
 
     def _look(self) -> None:
+        """Find out what is stored and what is published, as things stand now."""
         self.state = CacheState(self.plan)
         self.stale = self.publications.stale_experiments(self.state)
-        self.report_is_stale = bool(self.stale) or not self.publications.report_is_current(
-            self.state
-        )
+        self.report_is_current = not self.stale and self.publications.report_is_current(self.state)
 
     def _set_times(self) -> None:
-        staleness = [(o, n in self.stale) for n, o in self.publications.experiment_outputs.items()]
-        staleness.append((self.publications.study_outputs, self.report_is_stale))
+        by_name = self.publications.experiment_outputs
+        staleness = [(outputs, name in self.stale) for name, outputs in by_name.items()]
+        staleness.append((self.publications.study_outputs, not self.report_is_current))
         for outputs, stale in staleness:
             stamps.set_stamp(outputs, stale)
         stamps.order_times(self.state, [outputs for outputs, stale in staleness if not stale])
@@ -125,9 +127,8 @@ class Session:
     def _unsound(self) -> set[str]:
         """The damaged and outdated steps, without those of experiments that are not asked for."""
         unsound = {*self.state.damaged, *self.state.outdated}
-        folders = {
-            Path(o.folder).resolve(): n for n, o in self.publications.experiment_outputs.items()
-        }
+        by_name = self.publications.experiment_outputs
+        folders = {Path(outputs.folder).resolve(): name for name, outputs in by_name.items()}
         targets = [Path(target).resolve() for target in self.workflow.dag_settings.targets]
         names = [folders.get(path.parent) or folders.get(path.parent.parent) for path in targets]
         return unsound & self._steps_of(names) if names and all(names) else unsound
@@ -182,7 +183,7 @@ class Session:
         asked = [name for name in outputs if outputs[name].address in watcher.planned]
         # A target that is one experiment's file makes no report, but leaves none behind stale.
         wanted = watcher.failed or (self.publications.root / "report.html").exists()
-        if self.report_is_stale and (self.chosen or (asked and wanted)):
+        if not self.report_is_current and (self.chosen or (asked and wanted)):
             unfinished = [name for name in asked if name in self.stale]
             problem = self._publish_in_part([] if watcher.interrupted else unfinished)
         if watcher.planned or self.request.brief:
