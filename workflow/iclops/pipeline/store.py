@@ -27,6 +27,9 @@ RULES = (
     "train", "evaluate", "summarise", "draw",
 )  # fmt: skip
 
+# Raise this when a manifest's fields change. Earlier ones then fail their check, and are rebuilt.
+_MANIFEST_LAYOUT = 1
+
 Checksums = dict[str, list[int]]
 """The size and CRC-32 of each file, by its path from some folder."""
 
@@ -125,7 +128,7 @@ def _record_checksum(record: dict[str, Any]) -> int:
     rest = {
         key: value for key, value in record.items() if key not in ("checksum", "format_version")
     }
-    return zlib.crc32(json.dumps(rest).encode())
+    return zlib.crc32(json.dumps(rest).encode(), _MANIFEST_LAYOUT)
 
 
 def checksums(root: Path, names: list[str]) -> Checksums:
