@@ -73,6 +73,16 @@ def write_family(folder, route, scale):
     return {"family": f"{folder}/family.py:Mine", "dim": 2}
 
 
+def train_until_killed(study, monkeypatch):
+    """Leave the checkpoint of the last step, and no result."""
+    monkeypatch.setenv("ICLOPS_CHECKPOINT_SECONDS", "0")
+    run_here(study, "generate")
+    with monkeypatch.context() as killed:
+        killed.setattr(store, "commit", lambda *_: sys.exit())
+        with pytest.raises(SystemExit):
+            run_here(study, "train")
+
+
 def stored_scales(plan):
     """Each set of test tasks holds the inverses of the family's matrices."""
     run_here(plan, "generate")
@@ -127,16 +137,22 @@ def test_a_checkpoint_of_an_edited_helper_is_not_resumed(
     Path("model.py").write_text(code.replace("0.4", "__import__('helper').LOW"))
     Path("helper.py").write_text("LOW = 0.4\n")
     experiment = tiny_systems(model={"architecture": "model.py:Richardson"}, train={"steps": 3})
-    monkeypatch.setenv("ICLOPS_CHECKPOINT_SECONDS", "0")
-    run_here(study := planned(experiment), "generate")
-    with monkeypatch.context() as killed:
-        killed.setattr(store, "commit", lambda *_: sys.exit())
-        with pytest.raises(SystemExit):
-            run_here(study, "train")
+    train_until_killed(planned(experiment), monkeypatch)
     Path("helper.py").write_text(f"LOW = 0.4\n{edit}")
     with caplog.at_level("INFO"):
         run_here(planned(experiment), "train")
     assert ("resuming after step" in caplog.text) == resumes
+
+
+def test_a_resumed_training_remembers_the_helpers_of_its_earlier_steps(planned, monkeypatch):
+    code = (ROOT / "config/examples/own_systems.py").read_text()
+    Path("model.py").write_text(code.replace("+ size *", "+ __import__('helper').ONE * size *"))
+    Path("helper.py").write_text("ONE = 1")
+    experiment = tiny_systems(model={"architecture": "model.py:Richardson"}, train={"steps": 3})
+    train_until_killed(planned(experiment), monkeypatch)
+    run_here(planned(experiment), "train")  # no step is left, so the helper does not run again
+    Path("helper.py").write_text("ONE = 2")
+    assert "train" in pending(planned(experiment))
 
 
 def test_an_edit_outside_the_key_outdates_all_that_followed(planned):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from iclops.pipeline.config.schema import Outline, Shift
+from iclops.pipeline.config.schema import Outline
 
 
 @dataclass(frozen=True)
@@ -44,17 +44,3 @@ class Experiment:
             if all(type(value) in (int, float) for value in values) and len(set(values)) > 1:
                 found.append(column)
         return found
-
-    @property
-    def shift_groups(self) -> dict[str, str]:
-        """What each shift changes. Figures give each such thing a panel."""
-        return {name: _subject(shift) for name, shift in self.test.shifts.items()}
-
-
-def _subject(shift: Shift) -> str:
-    parts = [key for key in shift.tasks if key in ("diffusion", "potential", "space")]
-    if shift.tasks and not parts:
-        parts.append("tasks")
-    if shift.covariates:
-        parts.append("covariates")
-    return " and ".join(parts)

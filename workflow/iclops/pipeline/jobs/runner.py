@@ -72,9 +72,11 @@ def _lock(address: str) -> IO[bytes]:
     return held
 
 
-def _resumable_scratch(address: str, spec: dict[str, Any], sources: dict[str, Any]) -> Path:
-    """Keep an earlier attempt's checkpoint only if all that it was made from is unchanged."""
-    scratch = store.scratch(address)
+def _begin_trace(scratch: Path, spec: dict[str, Any], sources: dict[str, Any]) -> dict[str, Any]:
+    """Give the job's trace, which grows as the user's files run.
+
+    An earlier attempt's checkpoint and trace are kept if all that they were made from is unchanged.
+    """
     file, known = scratch / "trace.json", checks.trace(spec, sources)
     earlier = store.read_json(file) if file.exists() else None
     if earlier and earlier["inputs"] == known["inputs"] and not change_in(earlier):
@@ -89,14 +91,15 @@ def _resumable_scratch(address: str, spec: dict[str, Any], sources: dict[str, An
 
     extend_trace()
     Workspace.listeners.append(extend_trace)
-    return scratch
+    return known
 
 
 def _compute(address: str, spec: dict[str, Any], sources: dict[str, Any], spent: float) -> None:
     Workspace.forget_all()
     run = importlib.import_module(spec["entry"]).run
     validated = validate_call(config=ConfigDict(arbitrary_types_allowed=True))
-    scratch = _resumable_scratch(address, spec, sources)
+    scratch = store.scratch(address)
+    trace = _begin_trace(scratch, spec, sources)
     out = scratch / "out"
     shutil.rmtree(out, ignore_errors=True)
     out.mkdir(parents=True)
@@ -114,7 +117,6 @@ def _compute(address: str, spec: dict[str, Any], sources: dict[str, Any], spent:
             raise
     # Users' files are read at some point in between, so they must have held still throughout.
     checks.check_users_files(spec)
-    trace = checks.trace(spec, sources)
     record = {
         "device": device.name,
         "threads": int(os.environ.get("OMP_NUM_THREADS", 0)),

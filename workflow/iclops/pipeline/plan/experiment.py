@@ -103,7 +103,7 @@ def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> Exp
             "figures": ModuleName(f"{folder}.figures"),
             "names": kind.figure_names(experiment),
             "sweeps": experiment.sweeps,
-            "shifts": list(experiment.shift_groups.items()),
+            "shifts": [(name, dict(shift)) for name, shift in experiment.test.shifts.items()],
             "labels": [model.label for model in models],
         },
         inputs=trainings | {"summary": summary, "example": evaluations[0]},

@@ -11,6 +11,8 @@ class Outputs(NamedTuple):
     folder: str
     main_file: str
     """The output that stands for them all as a target."""
+    record: str
+    """The file that lists what was last published."""
     sources: list[str]
     """The addresses of the steps that they are copied from."""
     figure_names: list[str]

@@ -49,6 +49,7 @@ class Publications:
                 address=f"publish/{self.root.name}/{each.name}",
                 folder=str(folder),
                 main_file=str(folder / "metrics.parquet"),
+                record=str(folder / records.EXPERIMENT_RECORD),
                 sources=publication["sources"],
                 figure_names=[*each.figures.settings["names"], "loss"],
                 model_names=[model["file"] for model in publication["models"]],
@@ -59,15 +60,15 @@ class Publications:
     @cached_property
     def study_outputs(self) -> Outputs:
         overlays = [f"overlay-{step.settings['overlay'].name}" for step in self.plan.overlays]
-        address = f"publish/{self.root.name}/report.html"  # no experiment may have this name
         return Outputs(
-            address,
-            str(self.root),
-            str(self.root / "report.html"),
-            self.study["sources"],
-            overlays,
-            [],
-            [],
+            address=f"publish/{self.root.name}/report.html",  # no experiment may have this name
+            folder=str(self.root),
+            main_file=str(self.root / "report.html"),
+            record=str(self.root / records.STUDY_RECORD),
+            sources=self.study["sources"],
+            figure_names=overlays,
+            model_names=[],
+            other_names=[],
         )
 
     def specs(self) -> dict[str, dict[str, Any]]:

@@ -35,12 +35,9 @@ class Display:
         if seconds is None:
             return ""
         # More digits than these would only flicker.
-        rough = (
-            f"{round(seconds / 60)} min"
-            if 90 < seconds < 3600
-            else duration(max(5, 5 * round(seconds / 5)))
-        )
-        return f", about {rough} left"
+        if 90 < seconds < 3600:
+            return f", about {round(seconds / 60)} min left"
+        return f", about {duration(max(5, 5 * round(seconds / 5)))} left"
 
 
 class Bar(Display):

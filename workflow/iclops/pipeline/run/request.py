@@ -74,9 +74,8 @@ def load_as_module(workflow: Any, config: dict[str, Any]) -> LoadedStudy:
 def _study_file(workflow: Any) -> str | None:
     """The using workflow's rules spell out the study's name, so overriding files leave it be."""
     overriding = list(map(str, workflow.config_settings.configfiles))
-    files = [
-        file for file in map(str, workflow.configfiles) if file not in overriding
-    ] or overriding
+    declared = [file for file in map(str, workflow.configfiles) if file not in overriding]
+    files = declared or overriding
     studies = [file for file in files if _STUDY_KEYS & load_configfile(file).keys()]
     return next(iter(studies + files), None)
 

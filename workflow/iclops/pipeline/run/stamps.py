@@ -15,7 +15,6 @@ from iclops.common.atomic import write_file
 from iclops.pipeline import store
 from iclops.pipeline.plan.state import CacheState
 from iclops.pipeline.publish.outputs import Outputs
-from iclops.pipeline.publish.records import EXPERIMENT_RECORD, STUDY_RECORD
 
 _LONG_AGO = 86_400
 
@@ -43,11 +42,7 @@ def order_times(state: CacheState, current: Collection[Outputs]) -> None:
     now = time.time_ns()
     latest: dict[str, int] = defaultdict(lambda: now)
     for outputs in current:
-        folder = Path(outputs.folder)
-        record = store.read_record(folder / EXPERIMENT_RECORD) or store.read_json(
-            folder / STUDY_RECORD
-        )
-        published = _oldest(folder, record["files"])
+        published = _oldest(Path(outputs.folder), store.read_json(Path(outputs.record))["files"])
         for source in outputs.sources:
             latest[source] = min(latest[source], published)
     for address, sources in reversed(state.sources.items()):

@@ -2,6 +2,7 @@
 
 import json
 from importlib import import_module
+from typing import Any
 
 import pandas as pd
 
@@ -17,12 +18,12 @@ def run(
     figures: str,
     names: list[str],
     sweeps: list[str],
-    shifts: list[tuple[str, str]],
+    shifts: list[tuple[str, dict[str, Any]]],
     labels: list[str],
 ) -> None:
     """`figures` names the kind's module that draws the figures of these `names`.
 
-    `shifts` pairs each shift's name with what it changes, and `labels` names each model.
+    `shifts` pairs each shift's name with its changes by section, and `labels` names each model.
     """
     titles = job.inputs["example"] / "titles.json"
     results = Results(

@@ -36,8 +36,8 @@ class Drawing(NamedTuple):
 class Results:
     metrics: pd.DataFrame
     sweeps: list[str]
-    shifts: dict[str, str]
-    """What each shift changes."""
+    shifts: dict[str, dict[str, Any]]
+    """The changes that each shift makes, by section."""
     example: Arrays
     titles: list[str]
 

@@ -1,5 +1,7 @@
 """The figures of a systems experiment."""
 
+from typing import Any
+
 import numpy as np
 
 from iclops.common.weights import Arrays
@@ -67,10 +69,11 @@ def _shifts(results: Results) -> Drawing:
         point or "trained": (points == point) & (table.method == "transformer") for point in chosen
     }
     solvers["oracle"] = (points == chosen[-1]) & (table.method == "oracle")
-    subjects = list(dict.fromkeys(results.shifts.values()))
+    subject_of = {name: _subject(changes) for name, changes in results.shifts.items()}
+    subjects = list(dict.fromkeys(subject_of.values()))
     figure, axes = panels(len(subjects), len(solvers), (3.4, 2.8), sharey="row")
     for row, subject in zip(axes, subjects, strict=True):
-        shifts = ["none", *(name for name, changed in results.shifts.items() if changed == subject)]
+        shifts = ["none", *(name for name, changed in subject_of.items() if changed == subject)]
         for ax, (solver, mask) in zip(row, solvers.items(), strict=True):
             rows = table[mask & table["shift"].isin(shifts)]
             curves(ax, rows, "test_prompt_length", rows["shift"].replace("none", "in domain"))
@@ -86,6 +89,16 @@ def _shifts(results: Results) -> Drawing:
         "training covariance). A curve that levels off has an error that no prompt removes."
     )
     return Drawing("shifts", figure, caption)
+
+
+def _subject(changes: dict[str, Any]) -> str:
+    """What a shift changes, in words. Each such thing gets a row of panels."""
+    parts = [key for key in changes["tasks"] if key in ("diffusion", "potential", "space")]
+    if changes["tasks"] and not parts:
+        parts.append("tasks")
+    if changes["covariates"]:
+        parts.append("covariates")
+    return " and ".join(parts)
 
 
 def _reference(results: Results) -> Drawing:
