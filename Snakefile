@@ -28,6 +28,7 @@ wildcard_constraints:
 # A limit on GPUs applies to one machine, never to a whole cluster.
 resource_scopes:
     gpu="local",
+    gpu_shares="local",
 
 
 rule all:

@@ -9,7 +9,7 @@ import pandas as pd
 from benchmarks.timing import Row
 from iclops.pipeline.jobs.memory import keep_freed_memory
 
-CASES = ("prompts", "assembly", "training", "mmd", "transport", "growth", "pipeline")
+CASES = ("prompts", "assembly", "training", "mmd", "transport", "growth", "pipeline", "gpu")
 OUTPUT = Path("results/benchmarks.parquet")
 
 
@@ -29,6 +29,8 @@ def main(cases: list[str]) -> None:
         for row in found:
             print(row, flush=True)
         rows += found
+    if not rows:
+        return
     table = pd.DataFrame(rows)
     table.insert(4, "ratio", table.peer_seconds / table.seconds)
     OUTPUT.parent.mkdir(exist_ok=True)

@@ -42,6 +42,15 @@ def tiny_transport(name="moved", **changes):
     } | changes
 
 
+def own_network(folder, name="moved", **changes):
+    """A tiny experiment that goes to a GPU, since the size of a user's network is not known."""
+    example = (ROOT / "config/examples/own_transport.py").read_text()
+    (folder / "own.py").write_text(
+        example.replace("gains_from_gpu = False", "gains_from_gpu = True")
+    )
+    return tiny_transport(name, model={"architecture": "own.py:Rescale"}, **changes)
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 200
     while not condition():
@@ -181,7 +190,7 @@ def run_here(plan, *rules):
         store.manifest_path(address).unlink(missing_ok=True)
     for address, step in plan.steps.items():
         if step.rule in (rules or store.RULES):
-            store.write_json(store.spec_path(address), plan.spec(address) | {"device": "cpu"})
+            store.write_json(store.spec_path(address), plan.spec(address))
             runner.run_step(address)
     if not rules:
         for spec in Publications(plan).specs().values():

@@ -77,7 +77,8 @@ def test_the_dag_is_the_plan_and_names_experiments_and_seeds(project, monkeypatc
 
     graph = project.run("--dag").text
     jobs = re.findall(r'(\d+)\[label = "(\w+)\\njob: (.*?)"', graph)
-    address = {number: f"{rule}/{job}" for number, rule, job in jobs}
+    assert "pretrain_gpu" in graph
+    address = {number: f"{rule.removesuffix('_gpu')}/{job}" for number, rule, job in jobs}
     edges = {
         (address.get(a), address[b])
         for a, b in re.findall(r"(\d+) -> (\d+)", graph)

@@ -36,7 +36,8 @@ class Slurm:
         for line in self.call("scontrol", "--oneliner", "show", "job").splitlines():
             if f"WorkDir={project.folder} " in line:
                 job = dict(re.findall(r"(\S+?)=(\S*)", line))
-                _, job["Rule"], _, job["Key"] = job["Comment"].split("_")
+                named = re.fullmatch("rule_(.*?)(?:_gpu)?_wildcards_(.*)", job["Comment"])
+                job["Rule"], job["Key"] = named.groups()
                 found.append(job)
         return sorted(found, key=lambda job: int(job["JobId"]))
 

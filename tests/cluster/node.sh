@@ -11,7 +11,7 @@ ip address add 127.0.0.2/8 dev lo # getaddrinfo wants an address besides 127.0.0
 
 mkdir etc state spool
 mknod gpu0 c 1 3
-echo "Name=gpu File=$PWD/gpu0" >etc/gres.conf
+echo "Name=gpu Type=a100 File=$PWD/gpu0" >etc/gres.conf
 cat >etc/slurm.conf <<END
 ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
@@ -31,7 +31,7 @@ SlurmdParameters=config_overrides
 MinJobAge=3600
 KillWait=5
 GresTypes=gpu
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=4 RealMemory=32000 Gres=gpu:1
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=4 RealMemory=32000 Gres=gpu:a100:1
 PartitionName=standard Nodes=localhost Default=YES
 PartitionName=my-partition Nodes=localhost
 PartitionName=my-gpu-partition Nodes=localhost

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from support import tiny_systems, tiny_transport
+from support import own_network, tiny_systems, tiny_transport
 
 pytestmark = pytest.mark.cluster
 
@@ -30,6 +30,26 @@ def test_a_job_that_slurm_refuses_gives_slurms_reason(slurm, project):
     options = "--retries", "0", "--default-resources", "slurm_partition=nowhere"
     text = slurm.start(project, *options).finish(code=1)
     assert "invalid partition" in text.partition("Experiment 'small' failed")[2]
+
+
+def test_gpu_jobs_form_an_array_of_their_own_and_a_refusal_names_the_gpu(slurm, project):
+    """The first run asks for a kind of GPU that the cluster lacks."""
+    experiment = own_network(project.folder)
+    experiment["train"]["steps"] = [2, 3]
+    project.write(experiment)
+    options = "--retries", "0", "--until", "train", "--slurm-array-jobs", "train_gpu"
+    running = slurm.start(project, *options, "--set-resources", "train_gpu:gpu_model=h100")
+    said = running.finish(code=1).partition("Experiment 'moved' failed")[2]
+    assert "Slurm did not accept the job" in said
+    assert "sbatch: error" in said
+    assert "set `device: cpu`" in said
+
+    slurm.start(project, *options, "--set-resources", "train:gres=gpu:a100:1").finish()
+    completed = [job for job in slurm.jobs(project) if job["JobState"] == "COMPLETED"]
+    trainings = [job for job in completed if job["Rule"] == "train"]
+    assert sorted(job["ArrayTaskId"] for job in trainings) == ["1", "2"]
+    assert not any("TresPerJob" in job for job in trainings)  # as `--gpus` would set
+    assert len([path for path in project.manifests() if "train" in path.parts]) == 2
 
 
 def test_downloads_run_on_the_submit_host(slurm, project, tmp_path):

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from support import Project, tiny_systems, tiny_transport
+from support import Project, own_network, tiny_systems
 
 pytestmark = pytest.mark.cluster
 
@@ -21,7 +21,7 @@ STEPS = 400
 
 def study(folder):
     project = Project.create(folder)
-    transport = tiny_transport()
+    transport = own_network(folder)
     transport["train"]["steps"] = STEPS
     project.write(tiny_systems(), transport)
     return project
@@ -72,12 +72,14 @@ def run(slurm, tmp_path_factory):
     # Slurm looks at time limits twice a minute, which leaves time for the local run.
     with ThreadPoolExecutor() as pool:
         unbroken = pool.submit(local.run)
-        running.finish()
+        output = running.finish()
         unbroken.result()
     jobs = slurm.jobs(project)
     (ended,) = [job for job in jobs if job["JobState"] != "COMPLETED"]
     (retry,) = [job for job in jobs if job["Key"] == ended["Key"] and job is not ended]
-    return SimpleNamespace(project=project, local=local, jobs=jobs, ended=ended, retry=retry)
+    return SimpleNamespace(
+        project=project, local=local, jobs=jobs, ended=ended, retry=retry, output=output
+    )
 
 
 @pytest.mark.parametrize("experiment", ["small", "moved"])
@@ -93,14 +95,15 @@ def test_every_step_of_the_config_as_it_was_is_a_slurm_job(run):
 
 
 def test_slurm_and_the_log_name_the_experiment_and_seed(run):
-    assert "train_wildcards_moved-seed0-" in run.retry["Comment"]
+    assert "train_gpu_wildcards_moved-seed0-" in run.retry["Comment"]
     assert "train, for experiment moved, seed 0" in training_log(run)
 
 
 def test_only_the_transport_training_gets_the_gpu(run):
     assert [job for job in run.jobs if has_gpu(job)] == [run.ended, run.retry]
-    assert re.fullmatch("gres[:/]gpu[:=]1", run.retry["TresPerJob"])
+    assert re.fullmatch("gres[:/]gpu:a100[:=]1", run.retry["TresPerJob"])
     assert "train_transport on" in training_log(run)
+    assert "1 training found no usable GPU and ran on the CPU" in run.output
 
 
 def test_each_job_is_one_task_and_asks_for_what_its_step_needs(run):

@@ -5,10 +5,12 @@ from scipy.ndimage import gaussian_filter
 from scipy.spatial import KDTree
 
 from iclops.files.datasets import read
+from iclops.latent import losses
 from iclops.latent.losses import chamfer, ssim
 from iclops.latent.networks import build
 from iclops.latent.pretraining import pretrain, restore
 from iclops.latent.settings import AutoencoderSettings
+from iclops.training import networks
 from iclops.training.loop import Session
 from support import ROOT
 
@@ -26,11 +28,25 @@ def test_ssim_equals_its_definition(rng):
     )
 
 
-def test_chamfer_equals_nearest_neighbour_search(rng):
+@pytest.mark.parametrize("form", [chamfer, losses._by_all_distances], ids=["cpu", "gpu"])
+def test_chamfer_equals_nearest_neighbour_search(form, rng):
     first, second = rng.standard_normal((3, 40, 3)), rng.standard_normal((3, 25, 3))
     both_ways = [(a, b) for pair in zip(first, second, strict=True) for a, b in (pair, pair[::-1])]
     expected = sum(np.mean(KDTree(a).query(b)[0] ** 2) for a, b in both_ways) / 3
-    assert chamfer(torch.tensor(first), torch.tensor(second)).item() == pytest.approx(expected)
+    assert form(torch.tensor(first), torch.tensor(second)).item() == pytest.approx(expected)
+    few = [torch.tensor(points[:, :5], requires_grad=True) for points in (first, second)]
+    assert torch.autograd.gradcheck(form, few)
+
+
+@pytest.mark.parametrize(("shape", "saturating"), [((8, 8, 1), 8), ((5, 3), 4)])
+def test_a_saturated_output_keeps_its_gradient_in_bfloat16(shape, saturating, monkeypatch):
+    monkeypatch.setattr(networks, "has_bfloat16", lambda device: True)
+    network = build(shape, 2, None)
+    *_, weight, bias = network.decoder.parameters()
+    weight.data.zero_()
+    bias.data.fill_(saturating)
+    network(torch.rand(2, *shape)).sum().backward()
+    assert bias.grad.min() > 0
 
 
 def test_a_clouds_code_ignores_the_order_of_its_points(rng):

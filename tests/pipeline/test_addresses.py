@@ -2,8 +2,6 @@
 
 import hashlib
 import shutil
-import tempfile
-import threading
 
 import numpy as np
 import pytest
@@ -13,8 +11,6 @@ from iclops.common.weights import load_weights, section
 from iclops.files.catalogue import CATALOGUE, Entry
 from iclops.pipeline import store
 from iclops.pipeline.config.study import load_study
-from iclops.pipeline.jobs import devices
-from iclops.pipeline.plan.study import plan
 from support import (
     ROOT,
     changed,
@@ -119,42 +115,9 @@ def test_the_papers_sizes_take_a_few_steps():
             == 256
         )
         assert np.isfinite(fit.history).all()
-    settings = points["mnist"].train.model_copy(update=brief | {"queries": 16})
+    settings = points["mnist"].train.model_copy(update=brief | {"queries": 16, "batch": 1})
     fit = train(
         points["mnist"].model, settings, Source(4), Pools.of([rng.random((99, 4))]), 0, Session()
     )
     assert fit.weights["network.displacement.weight"].shape == (4, 2048)
     assert fit.weights["network.displacement.weight"].any()
-
-
-def test_only_trainings_that_gain_ask_for_a_gpu():
-    steps = plan(load_study()).steps.values()
-    asking = {
-        (s.entry.rpartition(".")[2], getattr(s.settings.get("model"), "architecture", ""))
-        for s in steps
-        if s.needs.gpu
-    }
-    assert asking == {("pretrain", ""), ("train_transport", "cross_attention")}
-    on_cpu = plan(load_study(overrides={"device": "cpu"}))
-    assert not any(on_cpu.spec(address)["needs"]["gpu"] for address in on_cpu.steps)
-
-
-def test_two_jobs_never_share_a_gpu(monkeypatch, tmp_path):
-    cards = {name: devices.Device(f"cuda:{index}", name) for index, name in enumerate("ab")}
-    monkeypatch.setattr(devices, "visible_gpus", lambda: cards)
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    taken = []
-
-    def third_job():
-        with devices.claim_device("auto") as device:
-            taken.append(device)
-
-    waiting = threading.Thread(target=third_job)
-    with devices.claim_device("auto") as first:
-        with devices.claim_device("cuda") as second:
-            assert first != second
-            waiting.start()
-            waiting.join(0.2)
-            assert not taken
-        waiting.join()
-    assert taken == [second]

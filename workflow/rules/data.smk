@@ -62,6 +62,17 @@ rule pretrain:
         "exec {params.launcher:q} pretrain/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
+# The same for the autoencoders that train on a GPU.
+use rule pretrain as pretrain_gpu with:
+    wildcard_constraints:
+        job=RUN.gpu_jobs,
+    resources:
+        **RUN.gpu_resources,
+
+
+ruleorder: pretrain_gpu > pretrain
+
+
 rule encode:
     """Turn both splits into the autoencoder's latent codes."""
     input:

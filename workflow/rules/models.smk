@@ -24,6 +24,18 @@ rule train:
         "exec {params.launcher:q} train/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
+# The same for the trainings that go to a GPU, so that a profile can address those alone.
+use rule train as train_gpu with:
+    wildcard_constraints:
+        job=RUN.gpu_jobs,
+    priority: 3
+    resources:
+        **RUN.gpu_resources,
+
+
+ruleorder: train_gpu > train
+
+
 rule evaluate:
     """Score one seed's models, their untrained selves and the baselines on the same prompts."""
     input:

@@ -43,3 +43,5 @@ class Fit:
     history: np.ndarray
     """The training loss at each step."""
     converged: bool
+    kept_step: int | None = None
+    """The step that `weights` are from, if they were chosen on validation tasks."""

@@ -1,5 +1,6 @@
 """Reconstruction losses."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -30,22 +31,24 @@ def _window(size: int, like: Tensor) -> Tensor:
 
 def chamfer(first: Tensor, second: Tensor) -> Tensor:
     """The mean squared distance to the nearest point of the other cloud, summed over both ways."""
-    return _to_nearest(first, second) + _to_nearest(second, first)
+    if first.is_cpu:
+        return _to_nearest(first, second) + _to_nearest(second, first)
+    return _by_all_distances(first, second)
 
 
 def _to_nearest(points: Tensor, others: Tensor) -> Tensor:
+    """One cloud at a time stays in a CPU's cache, and NumPy's argmin is faster than torch's."""
     with torch.no_grad():
         lengths = others.square().sum(-1)[:, None]
-        # One cloud at a time stays in a CPU's cache.
-        step = len(points) if points.is_cuda else 1
-        parts = zip(lengths.split(step), points.split(step), others.split(step), strict=True)
-        nearest = torch.cat([_argmin(c.baddbmm(p, o.mT, alpha=-2)) for c, p, o in parts])
+        clouds = zip(lengths.split(1), points.split(1), others.split(1), strict=True)
+        rows = [c.baddbmm(p, o.mT, alpha=-2).numpy().argmin(-1) for c, p, o in clouds]
+    nearest = torch.from_numpy(np.concatenate(rows))
     matched = others.gather(1, nearest[..., None].expand(-1, -1, others.shape[-1]))
     return (points - matched).square().sum(-1).mean()
 
 
-def _argmin(values: Tensor) -> Tensor:
-    # NumPy's argmin is vectorised on a CPU, and torch's is not.
-    if values.device.type == "cpu":
-        return torch.from_numpy(values.numpy().argmin(-1))
-    return values.argmin(-1)
+def _by_all_distances(first: Tensor, second: Tensor) -> Tensor:
+    """This form has no indexing, whose gradient a GPU can make repeatable only by sorting."""
+    lengths = first.square().sum(-1)[:, :, None] + second.square().sum(-1)[:, None]
+    distances = lengths.baddbmm(first, second.mT, alpha=-2)
+    return distances.amin(2).mean() + distances.amin(1).mean()

@@ -30,7 +30,7 @@ class Autoencoder(nn.Module):
 
     def forward(self, prepared: Tensor) -> Tensor:
         with mixed_precision(prepared.device):
-            return self.decoder(self.encoder(prepared)).float()
+            return self.decoder(self.encoder(prepared))
 
     @torch.inference_mode()
     def encode(self, samples: np.ndarray) -> np.ndarray:
@@ -44,6 +44,13 @@ class Autoencoder(nn.Module):
         codes = torch.tensor(latents, dtype=torch.float32) * self.scale + self.centre
         decoded = torch.cat([self.decoder(part) for part in codes.split(128)])
         return (decoded * self.sample_scale + self.sample_offset).numpy()
+
+
+class _SinglePrecision(nn.Module):
+    """In bfloat16 a sigmoid is exactly 1 from about 6 on, and its gradient there exactly 0."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        return values.float()
 
 
 class _Residual(nn.Module):
@@ -77,6 +84,7 @@ class _ImageDecoder(nn.Module):
         self.upsample = nn.Sequential(
             *_normalised(nn.ConvTranspose2d(channels[2], channels[1], 4, 2, 1, bias=False)),
             nn.ConvTranspose2d(channels[1], colours, 4, 2, 1),
+            _SinglePrecision(),
             nn.Sigmoid(),
         )
 
@@ -112,7 +120,8 @@ class _CloudEncoder(nn.Module):
 
     def forward(self, clouds: Tensor) -> Tensor:
         features = self.pointwise(clouds.flatten(0, 1)).unflatten(0, clouds.shape[:2])
-        return self.head(features.max(dim=1).values)
+        # The gradient of `max` is the faster on a CPU. That of `amax` needs no indexing.
+        return self.head(features.max(dim=1).values if features.is_cpu else features.amax(dim=1))
 
 
 class CloudAutoencoder(Autoencoder):
@@ -128,6 +137,7 @@ class CloudAutoencoder(Autoencoder):
             nn.Linear(2 * top, 4 * top),
             nn.ReLU(),
             nn.Linear(4 * top, shape[0] * shape[1]),
+            _SinglePrecision(),
             nn.Tanh(),
             nn.Unflatten(1, shape),
         )

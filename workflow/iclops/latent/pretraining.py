@@ -1,18 +1,22 @@
 """Pretrain an autoencoder, and restore one from its weights."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from iclops.common.scores import Fit
+from iclops.common.streams import stream
 from iclops.common.weights import Arrays
 from iclops.latent.losses import chamfer, ssim
 from iclops.latent.networks import Autoencoder, build
 from iclops.latent.settings import AutoencoderSettings
-from iclops.training.loop import Session, optimise
+from iclops.training.loop import Recipe, Session, optimise
 from iclops.training.networks import load_state, seeded, state_of
+from iclops.training.objective import Objective
+from iclops.training.validation import training_count
 
 
 def pretrain(
@@ -25,25 +29,45 @@ def pretrain(
     low = float(samples.min()) if images else 0.0
     network.sample_offset.fill_(low)
     network.sample_scale.fill_(max(float(samples.max()) - low, low - float(samples.min())) or 1.0)
-    network.to(session.device)
-    data = torch.tensor(samples, device=session.device)
     batch = settings.batch or (64 if images else 32)
+    training, validation = _split(len(samples), settings.validation)
 
-    def loss(rng: np.random.Generator) -> Tensor:
-        picks = rng.choice(len(data), batch, replace=len(data) < batch)
-        truth = network.prepare(data[torch.tensor(picks, device=data.device)])
-        decoded = network(truth)
-        if not images:
-            return chamfer(decoded, truth)
-        error = (decoded - truth).square().mean()
-        return error + settings.ssim * (1 - ssim(decoded, truth)) if settings.ssim else error
+    def sample(indices: np.ndarray, rng: np.random.Generator) -> tuple[Tensor]:
+        return (torch.tensor(samples[rng.choice(indices, batch, replace=len(indices) < batch)]),)
 
-    steps = -(-settings.epochs * len(data) // batch) if settings.epochs else settings.steps
-    fit = optimise(network, loss, steps, settings.rate, settings.seed, session)
+    objective = Objective(
+        partial(sample, training),
+        partial(_image_loss, ssim_weight=settings.ssim) if images else _cloud_loss,
+        partial(sample, validation) if settings.validation else None,
+    )
+    steps = -(-settings.epochs * len(training) // batch) if settings.epochs else settings.steps
+    recipe = Recipe(steps, settings.rate, settings.optimiser, settings.seed)
+    fit = optimise(network, objective, recipe, session)
     latents = network.encode(samples[:: -(-len(samples) // 10_000)])
     network.centre[:] = torch.tensor(latents.mean(axis=0))
     network.scale[:] = torch.tensor(latents.std(axis=0)).clamp_min(1e-8)
     return replace(fit, weights=state_of(network))
+
+
+def _split(count: int, share: float) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of the training and validation samples, which may be sorted by class."""
+    order, kept = (
+        stream(0, "validation samples").permutation(count),
+        training_count(count, share, "samples"),
+    )
+    return np.sort(order[:kept]), order[kept:]
+
+
+def _image_loss(network: Autoencoder, batch: tuple[Tensor], ssim_weight: float | None) -> Tensor:
+    truth = network.prepare(*batch)
+    decoded = network(truth)
+    error = (decoded - truth).square().mean()
+    return error + ssim_weight * (1 - ssim(decoded, truth)) if ssim_weight else error
+
+
+def _cloud_loss(network: Autoencoder, batch: tuple[Tensor]) -> Tensor:
+    truth = network.prepare(*batch)
+    return chamfer(network(truth), truth)
 
 
 def restore(weights: Arrays, shape: list[int], channels: list[int] | None) -> Autoencoder:

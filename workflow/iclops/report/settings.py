@@ -15,7 +15,7 @@ KEY_COLUMNS = (
     "test_prompt_length",
 )
 METRIC_COLUMNS = ("seed", *KEY_COLUMNS, "metric", "norm", "value", "stderr")
-TRAINING_METRICS = ("training_loss", "converged")
+TRAINING_METRICS = ("training_loss", "converged", "kept_step")
 """Every kind of experiment reports these."""
 
 Selection = dict[str, Annotated[tuple[bool | int | float | str, ...], BeforeValidator(as_list)]]

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, SerializeAsAny
 
 from iclops.common.components import Component
 from iclops.common.settings import Count, Mix, Positive, Settings, TaskCount
+from iclops.training.settings import ValidationShare
 
 if TYPE_CHECKING:
     from torch import nn
@@ -32,7 +33,7 @@ class SystemArchitecture(Component):
 
 
 class SystemModel(SystemArchitecture):
-    """A torch network, trained by Adam on the logarithm of its mean squared error."""
+    """A torch network, trained on the logarithm of its mean squared error."""
 
     @abstractmethod
     def build(self, dim: int) -> "nn.Module":
@@ -58,15 +59,18 @@ class SystemTraining(Settings):
     """Number of training tasks, N."""
     prompt_length: Mix = Mix(mix=(2000,))
     """Pairs in a training prompt, n: a number or `{mix: [...]}`."""
-    optimiser: Literal["lbfgs", "adam"] = "lbfgs"
+    optimiser: Literal["lbfgs", "adam", "muon"] = "lbfgs"
     """For one layer, `lbfgs` fits to convergence and `adam` takes full-batch steps. Other models
-    take `adam`."""
+    take `adam` or [`muon`](training.md#optimisers)."""
     steps: Annotated[int, Field(ge=1, le=10**8)] = 2000
     """The step budget."""
     rate: Positive = 1e-3
-    """Adam's learning rate."""
+    """The learning rate of Adam and Muon."""
     batch: Count = 64
     """Tasks in a step, for every model but the one-layer one."""
+    validation: ValidationShare = 0
+    """The share of the tasks that is set aside to [choose the best
+    weights](training.md#validation), for every model but the one-layer one."""
     start: Literal["small", "identity", "diagonal"] = "small"
     """One layer starts, in whitened covariates, from (I/10, I/10), (I, I) or (K, K⁻¹)."""
     start_scale: Positive = 1

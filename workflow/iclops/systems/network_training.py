@@ -1,7 +1,9 @@
 """Train and apply the systems models that are torch networks."""
 
-from dataclasses import dataclass
-from typing import Self
+import hashlib
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -15,11 +17,33 @@ from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemModel, SystemTraining
 from iclops.systems.moments import Moments
 from iclops.systems.prompts import Prompts, standard_rows
-from iclops.training.loop import Session, optimise
+from iclops.training.loop import Recipe, Session, optimise
 from iclops.training.networks import load_state, seeded
+from iclops.training.objective import Objective
+from iclops.training.settings import OptimiserName
+from iclops.training.validation import training_count
 
 _QUERIES = 4
 _ROUNDING = 1e-24  # below this the loss is rounding error, and its logarithm is noise
+
+
+class Batch(NamedTuple):
+    """Tasks with a new prompt each, in whitened coordinates."""
+
+    operators: Tensor
+    rows: Tensor
+    """Rows with the moments of a prompt's covariates and, in further columns, of its noise."""
+    noise: Tensor | None
+    """The matrix that turns standard noise into that of the labels."""
+    length: int
+    queries: Tensor
+
+    def moments(self) -> Moments:
+        inputs, standard_noise = self.rows.tensor_split([self.operators.shape[-1]], dim=-1)
+        outputs = inputs @ self.operators.mT
+        if self.noise is not None:
+            outputs = outputs + standard_noise @ self.noise.T
+        return Moments.of(inputs, outputs, self.length)
 
 
 def train_network(
@@ -30,32 +54,53 @@ def train_network(
     seed: int,
     session: Session,
 ) -> Fit:
-    """Each step takes new prompts for a batch of the training tasks."""
-    network = seeded(lambda: model.build(whitening.dim), seed).double().to(session.device)
-    whitened = torch.tensor(whitening.whitened(operators), device=session.device)
-    noise = torch.tensor(whitening.noise * whitening.weight, device=session.device)
-    scale = whitened.square().sum((1, 2)).mean()
+    network = seeded(lambda: model.build(whitening.dim), seed).double()
+    training, validation = map(torch.tensor, _split(whitening.whitened(operators), settings))
 
-    def batch(rng: np.random.Generator, count: int, length: int) -> tuple[Moments, Tensor]:
-        chosen = whitened[torch.tensor(rng.integers(len(whitened), size=count)).to(session.device)]
-        rows = torch.tensor(standard_rows(rng, count, whitening, length), device=session.device)
-        outputs = rows[..., : whitening.dim] @ chosen.mT
-        if whitening.noise:
-            outputs = outputs + rows[..., whitening.dim :] @ noise.T
-        return Moments.of(rows[..., : whitening.dim], outputs, length), chosen
-
-    def loss(rng: np.random.Generator) -> Tensor:
-        moments, chosen = batch(rng, settings.batch, int(rng.choice(settings.prompt_length.mix)))
-        shape = (settings.batch, _QUERIES, whitening.dim)
-        query = torch.tensor(rng.standard_normal(shape), device=session.device)
-        error = network(moments, query) - query @ chosen.mT
-        return (error.square().sum(-1).mean() / scale + _ROUNDING).log()
+    def sample(tasks: Tensor, rng: np.random.Generator) -> Batch:
+        length = int(rng.choice(settings.prompt_length.mix))
+        return _draw(rng, tasks, whitening, settings.batch, length)
 
     if calibrate := getattr(network, "calibrate", None):
         for length in settings.prompt_length.mix:
-            calibrate(batch(stream(seed, "calibration", length), 4 * settings.batch, length)[0])
-    fit = optimise(network, loss, settings.steps, settings.rate, seed, session)
-    return Fit(fit.start, fit.weights, np.exp(fit.history), fit.converged)
+            rng = stream(seed, "calibration", length)
+            calibrate(_draw(rng, training, whitening, 4 * settings.batch, length).moments())
+    objective = Objective(
+        partial(sample, training),
+        partial(_loss, scale=training.square().sum((1, 2)).mean().item()),
+        partial(sample, validation) if settings.validation else None,
+    )
+    optimiser: OptimiserName = "muon" if settings.optimiser == "muon" else "adam"
+    recipe = Recipe(settings.steps, settings.rate, optimiser, seed)
+    fit = optimise(network, objective, recipe, session)
+    return replace(fit, history=np.exp(fit.history))
+
+
+def _split(operators: np.ndarray, settings: SystemTraining) -> tuple[np.ndarray, np.ndarray]:
+    """Training and validation tasks. A file's matrices repeat, and all copies go to one side."""
+    if not settings.validation:
+        return operators, operators[:0]
+    numbers: dict[bytes, int] = {}
+    digests = (hashlib.sha256(matrix.tobytes()).digest() for matrix in operators)
+    number = np.array([numbers.setdefault(digest, len(numbers)) for digest in digests])
+    trains = number < training_count(len(numbers), settings.validation, "different tasks")
+    return operators[trains], operators[~trains]
+
+
+def _draw(
+    rng: np.random.Generator, tasks: Tensor, whitening: Whitening, count: int, length: int
+) -> Batch:
+    operators = tasks[torch.tensor(rng.integers(len(tasks), size=count))]
+    rows = torch.tensor(standard_rows(rng, count, whitening, length))
+    noise = torch.tensor(whitening.noise * whitening.weight) if whitening.noise else None
+    queries = torch.tensor(rng.standard_normal((count, _QUERIES, whitening.dim)))
+    return Batch(operators, rows, noise, length, queries)
+
+
+def _loss(network: nn.Module, batch: Batch, scale: float) -> Tensor:
+    """The logarithm of the squared error, relative to the solutions' mean squared norm `scale`."""
+    error = network(batch.moments(), batch.queries) - batch.queries @ batch.operators.mT
+    return (error.square().sum(-1).mean() / scale + _ROUNDING).log()
 
 
 @dataclass(frozen=True)

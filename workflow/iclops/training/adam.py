@@ -1,12 +1,12 @@
 """Torch's fused Adam, without `torch.optim.Adam`, which takes seconds to import a compiler."""
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.optim.adam import adam
 
 
 class Adam(nn.Module):
-    """A module, so that its state is saved and loaded like a network's."""
+    """It is a module, so that its state is saved and loaded like a network's."""
 
     def __init__(self, parameters: list[nn.Parameter]) -> None:
         super().__init__()
@@ -14,10 +14,14 @@ class Adam(nn.Module):
         self.moments = nn.ModuleList(moments for _, moments in self.slots)
 
     @torch.no_grad()
-    def step(self, rate: float) -> None:
-        """Use the gradients, and clear them."""
+    def step(self, rate: Tensor | float) -> None:
+        """Move the parameters that have a gradient."""
         used = [(p, p.grad, m.mean, m.square, m.count) for p, m in self.slots if p.grad is not None]
+        if not used:
+            return
         parameters, gradients, means, squares, counts = map(list, zip(*used, strict=True))
+        if isinstance(rate, Tensor) and not rate.is_cpu:
+            rate = rate.float()  # a GPU's kernel takes no other type
         adam(
             parameters,
             gradients,
@@ -34,8 +38,6 @@ class Adam(nn.Module):
             eps=1e-8,
             maximize=False,
         )
-        for parameter in parameters:
-            parameter.grad = None
 
 
 class _Moments(nn.Module):

@@ -1,10 +1,9 @@
-"""The one training loop: Adam with warm-up and cosine decay, which resumes where it stopped."""
+"""The one training loop: warm-up and cosine decay, and it resumes where it stopped."""
 
 import logging
 import math
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,69 +13,108 @@ from torch import Tensor, nn
 from iclops.common.errors import IclopsError
 from iclops.common.scores import Fit
 from iclops.common.streams import stream
-from iclops.common.weights import load_weights, prefixed, save_weights, section
-from iclops.training.adam import Adam
+from iclops.common.weights import Arrays
+from iclops.training import checkpoints, cuda
+from iclops.training.graphs import Replayer
 from iclops.training.networks import load_state, state_of
+from iclops.training.objective import Objective
+from iclops.training.settings import OptimiserName
+from iclops.training.trainer import Trainer
+from iclops.training.validation import Validation
 
 log = logging.getLogger(__name__)
 
-BatchLoss = Callable[[np.random.Generator], Tensor]
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a network is trained. With the network and its objective, this decides the result."""
+
+    steps: int
+    rate: float
+    """The peak learning rate."""
+    optimiser: OptimiserName
+    seed: int
+
+    def rate_at(self, step: int) -> float:
+        warm_up = min(1.0, (step + 1) / max(1, self.steps // 20))
+        return self.rate * (warm_up * (1 + math.cos(math.pi * step / self.steps)) / 2)
 
 
 @dataclass(frozen=True)
 class Session:
-    """Where a training runs. None of this changes what it computes."""
+    """Where a training runs. Apart from rounding, none of this changes what it computes."""
 
     device: str = "cpu"
     checkpoint: Path | None = None
     checkpoint_seconds: float = 60.0
+    graphs: bool = False
+    """Whether to replay steps as CUDA graphs."""
+    deterministic: bool = True
+    """Whether a GPU keeps to the kernels that give the same result each time."""
 
 
-def optimise(
-    network: nn.Module, loss: BatchLoss, steps: int, rate: float, seed: int, session: Session
-) -> Fit:
-    """Minimise `loss`, which draws its batch from the generator it is given.
-
-    Each step has its own random stream, so a resumed run repeats an unbroken one exactly.
-    """
+def optimise(network: nn.Module, objective: Objective, recipe: Recipe, session: Session) -> Fit:
+    """Train the network, which is left on the session's device with the weights of the fit."""
     start = state_of(network)
-    parameters = list(network.parameters())
-    optimiser = Adam(parameters)
-    history = torch.zeros(steps, dtype=torch.float64, device=session.device)
-    done = _restore(network, optimiser, history, session.checkpoint)
+    try:
+        with cuda.running_on(torch.device(session.device), session.deterministic):
+            return _train(network, start, objective, recipe, session)
+    except RuntimeError as error:
+        if not (session.deterministic and "deterministic implementation" in str(error)):
+            raise
+        operation = str(error).split()[0]
+    log.warning("equal runs will differ by rounding: %s has no deterministic kernel", operation)
+    looser = replace(session, deterministic=False)
+    return optimise(load_state(network, start), objective, recipe, looser)
+
+
+def _train(
+    network: nn.Module, start: Arrays, objective: Objective, recipe: Recipe, session: Session
+) -> Fit:
+    """Each step has its own random stream, so a resumed run repeats an unbroken one exactly."""
+    trainer = Trainer(network, objective.loss, recipe.optimiser, torch.device(session.device))
+    state, validation = nn.ModuleList([trainer]), None
+    if objective.sample_validation:
+        validation = Validation(trainer, objective.sample_validation, recipe.steps, recipe.seed)
+        state.append(validation)
+    history = torch.zeros(recipe.steps, dtype=torch.float64, device=trainer.device)
+    first = checkpoints.restore(session.checkpoint, state, history)
+    stepper, pacer = Replayer(trainer) if session.graphs else trainer, cuda.Pacer(trainer.device)
+
     network.train()
-    checked = saved = time.monotonic()
-    for step in range(done, steps):
-        rng = stream(seed, "step", step)
-        _seed_torch(int(rng.integers(2**62)), history.device)
-        value = loss(rng)
-        value.backward()
-        nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
-        optimiser.step(rate * _schedule(step, steps))
-        history[step] = value.detach()
+    reported = saved = time.monotonic()
+    for step in range(first, recipe.steps):
+        rng = stream(recipe.seed, "step", step)
+        torch_seed, batch = int(rng.integers(2**62)), objective.sample(rng)
+        rate = torch.tensor(recipe.rate_at(step), dtype=torch.float64)
+        history[step] = stepper.step(batch, rate, torch_seed)
+        pacer.step_queued()
+        done = step + 1
+        if validation:
+            validation.after_step(done)
         # Reading the loss stalls a GPU, so it is read every few seconds only.
         now = time.monotonic()
-        if now - checked > min(5, session.checkpoint_seconds) or step + 1 == steps:
-            _check_finite(history[: step + 1], parameters)
-            recent = history[max(0, step - 49) : step + 1].mean().item()
-            log.info("step %d of %d, loss %.4g", step + 1, steps, recent)
-            checked = now
+        if now - reported > min(5, session.checkpoint_seconds) or done == recipe.steps:
+            _report(history[:done], recipe.steps, trainer.weights)
+            reported = now
             if session.checkpoint and now - saved > session.checkpoint_seconds:
-                _save(network, optimiser, history[: step + 1], session.checkpoint)
+                checkpoints.save(session.checkpoint, state, history[:done])
                 saved = now
-    network.eval()
+
+    kept_step = validation.restore_best() if validation else None
     losses = history.cpu().numpy()
-    return Fit(start, state_of(network), losses, _has_levelled_off(losses))
+    return Fit(start, state_of(network.eval()), losses, _has_levelled_off(losses), kept_step)
 
 
-def _seed_torch(seed: int, device: torch.device) -> None:
-    """A network may draw numbers itself. Seeding absent devices too would slow each step."""
-    (torch.default_generator if device.type == "cpu" else torch).manual_seed(seed)
-
-
-def _schedule(step: int, steps: int) -> float:
-    warm_up = min(1.0, (step + 1) / max(1, steps // 20))
-    return warm_up * (1 + math.cos(math.pi * step / steps)) / 2
+def _report(history: Tensor, steps: int, weights: list[nn.Parameter]) -> None:
+    broken = (~history.isfinite()).nonzero()
+    if len(broken) or not all(weight.isfinite().all() for weight in weights):
+        step = int(broken[0]) + 1 if len(broken) else len(history)
+        raise IclopsError(
+            f"training diverged: the loss or a weight is not finite at step {step}; "
+            "lower the learning rate"
+        )
+    log.info("step %d of %d, loss %.4g", len(history), steps, history[-50:].mean().item())
 
 
 def _has_levelled_off(losses: np.ndarray) -> bool:
@@ -86,34 +124,3 @@ def _has_levelled_off(losses: np.ndarray) -> bool:
     *_, before, last = np.array_split(losses, 5)
     noise = 2 * math.sqrt(before.var() / len(before) + last.var() / len(last))
     return bool(before.mean() - last.mean() <= max(noise, 0.01 * (losses[0] - last.mean())))
-
-
-def _check_finite(history: Tensor, parameters: list[nn.Parameter]) -> None:
-    broken = (~history.isfinite()).nonzero()
-    if len(broken) or not all(parameter.isfinite().all() for parameter in parameters):
-        step = int(broken[0]) + 1 if len(broken) else len(history)
-        raise IclopsError(
-            f"training diverged: the loss or a weight is not finite at step {step}; "
-            "lower the learning rate"
-        )
-
-
-def _save(network: nn.Module, optimiser: Adam, history: Tensor, path: Path) -> None:
-    arrays = prefixed("network", state_of(network)) | prefixed("adam", state_of(optimiser))
-    save_weights(path, {**arrays, "history": history.cpu().numpy()}, {})
-
-
-def _restore(network: nn.Module, optimiser: Adam, history: Tensor, path: Path | None) -> int:
-    if path is None or not path.exists():
-        return 0
-    try:
-        arrays, _ = load_weights(path)
-    except IclopsError as error:
-        log.warning("starting afresh: %s", error)
-        return 0
-    load_state(network, section("network", arrays))
-    load_state(optimiser, section("adam", arrays))
-    done = len(arrays["history"])
-    history[:done] = torch.tensor(arrays["history"])
-    log.info("resuming after step %d", done)
-    return done

@@ -33,8 +33,10 @@ def load_state(network: Network, arrays: Arrays) -> Network:
     return network.eval()
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
 def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
     """bfloat16 on a GPU that has it. For wide layers only: losses and moments stay in float32."""
-    if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
-        return torch.autocast("cuda", dtype=torch.bfloat16)
-    return nullcontext()
+    return torch.autocast(device.type, torch.bfloat16) if has_bfloat16(device) else nullcontext()

@@ -63,7 +63,7 @@ def _kernel_sum(x: Tensor, y: Tensor, slope: bool) -> tuple[Tensor, Tensor]:
     left /= math.log(2)  # exp2 is faster than exp
     right = torch.cat([y, torch.ones_like(y[..., :1]), y.square().sum(-1, keepdim=True)], -1)
     total, sums = x.new_zeros(tasks, dtype=torch.float64), torch.zeros_like(left)
-    height = rows if x.is_cuda else max(1, _BLOCK // (tasks * y.shape[1]))
+    height = max(1, _BLOCK // (tasks * y.shape[1])) if x.is_cpu else rows
     for top in range(0, rows, height):
         block, columns = slice(top, top + height), right[:, top:] if x is y else right
         summed, weighted = _kernels(left[:, block] @ columns.mT, slope)

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from iclops.common.components import Component
 from iclops.common.settings import Count, Mix, Positive, Settings, TaskCount, refuse
+from iclops.training.settings import OptimiserName, ValidationShare
 
 if TYPE_CHECKING:
     from torch import nn
@@ -23,6 +24,8 @@ class TransportModel(Component):
     standardised: ClassVar[bool] = True
     """Whether the network sees points centred and scaled by the training tasks."""
     gains_from_gpu: ClassVar[bool] = True
+    launch_seconds: ClassVar[float] = 0.013
+    """The time that Python takes to launch the kernels of one training step on a GPU."""
 
     architecture: str
     """A built-in model, or `file.py:Class`."""
@@ -46,6 +49,12 @@ class TransportModel(Component):
         """The floats that one token occupies in a layer, for the estimate of memory and time."""
         return 64
 
+    def step_flops(self, dim: int, train: "TransportTraining") -> float:
+        """The arithmetic of a training step at the longest prompt, by default a transformer's."""
+        width, tokens = self.hidden_width(dim), 2 * train.prompt_length.longest + train.queries
+        attention = 12 * tokens**2 * width if self.standardised else 0
+        return train.batch * (50 * tokens * width**2 + attention)
+
 
 AnyTransportModel = Annotated[
     SerializeAsAny[TransportModel], BeforeValidator(TransportModel.resolve)
@@ -60,7 +69,7 @@ class TransportTraining(Settings):
     prompt_length: Mix = Mix(mix=(32, 64, 128))
     """Source and target samples in a prompt: a number or `{mix: [...]}`."""
     steps: Annotated[int, Field(ge=1, le=10**8)] = 1500
-    """Adam steps."""
+    """Training steps."""
     epochs: Count | None = None
     """Passes over the tasks. Replaces `steps`."""
     batch: Count = 6
@@ -69,6 +78,11 @@ class TransportTraining(Settings):
     """Points moved, and compared with as many target samples, for each task of a step."""
     rate: Positive = 2e-3
     """Peak learning rate."""
+    optimiser: OptimiserName = "adam"
+    """`adam` or [`muon`](training.md#optimisers)."""
+    validation: ValidationShare = 0
+    """The share of the tasks, or of each class's samples, that is set aside to [choose the best
+    weights](training.md#validation)."""
     loss: Literal["mmd", "quadratic"] = "mmd"
     """Five Gaussian kernels, or the kernel ⟨x, y⟩² of the paper's section 2.3."""
     penalty: Positive | None = None

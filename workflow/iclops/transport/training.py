@@ -1,14 +1,19 @@
 """Train a transport model on cost / λ + MMD², the paper's equation 5 divided by λ."""
 
 import logging
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from iclops.common.scores import Fit
-from iclops.training.loop import Session, optimise
+from iclops.common.streams import stream
+from iclops.training.loop import Recipe, Session, optimise
 from iclops.training.networks import seeded
+from iclops.training.objective import Objective
+from iclops.training.validation import training_count
 from iclops.transport.mmd import mmd2
 from iclops.transport.model import TransportModel, TransportTraining
 from iclops.transport.tasks import Pools, Source
@@ -19,6 +24,18 @@ log = logging.getLogger(__name__)
 PENALTY_PER_COST = 200
 
 
+class Batch(NamedTuple):
+    """Samples of shape (tasks, points, dim). On each side the first `length` are the prompt's."""
+
+    sources: Tensor
+    """In the user's units. After the prompt come the queries."""
+    targets: Tensor
+    """In standard units. After the prompt come those that the loss compares with."""
+    length: int
+    prepared: tuple[Tensor, ...]
+    """What the network's `prepare_on_cpu` made of the prompt's targets."""
+
+
 def train(
     model: TransportModel,
     settings: TransportTraining,
@@ -26,38 +43,78 @@ def train(
     pools: Pools,
     seed: int,
     session: Session,
+    classes: bool = False,
 ) -> Fit:
+    """`classes` says that the pools are the classes of a data set."""
+    pools, validation = _split(pools, settings.validation, classes)
     transport_map = seeded(lambda: TransportMap(model, source.dim), seed)
     if model.standardised:
         transport_map.standardise(source, pools, seed)
-    device = torch.device(session.device)
-    transport_map.to(device)
-    targets = transport_map.from_target(
-        torch.tensor(pools.samples, dtype=torch.float32, device=device)
-    )
     penalty = settings.penalty or derived_penalty(source.dim)
     log.info("λ = %.4g", penalty)
+    objective = Objective(
+        _Sampler(transport_map, settings, source, pools),
+        partial(_LOSSES[settings.loss], penalty=penalty),
+        _Sampler(transport_map, settings, source, validation) if validation else None,
+    )
+    recipe = Recipe(settings.step_count(len(pools)), settings.rate, settings.optimiser, seed)
+    return optimise(transport_map, objective, recipe, session)
 
-    def loss(rng: np.random.Generator) -> Tensor:
+
+def _split(pools: Pools, share: float, classes: bool) -> tuple[Pools, Pools | None]:
+    """Training and validation tasks. Classes are too few to spare one, so each gives samples."""
+    if not share:
+        return pools, None
+    tasks = [pools[index] for index in range(len(pools))]
+    if not classes:
+        kept = training_count(len(tasks), share, "tasks")
+        return Pools.of(tasks[:kept]), Pools.of(tasks[kept:])
+    rng = stream(0, "validation samples")  # a class's samples may be in some order
+    parts = [
+        np.split(rng.permutation(task), [training_count(len(task), share, "samples")])
+        for task in tasks
+    ]
+    return Pools.of([first for first, _ in parts]), Pools.of([second for _, second in parts])
+
+
+class _Sampler:
+    def __init__(
+        self, transport_map: TransportMap, settings: TransportTraining, source: Source, pools: Pools
+    ) -> None:
+        self.settings, self.source, self.pools = settings, source, pools
+        self.targets = transport_map.from_target(torch.tensor(pools.samples, dtype=torch.float32))
+        self.prepare = getattr(transport_map.network, "prepare_on_cpu", None)
+
+    def __call__(self, rng: np.random.Generator) -> Batch:
+        settings, pools = self.settings, self.pools
         length = int(rng.choice(settings.prompt_length.mix))
         tasks = rng.choice(len(pools), settings.batch, replace=len(pools) < settings.batch)
         count = length + settings.references(length)
         picks = np.stack([pools.pick(rng, task, count) for task in tasks])
-        target, reference = targets[torch.tensor(picks, device=device)].tensor_split([length], 1)
-        drawn = source.sample(rng, settings.batch, length + settings.queries)
-        points = transport_map.from_source(torch.tensor(drawn, dtype=torch.float32, device=device))
-        prompt, query = points.tensor_split([length], 1)
-        if settings.loss == "quadratic":
-            identity = torch.eye(source.dim, device=device).expand(settings.batch, -1, -1)
-            matrix = transport_map.network(prompt, target, identity)
-            return quadratic_loss(matrix, reference.mT @ reference / length, penalty).mean()
-        moved, origin = transport_map.standard_map(prompt, target, query)
-        cost = (moved - query).square().sum(-1).mean()
-        return cost / penalty + mmd2(moved, reference - origin).mean()
+        targets = self.targets[torch.tensor(picks)]
+        sources = self.source.sample(rng, settings.batch, length + settings.queries)
+        prepared = self.prepare(targets[:, :length]) if self.prepare else ()
+        return Batch(torch.tensor(sources, dtype=torch.float32), targets, length, prepared)
 
-    return optimise(
-        transport_map, loss, settings.step_count(len(pools)), settings.rate, seed, session
-    )
+
+def _loss_by_mmd(transport_map: TransportMap, batch: Batch, penalty: float) -> Tensor:
+    prompt, query = transport_map.from_source(batch.sources).tensor_split([batch.length], 1)
+    target, reference = batch.targets.tensor_split([batch.length], 1)
+    moved, origin = transport_map.standard_map(prompt, target, query, *batch.prepared)
+    cost = (moved - query).square().sum(-1).mean()
+    return cost / penalty + mmd2(moved, reference - origin).mean()
+
+
+def _loss_by_moments(transport_map: TransportMap, batch: Batch, penalty: float) -> Tensor:
+    """The network is linear in its queries, so it moves the identity to its own matrix."""
+    prompt = transport_map.from_source(batch.sources[:, : batch.length])
+    target, reference = batch.targets.tensor_split([batch.length], 1)
+    identity = torch.eye(prompt.shape[-1], device=prompt.device).expand(len(prompt), -1, -1)
+    matrix = transport_map.network(prompt, target, identity)
+    return quadratic_loss(matrix, reference.mT @ reference / batch.length, penalty).mean()
+
+
+_LOSSES = {"mmd": _loss_by_mmd, "quadratic": _loss_by_moments}
 
 
 def derived_penalty(dim: int) -> float:

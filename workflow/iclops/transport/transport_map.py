@@ -58,10 +58,12 @@ class TransportMap(nn.Module):
     def from_target(self, points: Tensor) -> Tensor:
         return (points - self.target_centre) / self.target_scale
 
-    def standard_map(self, source: Tensor, target: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:
+    def standard_map(
+        self, source: Tensor, target: Tensor, query: Tensor, *prepared: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """In standard units: the moved queries about their task's origin, and that origin."""
         origin = self.follows_prompt * target.mean(dim=1, keepdim=True)
-        return self.network(source, target - origin, query), origin
+        return self.network(source, target - origin, query, *prepared), origin
 
     def forward(self, source: Tensor, target: Tensor, query: Tensor) -> Tensor:
         source, query = self.from_source(source), self.from_source(query)

@@ -66,7 +66,9 @@ class Study(Settings):
     seeds: Seeds = (0,)
     """Seeds of the experiments that name none."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """Where the trainings that gain from a GPU run."""
+    """[Where networks train](training.md#which-device). `auto` takes a GPU where it is quicker."""
+    cuda_graphs: bool = False
+    """Replay a GPU's training steps as [CUDA graphs](training.md#cuda-graphs)."""
     data_dir: str | None = None
     """A folder searched for data sets, before `ICLOPS_DATA` and before any download."""
     mirrors: dict[str, Annotated[tuple[str, ...], Listed, Field(min_length=1)]] = {}

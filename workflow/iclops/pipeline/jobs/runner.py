@@ -21,7 +21,7 @@ from iclops.common.workspaces import Workspace
 from iclops.pipeline import locks, store
 from iclops.pipeline.code import change_in
 from iclops.pipeline.jobs import checks
-from iclops.pipeline.jobs.devices import claim_device
+from iclops.pipeline.jobs.devices import CPU, claim_device
 from iclops.pipeline.jobs.memory import keep_freed_memory, peak_mb
 from iclops.pipeline.steps.job import Job
 
@@ -104,11 +104,12 @@ def _compute(address: str, spec: dict[str, Any], sources: dict[str, Any], spent:
     shutil.rmtree(out, ignore_errors=True)
     out.mkdir(parents=True)
     startup = spent + time.process_time()
-    with claim_device(spec["device"]) as device:
+    with claim_device(spec["device"], spec.get("shares_gpu", False)) as device:
         log.info("%s on %s", spec["entry"].rpartition(".")[2], device.name)
         inputs = {name: store.folder(source) for name, source in spec["inputs"].items()}
         every = float(os.environ.get("ICLOPS_CHECKPOINT_SECONDS", 60))
-        job = Job(inputs, out, scratch, device.torch_name, every)
+        graphs = device != CPU and spec["cuda_graphs"]
+        job = Job(inputs, out, scratch, device.torch_name, every, graphs)
         started = time.perf_counter()
         try:
             validated(run)(job, **spec["arguments"])

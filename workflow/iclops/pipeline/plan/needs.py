@@ -3,8 +3,24 @@
 import math
 from dataclasses import dataclass
 
+QUICK_CORE_FLOPS = 1e11  # in float32
 _FLOPS = 1e10  # of one slow core
 _LARGE_STEP = 2e10
+
+
+@dataclass(frozen=True)
+class Workload:
+    """The size of a training, which decides whether a GPU would finish it sooner."""
+
+    steps: int
+    core_seconds: float
+    """A step's time on one quick core."""
+    launch_seconds: float = 0.013
+    """The time that Python takes to launch a step's kernels on a GPU."""
+    speedup: float = 300
+    """How many cores a modest GPU equals at this arithmetic."""
+    replayable: bool = True
+    """Whether a CUDA graph can spare those launches."""
 
 
 @dataclass(frozen=True)
@@ -14,17 +30,18 @@ class Needs:
     """The time limit, in minutes."""
     threads: int = 1
     gpu: int = 0
+    """1 if the step can run on a GPU. `placement.py` decides whether it does."""
     seconds: float = 0.3
     """The likely time on a CPU. The progress bar starts from it, and corrects it as jobs end."""
+    workload: Workload | None = None
+    """For a step that can run on a GPU, unless it trains a user's network of unknown size."""
 
 
-def needs(
-    size: float = 0, flops: float = 0, torch: bool = False, gpu: bool = False, step_flops: float = 0
-) -> Needs:
+def needs(size: float = 0, flops: float = 0, torch: bool = False, step_flops: float = 0) -> Needs:
     """Estimate from the bytes that a job holds, and its arithmetic in all and in one step."""
     threads = 4 if step_flops > _LARGE_STEP else 1
     slowest = flops / (_FLOPS * threads**3)
     # A large training is meant for a GPU. If it needs longer than a day, it resumes.
     minutes = math.ceil(min(24 * 60, 5 + 2 * slowest / 60))
     memory = int((1200 if torch else 600) + size / 1e6)
-    return Needs(memory, minutes, threads, int(gpu), Needs.seconds + slowest / 7)
+    return Needs(memory, minutes, threads, seconds=Needs.seconds + slowest / 7)

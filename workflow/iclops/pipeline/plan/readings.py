@@ -55,7 +55,7 @@ def _earlier_reading(load: Step) -> Reading | None:
 def _read_now(load: Step, address: str, stored: dict[str, str]) -> bool:
     title = store.title_of(address)
     print(f"iclops: {title}: the reader has changed, so the data is read again", file=sys.stderr)
-    spec = load.spec("cpu", stored) | {"purpose": "a comparison with the earlier reader"}
+    spec = load.spec(stored) | {"purpose": "a comparison with the earlier reader"}
     store.write_json(store.spec_path(address), spec)
     command = [sys.executable, "-P", str(LAUNCHER), address, str(os.getpid())]
     one_thread = os.environ | {"OMP_NUM_THREADS": "1"}

@@ -94,7 +94,7 @@ class Step:
             frozenset(modules), frozenset(own), frozenset(readers), self.unused, self.data_packages
         )
 
-    def spec(self, device: str, addresses: dict[str, str]) -> dict[str, Any]:
+    def spec(self, addresses: dict[str, str]) -> dict[str, Any]:
         """All that a job needs. It never reads the config, which may have changed meanwhile."""
         return {
             "entry": self.entry,
@@ -106,8 +106,8 @@ class Step:
             "versions": self.code.versions,
             "origin": self.origin,
             "expected_contents": self.same_as and self.same_as.contents,
-            "device": device if self.needs.gpu else "cpu",
-            "needs": asdict(self.needs) | ({"gpu": 0} if device == "cpu" else {}),
+            "device": "cpu",
+            "needs": asdict(self.needs) | {"gpu": 0},
         }
 
     @cached_property

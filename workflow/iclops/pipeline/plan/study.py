@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,8 @@ from iclops.pipeline.code import gather_code
 from iclops.pipeline.config.study import LoadedStudy
 from iclops.pipeline.plan import readings
 from iclops.pipeline.plan.experiment import DRAWING, ExperimentPlan, plan_experiment
+from iclops.pipeline.plan.needs import Needs
+from iclops.pipeline.plan.placement import OnGpu
 from iclops.pipeline.plan.step import Step, numbered, with_ancestors
 
 _LABEL_BYTES = 120
@@ -51,11 +53,19 @@ class Plan:
     def steps_of(self, experiment: ExperimentPlan) -> list[str]:
         return [self.addresses[key] for key in experiment.steps]
 
-    def spec(self, address: str) -> dict[str, Any]:
-        step = self.steps[address]
+    @cached_property
+    def needs(self) -> dict[str, Needs]:
+        return {address: step.needs for address, step in self.steps.items()}
+
+    def spec(self, address: str, on_gpu: OnGpu | None = None) -> dict[str, Any]:
+        step, settings = self.steps[address], self.study.settings
         users = [each for each in self.experiments if step.key in each.steps]
         purpose = "; ".join(each.purpose(step) for each in users) or store.title_of(address)
-        return step.spec(self.study.settings.device, self.addresses) | {"purpose": purpose}
+        spec = step.spec(self.addresses) | {"purpose": purpose}
+        if on_gpu:
+            spec["device"], spec["needs"] = settings.device, asdict(on_gpu.needs)
+            spec["shares_gpu"], spec["cuda_graphs"] = on_gpu.shared, settings.cuda_graphs
+        return spec
 
     def preflight(self, pending: Collection[str], downloads: bool = False) -> None:
         """Make the checks of the steps that will run: those that need the network, or the rest."""

@@ -21,13 +21,15 @@ from iclops.common.errors import IclopsError
 from iclops.pipeline import locks, store
 from iclops.pipeline.config.study import LoadedStudy
 from iclops.pipeline.jobs import forks
-from iclops.pipeline.jobs.devices import check_gpu_is_present
+from iclops.pipeline.jobs.devices import SHARES, Survey, survey_apart
+from iclops.pipeline.plan import placement
 from iclops.pipeline.plan.state import CacheState
 from iclops.pipeline.plan.study import plan
 from iclops.pipeline.publish import records
 from iclops.pipeline.publish.publications import Publications
-from iclops.pipeline.run import environment, stamps, summary
+from iclops.pipeline.run import cluster, environment, stamps, summary
 from iclops.pipeline.run.environment import plain_exit
+from iclops.pipeline.run.overrides import with_twins
 from iclops.pipeline.run.progress import Progress
 from iclops.pipeline.run.request import Request, load_as_module
 from iclops.pipeline.run.watcher import Watcher, hush_preamble
@@ -57,8 +59,9 @@ class Session:
         self.plan = replace(plan(study, environment.pinned_versions(workflow)), leading=self.chosen)
         self.publications = Publications(self.plan)
         self.publications.check_folder_is_ours()
-        self.specs = {address: self.plan.spec(address) for address in self.plan.steps}
-        self.jobs = {address.partition("/")[2]: spec for address, spec in self.specs.items()}
+        self.gpu_jobs = placement.for_gpu_rules(self.plan.needs, study.settings)
+        self._survey = Survey([], [])
+        self._place(self.gpu_jobs)
         self._look()
         wanted = self._steps_of(self.chosen) if self.chosen else self.plan.steps.keys()
         self.plan.preflight(self.state.pending & wanted)
@@ -71,6 +74,10 @@ class Session:
         if request.brief:
             hush_preamble()
         workflow.execute = partial(self._execute, workflow.execute)
+
+    def _place(self, on_gpu: dict[str, placement.OnGpu]) -> None:
+        self.specs = {a: self.plan.spec(a, on_gpu.get(a)) for a in self.plan.steps}
+        self.jobs = {address.partition("/")[2]: spec for address, spec in self.specs.items()}
 
     def _look(self) -> None:
         """Find out what is stored and what is published, as things stand now."""
@@ -99,7 +106,11 @@ class Session:
         with ExitStack() as resources:
             with plain_exit():
                 resources.enter_context(locks.lock_results())
-                self._prepare(executor.local_exec)
+                if executor.local_exec:
+                    self._suit_machine()
+                else:
+                    self._suit_cluster(options["executor_settings"])
+                self._prepare()
             watcher = Watcher(self.workflow, partial(self._begin, resources), self.request.brief)
             try:
                 with watcher:
@@ -115,6 +126,8 @@ class Session:
 
     def _choose_targets(self, dry: bool) -> None:
         settings, outputs = self.workflow.dag_settings, self.publications.experiment_outputs
+        for option in ("forcerun", "until", "omit_from", "allowed_rules"):
+            setattr(settings, option, with_twins(getattr(settings, option) or (), self.workflow))
         settings.targets = {*settings.targets, *(outputs[name].main_file for name in self.chosen)}
         # A real run drops unsound steps from the store, which a dry one may not.
         forced = self._redone() | (self._unsound() & self.state.pending if dry else set())
@@ -133,17 +146,28 @@ class Session:
         names = [folders.get(path.parent) or folders.get(path.parent.parent) for path in targets]
         return unsound & self._steps_of(names) if names and all(names) else unsound
 
-    def _prepare(self, local: bool) -> None:
+    def _suit_machine(self) -> None:
+        """Let Snakemake start only the GPU jobs that there is room for, so that none idles."""
+        # This limit protects a cluster's queue, and its timers take a tenth of a long local run.
+        self.workflow.scheduling_settings.max_jobs_per_timespan = None
+        settings, options = self.plan.study.settings, self.workflow.dag_settings
+        may_run = self.specs.keys() if options.forceall or options.forcerun else self.state.pending
+        if may_run and (settings.device == "cuda" or not self.gpu_jobs.keys().isdisjoint(may_run)):
+            self._survey = survey_apart()
+        cards = len(self._survey.gpus)
+        machine = placement.Machine(self.workflow.cores, cards)
+        if self.gpu_jobs:
+            self._place(placement.on_machine(self.plan.needs, settings, machine))
+        if cards:
+            self.workflow.register_resource("gpu_shares", SHARES * cards)
+
+    def _suit_cluster(self, executor_settings: Any) -> None:
+        cluster.check_python()
+        cluster.choose_status_command(executor_settings)
+        cluster.even_out_arrays(executor_settings, self.specs, self.gpu_jobs)
+
+    def _prepare(self) -> None:
         """Do what only a real run may, and only while it holds the lock."""
-        # Snakemake puts this path into each job's command without quotes.
-        if " " in sys.executable and not local:
-            raise IclopsError(
-                f"cluster jobs cannot start {sys.executable}; "
-                "install iclops in an environment with no space in its path"
-            )
-        if local:
-            # It protects a cluster's queue, and its timers take a tenth of a long local run.
-            self.workflow.scheduling_settings.max_jobs_per_timespan = None
         for address in self._unsound():
             store.manifest_path(address).unlink(missing_ok=True)
         for address in self._redone():
@@ -154,6 +178,7 @@ class Session:
         outputs = {
             "experiments": self.publications.experiment_outputs,
             "study": self.publications.study_outputs,
+            "gpu_jobs": list(self.gpu_jobs),
         }
         store.write_json(store.spec_path(listing), outputs)
         os.environ[environment.OUTPUTS_VARIABLE] = listing
@@ -167,7 +192,10 @@ class Session:
         with plain_exit():
             self.plan.preflight(set(steps), downloads=True)
             if steps and local and self.plan.study.settings.device == "cuda":
-                check_gpu_is_present()
+                self._survey.insist()
+        if self._survey.faults:
+            instead = "the other GPUs" if self._survey.gpus else "the CPU"
+            print(f"iclops: {self._survey.remark()}. This run uses {instead}.", file=sys.stderr)
         many = len(steps) >= forks.WORTHWHILE_JOBS
         if many and local and not environment.deployments(self.workflow):
             resources.enter_context(forks.forking_server(environment.launcher(self.workflow)))

@@ -1,6 +1,7 @@
 """The last lines of a run: its verdicts and warnings, or what failed and why."""
 
 import os
+import re
 import shutil
 import time
 from collections import Counter
@@ -15,6 +16,7 @@ from iclops.pipeline.run.progress import counted, duration
 from iclops.pipeline.run.watcher import Watcher
 
 _LISTED = 8
+_REFUSED = re.compile("sbatch failed|submission failed")  # as Slurm's plugin words it
 
 
 def summarise(
@@ -37,7 +39,7 @@ def summarise(
         lines = [f"{study}: {counted(len(names), 'experiment')} finished"]
     lines[0] += f"; this run {outcome}."
     lines += _verdicts([claim for each in sections.values() for claim in each["claims"]])
-    lines += _warnings(sections)
+    lines += [*_warnings(sections), *_unused_gpus(watcher.planned)]
     if (report := store.RESULTS / study / "report.html").exists():
         lines.append(f"Published {report}")
     else:
@@ -90,11 +92,32 @@ def _failures(plan: Plan, watcher: Watcher) -> Iterator[str]:
 
 
 def _cause(log: str, from_snakemake: str) -> str:
+    if _REFUSED.search(from_snakemake):
+        return _refusal(from_snakemake)
     _, found, cause = f"\n{log}".rpartition(f"\n{store.FAILURE}")
     if found:
         return cause.strip()
     if shutil.disk_usage(store.STORE).free < 2**24:
         return "the disk is full"
-    if from_snakemake and not log:  # the job never started, as when sbatch refuses it
-        return from_snakemake.partition("sbatch call:")[0].strip()
+    if from_snakemake and not log:  # the job never started
+        return from_snakemake
     return "it was stopped without a message, as at a limit of memory or time; run again to resume"
+
+
+def _refusal(from_snakemake: str) -> str:
+    reason, _, call = from_snakemake.partition("sbatch call:")
+    text = f"Slurm did not accept the job. {reason.strip()}"
+    if re.search(r" --(gpus|gres)=", call):
+        text += "\nIt asked for a GPU. If this cluster has none, set `device: cpu`."
+    return text
+
+
+def _unused_gpus(planned: list[str]) -> Iterator[str]:
+    """Only its job finds out that a cluster's GPU is of no use, so it would go unnoticed."""
+    trainings = [address for address in planned if store.rule_of(address).endswith("train")]
+    asked = [a for a in trainings if store.read_json(store.spec_path(a))["device"] == "auto"]
+    if fell_back := [a for a in asked if (store.manifest(a) or {}).get("device") == "cpu"]:
+        yield (
+            f"Warning: {counted(len(fell_back), 'training')} found no usable GPU and ran on the "
+            f"CPU; see {store.log_path(fell_back[0])}"
+        )

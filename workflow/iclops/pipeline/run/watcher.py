@@ -37,6 +37,7 @@ class Watcher(logging.Handler):
         self._progress: Progress | None = None
         self._display: Display | None = None
         self._addresses: dict[int, str] = {}
+        self._array_refusal = ""
         self._said: set[str] = set()
         self._screen = _screen_handlers() if brief else []
         self._ended = Event()
@@ -79,10 +80,14 @@ class Watcher(logging.Handler):
             self._progress.finish(self._addresses[details["job_id"]])
         elif event == "job_error" and self._progress and details["jobid"] in self._addresses:
             address = self._addresses[details["jobid"]]
-            self.failed[address] = str(details.get("rule_msg") or "").strip()
+            message = str(details.get("rule_msg") or "").strip()
+            in_array = message.startswith("Part of failed array")
+            self.failed[address] = self._array_refusal if in_array else message
             self._progress.fail(address)
         elif str(record.msg).startswith("Terminating processes on user request"):
             self.interrupted = True
+        elif str(record.msg).startswith("SLURM sbatch failed for array"):
+            self._array_refusal = record.getMessage()  # the array's jobs are not told the reason
         elif self.brief and not event and record.levelno == logging.WARNING:
             self._say(record.getMessage())
 

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from iclops.common.errors import IclopsError
 from iclops.pipeline import store
+from iclops.pipeline.jobs.devices import SHARES
 from iclops.pipeline.publish.outputs import Outputs
 from iclops.pipeline.run.environment import OUTPUTS_VARIABLE, launcher, plain_exit
+from iclops.pipeline.run.overrides import asks_by_gres, extend_to_twins
 
 # Every cluster job reads this file twice, so what only planning needs is imported late.
 if TYPE_CHECKING:
@@ -25,7 +27,9 @@ class Run:
         """The files that each experiment publishes, by its name."""
         self.study: Outputs | None = None
         """The files of the study as a whole."""
+        self._gpu_jobs: list[str] = []
         self._session: Session | None = None
+        extend_to_twins(workflow)
         if workflow.is_main_process:
             from iclops.pipeline.run.session import session_of
 
@@ -34,6 +38,7 @@ class Run:
                 self._session = session_of(workflow, config)
             self.experiments = self._session.publications.experiment_outputs
             self.study = self._session.publications.study_outputs
+            self._gpu_jobs = list(self._session.gpu_jobs)
         elif listed := os.environ.get(OUTPUTS_VARIABLE):
             # A job reads the Snakefile again. It needs no plan, but a user's rule may name ours.
             outputs = store.read_json(store.spec_path(listed))
@@ -41,6 +46,7 @@ class Run:
                 name: Outputs(*each) for name, each in outputs["experiments"].items()
             }
             self.study = Outputs(*outputs["study"])
+            self._gpu_jobs = outputs["gpu_jobs"]
 
     @property
     def targets(self) -> list[str]:
@@ -73,24 +79,33 @@ class Run:
             # Beyond its partition's limit a job would wait for ever, and a training resumes anyway.
             return min(self._job(wildcards.job)["needs"]["runtime"] * 2 ** (attempt - 1), _DAY)
 
-        def gpu(wildcards: Any) -> int | None:
-            return self._job(wildcards.job)["needs"]["gpu"] or None
+        return {"mem_mb": mem_mb, "runtime": runtime, "tasks": 1}
 
-        return {**self._placement(), "mem_mb": mem_mb, "runtime": runtime, "gpu": gpu, "tasks": 1}
+    @property
+    def gpu_jobs(self) -> str:
+        """A pattern for the wildcard `job` that only the steps of the GPU rules match."""
+        hashes = [address.rpartition("-")[2] for address in self._gpu_jobs]
+        return f"[^/]+-(?:{'|'.join(hashes) or '(?!)'})"
 
-    def _placement(self) -> dict[str, Callable[[Any], str | None]]:
-        """Send GPU jobs to the profile's `gpu_partition`. A rule has jobs of both kinds."""
-        given = self.workflow.resource_settings.default_resources
-        pairs = (each.partition("=") for each in (given.args if given else []))
-        names = {name: value.strip("'\"") for name, _, value in pairs}
-        if "gpu_partition" not in names:
-            return {}
+    @property
+    def gpu_resources(self) -> dict[str, Any]:
+        """What a job of a GPU rule asks for. On a machine without a GPU, it asks for none."""
 
-        def partition(wildcards: Any) -> str | None:
-            on_gpu = self._job(wildcards.job)["needs"]["gpu"]
-            return names.get("gpu_partition" if on_gpu else "slurm_partition")
+        def gpu(wildcards: Any, rulename: str) -> int | None:
+            wanted = self._job(wildcards.job)["needs"]["gpu"]
+            return 1 if wanted and not asks_by_gres(self.workflow, rulename) else None
 
-        return {"slurm_partition": partition}
+        def gpu_shares(wildcards: Any) -> int | None:
+            spec = self._job(wildcards.job)
+            return (1 if spec["shares_gpu"] else SHARES) if spec["needs"]["gpu"] else None
+
+        # `tasks_per_gpu` keeps `--ntasks-per-gpu` out of sbatch, which some clusters refuse.
+        resources = {**self.resources, "gpu": gpu, "gpu_shares": gpu_shares, "tasks_per_gpu": 0}
+        defaults = self.workflow.resource_settings.default_resources
+        for name, _, value in (each.partition("=") for each in (defaults.args if defaults else [])):
+            if name == "gpu_partition":
+                resources["slurm_partition"] = value.strip("'\"")
+        return resources
 
     def _job(self, name: str) -> dict[str, Any]:
         """The `inputs` and `needs` of the step whose address ends in this name."""

@@ -55,6 +55,8 @@ def read_arrays(folder: Path, prefix: str) -> Arrays:
 def write_model(folder: Path, fit: Fit, extras: Arrays, description: dict[str, Any]) -> None:
     arrays = prefixed("weights", fit.weights) | prefixed("start", fit.start) | extras
     outcome: dict[str, Any] = {"converged": bool(fit.converged)}
+    if fit.kept_step:
+        outcome["kept_step"] = fit.kept_step
     if is_own(architecture := description.get("model", {}).get("architecture", "")):
         outcome["own_code"] = code_of(architecture)
     save_weights(folder / MODEL, arrays | {"history": fit.history}, description | outcome)

@@ -13,6 +13,7 @@ class Job:
     """Outlives a kill, for state to resume from."""
     device: str
     checkpoint_seconds: float
+    cuda_graphs: bool
 
     def numbered(self, prefix: str) -> list[Path]:
         """The inputs called `prefix 0`, `prefix 1` and so on."""

@@ -3,4 +3,5 @@ from iclops.training.loop import Session
 
 
 def session(job: Job) -> Session:
-    return Session(job.device, job.scratch / "checkpoint.safetensors", job.checkpoint_seconds)
+    checkpoint = job.scratch / "checkpoint.safetensors"
+    return Session(job.device, checkpoint, job.checkpoint_seconds, job.cuda_graphs)

@@ -36,8 +36,10 @@ def run(
         steps = 1 if about["model"]["architecture"] in kind.full_batch else 50
         outcome = {
             "converged": Estimate(float(about["converged"]), 0.0),
-            "training_loss": mean_of(arrays["history"][-steps:]),
+            "training_loss": mean_of(arrays["history"][: about.get("kept_step")][-steps:]),
         }
+        if "kept_step" in about:
+            outcome["kept_step"] = Estimate(float(about["kept_step"]), 0.0)
         facts = [
             {"method": "transformer", "shift": "none", "group": "all", "norm": rows.norm[0]}
             | {"metric": metric, "value": value, "stderr": stderr or 0.0}

@@ -10,7 +10,6 @@ from iclops.common.scores import Fit
 from iclops.common.streams import stream
 from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemTraining
-from iclops.systems.one_layer.adam import adam
 from iclops.systems.one_layer.curvature import sample_size
 from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.one_layer.lbfgs import minimise
@@ -33,7 +32,9 @@ def fit_training_set(
     start = OneLayer.from_whitened(p, q, whitening)
     first = data.loss_gradient(q, p).loss
     if settings.optimiser == "adam":
-        found = adam(data, whitening, p, q, settings)
+        from iclops.systems.one_layer.descent import descend  # L-BFGS need not wait for torch
+
+        found = descend(data, whitening, p, q, settings)
     else:
         sample = np.linalg.inv(data.balance) @ data.moments[: sample_size(whitening.dim)]
         found = minimise(

@@ -1,8 +1,8 @@
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import Field
 
-from iclops.transport.model import TransportModel
+from iclops.transport.model import TransportModel, TransportTraining
 
 if TYPE_CHECKING:
     from torch import nn
@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 class Equivariant(TransportModel):
     """Sinkhorn steps as attention layers on the whitened prompt. Works on unseen distributions."""
+
+    launch_seconds: ClassVar[float] = 0.022
 
     layers: Annotated[int, Field(ge=1, le=64)] = 6
     """Sinkhorn steps."""
@@ -28,6 +30,11 @@ class Equivariant(TransportModel):
 
     def hidden_width(self, dim: int) -> int:
         return 64 * self.layers
+
+    def step_flops(self, dim: int, train: TransportTraining) -> float:
+        """Each layer attends from 1,024 anchors to the prompt. Its softmax counts as 300 flops."""
+        pairs = train.batch * (1024 + train.queries) * train.prompt_length.longest
+        return (self.layers + 1) * pairs * (300 + 6 * dim)
 
     def build(self, dim: int) -> "nn.Module":
         from iclops.transport.models.equivariant_network import EquivariantNetwork

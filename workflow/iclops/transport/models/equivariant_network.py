@@ -8,6 +8,7 @@ functions of a few invariants of the prompt.
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -42,10 +43,15 @@ class EquivariantNetwork(nn.Module):
         self.anchors.copy_(anchors @ _inverse_root(_covariance(anchors[None]))[0])
         self.source_whitener.copy_(_inverse_root(covariance))
 
-    def forward(self, source: Tensor, target: Tensor, query: Tensor) -> Tensor:
+    @staticmethod
+    def prepare_on_cpu(target: Tensor) -> tuple[Tensor, ...]:
+        """The prompt's spectrum and axes. On a GPU, `eigh` would make each step wait for it."""
+        return tuple(torch.linalg.eigh(_covariance(target)))
+
+    def forward(self, source: Tensor, target: Tensor, query: Tensor, *prepared: Tensor) -> Tensor:
         length, dim = target.shape[1:]
         mean = target.mean(dim=1, keepdim=True)
-        spectrum, axes = torch.linalg.eigh(_covariance(target))
+        spectrum, axes = prepared or self.prepare_on_cpu(target)
         average = spectrum.mean(-1, keepdim=True).clamp_min(1e-12)
         spectrum = (spectrum / average).clamp_min(1e-6)[:, None]
         target = (target - mean) @ axes / average.sqrt()[:, None]
@@ -60,7 +66,7 @@ class EquivariantNetwork(nn.Module):
 
         anchors = self.anchors
         if self.training:
-            anchors = anchors[torch.randperm(ANCHORS)[:_TRAINING_ANCHORS].to(anchors.device)]
+            anchors = anchors[torch.randperm(ANCHORS, device=anchors.device)[:_TRAINING_ANCHORS]]
             anchors = anchors - anchors.mean(0)
             anchors = anchors @ _inverse_root(_covariance(anchors[None]))
         anchors, query = anchors @ axes, query @ self.source_whitener @ axes
@@ -68,8 +74,9 @@ class EquivariantNetwork(nn.Module):
         potential = -keys.square().sum(-1)[:, None] / (2 * math.sqrt(dim))
         for temperature in (log_temperature.exp() for log_temperature in temperatures[:-1]):
             weights = _attention(anchors, keys / temperature, potential / temperature)
-            load = sum(block.sum(1, keepdim=True) for block in weights) * length / anchors.shape[1]
-            potential = potential - 2 * stride.sigmoid() * temperature * torch.log(load + 1e-3)
+            load: Any = sum(block.sum(1, keepdim=True) for block in weights)
+            load = load * length / anchors.shape[1]
+            potential = potential - 2 * stride.sigmoid() * temperature * (load + 1e-3).log()
 
         temperature = temperatures[-1].exp()
         keys, potential = keys / temperature, potential / temperature
@@ -86,7 +93,7 @@ class EquivariantNetwork(nn.Module):
 
 def _attention(points: Tensor, keys: Tensor, bias: Tensor) -> Iterator[Tensor]:
     """The softmax weights of the points over the keys, a block of points at a time."""
-    height = points.shape[1] if points.is_cuda else max(16, _BLOCK // keys[..., 0].numel())
+    height = max(16, _BLOCK // keys[..., 0].numel()) if points.is_cpu else points.shape[1]
     for block in points.split(height, dim=1):
         # The floor keeps weights from underflowing into slow subnormal numbers.
         yield torch.threshold(torch.baddbmm(bias, block, keys.mT).softmax(-1), 1e-15, 0)

@@ -1,14 +1,16 @@
 """The steps of a systems experiment, and the files that it publishes."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from iclops.common.errors import IclopsError
+from iclops.common.own_code import is_own
 from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.problems import ConfigProblem
 from iclops.pipeline.config.schema import Study
 from iclops.pipeline.kinds.systems.schema import SystemsPoint
-from iclops.pipeline.plan.needs import needs
+from iclops.pipeline.plan.needs import QUICK_CORE_FLOPS, Workload, needs
 from iclops.pipeline.plan.step import Step, numbered
 from iclops.report.wording import sweep_figure_name
 from iclops.systems.covariance import Whitening
@@ -59,19 +61,35 @@ def train(study: Study, point: Point, seed: int) -> Step:
     settings: SystemsPoint = point.settings
     size, train = settings.tasks.size, settings.train
     entries = train.tasks * size**2
+    unused = _unused([settings.tasks])
     if network := isinstance(settings.model, SystemModel):
         flops = train.steps * (train.batch * 40 * size**3 + 1e8)
-        cost = needs(28 * entries + 200 * train.batch * size**2, flops, True, size >= _GPU_SIZE)
+        cost = needs(28 * entries + 200 * train.batch * size**2, flops, torch=True)
+        if size >= _GPU_SIZE:
+            cost = replace(cost, gpu=1, workload=_workload(settings))
     else:
-        cost = needs(12 * entries + 24 * 1024 * size**2, 10 * train.steps * entries)
+        adam = train.optimiser == "adam"
+        cost = needs(12 * entries + 24 * 1024 * size**2, 10 * train.steps * entries, torch=adam)
+        if not adam:
+            unused |= {"iclops.systems.one_layer.descent"}
     return Step(
         "train",
         f"{_STEPS}.train_network" if network else f"{_STEPS}.fit_layer",
         {**dict(settings), "seed": seed},
         {"tasks": _tasks([settings.tasks], train.tasks, seed, test=False)},
         cost,
-        unused=_unused([settings.tasks]),
+        unused=unused,
     )
+
+
+def _workload(settings: SystemsPoint) -> Workload | None:
+    """The prompts are drawn on the CPU either way, and most GPUs are slow in float64."""
+    if is_own(settings.model.architecture):
+        return None
+    size, train = settings.tasks.size, settings.train
+    drawing = 1e-8 * train.batch * size**2
+    arithmetic = 20 * train.batch * size**3 / (QUICK_CORE_FLOPS / 2)
+    return Workload(train.steps, drawing + arithmetic, drawing + 0.013, 10, replayable=False)
 
 
 def evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: int) -> Step:

@@ -61,11 +61,12 @@ class SystemsPoint(SystemsProblem):
         if (model := info.data.get("model")) is None:
             return given
         network = isinstance(model, SystemModel)
-        for key in ("start", "start_scale") if network else ("batch",):
+        for key in ("start", "start_scale") if network else ("batch", "validation"):
             if key in given:
                 refuse((key, f"does not apply to the architecture {model.architecture}"))
-        if network and str(given.get("optimiser", "adam")).lower() != "adam":
-            refuse(("optimiser", f"the architecture {model.architecture} is trained by adam"))
+        unsuited, suited = ("lbfgs", "adam or muon") if network else ("muon", "lbfgs or adam")
+        if str(given.get("optimiser")).lower() == unsuited:
+            refuse(("optimiser", f"the architecture {model.architecture} is trained by {suited}"))
         return model.training_defaults(given) | given
 
 

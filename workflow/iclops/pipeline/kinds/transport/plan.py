@@ -16,12 +16,13 @@ from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.problems import ConfigProblem
 from iclops.pipeline.config.schema import Study
 from iclops.pipeline.kinds.transport.schema import TRANSPORT_BASELINES, TransportPoint
-from iclops.pipeline.plan.needs import needs
+from iclops.pipeline.plan.needs import QUICK_CORE_FLOPS, Workload, needs
 from iclops.pipeline.plan.readings import settled
 from iclops.pipeline.plan.step import Step, numbered
 from iclops.report.wording import sweep_figure_name
 from iclops.transport.families.dataset import Classes
 from iclops.transport.family import TransportFamily
+from iclops.transport.model import TransportModel
 
 _STEPS = "iclops.pipeline.kinds.transport.steps"
 _READ_AHEAD = 2 * 10**8  # bytes of a user's file that are checked before the run starts
@@ -87,12 +88,15 @@ def _data(study: Study, tasks: Classes) -> dict[str, Step]:
     widest, batch = max(settings.channels or [32]), settings.batch or 64
     step_flops = 2e4 * batch * widest**2
     steps = settings.epochs * 60_000 / batch if settings.epochs else settings.steps
+    cost = needs(size + 2e4 * batch * widest, 2 * steps * step_flops, True, step_flops)
+    # Narrow layers fall short of a core's speed. A user's own samples may be too small to matter.
+    step_seconds = step_flops / QUICK_CORE_FLOPS + (3e-4 * batch if tasks.dataset else 0)
     pretrain = Step(
         "pretrain",
         f"{_STEPS}.pretrain",
         {"latent_dim": tasks.code_size, "settings": settings, "held_out": _held_out(tasks)},
         {"data": load},
-        needs(size + 2e4 * batch * widest, 2 * steps * step_flops, True, True, step_flops),
+        replace(cost, gpu=1, workload=Workload(int(steps), step_seconds)),
     )
     cost = needs(size + 2e6 * widest, 400 * step_flops, torch=True)
     encode = Step("encode", f"{_STEPS}.encode", {}, {"data": load, "autoencoder": pretrain}, cost)
@@ -131,17 +135,23 @@ def train(study: Study, point: Point, seed: int) -> Step:
     if isinstance(source, UserPath):
         inputs["source"], source = _load_source(tasks, inputs), "table"
     width, tokens = model.hidden_width(dim), 2 * train.prompt_length.longest + train.queries
-    attention = 12 * tokens**2 * width if model.standardised else 0
-    step_flops = train.batch * (50 * tokens * width**2 + attention)
+    steps, step_flops = train.step_count(count), model.step_flops(dim, train)
     size += 200 * width**2 + 120 * train.batch * tokens * width
-    flops = train.step_count(count) * (step_flops + 1e8)
+    cost = needs(size, steps * (step_flops + 1e8), torch=True)
+    if width >= 512:  # only wide layers gain from more threads, whatever the architecture
+        as_transformer = TransportModel.step_flops(model, dim, train)
+        cost = needs(size, steps * (step_flops + 1e8), True, as_transformer)
+    if model.gains_from_gpu:
+        workload = Workload(steps, step_flops / QUICK_CORE_FLOPS, model.launch_seconds)
+        size_is_known = type(model).hidden_width is not TransportModel.hidden_width
+        cost = replace(cost, gpu=1, workload=workload if size_is_known else None)
     return Step(
         "train",
         f"{_STEPS}.train_transport",
         {"source": source, "held_out": _held_out(tasks), "model": model, "train": train}
         | {"seed": seed},
         inputs,
-        needs(size, flops, True, model.gains_from_gpu, step_flops if width >= 512 else 0),
+        cost,
         preflight=partial(_check_files, tasks),
     )
 
@@ -176,7 +186,7 @@ def evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: 
         f"{_STEPS}.evaluate_transport",
         settings,
         inputs,
-        needs(size, trials * trial, True),
+        replace(needs(size, trials * trial, True), threads=4 if width >= 1024 else 1),
         unused=frozenset(() if uses_pot else {"ot"}),
     )
 

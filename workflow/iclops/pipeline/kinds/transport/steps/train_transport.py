@@ -24,9 +24,8 @@ def run(
     extras: Arrays = {}
     if "source" in job.inputs:
         extras["source"] = read_array(job.inputs["source"], "samples")
-    fit = training.train(
-        model, train, Source(dim, source, extras.get("source")), pools, seed, session(job)
-    )
+    origin, classes = Source(dim, source, extras.get("source")), held_out is not None
+    fit = training.train(model, train, origin, pools, seed, session(job), classes)
     description = {
         "kind": "transport",
         "model": model.model_dump(mode="json"),

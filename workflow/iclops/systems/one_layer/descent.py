@@ -1,24 +1,27 @@
-"""Full-batch Adam on the one-layer loss, in NumPy, since importing torch would take longer."""
+"""Full-batch Adam steps on the one-layer loss, whose gradient is known in closed form."""
 
 import logging
 
 import numpy as np
+import torch
 
 from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemTraining
 from iclops.systems.one_layer.gradient import Minimum
 from iclops.systems.one_layer.loss import TrainingSet
+from iclops.training.adam import Adam
 
 log = logging.getLogger(__name__)
 
 
-def adam(
+def descend(
     data: TrainingSet, whitening: Whitening, p: np.ndarray, q: np.ndarray, settings: SystemTraining
 ) -> Minimum:
     """Take steps at a constant rate, in the entries of the plain P, as the paper does."""
     weight, unweight = whitening.weight, np.linalg.inv(whitening.weight)
     weights = np.stack([unweight @ p @ weight, q])
-    mean, square = np.zeros_like(weights), np.zeros_like(weights)
+    parameter = torch.nn.Parameter(torch.from_numpy(weights))  # the two share their memory
+    adam = Adam([parameter])
     history: list[float] = []
     for step in range(1, settings.steps + 2):
         p = weight @ weights[0] @ unweight
@@ -27,11 +30,8 @@ def adam(
         history.append(loss)
         if step > settings.steps or not np.isfinite(loss):
             break
-        gradient = np.stack([weight.T @ by_p @ unweight.T, by_q])
-        mean += 0.1 * (gradient - mean)
-        square += 0.001 * (gradient**2 - square)
-        direction = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
-        weights -= settings.rate * direction
+        parameter.grad = torch.from_numpy(np.stack([weight.T @ by_p @ unweight.T, by_q]))
+        adam.step(settings.rate)
         if step % 100 == 0:
             log.info("step %d of %d, loss %.4g", step, settings.steps, loss)
     settled = len(history) > 20 and np.ptp(history[-20:]) <= 1e-6 * history[-1]

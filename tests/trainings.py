@@ -1,0 +1,105 @@
+"""A short training of each network that iclops has, and one of any network on a toy task."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+
+from iclops.latent import pretraining
+from iclops.latent.settings import AutoencoderSettings
+from iclops.systems import network_training
+from iclops.systems.covariance import Whitening
+from iclops.systems.model import SystemArchitecture, SystemTraining
+from iclops.training.loop import Recipe, optimise
+from iclops.training.networks import seeded
+from iclops.training.objective import Objective
+from iclops.transport import training
+from iclops.transport.model import TransportModel, TransportTraining
+from iclops.transport.tasks import Pools, Source
+
+STEPS = 16
+
+
+def transport(architecture, session, width=None, **changes):
+    model = TransportModel.resolve(
+        {"architecture": architecture} | ({"width": width} if width else {})
+    )
+    small = {"steps": STEPS, "prompt_length": {"mix": [6, 8]}, "queries": 8, "batch": 2}
+    pools = Pools.of(list(np.random.default_rng(0).standard_normal((3, 20, 2))))
+    settings = TransportTraining(**model.training_defaults(2) | small | changes)
+    return training.train(model, settings, Source(2), pools, 0, session)
+
+
+def systems(architecture, session, **changes):
+    """Its two prompt lengths give tensors of the same sizes."""
+    model = SystemArchitecture.resolve({"architecture": architecture})
+    small = {"steps": STEPS, "batch": 4, "prompt_length": {"mix": [5, 9]}, "optimiser": "adam"}
+    operators = np.random.default_rng(0).standard_normal((3, 2, 2))
+    whitening, settings = Whitening(np.eye(2), np.eye(2), 0.1), SystemTraining(**small | changes)
+    return network_training.train_network(model, settings, operators, whitening, 0, session)
+
+
+def autoencoder(shape, session, **changes):
+    samples = np.random.default_rng(0).random((10, *shape), np.float32)
+    small = {"steps": STEPS, "batch": 4, "ssim": 0.25, "channels": (4, 4, 4)}
+    return pretraining.pretrain(samples, 2, AutoencoderSettings(**small | changes), session)
+
+
+TRAININGS = {
+    **{name: partial(transport, name) for name in TransportModel.names()},
+    **{name: partial(systems, name) for name in ("deep", "full_layer")},
+    "images": partial(autoencoder, (9, 14, 3)),
+    "clouds": partial(autoencoder, (16, 3)),
+}
+every_training = pytest.mark.parametrize("train", TRAININGS.values(), ids=TRAININGS)
+
+
+def trainings_but(*left_out):
+    kept = {name: train for name, train in TRAININGS.items() if name not in left_out}
+    return pytest.mark.parametrize("train", kept.values(), ids=kept)
+
+
+def regression(build, session, steps=STEPS, validation_slope=None):
+    """Fit y = 2x. The validation tasks, if any, have another slope."""
+
+    def sample(slope, rng):
+        inputs = torch.tensor(rng.standard_normal((8, 1)), dtype=torch.float32)
+        return inputs, slope * inputs
+
+    objective = Objective(
+        partial(sample, 2),
+        lambda network, batch: (network(batch[0]) - batch[1]).square().mean(),
+        validation_slope and partial(sample, validation_slope),
+    )
+    return optimise(seeded(build, 0), objective, Recipe(steps, 0.05, "adam", 0), session)
+
+
+class Line(torch.nn.Module):
+    """x ↦ slope · x, with `twist` applied to the result."""
+
+    def __init__(self, twist=lambda values: values):
+        super().__init__()
+        self.slope, self.twist = torch.nn.Parameter(torch.zeros(())), twist
+
+    def forward(self, inputs):
+        return self.twist(self.slope * inputs)
+
+
+def interrupt(train, session, monkeypatch, at=STEPS // 2):
+    """Run the training until it is about to take this step."""
+    rate_at = Recipe.rate_at
+
+    def stop(recipe, step):
+        if step == at:
+            raise KeyboardInterrupt
+        return rate_at(recipe, step)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Recipe, "rate_at", stop)
+        with pytest.raises(KeyboardInterrupt):
+            train(session)
+
+
+def assert_same(first, second):
+    np.testing.assert_equal(vars(first), vars(second))

@@ -1,0 +1,34 @@
+"""Save a training's state, and pick it up again."""
+
+import logging
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from iclops.common.errors import IclopsError
+from iclops.common.weights import load_weights, prefixed, save_weights, section
+from iclops.training.networks import load_state, state_of
+
+log = logging.getLogger(__name__)
+
+
+def save(path: Path, state: nn.Module, history: Tensor) -> None:
+    """`history` has the losses of the steps that are done."""
+    save_weights(path, prefixed("state", state_of(state)) | {"history": history.cpu().numpy()}, {})
+
+
+def restore(path: Path | None, state: nn.Module, history: Tensor) -> int:
+    """Fill in the state and the start of the history, and give the number of steps done."""
+    if path is None or not path.exists():
+        return 0
+    try:
+        arrays, _ = load_weights(path)
+    except IclopsError as error:
+        log.warning("starting afresh: %s", error)
+        return 0
+    load_state(state, section("state", arrays))
+    done = len(arrays["history"])
+    history[:done] = torch.tensor(arrays["history"])
+    log.info("resuming after step %d", done)
+    return done

@@ -1,0 +1,75 @@
+"""Keep the weights that do best on validation tasks."""
+
+import logging
+import math
+
+import torch
+from torch import Tensor, nn
+
+from iclops.common.errors import IclopsError
+from iclops.common.streams import stream
+from iclops.training.objective import Sampler, on_device
+from iclops.training.trainer import Trainer
+
+log = logging.getLogger(__name__)
+
+_CHECKS = 20
+_BATCHES = 32
+
+
+def training_count(count: int, share: float, what: str) -> int:
+    """How many of `count` things are left for training, once this share is set aside."""
+    if share and count < 2:
+        raise IclopsError(f"validation needs at least two {what}, and there is only one")
+    return count - max(1, round(share * count)) if share else count
+
+
+class Validation(nn.Module):
+    """Scores the network on the same batches at evenly spaced steps, the last one included.
+
+    It is a module, so that a checkpoint holds its scores and its copy of the best weights.
+    """
+
+    losses: Tensor
+
+    def __init__(self, trainer: Trainer, sample: Sampler, steps: int, seed: int) -> None:
+        super().__init__()
+        self.steps = sorted({math.ceil(steps * (1 + check) / _CHECKS) for check in range(_CHECKS)})
+        self.register_buffer("losses", torch.full([len(self.steps)], math.inf, dtype=torch.float64))
+        live = list(trainer.network.state_dict().values())
+        self._pairs = [(tensor, tensor.to("cpu", copy=True)) for tensor in live]
+        for index, (_, best) in enumerate(self._pairs):
+            self.register_buffer(f"best_{index}", best)
+        self._score = lambda: _mean_loss(trainer, sample, seed)
+
+    def after_step(self, done: int) -> None:
+        if done not in self.steps:
+            return
+        loss = self._score()
+        log.info("step %d, validation loss %.4g", done, loss)
+        if loss < self.losses.min():
+            for live, best in self._pairs:
+                best.copy_(live)
+        self.losses[self.steps.index(done)] = loss
+
+    def restore_best(self) -> int:
+        """Put the best weights into the network, and give the step that they are from."""
+        if not self.losses.isfinite().any():
+            raise IclopsError("training diverged: the loss on the validation tasks is never finite")
+        for live, best in self._pairs:
+            live.copy_(best)
+        step = self.steps[int(self.losses.argmin())]
+        log.info("keeping the weights of step %d", step)
+        return step
+
+
+@torch.no_grad()
+def _mean_loss(trainer: Trainer, sample: Sampler, seed: int) -> float:
+    network, values = trainer.network.eval(), []
+    for number in range(_BATCHES):
+        rng = stream(seed, "validation", number)
+        trainer.seed(int(rng.integers(2**62)))
+        values.append(trainer.loss(network, on_device(sample(rng), trainer.device)))
+    network.train()
+    mean = torch.stack(values).mean().item()
+    return mean if math.isfinite(mean) else math.inf
