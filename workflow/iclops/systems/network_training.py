@@ -39,10 +39,11 @@ class Batch(NamedTuple):
     queries: Tensor
 
     def moments(self) -> Moments:
-        inputs, standard_noise = self.rows.tensor_split([self.operators.shape[-1]], dim=-1)
+        dim = self.operators.shape[-1]
+        inputs = self.rows[..., :dim]
         outputs = inputs @ self.operators.mT
         if self.noise is not None:
-            outputs = outputs + standard_noise @ self.noise.T
+            outputs = outputs + self.rows[..., dim:] @ self.noise.T
         return Moments.of(inputs, outputs, self.length)
 
 
@@ -90,10 +91,10 @@ def _split(operators: np.ndarray, settings: SystemTraining) -> tuple[np.ndarray,
 def _draw(
     rng: np.random.Generator, tasks: Tensor, whitening: Whitening, count: int, length: int
 ) -> Batch:
-    operators = tasks[torch.tensor(rng.integers(len(tasks), size=count))]
-    rows = torch.tensor(standard_rows(rng, count, whitening, length))
-    noise = torch.tensor(whitening.noise * whitening.weight) if whitening.noise else None
-    queries = torch.tensor(rng.standard_normal((count, _QUERIES, whitening.dim)))
+    operators = tasks.index_select(0, torch.from_numpy(rng.integers(len(tasks), size=count)))
+    rows = torch.from_numpy(standard_rows(rng, count, whitening, length))
+    noise = torch.from_numpy(whitening.noise * whitening.weight) if whitening.noise else None
+    queries = torch.from_numpy(rng.standard_normal((count, _QUERIES, whitening.dim)))
     return Batch(operators, rows, noise, length, queries)
 
 

@@ -86,7 +86,7 @@ def _train(
     for step in range(first, recipe.steps):
         rng = stream(recipe.seed, "step", step)
         torch_seed, batch = int(rng.integers(2**62)), objective.sample(rng)
-        rate = torch.tensor(recipe.rate_at(step), dtype=torch.float64)
+        rate = torch.scalar_tensor(recipe.rate_at(step), dtype=torch.float64)
         history[step] = stepper.step(batch, rate, torch_seed)
         pacer.step_queued()
         done = step + 1

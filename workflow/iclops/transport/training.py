@@ -82,7 +82,8 @@ class _Sampler:
         self, transport_map: TransportMap, settings: TransportTraining, source: Source, pools: Pools
     ) -> None:
         self.settings, self.source, self.pools = settings, source, pools
-        self.targets = transport_map.from_target(torch.tensor(pools.samples, dtype=torch.float32))
+        samples = torch.tensor(pools.samples, dtype=torch.float32)
+        self.targets = transport_map.from_target(samples).numpy()
         self.prepare = getattr(transport_map.network, "prepare_on_cpu", None)
 
     def __call__(self, rng: np.random.Generator) -> Batch:
@@ -91,8 +92,10 @@ class _Sampler:
         tasks = rng.choice(len(pools), settings.batch, replace=len(pools) < settings.batch)
         count = length + settings.references(length)
         picks = np.stack([pools.pick(rng, task, count) for task in tasks])
-        targets = self.targets[torch.tensor(picks)]
-        sources = self.source.sample(rng, settings.batch, length + settings.queries)
+        targets = torch.from_numpy(self.targets.take(picks, axis=0))
+        # The quadratic loss has the source's moments in closed form.
+        drawn = 0 if settings.loss == "quadratic" else length + settings.queries
+        sources = self.source.sample(rng, settings.batch, drawn)
         prepared = self.prepare(targets[:, :length]) if self.prepare else ()
         return Batch(torch.tensor(sources, dtype=torch.float32), targets, length, prepared)
 
@@ -107,10 +110,9 @@ def _loss_by_mmd(transport_map: TransportMap, batch: Batch, penalty: float) -> T
 
 def _loss_by_moments(transport_map: TransportMap, batch: Batch, penalty: float) -> Tensor:
     """The network is linear in its queries, so it moves the identity to its own matrix."""
-    prompt = transport_map.from_source(batch.sources[:, : batch.length])
     target, reference = batch.targets.tensor_split([batch.length], 1)
-    identity = torch.eye(prompt.shape[-1], device=prompt.device).expand(len(prompt), -1, -1)
-    matrix = transport_map.network(prompt, target, identity)
+    identity = torch.eye(target.shape[-1], device=target.device).expand(len(target), -1, -1)
+    matrix = transport_map.network(batch.sources, target, identity)
     return quadratic_loss(matrix, reference.mT @ reference / batch.length, penalty).mean()
 
 
