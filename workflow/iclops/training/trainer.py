@@ -33,7 +33,7 @@ class Trainer(nn.Module):
         try:
             value = self.loss(self.network, batch)
             value.backward()
-            nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True)
+            nn.utils.clip_grad_norm_(self.weights, 1.0)
             self.muon.step(rate)
             self.adam.step(rate)
         finally:
