@@ -105,7 +105,7 @@ def _cause(log: str, from_snakemake: str) -> str:
 
 
 def _refusal(from_snakemake: str) -> str:
-    reason, _, call = from_snakemake.partition("sbatch call:")
+    reason, _, call = from_snakemake.partition("For further error")[0].partition("sbatch call:")
     text = f"Slurm did not accept the job. {reason.strip()}"
     if re.search(r" --(gpus|gres)=", call):
         text += "\nIt asked for a GPU. If this cluster has none, set `device: cpu`."
