@@ -13,6 +13,7 @@ from benchmarks.timing import Row
 from iclops.latent.pretraining import pretrain
 from iclops.latent.settings import AutoencoderSettings
 from iclops.pipeline.jobs.memory import peak_mb
+from iclops.training.cuda import running_on
 from iclops.training.loop import Session
 from iclops.transport.model import TransportModel, TransportTraining
 from iclops.transport.tasks import Pools, Source
@@ -27,7 +28,9 @@ PEAK_SIZE = 8192
 
 def run() -> Iterator[Row]:
     if torch.cuda.is_available():
-        yield from rows("cuda", _peak_flops())
+        with running_on(torch.device("cuda"), deterministic=False):  # it sets up cuBLAS
+            peak_flops = _peak_flops()
+        yield from rows("cuda", peak_flops)
     else:
         print("gpu: skipped, since torch finds no GPU")
 

@@ -42,15 +42,6 @@ def tiny_transport(name="moved", **changes):
     } | changes
 
 
-def own_network(folder, name="moved", **changes):
-    """A tiny experiment that goes to a GPU, since the size of a user's network is not known."""
-    example = (ROOT / "config/examples/own_transport.py").read_text()
-    (folder / "own.py").write_text(
-        example.replace("gains_from_gpu = False", "gains_from_gpu = True")
-    )
-    return tiny_transport(name, model={"architecture": "own.py:Rescale"}, **changes)
-
-
 def wait_until(condition):
     deadline = time.monotonic() + 200
     while not condition():
@@ -89,6 +80,10 @@ class Project:
         path = self.folder / "workflow" / "iclops" / module
         assert old in path.read_text()
         path.write_text(path.read_text().replace(old, new, 1))
+
+    def favour_gpus(self):
+        """Make `device: auto` send even a tiny training to a GPU, and give it a whole card."""
+        self.edit("pipeline/plan/placement.py", "_START_SECONDS = 10", "_START_SECONDS = -100")
 
     def command(self, *options, study="study"):
         snakemake = [sys.executable, "-m", "snakemake", "--cores", "2"]

@@ -86,6 +86,16 @@ class Line(torch.nn.Module):
         return self.twist(self.slope * inputs)
 
 
+class Counting(Line):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("steps", torch.zeros(()))
+
+    def forward(self, inputs):
+        self.steps = self.steps + self.training
+        return super().forward(inputs)
+
+
 def interrupt(train, session, monkeypatch, at=STEPS // 2):
     """Run the training until it is about to take this step."""
     rate_at = Recipe.rate_at

@@ -17,8 +17,6 @@ class Skewed(iclops.TransportFamily):
 
 
 class Rescale(iclops.TransportModel):
-    gains_from_gpu = False  # it is so small that a CPU is quicker
-
     def build(self, dim):
         return Affine()
 

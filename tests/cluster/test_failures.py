@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from support import own_network, tiny_systems, tiny_transport
+from support import tiny_systems, tiny_transport
 
 pytestmark = pytest.mark.cluster
 
@@ -34,9 +34,10 @@ def test_a_job_that_slurm_refuses_gives_slurms_reason(slurm, project):
 
 def test_gpu_jobs_form_an_array_of_their_own_and_a_refusal_names_the_gpu(slurm, project):
     """The first run asks for a kind of GPU that the cluster lacks."""
-    experiment = own_network(project.folder)
+    experiment = tiny_transport()
     experiment["train"]["steps"] = [2, 3]
     project.write(experiment)
+    project.favour_gpus()
     options = "--retries", "0", "--until", "train", "--slurm-array-jobs", "train_gpu"
     running = slurm.start(project, *options, "--set-resources", "train_gpu:gpu_model=h100")
     said = running.finish(code=1).partition("Experiment 'moved' failed")[2]

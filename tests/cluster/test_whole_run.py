@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from support import Project, own_network, tiny_systems
+from support import Project, tiny_systems, tiny_transport
 
 pytestmark = pytest.mark.cluster
 
@@ -21,9 +21,10 @@ STEPS = 400
 
 def study(folder):
     project = Project.create(folder)
-    transport = own_network(folder)
+    transport = tiny_transport()
     transport["train"]["steps"] = STEPS
     project.write(tiny_systems(), transport)
+    project.favour_gpus()
     return project
 
 

@@ -1,6 +1,8 @@
 """Which jobs get a GPU, and what happens when it does not work. All the GPUs here are stand-ins."""
 
+import json
 import re
+import sys
 import tempfile
 import threading
 from contextlib import ExitStack
@@ -20,7 +22,7 @@ from iclops.pipeline.plan.needs import Needs, Workload
 from iclops.pipeline.plan.placement import Machine, for_gpu_rules, on_machine
 from iclops.pipeline.plan.study import plan
 from iclops.pipeline.run import cluster
-from support import ROOT, own_network, tiny_systems, tiny_transport
+from support import ROOT, tiny_systems, tiny_transport
 
 OLD_DRIVER = "The NVIDIA driver on your system is too old (found version 11040). Please update it"
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device\nSearch for it"
@@ -47,9 +49,20 @@ def test_the_papers_trainings_all_go_to_a_gpu_unless_told_not_to():
     assert not sent_to_gpu("paper.yaml", device="cpu")
 
 
+@pytest.mark.parametrize(("width", "trainings"), [(8, 0), (4096, 1)])
+def test_a_users_network_is_placed_by_its_weights(width, trainings, planned, tmp_path):
+    (tmp_path / "own.py").write_text(
+        "import iclops, torch\n"
+        "class Wide(iclops.TransportModel):\n"
+        f"    def build(self, dim): return torch.nn.Linear({width}, {width})\n"
+    )
+    found = planned(tiny_transport(model={"architecture": "own.py:Wide"}, train={}))
+    assert len(for_gpu_rules(found.needs, found.study.settings)) == trainings
+
+
 def test_many_cores_beat_a_queue_for_one_card():
     """Each of these takes 100 s on a core, and 23 s on a card that four can share."""
-    steps = {str(seed): Needs(gpu=1, workload=Workload(1000, 0.1)) for seed in range(40)}
+    steps = {str(seed): Needs(workload=Workload(1000, 0.1)) for seed in range(40)}
     assert len(on_machine(steps, Study(), Machine(cores=16, gpus=1))) == 40
     assert len(on_machine(steps, Study(), Machine(cores=40, gpus=1))) == 0
     assert len(on_machine(steps, Study(), Machine(cores=40, gpus=3))) == 40
@@ -61,7 +74,7 @@ def test_many_cores_beat_a_queue_for_one_card():
     st.integers(1, 50), st.integers(1, 64), st.integers(1, 4), st.floats(1e-3, 30), st.booleans()
 )
 def test_by_the_estimates_a_gpu_never_makes_a_study_later(count, cores, gpus, step, graphs):
-    steps = dict.fromkeys(map(str, range(count)), Needs(gpu=1, workload=Workload(2000, step)))
+    steps = dict.fromkeys(map(str, range(count)), Needs(workload=Workload(2000, step)))
     jobs = on_machine(steps, Study(cuda_graphs=graphs), Machine(cores, gpus))
     without = -(-count // cores) * 2000 * step
     for job in jobs.values():
@@ -112,6 +125,15 @@ def test_one_good_card_of_two_is_used(cards):
     assert device.torch_name == "cuda:1"
 
 
+def test_a_card_that_serves_one_process_at_a_time_is_waited_for(cards, monkeypatch):
+    cards |= dict.fromkeys(
+        ["cuda:0", "cuda:1"], "CUDA-capable device(s) is/are busy or unavailable"
+    )
+    monkeypatch.setattr(devices.time, "sleep", lambda seconds: cards.pop("cuda:1"))
+    with claim_device("cuda", shared=True) as device:
+        assert device.torch_name == "cuda:1"
+
+
 def test_large_jobs_have_a_card_each_and_small_ones_share(cards):
     taken = []
 
@@ -134,13 +156,14 @@ def test_large_jobs_have_a_card_each_and_small_ones_share(cards):
 def pretend(project, cards):
     """Give the project's copy of iclops this expression for the cards, and run them on the CPU."""
     counted = "list(map(torch.cuda.get_device_properties, range(torch.cuda.device_count())))"
+    project.favour_gpus()
     project.edit("pipeline/jobs/devices.py", counted, cards)
     project.edit("pipeline/jobs/devices.py", 'f"cuda:{index}"', '"cpu"')
 
 
 def test_a_job_starts_only_once_a_card_is_free(project, tmp_path):
     pretend(project, '[type("Card", (), {"name": "pretend", "uuid": 0})]')
-    project.write(own_network(project.folder, seeds=[0, 1]), cuda_graphs=True)
+    project.write(tiny_transport(seeds=[0, 1]), cuda_graphs=True)
     text = project.run("--until", "train", TMPDIR=str(tmp_path)).text
     events = re.findall(r"rule (train_gpu):|Finished jobid: \d+ \(Rule: (train_gpu)", text)
     assert [bool(start) for start, _ in events] == [True, False, True, False]
@@ -151,10 +174,13 @@ def test_a_job_starts_only_once_a_card_is_free(project, tmp_path):
 
 def test_a_run_says_that_the_driver_is_too_old_and_uses_the_cpu(project):
     pretend(project, f"exec('raise RuntimeError(\"{OLD_DRIVER}\")')")
-    project.write(own_network(project.folder))
-    outcome = project.iclops("run", "study.yaml", "--until", "train")
+    sizes = {"tasks": 2, "steps": 1, "batch": 8, "queries": 2, "prompt_length": 128}
+    project.write(tiny_transport(model={"width": 512}, train=sizes))
+    outcome = project.iclops("run", "study.yaml", "--until", "train", "--cores", "2")
     assert re.search(r"too old \(found version 11040\).*This run uses the CPU", outcome.text)
-    assert "train" in outcome.computed
+    (manifest,) = project.folder.glob("results/store/train/*/manifest.json")
+    made = json.loads(manifest.read_text())
+    assert (made["device"], made["threads"]) == ("cpu", 2)  # on a GPU it would have had one
 
 
 def test_what_is_set_for_train_reaches_the_gpu_jobs_too(project):
@@ -169,6 +195,17 @@ def test_what_is_set_for_train_reaches_the_gpu_jobs_too(project):
     assert "gpu" not in " ".join(plain)
     assert {"runtime=240", "qos=gpu", "gres=gpu:1"} <= set(on_gpu)
     assert "gpu=1" not in on_gpu
+
+
+def test_a_module_may_rename_or_leave_out_the_rules(project):
+    config = {"experiments": [tiny_transport()], "device": "cuda"}
+    (project.folder / "Mine").write_text(
+        f"module iclops:\n    snakefile: 'Snakefile'\n    config: {config!r}\n"
+        "use rule * from iclops exclude pretrain as *_x\n"
+    )
+    options = ["-n", "-s", "Mine", "--set-resources", "train_x:runtime=77", "--until", "train_x"]
+    text = project.call([sys.executable, "-m", "snakemake", *options]).text
+    assert "runtime=77" in text.partition("rule train_gpu_x:")[2]
 
 
 def test_the_jobs_of_an_array_all_ask_for_the_most():

@@ -14,6 +14,7 @@ from iclops.training.trainer import Trainer
 from trainings import (
     STEPS,
     TRAININGS,
+    Counting,
     Line,
     assert_same,
     every_training,
@@ -110,7 +111,11 @@ def through_numpy():
 
 @pytest.mark.parametrize(
     ("build", "reason"),
-    [(branching, "recording failed: aten._local_scalar"), (through_numpy, "a replay differed")],
+    [
+        (branching, "recording failed: aten._local_scalar"),
+        (through_numpy, "a replay differed"),
+        (Counting, "the network replaces a buffer"),
+    ],
 )
 def test_a_network_that_cannot_be_replayed_trains_eagerly_and_says_why(
     build, reason, taped, caplog
@@ -161,6 +166,7 @@ def test_a_rehearsal_finds_obstacles_before_any_capture(twist, reason, monkeypat
     """The warning is the one that torch gives on a GPU when a step waits for it."""
     monkeypatch.setattr(torch.cuda, "graph_pool_handle", lambda: None)
     monkeypatch.setattr(torch.cuda, "set_sync_debug_mode", lambda mode: None)
+    monkeypatch.delattr(cuda.Recorder, "record")
     monkeypatch.setattr(graphs, "Recorder", lambda device: cuda.Recorder(torch.device("cuda")))
 
     def build():

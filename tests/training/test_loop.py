@@ -19,6 +19,7 @@ from iclops.transport.tasks import Pools, Source
 from trainings import (
     STEPS,
     TRAININGS,
+    Counting,
     Line,
     assert_same,
     every_training,
@@ -76,7 +77,7 @@ def test_an_operation_with_no_deterministic_kernel_restarts_the_training(caplog)
         return Line(twist)
 
     assert_same(regression(build, Session()), regression(Line, Session()))
-    assert "cumsum_cuda has no deterministic kernel" in caplog.text
+    assert "differ by rounding: cumsum_cuda does not have" in caplog.text
 
 
 def test_the_weights_kept_are_the_best_on_validation_tasks():
@@ -95,6 +96,11 @@ def test_validation_leaves_a_networks_running_statistics_alone():
 
     fit = regression(build, Session(), validation_slope=2)
     assert fit.weights["0.num_batches_tracked"] == fit.kept_step
+
+
+def test_the_best_weights_include_a_buffer_that_the_network_replaces():
+    fit = regression(Counting, Session(), steps=200, validation_slope=0.75)
+    assert fit.weights["steps"] == fit.kept_step < 200
 
 
 def test_a_resumed_training_remembers_its_best_weights(tmp_path, monkeypatch):
@@ -148,10 +154,12 @@ def test_transport_sets_aside_whole_tasks_or_samples_of_each_class(seen, classes
     model = TransportModel.resolve({"architecture": "linear_attention"})  # it keeps the units
     settings = TransportTraining(validation=0.2, prompt_length=2, queries=2, batch=2)
     train = partial(training.train, model, settings, Source(1), pools, 0, Session(), classes)
-    split = seen(train, lambda batch: batch.targets)
+    split = seen(train, lambda batch: batch.targets[:, batch.length :])
     assert [len(side) for side in split] == [40, 10]
     assert set.isdisjoint(*split)
     assert [len({value // 10 for value in side}) for side in split] == tasks_seen
+    _, prompts = seen(train, lambda batch: batch.targets[:, : batch.length])
+    assert prompts == split[0 if classes else 1]
 
 
 def test_an_autoencoder_sets_aside_samples(seen):

@@ -44,16 +44,6 @@ def test_a_network_with_a_branch_trains_eagerly(caplog):
     assert f"waits for the GPU at {__file__}" in caplog.text
 
 
-def test_a_failed_capture_leaves_the_gpu_usable(caplog):
-    def twist(values):
-        if torch.cuda.is_current_stream_capturing():
-            values.sum().item()
-        return torch.dropout(values, 0.5, train=True)
-
-    assert_same(regression(lambda: Line(twist), GRAPHS), regression(lambda: Line(twist), EAGER))
-    assert "recording failed" in caplog.text
-
-
 @every_training
 def test_a_resumed_training_equals_an_unbroken_one(train, tmp_path, monkeypatch):
     session = Session("cuda", tmp_path / "checkpoint", 0, graphs=True)
@@ -75,3 +65,15 @@ def test_a_model_trained_on_a_gpu_runs_on_the_cpu(rng):
     np.testing.assert_allclose(
         *(restore(model, fit.weights).move(*points) for fit in fits), atol=0.1
     )
+
+
+def test_a_failed_capture_leaves_the_gpu_usable(caplog):
+    """It comes last, in case torch can record nothing more in this process."""
+
+    def twist(values):
+        if torch.cuda.is_current_stream_capturing():
+            values.sum().item()
+        return torch.dropout(values, 0.5, train=True)
+
+    assert_same(regression(lambda: Line(twist), GRAPHS), regression(lambda: Line(twist), EAGER))
+    assert "recording failed" in caplog.text

@@ -50,6 +50,8 @@ rule pretrain:
         manifest="results/store/pretrain/{job}/manifest.json",
     log:
         "results/store/logs/pretrain/{job}.log",
+    wildcard_constraints:
+        job=RUN.job_pattern(on_gpu=False),
     priority: 3
     conda:
         "../../envs/conda.yaml"
@@ -62,15 +64,27 @@ rule pretrain:
         "exec {params.launcher:q} pretrain/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
-# The same for the autoencoders that train on a GPU.
-use rule pretrain as pretrain_gpu with:
+rule pretrain_gpu:
+    """The same on a GPU. It is a rule of its own, so that a profile can address it alone."""
+    input:
+        data=RUN.needed("data"),
+    output:
+        autoencoder="results/store/pretrain/{job}/model.safetensors",
+        manifest="results/store/pretrain/{job}/manifest.json",
+    log:
+        "results/store/logs/pretrain/{job}.log",
     wildcard_constraints:
-        job=RUN.gpu_jobs,
+        job=RUN.job_pattern(on_gpu=True),
+    priority: 3
+    conda:
+        "../../envs/conda.yaml"
+    threads: RUN.threads
     resources:
         **RUN.gpu_resources,
-
-
-ruleorder: pretrain_gpu > pretrain
+    params:
+        launcher=RUN.launcher,
+    shell:
+        "exec {params.launcher:q} pretrain/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
 rule encode:

@@ -12,6 +12,8 @@ rule train:
         manifest="results/store/train/{job}/manifest.json",
     log:
         "results/store/logs/train/{job}.log",
+    wildcard_constraints:
+        job=RUN.job_pattern(on_gpu=False),
     priority: 1
     conda:
         "../../envs/conda.yaml"
@@ -24,16 +26,29 @@ rule train:
         "exec {params.launcher:q} train/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
-# The same for the trainings that go to a GPU, so that a profile can address those alone.
-use rule train as train_gpu with:
+rule train_gpu:
+    """The same on a GPU. It is a rule of its own, so that a profile can address it alone."""
+    input:
+        tasks=RUN.needed("tasks"),
+        source=RUN.needed("source"),
+        autoencoder=RUN.needed("autoencoder"),
+    output:
+        model="results/store/train/{job}/model.safetensors",
+        manifest="results/store/train/{job}/manifest.json",
+    log:
+        "results/store/logs/train/{job}.log",
     wildcard_constraints:
-        job=RUN.gpu_jobs,
+        job=RUN.job_pattern(on_gpu=True),
     priority: 3
+    conda:
+        "../../envs/conda.yaml"
+    threads: RUN.threads
     resources:
         **RUN.gpu_resources,
-
-
-ruleorder: train_gpu > train
+    params:
+        launcher=RUN.launcher,
+    shell:
+        "exec {params.launcher:q} train/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
 rule evaluate:

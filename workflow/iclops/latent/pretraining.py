@@ -16,7 +16,7 @@ from iclops.latent.settings import AutoencoderSettings
 from iclops.training.loop import Recipe, Session, optimise
 from iclops.training.networks import load_state, seeded, state_of
 from iclops.training.objective import Objective
-from iclops.training.validation import training_count
+from iclops.training.settings import training_count
 
 
 def pretrain(

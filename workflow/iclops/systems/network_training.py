@@ -20,8 +20,7 @@ from iclops.systems.prompts import Prompts, standard_rows
 from iclops.training.loop import Recipe, Session, optimise
 from iclops.training.networks import load_state, seeded
 from iclops.training.objective import Objective
-from iclops.training.settings import OptimiserName
-from iclops.training.validation import training_count
+from iclops.training.settings import OptimiserName, training_count
 
 _QUERIES = 4
 _ROUNDING = 1e-24  # below this the loss is rounding error, and its logarithm is noise

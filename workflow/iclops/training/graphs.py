@@ -65,7 +65,11 @@ class Replayer:
     def _record(self, graph: _Graph) -> Tensor:
         """A failed capture can leave CUDA unusable, so a rehearsal looks for obstacles first."""
         update = partial(self._trainer.update, *graph.buffers)
+        buffers = list(self._trainer.buffers())
         loss, can_record = self._recorder.rehearse(update)
+        if list(map(id, buffers)) != list(map(id, self._trainer.buffers())):
+            log.warning("no CUDA graph: the network replaces a buffer, and does not write into it")
+            can_record = False
         if not can_record:
             self._give_up()
             return loss

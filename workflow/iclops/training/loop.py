@@ -60,10 +60,9 @@ def optimise(network: nn.Module, objective: Objective, recipe: Recipe, session: 
         with cuda.running_on(torch.device(session.device), session.deterministic):
             return _train(network, start, objective, recipe, session)
     except RuntimeError as error:
-        if not (session.deterministic and "deterministic implementation" in str(error)):
+        if not (session.deterministic and "deterministic" in str(error)):
             raise
-        operation = str(error).split()[0]
-    log.warning("equal runs will differ by rounding: %s has no deterministic kernel", operation)
+        log.warning("equal runs will differ by rounding: %s", str(error).partition(", but")[0])
     looser = replace(session, deterministic=False)
     return optimise(load_state(network, start), objective, recipe, looser)
 

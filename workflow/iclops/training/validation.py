@@ -2,6 +2,8 @@
 
 import logging
 import math
+from collections.abc import Iterator
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -17,13 +19,6 @@ _CHECKS = 20
 _BATCHES = 32
 
 
-def training_count(count: int, share: float, what: str) -> int:
-    """How many of `count` things are left for training, once this share is set aside."""
-    if share and count < 2:
-        raise IclopsError(f"validation needs at least two {what}, and there is only one")
-    return count - max(1, round(share * count)) if share else count
-
-
 class Validation(nn.Module):
     """Scores the network on the same batches at evenly spaced steps, the last one included.
 
@@ -36,11 +31,15 @@ class Validation(nn.Module):
         super().__init__()
         self.steps = sorted({math.ceil(steps * (1 + check) / _CHECKS) for check in range(_CHECKS)})
         self.register_buffer("losses", torch.full([len(self.steps)], math.inf, dtype=torch.float64))
-        live = list(trainer.network.state_dict().values())
-        self._pairs = [(tensor, tensor.to("cpu", copy=True)) for tensor in live]
-        for index, (_, best) in enumerate(self._pairs):
-            self.register_buffer(f"best_{index}", best)
-        self._score = lambda: _mean_loss(trainer, sample, seed)
+        self._score = partial(_mean_loss, trainer, sample, seed)
+        self._network_state = trainer.network.state_dict
+        self.best = nn.Module()
+        for index, tensor in enumerate(trainer.network.state_dict().values()):
+            self.best.register_buffer(str(index), tensor.to("cpu", copy=True))
+
+    def _pairs(self) -> Iterator[tuple[Tensor, Tensor]]:
+        """The network's tensors are looked up each time, since it may replace a buffer."""
+        return zip(self._network_state().values(), self.best.buffers(), strict=True)
 
     def after_step(self, done: int) -> None:
         if done not in self.steps:
@@ -48,7 +47,7 @@ class Validation(nn.Module):
         loss = self._score()
         log.info("step %d, validation loss %.4g", done, loss)
         if loss < self.losses.min():
-            for live, best in self._pairs:
+            for live, best in self._pairs():
                 best.copy_(live)
         self.losses[self.steps.index(done)] = loss
 
@@ -56,7 +55,7 @@ class Validation(nn.Module):
         """Put the best weights into the network, and give the step that they are from."""
         if not self.losses.isfinite().any():
             raise IclopsError("training diverged: the loss on the validation tasks is never finite")
-        for live, best in self._pairs:
+        for live, best in self._pairs():
             live.copy_(best)
         step = self.steps[int(self.losses.argmin())]
         log.info("keeping the weights of step %d", step)

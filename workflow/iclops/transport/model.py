@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from iclops.common.components import Component
 from iclops.common.settings import Count, Mix, Positive, Settings, TaskCount, refuse
-from iclops.training.settings import OptimiserName, ValidationShare
+from iclops.training.settings import LAUNCH_SECONDS, OptimiserName, ValidationShare
 
 if TYPE_CHECKING:
     from torch import nn
@@ -24,7 +24,7 @@ class TransportModel(Component):
     standardised: ClassVar[bool] = True
     """Whether the network sees points centred and scaled by the training tasks."""
     gains_from_gpu: ClassVar[bool] = True
-    launch_seconds: ClassVar[float] = 0.013
+    launch_seconds: ClassVar[float] = LAUNCH_SECONDS
     """The time that Python takes to launch the kernels of one training step on a GPU."""
 
     architecture: str

@@ -64,6 +64,10 @@ class Pools:
         size = int(self.sizes[task])
         return self.starts[task] + np.resize(rng.choice(size, min(size, count), False), count)
 
+    def draw(self, rng: np.random.Generator, tasks: np.ndarray, count: int) -> np.ndarray:
+        """Samples of these tasks, of shape (tasks, count, dim)."""
+        return self.samples.take([self.pick(rng, task, count) for task in tasks], axis=0)
+
 
 def draw_tasks(family: TransportFamily, rng: np.random.Generator, count: int) -> list[Arrays]:
     return [family.draw(rng) for _ in range(count)]

@@ -1,6 +1,7 @@
 """Train a transport model on cost / λ + MMD², the paper's equation 5 divided by λ."""
 
 import logging
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from iclops.common.streams import stream
 from iclops.training.loop import Recipe, Session, optimise
 from iclops.training.networks import seeded
 from iclops.training.objective import Objective
-from iclops.training.validation import training_count
+from iclops.training.settings import training_count
 from iclops.transport.mmd import mmd2
 from iclops.transport.model import TransportModel, TransportTraining
 from iclops.transport.tasks import Pools, Source
@@ -52,11 +53,12 @@ def train(
         transport_map.standardise(source, pools, seed)
     penalty = settings.penalty or derived_penalty(source.dim)
     log.info("λ = %.4g", penalty)
-    objective = Objective(
-        _Sampler(transport_map, settings, source, pools),
-        partial(_LOSSES[settings.loss], penalty=penalty),
-        _Sampler(transport_map, settings, source, validation) if validation else None,
-    )
+    sampler = partial(_Sampler, transport_map, settings, source)
+    objective = Objective(sampler(pools), partial(_LOSSES[settings.loss], penalty=penalty))
+    if validation:
+        # A class's few validation samples would repeat, and so be both prompt and reference.
+        held_out = sampler(pools, references=validation) if classes else sampler(validation)
+        objective = replace(objective, sample_validation=held_out)
     recipe = Recipe(settings.step_count(len(pools)), settings.rate, settings.optimiser, seed)
     return optimise(transport_map, objective, recipe, session)
 
@@ -78,26 +80,41 @@ def _split(pools: Pools, share: float, classes: bool) -> tuple[Pools, Pools | No
 
 
 class _Sampler:
+    """A task's prompt and its references are different samples of its pool, unless given apart."""
+
     def __init__(
-        self, transport_map: TransportMap, settings: TransportTraining, source: Source, pools: Pools
+        self,
+        transport_map: TransportMap,
+        settings: TransportTraining,
+        source: Source,
+        pools: Pools,
+        references: Pools | None = None,
     ) -> None:
-        self.settings, self.source, self.pools = settings, source, pools
-        samples = torch.tensor(pools.samples, dtype=torch.float32)
-        self.targets = transport_map.from_target(samples).numpy()
+        self.settings, self.source = settings, source
+        self.pools = _in_standard_units(transport_map, pools)
+        self.references = references and _in_standard_units(transport_map, references)
         self.prepare = getattr(transport_map.network, "prepare_on_cpu", None)
 
     def __call__(self, rng: np.random.Generator) -> Batch:
         settings, pools = self.settings, self.pools
         length = int(rng.choice(settings.prompt_length.mix))
         tasks = rng.choice(len(pools), settings.batch, replace=len(pools) < settings.batch)
-        count = length + settings.references(length)
-        picks = np.stack([pools.pick(rng, task, count) for task in tasks])
-        targets = torch.from_numpy(self.targets.take(picks, axis=0))
+        compared = settings.references(length)
+        if self.references:
+            parts = pools.draw(rng, tasks, length), self.references.draw(rng, tasks, compared)
+            targets = torch.from_numpy(np.concatenate(parts, axis=1))
+        else:
+            targets = torch.from_numpy(pools.draw(rng, tasks, length + compared))
         # The quadratic loss has the source's moments in closed form.
         drawn = 0 if settings.loss == "quadratic" else length + settings.queries
         sources = self.source.sample(rng, settings.batch, drawn)
         prepared = self.prepare(targets[:, :length]) if self.prepare else ()
         return Batch(torch.tensor(sources, dtype=torch.float32), targets, length, prepared)
+
+
+def _in_standard_units(transport_map: TransportMap, pools: Pools) -> Pools:
+    samples = transport_map.from_target(torch.tensor(pools.samples, dtype=torch.float32))
+    return Pools(samples.numpy(), pools.sizes)
 
 
 def _loss_by_mmd(transport_map: TransportMap, batch: Batch, penalty: float) -> Tensor:

@@ -69,6 +69,8 @@ class Study(Settings):
     """[Where networks train](training.md#which-device). `auto` takes a GPU where it is quicker."""
     cuda_graphs: bool = False
     """Replay a GPU's training steps as [CUDA graphs](training.md#cuda-graphs)."""
+    deterministic: bool = True
+    """Keep a GPU to the kernels that [repeat exactly](training.md#precision-and-repeatability)."""
     data_dir: str | None = None
     """A folder searched for data sets, before `ICLOPS_DATA` and before any download."""
     mirrors: dict[str, Annotated[tuple[str, ...], Listed, Field(min_length=1)]] = {}

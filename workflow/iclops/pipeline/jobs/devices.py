@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 SHARES = 4
 """How many small trainings one card takes at a time."""
 
+_BUSY_SECONDS = 5
+
 
 class Device(NamedTuple):
     torch_name: str
@@ -39,10 +41,11 @@ class Survey(NamedTuple):
     def remark(self) -> str:
         if not self.faults:
             return "torch finds no GPU here"
-        return (
-            f"torch cannot use a GPU here ({'; '.join(self.faults)}); "
-            "docs/training.md says how to install another build"
-        )
+        causes = "; ".join(self.faults)
+        remark = f"torch cannot use a GPU here ({causes})"
+        if "driver" in causes or "kernel" in causes:
+            remark += "; docs/training.md says how to install another build"
+        return remark
 
     def insist(self) -> None:
         """Fail, as `device: cuda` should, unless there is a GPU."""
@@ -104,8 +107,13 @@ def claim_device(setting: str, shared: bool = False) -> Iterator[Device]:
             if not (fault := _fault(gpu)):
                 yield gpu
                 return
-        found.gpus.remove(gpu)
-        found.faults.append(fault)
+        if "busy" in fault:  # a card can be set to serve one process at a time
+            log.info("%s%s, which another process holds", WAITING, gpu.name)
+            found.gpus.append(found.gpus.pop(found.gpus.index(gpu)))
+            time.sleep(_BUSY_SECONDS)
+        else:
+            found.gpus.remove(gpu)
+            found.faults.append(fault)
     if setting == "cuda":
         found.insist()
     if setting == "auto":

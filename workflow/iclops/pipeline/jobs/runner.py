@@ -108,8 +108,8 @@ def _compute(address: str, spec: dict[str, Any], sources: dict[str, Any], spent:
         log.info("%s on %s", spec["entry"].rpartition(".")[2], device.name)
         inputs = {name: store.folder(source) for name, source in spec["inputs"].items()}
         every = float(os.environ.get("ICLOPS_CHECKPOINT_SECONDS", 60))
-        graphs = device != CPU and spec["cuda_graphs"]
-        job = Job(inputs, out, scratch, device.torch_name, every, graphs)
+        options = {} if device == CPU else spec["gpu_options"]
+        job = Job(inputs, out, scratch, device.torch_name, every, **options)
         started = time.perf_counter()
         try:
             validated(run)(job, **spec["arguments"])

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from iclops.training.settings import LAUNCH_SECONDS
+
 QUICK_CORE_FLOPS = 1e11  # in float32
 _FLOPS = 1e10  # of one slow core
 _LARGE_STEP = 2e10
@@ -15,7 +17,7 @@ class Workload:
     steps: int
     core_seconds: float
     """A step's time on one quick core."""
-    launch_seconds: float = 0.013
+    launch_seconds: float = LAUNCH_SECONDS
     """The time that Python takes to launch a step's kernels on a GPU."""
     speedup: float = 300
     """How many cores a modest GPU equals at this arithmetic."""
@@ -29,12 +31,10 @@ class Needs:
     runtime: int = 5
     """The time limit, in minutes."""
     threads: int = 1
-    gpu: int = 0
-    """1 if the step can run on a GPU. `placement.py` decides whether it does."""
     seconds: float = 0.3
     """The likely time on a CPU. The progress bar starts from it, and corrects it as jobs end."""
     workload: Workload | None = None
-    """For a step that can run on a GPU, unless it trains a user's network of unknown size."""
+    """For a step that can run on a GPU. `placement.py` decides whether it does."""
 
 
 def needs(size: float = 0, flops: float = 0, torch: bool = False, step_flops: float = 0) -> Needs:

@@ -30,7 +30,7 @@ class OnGpu(NamedTuple):
 
 def for_gpu_rules(steps: dict[str, Needs], study: Study) -> dict[str, OnGpu]:
     """The steps that the config sends to a GPU or, with `auto`, that one alone would speed up."""
-    able = {address: _on_gpu(each, study) for address, each in steps.items() if each.gpu}
+    able = {address: _on_gpu(each, study) for address, each in steps.items() if each.workload}
     if study.device == "auto":
         return {a: job for a, job in able.items() if _is_quicker(steps[a], job, rivals=1)}
     return able if study.device == "cuda" else {}
@@ -52,18 +52,17 @@ def on_machine(steps: dict[str, Needs], study: Study, machine: Machine) -> dict[
 
 def _is_quicker(needs: Needs, job: OnGpu, rivals: int) -> bool:
     """Whether a GPU does this many such jobs in turn before CPUs do them side by side."""
-    if needs.workload is None:
-        return True
+    assert needs.workload is not None
     on_cpu = needs.workload.steps * needs.workload.core_seconds / needs.threads
     return rivals * job.needs.seconds < on_cpu
 
 
 def _on_gpu(needs: Needs, study: Study) -> OnGpu:
-    asked = replace(needs, threads=1, mem_mb=needs.mem_mb + _CUDA_MB)
-    if (work := needs.workload) is None:
-        return OnGpu(asked, shared=False)
+    work = needs.workload
+    assert work is not None
     busy = _GAP_SECONDS + work.core_seconds / work.speedup
     step = busy if study.cuda_graphs and work.replayable else max(busy, work.launch_seconds)
     seconds = _START_SECONDS + work.steps * step
     idle = SHARES * work.steps * busy <= seconds
-    return OnGpu(replace(asked, seconds=seconds), idle and needs.mem_mb <= _SHARING_MB)
+    asked = replace(needs, threads=1, mem_mb=needs.mem_mb + _CUDA_MB, seconds=seconds)
+    return OnGpu(asked, idle and needs.mem_mb <= _SHARING_MB)

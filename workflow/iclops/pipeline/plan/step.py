@@ -107,7 +107,7 @@ class Step:
             "origin": self.origin,
             "expected_contents": self.same_as and self.same_as.contents,
             "device": "cpu",
-            "needs": asdict(self.needs) | {"gpu": 0},
+            "needs": asdict(self.needs),
         }
 
     @cached_property

@@ -64,7 +64,8 @@ class Plan:
         spec = step.spec(self.addresses) | {"purpose": purpose}
         if on_gpu:
             spec["device"], spec["needs"] = settings.device, asdict(on_gpu.needs)
-            spec["shares_gpu"], spec["cuda_graphs"] = on_gpu.shared, settings.cuda_graphs
+            spec["shares_gpu"] = on_gpu.shared
+            spec["gpu_options"] = settings.model_dump(include={"cuda_graphs", "deterministic"})
         return spec
 
     def preflight(self, pending: Collection[str], downloads: bool = False) -> None:

@@ -10,13 +10,16 @@ from iclops.common.errors import IclopsError
 from iclops.pipeline import store
 
 
-def check_python() -> None:
+def adjust(settings: Any, specs: Mapping[str, Any], on_gpu: Mapping[str, Any]) -> None:
+    """`settings` are the executor's. `specs` and `on_gpu` have the steps by their addresses."""
     # Snakemake puts this path into each job's command without quotes.
     if " " in sys.executable:
         raise IclopsError(
             f"cluster jobs cannot start {sys.executable}; "
             "install iclops in an environment with no space in its path"
         )
+    choose_status_command(settings)
+    even_out_arrays(settings, specs, on_gpu)
 
 
 def choose_status_command(settings: Any) -> None:

@@ -21,15 +21,14 @@ from iclops.common.errors import IclopsError
 from iclops.pipeline import locks, store
 from iclops.pipeline.config.study import LoadedStudy
 from iclops.pipeline.jobs import forks
-from iclops.pipeline.jobs.devices import SHARES, Survey, survey_apart
+from iclops.pipeline.jobs.devices import SHARES, survey_apart
 from iclops.pipeline.plan import placement
 from iclops.pipeline.plan.state import CacheState
 from iclops.pipeline.plan.study import plan
 from iclops.pipeline.publish import records
 from iclops.pipeline.publish.publications import Publications
-from iclops.pipeline.run import cluster, environment, stamps, summary
+from iclops.pipeline.run import cluster, environment, overrides, stamps, summary
 from iclops.pipeline.run.environment import plain_exit
-from iclops.pipeline.run.overrides import with_twins
 from iclops.pipeline.run.progress import Progress
 from iclops.pipeline.run.request import Request, load_as_module
 from iclops.pipeline.run.watcher import Watcher, hush_preamble
@@ -60,7 +59,7 @@ class Session:
         self.publications = Publications(self.plan)
         self.publications.check_folder_is_ours()
         self.gpu_jobs = placement.for_gpu_rules(self.plan.needs, study.settings)
-        self._survey = Survey([], [])
+        self._twins = overrides.twin_names(workflow)
         self._place(self.gpu_jobs)
         self._look()
         wanted = self._steps_of(self.chosen) if self.chosen else self.plan.steps.keys()
@@ -107,9 +106,10 @@ class Session:
             with plain_exit():
                 resources.enter_context(locks.lock_results())
                 if executor.local_exec:
-                    self._suit_machine()
+                    # It protects a cluster's queue, and its timers take a tenth of a long run.
+                    self.workflow.scheduling_settings.max_jobs_per_timespan = None
                 else:
-                    self._suit_cluster(options["executor_settings"])
+                    cluster.adjust(options["executor_settings"], self.specs, self.gpu_jobs)
                 self._prepare()
             watcher = Watcher(self.workflow, partial(self._begin, resources), self.request.brief)
             try:
@@ -126,8 +126,7 @@ class Session:
 
     def _choose_targets(self, dry: bool) -> None:
         settings, outputs = self.workflow.dag_settings, self.publications.experiment_outputs
-        for option in ("forcerun", "until", "omit_from", "allowed_rules"):
-            setattr(settings, option, with_twins(getattr(settings, option) or (), self.workflow))
+        overrides.share_selection(settings, self._twins)
         settings.targets = {*settings.targets, *(outputs[name].main_file for name in self.chosen)}
         # A real run drops unsound steps from the store, which a dry one may not.
         forced = self._redone() | (self._unsound() & self.state.pending if dry else set())
@@ -145,26 +144,6 @@ class Session:
         targets = [Path(target).resolve() for target in self.workflow.dag_settings.targets]
         names = [folders.get(path.parent) or folders.get(path.parent.parent) for path in targets]
         return unsound & self._steps_of(names) if names and all(names) else unsound
-
-    def _suit_machine(self) -> None:
-        """Let Snakemake start only the GPU jobs that there is room for, so that none idles."""
-        # This limit protects a cluster's queue, and its timers take a tenth of a long local run.
-        self.workflow.scheduling_settings.max_jobs_per_timespan = None
-        settings, options = self.plan.study.settings, self.workflow.dag_settings
-        may_run = self.specs.keys() if options.forceall or options.forcerun else self.state.pending
-        if may_run and (settings.device == "cuda" or not self.gpu_jobs.keys().isdisjoint(may_run)):
-            self._survey = survey_apart()
-        cards = len(self._survey.gpus)
-        machine = placement.Machine(self.workflow.cores, cards)
-        if self.gpu_jobs:
-            self._place(placement.on_machine(self.plan.needs, settings, machine))
-        if cards:
-            self.workflow.register_resource("gpu_shares", SHARES * cards)
-
-    def _suit_cluster(self, executor_settings: Any) -> None:
-        cluster.check_python()
-        cluster.choose_status_command(executor_settings)
-        cluster.even_out_arrays(executor_settings, self.specs, self.gpu_jobs)
 
     def _prepare(self) -> None:
         """Do what only a real run may, and only while it holds the lock."""
@@ -191,16 +170,33 @@ class Session:
         steps = [address for address in addresses if address in self.specs]
         with plain_exit():
             self.plan.preflight(set(steps), downloads=True)
-            if steps and local and self.plan.study.settings.device == "cuda":
-                self._survey.insist()
-        if self._survey.faults:
-            instead = "the other GPUs" if self._survey.gpus else "the CPU"
-            print(f"iclops: {self._survey.remark()}. This run uses {instead}.", file=sys.stderr)
+            if steps and local:
+                self._use_local_gpus(steps)
         many = len(steps) >= forks.WORTHWHILE_JOBS
         if many and local and not environment.deployments(self.workflow):
             resources.enter_context(forks.forking_server(environment.launcher(self.workflow)))
         specs = {address: self.specs.get(address) for address in addresses}
         return Progress(self.plan.study.name, specs)
+
+    def _use_local_gpus(self, steps: list[str]) -> None:
+        """Let Snakemake start only the GPU jobs that there is room for, so that none idles."""
+        settings = self.plan.study.settings
+        if settings.device != "cuda" and self.gpu_jobs.keys().isdisjoint(steps):
+            return
+        found = survey_apart()
+        if settings.device == "cuda":
+            found.insist()
+        if found.faults:
+            instead = "the other GPUs" if found.gpus else "the CPU"
+            print(f"iclops: {found.remark()}. This run uses {instead}.", file=sys.stderr)
+        machine = placement.Machine(self.workflow.cores, len(found.gpus))
+        self._place(placement.on_machine(self.plan.needs, settings, machine))
+        for address in self.gpu_jobs:
+            store.write_json(store.spec_path(address), self.specs[address])
+        if found.gpus and self.workflow.global_resources.get("gpu_shares").value is None:
+            shares = SHARES * len(found.gpus)
+            self.workflow.register_resource("gpu_shares", shares)
+            self.workflow.scheduler.global_resources["gpu_shares"] = shares  # or none is counted
 
     def _finish(self, watcher: Watcher) -> None:
         """Bring the report up to date with a run of part of the study, and say how it went."""

@@ -11,7 +11,7 @@ from iclops.pipeline import store
 from iclops.pipeline.jobs.devices import SHARES
 from iclops.pipeline.publish.outputs import Outputs
 from iclops.pipeline.run.environment import OUTPUTS_VARIABLE, launcher, plain_exit
-from iclops.pipeline.run.overrides import asks_by_gres, extend_to_twins
+from iclops.pipeline.run.overrides import asks_by_gres, share_resources
 
 # Every cluster job reads this file twice, so what only planning needs is imported late.
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class Run:
         """The files of the study as a whole."""
         self._gpu_jobs: list[str] = []
         self._session: Session | None = None
-        extend_to_twins(workflow)
+        share_resources(workflow)
         if workflow.is_main_process:
             from iclops.pipeline.run.session import session_of
 
@@ -81,23 +81,24 @@ class Run:
 
         return {"mem_mb": mem_mb, "runtime": runtime, "tasks": 1}
 
-    @property
-    def gpu_jobs(self) -> str:
-        """A pattern for the wildcard `job` that only the steps of the GPU rules match."""
-        hashes = [address.rpartition("-")[2] for address in self._gpu_jobs]
-        return f"[^/]+-(?:{'|'.join(hashes) or '(?!)'})"
+    def job_pattern(self, on_gpu: bool) -> str:
+        """The values of the wildcard `job` that belong to the GPU rules, or to their twins."""
+        hashes = "|".join(address.rpartition("-")[2] for address in self._gpu_jobs) or "(?!)"
+        return f"[^/]+-(?{'=' if on_gpu else '!'}{hashes})[0-9a-f]{{20}}"
 
     @property
     def gpu_resources(self) -> dict[str, Any]:
         """What a job of a GPU rule asks for. On a machine without a GPU, it asks for none."""
 
         def gpu(wildcards: Any, rulename: str) -> int | None:
-            wanted = self._job(wildcards.job)["needs"]["gpu"]
+            wanted = self._job(wildcards.job)["device"] != "cpu"
             return 1 if wanted and not asks_by_gres(self.workflow, rulename) else None
 
         def gpu_shares(wildcards: Any) -> int | None:
             spec = self._job(wildcards.job)
-            return (1 if spec["shares_gpu"] else SHARES) if spec["needs"]["gpu"] else None
+            if spec["device"] == "cpu":
+                return None
+            return 1 if spec["shares_gpu"] else SHARES
 
         # `tasks_per_gpu` keeps `--ntasks-per-gpu` out of sbatch, which some clusters refuse.
         resources = {**self.resources, "gpu": gpu, "gpu_shares": gpu_shares, "tasks_per_gpu": 0}

@@ -13,7 +13,8 @@ class Job:
     """Outlives a kill, for state to resume from."""
     device: str
     checkpoint_seconds: float
-    cuda_graphs: bool
+    cuda_graphs: bool = False
+    deterministic: bool = True
 
     def numbered(self, prefix: str) -> list[Path]:
         """The inputs called `prefix 0`, `prefix 1` and so on."""

@@ -4,4 +4,6 @@ from iclops.training.loop import Session
 
 def session(job: Job) -> Session:
     checkpoint = job.scratch / "checkpoint.safetensors"
-    return Session(job.device, checkpoint, job.checkpoint_seconds, job.cuda_graphs)
+    return Session(
+        job.device, checkpoint, job.checkpoint_seconds, job.cuda_graphs, job.deterministic
+    )

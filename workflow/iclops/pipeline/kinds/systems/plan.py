@@ -5,18 +5,19 @@ from functools import partial
 from typing import Any
 
 from iclops.common.errors import IclopsError
-from iclops.common.own_code import is_own
 from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.problems import ConfigProblem
 from iclops.pipeline.config.schema import Study
 from iclops.pipeline.kinds.systems.schema import SystemsPoint
 from iclops.pipeline.plan.needs import QUICK_CORE_FLOPS, Workload, needs
+from iclops.pipeline.plan.own_networks import own_weights
 from iclops.pipeline.plan.step import Step, numbered
 from iclops.report.wording import sweep_figure_name
 from iclops.systems.covariance import Whitening
 from iclops.systems.covariates.smooth import Smooth
 from iclops.systems.families.elliptic import Elliptic
 from iclops.systems.model import SystemModel
+from iclops.training.settings import LAUNCH_SECONDS
 
 _STEPS = "iclops.pipeline.kinds.systems.steps"
 _GPU_SIZE = 128  # smaller matrices gain nothing from a GPU
@@ -66,7 +67,7 @@ def train(study: Study, point: Point, seed: int) -> Step:
         flops = train.steps * (train.batch * 40 * size**3 + 1e8)
         cost = needs(28 * entries + 200 * train.batch * size**2, flops, torch=True)
         if size >= _GPU_SIZE:
-            cost = replace(cost, gpu=1, workload=_workload(settings))
+            cost = replace(cost, workload=_workload(settings))
     else:
         adam = train.optimiser == "adam"
         cost = needs(12 * entries + 24 * 1024 * size**2, 10 * train.steps * entries, torch=adam)
@@ -82,14 +83,13 @@ def train(study: Study, point: Point, seed: int) -> Step:
     )
 
 
-def _workload(settings: SystemsPoint) -> Workload | None:
+def _workload(settings: SystemsPoint) -> Workload:
     """The prompts are drawn on the CPU either way, and most GPUs are slow in float64."""
-    if is_own(settings.model.architecture):
-        return None
     size, train = settings.tasks.size, settings.train
     drawing = 1e-8 * train.batch * size**2
-    arithmetic = 20 * train.batch * size**3 / (QUICK_CORE_FLOPS / 2)
-    return Workload(train.steps, drawing + arithmetic, drawing + 0.013, 10, replayable=False)
+    flops = train.batch * (20 * size**3 + 6 * size * (own_weights(settings.model, size) or 0))
+    on_core = drawing + flops / (QUICK_CORE_FLOPS / 2)
+    return Workload(train.steps, on_core, drawing + LAUNCH_SECONDS, speedup=10, replayable=False)
 
 
 def evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: int) -> Step:

@@ -17,12 +17,12 @@ from iclops.pipeline.config.problems import ConfigProblem
 from iclops.pipeline.config.schema import Study
 from iclops.pipeline.kinds.transport.schema import TRANSPORT_BASELINES, TransportPoint
 from iclops.pipeline.plan.needs import QUICK_CORE_FLOPS, Workload, needs
+from iclops.pipeline.plan.own_networks import own_weights
 from iclops.pipeline.plan.readings import settled
 from iclops.pipeline.plan.step import Step, numbered
 from iclops.report.wording import sweep_figure_name
 from iclops.transport.families.dataset import Classes
 from iclops.transport.family import TransportFamily
-from iclops.transport.model import TransportModel
 
 _STEPS = "iclops.pipeline.kinds.transport.steps"
 _READ_AHEAD = 2 * 10**8  # bytes of a user's file that are checked before the run starts
@@ -96,7 +96,7 @@ def _data(study: Study, tasks: Classes) -> dict[str, Step]:
         f"{_STEPS}.pretrain",
         {"latent_dim": tasks.code_size, "settings": settings, "held_out": _held_out(tasks)},
         {"data": load},
-        replace(cost, gpu=1, workload=Workload(int(steps), step_seconds)),
+        replace(cost, workload=Workload(int(steps), step_seconds)),
     )
     cost = needs(size + 2e6 * widest, 400 * step_flops, torch=True)
     encode = Step("encode", f"{_STEPS}.encode", {}, {"data": load, "autoencoder": pretrain}, cost)
@@ -137,14 +137,14 @@ def train(study: Study, point: Point, seed: int) -> Step:
     width, tokens = model.hidden_width(dim), 2 * train.prompt_length.longest + train.queries
     steps, step_flops = train.step_count(count), model.step_flops(dim, train)
     size += 200 * width**2 + 120 * train.batch * tokens * width
-    cost = needs(size, steps * (step_flops + 1e8), torch=True)
-    if width >= 512:  # only wide layers gain from more threads, whatever the architecture
-        as_transformer = TransportModel.step_flops(model, dim, train)
-        cost = needs(size, steps * (step_flops + 1e8), True, as_transformer)
+    # Only wide layers gain from more threads.
+    wide_flops = train.batch * tokens * width * (50 * width + 12 * tokens) if width >= 512 else 0
+    cost = needs(size, steps * (step_flops + 1e8), True, wide_flops)
     if model.gains_from_gpu:
+        if (weights := own_weights(model, dim)) is not None:
+            step_flops = 3 * weights * train.batch * tokens  # as if each weight met half the tokens
         workload = Workload(steps, step_flops / QUICK_CORE_FLOPS, model.launch_seconds)
-        size_is_known = type(model).hidden_width is not TransportModel.hidden_width
-        cost = replace(cost, gpu=1, workload=workload if size_is_known else None)
+        cost = replace(cost, workload=workload)
     return Step(
         "train",
         f"{_STEPS}.train_transport",

@@ -29,6 +29,7 @@ from iclops.systems.family import AnySystems
 from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.one_layer.population import population_minimiser
 from iclops.trained.systems import TrainedSolver
+from iclops.training.settings import training_count
 
 log = logging.getLogger(__name__)
 
@@ -76,8 +77,9 @@ def run(
         scores += [(shift, s) for s in evaluate(methods + ridge, operators, law, lengths, seed)]
 
     operators = read_array(job.inputs["tasks"], "operators.0")
-    found = list(_about_training(models, training_matrices))
-    if distinct := tasks.distinct_training_tasks():
+    distinct = tasks.distinct_training_tasks()
+    found = list(_about_training(models, training_matrices, distinct))
+    if distinct:
         found.append(Score("transformer", "distinct_tasks", None, Estimate(distinct, 0.0)))
     if excess:
         found += _excess(models, methods, operators)
@@ -96,7 +98,9 @@ def run(
     write_scores(job.out, scores + [("none", score) for score in found], tasks.norm)
 
 
-def _about_training(models: list[TrainedSolver], matrices: np.ndarray) -> Iterator[Score]:
+def _about_training(
+    models: list[TrainedSolver], matrices: np.ndarray, distinct: int | None
+) -> Iterator[Score]:
     @cache
     def certificate(count: int) -> dict[str, float]:
         try:
@@ -108,7 +112,10 @@ def _about_training(models: list[TrainedSolver], matrices: np.ndarray) -> Iterat
         return {"centraliser_dimension": found.centraliser_dimension, gap: found.gap}
 
     for index, model in enumerate(models):
-        facts = certificate(min(diversity.MATRICES, model.description["train_tasks"]))
+        count = model.description["train_tasks"]
+        if share := model.description["train"].get("validation"):
+            count = training_count(min(count, distinct or count), share)
+        facts = certificate(min(diversity.MATRICES, count))
         if diagnostics := getattr(getattr(model.predictor(), "network", None), "diagnostics", None):
             facts = facts | diagnostics()
         for metric, value in facts.items():
