@@ -66,7 +66,8 @@ class Pools:
 
     def draw(self, rng: np.random.Generator, tasks: np.ndarray, count: int) -> np.ndarray:
         """Samples of these tasks, of shape (tasks, count, dim)."""
-        return self.samples.take([self.pick(rng, task, count) for task in tasks], axis=0)
+        picks = np.stack([self.pick(rng, task, count) for task in tasks])
+        return self.samples.take(picks, axis=0)
 
 
 def draw_tasks(family: TransportFamily, rng: np.random.Generator, count: int) -> list[Arrays]:
