@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-from base64 import b64encode
 from importlib import metadata
 from pathlib import Path
 from types import SimpleNamespace
@@ -45,18 +44,6 @@ def test_a_conda_run_is_planned_with_the_environments_versions(monkeypatch):
 def test_lint_finds_nothing(project):
     project.write(tiny_systems())
     assert "in a good condition" in project.run("--lint", "text").text
-
-
-def test_the_report_has_the_jobs_and_the_figures(project):
-    project.write(tiny_systems())
-    project.run()
-    outcome = project.run("--report", "workflow.html")
-    assert not outcome.computed
-    assert "Missing metadata" not in outcome.text
-    page = (project.folder / "workflow.html").read_text()
-    assert '"rule": "generate"' in page
-    figure = (project.folder / "results/study/small/methods.png").read_bytes()
-    assert b64encode(figure).decode()[:2000] in page
 
 
 def test_the_dag_is_the_plan_and_names_experiments_and_seeds(project, monkeypatch):

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from pandas.testing import assert_frame_equal
 
-from support import Project, tiny_systems, tiny_transport
+from support import Project, run_here, tiny_systems, tiny_transport
 
 AFTER_TRAINING = ["draw", "evaluate", "summarise"]
 
@@ -77,12 +77,11 @@ def test_so_does_an_edit_to_a_module_that_it_imports(project):
     assert project.run().computed == [*AFTER_TRAINING, "train"]
 
 
-def test_numbers_depend_on_neither_order_nor_company(finished, tmp_path):
-    other = Project.create(tmp_path)
+def test_numbers_depend_on_neither_order_nor_company(finished, planned, tmp_path):
     sweep = tiny_systems(seeds=[3, 0], train={"tasks": 100, "prompt_length": [30, 100]})
     sweep["test"] |= {"prompt_length": [200, 9, 50]}
-    other.write(tiny_transport(), sweep)
-    other.run()
+    run_here(planned(tiny_transport(), sweep, name="study"))
+    other = Project(tmp_path)
     assert_frame_equal(other.metrics("moved"), finished.metrics("moved"), check_exact=True)
     rows = other.metrics("small").query(
         "seed == 0 & train_prompt_length == 100 & test_prompt_length != 9"

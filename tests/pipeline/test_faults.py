@@ -13,7 +13,15 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from iclops.pipeline import locks, store
-from support import Project, closed_port, is_alive, tiny_systems, tiny_transport, wait_until
+from support import (
+    Project,
+    closed_port,
+    is_alive,
+    run_here,
+    tiny_systems,
+    tiny_transport,
+    wait_until,
+)
 
 
 def wait_for(project, pattern, process):
@@ -21,7 +29,7 @@ def wait_for(project, pattern, process):
     assert process.poll() is None
 
 
-def test_a_killed_run_resumes_and_a_second_one_is_refused(project, tmp_path):
+def test_a_killed_run_resumes_and_a_second_one_is_refused(project, planned, tmp_path):
     experiment = tiny_transport()
     experiment["train"]["steps"] = 600
     project.write(experiment)
@@ -50,10 +58,9 @@ def test_a_killed_run_resumes_and_a_second_one_is_refused(project, tmp_path):
         "resuming after step"
         in next(project.folder.glob(f"{store.STORE}/logs/train/*")).read_text()
     )
-    unbroken = Project.create(tmp_path / "unbroken")
-    unbroken.write(experiment)
-    unbroken.run()
-    assert_frame_equal(project.metrics("moved"), unbroken.metrics("moved"), check_exact=True)
+    run_here(planned(experiment))
+    unbroken = Project(tmp_path).metrics("moved", study="mine")
+    assert_frame_equal(project.metrics("moved"), unbroken, check_exact=True)
 
 
 STUCK = """

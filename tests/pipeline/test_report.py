@@ -1,3 +1,4 @@
+from base64 import b64encode
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -67,3 +68,13 @@ def test_a_network_swept_over_its_prompt_length_gets_a_figure_of_that(planned):
     run_here(planned(tiny_systems(model={"layers": 2}, train=train)))
     figures = {path.stem for path in Path("results/mine/small").glob("*.png")}
     assert figures == {"by-train-prompt-length", "methods", "loss"}
+
+
+def test_snakemakes_report_has_the_jobs_and_the_figures(done):
+    outcome = done.run("--report", "workflow.html")
+    assert not outcome.computed
+    assert "Missing metadata" not in outcome.text
+    page = (done.folder / "workflow.html").read_text()
+    assert '"rule": "generate"' in page
+    figure = (done.folder / "results/study/small/methods.png").read_bytes()
+    assert b64encode(figure).decode()[:2000] in page
