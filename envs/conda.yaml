@@ -6,6 +6,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - h5py==3.16.0
       - Jinja2==3.1.6
       - matplotlib==3.11.2
       - meshio==5.3.5
@@ -13,7 +14,6 @@ dependencies:
       - numpy==2.4.6
       - pandas==3.1.2
       - pillow==13.0.0
-      - pooch==1.9.0
       - POT==0.9.7.post1
       - pyarrow==27.0.0
       - pydantic==2.14.4

@@ -48,7 +48,7 @@ def test_a_newer_or_damaged_file_is_refused(tmp_path, monkeypatch):
     (tmp_path / "cut.safetensors").write_bytes(MODELS[0].read_bytes()[:-8])
     with pytest.raises(iclops.IclopsError, match=r"cut\.safetensors: not a whole"):
         iclops.load(tmp_path / "cut.safetensors")
-    monkeypatch.setattr(weights, "FORMAT_VERSION", 0)
+    monkeypatch.setattr(weights, "MODEL_FORMAT_VERSION", 0)
     with pytest.raises(iclops.IclopsError, match="needs a newer iclops"):
         iclops.load(MODELS[0])
 

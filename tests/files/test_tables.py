@@ -86,7 +86,7 @@ def test_a_pickle_is_never_loaded(tmp_path):
 )
 def test_the_class_column_is_found(tmp_path, text, column):
     (tmp_path / "mine.csv").write_text(text)
-    values, labels = read_labelled(tmp_path / "mine.csv", column)
+    values, labels, *_ = read_labelled(tmp_path / "mine.csv", column)
     assert (values.tolist(), labels.tolist()) == ([[0.5], [2]], ["1", "7"])
 
 
@@ -115,9 +115,9 @@ def test_a_bad_matrix_is_named(tmp_path, value, cause):
 
 def test_odd_names_are_neither_dropped_nor_merged(tmp_path):
     (tmp_path / "a.csv").write_text("class,400,500\n#1,0.5,2\n#2,1,3\n")
-    values, labels = read_labelled(tmp_path / "a.csv", None)
+    values, labels, *_ = read_labelled(tmp_path / "a.csv", None)
     assert (values.tolist(), labels.tolist()) == ([[0.5, 2], [1, 3]], ["#1", "#2"])
     table = pd.DataFrame({"id": [7, 9], "x": [0.5, 1], "label": [1000001, 1000002]})
     table.set_index("id").to_parquet(tmp_path / "a.parquet")
-    values, labels = read_labelled(tmp_path / "a.parquet", None)
+    values, labels, *_ = read_labelled(tmp_path / "a.parquet", None)
     assert (values.tolist(), labels.tolist()) == ([[0.5], [1]], ["1000001", "1000002"])

@@ -98,10 +98,8 @@ def test_a_readers_edit_trains_nothing_while_it_loads_the_same(from_files, tmp_p
     # The earlier load's key can be computed again, by the present reader.
     assert "load" in project.iclops("run", "study.yaml", "--redo", "table").computed
 
-    project.edit(
-        "files/tables.py", "    return table.numbers(others)", "    return -table.numbers(others)"
-    )
-    project.edit("files/meshes.py", "return points[:, :2]", "return 2 * points[:, :2]")
+    project.edit("files/tables.py", "return LabelledRows(values", "return LabelledRows(-values")
+    project.edit("files/meshes.py", "return points, triangles", "return 2 * points, triangles")
     assert {name for name, rules in would_run(project).items() if "train" in rules} == {
         "table",
         "mesh",

@@ -1,6 +1,7 @@
 """The `iclops` command. Each subcommand imports what it needs, so that help is instant."""
 
 import argparse
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -9,9 +10,12 @@ from pathlib import Path
 
 from iclops import __version__
 from iclops.common.errors import IclopsError
+from iclops.common.notes import Printer, listening
+from iclops.pipeline.bundle import ROOT
 
 _COORDINATES = """\
 Tables hold one sample a row, as CSV or other delimited text, .npy, .npz or .parquet.
+Where two tables have headers, their columns are matched by name.
 
 A prompt's pairs satisfy A y = x. For matrices, x and y are the plain vectors. For a PDE,
 x is the load vector, x_i = integral of f times basis function i, and y the solution's
@@ -74,7 +78,7 @@ def parser() -> argparse.ArgumentParser:
         choose = "choose among several models, as in seed=1 or model_layers=4"
         user.add_argument("--select", action="append", default=[], metavar="KEY=VALUE", help=choose)
 
-    stack = "an .npy or .npz stack, or Matrix Market files"
+    stack = "an .npy, .npz or .mat stack, Matrix Market files, or a folder of such files"
     command("diversity", "models", "certify that matrices are diverse").add_argument(
         "matrices", nargs="+", type=Path, help=stack
     )
@@ -89,6 +93,26 @@ def _add_choices(run: argparse.ArgumentParser) -> None:
         run.add_argument(flag, action="append", default=[], metavar="NAME", help=text)
 
 
+def _place_of_config(words: list[str]) -> int | None:
+    """The config is the first word, or a later one that is no value of Snakemake's option."""
+    option = ""
+    for place, word in enumerate(words):
+        is_next = place > 0 and words[place - 1] == option and "=" not in option
+        if word.startswith("-"):
+            option = word
+        elif place == 0:
+            return place
+        elif word.lower().endswith((".yaml", ".yml")) and "=" not in word:
+            takes_it = option.startswith("--configfile") and "=" not in option
+            if not (takes_it or (is_next and re.search("config|profile|file|^-s$", option))):
+                return place
+        elif (ROOT / "config" / f"{word}.yaml").is_file():
+            takes_it = is_next and option.startswith("--") and not option.startswith("--dry")
+            if not takes_it:
+                return place
+    return None
+
+
 def _parse(words: list[str]) -> argparse.Namespace:
     """What `run` does not know, it passes on to Snakemake."""
     if words[:1] != ["run"] or {"-h", "--help"} & set(words):
@@ -96,7 +120,8 @@ def _parse(words: list[str]) -> argparse.Namespace:
     choices = argparse.ArgumentParser(prog="iclops run", add_help=False, allow_abbrev=False)
     _add_choices(choices)
     chosen, rest = choices.parse_known_args(words[1:])
-    config = [rest.pop(0)] if rest and not rest[0].startswith("-") else []
+    place = _place_of_config(rest)
+    config = [] if place is None else [rest.pop(place)]
     arguments = parser().parse_args(["run", *config])
     vars(arguments).update(vars(chosen), snakemake=rest)
     return arguments
@@ -105,7 +130,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
 def main(argv: Sequence[str] | None = None) -> None:
     arguments = _parse(list(sys.argv[1:] if argv is None else argv))
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), listening(Printer()):
             warnings.showwarning = lambda text, *_, **__: print(f"warning: {text}", file=sys.stderr)
             getattr(import_module(f"iclops.cli.{arguments.home}"), arguments.command)(arguments)
     except (IclopsError, OSError) as error:

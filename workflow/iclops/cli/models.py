@@ -1,17 +1,22 @@
 """The commands that use a trained model or a user's matrices: solve, transport and diversity."""
 
-import io
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import csv, parquet
 
-from iclops.common.atomic import write_file
+from iclops.common.atomic import replacing
+from iclops.common.columns import Table
 from iclops.common.errors import IclopsError
+from iclops.common.notes import log
 from iclops.files.matrices import read_matrices
-from iclops.files.tables import only_array, read_numbers
+from iclops.files.numpy_files import only_array
+from iclops.files.tables import open_table
 from iclops.report.diversity import warning
+from iclops.report.exports import as_csv
 from iclops.systems.diversity import certify
 from iclops.trained.loading import load
 
@@ -19,26 +24,26 @@ _FORMATS = (".csv", ".npy", ".parquet")
 
 
 def solve(arguments: Namespace) -> None:
+    from iclops.trained.systems import solve_tables
+
     files = [arguments.inputs, arguments.outputs, arguments.query]
     model = _open(arguments, "solve", files)
-    inputs, outputs, query = (read_numbers(file, model.dim) for file in files)
-    if len(inputs) != len(outputs):
-        raise IclopsError(f"{files[0]} has {len(inputs)} rows, but {files[1]} has {len(outputs)}")
-    _write(arguments.out, model.solve(inputs, outputs, query), "y")
+    solution = solve_tables(model, *(open_table(file, model.dim) for file in files))
+    _write(arguments.out, solution.answer, solution.names, "y")
+    print(
+        f"Estimated error: {float(f'{100 * solution.estimated_error:.2g}'):g}% of the answer's norm"
+    )
 
 
 def transport(arguments: Namespace) -> None:
+    from iclops.trained.transport import transport_tables
+
     model = _open(arguments, "transport", [arguments.target, arguments.source, arguments.query])
-    source, query = (f and read_numbers(f, model.dim) for f in (arguments.source, arguments.query))
+    source, query = (f and open_table(f, model.dim) for f in (arguments.source, arguments.query))
     target = _read_target(arguments.target, model)
-    options = {"n": arguments.n, "seed": arguments.seed, "decode": not arguments.latent}
-    try:
-        moved = model.transport(target, source, query, **options)
-    except IclopsError as error:
-        text = str(error)
-        named = f"{arguments.target}{text.removeprefix('target')}"
-        raise IclopsError(named if text.startswith("target") else text) from error
-    _write(arguments.out, moved, "x")
+    options = arguments.n, arguments.seed, not arguments.latent
+    moved, names = transport_tables(model, str(arguments.target), target, source, query, *options)
+    _write(arguments.out, moved, names, "x")
 
 
 def diversity(arguments: Namespace) -> None:
@@ -72,28 +77,37 @@ def _open(arguments: Namespace, action: str, inputs: list[Path | None]) -> Any:
     return model
 
 
-def _read_target(path: Path, model: Any) -> np.ndarray:
+def _read_target(path: Path, model: Any) -> Table | np.ndarray:
     if not model.decodes:
-        return read_numbers(path, model.dim)
+        return open_table(path, model.dim)
     if path.is_dir():
         from iclops.files.folders import read_folder
 
-        return read_folder(path)
-    return only_array(path) if path.suffix.lower() in (".npy", ".npz") else read_numbers(path)
+        return read_folder(path, model.cloud_points)
+    if path.suffix.lower() not in (".npy", ".npz"):
+        return open_table(path)
+    samples = only_array(path)
+    log.info("%s: an array of shape %s", path, samples.shape)
+    return samples
 
 
-def _write(path: Path, samples: np.ndarray, prefix: str) -> None:
+def _write(path: Path, samples: np.ndarray, names: list[str] | None, prefix: str) -> None:
     """Only .npy keeps the shape of images and clouds. The others hold a flat sample a row."""
-    rows, buffer = samples.reshape(len(samples), -1), io.BytesIO()
-    names = [f"{prefix}{index + 1}" for index in range(rows.shape[1])]
-    if path.suffix.lower() == ".npy":
-        np.save(buffer, samples)
-    elif path.suffix.lower() == ".csv":
-        digits = 17 if rows.dtype == np.float64 else 9
-        np.savetxt(buffer, rows, f"%.{digits}g", ",", header=",".join(names), comments="")
-    else:
-        import pandas as pd
-
-        pd.DataFrame(rows, columns=names).to_parquet(buffer, index=False)
-    write_file(path, buffer.getvalue())
+    rows = samples.reshape(len(samples), -1)
+    names = names or [f"{prefix}{index + 1}" for index in range(rows.shape[1])]
+    with replacing(path) as partial, partial.open("wb") as file:
+        if path.suffix.lower() == ".npy":
+            np.save(file, samples)
+        elif path.suffix.lower() == ".csv":
+            file.write(as_csv(names, []).encode())
+            csv.write_csv(_arrow_table(rows, names), file, csv.WriteOptions(include_header=False))
+        else:
+            parquet.write_table(_arrow_table(rows, names), file)
     print(f"Wrote {path}: shape {samples.shape}")
+
+
+def _arrow_table(rows: np.ndarray, names: list[str]) -> pa.Table:
+    # From the buffers, because pa.array would import pandas, which takes longer than a small solve.
+    kind, columns = pa.from_numpy_dtype(rows.dtype), np.ascontiguousarray(rows.T)
+    arrays = [pa.Array.from_buffers(kind, len(c), [None, pa.py_buffer(c)]) for c in columns]
+    return pa.Table.from_arrays(arrays, names)

@@ -50,6 +50,9 @@ def run(arguments: Namespace) -> None:
         place = options.index("--profile") + 1
         if Path(options[place]) == _SLURM and not _SLURM.exists():
             options[place] = str(ROOT / _SLURM)
+    # The working directory stays off the import path, also in a cluster's jobs, since a user's
+    # random.py there would stand in for Python's own.
+    os.environ["PYTHONSAFEPATH"] = "1"
     command = [sys.executable, "-m", "snakemake", "--snakefile", str(SNAKEFILE)]
     # Of two --cores, the last counts. On a cluster the profile sets the limits.
     limited = any(word == "--profile" or word.startswith(("-j", "--jobs")) for word in options)

@@ -19,6 +19,8 @@ class DataSet:
     x_test: np.ndarray
     y_test: np.ndarray
     classes: list[str]
+    columns: list[str] | None = None
+    """The names of a table's columns, if it has a header."""
 
     def check_encoding(self, latent_dim: int | None) -> None:
         if self.x_train.ndim > 2 and latent_dim is None:
@@ -40,7 +42,7 @@ def class_indices(wanted: Sequence[str], classes: Sequence[str]) -> list[int]:
             indices.add(classes.index(item))
         elif _folded(item) in names:
             indices.add(names.index(_folded(item)))
-        elif item.isdigit() and int(item) < len(classes) and not numbered:
+        elif item.isdecimal() and int(item) < len(classes) and not numbered:
             indices.add(int(item))
         else:
             raise IclopsError(f"no class '{item}'; {suggestion(item, classes)}")

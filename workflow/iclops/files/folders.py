@@ -1,80 +1,154 @@
 """Data sets laid out as one folder a class, on disk or in a zip: images, meshes or point clouds."""
 
 import io
-import re
 import zipfile
-from collections.abc import Callable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from iclops.common.dataset import DataSet
 from iclops.common.errors import IclopsError
+from iclops.common.notes import counted, listed, log
 from iclops.common.streams import stream
 from iclops.common.walk import files_in
-from iclops.files.splits import labelled
+from iclops.files.images import IMAGE_ENDINGS, Picture, decode_image, image_shape, on_one_scale
+from iclops.files.numpy_files import only_array, shape_in
+from iclops.files.surfaces import CLOUD_POINTS, SURFACE_ENDINGS, resampled, surface_cloud
 
-CLOUD_POINTS = 512
-_IMAGES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp"}
-_MESHES = {".off", ".ply", ".obj", ".stl"}
-_TESTS = {"test", "testing"}
-_SPLITS = {"train", "training", *_TESTS}
+_ENDINGS = IMAGE_ENDINGS | SURFACE_ENDINGS | {".npy"}
+_SPLITS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
 
-Contents = Mapping[str, Callable[[], bytes]]
+Contents = Mapping[Path, Callable[[], bytes]]
+"""For each file that is not hidden, the function that gives its bytes."""
 
 
-def read_class_folders(path: Path) -> DataSet:
-    """`class/file`, `class/train/file` as in ModelNet, or `train/class/file`."""
+def read_class_folders(
+    path: Path, kind: str | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """The samples, their classes, and which are test samples if the folders say so.
+
+    The layout is `class/file`, `class/train/file` as in ModelNet, or `train/class/file`.
+    """
+    with _opened(path) as contents:
+        places = _places([file for file in contents if file.suffix.lower() in _ENDINGS])
+        files = [file for file, (classes, _) in places.items() if classes]
+        parents = sorted({"/".join(places[file][0][:-1]) or "." for file in files})
+        if len(parents) > 1:
+            raise IclopsError(
+                f"{path}: class folders lie under both {parents[0]} and {parents[1]}; "
+                "the only splits are train, val and test"
+            )
+        samples = _decode_all(path, files, contents, kind)
+    splits = np.array([places[file][1] for file in files])
+    scored = next((split for split in ("test", "val") if split in splits), None)
+    if "val" in splits:
+        log.info("%s: val is %s split", path, "the test" if scored == "val" else "in the training")
+    labels = np.array([places[file][0][-1] for file in files])
+    return samples, labels, splits == scored if scored else None
+
+
+def read_folder(path: Path, points: int | None = None) -> np.ndarray:
+    """The samples in a folder, whatever their classes. If they are clouds, of so many `points`."""
+    with _opened(path) as contents:
+        files = [file for file in contents if file.suffix.lower() in _ENDINGS]
+        samples = _decode_all(path, files, contents, "clouds" if points else "images", points)
+    log.info("%s: %s of shape %s", path, counted(len(samples), "sample"), samples.shape[1:])
+    return samples
+
+
+def folder_shape(path: Path) -> tuple[int, ...]:
+    """The number of samples and the shape of the first, without reading the others."""
+    with _opened(path) as contents:
+        files = [file for file in contents if file.suffix.lower() in _ENDINGS]
+        # A picture beside the class folders is no sample.
+        first = max(files, key=lambda file: len(file.parts))
+        if first.suffix.lower() in SURFACE_ENDINGS:
+            return len(files), CLOUD_POINTS, 3
+        if first.suffix.lower() in IMAGE_ENDINGS:
+            return len(files), *image_shape(contents[first]())
+        shape, *others = {shape_in(io.BytesIO(contents[f]())) for f in {first, *files[-3:]}}
+        return len(files), *((CLOUD_POINTS, *shape[1:]) if others else shape)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Contents]:
     if path.is_dir():
-        return _gather(path, _on_disk(path))
+        yield _shown({file.as_posix(): (path / file).read_bytes for file in files_in(path)})
+        return
     try:
-        with zipfile.ZipFile(path) as archive:
-            return _gather(path, {name: partial(archive.read, name) for name in archive.namelist()})
-    except zipfile.BadZipFile as error:
+        archive = zipfile.ZipFile(path)
+    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
         raise IclopsError(f"{path}: not a whole zip file ({error})") from error
+    with archive:
+        names = [name for name in archive.namelist() if not name.endswith("/")]
+        yield _shown({name: partial(archive.read, name) for name in names})
 
 
-def read_folder(path: Path) -> np.ndarray:
-    """The samples in a folder, whatever their classes."""
-    contents = _on_disk(path)
-    return _decode_all(
-        path, [f for f in map(PurePosixPath, sorted(contents)) if _is_sample(f)], contents
-    )
+def _shown(contents: dict[str, Callable[[], bytes]]) -> Contents:
+    def is_hidden(file: Path) -> bool:
+        return any(part.startswith(".") or part == "__MACOSX" for part in file.parts)
+
+    return {Path(name): contents[name] for name in sorted(contents) if not is_hidden(Path(name))}
 
 
-def _on_disk(path: Path) -> Contents:
-    return {file.as_posix(): (path / file).read_bytes for file in files_in(path)}
+def _places(files: list[Path]) -> dict[Path, tuple[list[str], str]]:
+    """For each file: its other folders, of which the last is its class, and its split."""
+    siblings = defaultdict(set)
+    for folder in {folder for file in files for folder in file.parents[:-1]}:
+        siblings[folder.parent].add(_SPLITS.get(folder.name.lower()))
+
+    def split_of(folder: Path, holds_the_file: bool) -> str | None:
+        """Classes may be called `test` beside `control`, or `valid` beside `invalid`."""
+        split, beside = _SPLITS.get(folder.name.lower()), siblings[folder.parent]
+        is_class = (holds_the_file and None in beside) or (split == "val" and "train" not in beside)
+        return None if is_class else split
+
+    places = {}
+    for file in files:
+        folders = [(f.name, split_of(f, f == file.parent)) for f in reversed(file.parents[:-1])]
+        splits = [split for _, split in folders if split] or ["train"]
+        split = "test" if "test" in splits else splits[-1]
+        places[file] = [name for name, is_split in folders if not is_split], split
+    return places
 
 
-def _gather(root: Path, contents: Contents) -> DataSet:
-    files = [f for f in map(PurePosixPath, sorted(contents)) if _is_sample(f) and _classes(f)]
-    parents = sorted({"/".join(_classes(file)[:-1]) or "." for file in files})
-    if len(parents) > 1:
-        raise IclopsError(
-            f"{root}: class folders lie under both {parents[0]} and {parents[1]}; "
-            "the only splits are train and test"
-        )
-    samples = _decode_all(root, files, contents)
-    labels = np.array([_classes(file)[-1] for file in files])
-    is_test = np.array([not _TESTS.isdisjoint(map(str.lower, file.parts)) for file in files])
-    return labelled(str(root), samples, labels, is_test if is_test.any() else None)
-
-
-def _decode_all(root: Path, files: list[PurePosixPath], contents: Contents) -> np.ndarray:
+def _decode_all(
+    root: Path, files: list[Path], contents: Contents, kind: str | None, points: int | None = None
+) -> np.ndarray:
+    others = sorted(contents.keys() - set(files))
     if not files:
         raise IclopsError(
-            f"{root}: found no images, meshes or clouds; a data set has a folder a class"
+            f"{root}: found no images, meshes or clouds among: {listed(others) or 'no files'}. "
+            f"A data set has a folder a class, with files of {' '.join(sorted(_ENDINGS))}"
         )
-    samples: list[np.ndarray] = []
+    if others:
+        # Each folder and ending is named, so that no class is lost among many stray files.
+        groups = Counter(other.parent / f"*{other.suffix}" for other in others)
+        log.warning(
+            "%s: passed over %s of no known format or in no class folder: %s",
+            *(root, counted(len(others), "file")),
+            listed(others if len(others) == len(groups) else dict(groups.most_common())),
+        )
+    pictures = {}
     for file in tqdm(files, mininterval=5, delay=5):
         try:
-            samples.append(_decode(file, contents[str(file)]()))
-        except (ValueError, IndexError, OSError, EOFError) as error:
+            pictures[file] = _decode(root / file, contents[file]())
+        except IclopsError:
+            raise
+        except Exception as error:  # the libraries' parsers raise whatever they run into
             raise IclopsError(f"{root / file}: cannot be read ({error})") from error
-    if any(sample.shape[2:] == (3,) for sample in samples):
-        samples = [np.repeat(s, 3, axis=2) if s.shape[2:] == (1,) else s for s in samples]
+    if any(file.suffix.lower() in IMAGE_ENDINGS for file in files):
+        samples = on_one_scale(root, pictures)
+    else:
+        samples = _of_one_size(root, {f: each.pixels for f, each in pictures.items()}, kind, points)
     for file, sample in zip(files, samples, strict=True):
         if sample.shape != samples[0].shape:
             raise IclopsError(
@@ -83,48 +157,26 @@ def _decode_all(root: Path, files: list[PurePosixPath], contents: Contents) -> n
     return np.stack(samples)
 
 
-def _classes(file: PurePosixPath) -> list[str]:
-    return [part for part in file.parts[:-1] if part.lower() not in _SPLITS]
-
-
-def _is_sample(file: PurePosixPath) -> bool:
-    hidden = any(part.startswith(".") or part == "__MACOSX" for part in file.parts)
-    known = file.suffix.lower() in _IMAGES | _MESHES | {".npy"}
-    return known and not hidden
-
-
-def _decode(file: PurePosixPath, data: bytes) -> np.ndarray:
+def _decode(file: Path, data: bytes) -> Picture:
     suffix = file.suffix.lower()
     if suffix == ".npy":
-        return np.load(io.BytesIO(data), allow_pickle=False)
-    if suffix in _MESHES:
-        return surface_cloud(data, suffix[1:], stream(0, "surface", file.name))
-    from PIL import Image
-
-    with Image.open(io.BytesIO(data)) as image:
-        if image.mode.startswith(("I", "F")):  # deeper than a byte, which converting would clip
-            return np.atleast_3d(np.asarray(image, np.float32))
-        mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
-        return np.atleast_3d(np.asarray(image.convert(mode)))
+        return Picture(only_array(file, data))
+    if suffix in SURFACE_ENDINGS:
+        return Picture(surface_cloud(data, suffix[1:], stream(0, "surface", file.name)))
+    return decode_image(data)
 
 
-def surface_cloud(data: bytes, file_type: str, rng: np.random.Generator) -> np.ndarray:
-    """Points drawn evenly from a mesh's surface, centred and scaled into the unit ball."""
-    import trimesh
-
-    if file_type == "off":
-        # Many ModelNet files glue the counts to the header: "OFF490 518 0".
-        data = re.sub(rb"\A\s*OFF(?=\d)", b"OFF\n", data)
-    try:
-        mesh = trimesh.load(io.BytesIO(data), file_type=file_type, process=False)
-    except (NameError, TypeError) as error:
-        raise ValueError(error) from error
-    if isinstance(mesh, trimesh.PointCloud):
-        count = len(mesh.vertices)
-        points = mesh.vertices[rng.choice(count, CLOUD_POINTS, replace=count < CLOUD_POINTS)]
-    elif isinstance(mesh, trimesh.Trimesh) and mesh.area > 0:
-        points = trimesh.sample.sample_surface(mesh, CLOUD_POINTS, seed=int(rng.integers(2**31)))[0]
-    else:
-        raise ValueError("it has no surface")
-    points = np.asarray(points) - points.mean(axis=0)
-    return (points / np.linalg.norm(points, axis=1).max()).astype(np.float32)
+def _of_one_size(
+    root: Path, arrays: dict[Path, np.ndarray], kind: str | None, points: int | None
+) -> list[np.ndarray]:
+    """Resample clouds whose numbers of points differ from each other, or from `points`."""
+    samples = list(arrays.values())
+    are_clouds = kind != "images" and all(
+        sample.ndim == 2 and len(sample) and (kind == "clouds" or sample.shape[1] <= 3)
+        for sample in samples
+    )
+    if not are_clouds or all(len(sample) == (points or len(samples[0])) for sample in samples):
+        return samples
+    count = points or CLOUD_POINTS
+    log.info("%s: the clouds are resampled to %d points each", root, count)
+    return [resampled(each, count, stream(0, "surface", f.name)) for f, each in arrays.items()]

@@ -1,77 +1,145 @@
 """Read a user's stack of matrices."""
 
-import io
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from iclops.common.arrays import invert, real
 from iclops.common.errors import IclopsError
+from iclops.common.notes import counted, listed, log
 from iclops.common.settings import MAX_DIM
-from iclops.files.tables import read_numbers, read_numpy_file
-from iclops.files.text import read_text
+from iclops.files.numpy_files import read_numpy_file
+from iclops.files.text import format_of
+
+_MARKET = (".mtx", ".mm")
+_IN_FOLDERS = (*_MARKET, ".npy", ".npz", ".mat", ".csv")
+_MOST_ENTRIES = 5 * 10**8  # of sparse matrices, once they are dense
+_BLOCK = 2**22
+
+Parts = list[tuple[str, Any]]
+"""Arrays or sparse matrices, each with the words that name it in a message."""
 
 
 def read_matrices(*paths: Path) -> np.ndarray:
     """Read one stack from all of these files, and from the files in those that are folders."""
-    files = [
-        file
-        for path in paths
-        for file in (sorted(path.glob("[!.]*")) if path.is_dir() else [path])
-        if file == path or file.suffix.lower() in (".mtx", ".npy", ".csv")
-    ]
-    return checked_stack(str(paths[0]), [part for file in files for part in _read(file).items()])
+    files = [file for path in paths for file in (_files_in(path) if path.is_dir() else [path])]
+    stack = checked_stack(str(paths[0]), [part for file in files for part in _read(file)])
+    log.info(
+        "%s: %s of size %d%s",
+        *(listed(paths), counted(len(stack), "matrix", "matrices"), stack.shape[1]),
+        f", from {len(files):,} files" if files[1:] else "",
+    )
+    return stack
 
 
-def checked_stack(name: str, parts: list[tuple[str, np.ndarray]]) -> np.ndarray:
+def _files_in(folder: Path) -> list[Path]:
+    inside = sorted(folder.glob("[!.]*"))
+    files = [file for file in inside if format_of(file) in _IN_FOLDERS and not file.is_dir()]
+    if others := sorted(file.name for file in set(inside) - set(files)):
+        log.warning("%s: passed over %s, of no known format", folder, listed(others))
+    if not files:
+        raise IclopsError(f"{folder}: holds no file that ends in {', '.join(_IN_FOLDERS)}")
+    return files
+
+
+def checked_stack(name: str, parts: Parts) -> np.ndarray:
     """Join the parts into (count, d, d) invertible matrices, in the precision they came in."""
-    stacks = [_as_stack(where, real(array, where)) for where, array in parts]
-    for (where, _), stack in zip(parts, stacks, strict=True):
-        if stack.shape[1] != stacks[0].shape[1]:
-            raise IclopsError(f"{where}: size {stack.shape[1]}, not {stacks[0].shape[1]} as before")
-        invert(stack.astype(np.float64), where)
-    if sum(map(len, stacks)) < 2:
-        raise IclopsError(f"{name}: at least two matrices are needed")
-    matrices = np.concatenate(stacks)
-    return matrices if matrices.dtype == np.float32 else matrices.astype(np.float64)
+    shapes = [_stack_shape(where, real(array, where).shape) for where, array in parts]
+    size, count = shapes[0][1] if shapes else 0, sum(shape[0] for shape in shapes)
+    for (where, _), shape in zip(parts, shapes, strict=True):
+        if shape[1] != size:
+            raise IclopsError(f"{where}: size {shape[1]}, not {size} as before")
+    if count * size**2 > _MOST_ENTRIES and any(hasattr(array, "toarray") for _, array in parts):
+        raise IclopsError(
+            f"{name}: {count:,} matrices of size {size} have over {_MOST_ENTRIES:,} entries "
+            "when dense, the limit; use fewer"
+        )
+    single = parts and np.result_type(*{array.dtype for _, array in parts}) == np.float32
+    matrices, start = np.empty((count, size, size), np.float32 if single else np.float64), 0
+    for (where, array), shape in zip(parts, shapes, strict=True):
+        stack, start = matrices[start : start + shape[0]], start + shape[0]
+        stack[:] = (array if isinstance(array, np.ndarray) else array.toarray()).reshape(shape)
+        step = max(1, _BLOCK // size**2)
+        for first in range(0, len(stack), step):
+            invert(stack[first : first + step].astype(np.float64), where, first)
+    if count < 2:
+        raise IclopsError(f"{name}: at least two matrices are needed, and it has {count}")
+    return matrices
 
 
-def _read(path: Path) -> dict[str, np.ndarray]:
-    suffix = path.suffix.lower()
-    if suffix in (".npy", ".npz"):
-        arrays = read_numpy_file(path)
-        for name, array in arrays.items():
-            if len(arrays) > 1 and array.ndim == 2 and array.shape[0] != array.shape[1]:
-                raise IclopsError(f"{path}, {name}: shape {array.shape} is not that of a matrix A")
-        return {f"{path}, {k}" if len(arrays) > 1 else str(path): v for k, v in arrays.items()}
-    return {str(path): _read_market(path) if suffix in (".mtx", ".mm") else read_numbers(path)}
+def _stack_shape(where: str, shape: tuple[int, ...]) -> tuple[int, ...]:
+    if len(shape) == 2 and all(shape) and shape[0] % shape[1] == 0:  # one matrix under another
+        shape = shape[0] // shape[1], shape[1], shape[1]
+    if len(shape) != 3 or not all(shape) or shape[1] != shape[2]:
+        raise IclopsError(f"{where}: expected square matrices (count, d, d), found {shape}")
+    if shape[1] > MAX_DIM:
+        raise IclopsError(f"{where}: matrices of size {shape[1]}; the limit is {MAX_DIM}")
+    return shape
 
 
-def _read_market(path: Path) -> np.ndarray:
-    from scipy.io import mminfo, mmread
+def _read(path: Path) -> Parts:
+    """Each reader is imported when it is needed, since a run plans with these arrays."""
+    if format_of(path) in _MARKET:
+        from iclops.files.market import read_market
 
-    lines = [line.strip() for line in read_text(path).split("\n") if line.strip()]
-    # SciPy would read "1,5" as 1.
-    if any("," in line for line in lines if not line.startswith("%")):
-        raise IclopsError(f"{path}: Matrix Market numbers take a decimal point, not a comma")
-    data = "\n".join([*lines, ""]).encode()
+        found = read_market(path)
+        return [
+            (f"{path}, part {n + 1}" if found[1:] else str(path), m) for n, m in enumerate(found)
+        ]
+    if path.suffix.lower() in (".npy", ".npz"):
+        return _read_numpy(path)
+    if path.suffix.lower() == ".mat":
+        return _read_matlab(path)
+    from iclops.files.tables import read_sheet
+
+    sheet = read_sheet(path, None)
+    if sheet.passed_over:
+        log.info("%s: passed over %s", path, ", ".join(sheet.passed_over))
+    return [(str(path), sheet.numbers(list(range(len(sheet.columns))), are_samples=False))]
+
+
+def _read_numpy(path: Path) -> Parts:
+    arrays = read_numpy_file(path)
+    if {"format", "shape", "data"} <= arrays.keys():
+        from scipy.sparse import load_npz
+
+        try:
+            matrix = load_npz(path)
+            if hasattr(matrix, "check_format"):
+                matrix.check_format(full_check=True)
+        except Exception as error:
+            raise IclopsError(f"{path}: not a sound sparse matrix of SciPy's ({error})") from error
+        return [(str(path), matrix)]
+    for name, array in arrays.items():
+        if len(arrays) > 1 and array.ndim == 2 and array.shape[0] != array.shape[1]:
+            raise IclopsError(f"{path}, {name}: shape {array.shape} is not that of a matrix A")
+    return [(f"{path}, {k}" if len(arrays) > 1 else str(path), v) for k, v in arrays.items()]
+
+
+def _read_matlab(path: Path) -> Parts:
+    """A variable is one matrix, a cell array of them, or a stack A(:, :, k)."""
+    from scipy.io import loadmat
+
     try:
-        _check_size(str(path), mminfo(io.BytesIO(data))[1])
-        matrix = mmread(io.BytesIO(data))
-    except ValueError as error:
-        raise IclopsError(f"{path}: not a Matrix Market file ({error})") from error
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
-
-
-def _as_stack(where: str, array: np.ndarray) -> np.ndarray:
-    if array.size and array.ndim == 2 and len(array) % array.shape[1] == 0:
-        array = array.reshape(-1, array.shape[1], array.shape[1])
-    if not array.size or array.ndim != 3 or array.shape[1] != array.shape[2]:
-        raise IclopsError(f"{where}: expected square matrices (count, d, d), found {array.shape}")
-    _check_size(where, array.shape[1])
-    return array
-
-
-def _check_size(where: str, size: int) -> None:
-    if size > MAX_DIM:
-        raise IclopsError(f"{where}: matrices of size {size}; the limit is {MAX_DIM}")
+        variables = {name: value for name, value in loadmat(path).items() if name[:2] != "__"}
+    except NotImplementedError as error:
+        raise IclopsError(f"{path}: save it from MATLAB with -v7, not -v7.3") from error
+    except Exception as error:  # a damaged file raises whatever the parser runs into
+        raise IclopsError(f"{path}: not a whole MATLAB file ({error})") from error
+    parts, others = Parts(), []
+    for name, value in variables.items():
+        where, shape = f"{path}, {name}", value.shape
+        if value.dtype == object:
+            parts += [(f"{where}{{{n + 1}}}", cell) for n, cell in enumerate(value.ravel("F"))]
+        elif len(shape) == 3 and shape[0] == shape[1] > 1:
+            if shape[2] == shape[0]:
+                log.warning("%s: the matrices are taken as %s(:, :, k)", where, name)
+            parts.append((where, np.moveaxis(value, 2, 0)))
+        elif len(shape) in (2, 3) and shape[-2] == shape[-1] > 1:
+            parts.append((where, value))
+        else:
+            others.append(name)
+    if others:
+        log.warning("%s: passed over %s, as no square matrices", path, listed(others))
+    return parts

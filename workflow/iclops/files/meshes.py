@@ -1,51 +1,135 @@
 """Read a user's 2-D mesh through meshio."""
 
 import io
+import re
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from iclops.common.errors import IclopsError
+from iclops.common.notes import counted, log
+from iclops.files.triangulation import check_covers_once, triangulate
 
-_TRIANGLES_OF = {"triangle": [[0, 1, 2]], "quad": [[0, 1, 2], [0, 2, 3]]}
+# The corners of each type of cell, in their order around it. A polygon has no other nodes.
+_CORNERS = {
+    "triangle": [0, 1, 2],
+    "quad": [0, 1, 2, 3],
+    "pixel": [0, 1, 3, 2],
+    "polygon": slice(None),
+}
+# Abaqus' plane-stress, plane-strain, axisymmetric and heat elements, of which meshio knows a few.
+_ABAQUS_TYPES = {
+    f"{family}{nodes}{variant}": shape
+    for family in ("CPS", "CPE", "CPEG", "CAX", "DC2D", "DCAX", "AC2D", "M3D")
+    for nodes, shape in {3: "triangle", 4: "quad", 6: "triangle6", 8: "quad8"}.items()
+    for variant in ("", "R", "H", "RH", "I", "IH", "M", "MH", "T", "RT", "P", "E")
+}
 
 
 def read_mesh(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """The nodes (count, 2) and the triangles (count, 3), with each quadrilateral split in two.
+    """The nodes (count, 2) and the triangles (count, 3), into which larger cells are split.
 
-    Nodes keep their order, and those that no cell uses are left out.
+    Nodes keep their order, and those that are no cell's corner are left out.
     """
+    mesh = _parse(path)
+    surfaces = [block for block in mesh.cells if block.dim == 2 and len(block)]
+    if not surfaces or any(block.dim == 3 for block in mesh.cells):
+        raise IclopsError(f"{path}: expected a 2-D mesh of triangles, quadrilaterals or polygons")
+    if not all(0 <= block.data.min() <= block.data.max() < len(mesh.points) for block in surfaces):
+        raise IclopsError(f"{path}: a cell refers to a node that the file does not have")
+    blocks = _without_repeats([_corners(path, block) for block in surfaces])
+    used = np.unique(np.concatenate([block.ravel() for block in blocks]))
+    points, plane = _in_plane(path, mesh.points[used].astype(np.float64), used)
+    parts = [triangulate(path, points, np.searchsorted(used, block)) for block in blocks]
+    triangles = np.concatenate(parts)
+    check_covers_once(path, points, triangles)
+
+    repeats = sum(map(len, surfaces)) - sum(map(len, blocks))
+    loose = len(mesh.points) - len(np.unique(np.concatenate([b.data.ravel() for b in mesh.cells])))
+    remarks = {
+        f"{counted(repeats, 'cell')} listed twice": repeats,
+        f"{counted(len(mesh.points) - len(used), 'node')} at no corner": len(mesh.points)
+        - len(used),
+    }
+    log.info(
+        "%s: %s and %s%s%s",
+        *(path, counted(len(points), "node"), counted(len(triangles), "triangle")),
+        "" if plane == "xy" else f" in the {'-'.join(plane)} plane",
+        "".join(f"; passed over {text}" for text, count in remarks.items() if count),
+    )
+    if loose > 0.05 * len(used) + 2:
+        log.warning("%s: %d nodes belong to no cell; is part of the mesh missing?", path, loose)
+    return points, triangles
+
+
+def _parse(path: Path) -> Any:
     import meshio
 
+    known = meshio.abaqus._abaqus.abaqus_to_meshio_type
+    known.update(_ABAQUS_TYPES | known)
+    if path.suffix.lower() == ".inp":
+        _check_one_part(path)
     chatter = io.StringIO()
     try:
         # meshio prints its complaints and exits, and its parsers raise whatever they run into.
         with redirect_stdout(chatter), redirect_stderr(chatter):
             mesh = meshio.read(path)
+    except ImportError as error:
+        raise IclopsError(f"{path}: this format needs `pip install {error.name}`") from error
     except (Exception, SystemExit) as error:
         said = " ".join(chatter.getvalue().split()) or f"{type(error).__name__}: {error}"
+        if "gmsh:physical" in said:
+            raise IclopsError(
+                f"{path}: only some of its cells are in physical groups, which meshio cannot read. "
+                "In Gmsh, put the surfaces in a group and save with Mesh.SaveAll = 0; or save "
+                "with `-format msh2`"
+            ) from error
         raise IclopsError(f"{path}: meshio cannot read this mesh ({said})") from error
-    blocks = [
-        block.data[:, corners]
-        for block in mesh.cells
-        for corners in _TRIANGLES_OF.get(block.type.rstrip("0123456789"), [])
-    ]
-    if not blocks or any(block.dim == 3 for block in mesh.cells):
-        raise IclopsError(f"{path}: expected a 2-D mesh of triangles or quadrilaterals")
-    if not all(0 <= block.min() <= block.max() < len(mesh.points) for block in blocks):
-        raise IclopsError(f"{path}: a cell refers to a node that the file does not have")
-    used, triangles = np.unique(np.concatenate(blocks), return_inverse=True)
-    points, triangles = mesh.points[used].astype(np.float64), triangles.reshape(-1, 3)
+    said = " ".join(chatter.getvalue().split())
+    if re.search("not closed|cannot handle|unsupported", said, re.I):
+        raise IclopsError(f"{path}: it is cut short, or meshio read only part of it ({said})")
+    if said:
+        log.warning("%s: meshio says: %s", path, said.removeprefix("Warning: "))
+    return mesh
+
+
+def _check_one_part(path: Path) -> None:
+    """meshio keeps only the last of several lists of nodes, and would join all cells to those."""
+    if (count := len(re.findall(rb"(?im)^\*node[ \t]*(?:,.*|\r)?$", path.read_bytes()))) > 1:
+        raise IclopsError(f"{path}: it has {count} *NODE sections; write the mesh as one part")
+
+
+def _corners(path: Path, block: Any) -> np.ndarray:
+    shape = next((shape for shape in _CORNERS if shape in block.type.lower()), None)
+    if shape is None:
+        raise IclopsError(f"{path}: cells of the type {block.type} are not supported")
+    return np.asarray(block.data, np.int64)[:, _CORNERS[shape]]  # type: ignore[index]
+
+
+def _without_repeats(blocks: list[np.ndarray]) -> list[np.ndarray]:
+    """Gmsh's format 2.2 lists a cell once for each physical group that it is in."""
+    blocks = list(blocks)
+    for size in {block.shape[1] for block in blocks}:
+        alike = [index for index, block in enumerate(blocks) if block.shape[1] == size]
+        cells = np.sort(np.concatenate([blocks[index] for index in alike]), axis=1)
+        order = np.lexsort(cells.T)
+        is_first = np.ones(len(cells), bool)
+        is_first[order[1:]] = np.diff(cells[order], axis=0).any(axis=1)
+        for index in alike:
+            kept, is_first = np.split(is_first, [len(blocks[index])])
+            blocks[index] = blocks[index][kept]
+    return [block for block in blocks if len(block)]
+
+
+def _in_plane(path: Path, points: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, str]:
+    """The two coordinates that vary, and their names."""
     if not np.isfinite(points).all():
-        node = used[np.isfinite(points).all(axis=1).argmin()]
+        node = numbers[np.isfinite(points).all(axis=1).argmin()]
         raise IclopsError(f"{path}: node {node + 1} is not finite")
-    if np.ptp(points[:, 2:], axis=0).sum() > 1e-9 * np.ptp(points):
-        raise IclopsError(f"{path}: the mesh must lie in a plane of constant z")
-    if len(np.unique(points, axis=0)) < len(points):
-        raise IclopsError(f"{path}: some nodes coincide, which would act as a boundary; merge them")
-    areas = np.abs(np.linalg.det(np.diff(points[triangles, :2], axis=1)))
-    flat = areas <= 1e-14 * areas.max()
-    if flat.any():
-        raise IclopsError(f"{path}: triangle {flat.argmax() + 1} has no area")
-    return points[:, :2], triangles
+    extent = np.ptp(points, axis=0)
+    for axes in ([0, 1], [0, 2], [1, 2])[: 2 * len(extent) - 3]:
+        if np.delete(extent, axes).sum() <= 1e-7 * extent.max():
+            return points[:, axes], "".join("xyz"[axis] for axis in axes)
+    raise IclopsError(f"{path}: the mesh must lie in a plane of constant x, y or z")

@@ -1,183 +1,194 @@
-"""Users' tables of numbers: delimited text, Parquet, .npy or .npz. Nothing is unpickled."""
+"""Users' tables of numbers: delimited text, Parquet, .npy or .npz."""
 
 import re
-import zipfile
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from iclops.common.arrays import real
+from iclops.common.columns import Rows, Table, lined_up, proper_names
 from iclops.common.errors import IclopsError
 from iclops.common.hints import suggestion
-from iclops.files.delimited import is_number, read_cells
+from iclops.common.missing import warn_of_codes
+from iclops.common.notes import counted, listed, log
+from iclops.files.delimited import read_delimited
+from iclops.files.layout import CLASS_NAMES, is_number
+from iclops.files.numpy_files import only_array
+from iclops.files.parquet import read_parquet
+from iclops.files.sheet import Sheet
+from iclops.files.splits import labels_of
+
+_ID_NAME = re.compile(r"(.*[_ .-])?(id|idx|index|row|no|nr)\.?|#", re.I)
 
 
-@dataclass(frozen=True)
-class _Table:
-    path: Path
+class LabelledRows(NamedTuple):
+    values: np.ndarray
+    labels: np.ndarray
     names: list[str] | None
-    columns: list[Any]
-    lines: list[int] | None = None
+    passed_over: list[str]
 
-    def place(self, row: int, column: int) -> str:
-        where = f"line {self.lines[row]}" if self.lines else f"row {row + 1}"
-        return f"{self.path}, {where}, column {self.names[column] if self.names else column + 1}"
 
-    def numbers(self, chosen: list[int]) -> np.ndarray:
-        if not chosen or not len(self.columns[0]):
-            raise IclopsError(f"{self.path}: the table holds no numbers")
-        text = [index for index in chosen if not isinstance(self.columns[index], np.ndarray)]
-        comma = self._uses_decimal_commas(text)
-        values = np.column_stack(
-            [
-                self._parse(index, comma) if index in text else self.columns[index]
-                for index in chosen
-            ]
-        ).astype(np.float64)
-        if not np.isfinite(values).all():
-            row, column = np.argwhere(~np.isfinite(values))[0]
-            found = values[row, column]
-            raise IclopsError(f"{self.place(row, chosen[column])}: {found} is not a finite number")
-        return values
-
-    def _uses_decimal_commas(self, chosen: list[int]) -> bool:
-        commas = [
-            (row, index, cell)
-            for index in chosen
-            for row, cell in enumerate(self.columns[index])
-            if "," in cell and is_number(cell)
-        ]
-        if commas and all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell) for *_, cell in commas):
-            row, index, cell = commas[0]
-            raise IclopsError(
-                f"{self.place(row, index)}: the comma in '{cell}' could mark decimals or "
-                "thousands; save with decimal points and no thousands separator"
-            )
-        return bool(commas)
-
-    def _parse(self, index: int, comma: bool) -> np.ndarray:
-        values = np.empty(len(self.columns[index]))
-        for row, cell in enumerate(self.columns[index]):
-            if comma and "." in cell:
-                raise IclopsError(
-                    f"{self.place(row, index)}: '{cell}' has a point, but the file also has "
-                    "commas in numbers; save with one decimal mark and no thousands separator"
-                )
-            try:
-                values[row] = float(cell.replace(",", ".").lower().replace("d", "e"))
-            except ValueError:
-                problem = f"'{cell}' is not a number" if cell else "the value is missing"
-                raise IclopsError(f"{self.place(row, index)}: {problem}") from None
-        return values
+def open_table(path: Path, width: int | None = None) -> Table:
+    """The table in a file. The `width` that is expected settles what would be ambiguous."""
+    sheet = read_sheet(path, width)
+    if sheet.lines is None and not sheet.names and (len(sheet), len(sheet.columns)) == (width, 1):
+        sheet = replace(sheet, columns=list(sheet.columns[0][:, None]))  # a vector is one sample
+    first_row = "row 1" if sheet.lines is None else f"line {sheet.lines[0]}"
+    shape = len(sheet), len(sheet.columns)
+    return Table(str(path), proper_names(sheet.names), *shape, partial(_take, sheet), first_row)
 
 
 def read_numbers(path: Path, width: int | None = None) -> np.ndarray:
     """A table as finite float64 values, one sample a row, checked to have `width` columns."""
-    table = _read(path, width)
-    values = table.numbers(list(range(len(table.columns))))
-    if table.lines is None and values.shape == (width, 1):
-        values = values.T  # one sample, saved as a vector
-    if width is not None and values.shape[1] != width:
-        hint = "; samples go in rows, so transpose it" if len(values) == width else ""
-        where = f"line {table.lines[0]}" if table.lines else "row 1"
-        raise IclopsError(f"{path}, {where}: {values.shape[1]} columns, expected {width}{hint}")
+    table = open_table(path, width)
+    return lined_up(table, None, width or table.width).values
+
+
+def read_source(path: Path, width: int, names: list[str] | None) -> Rows:
+    """The samples of a transport's source, with their columns in the order of the targets'."""
+    rows = lined_up(open_table(path, width), names, width)
+    if len(rows.values) < 2:
+        raise IclopsError(f"{path}: a source needs at least two samples")
+    warn_of_codes(
+        rows.values, lambda row, at: f"{path}, row {row + 1}, column {rows.places[at] + 1}"
+    )
+    return rows
+
+
+def _take(sheet: Sheet, chosen: list[int]) -> np.ndarray:
+    values = sheet.numbers(chosen)
+    passed = _passed_over(sheet, chosen)
+    log.info(
+        "%s: %s of %s%s%s",
+        *(sheet.path, counted(len(values), "row"), counted(len(chosen), "column")),
+        f" ({listed(map(sheet.name, chosen))})" if proper_names(sheet.names) else "",
+        f"; passed over {', '.join(passed)}" if passed else "",
+    )
     return values
 
 
-def read_labelled(path: Path, class_column: str | None) -> tuple[np.ndarray, np.ndarray]:
-    """The numbers of a table, and the class of each row as text."""
-    table = _read(path, None)
-    index = _class_index(table, class_column)
-    column = table.columns[index]
-    labels = list(map(label_of, column)) if isinstance(column, np.ndarray) else column
-    for row, label in enumerate(labels):
-        if label.lower() in ("", "nan"):
-            raise IclopsError(f"{table.place(row, index)}: the class is missing")
-    others = [other for other in range(len(table.columns)) if other != index]
-    return table.numbers(others), np.array(labels)
-
-
-def label_of(number: Any) -> str:
-    return str(int(number)) if float(number).is_integer() else str(number)
-
-
-def _class_index(table: _Table, wanted: str | None) -> int:
-    names = [name.lower() for name in table.names or []]
-    if wanted is not None:
-        if wanted.lower() in names:
-            return names.index(wanted.lower())
-        if wanted.isdigit() and 1 <= int(wanted) <= len(table.columns):
-            return int(wanted) - 1
-        hint = suggestion(wanted, names) if names else "it has no header, so give a number"
-        raise IclopsError(f"{table.path}: no column '{wanted}'; {hint}")
-    for name in ("class", "label"):
-        if name in names:
-            return names.index(name)
-    wordy = [
-        index
-        for index, column in enumerate(table.columns)
-        if not isinstance(column, np.ndarray) and not any(map(is_number, column))
+def _passed_over(sheet: Sheet, used: list[int]) -> list[str]:
+    others = [sheet.name(column) for column in sorted({*range(len(sheet.columns))} - {*used})]
+    return [
+        *sheet.passed_over,
+        *(["the index"] if sheet.index else []),
+        *([f"{'columns' if others[1:] else 'column'} {listed(others)}"] if others else []),
     ]
+
+
+def read_labelled(
+    path: Path, class_column: str | None, feature_columns: Sequence[str] = ()
+) -> LabelledRows:
+    """The numbers of a table, and the class of each row as text."""
+    sheet = _with_class_from_index(read_sheet(path, None), class_column)
+    features = [_find(sheet, name) for name in feature_columns]
+    classes = _class_index(sheet, class_column, features)
+    if classes in features or len(set(features)) < len(features):
+        raise IclopsError(f"{path}: tasks.feature_columns has the class column, or one twice")
+    labels = labels_of(_as_array(sheet.columns[classes]), lambda row: sheet.place(row, classes))
+    if not feature_columns:
+        features = [column for column in range(len(sheet.columns)) if column != classes]
+        if wordy := [sheet.name(column) for column in features if _is_wordy(sheet.columns[column])]:
+            raise IclopsError(
+                f"{path}: no numbers in the {'columns' if wordy[1:] else 'column'} "
+                f"{listed(wordy)}; list the columns to use in tasks.feature_columns"
+            )
+    values = sheet.numbers(features)
+    warn_of_codes(values, lambda row, place: sheet.place(row, features[place]))
+    for place, column in enumerate([] if feature_columns else features):
+        if _is_an_id(sheet.names[column] if sheet.names else None, values[:, place]):
+            log.warning(
+                "%s: column %s looks like an id, but is used as a coordinate; "
+                "list the columns to use in tasks.feature_columns",
+                *(path, sheet.name(column)),
+            )
+    names = proper_names(sheet.names and [sheet.names[column] for column in features])
+    return LabelledRows(values, labels, names, _passed_over(sheet, [*features, classes]))
+
+
+def _as_array(column: Any) -> np.ndarray:
+    if isinstance(column, np.ndarray):
+        return column
+    return np.array([cell.strip() for cell in column.to_pylist()], str)
+
+
+def _is_wordy(column: Any) -> bool:
+    return not isinstance(column, np.ndarray) and not any(
+        is_number(cell.as_py().strip()) for cell in column
+    )
+
+
+def _is_an_id(name: str | None, values: np.ndarray) -> bool:
+    """Whether a column counts the rows, or has whole numbers under an id's name, or no name."""
+    if name == "":
+        return True
+    if (values != np.round(values)).any():
+        return False
+    counts_rows = len(values) >= 10 and len(np.unique(values)) == len(values) == np.ptp(values) + 1
+    return bool(
+        counts_rows or (name and (_ID_NAME.fullmatch(name) or re.search("[a-z]I[dD]$", name)))
+    )
+
+
+def _with_class_from_index(sheet: Sheet, wanted: str | None) -> Sheet:
+    """Make a level of pandas' index a last column, if that is where the class is."""
+    names = {name.lower() for name in sheet.names or []}
+    sought = {wanted.lower()} if wanted else set(CLASS_NAMES)
+    levels = [level for level in sheet.index if level.lower() in sought]
+    if not levels and not wanted and not any(map(_is_wordy, sheet.columns)):
+        levels = [level for level, column in sheet.index.items() if _is_wordy(column)]
+    if not levels or names & sought:
+        return sheet
+    return replace(
+        sheet,
+        names=[*(sheet.names or []), levels[0]],
+        columns=[*sheet.columns, sheet.index[levels[0]]],
+        index={level: column for level, column in sheet.index.items() if level != levels[0]},
+    )
+
+
+def _find(sheet: Sheet, wanted: str) -> int:
+    """The column of this name, in any letter case, or else of this number from 1."""
+    for spelling in (str, str.lower):
+        names = list(map(spelling, sheet.names or []))
+        if names.count(spelling(wanted)) > 1:
+            raise IclopsError(f"{sheet.path}: two columns are called '{wanted}'; give a number")
+        if spelling(wanted) in names:
+            return names.index(spelling(wanted))
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(sheet.columns):
+        return int(wanted) - 1
+    hint = suggestion(wanted, names) if names else "it has no header, so give a number"
+    raise IclopsError(f"{sheet.path}: no column '{wanted}'; {hint}")
+
+
+def _class_index(sheet: Sheet, wanted: str | None, features: list[int]) -> int:
+    if wanted is not None:
+        return _find(sheet, wanted)
+    for name in CLASS_NAMES:
+        if name in map(str.lower, sheet.names or []):
+            return _find(sheet, name)
+    others = [column for column in range(len(sheet.columns)) if column not in features]
+    wordy = [column for column in others if _is_wordy(sheet.columns[column])]
     if len(wordy) != 1:
-        raise IclopsError(f"{table.path}: cannot tell the class column; set tasks.class_column")
+        raise IclopsError(
+            f"{sheet.path}: cannot tell the class column; set tasks.class_column to one of "
+            f"{listed(map(sheet.name, wordy or others))}"
+        )
     return wordy[0]
 
 
-def _read(path: Path, width: int | None) -> _Table:
+def read_sheet(path: Path, width: int | None) -> Sheet:
     suffix = path.suffix.lower()
     if suffix in (".npy", ".npz"):
         array = only_array(path)
         if array.ndim not in (1, 2) or not array.size:
             raise IclopsError(f"{path}: expected one sample a row, found shape {array.shape}")
-        return _Table(path, None, list(array.reshape(len(array), -1).T))
-    if suffix == ".parquet":
-        return _read_parquet(path)
+        return Sheet(path, None, list(array.reshape(len(array), -1).T))
+    if suffix in (".parquet", ".pq"):
+        return read_parquet(path)
     if suffix in (".xlsx", ".xls", ".ods"):
         raise IclopsError(f"{path}: save the sheet as CSV")
-    cells = read_cells(path, width)
-    columns = [list(column) for column in zip(*cells.rows, strict=True)]
-    return _Table(path, cells.header, columns, cells.lines)
-
-
-def _read_parquet(path: Path) -> _Table:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    try:
-        table = pq.ParquetFile(path).read()
-    except (pa.ArrowException, OSError) as error:
-        raise IclopsError(f"{path}: not a readable Parquet file ({error})") from error
-    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    names = [name for name in table.column_names if name not in (*index, "Unnamed: 0")]
-    columns = [
-        column.to_numpy()
-        if pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
-        else ["" if value is None else str(value) for value in column.to_pylist()]
-        for column in map(table.column, names)
-    ]
-    return _Table(path, names, columns)
-
-
-def read_numpy_file(path: Path) -> dict[str, np.ndarray]:
-    """The arrays of an .npz by name, or that of an .npy."""
-    try:
-        loaded = np.load(path, allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return {path.stem: loaded}
-        with loaded:
-            return dict(loaded)
-    except OSError as error:
-        raise IclopsError(f"{path}: {error.strerror or error}") from error
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise IclopsError(
-            f"{path}: not a whole NumPy file of plain arrays (pickled objects are never loaded)"
-        ) from error
-
-
-def only_array(path: Path) -> np.ndarray:
-    arrays = read_numpy_file(path)
-    if len(arrays) != 1:
-        raise IclopsError(f"{path}: expected one array, found {', '.join(arrays) or 'none'}")
-    return real(next(iter(arrays.values())), str(path))
+    return read_delimited(path, width)

@@ -4,7 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from iclops.common.units import Units
 from iclops.training.networks import mixed_precision
+
+_BLOCK = 2**19  # values of the samples that are encoded or decoded at once
 
 
 class Autoencoder(nn.Module):
@@ -20,6 +23,9 @@ class Autoencoder(nn.Module):
     def __init__(self, shape: tuple[int, ...], latent_dim: int) -> None:
         super().__init__()
         self.shape = shape
+        self.units = Units()
+        """Applied first, and in float64, to samples that float32 would not hold."""
+        self._at_once = min(128, 1 + _BLOCK // int(np.prod(shape)))
         self.register_buffer("centre", torch.zeros(latent_dim))
         self.register_buffer("scale", torch.ones(latent_dim))
         self.register_buffer("sample_offset", torch.zeros(()))
@@ -34,7 +40,8 @@ class Autoencoder(nn.Module):
 
     @torch.inference_mode()
     def encode(self, samples: np.ndarray) -> np.ndarray:
-        parts = torch.tensor(samples).split(128)
+        starts = range(0, len(samples), self._at_once)
+        parts = (torch.tensor(self.units.standard(samples[s : s + self._at_once])) for s in starts)
         codes = [self.encoder(self.prepare(part.to(self.centre.device))) for part in parts]
         return ((torch.cat(codes) - self.centre) / self.scale).cpu().numpy()
 
@@ -42,8 +49,8 @@ class Autoencoder(nn.Module):
     def decode(self, latents: np.ndarray) -> np.ndarray:
         """Samples in the units of the training data."""
         codes = torch.tensor(latents, dtype=torch.float32) * self.scale + self.centre
-        decoded = torch.cat([self.decoder(part) for part in codes.split(128)])
-        return (decoded * self.sample_scale + self.sample_offset).numpy()
+        decoded = torch.cat([self.decoder(part) for part in codes.split(self._at_once)])
+        return self.units.restore((decoded * self.sample_scale + self.sample_offset).numpy())
 
 
 class _SinglePrecision(nn.Module):

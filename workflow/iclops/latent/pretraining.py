@@ -9,6 +9,7 @@ from torch import Tensor
 
 from iclops.common.scores import Fit
 from iclops.common.streams import stream
+from iclops.common.units import Units
 from iclops.common.weights import Arrays
 from iclops.latent.losses import chamfer, ssim
 from iclops.latent.networks import Autoencoder, build
@@ -23,7 +24,9 @@ def pretrain(
     samples: np.ndarray, latent_dim: int, settings: AutoencoderSettings, session: Session
 ) -> Fit:
     """Fit the weights and the latent scaling to `samples`, and to nothing else."""
-    images = samples.ndim == 4
+    images, units = samples.ndim == 4, _units(samples)
+    if samples.dtype != np.uint8 or units.changes:
+        samples = units.standard(samples).astype(np.float32, copy=False)
     network = seeded(lambda: build(samples.shape[1:], latent_dim, settings.channels), settings.seed)
     # Into the range of the decoder's last layer: [0, 1] for images, [−1, 1] for clouds.
     low = float(samples.min()) if images else 0.0
@@ -46,7 +49,15 @@ def pretrain(
     latents = network.encode(samples[:: -(-len(samples) // 10_000)])
     network.centre[:] = torch.tensor(latents.mean(axis=0))
     network.scale[:] = torch.tensor(latents.std(axis=0)).clamp_min(1e-8)
-    return replace(fit, weights=state_of(network))
+    return replace(fit, weights=state_of(network) | units.arrays("units"))
+
+
+def _units(samples: np.ndarray) -> Units:
+    if samples.ndim == 3:  # the decoder of clouds works about the origin
+        return Units.for_single_precision(samples.reshape(-1, samples.shape[2]), farthest=5)
+    return (
+        Units() if samples.dtype == np.uint8 else Units.for_single_precision(samples.reshape(-1, 1))
+    )
 
 
 def _split(count: int, share: float) -> tuple[np.ndarray, np.ndarray]:
@@ -72,4 +83,6 @@ def _cloud_loss(network: Autoencoder, batch: tuple[Tensor]) -> Tensor:
 
 def restore(weights: Arrays, shape: list[int], channels: list[int] | None) -> Autoencoder:
     widths = tuple(channels) if channels else None
-    return load_state(build(tuple(shape), len(weights["centre"]), widths), weights)
+    network = build(tuple(shape), len(weights["centre"]), widths)
+    network.units = Units.stored("units", weights)
+    return load_state(network, {k: v for k, v in weights.items() if not k.startswith("units.")})

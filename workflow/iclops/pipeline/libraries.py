@@ -22,7 +22,7 @@ _DISTRIBUTIONS = {
     "skfem": ["scikit-fem", "scipy"],
     # These only check, carry or fetch data.
     **{name: [] for name in ("iclops", "pydantic", "pydantic_core", "pyarrow", "safetensors")},
-    **{name: [] for name in ("pooch", "tqdm")},
+    "tqdm": [],
 }
 """The distributions that count for each imported package. Any other package counts as itself."""
 

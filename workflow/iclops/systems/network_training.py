@@ -18,7 +18,7 @@ from iclops.systems.model import SystemModel, SystemTraining
 from iclops.systems.moments import Moments
 from iclops.systems.prompts import Prompts, standard_rows
 from iclops.training.loop import Recipe, Session, optimise
-from iclops.training.networks import load_state, seeded
+from iclops.training.networks import load_state, seeded, shaped_like
 from iclops.training.objective import Objective
 from iclops.training.settings import OptimiserName, training_count
 
@@ -99,7 +99,8 @@ def _draw(
 
 def _loss(network: nn.Module, batch: Batch, scale: float) -> Tensor:
     """The logarithm of the squared error, relative to the solutions' mean squared norm `scale`."""
-    error = network(batch.moments(), batch.queries) - batch.queries @ batch.operators.mT
+    predicted = shaped_like(batch.queries, network(batch.moments(), batch.queries))
+    error = predicted - batch.queries @ batch.operators.mT
     return (error.square().sum(-1).mean() / scale + _ROUNDING).log()
 
 
@@ -121,7 +122,8 @@ class NetworkSolver:
             torch.tensor(rows) for rows in (prompts.inputs @ whiten, prompts.outputs @ weight)
         )
         moments = Moments.of(inputs, outputs, prompts.length)
-        predicted = self.network(moments, torch.tensor(query @ whiten)).numpy()
+        queries = torch.tensor(query @ whiten)
+        predicted = shaped_like(queries, self.network(moments, queries)).numpy()
         if not np.abs(predicted).max() < 1e100:
             raise IclopsError(
                 "the model diverged on prompts unlike its training prompts; "

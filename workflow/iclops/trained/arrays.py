@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from iclops.common.arrays import real
+from iclops.common.columns import Table, proper_names
 from iclops.common.errors import IclopsError
+from iclops.common.missing import check_values
 
 
 def _is_tensor(value: Any) -> bool:
@@ -23,21 +25,32 @@ def as_array(name: str, value: Any) -> np.ndarray:
         raise IclopsError(f"{name}: its rows differ in length") from error
 
 
+def as_table(name: str, value: Any, dim: int) -> Table:
+    """A DataFrame keeps the names of its columns, and so does one of its rows."""
+    if isinstance(value, Table):
+        return value
+    if hasattr(value, "iloc") and (value.ndim == 2 or dim > 1):
+        frame = value if value.ndim == 2 else value.to_frame().T.infer_objects()
+        return Table(
+            name,
+            proper_names(frame.columns),
+            len(frame),
+            frame.shape[1],
+            lambda chosen: as_rows(name, frame.iloc[:, chosen], len(chosen)),
+        )
+    rows = as_rows(name, value, dim)
+    return Table(name, None, len(rows), dim, lambda chosen: rows)
+
+
 def as_rows(name: str, value: Any, dim: int) -> np.ndarray:
     """Finite float64 samples of shape (count, dim). A vector is one sample, unless dim is 1."""
-    rows = as_array(name, value).astype(np.float64)
+    rows = as_array(name, value).astype(np.float64, copy=False)
     if rows.ndim == 1:
         rows = rows[:, None] if dim == 1 else rows[None]
     if rows.ndim != 2 or rows.shape[1] != dim or not len(rows):
         raise IclopsError(f"{name}: expected one sample of {dim} numbers a row, got {rows.shape}")
-    check_finite(name, rows)
+    check_values(rows, lambda row, column: f"{name}, row {row + 1}, column {column + 1}")
     return rows
-
-
-def check_finite(name: str, samples: np.ndarray) -> None:
-    if not np.isfinite(samples).all():
-        row = np.argwhere(~np.isfinite(samples))[0, 0]
-        raise IclopsError(f"{name}: row {row + 1} holds a value that is not finite")
 
 
 def like(given: Any, result: np.ndarray) -> Any:

@@ -1,10 +1,11 @@
 """A trained model for linear systems."""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from iclops.common.columns import lined_up
 from iclops.common.errors import IclopsError
 from iclops.common.weights import section
 from iclops.systems.baselines import Predictor
@@ -12,8 +13,13 @@ from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemArchitecture
 from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.prompts import Prompts
-from iclops.trained.arrays import as_rows, like
+from iclops.systems.self_check import SelfCheck, self_check
+from iclops.trained.arrays import as_table, like
 from iclops.trained.stored import StoredModel
+
+_SMALL_ERROR, _LARGE_ERROR = 0.1, 0.5
+"""An estimated error below the first never gets a warning, and one above the second always."""
+_NONLINEAR = 0.05
 
 
 class TrainedSolver(StoredModel):
@@ -38,40 +44,92 @@ class TrainedSolver(StoredModel):
         """Predict y for each row x of `query`, from a prompt of pairs with A y = x.
 
         `inputs` holds the prompt's right-hand sides x and `outputs` their solutions y, one a row.
+        The columns of DataFrames are matched by name, and the answer has those of `outputs`. The
+        answer is checked on the prompt, with a warning if its estimated error is large.
         """
-        x, y = as_rows("inputs", inputs, self.dim), as_rows("outputs", outputs, self.dim)
-        if len(x) != len(y):
-            raise IclopsError(f"inputs has {len(x)} rows, but outputs has {len(y)}")
-        self._warn_of_mismatch(x)
-        rows = as_rows("query", query, self.dim)
-        predicted = self.predictor()(Prompts.from_samples(x, y), rows[None])[0]
-        return like(query, predicted.reshape(np.shape(query)))
+        answer = solve_tables(self, inputs, outputs, query).answer
+        return like(query, answer.ravel() if np.ndim(query) == 1 else answer)
 
-    def _warn_of_mismatch(self, inputs: np.ndarray) -> None:
-        count, dim = inputs.shape
-        white = inputs @ self.whitening.whitener.T
-        spectrum = np.linalg.eigvalsh(white.T @ white / count)
-        model = self.description["model"]
-        if model.get("normalize"):
-            # A normalised stack ignores the prompt's scale, and each layer doubles the condition
-            # number that it can handle.
-            spanned = spectrum[-min(count, dim) :]
-            if np.linalg.norm(spanned) < 2 ** (model["layers"] - 3) * spanned[0]:
-                return
-            spectrum = spectrum / (spectrum.mean() or 1.0)
-        # Sampling alone keeps the roots of the eigenvalues within about this of 1.
-        slack = (np.sqrt(dim) + 3) / np.sqrt(count) + 0.05
-        noise = (dim + 1) / count
-        too_wide = np.abs(np.sqrt(np.maximum(spectrum, 0)) - 1).max() > slack
-        if too_wide or abs(spectrum.mean() - 1) > 0.1 + 5 * np.sqrt(2 / (count * dim)):
-            warnings.warn(
-                f"the prompt's covariance is far from the training one ({spectrum[0]:.2g} to "
-                f"{spectrum[-1]:.2g} times it, by direction), so this model's answer is likely "
-                "wrong. Train on covariates like yours, or with more layers and normalize: true",
-                stacklevel=3,
+
+class Solution(NamedTuple):
+    answer: np.ndarray
+    names: list[str] | None
+    estimated_error: float
+
+
+def solve_tables(model: TrainedSolver, inputs: Any, outputs: Any, query: Any) -> Solution:
+    """Each argument is an array, a DataFrame or a file's `Table`."""
+    given = {"inputs": inputs, "outputs": outputs, "query": query}
+    tables = [as_table(name, value, model.dim) for name, value in given.items()]
+    x = lined_up(tables[0], None, model.dim)
+    y, rows = (lined_up(table, x.names, model.dim) for table in tables[1:])
+    if len(x.values) != len(y.values):
+        raise IclopsError(
+            f"{tables[0].where} has {len(x.values)} rows, but {tables[1].where} has {len(y.values)}"
+        )
+    with np.errstate(all="ignore"):
+        answer = model.predictor()(Prompts.from_samples(x.values, y.values), rows.values[None])[0]
+        if not np.isfinite(answer).all():
+            raise IclopsError(
+                "the answer is not finite: the prompt or the query is far larger than any that "
+                "this model was trained on"
             )
-        elif noise > 0.25 and model["architecture"] == "one_layer":
-            warnings.warn(
-                f"{count} pairs are few for one layer: errors may reach {noise**0.5:.0%}",
-                stacklevel=3,
-            )
+        check = self_check(model.whitening, x.values, y.values, rows.values, answer)
+        _warn_if_poor(model, x.values, check)
+    return Solution(*y.as_given(answer), check.error)
+
+
+def _warn_if_poor(model: TrainedSolver, inputs: np.ndarray, check: SelfCheck) -> None:
+    count, dim = inputs.shape
+    # The errors that one layer has on a sound prompt: from sampling, and from its training length.
+    sampling = np.sqrt((dim + 1) / count * (1 + check.noise**2))
+    shrinkage = (dim + 1) / min(model.description["train"]["prompt_length"]["mix"])
+    expected = np.clip(2.5 * sampling + shrinkage, _SMALL_ERROR, _LARGE_ERROR)
+    if check.unexplained > _NONLINEAR:
+        warnings.warn(
+            f"the estimated error is {check.error:.0%}: no linear map explains "
+            f"{check.unexplained:.0%} of the prompt's outputs. They are nonlinear in its inputs, "
+            "noisy, or in other rows than their inputs",
+            stacklevel=4,
+        )
+    elif check.error <= expected:
+        return
+    elif check.unreached > check.error / 2:
+        warnings.warn(
+            f"the estimated error is {check.error:.0%}: the query reaches in directions that the "
+            f"prompt's {count} pairs do not span",
+            stacklevel=4,
+        )
+    elif spectrum := _foreign_spectrum(model, inputs):
+        warnings.warn(
+            f"the estimated error is {check.error:.0%}: the prompt's covariance is far from the "
+            f"training one ({spectrum[0]:.2g} to {spectrum[1]:.2g} times it, by direction). Train "
+            "on covariates like yours, or with more layers and normalize: true",
+            stacklevel=4,
+        )
+    elif check.error < 2.5 * sampling:
+        warnings.warn(
+            f"the estimated error is {check.error:.0%}: {count} pairs are few for this model",
+            stacklevel=4,
+        )
+    else:
+        warnings.warn(
+            f"the estimated error is {check.error:.0%}: the task is unlike those that this model "
+            "was trained on, or the model is poorly trained",
+            stacklevel=4,
+        )
+
+
+def _foreign_spectrum(model: TrainedSolver, inputs: np.ndarray) -> tuple[float, float] | None:
+    """The range of the prompt's variances over the training ones, if sampling cannot explain it."""
+    count, dim = inputs.shape
+    white = inputs @ model.whitening.whitener.T
+    spectrum = np.linalg.svd(white, compute_uv=False)[::-1] ** 2 / count
+    if model.description["model"].get("normalize"):  # such a stack ignores the prompt's scale
+        spectrum = spectrum / (spectrum.sum() / dim or 1.0)
+    # Sampling alone keeps the roots of the eigenvalues within about this of 1.
+    slack = (np.sqrt(dim) + 3) / np.sqrt(count) + 0.05
+    too_wide = np.abs(np.sqrt(spectrum) - 1).max() > slack
+    if too_wide or abs(spectrum.sum() / dim - 1) > 0.1 + 5 * np.sqrt(2 / (count * dim)):
+        return spectrum[0], spectrum[-1]
+    return None

@@ -1,24 +1,28 @@
 """A trained transport model."""
 
 import warnings
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from iclops.common.columns import Rows, Table, lined_up
 from iclops.common.errors import IclopsError
+from iclops.common.missing import check_values
 from iclops.common.streams import stream
+from iclops.common.units import Units, spread
 from iclops.common.weights import section
 from iclops.latent import pretraining
 from iclops.latent.networks import Autoencoder
-from iclops.trained.arrays import as_array, as_rows, check_finite, like
+from iclops.trained.arrays import as_array, as_rows, as_table, like
 from iclops.trained.stored import StoredModel
 from iclops.transport.model import MAX_TRANSPORT_PROMPT, TransportModel
 from iclops.transport.tasks import Source, moments
-from iclops.transport.transport_map import TransportMap, restore
+from iclops.transport.transport_map import TELLING_SAMPLES, TransportMap, restore
 
 MAX_GENERATED = 10**8
 """Numbers in one answer."""
+_CHECKED = 200  # points of the source whose images are compared with the target
 
 
 class TrainedTransporter(StoredModel):
@@ -30,6 +34,25 @@ class TrainedTransporter(StoredModel):
     @cached_property
     def source(self) -> Source:
         return Source(self.dim, self.description["source"], self._arrays.get("source"))
+
+    @cached_property
+    def units(self) -> Units:
+        """Those that take the user's targets to the ones that the map was trained on."""
+        return Units.stored("target_units", self._arrays)
+
+    @cached_property
+    def source_units(self) -> Units:
+        return Units.stored("source_units", self._arrays)
+
+    @property
+    def scales_columns(self) -> bool:
+        return not self.decodes and self.description.get("scale_columns", True)
+
+    @property
+    def cloud_points(self) -> int | None:
+        """The number of points in a cloud, if the model makes clouds."""
+        shape = self.description["autoencoder"]["shape"] if self.decodes else []
+        return shape[0] if len(shape) == 2 else None
 
     @property
     def decodes(self) -> bool:
@@ -60,19 +83,11 @@ class TrainedTransporter(StoredModel):
 
         `source` is the prompt's sample of the source, drawn anew when not given. With an
         autoencoder, `target` may be images or clouds, and the answer is decoded unless told not to.
+        The columns of DataFrames are matched by name, and the answer has those of `target`.
         """
-        prompt = self._latents("target", target)
-        size = np.prod(self._autoencoder.shape) if self.decodes and decode else self.dim
-        if len(prompt) > MAX_TRANSPORT_PROMPT:
-            raise IclopsError(
-                f"target has {len(prompt)} samples; the limit is {MAX_TRANSPORT_PROMPT}"
-            )
-        if not 1 <= n <= MAX_GENERATED // size:
-            raise IclopsError(f"the number of samples must be from 1 to {MAX_GENERATED // size}")
-        start = self._from_source("source", source, len(prompt), seed)[:MAX_TRANSPORT_PROMPT]
-        moved = self.transport_map().move(start, prompt, self._from_source("query", query, n, seed))
-        self._warn_of_mismatch(prompt, moved if query is None else None)
-        return like(target, self.decode(moved) if self.decodes and decode else moved)
+        return like(
+            target, transport_tables(self, "target", target, source, query, n, seed, decode)[0]
+        )
 
     def decode(self, latents: np.ndarray) -> np.ndarray:
         """Images or clouds in the units of the training data. Grey images have no colour axis."""
@@ -84,51 +99,130 @@ class TrainedTransporter(StoredModel):
         weights = section("autoencoder", self._arrays)
         return pretraining.restore(weights, **self.description["autoencoder"])
 
-    def _latents(self, name: str, value: Any) -> np.ndarray:
-        samples = as_array(name, value)
-        if not self.decodes or (samples.ndim <= 2 and samples.shape[-1:] == (self.dim,)):
-            return as_rows(name, samples, self.dim)
-        shape = self._autoencoder.shape
-        if samples.shape[1:] == (shape[-1], *shape[:-1]) != shape:
-            samples = np.moveaxis(samples, 1, -1)
-        fits = samples.shape[1:] in (shape, shape[:2], (np.prod(shape),))
-        if not fits or samples.size != len(samples) * np.prod(shape) or not len(samples):
-            raise IclopsError(
-                f"{name}: expected samples of shape {shape} or latents of size {self.dim}, "
-                f"got an array of shape {samples.shape}"
-            )
-        check_finite(name, samples)
-        extent = float(self._autoencoder.sample_scale)
-        if not 0.1 < np.abs(samples - float(self._autoencoder.sample_offset)).max() / extent < 3:
-            warnings.warn(
-                f"{name} is not in the units of the training data, which span {extent:g}",
-                stacklevel=3,
-            )
-        return self._autoencoder.encode(samples.reshape(-1, *shape).astype(np.float32))
 
-    def _from_source(self, name: str, given: Any, count: int, seed: int) -> np.ndarray:
-        if given is None:
-            return self.source.sample(stream(seed, name), count)
-        samples = as_rows(name, given, self.dim)
-        if name == "source" and _differ(samples, *self.source.moments):
-            warnings.warn(
-                "source is far from the one source that this model was trained to move",
-                stacklevel=3,
-            )
-        return samples
+def transport_tables(
+    model: TrainedTransporter,
+    where: str,
+    target: Any,
+    source: Any,
+    query: Any,
+    n: int,
+    seed: int,
+    decode: bool,
+) -> tuple[np.ndarray, list[str] | None]:
+    """The answer, and the names of its columns. Each side is an array, a DataFrame or a `Table`.
 
-    def _warn_of_mismatch(self, prompt: np.ndarray, moved: np.ndarray | None) -> None:
-        if moved is not None and len(moved) >= 100 and _differ(prompt, *moments(moved)):
-            warnings.warn(
-                "the answer's mean or spread is far from the target's: the target is unlike the "
-                "training tasks. `architecture: equivariant` carries over to new distributions",
-                stacklevel=3,
-            )
+    `where` names the target in messages.
+    """
+    rows = _target_rows(model, where, target)
+    decode &= model.decodes
+    size = np.prod(model._autoencoder.shape) if decode else model.dim
+    if len(rows.values) > MAX_TRANSPORT_PROMPT:
+        raise IclopsError(
+            f"{where} has {len(rows.values)} samples; the limit is {MAX_TRANSPORT_PROMPT}"
+        )
+    prompt, names = model.units.standard(rows.values), model.description.get("source_columns")
+    start, names = _from_source(model, "source", source, names or rows.names, len(prompt), seed)
+    if source is not None and _differ(start, *model.source.moments):
+        warnings.warn(
+            "source is far from the one source that this model was trained to move", stacklevel=3
+        )
+    if len(start) > MAX_TRANSPORT_PROMPT:
+        warnings.warn(
+            f"only the first {MAX_TRANSPORT_PROMPT} samples of source are used", stacklevel=3
+        )
+    most = MAX_GENERATED // size
+    points = _from_source(model, "query", query, names, n, seed)[0] if 1 <= n <= most else None
+    if points is None or len(points) > most:
+        raise IclopsError(f"the number of samples must be from 1 to {most}")
+    move = partial(
+        model.transport_map().move,
+        start[:MAX_TRANSPORT_PROMPT],
+        prompt,
+        by_column=model.scales_columns,
+    )
+    moved = move(points)
+    is_sample = query is None and n >= _CHECKED
+    checked = moved if is_sample else move(model.source.sample(stream(seed, "check"), _CHECKED))
+    _warn_of_mismatch(model, rows, prompt, checked)
+    if decode:
+        return model.decode(moved), None
+    moved = model.units.restore(moved)
+    if model.scales_columns and len(prompt) >= TELLING_SAMPLES:
+        moved = np.where(spread(rows.values) > 0, moved, rows.values[0])
+    return rows.as_given(moved)
+
+
+def _target_rows(model: TrainedTransporter, where: str, target: Any) -> Rows:
+    """The target's table, or the latents of its images or clouds."""
+    if not model.decodes:
+        table = as_table(where, target, model.dim)
+        return lined_up(table, model.description.get("columns"), model.dim)
+    is_table = isinstance(target, Table)
+    samples = target.numbers(list(range(target.width))) if is_table else as_array(where, target)
+    if samples.ndim > 2 or samples.shape[-1:] != (model.dim,):
+        samples = _encoded(model, where, samples)
+    return Rows(as_rows(where, samples, model.dim), None, list(range(model.dim)))
+
+
+def _encoded(model: TrainedTransporter, where: str, samples: np.ndarray) -> np.ndarray:
+    autoencoder = model._autoencoder
+    shape = autoencoder.shape
+    if samples.shape[1:] == (shape[-1], *shape[:-1]) != shape:
+        samples = np.moveaxis(samples, 1, -1)
+    fits = samples.shape[1:] in (shape, shape[:2], (np.prod(shape),))
+    if not fits or samples.size != len(samples) * np.prod(shape) or not len(samples):
+        raise IclopsError(
+            f"{where}: expected samples of shape {shape} or latents of size {model.dim}, "
+            f"got an array of shape {samples.shape}"
+        )
+    samples = samples.reshape(-1, *shape)
+    check_values(
+        samples.reshape(-1, 1), lambda at, _: f"{where}, sample {at // samples[0].size + 1}"
+    )
+    offset, extent = float(autoencoder.sample_offset), float(autoencoder.sample_scale)
+    if not 0.1 < np.abs(autoencoder.units.standard(samples) - offset).max() / extent < 3:
+        warnings.warn(
+            f"{where} is not in the units of the training data, which span "
+            f"{extent * autoencoder.units.scale[0]:g}",
+            stacklevel=5,
+        )
+    return autoencoder.encode(samples.astype(np.result_type(samples, np.float32)))
+
+
+def _from_source(
+    model: TrainedTransporter, name: str, given: Any, names: list[str] | None, count: int, seed: int
+) -> tuple[np.ndarray, list[str] | None]:
+    """The given points in standard units or else new ones, and the names of their columns."""
+    if given is None:
+        return model.source.sample(stream(seed, name), count), names
+    rows = lined_up(as_table(name, given, model.dim), names, model.dim)
+    return model.source_units.standard(rows.values), rows.names or names
+
+
+def _warn_of_mismatch(
+    model: TrainedTransporter, rows: Rows, prompt: np.ndarray, moved: np.ndarray
+) -> None:
+    wanted, made = spread(prompt), spread(moved)
+    wrong = (wanted > 0) & ((made > 3 * wanted) | (wanted > 3 * made))
+    if _differ(prompt, *moments(moved)):
+        warnings.warn(
+            "the answer's mean or spread is far from the target's: the target is unlike the "
+            "training tasks. `architecture: equivariant` carries over to new distributions",
+            stacklevel=4,
+        )
+    elif wrong.any() and not model.decodes and len(prompt) >= 2 * TELLING_SAMPLES:
+        column = int(wrong.argmax())
+        warnings.warn(
+            f"column {rows.names[column] if rows.names else column + 1} of the answer has "
+            f"{made[column] / wanted[column]:.2g} times the target's spread",
+            stacklevel=4,
+        )
 
 
 def _differ(samples: np.ndarray, mean: np.ndarray, covariance: np.ndarray) -> bool:
     """Whether the centre or the total variance differs by far more than sampling explains."""
-    ours, spread = moments(samples)
+    ours, theirs = moments(samples)
     variance, slack = np.trace(covariance), 0.25 + 8 / len(samples)
-    ratio = np.trace(spread) / variance if len(samples) >= 16 else 1
+    ratio = np.trace(theirs) / variance if len(samples) >= 16 and variance else 1
     return bool(np.sum((ours - mean) ** 2) > slack * variance or not 0.3 < ratio < 3)

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from iclops.common.errors import IclopsError
 from iclops.common.streams import stream
@@ -31,6 +31,16 @@ def load_state(network: Network, arrays: Arrays) -> Network:
     except RuntimeError as error:
         raise IclopsError(f"the stored weights do not fit the model's class: {error}") from error
     return network.eval()
+
+
+def shaped_like(query: Tensor, answer: object) -> Tensor:
+    """A user's network may return any shape, which the loss would broadcast without a word."""
+    if not isinstance(answer, Tensor) or answer.shape != query.shape:
+        raise IclopsError(
+            f"the model's network must return a tensor of its query's shape {tuple(query.shape)}, "
+            f"and returned {tuple(answer.shape) if isinstance(answer, Tensor) else type(answer)}"
+        )
+    return answer
 
 
 def has_bfloat16(device: torch.device) -> bool:

@@ -7,6 +7,11 @@ import numpy as np
 
 from iclops.transport.tasks import Pools, Source, moments
 
+_MISPLACED = 1e-3
+"""Sinkhorn has converged when the targets' loads are wrong by less than this share of the mass."""
+_ROUNDS, _STEPS = 40, 250
+_DEEPEST = 200  # e^−200 stands for every smaller weight, which would be slow to compute with
+
 
 def matrix_power(covariance: np.ndarray, power: float) -> np.ndarray:
     """A power of a symmetric matrix, finite even where that is singular."""
@@ -38,6 +43,13 @@ class AffineMap:
         return query @ self.matrix + self.shift
 
 
+class NotConverged(Exception):
+    """Sinkhorn's iteration reached its limit. `moved` is the answer of its last step."""
+
+    def __init__(self, moved: np.ndarray) -> None:
+        self.moved = moved
+
+
 def entropic_map(
     source: np.ndarray, target: np.ndarray, query: np.ndarray, smoothing: float
 ) -> np.ndarray:
@@ -45,21 +57,46 @@ def entropic_map(
 
     Both sides are centred and scaled to unit total variance, so `smoothing` (ε) has no unit.
     """
-    import ot
-
     x, points = (_standard(source, array) for array in (source, query))
     y = _standard(target, target)
-    cost = ot.dist(x, y)
-    # Subtracting row and column minima changes no plan, and keeps the kernel from underflowing.
-    cost -= cost.min(axis=1, keepdims=True)
-    offset = cost.min(axis=0)
-    cost = np.minimum(cost - offset, 200 * smoothing)
-    _, duals = ot.sinkhorn(
-        ot.unif(len(x)), ot.unif(len(y)), cost, smoothing, stopThr=1e-4, log=True, warn=False
+    # Terms of the cost ‖x − y‖² that depend on one side alone go into that side's potential.
+    potential, converged = _target_potential(
+        2 * x @ y.T / smoothing, -(y**2).sum(axis=1) / smoothing
     )
-    logits = (2 * points @ y.T - (y**2).sum(axis=1) + offset) / smoothing + np.log(duals["v"])
-    weights = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -200))
-    return weights @ target / weights.sum(axis=1, keepdims=True)
+    moved = _softmax(2 * points @ y.T / smoothing + potential) @ target
+    if not converged:
+        raise NotConverged(moved)
+    return moved
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -_DEEPEST))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _target_potential(gain: np.ndarray, potential: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The g with which the rows softmax(gain + g) load every target equally, and whether it does.
+
+    POT's plain iteration is far quicker than its log-domain one, but needs a cap on the cost. So it
+    runs in rounds, each on the cost less the potentials so far, until one has converged with
+    potentials too small for a capped entry to carry any mass.
+    """
+    import ot
+
+    sources, targets = map(ot.unif, gain.shape)
+    tolerance = min(1e-4, _MISPLACED / len(targets) ** 0.5)
+    for _ in range(_ROUNDS):
+        cost = -potential - gain
+        cost -= cost.min(axis=1, keepdims=True)
+        cost -= (offset := cost.min(axis=0))
+        np.minimum(cost, _DEEPEST, out=cost)
+        _, duals = ot.sinkhorn(
+            sources, targets, cost, 1, numItermax=_STEPS, stopThr=tolerance, log=True, warn=False
+        )
+        potential = potential + offset + (step := np.log(duals["v"]))
+        if duals["err"] and duals["err"][-1] < tolerance and np.ptp(step) < _DEEPEST / 2:
+            return potential, True
+    return potential, False
 
 
 def nearest_neighbour_map(source: np.ndarray, target: np.ndarray, query: np.ndarray) -> np.ndarray:

@@ -9,11 +9,11 @@ from itertools import islice
 import numpy as np
 
 from iclops.common.errors import IclopsError
-from iclops.common.own_code import is_own, own_object
 from iclops.common.scores import Estimate, Score, mean_of
 from iclops.common.streams import stream
+from iclops.common.units import Units
 from iclops.transport import metrics
-from iclops.transport.baselines import AffineMap, entropic_map, nearest_neighbour_map
+from iclops.transport.baselines import AffineMap, NotConverged, entropic_map, nearest_neighbour_map
 from iclops.transport.tasks import Pools, Source
 from iclops.transport.trials import Trial, Trials
 
@@ -41,11 +41,21 @@ def on_prompt(function: Map) -> Callable[[Trial], np.ndarray]:
     return lambda trial: function(trial.source.copy(), trial.target.copy(), trial.query.copy())
 
 
+def in_units(function: Map, sources: Units, targets: Units) -> Map:
+    """The map of a function that works on standard values."""
+
+    def moved(source: np.ndarray, target: np.ndarray, query: np.ndarray) -> np.ndarray:
+        answer = function(
+            sources.standard(source), targets.standard(target), sources.standard(query)
+        )
+        return targets.restore(answer) if np.shape(answer) == query.shape else answer
+
+    return moved
+
+
 def baseline(name: str, source: Source, pools: Pools, tuning: Trials, length: int) -> Method:
-    """`pools` and `tuning` hold training tasks only."""
+    """A built-in baseline. `pools` and `tuning` hold training tasks only."""
     points = source.sample(stream(tuning.seed, "known source"), max(length, _SOURCE_POINTS))
-    if is_own(name):
-        return Method(name.rpartition(":")[2], on_prompt(own_object(name)))
     if name == "gaussian_plugin":
         return Method(name, lambda trial: AffineMap.plug_in(source, trial.target)(trial.query))
     if name == "no_prompt":
@@ -75,11 +85,14 @@ def tuned_smoothing(trials: list[Trial], points: np.ndarray | None = None) -> fl
 
     errors: dict[float, float] = {}
     for smoothing in SMOOTHINGS:
-        errors[smoothing] = sum(error(trial, smoothing) for trial in trials)
+        try:
+            errors[smoothing] = sum(error(trial, smoothing) for trial in trials)
+        except NotConverged:
+            break
         # Clearly past the best, and Sinkhorn takes ever longer as ε falls.
         if errors[smoothing] > (least := min(errors.values())) + 0.05 * abs(least):
             break
-    return min(errors, key=errors.__getitem__)
+    return min(errors, key=errors.__getitem__, default=SMOOTHINGS[0])
 
 
 def evaluate(
@@ -91,16 +104,22 @@ def evaluate(
 ) -> list[Score]:
     """A score for each method, metric and class, and their mean over the classes."""
     values: dict[tuple[int, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    unconverged: dict[int, list[float]] = defaultdict(list)
     for trial in trials:
         for index, method in enumerate(methods):
             started = time.perf_counter()
-            generated = _generated(method, trial)
+            generated, converged = _generated(method, trial)
+            unconverged[index].append(float(not converged))
             measured = {"seconds": time.perf_counter() - started} if timing else {}
             measured |= _map_scores(method, trial, generated) if method.is_map else {}
             measured |= _sample_scores(trial, generated, classify)
             for metric, value in measured.items():
                 values[index, metric][trial.group].append(value)
-    scores = []
+    scores = [
+        Score(methods[index].name, "unconverged", length, mean_of(flags))
+        for index, flags in unconverged.items()
+        if any(flags)
+    ]
     for (index, metric), by_group in values.items():
         groups = {group: mean_of(samples) for group, samples in by_group.items()}
         groups["all"] = _mean_over_groups(list(groups.values()))
@@ -109,14 +128,18 @@ def evaluate(
     return scores
 
 
-def _generated(method: Method, trial: Trial) -> np.ndarray:
-    points = np.asarray(method.generate(trial), dtype=np.float64)
+def _generated(method: Method, trial: Trial) -> tuple[np.ndarray, bool]:
+    """The method's points, and whether it converged."""
+    try:
+        points, converged = np.asarray(method.generate(trial), dtype=np.float64), True
+    except NotConverged as stopped:
+        points, converged = stopped.moved, False
     if (method.is_map and points.shape != trial.query.shape) or not np.isfinite(points).all():
         raise IclopsError(
             f"{method.name} must return finite points of shape {trial.query.shape}, "
             f"and returned shape {points.shape}"
         )
-    return points
+    return points, converged
 
 
 def _map_scores(method: Method, trial: Trial, moved: np.ndarray) -> dict[str, float]:

@@ -25,6 +25,9 @@ class Targets(Component):
     source: Annotated[str, name_or_path(UserPath, *BUILT_IN_SOURCES)] = "gaussian"
     """The distribution that is moved: `gaussian` (standard), `uniform` (on a cube, unit variance)
     or a table of samples."""
+    scale_columns: bool = True
+    """Whether each column of a table gets [a scale of its own](own-problems.md#units). `false`
+    keeps distances Euclidean, for columns that share their units."""
 
 
 class TransportFamily(Targets):

@@ -9,12 +9,17 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from sklearn.svm import SVC
 
+from iclops.common.units import spread
 from iclops.transport.mmd import bandwidth, mmd2
 
 
 def discrepancies(generated: np.ndarray, reference: np.ndarray) -> dict[str, float]:
-    centre = reference.mean(axis=0)
-    x, y = (torch.tensor(points - centre, dtype=torch.float32) for points in (generated, reference))
+    # Dividing by a power of two rounds nothing, and brings any units within float32's range.
+    unit = 2.0 ** np.frexp(spread(reference).max())[1]
+    x, y = (
+        torch.tensor((points - reference.mean(axis=0)) / unit, dtype=torch.float32)
+        for points in (generated, reference)
+    )
     return {"mmd2": mmd2(x, y, bandwidth(y)).item(), "mmd2_pooled": mmd2(x, y).item()}
 
 
@@ -26,7 +31,8 @@ def c2st(generated: np.ndarray, reference: np.ndarray, rng: np.random.Generator)
     """
     count = min(len(generated), len(reference))
     both = np.concatenate([rng.permutation(points)[:count] for points in (generated, reference)])
-    both = (both - reference.mean(axis=0)) / np.maximum(reference.std(axis=0), 1e-12)
+    spreads = spread(reference)
+    both = (both - reference.mean(axis=0)) / np.where(spreads > 0, spreads, spreads.max() or 1.0)
     labels, half = np.repeat([0, 1], count), np.tile(np.arange(count) % 2 == 0, 2)
     hits = [_svm(both[part], labels[part], both[~part]) == labels[~part] for part in (half, ~half)]
     return float(np.mean([each.mean() for each in hits]))

@@ -23,6 +23,8 @@ class TransportModel(Component):
 
     standardised: ClassVar[bool] = True
     """Whether the network sees points centred and scaled by the training tasks."""
+    is_equivariant: ClassVar[bool] = False
+    """Whether shifting and scaling the target does just that to the answer."""
     gains_from_gpu: ClassVar[bool] = True
     launch_seconds: ClassVar[float] = LAUNCH_SECONDS
     """The time that Python takes to launch the kernels of one training step on a GPU."""

@@ -1,12 +1,13 @@
 """Transport tasks as pools of samples, and the source that is moved onto them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from iclops.common.errors import IclopsError
+from iclops.common.units import Units
 from iclops.common.weights import Arrays
 from iclops.transport.family import TransportFamily
 
@@ -44,6 +45,8 @@ class Pools:
 
     samples: np.ndarray
     sizes: np.ndarray
+    units: Units = field(default_factory=Units)
+    """Those that took the user's values to `samples`."""
 
     @classmethod
     def of(cls, pools: list[np.ndarray]) -> Self:
@@ -86,7 +89,10 @@ def push(family: TransportFamily, task: Arrays, noise: np.ndarray) -> np.ndarray
 
 
 def draw_pools(family: TransportFamily, rng: np.random.Generator, count: int, size: int) -> Pools:
-    samples = np.empty((count, size, family.dim), np.float32)
+    """Pools in float32, with the units that make them fit it."""
+    samples = np.empty((count, size, family.dim))
     for index, task in enumerate(draw_tasks(family, rng, count)):
         samples[index] = push(family, task, rng.standard_normal((size, family.dim)))
-    return Pools(samples.reshape(-1, family.dim), np.full(count, size))
+    rows = samples.reshape(-1, family.dim)
+    units = Units.for_single_precision(rows)
+    return Pools(units.standard(rows).astype(np.float32), np.full(count, size), units)

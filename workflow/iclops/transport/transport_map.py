@@ -6,12 +6,16 @@ from torch import Tensor, nn
 
 from iclops.common.errors import IclopsError
 from iclops.common.streams import stream
+from iclops.common.units import Units, spread
 from iclops.common.weights import Arrays
-from iclops.training.networks import load_state
+from iclops.training.networks import load_state, shaped_like
 from iclops.transport.model import TransportModel
 from iclops.transport.tasks import Pools, Source
 
 _FEW_TASKS = 100
+_LOPSIDED = 5
+TELLING_SAMPLES = 8
+"""Fewer samples say too little about a column's spread."""
 
 
 class TransportMap(nn.Module):
@@ -29,7 +33,7 @@ class TransportMap(nn.Module):
 
     def __init__(self, model: TransportModel, dim: int) -> None:
         super().__init__()
-        self.network = model.build(dim)
+        self.network, self.is_equivariant = model.build(dim), model.is_equivariant
         for side in ("source", "target"):
             self.register_buffer(f"{side}_centre", torch.zeros(dim))
             self.register_buffer(f"{side}_scale", torch.ones(()))
@@ -42,9 +46,9 @@ class TransportMap(nn.Module):
         self.target_centre[:] = torch.tensor(pools.samples.mean(axis=0, dtype=np.float64))
         total = pools.samples.var(axis=0, dtype=np.float64).mean()
         within = np.mean([pools[task].var(axis=0, ddof=1) for task in range(len(pools))])
-        # Many tasks that lie far apart for their size would have to be placed more precisely than
-        # a network learns to, so each is then centred on its own prompt.
-        scattered = len(pools) > _FEW_TASKS and total > 2 * within
+        # Tasks that lie far apart for their size would have to be placed more precisely than a
+        # network learns to, so each is then centred on its own prompt. It can learn a few places.
+        scattered = total > (2 if len(pools) > _FEW_TASKS else 1000) * within
         self.follows_prompt.fill_(float(scattered))
         self.target_scale.fill_(np.sqrt(within if scattered else total) or 1.0)
         # A network that keeps its own sample of the source, as the equivariant one does.
@@ -63,7 +67,7 @@ class TransportMap(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """In standard units: the moved queries about their task's origin, and that origin."""
         origin = self.follows_prompt * target.mean(dim=1, keepdim=True)
-        return self.network(source, target - origin, query, *prepared), origin
+        return shaped_like(query, self.network(source, target - origin, query, *prepared)), origin
 
     def forward(self, source: Tensor, target: Tensor, query: Tensor) -> Tensor:
         source, query = self.from_source(source), self.from_source(query)
@@ -71,16 +75,39 @@ class TransportMap(nn.Module):
         return self.target_centre + self.target_scale * (origin + moved)
 
     @torch.inference_mode()
-    def move(self, source: np.ndarray, target: np.ndarray, query: np.ndarray) -> np.ndarray:
-        """One task, on arrays of shape (points, dim)."""
+    def move(
+        self, source: np.ndarray, target: np.ndarray, query: np.ndarray, by_column: bool = False
+    ) -> np.ndarray:
+        """One task, on arrays of shape (points, dim).
+
+        With `by_column`, an equivariant model evens out columns of very different spread.
+        """
+        units = self._prompt_units(target, by_column)
         source_, target_, query_ = (
-            torch.tensor(points, dtype=torch.float32)[None] for points in (source, target, query)
+            torch.tensor(points, dtype=torch.float32)[None]
+            for points in (source, units.standard(target), query)
         )
         parts = [self(source_, target_, part)[0] for part in query_.split(4096, dim=1)]
-        moved = torch.cat(parts).numpy().astype(np.float64)
+        moved = units.restore(torch.cat(parts).numpy().astype(np.float64))
         if not np.isfinite(moved).all():
             raise IclopsError("the model diverged on this prompt: its output is not finite")
         return moved
+
+    def _prompt_units(self, target: np.ndarray, by_column: bool) -> Units:
+        """For a model that follows its prompt: units that bring a far one to the training tasks."""
+        if not (self.is_equivariant or self.follows_prompt):
+            return Units()
+        trained = Units(self.target_centre.double().numpy(), self.target_scale.double().numpy())
+        varying = (spreads := spread(target))[spreads > 0]
+        by_column &= len(target) >= TELLING_SAMPLES and any(
+            varying > _LOPSIDED * varying.min(initial=np.inf)
+        )
+        sides = target, trained.standard(target)
+        if not (by_column or any(Units.for_single_precision(side).changes for side in sides)):
+            return Units()
+        own = Units.of_table([target], by_column)
+        scale = own.scale / trained.scale if self.is_equivariant else np.ones(1)
+        return Units(own.centre - scale * trained.centre, scale)
 
 
 def restore(model: TransportModel, weights: Arrays) -> TransportMap:

@@ -66,7 +66,7 @@ def _column_value(settings: Settings, keys: KeyPath) -> Any:
         return value.low if value.low == value.high else f"{value.low:g} to {value.high:g}"
     if isinstance(value, Settings):
         return value.model_dump_json(exclude_unset=True)
-    return str(value) if isinstance(value, str | tuple) or value is None else value
+    return str(value) if not isinstance(value, int | float | list | dict) else value
 
 
 def _problems(kind: Kind, point: Settings, shifts: dict[str, Shift]) -> dict[str, Any]:

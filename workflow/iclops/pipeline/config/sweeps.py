@@ -29,7 +29,7 @@ def expand(
     except ValidationError as error:
         lists = (_list_on(given, e["loc"]) for e in error.errors() if e["type"] != "unknown")
         keys = next(filter(None, lists), None)
-        if keys is None or keys in swept or keys[-1] in ("mix", "held_out"):
+        if keys is None or keys in swept or keys[-1] in ("mix", "held_out", "feature_columns"):
             raise problems_of(error) from None
     else:
         yield point, swept

@@ -5,6 +5,7 @@ from typing import Any
 
 from iclops.common.errors import IclopsError
 from iclops.common.fingerprint import Fingerprint, is_ours, module_file, packages_of
+from iclops.common.paths import MeshPath
 from iclops.common.workspaces import sources_run
 from iclops.pipeline import contents, libraries, store
 from iclops.pipeline.code import code_name, code_path
@@ -32,6 +33,13 @@ def check_users_files(spec: dict[str, Any]) -> None:
     for path, code in _planned_code(spec).items():
         if not is_ours(path) and not code.matches(path, ran.get(path)):
             raise _changed(path)
+
+
+def check_meshes(spec: dict[str, Any]) -> None:
+    """A mesh may draw on other files than the one that is named, so its bytes do not tell."""
+    for name, expected in spec["meshes"].items():
+        if contents.arrays_digest(MeshPath, name) != expected:
+            raise _changed(name)
 
 
 def trace(spec: dict[str, Any], sources: dict[str, dict[str, Any]]) -> dict[str, Any]:

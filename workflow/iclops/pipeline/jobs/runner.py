@@ -16,6 +16,7 @@ from pydantic import ConfigDict, validate_call
 
 from iclops import __version__
 from iclops.common.errors import IclopsError
+from iclops.common.notes import Note, listening
 from iclops.common.walk import files_in
 from iclops.common.workspaces import Workspace
 from iclops.pipeline import locks, store
@@ -111,13 +112,16 @@ def _compute(address: str, spec: dict[str, Any], sources: dict[str, Any], spent:
         options = {} if device == CPU else spec["gpu_options"]
         job = Job(inputs, out, scratch, device.torch_name, every, **options)
         started = time.perf_counter()
+        notes: list[Note] = []
         try:
-            validated(run)(job, **spec["arguments"])
+            with listening(notes.append):
+                validated(run)(job, **spec["arguments"])
         except BaseException:
             shutil.rmtree(out, ignore_errors=True)  # on a full disk, the other jobs need the room
             raise
     # Users' files are read at some point in between, so they must have held still throughout.
     checks.check_users_files(spec)
+    checks.check_meshes(spec)
     record = {
         "device": device.name,
         "threads": int(os.environ.get("OMP_NUM_THREADS", 0)),
@@ -130,6 +134,8 @@ def _compute(address: str, spec: dict[str, Any], sources: dict[str, Any], spent:
         "startup_cpu_seconds": startup,
         "peak_mb": peak_mb(),
         "origin": spec["origin"],
+        "notes": list(dict.fromkeys(notes)) if store.rule_of(address) == "load" else [],
+        "paths": list(spec["files"]),
         **trace,
         "files": store.checksums(out, [file.as_posix() for file in files_in(out)]),
     }

@@ -116,8 +116,12 @@ def _check_memory(evaluations: list[Step], limit_gb: float) -> None:
     for step in with_ancestors(evaluations).values():
         if step.needs.mem_mb > 1000 * limit_gb:
             section = "test" if step.rule == "evaluate" or step.settings.get("test") else "train"
+            keys = ("tasks", "autoencoder") if step.rule == "pretrain" else (section,)
+            sizes = (
+                "smaller samples or a smaller batch" if step.rule == "pretrain" else "smaller sizes"
+            )
             message = (
                 f"the step '{step.rule}' would need about {step.needs.mem_mb / 1000:,.1f} GB, over "
-                f"the limit of {limit_gb:g} GB; use smaller sizes, or raise max_memory_gb"
+                f"the limit of {limit_gb:g} GB; use {sizes}, or raise max_memory_gb"
             )
-            raise ConfigProblem(((section,), message))
+            raise ConfigProblem((("tasks",) if step.rule == "load" else keys, message))

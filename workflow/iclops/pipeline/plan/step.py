@@ -4,18 +4,20 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from functools import cache, cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from iclops.common.components import Component
 from iclops.common.fingerprint import digest
 from iclops.common.own_code import OwnName, is_own, own_file
-from iclops.common.paths import DataSetPath, ParsedPath, UserPath
+from iclops.common.paths import DataSetPath, MeshPath, ParsedPath, UserPath
 from iclops.pipeline import contents
 from iclops.pipeline.code import Code, gather_code
 from iclops.pipeline.plan.needs import Needs
+from iclops.pipeline.store import RESULTS
 
 
 class ModuleName(str):
@@ -103,6 +105,9 @@ class Step:
             "code": self.code.readers | self.code.files,
             "unused": sorted(self.unused),
             "files": self._bytes,
+            "meshes": {
+                path: self.files[path] for path in self._bytes if isinstance(path, MeshPath)
+            },
             "versions": self.code.versions,
             "origin": self.origin,
             "expected_contents": self.same_as and self.same_as.contents,
@@ -155,8 +160,17 @@ def _children(value: Any) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
+def _followed(value: Any) -> Any:
+    """A user's setting of type `Path` counts by its contents, unless those include the results."""
+    if not isinstance(value, PurePath):
+        return value
+    path = Path(value)
+    holds_results = RESULTS.resolve().is_relative_to(path.resolve())
+    return UserPath(path) if path.exists() and not holds_results else str(path)
+
+
 def _walk(value: Any) -> Iterator[Any]:
-    yield value
+    yield _followed(value)
     children = _children(value)
     for child in value if isinstance(value, list | tuple) else (children or {}).values():
         yield from _walk(child)
@@ -168,4 +182,8 @@ def _plain(value: Any, files: dict[str, str]) -> Any:
         return {name: _plain(child, files) for name, child in children.items()}
     if isinstance(value, list | tuple):
         return [_plain(child, files) for child in value]
-    return files.get(value, value) if isinstance(value, UserPath) else value
+    if isinstance(value, set | frozenset):
+        return sorted((_plain(child, files) for child in value), key=repr)
+    if isinstance(value := _followed(value), UserPath):
+        return files.get(value, value)
+    return value if isinstance(value, str | float) else to_jsonable_python(value)

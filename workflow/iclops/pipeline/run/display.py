@@ -2,8 +2,9 @@
 
 import sys
 
+from iclops.common.notes import counted
 from iclops.pipeline import store
-from iclops.pipeline.run.progress import Progress, counted, duration
+from iclops.pipeline.run.progress import Progress, duration
 
 _QUIET_SECONDS = 20
 

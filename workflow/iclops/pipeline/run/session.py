@@ -18,6 +18,7 @@ from typing import Any
 from snakemake.exceptions import WorkflowError
 
 from iclops.common.errors import IclopsError
+from iclops.common.notes import Printer, listening
 from iclops.pipeline import locks, store
 from iclops.pipeline.config.study import LoadedStudy
 from iclops.pipeline.jobs import forks
@@ -42,8 +43,9 @@ def session_of(workflow: Any, config: dict[str, Any]) -> "Session":
         return session
     request = Request.take()
     is_module = not workflow.modifier.is_main_snakefile()
-    study = load_as_module(workflow, config) if is_module else request.load(workflow)
-    workflow.iclops_session = Session(workflow, config, study, request)
+    with listening(say := Printer()):
+        study = load_as_module(workflow, config) if is_module else request.load(workflow)
+        workflow.iclops_session = Session(workflow, config, study, request, say)
     return workflow.iclops_session
 
 
@@ -51,8 +53,15 @@ class Session:
     """It is made while Snakemake reads the Snakefile, before it is known whether jobs will run."""
 
     def __init__(
-        self, workflow: Any, config: dict[str, Any], study: LoadedStudy, request: Request
+        self,
+        workflow: Any,
+        config: dict[str, Any],
+        study: LoadedStudy,
+        request: Request,
+        say: Printer,
     ) -> None:
+        """`say` prints what was read from the user's files."""
+        self.say = say
         self.workflow, self.config, self.request = workflow, config, request
         self.chosen = request.chosen(study)
         self.plan = replace(plan(study, environment.pinned_versions(workflow)), leading=self.chosen)
@@ -212,7 +221,11 @@ class Session:
             problem = self._publish_in_part([] if watcher.interrupted else unfinished)
         if watcher.planned or self.request.brief:
             lines = summary.summarise(self.plan, watcher, self.chosen, self.stale, problem)
-            atexit.register(print, *lines, sep="\n", file=sys.stderr)
+            steps = self._steps_of(self.chosen) if self.chosen else self.plan.steps
+            notes = [n for n in summary.load_notes(self.plan, steps) if n not in self.say.said]
+            atexit.register(
+                print, *map(str, dict.fromkeys(notes)), *lines, sep="\n", file=sys.stderr
+            )
 
     def _publish_in_part(self, unfinished: list[str]) -> str | None:
         """Write the report from what is published, or say why that cannot be done."""

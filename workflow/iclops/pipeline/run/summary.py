@@ -5,14 +5,15 @@ import re
 import shutil
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from textwrap import indent, shorten
 from typing import Any
 
+from iclops.common.notes import Note, counted
 from iclops.pipeline import store
 from iclops.pipeline.plan.study import Plan
 from iclops.pipeline.publish import records
-from iclops.pipeline.run.progress import counted, duration
+from iclops.pipeline.run.progress import duration
 from iclops.pipeline.run.watcher import Watcher
 
 _LISTED = 8
@@ -49,6 +50,16 @@ def summarise(
     if watcher.interrupted:
         return [*lines, "The run was interrupted. The same command carries on from here."]
     return [*lines, *filter(None, [problem]), *_failures(plan, watcher)]
+
+
+def load_notes(plan: Plan, addresses: Collection[str]) -> Iterator[Note]:
+    """What the loads among these steps took from their files, which may have been renamed since."""
+    for address, step in plan.steps.items():
+        if step.rule == "load" and address in addresses and (record := store.manifest(address)):
+            for is_warning, text in record.get("notes", []):
+                for old, new in zip(record["paths"], step.files, strict=False):
+                    text = text.replace(old, new, 1)
+                yield Note(is_warning, text)
 
 
 def _verdicts(claims: list[dict[str, Any]]) -> Iterator[str]:

@@ -11,6 +11,7 @@ from iclops.common.weights import load_weights
 from iclops.pipeline.steps.artefacts import MODEL
 from iclops.pipeline.steps.job import Job
 from iclops.report.claims import judge
+from iclops.report.exports import as_csv
 from iclops.report.settings import METRIC_COLUMNS, Claim
 from iclops.report.summary import Findings, headline_tables, summary
 
@@ -65,7 +66,8 @@ def run(
     metrics.to_parquet(job.out / "metrics.parquet", index=False)
 
     table = summary(metrics, sweeps)
-    table.to_csv(job.out / "summary.csv", index=False)
+    cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
+    (job.out / "summary.csv").write_bytes(as_csv(list(table), cells).encode())
     kind.write_extra_files(job.numbered("scores")[0], job.out)
     found = {
         "claims": [judge(claim, metrics) for claim in claims],

@@ -31,6 +31,11 @@ class Classes(Targets):
     class_column: str | None = None
     """A table's class column, by name or by number from 1. By default `class`, `label`, or the
     one column of words."""
+    feature_columns: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
+    """A table's columns to use, by name or by number from 1. By default all but the class."""
+    samples: Literal["images", "clouds"] | None = None
+    """What arrays with two axes a sample are. By default clouds if they have up to three columns,
+    and otherwise grey images."""
     latent_dim: Dimension | None = None
     """Size of the autoencoder's code. Leave it out for a table, which is used as it is."""
     autoencoder: AutoencoderSettings = AutoencoderSettings()

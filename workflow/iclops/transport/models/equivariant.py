@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 class Equivariant(TransportModel):
     """Sinkhorn steps as attention layers on the whitened prompt. Works on unseen distributions."""
 
+    is_equivariant: ClassVar[bool] = True
     launch_seconds: ClassVar[float] = 0.022
 
     layers: Annotated[int, Field(ge=1, le=64)] = 6

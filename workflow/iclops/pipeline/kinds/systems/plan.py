@@ -4,6 +4,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from iclops.common.errors import IclopsError
 from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.problems import ConfigProblem
@@ -16,10 +18,12 @@ from iclops.report.wording import sweep_figure_name
 from iclops.systems.covariance import Whitening
 from iclops.systems.covariates.smooth import Smooth
 from iclops.systems.families.elliptic import Elliptic
+from iclops.systems.families.file import File
 from iclops.systems.model import SystemModel
 from iclops.training.settings import LAUNCH_SECONDS
 
 _STEPS = "iclops.pipeline.kinds.systems.steps"
+_BYTES_A_DRAW = 20  # in float64, and again on its way to the disk
 _GPU_SIZE = 128  # smaller matrices gain nothing from a GPU
 _MOST_REFERENCE_NODES = 5000
 
@@ -37,16 +41,22 @@ def _tasks(families: list[Any], count: int, seed: int, test: bool) -> Step:
     common = {"count": count, "seed": seed, "test": test}
     if not isinstance(families[0], Elliptic):
         settings = {"families": families, **common}
-        return Step(
-            "generate", f"{_STEPS}.generate_matrices", settings, needs=needs(40 * entries, flops)
-        )
+        held = 40 * entries + (3 * families[0].stack.nbytes if isinstance(families[0], File) else 0)
+        return Step("generate", f"{_STEPS}.generate_matrices", settings, needs=needs(held, flops))
     fields, space = [(f.diffusion, f.potential) for f in families], families[0].space
+    rng = np.random.default_rng(0)
+    numbers = max(sum(each.draw(rng, 1, space.axes).size for each in pair) for pair in fields)
     draws = Step(
-        "generate", f"{_STEPS}.generate_fields", {"fields": fields, "axes": space.axes, **common}
+        "generate",
+        f"{_STEPS}.generate_fields",
+        {"fields": fields, "axes": space.axes, **common},
+        needs=needs(_BYTES_A_DRAW * count * numbers, 30 * count * numbers),
     )
     # Eigenfunctions are dense at six quadrature points a node.
     points = 6 * space.interior_nodes if space.basis == "eigen" else 0
-    cost = needs(16 * entries + 8 * points * (4 * size + 1024), flops + 6 * points * entries)
+    modes = max(getattr(each, "modes", 0) for pair in fields for each in pair)
+    held = 16 * entries + 8 * points * (4 * size + 1024 + 3 * modes) + 8 * count * numbers
+    cost = needs(held, flops + 6 * points * entries)
     settings = {"families": families, "test": test}
     return Step(
         "discretise",

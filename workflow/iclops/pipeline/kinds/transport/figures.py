@@ -114,10 +114,11 @@ def _contours(ax: Axes, points: np.ndarray, colour: tuple[float, ...], style: st
 
 
 def _samples(results: Results) -> Drawing:
-    decoded = results.example["decoded"]
-    clouds = decoded.ndim == 4 and decoded.shape[3] <= 3
-    if clouds:
-        decoded = decoded[:, : 1 + _CLOUDS]
+    if clouds := "clouds" in results.example:
+        decoded = results.example["clouds"][:, : 1 + _CLOUDS, :, :3]
+        decoded = decoded - decoded.mean(axis=(0, 1, 2))
+    else:
+        decoded = results.example["images"]
     count, height = decoded.shape[:2]
     cell = 1.15 if clouds else 0.72
     figure, axes = panels(1, count, (cell + 0.08, cell * height + 0.45))

@@ -1,6 +1,18 @@
 """What the summary of a transport experiment shows."""
 
+import pandas as pd
+
 from iclops.report.summary import Findings
+
+
+def warnings(metrics: pd.DataFrame) -> list[str]:
+    rows = metrics[metrics.metric == "unconverged"]
+    return [
+        f"The baseline {method} did not converge on up to {share:.1%} of the prompts. "
+        "Its scores include those, so they may be too poor."
+        for method, share in rows.groupby("method").value.max().items()
+    ]
+
 
 FINDINGS = Findings(
     by_length=(
@@ -8,4 +20,5 @@ FINDINGS = Findings(
         "seconds",
     ),
     by_class=("mmd2_pooled",),
+    warnings=warnings,
 )  # fmt: skip

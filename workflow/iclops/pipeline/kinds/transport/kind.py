@@ -7,7 +7,7 @@ TRANSPORT = Kind(
     paper="optimal-transport",
     metrics=(
         "mmd2", "mmd2_pooled", "c2st", "class_fidelity", "novelty", "transport_cost", "map_error",
-        "l2_uvp", "excess_loss", "seconds",
+        "l2_uvp", "excess_loss", "seconds", "unconverged",
     ),
     point=schema.TransportPoint,
     problem=schema.TransportProblem,

@@ -3,22 +3,25 @@
 import json
 import logging
 from collections.abc import Callable
+from functools import partial
 from itertools import islice
 
 import numpy as np
 
 from iclops.common.dataset import class_indices
+from iclops.common.own_code import is_own, own_object
 from iclops.common.scores import Score
+from iclops.common.units import Units
 from iclops.common.weights import Arrays, prefixed
 from iclops.pipeline.kinds.transport.steps.data_files import read_data
 from iclops.pipeline.kinds.transport.steps.pool_files import class_pools, training_pools
 from iclops.pipeline.steps.artefacts import MODEL, write_arrays, write_scores
 from iclops.pipeline.steps.job import Job
 from iclops.trained.transport import TrainedTransporter
-from iclops.transport.evaluation import Method, baseline, evaluate, on_prompt
+from iclops.transport.evaluation import Method, baseline, evaluate, in_units, on_prompt
 from iclops.transport.family import AnyTargets, TransportFamily
 from iclops.transport.metrics import neighbour_vote
-from iclops.transport.tasks import Source
+from iclops.transport.tasks import Pools, Source
 from iclops.transport.trials import ClassTrials, FamilyTrials, Trial, Trials
 
 log = logging.getLogger(__name__)
@@ -43,6 +46,13 @@ def run(
     """A synthetic family comes with its shifts in `families`, and a data set with `held_out`."""
     models = [TrainedTransporter.open(folder / MODEL) for folder in job.numbered("model")]
     source, pools = models[0].source, training_pools(job.inputs["tasks"], held_out)
+    # Tables are scored in the models' standard units, and a synthetic family in its own.
+    if held_out is None:
+        scored, unscored = Units(), models[0].units
+        pools = Pools(unscored.restore(pools.samples), pools.sizes)
+    else:
+        scored, unscored = models[0].units, Units()
+        pools = Pools(scored.standard(pools.samples), pools.sizes)
     tests: dict[str, Trials] = {}
     tuning: Trials
     if held_out is None:
@@ -52,17 +62,22 @@ def run(
             if shift == "none":
                 tuning, classify = FamilyTrials(family, source, seed, "tuning"), None
     else:
-        tests, tuning, classify = _class_tests(job, held_out, source, seed)
-    methods = [
-        Method(
-            name, on_prompt(model.transport_map(stage).move), True, index, model.quadratic_penalty
-        )
-        for index, model in enumerate(models)
-        for name, stage in (("transformer", "weights"), ("untrained", "start"))
-    ]
+        tests, tuning, classify = _class_tests(job, held_out, source, scored, seed)
+    methods = []
+    for index, model in enumerate(models):
+        by_column = held_out is not None and model.scales_columns
+        for name, stage in (("transformer", "weights"), ("untrained", "start")):
+            move = partial(model.transport_map(stage).move, by_column=by_column)
+            generate = on_prompt(in_units(move, Units(), unscored))
+            methods.append(Method(name, generate, True, index, model.quadratic_penalty))
+    users_units = models[0].source_units.inverse, scored.inverse
+    own = {
+        name: Method(name.rpartition(":")[2], on_prompt(in_units(own_object(name), *users_units)))
+        for name in filter(is_own, baselines)
+    }
     scores: list[tuple[str, Score]] = []
     for length in lengths:
-        classical = [baseline(name, source, pools, tuning, length) for name in baselines]
+        classical = [own.get(n) or baseline(n, source, pools, tuning, length) for n in baselines]
         for shift, trials in tests.items():
             log.info("prompts of %d, shift %s", length, shift)
             found = evaluate(
@@ -77,16 +92,17 @@ def run(
             drawn = trials.draw(max(lengths), 1 if classify else _DRAWN_TASKS)
             mark = " (held out)" if shift == "held_out" else ""
             shown += [(trial.group + mark, trial) for trial in islice(drawn, _MOST_DRAWN)]
-    pictures = _pictures([trial for _, trial in shown], methods[0], models[0])
+    pictures = _pictures([trial for _, trial in shown], methods[0], models[0], scored)
     write_arrays(job.out, prefixed("example", pictures))
     (job.out / "titles.json").write_text(json.dumps([title for title, _ in shown]))
 
 
 def _class_tests(
-    job: Job, held_out: list[str], source: Source, seed: int
+    job: Job, held_out: list[str], source: Source, units: Units, seed: int
 ) -> tuple[dict[str, Trials], Trials, Classifier]:
     data = read_data(job.inputs["tasks"])
-    train, test = class_pools(data.x_train, data.y_train), class_pools(data.x_test, data.y_test)
+    x_train, x_test = units.standard(data.x_train), units.standard(data.x_test)
+    train, test = class_pools(x_train, data.y_train), class_pools(x_test, data.y_test)
     unseen = {index: data.classes[index] for index in class_indices(held_out, data.classes)}
     seen = {index: name for index, name in enumerate(data.classes) if index not in unseen}
     tests: dict[str, Trials] = {
@@ -95,20 +111,25 @@ def _class_tests(
         if classes
     }
     stride, names = -(-len(data.x_train) // 10_000), np.array(data.classes)
-    judge = neighbour_vote(data.x_train[::stride], data.y_train[::stride])
+    judge = neighbour_vote(x_train[::stride], data.y_train[::stride])
     tuning = ClassTrials(seen, train, None, source, seed)
     return tests, tuning, lambda points: names[judge(points)]
 
 
-def _pictures(trials: list[Trial], method: Method, model: TrainedTransporter) -> Arrays:
+def _pictures(
+    trials: list[Trial], method: Method, model: TrainedTransporter, units: Units
+) -> Arrays:
     generated = np.stack([method.generate(trial) for trial in trials])
     if model.decodes:
         prompted = [model.decode(trial.target[:1]) for trial in trials]
         made = [model.decode(points[:_DECODED]) for points in generated]
-        return {"decoded": np.concatenate([prompted, made], axis=1)}
+        decoded = np.concatenate([prompted, made], axis=1)
+        return {"clouds" if model.cloud_points else "images": decoded}
     size = min(len(trial.reference) for trial in trials)
-    return {
-        "query": np.stack([trial.query[:, :2] for trial in trials]),
-        "generated": generated[..., :2],
-        "reference": np.stack([trial.reference[:size, :2] for trial in trials]),
+    points = {
+        "query": np.stack([trial.query for trial in trials]),
+        "generated": generated,
+        "reference": np.stack([trial.reference[:size] for trial in trials]),
     }
+    # The queries take the targets' units too, so that each segment shows the cost of its move.
+    return {name: units.restore(each)[..., :2] for name, each in points.items()}

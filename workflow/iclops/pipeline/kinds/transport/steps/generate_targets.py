@@ -10,4 +10,6 @@ from iclops.transport.tasks import draw_pools
 def run(job: Job, family: AnyTargets, count: int, size: int, seed: int) -> None:
     assert isinstance(family, TransportFamily)
     pools = draw_pools(family, stream(seed, "tasks"), count, size)
-    write_arrays(job.out, {"samples": pools.samples, "sizes": pools.sizes})
+    write_arrays(
+        job.out, {"samples": pools.samples, "sizes": pools.sizes} | pools.units.arrays("units")
+    )

@@ -9,7 +9,13 @@ from iclops.pipeline.steps.job import Job
 
 
 def run(
-    job: Job, path: Path | None, name: str | None, class_column: str | None, tuning: bool
+    job: Job,
+    path: Path | None,
+    name: str | None,
+    class_column: str | None,
+    feature_columns: list[str],
+    samples: str | None,
+    tuning: bool,
 ) -> None:
-    data = read(path or job.inputs.get("download"), name, class_column)
+    data = read(path or job.inputs.get("download"), name, class_column, feature_columns, samples)
     write_data(job.out, for_tuning(data) if tuning else data)

@@ -2,12 +2,18 @@
 
 from pathlib import Path
 
-from iclops.files.tables import read_numbers
+from iclops.files.tables import read_source
+from iclops.pipeline.kinds.transport.steps.data_files import read_columns, write_columns
 from iclops.pipeline.steps.artefacts import read_array, write_arrays
 from iclops.pipeline.steps.job import Job
 
 
 def run(job: Job, path: Path, dim: int | None) -> None:
-    """Without a `dim`, the table has as many columns as the targets in the input `data`."""
-    columns = dim or read_array(job.inputs["data"], "x_test").shape[1]
-    write_arrays(job.out, {"samples": read_numbers(path, columns)})
+    """Without a `dim`, the table has the columns of the targets in the input `data`."""
+    if dim is None:
+        data = job.inputs["data"]
+        rows = read_source(path, read_array(data, "x_test").shape[1], read_columns(data))
+    else:
+        rows = read_source(path, dim, None)
+    write_arrays(job.out, {"samples": rows.values})
+    write_columns(job.out, rows.names)

@@ -1,7 +1,9 @@
 """Train a transport model. Its file also holds the source and the autoencoder, to stand alone."""
 
+from iclops.common.units import Units
 from iclops.common.weights import Arrays, load_weights, prefixed, section
-from iclops.pipeline.kinds.transport.steps.pool_files import training_pools
+from iclops.pipeline.kinds.transport.steps.data_files import read_columns
+from iclops.pipeline.kinds.transport.steps.pool_files import standardised, training_pools
 from iclops.pipeline.steps.artefacts import MODEL, read_array, write_model
 from iclops.pipeline.steps.job import Job
 from iclops.pipeline.steps.session import session
@@ -14,17 +16,22 @@ def run(
     job: Job,
     source: str,
     held_out: list[str] | None,
+    scale_columns: bool,
     model: AnyTransportModel,
     train: TransportTraining,
     seed: int,
 ) -> None:
     """`source` is a built-in one, or `table` for the samples in the input of that name."""
     pools = training_pools(job.inputs["tasks"], held_out)
-    dim = pools.samples.shape[1]
-    extras: Arrays = {}
+    dim, classes = pools.samples.shape[1], held_out is not None
+    if classes and "autoencoder" not in job.inputs:
+        pools = standardised(pools, scale_columns)
+    extras: Arrays = pools.units.arrays("target_units")
     if "source" in job.inputs:
-        extras["source"] = read_array(job.inputs["source"], "samples")
-    origin, classes = Source(dim, source, extras.get("source")), held_out is not None
+        samples = read_array(job.inputs["source"], "samples")
+        units = Units.of_table([samples], scale_columns)
+        extras |= {"source": units.standard(samples)} | units.arrays("source_units")
+    origin = Source(dim, source, extras.get("source"))
     fit = training.train(model, train, origin, pools, seed, session(job), classes)
     description = {
         "kind": "transport",
@@ -33,6 +40,9 @@ def run(
         "seed": seed,
         "train_tasks": len(pools),
         "source": source,
+        "scale_columns": scale_columns,
+        "columns": read_columns(job.inputs["tasks"]),
+        "source_columns": read_columns(job.inputs["source"]) if "source" in job.inputs else None,
     }
     if "autoencoder" in job.inputs:
         arrays, about = load_weights(job.inputs["autoencoder"] / MODEL)

@@ -1,0 +1,84 @@
+"""Tables whose columns may have names, and how two such tables are lined up."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from iclops.common.errors import IclopsError
+from iclops.common.notes import listed, log
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's table or a user's array. Only the columns that are asked for must be numbers."""
+
+    where: str
+    """The file or the argument, for messages."""
+    names: list[str] | None
+    length: int
+    width: int
+    numbers: Callable[[list[int]], np.ndarray]
+    """Gives these columns as finite float64 values, one sample a row."""
+    first_row: str = "row 1"
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A table's numbers, with the columns in the order that was asked for."""
+
+    values: np.ndarray
+    names: list[str] | None
+    places: list[int]
+    """Where each of these columns stands in the table."""
+
+    def as_given(self, values: np.ndarray) -> tuple[np.ndarray, list[str] | None]:
+        """Other values of the same columns, and their names, in the table's own order."""
+        order = np.argsort(self.places)
+        return values[:, order], self.names and [self.names[index] for index in order]
+
+
+def lined_up(table: Table, wanted: Sequence[str] | None, width: int) -> Rows:
+    """The `width` columns with the `wanted` names. Without names, they count by position."""
+    places = _by_name(table, wanted) if table.names and wanted else None
+    if places is None and table.width != width:
+        raise IclopsError(
+            f"{table.where}, {table.first_row}: {table.width} columns"
+            f"{f' ({listed(table.names)})' if table.names else ''}, expected {width}"
+            f"{f' ({listed(wanted)})' if wanted else ''}"
+            f"{'; samples go in rows, so transpose it' if table.length == width else ''}"
+        )
+    places = places or list(range(width))
+    return Rows(table.numbers(places), table.names and [table.names[p] for p in places], places)
+
+
+def _by_name(table: Table, wanted: Sequence[str]) -> list[int] | None:
+    """None if the names say nothing against the columns' positions, as with x1, x2 and y1, y2."""
+    given = table.names or []
+    for spelling in (str, _folded):  # T and t may be two columns
+        ours, theirs = list(map(spelling, given)), list(map(spelling, wanted))
+        if len(set(theirs)) == len(theirs) and all(ours.count(name) == 1 for name in theirs):
+            return [ours.index(name) for name in theirs]
+    moved = [name for name, other in zip(ours, theirs, strict=False) if name != other]
+    if not set(moved).isdisjoint(theirs):
+        raise IclopsError(
+            f"{table.where}: its columns ({listed(given)}) cannot be matched with "
+            f"{listed(wanted)}; give them the same names"
+        )
+    if moved and len(moved) < len(ours) == len(theirs):
+        log.warning(
+            "%s: its columns (%s) are taken for %s, by position",
+            *(table.where, listed(given), listed(wanted)),
+        )
+    return None
+
+
+def _folded(name: str) -> str:
+    """An apostrophe is what keeps a name such as =x from being a formula in our own CSVs."""
+    return name.strip().removeprefix("'").casefold()
+
+
+def proper_names(names: Sequence[object] | None) -> list[str] | None:
+    """None for the 0, 1, 2 that pandas gives to columns that have no names."""
+    text = None if names is None else [str(name) for name in names]
+    return None if not text or text == [str(index) for index in range(len(text))] else text

@@ -1,0 +1,66 @@
+"""Estimate the error of an answer from the prompt that it was given.
+
+Least squares is exact on the directions that a linear prompt spans. So an answer's error has three
+parts: its distance from the least-squares answer, the part of the query that no pair reaches, and
+what no linear map explains of the pairs. All are measured in the model's own norm.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from iclops.systems.covariance import Whitening
+
+_BLOCK = 2**14
+
+
+class SelfCheck(NamedTuple):
+    """Each part is a share of the true answer's norm."""
+
+    error: float
+    unreached: float
+    unexplained: float
+    noise: float
+    """The label noise that the model was trained with. It counts as no error."""
+
+
+def self_check(
+    whitening: Whitening,
+    inputs: np.ndarray,
+    outputs: np.ndarray,
+    query: np.ndarray,
+    answer: np.ndarray,
+) -> SelfCheck:
+    count, dim = inputs.shape
+    # The triangular factor of the pairs has their moments, and loses no digits to squaring.
+    rows = np.empty((0, 2 * dim))
+    for start in range(0, count, _BLOCK):
+        pairs = np.hstack([side[start : start + _BLOCK] for side in (inputs, outputs)])
+        rows = np.asarray(np.linalg.qr(np.vstack([rows, pairs]), mode="r"))
+    x, y = rows[:, :dim] @ whitening.whitener.T, rows[:, dim:] @ whitening.weight.T
+    query, answer = query @ whitening.whitener.T, answer @ whitening.weight.T
+    # Squares must not overflow, whatever the units.
+    x_size, y_size, query_size = (np.abs(values).max() or 1.0 for values in (x, y, query))
+    x, y, query = x / x_size, y / y_size, query / query_size
+    answer = answer * (x_size / y_size) / query_size
+    noise = np.sum((whitening.noise * whitening.weight / y_size) ** 2)
+
+    left, strengths, axes = np.linalg.svd(x, full_matrices=False)
+    rank = int(np.sum(strengths > 1e-7 * strengths[0]))
+    left, strengths, axes = left[:, :rank], strengths[:rank], axes[:rank]
+    labels = np.sum(y**2) / count
+    scatter = np.sum((y - left @ (left.T @ y)) ** 2) / (count - rank) if count > rank else noise
+    # The stated noise, and three times what sampling adds to its estimate, are to be expected.
+    unexplained = max(0, scatter - noise * (1 + 3 * np.sqrt(2 / max(1, count - rank))))
+
+    weights = query @ axes.T / strengths
+    fitted = weights @ (left.T @ y)
+    # The fit has the prompt's noise in it, and the truth has none.
+    from_noise = min(scatter, noise) * np.sum(weights**2)
+    distance = max(0, np.sum((answer - fitted) ** 2) - from_noise)
+    gain = np.sum(y**2) / (np.sum(x**2) or 1.0)
+    unreached = gain * np.sum((query - query @ axes.T @ axes) ** 2)
+    truth = max(np.sum(fitted**2) - from_noise, 0.1 * np.sum(fitted**2)) + unreached
+    parts = np.array([distance / truth, unreached / truth] if truth else [float(distance > 0), 0])
+    shares = np.array([unexplained, noise]) / (labels or 1.0)
+    return SelfCheck(*np.sqrt([parts.sum() + shares[0], parts[1], *shares]).tolist())
