@@ -28,7 +28,7 @@ def solve(arguments: Namespace) -> None:
 
     files = [arguments.inputs, arguments.outputs, arguments.query]
     model = _open(arguments, "solve", files)
-    solution = solve_tables(model, *(open_table(file, model.dim) for file in files))
+    solution = solve_tables(model, (open_table(file, model.dim) for file in files))
     _write(arguments.out, solution.answer, solution.names, "y")
     print(
         f"Estimated error: {float(f'{100 * solution.estimated_error:.2g}'):g}% of the answer's norm"

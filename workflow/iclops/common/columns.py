@@ -27,6 +27,7 @@ class Table:
 class Rows:
     """A table's numbers, with the columns in the order that was asked for."""
 
+    where: str
     values: np.ndarray
     names: list[str] | None
     places: list[int]
@@ -49,7 +50,8 @@ def lined_up(table: Table, wanted: Sequence[str] | None, width: int) -> Rows:
             f"{'; samples go in rows, so transpose it' if table.length == width else ''}"
         )
     places = places or list(range(width))
-    return Rows(table.numbers(places), table.names and [table.names[p] for p in places], places)
+    names = table.names and [table.names[place] for place in places]
+    return Rows(table.where, table.numbers(places), names, places)
 
 
 def _by_name(table: Table, wanted: Sequence[str]) -> list[int] | None:

@@ -31,7 +31,7 @@ def split(line: str, delimiter: str) -> Row:
     """A space as the delimiter stands for any run of spaces and tabs."""
     if delimiter == " ":
         line = line.replace("\t", " ").strip()
-    cells = next(csv.reader([f"{line}\n"], delimiter=delimiter, skipinitialspace=True), [""])
+    cells = next(csv.reader([f"{line}\n"], delimiter=delimiter, skipinitialspace=True)) or [""]
     if cells[-1].endswith("\n"):
         raise csv.Error(f"a quotation mark is not closed on its line: {line[:60]}")
     return [cell.strip() for cell in cells]

@@ -11,7 +11,7 @@ import numpy as np
 
 from iclops.systems.covariance import Whitening
 
-_BLOCK = 2**14
+_BLOCK = 2**13
 
 
 class SelfCheck(NamedTuple):

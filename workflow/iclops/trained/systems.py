@@ -1,11 +1,12 @@
 """A trained model for linear systems."""
 
 import warnings
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from iclops.common.columns import lined_up
+from iclops.common.columns import Table, lined_up
 from iclops.common.errors import IclopsError
 from iclops.common.weights import section
 from iclops.systems.baselines import Predictor
@@ -47,7 +48,8 @@ class TrainedSolver(StoredModel):
         The columns of DataFrames are matched by name, and the answer has those of `outputs`. The
         answer is checked on the prompt, with a warning if its estimated error is large.
         """
-        answer = solve_tables(self, inputs, outputs, query).answer
+        given = {"inputs": inputs, "outputs": outputs, "query": query}
+        answer = solve_tables(self, (as_table(*each, self.dim) for each in given.items())).answer
         return like(query, answer.ravel() if np.ndim(query) == 1 else answer)
 
 
@@ -57,16 +59,12 @@ class Solution(NamedTuple):
     estimated_error: float
 
 
-def solve_tables(model: TrainedSolver, inputs: Any, outputs: Any, query: Any) -> Solution:
-    """Each argument is an array, a DataFrame or a file's `Table`."""
-    given = {"inputs": inputs, "outputs": outputs, "query": query}
-    tables = [as_table(name, value, model.dim) for name, value in given.items()]
-    x = lined_up(tables[0], None, model.dim)
-    y, rows = (lined_up(table, x.names, model.dim) for table in tables[1:])
+def solve_tables(model: TrainedSolver, tables: Iterator[Table]) -> Solution:
+    """The inputs, the outputs and the query come in turn, so that one file at a time is open."""
+    x = lined_up(next(tables), None, model.dim)
+    y, rows = (lined_up(next(tables), x.names, model.dim) for _ in range(2))
     if len(x.values) != len(y.values):
-        raise IclopsError(
-            f"{tables[0].where} has {len(x.values)} rows, but {tables[1].where} has {len(y.values)}"
-        )
+        raise IclopsError(f"{x.where} has {len(x.values)} rows, but {y.where} has {len(y.values)}")
     with np.errstate(all="ignore"):
         answer = model.predictor()(Prompts.from_samples(x.values, y.values), rows.values[None])[0]
         if not np.isfinite(answer).all():

@@ -162,7 +162,7 @@ def _target_rows(model: TrainedTransporter, where: str, target: Any) -> Rows:
     samples = target.numbers(list(range(target.width))) if is_table else as_array(where, target)
     if samples.ndim > 2 or samples.shape[-1:] != (model.dim,):
         samples = _encoded(model, where, samples)
-    return Rows(as_rows(where, samples, model.dim), None, list(range(model.dim)))
+    return Rows(where, as_rows(where, samples, model.dim), None, list(range(model.dim)))
 
 
 def _encoded(model: TrainedTransporter, where: str, samples: np.ndarray) -> np.ndarray:

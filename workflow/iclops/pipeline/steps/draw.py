@@ -25,13 +25,14 @@ def run(
 
     `shifts` pairs each shift's name with its changes by section, and `labels` names each model.
     """
-    titles = job.inputs["example"] / "titles.json"
+    titles, columns = (job.inputs["example"] / f"{name}.json" for name in ("titles", "columns"))
     results = Results(
         metrics=pd.read_parquet(job.inputs["summary"] / "metrics.parquet"),
         sweeps=sweeps,
         shifts=dict(shifts),
         example=read_arrays(job.inputs["example"], "example"),
         titles=json.loads(titles.read_text()) if titles.exists() else [],
+        columns=json.loads(columns.read_text()) if columns.exists() else [],
     )
     histories = [load_weights(folder / MODEL)[0]["history"] for folder in job.numbered("model")]
     drawings = [import_module(figures).draw(name, results) for name in names]

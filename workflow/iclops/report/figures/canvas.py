@@ -40,6 +40,8 @@ class Results:
     """The changes that each shift makes, by section."""
     example: Arrays
     titles: list[str]
+    columns: list[str]
+    """The names of a table's columns, if it has any."""
 
 
 def panels(

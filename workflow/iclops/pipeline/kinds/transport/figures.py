@@ -79,13 +79,14 @@ def _maps(results: Results) -> Drawing:
         if query.shape[1] == 1:
             for points, colour in ((reference, COLOURS[3]), (generated, COLOURS[0])):
                 ax.hist(points, 30, density=True, histtype="step", color=colour)
-            ax.set(xlabel="x", ylabel="density")
+            ax.set(xlabel=(results.columns or ["x"])[0], ylabel="density")
         else:
             _contours(ax, reference, COLOURS[3], "dashed")
             _contours(ax, generated, COLOURS[0], "solid")
             paths = np.stack([query[:_LANDMARKS], generated[:_LANDMARKS]])
             ax.plot(paths[..., 0], paths[..., 1], "k-o", lw=0.7, ms=2.5, markevery=[1])
-            ax.set(xlabel="x₁", ylabel="x₂")
+            first, second, *_ = results.columns or ("x₁", "x₂")
+            ax.set(xlabel=first, ylabel=second)
         ax.set_title(f"test task {index + 1}" if title == "all" else title)
         ax.label_outer()
     for ax in axes.ravel()[count:]:

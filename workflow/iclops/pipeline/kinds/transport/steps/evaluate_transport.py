@@ -13,7 +13,7 @@ from iclops.common.own_code import is_own, own_object
 from iclops.common.scores import Score
 from iclops.common.units import Units
 from iclops.common.weights import Arrays, prefixed
-from iclops.pipeline.kinds.transport.steps.data_files import read_data
+from iclops.pipeline.kinds.transport.steps.data_files import read_data, write_columns
 from iclops.pipeline.kinds.transport.steps.pool_files import class_pools, training_pools
 from iclops.pipeline.steps.artefacts import MODEL, write_arrays, write_scores
 from iclops.pipeline.steps.job import Job
@@ -95,6 +95,7 @@ def run(
     pictures = _pictures([trial for _, trial in shown], methods[0], models[0], scored)
     write_arrays(job.out, prefixed("example", pictures))
     (job.out / "titles.json").write_text(json.dumps([title for title, _ in shown]))
+    write_columns(job.out, models[0].description["columns"])
 
 
 def _class_tests(

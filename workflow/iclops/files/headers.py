@@ -1,0 +1,104 @@
+"""Find the names of a text table's columns, and the columns that only pad it."""
+
+import re
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from iclops.common.errors import IclopsError
+from iclops.common.notes import listed, log
+from iclops.files.layout import Row, Shape, is_number, is_whole, split, trimmed
+from iclops.files.sheet import Sheet
+
+_INDEX_HEADER = re.compile(r"|unnamed: 0(\.\d+)?|index", re.I)
+
+
+def take_header(titles: dict[int, Row], columns: list[pa.ChunkedArray], shape: Shape) -> Row | None:
+    """The last row above the data that has a name for each column. It leaves the `titles`."""
+    for number, row in reversed(titles.items()):
+        names = trimmed(row)
+        if len(names) == shape.width - 1 and _counts_rows(columns[0]):
+            names = ["", *names]  # R, and a printed DataFrame, give the index no name at all
+        if shape.width <= len(names) <= len(columns) and not (len(names) == 1 and " " in names[0]):
+            del titles[number]
+            return names
+    return None
+
+
+def commented_header(comment: str, delimiter: str, shape: Shape) -> Row | None:
+    """NumPy's savetxt writes a header as a comment."""
+    names = [] if '"' in comment else split(comment.lstrip("# \t"), delimiter)
+    are_names = len(set(names)) == len(names) == shape.width > 1
+    return names if are_names and not any(map(is_number, names)) else None
+
+
+def _counts_rows(column: pa.ChunkedArray) -> bool:
+    return _are_digits(column) and _consecutive(column.to_pylist())
+
+
+def _consecutive(cells: list[str]) -> bool:
+    return any(cells == [str(n) for n in range(start, start + len(cells))] for start in (0, 1))
+
+
+def _are_digits(column: pa.ChunkedArray) -> bool:
+    return bool(pc.all(pc.match_substring_regex(column, r"^\s*\d+\s*$")).as_py())
+
+
+def _is_empty(column: pa.ChunkedArray) -> bool:
+    if str(column[0].as_py()).strip():
+        return False
+    return not pc.any(pc.match_substring_regex(column, r"\S")).as_py()
+
+
+def with_numbered_header(sheet: Sheet) -> Sheet:
+    """Take a first row of `0, 1, 2` for the header that pandas gives to unnamed columns."""
+    row = trimmed([column[0].as_py().strip() for column in sheet.columns])
+    numbers, where = list(filter(is_number, row)), sheet.place(0)
+    if len(sheet) < 2 or not numbers or not all(map(is_whole, numbers)):
+        return sheet
+    below = [column[1:] for column in sheet.columns]
+    # pandas writes every float with a point, so a bare integer speaks against a header.
+    only_floats = not any(
+        pc.any(pc.match_substring_regex(column[:1000], r"^\s*[-+]?\d+\s*$")).as_py()
+        for column in below
+    )
+    from_zero = numbers == [str(n) for n in range(len(numbers))]
+    if from_zero and not (only_floats or not row[0]):
+        raise IclopsError(
+            f"{where}: '{' '.join(row)}' could be a header or a row of data; give the columns names"
+        )
+    if not from_zero and not (only_floats and len(numbers) > 2 and _consecutive(numbers)):
+        if only_floats and len(sheet) > 5 and len(set(numbers)) == len(numbers) > 1:
+            log.warning(
+                "%s: '%s' is taken as data; if it is a header, use words", where, listed(row)
+            )
+        return sheet
+    if not from_zero:
+        log.warning("%s: '%s' is taken as a header; if it is data, add one", where, listed(row))
+    assert sheet.lines is not None
+    passed = [*sheet.passed_over, f"line {sheet.lines[0]} (header)"]
+    names = [*row, *[""] * len(below)][: len(below)]
+    return Sheet(sheet.path, names, below, sheet.lines[1:], passed)
+
+
+def without_padding(sheet: Sheet) -> Sheet:
+    """Drop the empty columns at either end, and the index that pandas or R writes first."""
+    kept, passed = list(range(len(sheet.columns))), list(sheet.passed_over)
+
+    def is_index(column: int) -> bool:
+        named = sheet.names is not None and _INDEX_HEADER.fullmatch(sheet.names[column])
+        return bool(named) and _are_digits(sheet.columns[column])
+
+    for end in (-1, 0):
+        while len(kept) > 1:
+            if _is_empty(sheet.columns[kept[end]]):
+                if sheet.names and (name := sheet.names[kept[end]]):
+                    log.warning("%s: column %s is empty, and is passed over", sheet.path, name)
+            elif end == 0 and is_index(kept[0]):
+                passed.append("the index")
+            else:
+                break
+            kept.pop(end)
+    names = sheet.names and [sheet.names[column] for column in kept]
+    return replace(sheet, names=names, columns=[sheet.columns[c] for c in kept], passed_over=passed)
