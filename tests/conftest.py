@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from iclops.common.notes import listening
 from support import Project
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
@@ -15,6 +16,14 @@ settings.load_profile("quick")
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def notes():
+    """The lines that the readers have said so far."""
+    said = []
+    with listening(lambda note: said.append(str(note))):
+        yield said
 
 
 @pytest.fixture

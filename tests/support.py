@@ -151,12 +151,15 @@ def mirror(files):
         def do_GET(self):
             requests.append(self.path)
             _, fault, name = self.path.split("/")
+            if fault.endswith("-once"):
+                fault = fault.removesuffix("-once") if requests.count(self.path) == 1 else "good"
+            content = gzip.compress(files[name]) if fault == "compressed" else files[name]
             self.send_response(int(fault) if fault.isdigit() else 200)
-            self.send_header("Content-Length", str(len(files[name])))
+            self.send_header("Content-Length", str(len(content)))
+            if fault in ("compressed", "labelled-gzip"):
+                self.send_header("Content-Encoding", "gzip")
             self.end_headers()
-            self.wfile.write(
-                {"cut": files[name][:9], "wrong": files[name][::-1]}.get(fault, files[name])
-            )
+            self.wfile.write({"cut": content[:9], "wrong": content[::-1]}.get(fault, content))
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

@@ -1,4 +1,4 @@
-# Your own samples: a table used as it is, and images and point clouds through an autoencoder.
+# Your own samples: a table, and images and point clouds through an autoencoder.
 experiments:
   - name: table
     kind: transport

@@ -1,13 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from scipy.io import mmwrite
-from scipy.sparse import coo_array
+from hypothesis.extra.numpy import arrays
 
 from iclops.common.errors import IclopsError
-from iclops.files.matrices import read_matrices
+from iclops.files.datasets import read
 from iclops.files.tables import read_labelled, read_numbers
 
 VALUES = np.array([[1.5, -2.25, 3e-7], [4.125, 5.0, 6000.5], [-0.5, 8.75, 9.0]])
@@ -90,29 +89,6 @@ def test_the_class_column_is_found(tmp_path, text, column):
     assert (values.tolist(), labels.tolist()) == ([[0.5], [2]], ["1", "7"])
 
 
-def test_matrices_in_every_format(tmp_path, rng):
-    stack = 3 * np.eye(3) + rng.uniform(-1, 1, (4, 3, 3))
-    np.save(tmp_path / "stack.npy", stack)
-    np.savez(tmp_path / "each.npz", *stack)
-    mmwrite(tmp_path / "tall.mtx", np.concatenate(stack))
-    (tmp_path / "folder").mkdir()
-    for index, matrix in enumerate(stack):
-        mmwrite(tmp_path / "folder" / f"{index}.mtx", coo_array(matrix))
-    for path in tmp_path.iterdir():
-        np.testing.assert_allclose(read_matrices(path), stack)
-
-
-@pytest.mark.parametrize(
-    ("value", "cause"), [(0, "matrix 3 is singular"), (np.nan, "matrix 3, row 2")]
-)
-def test_a_bad_matrix_is_named(tmp_path, value, cause):
-    stack = np.tile(np.eye(2), (4, 1, 1))
-    stack[2, 1, 1] = value
-    np.save(tmp_path / "stack.npy", stack)
-    with pytest.raises(IclopsError, match=rf"stack\.npy: {cause}"):
-        read_matrices(tmp_path / "stack.npy")
-
-
 def test_odd_names_are_neither_dropped_nor_merged(tmp_path):
     (tmp_path / "a.csv").write_text("class,400,500\n#1,0.5,2\n#2,1,3\n")
     values, labels, *_ = read_labelled(tmp_path / "a.csv", None)
@@ -121,3 +97,132 @@ def test_odd_names_are_neither_dropped_nor_merged(tmp_path):
     table.set_index("id").to_parquet(tmp_path / "a.parquet")
     values, labels, *_ = read_labelled(tmp_path / "a.parquet", None)
     assert (values.tolist(), labels.tolist()) == ([[0.5], [1]], ["1000001", "1000002"])
+
+
+def labelled_table(tmp_path, text, *keys):
+    (tmp_path / "mine.csv").write_text(text)
+    return read_labelled(tmp_path / "mine.csv", *keys or [None])
+
+
+AWKWARD = ["class", "label", "#blue team", "#1", "NA", "007", "7", "a,b", "a;b", 'a"b', "=1", "猫"]
+WORDS = st.sampled_from([*AWKWARD, "a b", "a\nb", "-", "1.5", "x", "12345678901234567890"])
+
+
+@settings(max_examples=400)
+@given(
+    values=arrays(
+        float,
+        st.tuples(st.integers(3, 6), st.integers(1, 3)),
+        elements=st.floats(-1e9, 1e9) | st.integers(-3, 3).map(float),
+    ),
+    labels=st.lists(WORDS, min_size=6, max_size=6),
+    names=st.permutations(["u", "a b", "x (mm)", "#", "é", "400", "a,b"]),
+    class_first=st.booleans(),
+    dialect=st.sampled_from([(",", "."), (";", ","), ("\t", "."), ("|", "."), (" ", ".")]),
+    index=st.booleans(),
+    name=st.sampled_from(["a.csv", "a.csv", "a.csv.gz", "a.txt.xz", "a.parquet"]),
+)
+def test_what_pandas_writes_comes_back_equal_or_is_refused(
+    tmp_path_factory, values, labels, names, class_first, dialect, index, name
+):
+    table, labels = pd.DataFrame(values, columns=names[: values.shape[1]]), labels[: len(values)]
+    table.insert(0 if class_first else values.shape[1], "class", labels)
+    assume((table.columns[0], dialect[0]) != ("#", " "))  # that header is a comment
+    path = tmp_path_factory.getbasetemp() / name
+    if name.endswith("parquet"):
+        table.to_parquet(path, index=index)
+    else:
+        table.to_csv(path, sep=dialect[0], decimal=dialect[1], index=index)
+    try:
+        found = read_labelled(path, None)
+    except IclopsError:
+        # Only an awkward table may be refused.
+        assert {*labels, *table.columns} & {*AWKWARD, "a\nb", "#", "400"} - {"class"} or (
+            "class" in labels or (index and dialect[0] == " ")
+        )
+    else:
+        assert (found.values.tolist(), found.labels.tolist()) == (values.tolist(), labels)
+        assert found.names == names[: values.shape[1]]
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("label,x\n#blue team,1\n#blue team,2\nred,3\n", ["#blue team", "#blue team", "red"]),
+        ("label,x\n#a b,1\n#c d,2\n#c d,3\n", ["#a b", "#c d", "#c d"]),
+        ("label,x\n# red,9\nred,1\nred,2\n# the last\nred,3\n", ["red"] * 3),
+        ("x,kind\n1,class\n2,class\n3,function\n", ["class", "class", "function"]),
+        ("Run 5\nBy: me\nx,class,notes\n1,a,\n2,b,\n3,b,\n", ["a", "b", "b"]),
+    ],
+)
+def test_no_row_is_taken_for_a_comment_or_a_title(tmp_path, text, labels):
+    found = labelled_table(tmp_path, text)
+    assert (found.values.ravel().tolist(), found.labels.tolist()) == ([1, 2, 3], labels)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("x,y,kind\n<0.1,7.5,a\n<0.1,3,a\n<0.1,4,a\n1,2,a\n2,3,b\n", "line 2, column x: '<0.1'"),
+        ("x,y,kind\nn.d.,n.d.,a\n1,2,a\n2,3,b\n", "line 2, column x: 'n.d.'"),
+        ("<0.1,7.5,c\n1,2,a\n2,3,b\n", "line 1, column 1"),
+        ("u,site,lab,class\n1,north,one,p\n2,north,one,q\n", "site, lab; .*feature_columns"),
+        ("u,class\n1,p\n1/3,q\n2,q\n", "line 3, column u: '1/3' is not"),
+        ("u,class\n1,p\n9.97e36,q\n2,q\n", "line 3, column u: 9.97e.36 .*fill value"),
+        ('u,class\n1,"p\n2,q\n3,q\n', "quotation mark"),
+        ("400,class\n1.5,class\n2.5,b\n", "header or a row"),
+    ],
+)
+def test_a_faulty_row_is_named_and_not_dropped(tmp_path, text, cause):
+    with pytest.raises(IclopsError, match=cause):
+        labelled_table(tmp_path, text)
+
+
+def test_keys_choose_the_columns_and_an_id_gets_a_warning(tmp_path, notes):
+    text = "Id,u,v,site,kind\n" + "".join(
+        f"{n},{n / 8},{-n / 4},north,{n % 2}\n" for n in range(12)
+    )
+    found = labelled_table(tmp_path, text, "Kind", ["V", "2"])
+    assert (found.names, found.values[2].tolist(), notes) == (["v", "u"], [-0.5, 0.25], [])
+    assert found.passed_over == ["columns Id, site"]
+    labelled_table(tmp_path, text.replace("north", "5").replace("0.375", "-9999"), "kind")
+    assert "line 5, column u: -9999 lies far" in notes[0]
+    assert "column Id looks like an id" in notes[1]
+
+
+def test_what_is_passed_over_is_said(tmp_path, notes):
+    (tmp_path / "a.csv").write_text("Results\n# by me\n,a,b\n0,1.5,2\n,,\n1,3,4\n")
+    assert read_numbers(tmp_path / "a.csv").tolist() == [[1.5, 2], [3, 4]]
+    assert notes.pop().endswith(
+        "2 rows of 2 columns (a, b); passed over line 1 (title), 1 comment, 1 empty row, the index"
+    )
+    (tmp_path / "a.csv").write_text("1,2,3\n1.5,2.5,3.5\n")
+    read_numbers(tmp_path / "a.csv")
+    assert "line 1: '1, 2, 3' is taken as a header" in notes[0]
+
+
+def test_parquet_is_read_as_pandas_reads_it(tmp_path):
+    table = pd.DataFrame({"a": [[1.0, 2], [3, 4]], "label": ["x", "y"], "b": [5, 6]})
+    table.set_index("label").to_parquet(tmp_path / "a.parquet")
+    values, labels, names, _ = read_labelled(tmp_path / "a.parquet", None)
+    assert (values.tolist(), labels.tolist()) == ([[1, 2, 5], [3, 4, 6]], ["x", "y"])
+    assert names == ["a[0]", "a[1]", "b"]
+
+
+def test_long_class_ids_stay_apart(tmp_path):
+    ids = ["9", "98765432109876543210", "98765432109876543211"]
+    (tmp_path / "a.csv").write_text(
+        "x,class\n" + "".join(f"0.{n},{i}\n" for i in ids for n in "1234")
+    )
+    assert read(tmp_path / "a.csv").classes == ids
+
+
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.csv.bz2", "a.csv.xz", "a.parquet", "a.npz"])
+def test_a_damaged_table_is_named(tmp_path, name):
+    path = tmp_path / name
+    writers = {".parquet": pd.DataFrame(VALUES).to_parquet, ".npz": lambda p: np.savez(p, VALUES)}
+    writers.get(path.suffix, pd.DataFrame(VALUES).to_csv)(path)
+    np.testing.assert_array_equal(read_numbers(path), VALUES)
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(IclopsError, match=name):
+        read_numbers(path)

@@ -1,4 +1,3 @@
-import meshio
 import numpy as np
 import pytest
 import skfem
@@ -6,7 +5,6 @@ from scipy.integrate import quad
 from scipy.sparse.linalg import spsolve
 from skfem.helpers import dot, grad
 
-from iclops.common.errors import IclopsError
 from iclops.pde import elements, meshes
 from iclops.pde.assembly import dense
 from iclops.pde.field import RandomField, draw_fields
@@ -168,30 +166,3 @@ def test_corollary_2s_discretisation_rate(covariates, rate):
         assert total - exact == pytest.approx((dim + 1) / 1000, rel=2 * exact)
         errors.append(exact)
     assert np.log2(errors[0] / errors[1]) == pytest.approx(rate, abs=0.1)
-
-
-def test_a_mesh_file_keeps_its_order_and_loses_its_unused_nodes(tmp_path):
-    points = np.array([[9, 9, 0], *([x, y, 0] for y in range(3) for x in range(3))], float)
-    quads = np.array([[0, 1, 4, 3], [1, 2, 5, 4], [3, 4, 7, 6], [4, 5, 8, 7]]) + 1
-    meshio.write_points_cells(tmp_path / "grid.vtu", points, [("line", [[1, 2]]), ("quad", quads)])
-    mesh = meshes.planar(str(tmp_path / "grid.vtu"))
-    np.testing.assert_array_equal(mesh.p.T, points[1:, :2])
-    assert (mesh.nelements, list(mesh.interior_nodes())) == (8, [4])
-
-
-@pytest.mark.parametrize(
-    ("points", "cells", "cause"),
-    [
-        (np.eye(4, 3), [("tetra", [[0, 1, 2, 3]])], "2-D mesh"),
-        (np.eye(3), [("triangle", [[0, 1, 2]])], "plane"),
-        ([[0, 0, 0], [1, 0, 0], [2, 0, 0]], [("triangle", [[0, 1, 2]])], "triangle 1 has no area"),
-        (None, None, "cannot read"),
-    ],
-)
-def test_a_bad_mesh_is_named(tmp_path, points, cells, cause):
-    path = tmp_path / "bad.vtu"
-    path.write_text("not a mesh")
-    if cells:
-        meshio.write_points_cells(path, np.array(points, float), cells)
-    with pytest.raises(IclopsError, match=rf"bad\.vtu.*{cause}"):
-        meshes.planar(str(path))

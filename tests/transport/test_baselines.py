@@ -1,10 +1,12 @@
 import numpy as np
 import ot
+import pandas as pd
 import pytest
 import torch
 from scipy.optimize import minimize
 from sklearn.svm import SVC
 
+from iclops.pipeline.kinds.transport.findings import FINDINGS
 from iclops.transport import metrics
 from iclops.transport.baselines import AffineMap, entropic_map, matrix_power, nearest_neighbour_map
 from iclops.transport.evaluation import baseline, evaluate
@@ -37,6 +39,37 @@ def test_the_entropic_map_extends_pots_plan(rng, smoothing):
     np.testing.assert_allclose(
         entropic_map(source, target, source, smoothing), 40 * plan @ target, atol=0.02
     )
+
+
+def test_the_entropic_map_is_right_beside_an_outlier(rng):
+    source, target = rng.standard_normal((96, 2)), rng.standard_normal((64, 2))
+    target[0] = 20
+    x, y = ((p - p.mean(0)) / np.sqrt(p.var(0).sum()) for p in (source, target))
+    plan = ot.sinkhorn(ot.unif(96), ot.unif(64), ot.dist(x, y), 0.005, "sinkhorn_log", 9000, 1e-5)
+    error = entropic_map(source, target, source, 0.005) - 96 * plan @ target
+    assert 100 * np.mean(np.sum(error**2, axis=1)) / target.var(axis=0).sum() < 0.01
+
+
+def test_a_baseline_that_does_not_converge_says_so(rng, monkeypatch):
+    family = Targets.resolve({"family": "gaussian"})
+    pools, trials = draw_pools(family, rng, 2, 8), FamilyTrials(family, Source(2), 0)
+    entropic = baseline("entropic", Source(2), pools, trials, 8)
+    assert "unconverged" not in {s.metric for s in evaluate([entropic], trials.draw(8, 1), 8)}
+    monkeypatch.setattr("iclops.transport.baselines._STEPS", 1)
+    monkeypatch.setattr("iclops.transport.baselines._ROUNDS", 1)
+    scores = evaluate([entropic], trials.draw(8, 1), 8)
+    rows = pd.DataFrame([s._asdict() | {"value": s.estimate.value} for s in scores])
+    assert "entropic did not converge on up to 100.0%" in FINDINGS.warnings(rows)[0]
+
+
+@pytest.mark.parametrize("unit", [1e-20, 1e30])
+def test_scores_have_no_units(rng, unit):
+    first, second = rng.standard_normal((2, 200, 2)) * [[[1]], [[2]]]
+
+    def scores(x, y):
+        return metrics.discrepancies(x, y) | {"c2st": metrics.c2st(x, y, np.random.default_rng(0))}
+
+    assert scores(unit * first, unit * second) == pytest.approx(scores(first, second), rel=1e-4)
 
 
 def test_the_exact_plan_sorts_in_one_dimension(rng):

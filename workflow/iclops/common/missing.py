@@ -16,7 +16,10 @@ def check_values(rows: np.ndarray, place: Callable[[int, int], str]) -> None:
 
     A fill value is one huge number among ordinary ones, so data in huge units has none.
     """
-    if rows.dtype.kind != "f":
+    if (
+        rows.dtype.kind != "f"
+        or -_LEAST_FILL < float(rows.min()) <= float(rows.max()) < _LEAST_FILL
+    ):
         return
     largest = np.maximum(rows.max(axis=0), -rows.min(axis=0))
     if not np.isfinite(largest).all():

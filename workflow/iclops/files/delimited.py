@@ -12,7 +12,7 @@ from iclops.common.errors import IclopsError
 from iclops.common.notes import counted, listed, log
 from iclops.files import headers
 from iclops.files.layout import CLASS_NAMES, Row, Shape, find_delimiter, is_number, split, trimmed
-from iclops.files.lines import Lines, each_line, last_lines
+from iclops.files.lines import Lines, each_line, first_and_last_lines
 from iclops.files.sheet import Sheet
 from iclops.files.text import read_text
 
@@ -23,9 +23,7 @@ def read_delimited(path: Path, expected_width: int | None = None) -> Sheet:
     try:
         delimiter, shape = _layout(path, lines, expected_width)
         text, numbers = lines.rows(), lines.row_numbers()
-        above = shape.above_the_data(split(line, delimiter) for line in each_line(text))
-        if above is None:
-            raise IclopsError(f"{path}: no row holds numbers")
+        above = shape.above_the_data(path, (split(line, delimiter) for line in each_line(text)))
         titles = dict(zip(numbers[: len(above)].tolist(), above, strict=True))
         numbers = numbers[len(above) :]
         start = 1 + sum(len(line) + 1 for line in islice(each_line(text), len(above)))
@@ -51,15 +49,19 @@ def read_delimited(path: Path, expected_width: int | None = None) -> Sheet:
 def _layout(path: Path, lines: Lines, expected_width: int | None) -> tuple[str, Shape]:
     """The delimiter and the shape of a row. Comments that prove to be rows are put back."""
     text, comments = lines.rows(), lines.comments()
-    # With no more than a header, every class may start with #.
-    last = last_lines(text) or list(comments.values())
+    first, last = first_and_last_lines(text)
+    last = last or list(comments.values())  # every class may start with #
     if not last:
         raise IclopsError(f"{path}: the file holds no rows")
-    delimiter = find_delimiter(path, list(islice(each_line(text), 3)), last, expected_width)
-    shape = Shape.of([split(line, delimiter) for line in last])
+    delimiter = find_delimiter(path, first + last, last, expected_width)
+
+    def shape_of(first: list[str], last: list[str]) -> Shape:
+        return Shape.of(*([split(line, delimiter) for line in end] for end in (last, first)))
+
+    shape = shape_of(first, last)
     if rows := _rows_among_comments(path, comments, delimiter, shape):
         lines.aside = {number: line for number, line in lines.aside.items() if number not in rows}
-        shape = Shape.of([split(line, delimiter) for line in last_lines(lines.rows())])
+        shape = shape_of(*first_and_last_lines(lines.rows()))
     return delimiter, shape
 
 
@@ -89,7 +91,7 @@ def _split_by_arrow(
     text: str, start: int, delimiter: str, rows: int
 ) -> list[pa.ChunkedArray] | None:
     """The columns of the text from `start` on, as text. None unless its rows are of one length."""
-    if text.find(' "', start) >= 0 or (delimiter == " " and text.find('"', start) >= 0):
+    if text.find('"', start) >= 0 and (delimiter == " " or text.find(' "', start) >= 0):
         return None  # Arrow would keep these quotation marks
     if delimiter == " ":
         text, start = text[start - 1 :].replace("\t", " "), 1

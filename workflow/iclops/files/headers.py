@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from iclops.common.errors import IclopsError
 from iclops.common.notes import listed, log
-from iclops.files.layout import Row, Shape, is_number, is_whole, split, trimmed
+from iclops.files.layout import CLASS_NAMES, Row, Shape, is_number, is_whole, split, trimmed
 from iclops.files.sheet import Sheet
 
 _INDEX_HEADER = re.compile(r"|unnamed: 0(\.\d+)?|index", re.I)
@@ -18,7 +18,7 @@ def take_header(titles: dict[int, Row], columns: list[pa.ChunkedArray], shape: S
     """The last row above the data that has a name for each column. It leaves the `titles`."""
     for number, row in reversed(titles.items()):
         names = trimmed(row)
-        if len(names) == shape.width - 1 and _counts_rows(columns[0]):
+        if len(names) == shape.width - 1 and _is_an_index(columns[0], names):
             names = ["", *names]  # R, and a printed DataFrame, give the index no name at all
         if shape.width <= len(names) <= len(columns) and not (len(names) == 1 and " " in names[0]):
             del titles[number]
@@ -27,14 +27,20 @@ def take_header(titles: dict[int, Row], columns: list[pa.ChunkedArray], shape: S
 
 
 def commented_header(comment: str, delimiter: str, shape: Shape) -> Row | None:
-    """NumPy's savetxt writes a header as a comment."""
-    names = [] if '"' in comment else split(comment.lstrip("# \t"), delimiter)
-    are_names = len(set(names)) == len(names) == shape.width > 1
-    return names if are_names and not any(map(is_number, names)) else None
+    """NumPy's savetxt writes a header as a comment, and a first column may be called #."""
+    if comment.count('"') % 2 or shape.width == 1:
+        return None
+    names = split(comment, delimiter)
+    if delimiter == " " or len(names) != shape.width or names[0] not in ("", "#"):
+        names = split(comment.lstrip("# \t"), delimiter)
+    are_distinct = len(set(names)) == len(names) == shape.width
+    return names if are_distinct and shape.is_a_header(names) else None
 
 
-def _counts_rows(column: pa.ChunkedArray) -> bool:
-    return _are_digits(column) and _consecutive(column.to_pylist())
+def _is_an_index(column: pa.ChunkedArray, names: Row) -> bool:
+    """`names` could also be a title, unless one of them is a class column's."""
+    is_a_header = not {name.lower() for name in names}.isdisjoint(CLASS_NAMES)
+    return _are_digits(column) and (is_a_header or _consecutive(column.to_pylist()))
 
 
 def _consecutive(cells: list[str]) -> bool:

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Self
 
 from iclops.common.errors import IclopsError
+from iclops.common.notes import listed
 
 CLASS_NAMES = ("class", "label")
 
 _NUMBER = re.compile(r"[+-]?(\d[\d.,]*|[.,]\d+)([ed][+-]?\d+)?|[+-]?(nan|inf|infinity)", re.I)
 _MISSING = re.compile(r"|na|#?n/a|null|none|[?-]|#[a-z/0]+[!?]", re.I)
-_FAULTY_NUMBER = re.compile(r"[^\w]*\d[^a-z]*", re.I)  # such as <0.1, 1/3 or 5%
+_NEARLY_A_NUMBER = re.compile(r"[<>≤≥~≈$€£(]* ?[-+]?[\d.,]+ ?[%)]?|\d+/\d+")  # <0.1, 5% or 1/3
 
 Row = list[str]
 
@@ -60,7 +61,8 @@ def find_delimiter(path: Path, first: list[str], last: list[str], width: int | N
     if not usual(".*,.*") or usual(r"([-+\d]+(,[-+\deE]+)? +)+[-+\d]+(,[-+\deE]+)?"):
         return " "
     pair = Shape(2, [], [])
-    titled_pair = any("," in line and not pair.is_data(line.split(",")) for line in first[:3])
+    titles = [line.split(",") for line in first[:3] if "," in line]
+    titled_pair = any(not pair.is_data(row) or _class_name_in(row) is not None for row in titles)
     if usual(r"[-+]?\d+(,\d+([eE][-+]?\d+)?)?") and not titled_pair:
         if width is None:
             raise IclopsError(
@@ -81,7 +83,8 @@ class Shape:
     sample: list[Row]
 
     @classmethod
-    def of(cls, sample: list[Row]) -> Self:
+    def of(cls, sample: list[Row], first: Iterable[Row] = ()) -> Self:
+        """`sample` is the last rows. The `first` ones may show more classes."""
         width = Counter(len(trimmed(row)) for row in reversed(sample)).most_common(1)[0][0]
         full = [row for row in sample if len(trimmed(row)) == width]
         with_numbers = [row for row in full if any(map(is_number, row))][-10:]
@@ -90,7 +93,7 @@ class Shape:
             for column in range(width)
             if 2 * sum(is_number(row[column]) for row in with_numbers) > len(with_numbers)
         ]
-        return cls(width, numeric, full)
+        return cls(width, numeric, [*(row for row in first if len(trimmed(row)) == width), *full])
 
     def fits(self, row: Row) -> bool:
         return len(trimmed(row)) == self.width
@@ -103,37 +106,63 @@ class Shape:
             return not words
         return numbers >= words or bool(numbers and all(is_number(row[c]) for c in self.numeric))
 
+    def is_a_header(self, row: Row) -> bool:
+        return _class_name_in(row) is not None or not any(map(is_number, row))
+
+    def _others(self, row: Row) -> list[Row]:
+        others = list(self.sample)
+        if row in others:
+            others.remove(row)
+        return others
+
     def repeats_a_class(self, row: Row) -> bool:
         """Whether one of a row's words stands in the same column of another row of data."""
         wordy = [c for c in range(min(len(row), self.width)) if c not in self.numeric and row[c]]
-        others = [other for other in self.sample if other != row and any(map(is_number, other))]
+        others = [other for other in self._others(row) if any(map(is_number, other))]
         return any(row[column] == other[column] for column in wordy for other in others)
 
-    def above_the_data(self, rows: Iterable[Row]) -> list[Row] | None:
-        """The rows that are title or header. None if there are no others."""
+    def above_the_data(self, path: Path, rows: Iterable[Row]) -> list[Row]:
+        """The rows that are title or header."""
         above: list[Row] = []
         for row in rows:
-            is_first = not any(map(self.fits, above))
-            if self.is_data(row) and not (is_first and self._names_a_class_column(row)):
+            if self.is_data(row):
+                if self._is_a_header_of_numbers(path, row, above):
+                    return [*above, row]
                 break
             above.append(row)
         else:
-            return None
+            raise IclopsError(f"{path}: no row holds numbers")
         while above and self._is_faulty_data(above[-1], any(map(self.fits, above[:-1]))):
             above.pop()
         return above
 
-    def _names_a_class_column(self, row: Row) -> bool:
-        """A header such as `class,400,500` has as many numbers as a row of data."""
-        return not {cell.lower() for cell in row}.isdisjoint(CLASS_NAMES)
+    def _is_a_header_of_numbers(self, path: Path, row: Row, above: list[Row]) -> bool:
+        """A header such as `class,400,500` looks like data, and a class may be called `class`."""
+        if (column := _class_name_in(row)) is None:
+            return False
+        # A header may lack the name of an index.
+        headers = [each for each in above if self.width - len(trimmed(each)) in (0, 1) and each[1:]]
+        others = [other for other in self._others(row) if self.is_data(other)]
+        if all(_class_name_in(other) != column for other in others):
+            return all(_class_name_in(header) is None for header in headers)
+        if not headers:
+            raise IclopsError(
+                f"{path}: '{listed(row)}' could be a header or a row of data; name the columns "
+                "with words"
+            )
+        return False
 
     def _is_faulty_data(self, row: Row, under_a_header: bool) -> bool:
         """A row with a fault must be reported, and not be dropped as a title or a header."""
-        if under_a_header:
-            return self.repeats_a_class(row) or any(map(_FAULTY_NUMBER.fullmatch, row))
         numbers = list(filter(is_number, row))
+        if _class_name_in(row) is not None:
+            return False
+        if under_a_header:
+            return self.repeats_a_class(row) or any(map(_NEARLY_A_NUMBER.fullmatch, row))
         if not numbers or not self.fits(row):
             return False
-        if self.repeats_a_class(row):
-            return True
-        return not self._names_a_class_column(row) and not all(map(is_whole, numbers))
+        return self.repeats_a_class(row) or not all(map(is_whole, numbers))
+
+
+def _class_name_in(row: Row) -> int | None:
+    return next((column for column, cell in enumerate(row) if cell.lower() in CLASS_NAMES), None)

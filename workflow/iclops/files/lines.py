@@ -1,14 +1,23 @@
 """Tell a text table's rows from its comments and empty lines, without splitting the whole text."""
 
 import re
+import sys
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
-# An empty row, Excel's delimiter hint, or a comment. Not a spreadsheet's #N/A, nor a class #1.
+_NO_COMMENT = "|".join(
+    [
+        r"N/A|[A-Z/0]+[!?]",  # a spreadsheet's error
+        r"\w+[,;\t][-+]?[\d.]",  # a class such as #1
+        r"[,;|][^,;|\n]|\t(.*\t)?(class|label)\b",  # a header whose first name is #
+    ]
+)
+# An empty row, Excel's hint at the delimiter, or a comment.
 _ASIDE = re.compile(
-    r'\n([ \t,;|"]*|[ \t]*"?sep=."?[ \t]*'
-    r"|[ \t]*#(?!N/A|[A-Z/0]+[!?]|\w+[,;\t][-+]?[\d.])(?P<comment>.*))(?=\n)"
+    r'\n(?![-\d])([ \t,;|"]*|[ \t]*"?sep=."?[ \t]*'
+    rf"|[ \t]*#(?!{_NO_COMMENT})(?P<comment>.*))(?=\n)"
 )
 _SAMPLE = 200
 
@@ -39,12 +48,13 @@ class Lines:
         return np.delete(everything, np.fromiter(self.aside, int) - 1)
 
 
-def each_line(text: str, start: int = 0) -> Iterator[str]:
-    return (line[0] for line in re.compile(".+").finditer(text, start))
+def each_line(text: str, start: int = 0, end: int = sys.maxsize) -> Iterator[str]:
+    return (line[0] for line in re.compile(".+").finditer(text, start, end))
 
 
-def last_lines(text: str) -> list[str]:
+def first_and_last_lines(text: str) -> tuple[list[str], list[str]]:
+    """No line is in both, so a short text has last lines only."""
     start = len(text) - 1
     for _ in range(_SAMPLE):
         start = max(0, text.rfind("\n", 0, start))
-    return list(each_line(text, start))
+    return list(islice(each_line(text, end=start), _SAMPLE)), list(each_line(text, start))

@@ -59,13 +59,22 @@ def checked_stack(name: str, parts: Parts) -> np.ndarray:
     matrices, start = np.empty((count, size, size), np.float32 if single else np.float64), 0
     for (where, array), shape in zip(parts, shapes, strict=True):
         stack, start = matrices[start : start + shape[0]], start + shape[0]
-        stack[:] = (array if isinstance(array, np.ndarray) else array.toarray()).reshape(shape)
+        stack[:] = _dense(where, array).reshape(shape)
         step = max(1, _BLOCK // size**2)
         for first in range(0, len(stack), step):
             invert(stack[first : first + step].astype(np.float64), where, first)
     if count < 2:
         raise IclopsError(f"{name}: at least two matrices are needed, and it has {count}")
     return matrices
+
+
+def _dense(where: str, array: Any) -> np.ndarray:
+    if hasattr(array, "check_format"):
+        try:
+            array.check_format(full_check=True)  # a wrong index would crash `toarray`
+        except ValueError as error:
+            raise IclopsError(f"{where}: the sparse matrix is damaged ({error})") from error
+    return array if isinstance(array, np.ndarray) else array.toarray()
 
 
 def _stack_shape(where: str, shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -106,8 +115,6 @@ def _read_numpy(path: Path) -> Parts:
 
         try:
             matrix = load_npz(path)
-            if hasattr(matrix, "check_format"):
-                matrix.check_format(full_check=True)
         except Exception as error:
             raise IclopsError(f"{path}: not a sound sparse matrix of SciPy's ({error})") from error
         return [(str(path), matrix)]

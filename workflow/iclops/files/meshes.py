@@ -1,8 +1,5 @@
 """Read a user's 2-D mesh through meshio."""
 
-import io
-import re
-from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +7,7 @@ import numpy as np
 
 from iclops.common.errors import IclopsError
 from iclops.common.notes import counted, log
+from iclops.files.mesh_formats import parse_mesh
 from iclops.files.triangulation import check_covers_once, triangulate
 
 # The corners of each type of cell, in their order around it. A polygon has no other nodes.
@@ -19,13 +17,6 @@ _CORNERS = {
     "pixel": [0, 1, 3, 2],
     "polygon": slice(None),
 }
-# Abaqus' plane-stress, plane-strain, axisymmetric and heat elements, of which meshio knows a few.
-_ABAQUS_TYPES = {
-    f"{family}{nodes}{variant}": shape
-    for family in ("CPS", "CPE", "CPEG", "CAX", "DC2D", "DCAX", "AC2D", "M3D")
-    for nodes, shape in {3: "triangle", 4: "quad", 6: "triangle6", 8: "quad8"}.items()
-    for variant in ("", "R", "H", "RH", "I", "IH", "M", "MH", "T", "RT", "P", "E")
-}
 
 
 def read_mesh(path: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -33,10 +24,12 @@ def read_mesh(path: Path) -> tuple[np.ndarray, np.ndarray]:
 
     Nodes keep their order, and those that are no cell's corner are left out.
     """
-    mesh = _parse(path)
+    mesh = parse_mesh(path)
     surfaces = [block for block in mesh.cells if block.dim == 2 and len(block)]
     if not surfaces or any(block.dim == 3 for block in mesh.cells):
         raise IclopsError(f"{path}: expected a 2-D mesh of triangles, quadrilaterals or polygons")
+    if any(block.data.shape[1] < 3 for block in surfaces):
+        raise IclopsError(f"{path}: a cell has fewer than three nodes; is the file cut short?")
     if not all(0 <= block.data.min() <= block.data.max() < len(mesh.points) for block in surfaces):
         raise IclopsError(f"{path}: a cell refers to a node that the file does not have")
     blocks = _without_repeats([_corners(path, block) for block in surfaces])
@@ -62,43 +55,6 @@ def read_mesh(path: Path) -> tuple[np.ndarray, np.ndarray]:
     if loose > 0.05 * len(used) + 2:
         log.warning("%s: %d nodes belong to no cell; is part of the mesh missing?", path, loose)
     return points, triangles
-
-
-def _parse(path: Path) -> Any:
-    import meshio
-
-    known = meshio.abaqus._abaqus.abaqus_to_meshio_type
-    known.update(_ABAQUS_TYPES | known)
-    if path.suffix.lower() == ".inp":
-        _check_one_part(path)
-    chatter = io.StringIO()
-    try:
-        # meshio prints its complaints and exits, and its parsers raise whatever they run into.
-        with redirect_stdout(chatter), redirect_stderr(chatter):
-            mesh = meshio.read(path)
-    except ImportError as error:
-        raise IclopsError(f"{path}: this format needs `pip install {error.name}`") from error
-    except (Exception, SystemExit) as error:
-        said = " ".join(chatter.getvalue().split()) or f"{type(error).__name__}: {error}"
-        if "gmsh:physical" in said:
-            raise IclopsError(
-                f"{path}: only some of its cells are in physical groups, which meshio cannot read. "
-                "In Gmsh, put the surfaces in a group and save with Mesh.SaveAll = 0; or save "
-                "with `-format msh2`"
-            ) from error
-        raise IclopsError(f"{path}: meshio cannot read this mesh ({said})") from error
-    said = " ".join(chatter.getvalue().split())
-    if re.search("not closed|cannot handle|unsupported", said, re.I):
-        raise IclopsError(f"{path}: it is cut short, or meshio read only part of it ({said})")
-    if said:
-        log.warning("%s: meshio says: %s", path, said.removeprefix("Warning: "))
-    return mesh
-
-
-def _check_one_part(path: Path) -> None:
-    """meshio keeps only the last of several lists of nodes, and would join all cells to those."""
-    if (count := len(re.findall(rb"(?im)^\*node[ \t]*(?:,.*|\r)?$", path.read_bytes()))) > 1:
-        raise IclopsError(f"{path}: it has {count} *NODE sections; write the mesh as one part")
 
 
 def _corners(path: Path, block: Any) -> np.ndarray:

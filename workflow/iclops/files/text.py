@@ -34,8 +34,9 @@ def read_text(path: Path) -> str:
         except UnicodeDecodeError:
             continue
         if "\0" not in text:
-            text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
-            return text.lstrip("\ufeff").rstrip("\x1a")
+            if "\r" in text:  # this search is far quicker than the one for two letters
+                text = text.replace("\r\n", "\n").replace("\r", "\n")
+            return text.replace("\xa0", " ").lstrip("\ufeff").rstrip("\x1a")
     raise IclopsError(f"{path}: not a text file")
 
 

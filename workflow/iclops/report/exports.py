@@ -31,7 +31,7 @@ _ACCENTS = dict(
 )
 _ACCENTED = re.compile(f"[a-zA-Z][{''.join(_ACCENTS)}]")
 _FORMULA = re.compile(r"\s*[-=+@]|[\t\r]")
-_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)", re.I)
+_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)( ± [\d.e+-]+)?", re.I)
 
 
 def inert(cell: Any) -> Any:

@@ -1,8 +1,10 @@
 """Where a run's jobs find Python and its libraries, and how the run gives up."""
 
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -21,6 +23,17 @@ def plain_exit() -> Iterator[None]:
         yield
     except (IclopsError, OSError) as error:
         sys.exit(f"iclops: {error}")
+
+
+def check_writable(folders: Iterable[Path]) -> None:
+    """Each folder must take new files, or else the folder that it would be made in."""
+    for folder in folders:
+        existing = next(path for path in (folder, *folder.parents) if path.exists())
+        if not existing.is_dir() or not os.access(existing, os.W_OK):
+            raise IclopsError(
+                f"{existing.absolute()} is read-only or no folder, and this run has to write in "
+                "it. Make it writable, or run from another directory"
+            )
 
 
 def deployments(workflow: Any) -> set[str]:

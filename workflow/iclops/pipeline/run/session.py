@@ -113,6 +113,7 @@ class Session:
             return run_jobs()
         with ExitStack() as resources:
             with plain_exit():
+                environment.check_writable(self._folders_to_write())
                 resources.enter_context(locks.lock_results())
                 if executor.local_exec:
                     # It protects a cluster's queue, and its timers take a tenth of a long run.
@@ -140,6 +141,14 @@ class Session:
         # A real run drops unsound steps from the store, which a dry one may not.
         forced = self._redone() | (self._unsound() & self.state.pending if dry else set())
         settings.forcerun = {*settings.forcerun, *(str(store.manifest_path(a)) for a in forced)}
+
+    def _folders_to_write(self) -> list[Path]:
+        """None if the results are up to date, so that someone else's can still be used."""
+        stale = [name for name in self.stale if name in (self.chosen or self.stale)]
+        if self.report_is_current and not self.request.redo:
+            return []
+        experiments = (self.publications.root / name for name in [*stale, *self.request.redo])
+        return [store.STORE, self.publications.root, *experiments]
 
     def _redone(self) -> set[str]:
         """A download is left out, since its checksums say that it would give the same again."""

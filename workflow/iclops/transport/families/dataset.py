@@ -37,7 +37,7 @@ class Classes(Targets):
     """What arrays with two axes a sample are. By default clouds if they have up to three columns,
     and otherwise grey images."""
     latent_dim: Dimension | None = None
-    """Size of the autoencoder's code. Leave it out for a table, which is used as it is."""
+    """Size of the autoencoder's code. Leave it out for a table, which needs none."""
     autoencoder: AutoencoderSettings = AutoencoderSettings()
     """How images and point clouds are encoded."""
     held_out: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()

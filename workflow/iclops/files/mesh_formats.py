@@ -1,0 +1,83 @@
+"""Parse a mesh file with meshio, and make sure that it read the whole of it."""
+
+import io
+import re
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import IO, Any
+
+from iclops.common.errors import IclopsError
+from iclops.common.notes import log
+
+# Abaqus' plane-stress, plane-strain, axisymmetric and heat elements, of which meshio knows a few.
+_ABAQUS_TYPES = {
+    f"{family}{nodes}{variant}": shape
+    for family in ("CPS", "CPE", "CPEG", "CAX", "DC2D", "DCAX", "AC2D", "M3D")
+    for nodes, shape in {3: "triangle", 4: "quad", 6: "triangle6", 8: "quad8"}.items()
+    for variant in ("", "R", "H", "RH", "I", "IH", "M", "MH", "T", "RT", "P", "E")
+}
+# Where a header states the number of cells, and meshio does not hold the file to it.
+_STATED_CELLS = {".vtk": rb"\nCELL_TYPES (\d+)", ".ply": rb"\nelement face (\d+)"}
+
+
+def parse_mesh(path: Path) -> Any:
+    import meshio
+
+    known = meshio.abaqus._abaqus.abaqus_to_meshio_type
+    known.update(_ABAQUS_TYPES | known)
+    chatter = io.StringIO()
+    try:
+        meshio._files.open = _open_finite
+        # meshio prints its complaints and exits, and its parsers raise whatever they run into.
+        with redirect_stdout(chatter), redirect_stderr(chatter):
+            mesh = meshio.read(path)
+    except ImportError as error:
+        raise IclopsError(f"{path}: this format needs `pip install {error.name}`") from error
+    except (Exception, SystemExit) as error:
+        said = " ".join(chatter.getvalue().split()) or f"{type(error).__name__}: {error}"
+        if "gmsh:physical" in said:
+            raise IclopsError(
+                f"{path}: only some of its cells are in physical groups, which meshio cannot read. "
+                "In Gmsh, put the surfaces in a group and save with Mesh.SaveAll = 0; or save "
+                "with `-format msh2`"
+            ) from error
+        raise IclopsError(f"{path}: meshio cannot read this mesh ({said})") from error
+    finally:
+        del meshio._files.open
+    said = " ".join(chatter.getvalue().split())
+    if re.search("not closed|cannot handle|unsupported", said, re.I):
+        raise IclopsError(f"{path}: it is cut short, or meshio read only part of it ({said})")
+    _check_is_whole(path, sum(map(len, mesh.cells)))
+    if said:
+        log.warning("%s: meshio says: %s", path, said.removeprefix("Warning: "))
+    return mesh
+
+
+class _FiniteFile(io.FileIO):
+    """Several of meshio's parsers would wait for ever for the rest of a file that is cut short."""
+
+    reads_past_the_end = 0
+
+    def readinto(self, buffer: Any) -> int:
+        count = super().readinto(buffer) or 0
+        self.reads_past_the_end += not count
+        if self.reads_past_the_end > 1000:
+            raise EOFError("the file is cut short")
+        return count
+
+
+def _open_finite(path: str, mode: str = "r") -> IO[Any]:
+    file = io.BufferedReader(_FiniteFile(path))
+    return file if "b" in mode else io.TextIOWrapper(file)
+
+
+def _check_is_whole(path: Path, cells: int) -> None:
+    suffix, data = path.suffix.lower(), path.read_bytes()
+    stated = re.search(_STATED_CELLS[suffix], data) if suffix in _STATED_CELLS else None
+    if stated and int(stated[1]) != cells:
+        raise IclopsError(f"{path}: its header promises {int(stated[1])} cells, but it has {cells}")
+    if suffix == ".stl" and b"\0" not in data and b"facet" in data.rpartition(b"endsolid")[2]:
+        raise IclopsError(f"{path}: it is cut short: there is no `endsolid` after its last facet")
+    # meshio keeps only the last of several lists of nodes, and joins all cells to those.
+    if suffix == ".inp" and (count := len(re.findall(rb"(?im)^\*node *(?:,.*|\r)?$", data))) > 1:
+        raise IclopsError(f"{path}: it has {count} *NODE sections; write the mesh as one part")
