@@ -14,7 +14,7 @@ from iclops.report.claims import judge
 from support import ROOT
 
 STORED = ROOT / "tests/fixtures/format-1"
-MODELS = sorted(STORED.glob("*/models/*.safetensors"))
+MODELS = sorted(STORED.parent.glob("format-*/*/models/*.safetensors"))
 
 
 def answer(path):
@@ -24,10 +24,11 @@ def answer(path):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parts[-3]}/{path.stem}")
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: "/".join([*path.parts[-4:-2], path.stem]))
 def test_a_stored_model_gives_its_stored_answer(path):
     expected = np.load(path.with_suffix(".npy"))
-    np.testing.assert_allclose(answer(path), expected, atol=1e-4 * np.abs(expected).max())
+    spread = np.abs(expected).max() if np.abs(expected).max() < 1e6 else expected.std()
+    np.testing.assert_allclose(answer(path), expected, rtol=0, atol=1e-4 * spread)
 
 
 def test_the_stored_config_metrics_and_claims_still_agree():

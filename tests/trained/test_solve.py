@@ -18,14 +18,15 @@ NAMES = list("abcdef")
 
 @pytest.fixture(scope="module")
 def files(study):
-    def systems(name, family, start="small", **more):
-        tasks, train = {"family": family, "dim": DIM}, {"tasks": 500, "prompt_length": 2000}
-        train["start"] = start
+    def systems(name, family, train=(), **more):
+        train = {"tasks": 500, "prompt_length": 2000, **dict(train)}
+        tasks = {"family": family, "dim": DIM}
         return {"name": name, "kind": "systems", "tasks": tasks, "train": train} | more
 
     return study(
         systems("diverse", "rotated"),
-        systems("diagonal", "diagonal", start="diagonal"),
+        # From this start, the model fits its diagonal tasks and no others.
+        systems("diagonal", "diagonal", {"start": "diagonal", "optimiser": "adam"}),
         systems("noisy", "rotated", covariates={"label_noise": 0.5}),
     )
 

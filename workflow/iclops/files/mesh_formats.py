@@ -5,6 +5,7 @@ import re
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import IO, Any
+from warnings import catch_warnings
 
 from iclops.common.errors import IclopsError
 from iclops.common.notes import log
@@ -29,7 +30,7 @@ def parse_mesh(path: Path) -> Any:
     try:
         meshio._files.open = _open_finite
         # meshio prints its complaints and exits, and its parsers raise whatever they run into.
-        with redirect_stdout(chatter), redirect_stderr(chatter):
+        with redirect_stdout(chatter), redirect_stderr(chatter), catch_warnings(action="ignore"):
             mesh = meshio.read(path)
     except ImportError as error:
         raise IclopsError(f"{path}: this format needs `pip install {error.name}`") from error
