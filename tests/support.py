@@ -155,7 +155,10 @@ def mirror(files):
                 fault = fault.removesuffix("-once") if requests.count(self.path) == 1 else "good"
             content = gzip.compress(files[name]) if fault == "compressed" else files[name]
             self.send_response(int(fault) if fault.isdigit() else 200)
-            self.send_header("Content-Length", str(len(content)))
+            if fault == "unsized":
+                content = content[:9]
+            else:
+                self.send_header("Content-Length", str(len(content)))
             if fault in ("compressed", "labelled-gzip"):
                 self.send_header("Content-Encoding", "gzip")
             self.end_headers()

@@ -33,7 +33,9 @@ def test_the_next_mirror_is_tried_and_the_file_is_kept(tmp_path):
     assert len(requests) == len(FAULTS) + 3 + 1  # only the cut connection is tried again
 
 
-@pytest.mark.parametrize("fault", ["503-once", "cut-once", "compressed", "labelled-gzip"])
+@pytest.mark.parametrize(
+    "fault", ["503-once", "cut-once", "unsized-once", "compressed", "labelled-gzip"]
+)
 def test_a_passing_fault_or_a_content_encoding_is_no_failure(tmp_path, fault):
     with mirror(FILES) as (url, _):
         download("set", CHECKSUMS, [f"{url}/{fault}"], tmp_path)

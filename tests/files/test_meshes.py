@@ -1,5 +1,7 @@
 """A mesh file gives the right domain, or is refused with the cause."""
 
+import re
+
 import meshio
 import numpy as np
 import pytest
@@ -171,3 +173,24 @@ def test_a_bad_mesh_is_named(tmp_path, points, cells, cause):
         meshio.write_points_cells(path, np.array(points, float), cells)
     with pytest.raises(IclopsError, match=rf"bad\.vtu.*{cause}"):
         meshes.planar(str(path))
+
+
+def test_an_abaqus_file_is_read_whole_or_refused(tmp_path):
+    path, text = tmp_path / "a.inp", abaqus("CPS4")
+    path.write_text(text.replace("\n16, 19,", "\n** steel\n16, 19,"))
+    assert "steel" in path.read_text()
+    assert poisson(path) == pytest.approx((9, 1, PEAK))
+    for cause, changed in {
+        "SYSTEM=C": text.replace("*NODE", "*NODE, SYSTEM=C"),
+        "2 .INSTANCE": text + "*Instance, name=a\n*End Instance\n" * 2,
+    }.items():
+        path.write_text(changed)
+        with pytest.raises(IclopsError, match=cause):
+            read_mesh(path)
+
+
+def test_a_vtu_in_pieces_is_refused(tmp_path):
+    path = saved(tmp_path / "a.vtu", binary=False)
+    path.write_text(re.sub("(?s)<Piece.*</Piece>", lambda piece: 2 * piece[0], path.read_text()))
+    with pytest.raises(IclopsError, match="one piece"):
+        read_mesh(path)

@@ -141,3 +141,30 @@ def test_a_fill_value_in_an_image_is_named(tmp_path, rng):
     np.savez(tmp_path / "sea.npz", x=images, y=np.arange(8) % 2)
     with pytest.raises(IclopsError, match=r"sample 3: 9.97e\+36 .*fill value"):
         read(tmp_path / "sea.npz")
+
+
+def test_dark_and_light_ink_both_show(tmp_path):
+    for grey in (0, 255):
+        layers = np.dstack([np.full_like(BAR, grey), BAR])
+        Image.fromarray(layers).save(tmp_path / f"{grey}.png")
+    assert np.ptp(read_folder(tmp_path), axis=(1, 2, 3)).min() > 90
+
+
+def test_relative_indices_count_back_from_their_face(tmp_path):
+    def boxes(faces):
+        parts = [f"v {x} 0 0\nv {x} 1 0\nv {x} 0 1\nf {face}\n" for x, face in enumerate(faces)]
+        return alone(tmp_path, "a.obj", "".join(parts))
+
+    np.testing.assert_array_equal(boxes(["-3 -2 -1"] * 2), boxes(["1 2 3", "4 5 6"]))
+
+
+def test_a_hidden_class_folder_is_named(tmp_path, notes):
+    read(fill(tmp_path, "a", "b", ".22 cal"))
+    assert "hidden folders .22 cal" in notes[0]
+
+
+def test_a_pentagon_among_triangles(tmp_path):
+    corners = "0 0 0\n1 0 0\n2 1 0\n1 2 0\n0 1 0\n0 0 1\n"
+    mixed = alone(tmp_path, "a.off", f"OFF\n6 2 0\n{corners}5 0 1 2 3 4\n3 0 1 5\n")
+    split = f"OFF\n6 4 0\n{corners}3 0 1 2\n3 0 2 3\n3 0 3 4\n3 0 1 5\n"
+    np.testing.assert_array_equal(mixed, alone(tmp_path, "a.off", split))

@@ -170,6 +170,9 @@ def test_no_row_is_taken_for_a_comment_or_a_title(tmp_path, text, labels):
         ("u,class\n1,p\n1/3,q\n2,q\n", "line 3, column u: '1/3' is not"),
         ("u,class\n1,p\n9.97e36,q\n2,q\n", "line 3, column u: 9.97e.36 .*fill value"),
         ('u,class\n1,"p\n2,q\n3,q\n', "quotation mark"),
+        ("a,b,class\n1.5 mm,2.5 mm,c\n1,2,p\n2,3,q\n", "line 2, column a: '1.5 mm'"),
+        ("a,b,class\n1.5;2.5;c\n1,2,p\n2,3,q\n", "line 2: 1 values"),
+        ("u,class\n0,p\n9.96921e36,q\n0,q\n", "line 3, column u: .*fill value"),
         ("400,class\n1.5,class\n2.5,b\n", "header or a row"),
     ],
 )
@@ -226,3 +229,25 @@ def test_a_damaged_table_is_named(tmp_path, name):
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(IclopsError, match=name):
         read_numbers(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# class,b,a\n# units: N\n\np,1.5,2\nq,3.5,4\nq,5.5,6\n",
+        "class,b,a\n,N,N\np,1.5,2\nq,3.5,4\nq,5.5,6\n",
+        "class,b,a,comment\np,1.5,2,bad run\nq,3.5,4,\nq,5.5,6,\n",
+        'class,b,a,"x\n(mm)"\np,1.5,2,0\nq,3.5,4,0\nq,5.5,6,0\n',
+        "class,b,a\np,1.5,2\n# batches 1, 2, 3\nq,3.5,4\nq,5.5,6\n",
+        "class,a,b\np;x,2,1.5\nq;x,4,3.5\nq;x,6,5.5\n",
+    ],
+)
+def test_the_names_are_found_among_units_and_comments(tmp_path, text):
+    found = labelled_table(tmp_path, text, None, ["a", "b"])
+    assert found.values.tolist() == [[2, 1.5], [4, 3.5], [6, 5.5]]
+
+
+def test_a_header_that_could_be_data_gets_a_warning(tmp_path, notes):
+    (tmp_path / "a.csv").write_text("1/3,2/3\n1.5,2.5\n3.5,4.5\n")
+    read_numbers(tmp_path / "a.csv")
+    assert "line 1: '1/3, 2/3' is taken as the header" in notes[0]

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import iclops
 from iclops.cli.main import main
@@ -110,3 +111,18 @@ def test_columns_are_matched_by_name(files, rng, capsys):
     printed = float(re.search(r"Estimated error: ([\d.]+)%", said.out)[1])
     assert printed == pytest.approx(100 * relative(answer, query @ operator), rel=0.05)
     assert said.err.splitlines()[2].endswith("(A, B, C, D, E, F); passed over column remark")
+
+
+def test_frames_and_tensors_of_other_kinds(files, rng, notes):
+    model, (operator, x, query) = iclops.load(files["diverse"]), task(rng, 2000)
+    y = x @ operator
+    answer = model.solve(x, y, query)
+    shuffled = pd.DataFrame(query)[[2, 0, 1, 5, 4, 3]].convert_dtypes()
+    np.testing.assert_array_equal(model.solve(pd.DataFrame(x), y, shuffled), answer)
+    named = pd.DataFrame(x, columns=NAMES)
+    model.solve(named, y, pd.DataFrame(query, columns=list("uvwxyz")))
+    assert "by position" in notes[0]
+    with pytest.raises(iclops.IclopsError, match="holds the inputs too"):
+        model.solve(named, named.join(pd.DataFrame(y, columns=list("uvwxyz"))), query)
+    with pytest.raises(iclops.IclopsError, match=r"too large for torch\.float16"):
+        model.solve(x, 1e6 * y, torch.tensor(query).half())

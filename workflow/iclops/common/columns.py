@@ -1,5 +1,6 @@
 """Tables whose columns may have names, and how two such tables are lined up."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -39,9 +40,15 @@ class Rows:
         return values[:, order], self.names and [self.names[index] for index in order]
 
 
-def lined_up(table: Table, wanted: Sequence[str] | None, width: int) -> Rows:
-    """The `width` columns with the `wanted` names. Without names, they count by position."""
-    places = _by_name(table, wanted) if table.names and wanted else None
+def lined_up(table: Table, wanted: Sequence[str] | None, width: int, alike: bool = False) -> Rows:
+    """The `width` columns with the `wanted` names. Without names, they count by position.
+
+    `alike` says that the table holds the same quantities, so that other names are suspect.
+    """
+    numbered = [str(index) for index in range(width)]
+    if not wanted and sorted(table.names or []) == sorted(numbered):
+        wanted = numbered  # pandas' own names, in another order
+    places = _by_name(table, wanted, alike) if table.names and wanted else None
     if places is None and table.width != width:
         raise IclopsError(
             f"{table.where}, {table.first_row}: {table.width} columns"
@@ -54,7 +61,7 @@ def lined_up(table: Table, wanted: Sequence[str] | None, width: int) -> Rows:
     return Rows(table.where, table.numbers(places), names, places)
 
 
-def _by_name(table: Table, wanted: Sequence[str]) -> list[int] | None:
+def _by_name(table: Table, wanted: Sequence[str], alike: bool) -> list[int] | None:
     """None if the names say nothing against the columns' positions, as with x1, x2 and y1, y2."""
     given = table.names or []
     for spelling in (str, _folded):  # T and t may be two columns
@@ -67,7 +74,9 @@ def _by_name(table: Table, wanted: Sequence[str]) -> list[int] | None:
             f"{table.where}: its columns ({listed(given)}) cannot be matched with "
             f"{listed(wanted)}; give them the same names"
         )
-    if moved and len(moved) < len(ours) == len(theirs):
+    counts = [[re.findall(r"\d+", name) for name in names] for names in (ours, theirs)]
+    numbered_alike = counts[0] == counts[1] and all(counts[0])
+    if len(ours) == len(theirs) and (0 < len(moved) < len(ours) or (alike and not numbered_alike)):
         log.warning(
             "%s: its columns (%s) are taken for %s, by position",
             *(table.where, listed(given), listed(wanted)),

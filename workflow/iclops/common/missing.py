@@ -11,6 +11,11 @@ _LEAST_FILL = 1e15
 _FAR = 30
 
 
+def is_netcdf_fill(values: np.ndarray) -> np.ndarray:
+    """9.96921e36, to three digits or more."""
+    return (values > np.float64(9.965e36)) & (values < np.float64(9.975e36))
+
+
 def check_values(rows: np.ndarray, place: Callable[[int, int], str]) -> None:
     """Refuse NaN, infinity, and a fill value such as netCDF's 9.97e36. `place` names a cell.
 
@@ -28,7 +33,8 @@ def check_values(rows: np.ndarray, place: Callable[[int, int], str]) -> None:
     for column in np.flatnonzero(largest.astype(np.float64) >= _LEAST_FILL).tolist():
         sizes = np.abs(rows[:, column])
         huge = sizes > 1e-9 * largest[column]
-        if sizes[~huge].any() and len(np.unique(sizes[huge])) <= 2:
+        stands_out = sizes[~huge].any() or is_netcdf_fill(largest[column])
+        if stands_out and len(np.unique(sizes[huge])) <= 2:
             row = int(sizes.argmax())
             raise IclopsError(
                 f"{place(row, column)}: {rows[row, column]:.3g} is far beyond the other values, "

@@ -78,12 +78,15 @@ def _say_what_was_read(where: str, data: DataSet, passed_over: list[str]) -> Non
 def stated_shape(path: Path, kind: str | None) -> tuple[int, ...] | None:
     """The number of images or clouds and their shape, from headers alone. None if not known."""
     try:
-        if _has_class_folders(path):
+        if folder := _idx_folder(path):
+            (count, *shape), test = (_idx_shape(folder, key) for key in ("x_train", "x_test"))
+            count += test[0]
+        elif _has_class_folders(path):
             count, *shape = folder_shape(_lone_zip(path) or path)
         else:
             found = [s for name, s in shapes_in(path).items() if name.lower().startswith("x")]
             count, shape = sum(each[0] for each in found), list(found[0][1:])
-    except Exception:  # a table, IDX files, or a fault that reading will report
+    except Exception:  # a table, or a fault that reading will report
         return None
     return (count, *sample_shape(tuple(shape), kind)) if len(shape) in (2, 3) else None
 
@@ -141,14 +144,23 @@ def _from_arrays(where: str, arrays: dict[str, np.ndarray]) -> Parts:
 
 
 def _read_idx_folder(folder: Path) -> Parts:
-    arrays = {}
-    for key, name in IDX_FILES.items():
-        spellings = [n + end for n in (name, name.replace("-idx", ".idx")) for end in ("", ".gz")]
-        found = [folder / file for file in spellings if (folder / file).is_file()]
-        if not found:
-            raise IclopsError(f"{folder}: {name} (or {name}.gz) is missing")
-        arrays[key] = _read_idx(found[0], axes=3 if key.startswith("x") else 1)
-    return _from_arrays(str(folder), arrays)
+    axes = {key: 3 if key.startswith("x") else 1 for key in IDX_FILES}
+    return _from_arrays(str(folder), {k: _read_idx(_idx_file(folder, k), axes[k]) for k in axes})
+
+
+def _idx_file(folder: Path, key: str) -> Path:
+    name = IDX_FILES[key]
+    for stem in (name, name.replace("-idx", ".idx")):
+        for file in (folder / stem, folder / f"{stem}.gz"):
+            if file.is_file():
+                return file
+    raise IclopsError(f"{folder}: {name} (or {name}.gz) is missing")
+
+
+def _idx_shape(folder: Path, key: str) -> list[int]:
+    path = _idx_file(folder, key)
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+        return np.frombuffer(file.read(16), ">u4", 3, offset=4).tolist()
 
 
 def _read_idx(path: Path, axes: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Split a text table into columns, whatever its delimiter, title lines and padding."""
 
 import csv
+import re
 from itertools import islice
 from pathlib import Path
 
@@ -11,15 +12,28 @@ import pyarrow.csv
 from iclops.common.errors import IclopsError
 from iclops.common.notes import counted, listed, log
 from iclops.files import headers
-from iclops.files.layout import CLASS_NAMES, Row, Shape, find_delimiter, is_number, split, trimmed
+from iclops.files.layout import (
+    CLASS_NAMES,
+    Row,
+    Shape,
+    find_delimiter,
+    is_nearly_a_number,
+    is_number,
+    split,
+    trimmed,
+)
 from iclops.files.lines import Lines, each_line, first_and_last_lines
 from iclops.files.sheet import Sheet
 from iclops.files.text import read_text
 
+_HEADER = re.compile(r'(?:[^"\n]|(?<![^,;\t|])"[^"]{0,200}"(?=[,;\t|\n]))*+(?=\n)')
+
 
 def read_delimited(path: Path, expected_width: int | None = None) -> Sheet:
     """`expected_width` settles whether `1,5` is one number or two."""
-    lines = Lines(read_text(path).replace("\u2212", "-").replace("\uff0e", "."))
+    lines = Lines(
+        _with_header_on_one_line(read_text(path).replace("\u2212", "-").replace("\uff0e", "."))
+    )
     try:
         delimiter, shape = _layout(path, lines, expected_width)
         text, numbers = lines.rows(), lines.row_numbers()
@@ -34,16 +48,44 @@ def read_delimited(path: Path, expected_width: int | None = None) -> Sheet:
     except csv.Error as error:
         raise IclopsError(f"{path}: {error}") from error
 
-    header = headers.take_header(titles, columns, shape)
-    comment = lines.comments().get(int(numbers[0]) - 1, "")
-    if header is None and (header := headers.commented_header(comment, delimiter, shape)):
-        del lines.aside[int(numbers[0]) - 1]
-    for number, row in titles.items():
-        if shape.width > 1 and delimiter != " " and shape.fits(row):
-            log.warning("%s, line %d: '%s' is passed over, as a title", path, number, listed(row))
+    header = _header(path, titles, lines, int(numbers[0]), columns, delimiter, shape)
     names = header and [*header, *[""] * len(columns)][: len(columns)]
     sheet = Sheet(path, names, columns, numbers, _passed_over(list(titles), lines))
     return headers.without_padding(sheet if names else headers.with_numbered_header(sheet))
+
+
+def _header(
+    path: Path,
+    titles: dict[int, Row],
+    lines: Lines,
+    first_row: int,
+    columns: list[pa.ChunkedArray],
+    delimiter: str,
+    shape: Shape,
+) -> Row | None:
+    """The columns' names, which leave the `titles` or the comments. Doubtful lines are named."""
+    line, header = headers.take_header(titles, columns, shape) or (first_row, None)
+    titles.pop(line, None)
+    cells = [header[column] for column in shape.numeric] if header else []
+    if header and all(map(is_nearly_a_number, cells)) and not all(map(is_number, cells)):
+        log.warning("%s, line %d: '%s' is taken as the header", path, line, listed(header))
+    for number, comment in reversed(lines.comments().items()):
+        if header is None and number < first_row:
+            header = headers.commented_header(comment, delimiter, shape)
+            if header:
+                del lines.aside[number]
+    for number, row in titles.items():
+        if number > line or (shape.width > 1 and delimiter != " " and shape.fits(row)):
+            log.warning("%s, line %d: '%s' is passed over, as a title", path, number, listed(row))
+    return header
+
+
+def _with_header_on_one_line(text: str) -> str:
+    """Empty lines take the place of the line breaks in quoted names, to keep the lines' numbers."""
+    header = _HEADER.match(text)
+    if not header or "\n" not in header[0]:
+        return text
+    return header[0].replace("\n", " ") + "\n" * header[0].count("\n") + text[header.end() :]
 
 
 def _layout(path: Path, lines: Lines, expected_width: int | None) -> tuple[str, Shape]:
@@ -76,6 +118,7 @@ def _rows_among_comments(
         row = split(line, delimiter) if line.count('"') % 2 == 0 else []
         if shape.fits(row) and any(map(is_number, row[1:])):
             commented_out = row[0].lstrip("# ") in classes or (delimiter, row[0]) == (" ", "#")
+            commented_out |= row[0].startswith("# ")
             if holds_classes and not commented_out:
                 rows.add(number)
             elif delimiter != " ":

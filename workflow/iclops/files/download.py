@@ -53,7 +53,7 @@ def _fetch_patiently(url: str, checksum: str, path: Path) -> None:
     for pause in PAUSES:
         try:
             return _fetch(url, checksum, path)
-        except (OSError, IncompleteRead) as error:
+        except (OSError, IncompleteRead, EOFError) as error:
             if not _may_pass(error):
                 raise
             log.info("%s; trying again in %g s", error, pause)
@@ -65,7 +65,7 @@ def _may_pass(error: Exception) -> bool:
     if isinstance(error, HTTPError):
         return error.code in _PASSING_STATUSES
     return isinstance(
-        getattr(error, "reason", error), ConnectionError | TimeoutError | IncompleteRead
+        getattr(error, "reason", error), ConnectionError | TimeoutError | IncompleteRead | EOFError
     )
 
 
@@ -85,8 +85,11 @@ def _fetch(url: str, checksum: str, path: Path) -> None:
             partial, checksum
         ):
             partial.write_bytes(gzip.decompress(partial.read_bytes()))
-        if not _matches(partial, checksum):
-            raise IclopsError("the checksum is wrong")
+        if _matches(partial, checksum):
+            return
+        if response.length is None and not response.chunked:  # nothing says where the file ends
+            raise ConnectionError("the connection was cut, or the checksum is wrong")
+        raise IclopsError("the checksum is wrong")
 
 
 def _matches(path: Path, checksum: str) -> bool:

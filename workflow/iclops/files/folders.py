@@ -38,6 +38,7 @@ def read_class_folders(
     The layout is `class/file`, `class/train/file` as in ModelNet, or `train/class/file`.
     """
     with _opened(path) as contents:
+        _warn_of_hidden_folders(path)
         places = _places([file for file in contents if file.suffix.lower() in _ENDINGS])
         files = [file for file, (classes, _) in places.items() if classes]
         parents = sorted({"/".join(places[file][0][:-1]) or "." for file in files})
@@ -90,6 +91,17 @@ def _opened(path: Path) -> Iterator[Contents]:
     with archive:
         names = [name for name in archive.namelist() if not name.endswith("/")]
         yield _shown({name: partial(archive.read, name) for name in names})
+
+
+def _warn_of_hidden_folders(path: Path) -> None:
+    if path.is_dir():
+        files = files_in(path, hidden=True)
+    else:
+        with zipfile.ZipFile(path) as archive:
+            files = list(map(Path, archive.namelist()))
+    samples = (file for file in files if file.suffix.lower() in _ENDINGS)
+    if hidden := {name for file in samples for name in file.parts[:-1] if name.startswith(".")}:
+        log.warning("%s: passed over the hidden folders %s", path, listed(sorted(hidden)))
 
 
 def _shown(contents: dict[str, Callable[[], bytes]]) -> Contents:
@@ -145,7 +157,8 @@ def _decode_all(
             raise
         except Exception as error:  # the libraries' parsers raise whatever they run into
             raise IclopsError(f"{root / file}: cannot be read ({error})") from error
-    if any(file.suffix.lower() in IMAGE_ENDINGS for file in files):
+    two_depths = {each.pixels.dtype.name for each in pictures.values()} == {"uint8", "uint16"}
+    if two_depths or any(file.suffix.lower() in IMAGE_ENDINGS for file in files):
         samples = on_one_scale(root, pictures)
     else:
         samples = _of_one_size(root, {f: each.pixels for f, each in pictures.items()}, kind, points)

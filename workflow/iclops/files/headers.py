@@ -14,16 +14,22 @@ from iclops.files.sheet import Sheet
 _INDEX_HEADER = re.compile(r"|unnamed: 0(\.\d+)?|index", re.I)
 
 
-def take_header(titles: dict[int, Row], columns: list[pa.ChunkedArray], shape: Shape) -> Row | None:
-    """The last row above the data that has a name for each column. It leaves the `titles`."""
+def take_header(
+    titles: dict[int, Row], columns: list[pa.ChunkedArray], shape: Shape
+) -> tuple[int, Row] | None:
+    """The last line above the data that has a name for each column, unless it holds their units."""
+    found = []
     for number, row in reversed(titles.items()):
         names = trimmed(row)
         if len(names) == shape.width - 1 and _is_an_index(columns[0], names):
             names = ["", *names]  # R, and a printed DataFrame, give the index no name at all
         if shape.width <= len(names) <= len(columns) and not (len(names) == 1 and " " in names[0]):
-            del titles[number]
-            return names
-    return None
+            found.append((number, names))
+    return min(found, key=lambda each: _could_be_units(each[1]), default=None)
+
+
+def _could_be_units(row: Row) -> bool:
+    return len(set(row)) < len(row) or all(cell[:1] in "([" for cell in row)
 
 
 def commented_header(comment: str, delimiter: str, shape: Shape) -> Row | None:

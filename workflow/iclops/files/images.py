@@ -95,10 +95,12 @@ def _opaque(root: Path, pictures: list[Picture]) -> list[np.ndarray]:
     if len(inks) == len(pictures) and (ink == ink[:1]).all():
         log.info("%s: the images have one colour, so their opacity is taken as the image", root)
         return [opacity for _, opacity in pictures if opacity is not None]
-    background = 255 if len(ink) and ink.mean() < _DARK else 0
+    backgrounds = [255, 0, 128] if len(ink) and ink.mean() < _DARK else [0, 255, 128]
+    # The first that hides the fewest images' ink.
+    background = min(backgrounds, key=lambda grey: sum(_vanishes(each, grey) for each in inks))
     log.info(
         "%s: %s with transparency put on %s",
-        *(root, counted(len(inks), "image"), "white" if background else "black"),
+        *(root, counted(len(inks), "image"), {0: "black", 128: "grey", 255: "white"}[background]),
     )
     return [
         pixels
@@ -106,3 +108,7 @@ def _opaque(root: Path, pictures: list[Picture]) -> list[np.ndarray]:
         else np.rint(background + opacity / 255 * (pixels - float(background))).astype(np.uint8)
         for pixels, opacity in pictures
     ]
+
+
+def _vanishes(ink: np.ndarray, background: int) -> bool:
+    return bool(len(ink) and np.abs(ink.astype(int) - background).max() < _DARK / 2)

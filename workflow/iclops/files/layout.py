@@ -16,12 +16,17 @@ CLASS_NAMES = ("class", "label")
 _NUMBER = re.compile(r"[+-]?(\d[\d.,]*|[.,]\d+)([ed][+-]?\d+)?|[+-]?(nan|inf|infinity)", re.I)
 _MISSING = re.compile(r"|na|#?n/a|null|none|[?-]|#[a-z/0]+[!?]", re.I)
 _NEARLY_A_NUMBER = re.compile(r"[<>≤≥~≈$€£(]* ?[-+]?[\d.,]+ ?[%)]?|\d+/\d+")  # <0.1, 5% or 1/3
+_MEASUREMENT = re.compile(r"[-+]?(\d*[.,]\d|\d+[ ;]).*")  # 1.5 mm, or a row with another delimiter
 
 Row = list[str]
 
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
+
+
+def is_nearly_a_number(cell: str) -> bool:
+    return bool(_NEARLY_A_NUMBER.fullmatch(cell) or _MEASUREMENT.fullmatch(cell))
 
 
 def is_whole(cell: str) -> bool:
@@ -54,7 +59,8 @@ def find_delimiter(path: Path, first: list[str], last: list[str], width: int | N
         return sum(re.fullmatch(pattern, line) is not None for line in tail) > len(tail) / 2
 
     # A class may hold a semicolon, as in `1.5,2.5,a;b`. No decimal comma stands beside a point.
-    plain_commas = usual(r"([^;\t|]*,)?[-+]?\d*\.\d+(e[-+]?\d+)?,[^\d].*") and not usual(r".*\t.*")
+    decimal = r"[-+]?\d*\.\d+(e[-+]?\d+)?"
+    plain_commas = usual(rf"([^;\t|]*,)?{decimal},[^\d].*|.*,{decimal}") and not usual(r".*\t.*")
     for delimiter in () if plain_commas else ";\t|":
         if usual(f".*{re.escape(delimiter)}.*"):
             return delimiter
@@ -102,6 +108,8 @@ class Shape:
         """Whether a row is plainly no title or header."""
         numbers = sum(map(is_number, row))
         words = sum(not is_number(cell) and not _MISSING.fullmatch(cell) for cell in row)
+        if len(trimmed(row)) > self.width and self.numeric:  # a last column is mostly empty
+            return not words or all(is_number(row[column]) for column in self.numeric)
         if not words or not self.fits(row):
             return not words
         return numbers >= words or bool(numbers and all(is_number(row[c]) for c in self.numeric))
@@ -132,7 +140,9 @@ class Shape:
             above.append(row)
         else:
             raise IclopsError(f"{path}: no row holds numbers")
-        while above and self._is_faulty_data(above[-1], any(map(self.fits, above[:-1]))):
+        while above and self._is_faulty_data(
+            above[-1], any(len(trimmed(row)) >= self.width for row in above[:-1])
+        ):
             above.pop()
         return above
 
@@ -158,7 +168,7 @@ class Shape:
         if _class_name_in(row) is not None:
             return False
         if under_a_header:
-            return self.repeats_a_class(row) or any(map(_NEARLY_A_NUMBER.fullmatch, row))
+            return self.repeats_a_class(row) or any(map(is_nearly_a_number, row))
         if not numbers or not self.fits(row):
             return False
         return self.repeats_a_class(row) or not all(map(is_whole, numbers))

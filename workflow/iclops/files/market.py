@@ -14,7 +14,7 @@ from iclops.common.settings import MAX_DIM
 from iclops.files.text import read_text
 
 _BANNER = re.compile(
-    r"%%?matrixmarket +matrix +(coordinate|array) +(\w+)"
+    r"%%?matrixmarket +matrix +(coordinate|array) +([\w-]+)"
     r" +(general|symmetric|skew-symmetric|hermitian)"
 )
 _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d+)?|nan|inf|infinity)"
@@ -48,7 +48,7 @@ def _matrix(path: Path, lines: Lines) -> Any:
             "and then the size"
         )
     layout, field, symmetry = banner.groups()
-    if field not in ("real", "double", "integer", "pattern"):
+    if field not in ("real", "double", "integer", "unsigned-integer", "pattern"):
         raise IclopsError(f"{where}: expected real numbers, found {field}")
     is_sparse, entries = layout == "coordinate", lines[2:]
     _check_lines(path, lines[1:2], [_INDEX] * (3 if is_sparse else 2))

@@ -7,6 +7,7 @@ import numpy as np
 
 from iclops.common.arrays import invert, real
 from iclops.common.errors import IclopsError
+from iclops.common.missing import is_netcdf_fill
 from iclops.common.notes import counted, listed, log
 from iclops.common.settings import MAX_DIM
 from iclops.files.numpy_files import read_numpy_file
@@ -60,6 +61,8 @@ def checked_stack(name: str, parts: Parts) -> np.ndarray:
     for (where, array), shape in zip(parts, shapes, strict=True):
         stack, start = matrices[start : start + shape[0]], start + shape[0]
         stack[:] = _dense(where, array).reshape(shape)
+        if stack.max() > 1e36 and is_netcdf_fill(stack).any():
+            raise IclopsError(f"{where}: 9.97e36 is the fill value of a missing entry; replace it")
         step = max(1, _BLOCK // size**2)
         for first in range(0, len(stack), step):
             invert(stack[first : first + step].astype(np.float64), where, first)

@@ -18,7 +18,15 @@ _ABAQUS_TYPES = {
     for variant in ("", "R", "H", "RH", "I", "IH", "M", "MH", "T", "RT", "P", "E")
 }
 # Where a header states the number of cells, and meshio does not hold the file to it.
-_STATED_CELLS = {".vtk": rb"\nCELL_TYPES (\d+)", ".ply": rb"\nelement face (\d+)"}
+_STATED_CELLS = {
+    ".vtk": rb"\nCELL_TYPES (\d+)",
+    ".vtu": rb"NumberOfCells=.\s*(\d+)",
+    ".ply": rb"\nelement face (\d+)",
+}
+# The Abaqus keywords that make or move nodes and cells, and that meshio passes over.
+_ABAQUS_UNREAD = re.compile(
+    rb"(?im)^\*(node *,.*system *= *[cs]|(?:system|ngen|nfill|ncopy|nmap|elgen|elcopy)\b)"
+)
 
 
 def parse_mesh(path: Path) -> Any:
@@ -68,17 +76,37 @@ class _FiniteFile(io.FileIO):
 
 
 def _open_finite(path: str, mode: str = "r") -> IO[Any]:
+    if str(path).lower().endswith(".inp"):  # meshio ends a list of nodes or cells at a comment
+        data = io.BytesIO(re.sub(rb"(?m)^\*\*.*\n?", b"", Path(path).read_bytes()))
+        data.name = path
+        return io.TextIOWrapper(data)
     file = io.BufferedReader(_FiniteFile(path))
     return file if "b" in mode else io.TextIOWrapper(file)
 
 
 def _check_is_whole(path: Path, cells: int) -> None:
     suffix, data = path.suffix.lower(), path.read_bytes()
-    stated = re.search(_STATED_CELLS[suffix], data) if suffix in _STATED_CELLS else None
-    if stated and int(stated[1]) != cells:
-        raise IclopsError(f"{path}: its header promises {int(stated[1])} cells, but it has {cells}")
+    counts = re.findall(_STATED_CELLS[suffix], data) if suffix in _STATED_CELLS else []
+    if counts and (stated := sum(map(int, counts))) != cells:
+        advice = "; save it as one piece" if counts[1:] else ""
+        raise IclopsError(f"{path}: its header promises {stated} cells, but it has {cells}{advice}")
+    if suffix in (".post", ".dato") and b"$END" not in data.upper():
+        raise IclopsError(f"{path}: it is cut short: there is no $END")
     if suffix == ".stl" and b"\0" not in data and b"facet" in data.rpartition(b"endsolid")[2]:
         raise IclopsError(f"{path}: it is cut short: there is no `endsolid` after its last facet")
+    if suffix == ".inp":
+        _check_abaqus(path, data)
+
+
+def _check_abaqus(path: Path, data: bytes) -> None:
     # meshio keeps only the last of several lists of nodes, and joins all cells to those.
-    if suffix == ".inp" and (count := len(re.findall(rb"(?im)^\*node *(?:,.*|\r)?$", data))) > 1:
-        raise IclopsError(f"{path}: it has {count} *NODE sections; write the mesh as one part")
+    for keyword in ("NODE", "INSTANCE"):
+        if (count := len(re.findall(rb"(?im)^\*%b *(?:,.*|\r)?$" % keyword.encode(), data))) > 1:
+            raise IclopsError(
+                f"{path}: it has {count} *{keyword} sections; write the mesh as one part"
+            )
+    if unread := _ABAQUS_UNREAD.search(data):
+        raise IclopsError(
+            f"{path}: meshio does not read {unread[0].decode('latin-1')}; "
+            "list every node, in x and y, and every cell"
+        )

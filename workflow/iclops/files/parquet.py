@@ -22,19 +22,16 @@ def read_parquet(path: Path) -> Sheet:
     except (pa.ArrowException, OSError, ValueError) as error:
         raise IclopsError(f"{path}: not a readable Parquet file ({error})") from error
     index = {name: _plain(column) for name, column in named if name in index_names}
-    flat = [pair for each in named if each[0] not in index for pair in _flattened(path, *each)]
+    flat = [pair for each in named if each[0] not in index for pair in _flattened(*each)]
     return Sheet(path, [name for name, _ in flat], [column for _, column in flat], index=index)
 
 
-def _flattened(path: Path, name: str, column: pa.ChunkedArray) -> list[tuple[str, Any]]:
+def _flattened(name: str, column: pa.ChunkedArray) -> list[tuple[str, Any]]:
     if not hasattr(column.type, "value_field") or not len(column):
         return [(name, _plain(column))]
     lengths = pc.list_value_length(column).fill_null(0).to_numpy()
-    if (odd := lengths != lengths[0]).any():
-        raise IclopsError(
-            f"{path}, row {odd.argmax() + 1}, column {name}: a list of {lengths[odd][0]} values, "
-            f"but the first row has {lengths[0]}"
-        )
+    if (lengths != lengths[0]).any():  # it is refused only if it is used
+        return [(name, pa.chunked_array([["lists of unequal length"] * len(column)]))]
     return [(f"{name}[{at}]", _plain(pc.list_element(column, at))) for at in range(lengths[0])]
 
 

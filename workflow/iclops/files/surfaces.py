@@ -21,6 +21,10 @@ def surface_cloud(data: bytes, file_type: str, rng: np.random.Generator) -> np.n
         # Many ModelNet files glue the counts to the header: "OFF490 518 0".
         data = re.sub(rb"\A\s*OFF(?=\d)", b"OFF\n", re.sub(rb"#[^\r\n]*", b"", data))
     _check_is_whole(data, file_type)
+    if file_type == "off" and re.search(rb"(?m)^ *([5-9]|\d\d+)( +\d+){5}", data):
+        data = _with_triangles(data)
+    if file_type == "obj" and re.search(rb"(?m)^\s*f\s.*-", data):
+        data = _with_absolute_indices(data)
     loaded = trimesh.load(io.BytesIO(data), file_type=file_type, process=False)
     # Each material of an OBJ, and each solid of an STL, comes as a part of its own.
     parts = list(loaded.geometry.values()) if isinstance(loaded, trimesh.Scene) else [loaded]
@@ -42,6 +46,32 @@ def surface_cloud(data: bytes, file_type: str, rng: np.random.Generator) -> np.n
         raise ValueError("all its points coincide")
     points = np.asarray(points) - points.mean(axis=0)
     return (points / np.linalg.norm(points, axis=1).max()).astype(np.float32)
+
+
+def _with_triangles(data: bytes) -> bytes:
+    """trimesh fails on an OFF file that mixes larger polygons with triangles."""
+    counts, *rows = filter(None, map(bytes.split, data.partition(b"OFF")[2].splitlines()))
+    vertices, faces = map(int, counts[:2])
+    triangles = [
+        [b"3", face[1], face[corner], face[corner + 1]]
+        for face in rows[vertices : vertices + faces]
+        for corner in range(2, int(face[0]))
+    ]
+    header = b"OFF\n%d %d 0" % (vertices, len(triangles))
+    return b"\n".join([header, *map(b" ".join, rows[:vertices] + triangles)])
+
+
+def _with_absolute_indices(data: bytes) -> bytes:
+    """In an OBJ, −1 is the last vertex so far. trimesh takes it for the last of the file."""
+    lines, vertices = [], 0
+    for line in data.splitlines():
+        keyword, *corners = line.partition(b"#")[0].split() or [b""]
+        vertices += keyword == b"v"
+        if keyword == b"f":
+            indices = [int(corner.partition(b"/")[0]) for corner in corners]
+            line = b"f" + b"".join(b" %d" % (i if i > 0 else vertices + 1 + i) for i in indices)
+        lines.append(line)
+    return b"\n".join([*lines, b""])
 
 
 def _check_is_whole(data: bytes, file_type: str) -> None:

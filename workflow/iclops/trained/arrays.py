@@ -19,6 +19,8 @@ def as_array(name: str, value: Any) -> np.ndarray:
     if _is_tensor(value):
         value = value.detach().cpu()
         value = (value.float() if value.element_size() < 4 else value).numpy()
+    if hasattr(value, "columns") and all(dtype.kind in "iuf" for dtype in value.dtypes):
+        value = value.to_numpy(np.float64, na_value=np.nan)  # pandas' nullable types
     try:
         return real(np.asarray(value), name)
     except ValueError as error:
@@ -58,4 +60,7 @@ def like(given: Any, result: np.ndarray) -> Any:
     if not _is_tensor(given):
         return result
     dtype = given.dtype if given.is_floating_point() else None
-    return sys.modules["torch"].as_tensor(result, dtype=dtype, device=given.device)
+    answer = sys.modules["torch"].as_tensor(result, dtype=dtype, device=given.device)
+    if not answer.isfinite().all():
+        raise IclopsError(f"the answer is too large for {dtype}; pass tensors of torch.float64")
+    return answer

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from iclops.common.columns import Table, lined_up
+from iclops.common.columns import Rows, Table, lined_up
 from iclops.common.errors import IclopsError
 from iclops.common.weights import section
 from iclops.systems.baselines import Predictor
@@ -62,7 +62,8 @@ class Solution(NamedTuple):
 def solve_tables(model: TrainedSolver, tables: Iterator[Table]) -> Solution:
     """The inputs, the outputs and the query come in turn, so that one file at a time is open."""
     x = lined_up(next(tables), None, model.dim)
-    y, rows = (lined_up(next(tables), x.names, model.dim) for _ in range(2))
+    y = _outputs(next(tables), x)
+    rows = lined_up(next(tables), x.names, model.dim, alike=True)
     if len(x.values) != len(y.values):
         raise IclopsError(f"{x.where} has {len(x.values)} rows, but {y.where} has {len(y.values)}")
     with np.errstate(all="ignore"):
@@ -75,6 +76,13 @@ def solve_tables(model: TrainedSolver, tables: Iterator[Table]) -> Solution:
         check = self_check(model.whitening, x.values, y.values, rows.values, answer)
         _warn_if_poor(model, x.values, check)
     return Solution(*y.as_given(answer), check.error)
+
+
+def _outputs(table: Table, inputs: Rows) -> Rows:
+    outputs = lined_up(table, inputs.names, inputs.values.shape[1])
+    if table.width > len(outputs.places) and np.array_equal(outputs.values, inputs.values):
+        raise IclopsError(f"{table.where} holds the inputs too; give it the outputs' columns alone")
+    return outputs
 
 
 def _warn_if_poor(model: TrainedSolver, inputs: np.ndarray, check: SelfCheck) -> None:

@@ -157,7 +157,7 @@ def _target_rows(model: TrainedTransporter, where: str, target: Any) -> Rows:
     """The target's table, or the latents of its images or clouds."""
     if not model.decodes:
         table = as_table(where, target, model.dim)
-        return lined_up(table, model.description.get("columns"), model.dim)
+        return lined_up(table, model.description.get("columns"), model.dim, alike=True)
     is_table = isinstance(target, Table)
     samples = target.numbers(list(range(target.width))) if is_table else as_array(where, target)
     if samples.ndim > 2 or samples.shape[-1:] != (model.dim,):
@@ -204,14 +204,15 @@ def _warn_of_mismatch(
     model: TrainedTransporter, rows: Rows, prompt: np.ndarray, moved: np.ndarray
 ) -> None:
     wanted, made = spread(prompt), spread(moved)
-    wrong = (wanted > 0) & ((made > 3 * wanted) | (wanted > 3 * made))
+    factor = 3 if len(prompt) >= 2 * TELLING_SAMPLES else 30  # few rows tell a spread roughly
+    wrong = (wanted > 0) & ((made > factor * wanted) | (wanted > factor * made))
     if _differ(prompt, *moments(moved)):
         warnings.warn(
             "the answer's mean or spread is far from the target's: the target is unlike the "
             "training tasks. `architecture: equivariant` carries over to new distributions",
             stacklevel=4,
         )
-    elif wrong.any() and not model.decodes and len(prompt) >= 2 * TELLING_SAMPLES:
+    elif wrong.any() and not model.decodes and len(prompt) >= 3:
         column = int(wrong.argmax())
         warnings.warn(
             f"column {rows.names[column] if rows.names else column + 1} of the answer has "
