@@ -1,4 +1,5 @@
 # Both papers, as far as they go without a download. docs/config.md lists every key.
+# An experiment has more seeds where three leave an interval wider than its distance to the bound.
 seeds: [0, 1, 2]
 
 experiments:
@@ -6,6 +7,7 @@ experiments:
 
   - name: matrices-rate-n
     kind: systems
+    paper: linear-systems
     item: Figure 1
     tasks: &rotated {family: rotated, dim: 10, low: 1, high: 2}
     train: &over-n {tasks: 20000, prompt_length: [200, 600, 2000, 4000, 8000]}
@@ -23,9 +25,18 @@ experiments:
         statistic: slope
         against: test_prompt_length
         near: -1
+      # The claim above leaves out the floor, and so is true of any weights. This one does not.
+      - claim: The whole error falls as 1/m while m ≤ n (n = 8,000)
+        item: Theorem 1
+        metric: relative_mse
+        where: {train_prompt_length: 8000, test_prompt_length: [800, 1600, 3200, 6400]}
+        statistic: slope
+        against: test_prompt_length
+        near: -1
 
   - name: matrices-rate-tasks
     kind: systems
+    paper: linear-systems
     item: Figure 1
     tasks: *rotated
     train: &over-tasks {tasks: [500, 900, 1600, 2800, 5000], prompt_length: 10000}
@@ -39,6 +50,7 @@ experiments:
 
   - name: matrices-shifts
     kind: systems
+    paper: linear-systems
     item: Figure 2
     tasks: *rotated
     covariates: {family: equicorrelated, rho: 0}
@@ -60,15 +72,122 @@ experiments:
         where: {shift: U*, test_prompt_length: 16000}
         over: {shift: none}
         at_most: 1.25
+        # A model that solves nothing is not harmed by a shift either.
+        also: &solves {metric: relative_error, where: {test_prompt_length: 16000}, at_most: 0.1}
       - claim: Covariate shifts break the model (least error over the in-domain one, m = 16,000)
         metric: relative_error
         where: {shift: ρ*, test_prompt_length: 16000}
         over: {shift: none}
         at_least: 1.25
 
+  - name: matrices-conditioning
+    kind: systems
+    paper: linear-systems
+    item: Theorem 2
+    tasks: *rotated
+    train: {tasks: 5000, prompt_length: [200, 2000, 20000]}
+    test:
+      prompt_length: [1000, 4000, 16000]
+      shifts:
+        Wider: {tasks: {high: [10, 100]}}
+    note: >-
+      The shifts of Figure 2 are all better conditioned than the training tasks. These have
+      eigenvalues from U(1, 10) and U(1, 100).
+    claims:
+      - claim: Worse conditioning does no harm (worst error over the in-domain one, m = 16,000)
+        metric: relative_error
+        where: {shift: Wider, train_prompt_length: 2000, test_prompt_length: 16000}
+        over: {shift: none}
+        at_most: 1.25
+        also: {<<: *solves, where: {train_prompt_length: 2000, test_prompt_length: 16000}}
+      # An error floor of 0.0025 is an error of 5% that no prompt length removes.
+      - claim: Even the worst task's error floor falls with n, on U(1, 100)
+        item: Corollary 1
+        metric: worst_floor_mse
+        where: {shift_tasks_high: 100, shift: Wider}
+        statistic: slope
+        against: train_prompt_length
+        at_most: -0.25
+        also:
+          - metric: worst_floor_mse
+            where: {shift: Wider, train_prompt_length: 20000}
+            at_most: 0.0025
+
+  - name: matrices-covariance
+    kind: systems
+    paper: linear-systems
+    item: Theorem 4
+    tasks: *rotated
+    covariates: {family: equicorrelated, rho: 0}
+    train: {tasks: 5000, prompt_length: 2000}
+    test:
+      prompt_length: [1000, 4000, 16000]
+      shifts:
+        Correlated: {covariates: {rho: [0.01, 0.02, 0.05, 0.1]}}
+    note: Here ‖Σ − Σ′‖ = 9ρ. The theorem's bound is linear in it, and holds up to a constant.
+    claims:
+      - claim: The error floor vanishes at least as fast as ‖Σ − Σ′‖ (log-log slope)
+        metric: floor_mse
+        where: {shift: Correlated}
+        statistic: slope
+        against: covariance_distance
+        at_least: 1
+
+  - name: matrices-diagonal
+    kind: systems
+    paper: linear-systems
+    item: Proposition 3
+    tasks: {family: diagonal, dim: 10, low: 1, high: 2}
+    train: &endless
+      tasks: 1000
+      prompt_length: 1e9
+      optimiser: adam
+      steps: 1500
+      rate: 3e-3
+      start: [small, diagonal]
+    test:
+      prompt_length: &to-a-million [1000, 10000, 100000, 1000000]
+      shifts:
+        Within the support: {tasks: {family: scalar, low: 1.25, high: 1.75}}
+        Other diagonal: {tasks: {low: 3, high: 30}}
+        Rotated: &wider-rotated {tasks: {family: rotated, high: 5}}
+    note: >-
+      These results are about the minimisers of the risk at n = ∞, so the training prompts are
+      all but endless. Diagonal tasks leave one minimiser (K, K⁻¹) for each diagonal K.
+    claims:
+      - claim: Tasks within the training support are solved, without diversity (error floor)
+        item: Theorem 3(1)
+        metric: floor_mse
+        where: {shift: Within the support}
+        at_most: 0.0025
+      - claim: So are diagonal tasks outside that support (error floor)
+        item: Proposition 3(1)
+        metric: floor_mse
+        where: {shift: Other diagonal}
+        at_most: 0.0025
+
+  - name: matrices-diverse
+    kind: systems
+    paper: linear-systems
+    item: Theorem 3(2)
+    tasks: *rotated
+    train: *endless
+    test:
+      prompt_length: *to-a-million
+      shifts:
+        Rotated: *wider-rotated
+    note: The same trainings as in matrices-diagonal, on tasks whose centraliser has dimension 1.
+    claims:
+      - claim: Diverse tasks lead from either start to a model that generalises (error floor)
+        metric: floor_mse
+        where: {shift: Rotated}
+        at_most: 0.0025
+
   - name: matrices-not-diverse
     kind: systems
+    paper: linear-systems
     item: Figure 3
+    seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
     tasks: {family: scalar, dim: 10, low: 1, high: 2}
     train:
       tasks: 5000
@@ -87,8 +206,8 @@ experiments:
       The paper's picture needs a short training. On scalar tasks the risk is flat along (O, Oᵀ) for
       every rotation O, and sampling noise carries a converged fit along that valley from either
       start, which supports Proposition 1 more strongly than the figure does.
-    # A squared floor of 0.0025 is an error of 5% that no prompt length removes. U*5* is the
-    # widest shift, here and in Figure 6.
+    # U*5* is the widest shift, here and in Figure 6. Both starts solve the training tasks already,
+    # so the untrained models show the same picture. The overlay `diversity` is a test with teeth.
     claims: &by-start
       - claim: From (I, I), after 200 Adam steps, the model generalises (squared floor, widest shift)
         metric: floor_mse
@@ -109,6 +228,7 @@ experiments:
 
   - name: pde-rate-n
     kind: systems
+    paper: linear-systems
     item: Figure 4
     tasks: &random-potential
       family: elliptic
@@ -124,7 +244,9 @@ experiments:
 
   - name: pde-rate-tasks
     kind: systems
+    paper: linear-systems
     item: Figure 4
+    seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19]
     tasks: *random-potential
     train: *over-tasks
     test: {tasks: 500, prompt_length: [1000, 10000]}
@@ -133,6 +255,7 @@ experiments:
 
   - name: pde-shifts
     kind: systems
+    paper: linear-systems
     item: Figure 5
     tasks: &random-coefficients
       <<: *random-potential
@@ -143,7 +266,7 @@ experiments:
       tasks: 500
       prompt_length: [1000, 2000, 4000, 8000, 16000, 32000]
       shifts:  # (α, β) of the diffusion a, the potential V and the source f
-        a (2, 1): {tasks: {diffusion: {beta: 1}}}
+        a (2, 1): &rough {tasks: {diffusion: {beta: 1}}}
         a (2, 3): {tasks: {diffusion: {beta: 3}}}
         a (2, 4): {tasks: {diffusion: {beta: 4}}}
         a (1, 2): {tasks: {diffusion: {alpha: 1}}}
@@ -164,19 +287,22 @@ experiments:
     note: >-
       The trained model shrinks the high modes, where the source has little power. That beats the
       oracle in domain, but leaves a floor under rougher coefficients, which Theorem 2 allows at
-      finite n. The paper's overlapping curves are what the oracle gives.
+      finite n; see pde-longer-prompts. The paper's overlapping curves are what the oracle gives.
     claims:
       - claim: Shifts in a do no harm (worst error over the in-domain one, m = 32,000)
         metric: relative_error
         where: {shift: a*, test_prompt_length: 32000}
         over: {shift: none}
         at_most: 1.25
+        also: *solves
       - claim: Shifts in V do no harm
         metric: relative_error
         where: {shift: V*, test_prompt_length: 32000}
         over: {shift: none}
         at_most: 1.25
+        also: *solves
       - claim: Shifts in a and V do the oracle no harm
+        paper: ''
         metric: relative_error
         where: {method: oracle, shift: [a*, V*], test_prompt_length: 32000}
         over: {shift: none}
@@ -187,9 +313,36 @@ experiments:
         over: {shift: none}
         at_least: 1.25
 
+  - name: pde-longer-prompts
+    kind: systems
+    paper: linear-systems
+    item: Theorem 2
+    tasks: *random-coefficients
+    covariates: {family: smooth, alpha: 2, beta: 2}
+    train: {tasks: 20000, prompt_length: [2e3, 2e5, 2e7]}
+    test:
+      tasks: 500
+      prompt_length: *to-a-million
+      shifts:
+        Rough diffusion: *rough
+    note: The worst shift of Figure 5, for longer training prompts than that figure's n = 2,000.
+    claims:
+      - claim: The error floor under a rough diffusion falls with n (log-log slope)
+        metric: floor_mse
+        where: {shift: Rough diffusion}
+        statistic: slope
+        against: train_prompt_length
+        at_most: -0.25
+        also:
+          - metric: floor_mse
+            where: {shift: Rough diffusion, train_prompt_length: 2e7}
+            at_most: 0.0025
+
   - name: pde-not-diverse
     kind: systems
+    paper: linear-systems
     item: Figure 6
+    seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]
     tasks:
       <<: *random-potential
       potential: {field: piecewise, cells: 1, low: 10, high: 20}
@@ -215,6 +368,7 @@ experiments:
 
   - name: pde-discretisation
     kind: systems
+    paper: linear-systems
     item: Corollary 2
     tasks:
       <<: *random-coefficients
@@ -236,16 +390,20 @@ experiments:
         statistic: slope
         against: tasks_space_dim
         at_most: 2
+        also: *solves
       - claim: On short prompts the best d is not the finest (m = 250)
         metric: reference_mse
         where: {test_prompt_length: 250}
         statistic: argmin
         against: tasks_space_dim
         at_most: 31
+        also: *solves
 
   - name: full-layer
     kind: systems
+    paper: linear-systems
     item: Section 2.2
+    seeds: &eight [0, 1, 2, 3, 4, 5, 6, 7]
     tasks: {family: rotated, dim: 4, low: 1, high: 2}
     model: {architecture: full_layer}
     train: {tasks: 2000, prompt_length: 500}
@@ -267,6 +425,7 @@ experiments:
 
   - name: gaussian-means
     kind: transport
+    paper: optimal-transport
     item: Figure 2
     seeds: &three [0, 1, 2]
     tasks: {family: gaussian, dim: 2, mean: {low: 4, high: 6}, variance: 1}
@@ -276,13 +435,14 @@ experiments:
         metric: l2_uvp
         where: {test_prompt_length: 64}
         at_most: 2
-      - claim: The same from prompts of 256
+      - claim: The model recovers the optimal map (L²-UVP in percent, prompts of 256)
         metric: l2_uvp
         where: {test_prompt_length: 256}
         at_most: 1
 
   - name: gaussian-variances
     kind: transport
+    paper: optimal-transport
     item: Figure 3
     seeds: *three
     tasks: {family: gaussian, dim: 2, mean: 0, variance: {low: 1, high: 3}}
@@ -291,6 +451,7 @@ experiments:
 
   - name: digits
     kind: transport
+    paper: optimal-transport
     item: Figure 4
     seeds: *three
     tasks: {family: dataset, dataset: mnist-sample, latent_dim: 4, autoencoder: {steps: 800}}
@@ -306,8 +467,9 @@ experiments:
 
   - name: gaussian-scaling
     kind: transport
+    paper: optimal-transport
     item: Figure 7
-    seeds: *three
+    seeds: *eight
     tasks: {family: gaussian, dim: 2, mean: 0, variance: {low: 1, high: 3}, isotropic: true}
     model: {architecture: linear_attention}
     train: {prompt_length: [600, 800, 1000, 1200, 1400, 1600], penalty: 1000, steps: 500}
@@ -334,3 +496,60 @@ experiments:
         statistic: slope
         against: test_prompt_length
         near: -1
+      - claim: One such layer does carry out Gaussian transport (worst L²-UVP in percent, prompts of 5,000)
+        item: Proposition 1
+        metric: l2_uvp
+        where: {test_prompt_length: 5000}
+        at_most: 1
+
+  - name: gaussian-tasks
+    kind: transport
+    paper: optimal-transport
+    item: Theorem 1
+    seeds: [0, 1, 2, 3, 4]
+    tasks: {family: gaussian, dim: 8, mean: {low: 4, high: 6}, intrinsic_dim: [1, 2, 8]}
+    model: {width: 32}
+    train: {tasks: [2, 8, 32], prompt_length: 64, queries: 64, steps: 400}
+    test: {tasks: 64, prompt_length: [64], without: [entropic]}
+    note: >-
+      The theorem bounds the gap by N to the power −1/(4 max(d, k)), which is −1/32 for all three
+      k here. The second claim tests its reading: that the intrinsic dimension k sets the rate.
+    claims:
+      - claim: The gap between training and new tasks falls with N at least as fast as the bound (k = 8)
+        <<: &gap-falls
+          metric: generalisation_gap
+          statistic: slope
+          against: train_tasks
+          at_most: -0.03125
+        where: {tasks_intrinsic_dim: 8}
+        also:
+          - {<<: *gap-falls, where: {tasks_intrinsic_dim: 1}}
+          - {<<: *gap-falls, where: {tasks_intrinsic_dim: 2}}
+          - &reads-its-prompt
+            metric: l2_uvp
+            where: {tasks_intrinsic_dim: 8, train_tasks: 32}
+            over: {method: no_prompt}
+            at_most: 1
+      - claim: The gap falls faster in one intrinsic dimension than in eight (difference of the slopes)
+        <<: *gap-falls
+        where: {tasks_intrinsic_dim: 1}
+        over: {tasks_intrinsic_dim: 8}
+        at_most: 0
+        also: *reads-its-prompt
+
+overlays:
+  - name: diversity
+    experiments: [matrices-diverse, matrices-diagonal]
+    where: {shift: Rotated, train_start: diagonal}
+    claims:
+      - claim: From (K, K⁻¹), diagonal training tasks leave a floor on rotated ones, and diverse ones do not
+        paper: linear-systems
+        item: Propositions 1 and 3(2)
+        metric: floor_mse
+        where: {experiment: matrices-diagonal, shift: Rotated, train_start: diagonal}
+        at_least: 0.0025
+        also:
+          - metric: floor_mse
+            where: {experiment: matrices-diagonal, shift: Rotated, train_start: diagonal}
+            over: {experiment: matrices-diverse}
+            at_least: 10

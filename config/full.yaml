@@ -6,6 +6,7 @@ seeds: [0, 1, 2, 3, 4]
 experiments:
   - name: mnist
     kind: transport
+    paper: optimal-transport
     item: Table 1
     seeds: &three [0, 1, 2]
     tasks: {family: dataset, dataset: mnist}
@@ -27,6 +28,7 @@ experiments:
 
   - name: fashion-mnist
     kind: transport
+    paper: optimal-transport
     item: Table 1
     seeds: *three
     tasks: {family: dataset, dataset: fashion-mnist}
@@ -38,6 +40,7 @@ experiments:
 
   - name: modelnet10
     kind: transport
+    paper: optimal-transport
     item: Table 1
     seeds: *three
     tasks: {family: dataset, dataset: modelnet10}
@@ -83,6 +86,11 @@ experiments:
         metric: relative_error
         where: {model_layers: 12, shift: ρ*}
         at_most: 1e-3
+      - claim: Training helps four layers, in and out of domain (worst error over the untrained one)
+        metric: relative_error
+        where: {model_layers: 4, shift: "*"}
+        over: {method: untrained}
+        at_most: 0.9
 
   - name: depth-sources
     kind: systems

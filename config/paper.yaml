@@ -8,6 +8,7 @@
 experiments:
   - name: gaussian-means
     kind: transport
+    paper: optimal-transport
     item: Figure 2
     tasks: {family: gaussian, dim: 2, mean: {low: 4, high: 6}, variance: 1}
     model: &wide {architecture: cross_attention, width: 2048, heads: 4}
@@ -16,6 +17,7 @@ experiments:
 
   - name: gaussian-variances
     kind: transport
+    paper: optimal-transport
     item: Figure 3
     tasks: {family: gaussian, dim: 2, mean: 0, variance: {low: 1, high: 3}}
     model: *wide
@@ -24,6 +26,7 @@ experiments:
 
   - name: mnist
     kind: transport
+    paper: optimal-transport
     item: Table 1
     tasks:
       family: dataset
@@ -35,6 +38,7 @@ experiments:
 
   - name: fashion-mnist
     kind: transport
+    paper: optimal-transport
     item: Table 1
     tasks:
       family: dataset
@@ -46,6 +50,7 @@ experiments:
 
   - name: modelnet10
     kind: transport
+    paper: optimal-transport
     item: Table 1
     tasks:
       family: dataset

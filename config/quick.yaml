@@ -13,7 +13,7 @@ experiments:
         correlated: {covariates: {rho: 0.4}}
     claims:
       - claim: The squared error falls as 1/m
-        metric: prompt_mse
+        metric: relative_mse
         statistic: slope
         against: test_prompt_length
         near: -1

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from iclops.common.errors import IclopsError
     from iclops.common.paths import InputPath
     from iclops.pipeline.bundle import SNAKEFILE
+    from iclops.report.frame import results
     from iclops.systems.family import SystemFamily
     from iclops.systems.model import SystemModel
     from iclops.trained.certificate import diversity
@@ -30,6 +31,7 @@ __all__ = [
     "TransportModel",
     "diversity",
     "load",
+    "results",
 ]
 
 _HOMES = {
@@ -42,6 +44,7 @@ _HOMES = {
     "TransportModel": "transport.model",
     "diversity": "trained.certificate",
     "load": "trained.loading",
+    "results": "report.frame",
 }
 
 

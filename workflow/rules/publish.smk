@@ -51,6 +51,7 @@ if RUN.study:
             claims_tex=f"{RUN.study.folder}/claims.tex",
             overlays=[report(png, category="Overlays") for png in RUN.study.figures("png")],
             pdfs=RUN.study.figures("pdf"),
+            tables=RUN.study.others(),
         log:
             RUN.study.log,
         priority: 4

@@ -19,6 +19,13 @@ def mean_of(samples: np.ndarray | list[float]) -> Estimate:
     return Estimate(float(values.mean()), stderr)
 
 
+def greatest_of(samples: np.ndarray) -> Estimate:
+    """The maximum, with the jackknife's standard error."""
+    ordered, count = np.sort(samples), len(samples)
+    stderr = float(ordered[-1] - ordered[-2]) * (count - 1) / count if count > 1 else None
+    return Estimate(float(ordered[-1]), stderr)
+
+
 def ratio_of_means(numerators: np.ndarray, denominators: np.ndarray) -> Estimate:
     """E[numerator] / E[denominator], with the delta method's standard error."""
     ratio = numerators.mean() / denominators.mean()

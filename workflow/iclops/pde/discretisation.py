@@ -58,6 +58,12 @@ class Discretisation(Settings):
     def size(self) -> int:
         return self.dim or 32 if self.axes == 1 or self.basis == "eigen" else self.interior_nodes
 
+    @property
+    def refinements(self) -> int | None:
+        if self.refine is not None or self.axes == 1:
+            return self.refine
+        return 0 if isinstance(self.mesh, MeshPath) else 3
+
     @cached_property
     def interior_nodes(self) -> int:
         return len(self.triangulation().interior_nodes())
@@ -68,8 +74,7 @@ class Discretisation(Settings):
         if self.axes == 1:
             return meshes.interval(self.size)
         mesh = meshes.planar(self.mesh)
-        default = 0 if isinstance(self.mesh, MeshPath) else 3
-        times = default if self.refine is None else self.refine
+        times = self.refinements or 0
         if mesh.nelements * 4**times > MAX_TRIANGLES:
             raise IclopsError(
                 f"{mesh.nelements * 4**times} triangles; the limit is {MAX_TRIANGLES}"

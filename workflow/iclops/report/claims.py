@@ -1,52 +1,147 @@
 """Judge a claim by a rule that can fail.
 
-It `holds` if its 95% interval lies within the expected range, `differs` if the interval lies
-wholly outside it, and is `inconclusive` otherwise.
+A condition `holds` if its 95% limits lie within the expected range, `differs` if they lie wholly
+outside it, and is `inconclusive` otherwise. It is `undefined` if its statistic does not exist. A
+claim is judged for the untrained model too, and is uninformative if it holds there.
 """
 
+from contextlib import suppress
+from dataclasses import dataclass, field
+from math import inf, nan
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
-from iclops.common.errors import IclopsError
-from iclops.report.selection import required
-from iclops.report.settings import Claim
+from iclops.report.numbers import measurement, number
+from iclops.report.pairing import ratios
+from iclops.report.selection import NoRows, required, select
+from iclops.report.settings import Claim, Condition
+from iclops.report.statistics import interval, scaling_fit, slope
+from iclops.report.wording import condition_in_words
+
+_WORST_FIRST = ("differs", "undefined", "inconclusive", "holds")
+_SHARES = ("c2st", "class_fidelity", "converged", "unconverged")
+
+
+class Undefined(Exception):
+    """Says why a statistic does not exist."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: str
+    measured: float = nan
+    low: float = nan
+    high: float = nan
+    seeds: int = 0
+    remarks: list[str] = field(default_factory=list)
 
 
 def judge(claim: Claim, metrics: pd.DataFrame) -> dict[str, Any]:
     asker = f"the claim '{claim.claim}'"
-    rows = required(metrics, claim.metric, claim.where, asker)
-    if claim.over:
-        keys = [column for column in metrics if column not in {"value", "stderr", *claim.over}]
-        others = required(metrics, claim.metric, claim.where | claim.over, asker)
-        least = others.groupby(keys, dropna=False).value.min().rename("least")
-        rows = rows.join(least, on=keys).assign(value=lambda joined: joined.value / joined.least)
-    if claim.against and rows[claim.against].nunique() < (4 if claim.statistic == "r2" else 2):
-        raise IclopsError(f"{asker}: {claim.against} takes too few values")
-    with np.errstate(all="ignore"):
-        by_seed = np.array([_statistic(claim, part) for _, part in rows.groupby("seed")])
-    if not np.isfinite(by_seed).all():
-        raise IclopsError(f"{asker}: its statistic is undefined, as for a slope of negative values")
-    measured, low, high = interval(by_seed)
-    expected, least, most, rule = _expectation(claim)
+    selected = [_rows(condition, metrics, asker) for condition in claim.conditions]
+    main, *others = outcomes = list(map(_outcome, claim.conditions, (r for r, _ in selected)))
+    by_shift = _by_shift(claim, selected[0][0])
+    remarks = [*selected[0][1], *main.remarks, *_about_shifts(by_shift)]
+    for condition, outcome, (rows, more) in zip(claim.also, others, selected[1:], strict=True):
+        found = measurement(outcome.measured, outcome.low, outcome.high)
+        remarks.append(
+            f"It also needs {condition_in_words(condition)} {_expectation(condition)[3]}: "
+            f"{found}, {outcome.verdict}."
+        )
+        remarks += [*more, *outcome.remarks, *_about_shifts(_by_shift(condition, rows))]
+    untrained = _untrained(claim, metrics, asker)
+    expected, _, _, rule = _expectation(claim)
     return {
         "claim": claim.claim,
         "item": claim.item,
+        "paper": claim.paper,
         "expected": expected,
-        "measured": measured,
-        "low": low,
-        "high": high,
-        "verdict": verdict(low, high, least, most),
+        "measured": _stored(main.measured),
+        "low": _stored(main.low),
+        "high": _stored(main.high),
+        "verdict": _worst(outcomes),
         "rule": rule,
+        "seeds": main.seeds,
+        "untrained_measured": _stored(untrained[0].measured) if untrained else None,
+        "untrained_verdict": _worst(untrained) if untrained else None,
+        "uninformative": bool(untrained) and _worst(untrained) == "holds",
+        "failing_shifts": "; ".join(by_shift.get("differs", [])),
+        "remark": " ".join(dict.fromkeys(remarks)),
     }
 
 
-def interval(values: np.ndarray) -> tuple[float, float, float]:
-    """The mean, and its 95% Student interval."""
-    half = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values))
-    return float(values.mean()), float(values.mean() - half), float(values.mean() + half)
+def _stored(value: float) -> float | None:
+    return None if np.isnan(value) else value
+
+
+def _worst(outcomes: list[Outcome]) -> str:
+    return min((outcome.verdict for outcome in outcomes), key=_WORST_FIRST.index)
+
+
+def _untrained(claim: Claim, metrics: pd.DataFrame, asker: str) -> list[Outcome]:
+    """The outcomes with the untrained model in the trained one's place, if it has one."""
+    for condition in claim.conditions:
+        sides = condition.where, condition.where | condition.over
+        if any("transformer" in set(select(metrics, condition.metric, **w).method) for w in sides):
+            break
+    else:
+        return []
+    # How far a shift goes is the same for any model.
+    kept = (metrics.method != "transformer") | (metrics.metric == claim.against)
+    stand_in = metrics[metrics.method == "untrained"].assign(method="transformer")
+    swapped = pd.concat([metrics[kept], stand_in], ignore_index=True)
+    with suppress(NoRows):  # a metric of the training itself
+        return [_outcome(each, _rows(each, swapped, asker)[0]) for each in claim.conditions]
+    return []
+
+
+def _rows(
+    condition: Condition, metrics: pd.DataFrame, asker: str
+) -> tuple[pd.DataFrame, list[str]]:
+    """The rows that a condition is about, and what there is to say of their pairing."""
+    if condition.over:
+        rows, remarks = ratios(metrics, condition.metric, condition.where, condition.over, asker)
+    else:
+        rows, remarks = required(metrics, condition.metric, condition.where, asker), []
+    if condition.against and condition.against not in metrics:  # it is a metric
+        keys = list(metrics.columns.difference(["method", "metric", "value", "stderr"]))
+        values = required(metrics, condition.against, {"shift": "*"}, asker)
+        values = values[keys].assign(**{condition.against: values.value})
+        rows = rows.merge(values, how="left", on=keys)
+    return rows, remarks
+
+
+def _by_shift(condition: Condition, rows: pd.DataFrame) -> dict[str, list[str]]:
+    """The shifts that get each verdict on their own, if there are several."""
+    found: dict[str, list[str]] = {}
+    if rows["shift"].nunique() > 1:
+        for shift, part in rows.groupby("shift", sort=False):
+            if not condition.against or part[condition.against].nunique() > 1:
+                found.setdefault(_outcome(condition, part).verdict, []).append(str(shift))
+    return found
+
+
+def _about_shifts(by_shift: dict[str, list[str]]) -> list[str]:
+    openings = {"differs": "Fails", "inconclusive": "Inconclusive", "undefined": "Undefined"}
+    return [f"{text} on {'; '.join(by_shift[v])}." for v, text in openings.items() if v in by_shift]
+
+
+def _outcome(condition: Condition, rows: pd.DataFrame) -> Outcome:
+    seeds = rows.seed.nunique()
+    try:
+        if seeds < 2:
+            raise Undefined("An interval needs two seeds.")
+        by_seed = np.array([_statistic(condition, part) for _, part in rows.groupby("seed")])
+    except Undefined as reason:
+        return Outcome("undefined", seeds=seeds, remarks=[str(reason)])
+    measured, low, high = interval(by_seed, sides=1 if condition.near is None else 2)
+    lowest, highest = _possible(condition, rows)
+    # An unbiased estimate of an error may be negative, and then lies within its own interval.
+    low, high = max(low, min(lowest, measured)), min(high, max(highest, measured))
+    _, least, most, _ = _expectation(condition)
+    return Outcome(verdict(low, high, least, most), measured, low, high, seeds)
 
 
 def verdict(low: float, high: float, least: float, most: float) -> str:
@@ -55,36 +150,52 @@ def verdict(low: float, high: float, least: float, most: float) -> str:
     return "differs" if high < least or low > most else "inconclusive"
 
 
-def slope(x: np.ndarray, y: np.ndarray) -> float:
-    return float(np.cov(np.log(x), np.log(y))[0, 1] / np.var(np.log(x), ddof=1))
+def _possible(condition: Condition, rows: pd.DataFrame) -> tuple[float, float]:
+    """The range in which the true value must lie."""
+    match condition.statistic:
+        case "slope":
+            return -inf, inf
+        case "r2":
+            return 0.0, 1.0
+        case "argmin":
+            return float(rows[condition.against].min()), float(rows[condition.against].max())
+    return 0.0, 1.0 if condition.metric in _SHARES and not condition.over else inf
 
 
-def scaling_fit(lengths: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, float]:
-    """The least-squares fit by a/√n + b/n + c, the transport paper's law, and its R²."""
-    design = np.column_stack([lengths**-0.5, 1 / lengths, np.ones(len(lengths))])
-    fitted = design @ np.linalg.lstsq(design, values)[0]
-    return fitted, float(1 - np.var(values - fitted) / np.var(values))
-
-
-def _statistic(claim: Claim, rows: pd.DataFrame) -> float:
-    if claim.against is None:
-        if claim.near is not None:
-            return rows.value.iloc[np.argmax(np.abs(rows.value - claim.near))]
-        return (
-            rows.value.max(skipna=False) if claim.at_least is None else rows.value.min(skipna=False)
-        )
-    curve = rows.groupby(claim.against).value.mean()
+def _statistic(condition: Condition, rows: pd.DataFrame) -> float:
+    """The number that one seed gives."""
+    if not np.isfinite(rows.value).all():
+        raise Undefined("A value is missing or not finite.")
+    if condition.against is None:
+        if condition.near is not None:
+            return rows.value.iloc[np.argmax(np.abs(rows.value - condition.near))]
+        return rows.value.max() if condition.at_least is None else rows.value.min()
+    curve = rows.groupby(condition.against).value.mean()
+    if len(curve) < (needed := 4 if condition.statistic == "r2" else 2):
+        raise Undefined(f"{condition.against} takes too few values; {needed} are needed.")
+    if not pd.api.types.is_numeric_dtype(curve.index):
+        raise Undefined(f"{condition.against} is no column of numbers.")
     x, y = curve.index.to_numpy(float), curve.to_numpy()
-    if claim.statistic == "argmin":
+    if condition.statistic == "argmin":
         return x[y.argmin()]
-    return slope(x, y) if claim.statistic == "slope" else scaling_fit(x, y)[1]
+    if (x <= 0).any():
+        raise Undefined(f"{condition.against} is not positive everywhere.")
+    if condition.statistic == "r2":
+        if not np.ptp(y):
+            raise Undefined("A constant has no R².")
+        return scaling_fit(x, y)[1]
+    if (y <= 0).any():
+        place = f"{condition.against} = {number(x[y.argmin()])}"
+        raise Undefined(f"A slope needs positive values, and one is {number(y.min())} at {place}.")
+    return slope(x, y)
 
 
-def _expectation(claim: Claim) -> tuple[float, float, float, str]:
-    if claim.near is not None:
-        band = claim.near - claim.tolerance, claim.near + claim.tolerance
-        return claim.near, *band, f"{claim.near:g} ± {claim.tolerance:g}"
-    if claim.at_most is not None:
-        return claim.at_most, -np.inf, claim.at_most, f"≤ {claim.at_most:g}"
-    assert claim.at_least is not None
-    return claim.at_least, claim.at_least, np.inf, f"≥ {claim.at_least:g}"
+def _expectation(condition: Condition) -> tuple[float, float, float, str]:
+    """The expected value, the least and the greatest that agree with it, and the rule as text."""
+    if condition.near is not None:
+        band = condition.near - condition.tolerance, condition.near + condition.tolerance
+        return condition.near, *band, f"{condition.near:g} ± {condition.tolerance:g}"
+    if condition.at_most is not None:
+        return condition.at_most, -inf, condition.at_most, f"≤ {condition.at_most:g}"
+    assert condition.at_least is not None
+    return condition.at_least, condition.at_least, inf, f"≥ {condition.at_least:g}"

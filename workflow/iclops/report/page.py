@@ -1,14 +1,14 @@
 """The study's report: one page that needs no network and no other file."""
 
 from base64 import b64encode
-from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, StrictUndefined
 
 from iclops import __version__
-from iclops.report.exports import measurement
+from iclops.report.numbers import measurement, number, typeset
+from iclops.report.wording import METHODS, PAPERS, Words, tally
 
 
 class Gaps(NamedTuple):
@@ -28,14 +28,31 @@ def render(
 ) -> str:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters["embedded"] = lambda path: b64encode(path.read_bytes()).decode()
-    environment.filters["measurement"] = measurement
+    environment.filters |= {"number": number, "typeset": typeset}
+    environment.filters["title_of"] = lambda paper: PAPERS.get(paper, paper)
     template = environment.from_string(Path(__file__).with_suffix(".html").read_text("utf-8"))
     return template.render(
         study=study,
         claims=claims,
-        verdicts=Counter(claim["verdict"] for claim in claims),
+        tally=tally(claims),
+        measurement=measurement,
+        terms=_terms,
         experiments=experiments,
         overlays=overlays,
         gaps=gaps,
         version=__version__,
     )
+
+
+def _terms(experiment: dict[str, Any]) -> list[tuple[str, str, str]]:
+    """For each method and metric that an experiment has: its words, its name and its definition."""
+    words, names = Words(experiment.get("labels", {})), experiment.get("names", [])
+    return [
+        (
+            words.value("method", name) if name in METHODS else words.metric(name, scaled=False),
+            name,
+            text,
+        )
+        for name, text in experiment.get("terms", {}).items()
+        if name in names
+    ]

@@ -1,5 +1,6 @@
 """Pick rows of a metrics table."""
 
+import re
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -11,7 +12,11 @@ from iclops.common.hints import suggestion
 _USUAL = {"method": "transformer", "shift": "none", "group": "all"}
 
 
-def select(metrics: pd.DataFrame, metric: str, **where: Any) -> pd.DataFrame:
+class NoRows(IclopsError):
+    """A selection that matches nothing."""
+
+
+def select(metrics: pd.DataFrame, metric: str, /, **where: Any) -> pd.DataFrame:
     """The rows of a metric that fit, by default those of the trained model, in domain, overall."""
     keep = metrics.metric == metric
     for column, wanted in (_USUAL | where).items():
@@ -25,13 +30,15 @@ def select(metrics: pd.DataFrame, metric: str, **where: Any) -> pd.DataFrame:
 
 def required(metrics: pd.DataFrame, metric: str, where: dict[str, Any], asker: str) -> pd.DataFrame:
     if metric not in (known := set(metrics.metric)):
-        raise IclopsError(f"{asker}: no metric '{metric}'; {suggestion(metric, known)}")
+        raise NoRows(f"{asker}: no metric '{metric}'; {suggestion(metric, known)}")
     if (rows := select(metrics, metric, **where)).empty:
-        raise IclopsError(f"{asker}: no row of {metric} has {_USUAL | where}")
+        raise NoRows(f"{asker}: no row of {metric} has {_USUAL | where}")
     return rows
 
 
 def _fits(value: Any, pattern: Any) -> bool:
-    if isinstance(value, str):
-        return value == str(pattern) or ("*" in str(pattern) and fnmatchcase(value, pattern))
-    return bool(value == pattern)
+    if not isinstance(value, str):
+        return bool(pattern == "*" or value == pattern)
+    # The name of a swept shift stands for all that it made, such as "wider (high = 5)".
+    is_named = re.fullmatch(rf"{re.escape(str(pattern))}( \(\w+ = .*\))?", value, re.S)
+    return bool(is_named) or ("*" in str(pattern) and fnmatchcase(value, pattern))

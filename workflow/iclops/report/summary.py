@@ -1,14 +1,14 @@
-"""Metrics averaged over seeds, as tables for the report and for a paper."""
+"""Metrics averaged over seeds, and the tables that an experiment gets."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from iclops.report.settings import KEY_COLUMNS, TRAINING_METRICS
-from iclops.report.wording import LABELS, SCALES
+from iclops.report.settings import KEY_COLUMNS, TRAINING_METRICS, Look
+from iclops.report.tables import Table, of_means, shown
+from iclops.report.wording import Words
 
 
 @dataclass(frozen=True)
@@ -36,32 +36,31 @@ def summary(metrics: pd.DataFrame, sweeps: list[str]) -> pd.DataFrame:
 
 
 def headline_tables(
-    table: pd.DataFrame, sweeps: list[str], findings: Findings
-) -> list[dict[str, Any]]:
-    """The report's tables. Each has a `title`, a `header` and `rows` of text."""
-    overall, tables = table[table.group == "all"], []
+    metrics: pd.DataFrame, sweeps: list[str], findings: Findings, look: Look
+) -> list[Table]:
+    words, compared = Words(look.labels), shown(metrics, look)
+    norm, tables = metrics.norm.iloc[0], []
     for metric in findings.by_length:
-        title = f"{LABELS.get(metric, metric)}, by test prompt length"
-        rows = overall[overall.metric == metric]
-        tables.append(_pivot(title, rows, [*sweeps, "shift", "method"], "test_prompt_length"))
+        rows = compared[(compared.metric == metric) & (compared.group == "all")]
+        title = f"{words.metric(metric, norm)} by test prompt length"
+        tables.append(
+            of_means(metric, title, rows, ["shift", "method", *sweeps], "test_prompt_length", words)
+        )
+    trained = metrics[metrics.method == "transformer"]
     for metric in findings.by_class:
-        rows = table[(table.metric == metric) & (table.method == "transformer")]
-        if rows.group.nunique() > 1:
-            title = f"{LABELS.get(metric, metric)} of the trained model, by class"
-            tables.append(_pivot(title, rows, [*sweeps, "shift", "test_prompt_length"], "group"))
-    about_training = [*TRAINING_METRICS, *findings.about_training]
-    facts = overall[overall.metric.isin(about_training)].drop_duplicates([*sweeps, "metric"])
-    tables.append(
-        _pivot("Training, as means over the seeds", facts, sweeps or ["method"], "metric")
-    )
+        if (rows := trained[trained.metric == metric]).group.nunique() > 1:
+            title = f"{words.metric(metric)} of the trained model by class"
+            tables.append(
+                of_means(
+                    f"{metric}-by-class",
+                    title,
+                    rows,
+                    [*sweeps, "shift", "group"],
+                    "test_prompt_length",
+                    words,
+                )
+            )
+    facts = trained[trained.metric.isin([*TRAINING_METRICS, *findings.about_training])]
+    facts = facts.drop_duplicates([*sweeps, "seed", "metric"])
+    tables.append(of_means("training", "Training", facts, sweeps or ["method"], "metric", words))
     return [each for each in tables if each["rows"]]
-
-
-def _pivot(title: str, rows: pd.DataFrame, index: list[str], across: str) -> dict[str, Any]:
-    columns = list(rows[across].unique())
-    body = []
-    for key, part in rows.groupby(index, sort=False, dropna=False):
-        cells = zip(part[across], part["mean"], part.metric, strict=True)
-        text = {column: f"{value * SCALES.get(metric, 1):.3g}" for column, value, metric in cells}
-        body.append([*map(str, key), *(text.get(column, "") for column in columns)])
-    return {"title": title, "header": [*index, *map(str, columns)], "rows": body}

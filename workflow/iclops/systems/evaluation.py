@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iclops.common.scores import Score, mean_of, ratio_of_means
+from iclops.common.scores import Score, greatest_of, mean_of, ratio_of_means
 from iclops.common.streams import stream
 from iclops.systems.baselines import Predictor
 from iclops.systems.covariance import Whitening
@@ -28,6 +28,11 @@ class Method:
     ) -> Score:
         return Score(self.name, metric, length, ratio_of_means(errors, truth), model=self.model)
 
+    def worst(
+        self, metric: str, length: int | None, errors: np.ndarray, truth: np.ndarray
+    ) -> Score:
+        return Score(self.name, metric, length, greatest_of(errors / truth), model=self.model)
+
 
 def evaluate(
     methods: list[Method],
@@ -35,6 +40,7 @@ def evaluate(
     whitening: Whitening,
     lengths: tuple[int, ...],
     seed: int,
+    scored_on: str = "test",
 ) -> Iterator[Score]:
     floors = {}
     for index, method in enumerate(methods):
@@ -42,10 +48,13 @@ def evaluate(
             risk = method.predict.risk(operators, whitening)
             floors[index] = risk.floor.mean() / risk.truth.mean()
             yield method.score("floor_mse", None, risk.floor, risk.truth)
+            yield method.worst("worst_floor_mse", None, risk.floor, risk.truth)
             for length in lengths:
                 yield method.score("relative_mse", length, risk.at(length), risk.truth)
+                yield method.worst("worst_mse", length, risk.at(length), risk.truth)
     for length in lengths:
-        yield from _sampled(methods, floors, operators, whitening, length, seed)
+        rng = stream(seed, f"{scored_on} prompts", length)
+        yield from _sampled(methods, floors, operators, whitening, length, rng)
 
 
 def _sampled(
@@ -54,10 +63,10 @@ def _sampled(
     operators: np.ndarray,
     whitening: Whitening,
     length: int,
-    seed: int,
+    rng: np.random.Generator,
 ) -> Iterator[Score]:
     """One prompt and a few queries a task. Every shift gets the same random numbers."""
-    rng, step = stream(seed, "test prompts", length), max(1, _BLOCK // whitening.dim**2)
+    step = max(1, _BLOCK // whitening.dim**2)
     squares: dict[int | None, list[np.ndarray]] = defaultdict(list)
     for tasks in np.split(operators, range(step, len(operators), step)):
         rows = standard_rows(rng, len(tasks), whitening, length)

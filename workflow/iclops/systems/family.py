@@ -1,7 +1,7 @@
 """What a family of linear systems Ay = x provides."""
 
 from abc import abstractmethod
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny
@@ -20,6 +20,9 @@ class Systems(Component):
 
     family: str
     """A built-in family, or `file.py:Class`."""
+    scored_on: Literal["test", "validation"] = "test"
+    """`validation` scores on other tasks and prompts than the test's, for [choosing
+    settings](comparing.md#choosing-settings)."""
 
     @property
     @abstractmethod
@@ -29,6 +32,10 @@ class Systems(Component):
     @abstractmethod
     def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
         """Matrices A of shape (count, size, size), for training or for testing."""
+
+    def _scored_sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """The matrices that models are scored on. Validation tasks are drawn as for training."""
+        return self.sample(rng, count, self.scored_on == "test")
 
     def distinct_training_tasks(self) -> int | None:
         """How many different matrices there are to train on, if that is finite."""

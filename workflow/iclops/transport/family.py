@@ -1,7 +1,7 @@
 """What a family of transport tasks provides."""
 
 from abc import abstractmethod
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny
@@ -28,6 +28,9 @@ class Targets(Component):
     scale_columns: bool = True
     """Whether each column of a table gets [a scale of its own](own-problems.md#units). `false`
     keeps distances Euclidean, for columns that share their units."""
+    scored_on: Literal["test", "validation"] = "test"
+    """`validation` scores on other tasks than the test's, or on a fifth of a data set's training
+    split, for [choosing settings](comparing.md#choosing-settings)."""
 
 
 class TransportFamily(Targets):

@@ -13,6 +13,12 @@ if TYPE_CHECKING:
     from torch import nn
 
 MAX_TRANSPORT_PROMPT = 20_000
+PENALTY_PER_COST = 200
+
+
+def derived_penalty(dim: int) -> float:
+    """λ must scale with the cost. In the tasks' own standard units that is of the order of dim."""
+    return PENALTY_PER_COST * dim
 
 
 class TransportModel(Component):

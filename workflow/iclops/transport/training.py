@@ -16,13 +16,11 @@ from iclops.training.networks import seeded
 from iclops.training.objective import Objective
 from iclops.training.settings import training_count
 from iclops.transport.mmd import mmd2
-from iclops.transport.model import TransportModel, TransportTraining
+from iclops.transport.model import TransportModel, TransportTraining, derived_penalty
 from iclops.transport.tasks import Pools, Source
 from iclops.transport.transport_map import TransportMap
 
 log = logging.getLogger(__name__)
-
-PENALTY_PER_COST = 200
 
 
 class Batch(NamedTuple):
@@ -134,11 +132,6 @@ def _loss_by_moments(transport_map: TransportMap, batch: Batch, penalty: float) 
 
 
 _LOSSES = {"mmd": _loss_by_mmd, "quadratic": _loss_by_moments}
-
-
-def derived_penalty(dim: int) -> float:
-    """λ must scale with the cost. In the tasks' own standard units that is of the order of dim."""
-    return PENALTY_PER_COST * dim
 
 
 def quadratic_loss(matrix: Tensor, covariance: Tensor, penalty: float) -> Tensor:

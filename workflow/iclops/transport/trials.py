@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from iclops.common.streams import stream
+from iclops.common.weights import Arrays
 from iclops.transport.family import TransportFamily
 from iclops.transport.tasks import Pools, Source, push
 
@@ -36,9 +37,12 @@ class FamilyTrials:
     seed: int
     purpose: str = "test"
 
+    def task(self, number: int) -> Arrays:
+        return self.family.draw(stream(self.seed, self.purpose, "task", number))
+
     def draw(self, length: int, count: int) -> Iterator[Trial]:
         for number in range(count):
-            task = self.family.draw(stream(self.seed, self.purpose, "task", number))
+            task = self.task(number)
             rng = stream(self.seed, self.purpose, "prompt", number, length)
             target, reference, ideal = (
                 push(self.family, task, rng.standard_normal((size, self.family.dim)))

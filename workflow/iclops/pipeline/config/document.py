@@ -110,7 +110,7 @@ def _index(path: Path, node: yaml.Node, keys: KeyPath, lines: dict[KeyPath, int]
 
 def _without_blanks(value: Any) -> Any:
     """Keys become text. A section whose lines are all commented out is as good as absent."""
-    sections = {"covariates", "model", "train", "test", "shifts"}
+    sections = {"covariates", "model", "train", "test", "shifts", "figures"}
     if isinstance(value, dict):
         kept = {key: item for key, item in value.items() if item is not None or key not in sections}
         return {str(key): _without_blanks(item) for key, item in kept.items()}

@@ -1,9 +1,11 @@
 """An experiment with its sweep expanded and its shifts applied."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 from iclops.pipeline.config.schema import Outline
+from iclops.report.settings import KEY_COLUMNS
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Experiment:
     test: Any
     """The section `test`, in the kind's schema."""
     points: list[Point]
+    shift_values: dict[str, dict[str, Any]]
+    """For each shift that a sweep made: its swept values, by column name."""
 
     @property
     def name(self) -> str:
@@ -33,14 +37,36 @@ class Experiment:
     @property
     def sweeps(self) -> list[str]:
         """The columns of the swept settings."""
-        return list(dict.fromkeys(column for point in self.points for column in point.swept))
+        return _columns([point.swept for point in self.points])
+
+    @property
+    def shift_sweeps(self) -> list[str]:
+        """The columns of the settings that are swept inside a shift."""
+        return _columns(self.shift_values.values())
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns of its metrics that tell one row of a seed from another."""
+        return [*KEY_COLUMNS, *self.sweeps, *self.shift_sweeps]
 
     @property
     def numeric_sweeps(self) -> list[str]:
-        """The swept columns that can be a figure's axis: those of two numbers or more."""
-        found = []
-        for column in self.sweeps:
-            values = [point.swept[column] for point in self.points if column in point.swept]
-            if all(type(value) in (int, float) for value in values) and len(set(values)) > 1:
-                found.append(column)
-        return found
+        return _numeric([point.swept for point in self.points])
+
+    @property
+    def numeric_shift_sweeps(self) -> list[str]:
+        return _numeric(self.shift_values.values())
+
+
+def _columns(rows: Collection[dict[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(column for row in rows for column in row))
+
+
+def _numeric(rows: Collection[dict[str, Any]]) -> list[str]:
+    """The columns that can be a figure's axis: those of two numbers or more."""
+    found = []
+    for column in _columns(rows):
+        values = [row[column] for row in rows if column in row]
+        if all(type(value) in (int, float) for value in values) and len(set(values)) > 1:
+            found.append(column)
+    return found

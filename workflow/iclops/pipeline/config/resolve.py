@@ -1,6 +1,8 @@
 """Check one entry of `experiments` against the schemas of its kind."""
 
 import json
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import reduce
 from itertools import islice
 from typing import Any
@@ -10,15 +12,19 @@ from iclops.common.settings import Mix, Range, Settings
 from iclops.pipeline.config.document import KeyPath
 from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.problems import ConfigProblem, under
-from iclops.pipeline.config.schema import Outline, Shift
-from iclops.pipeline.config.sweeps import MAX_SWEEP, expand
+from iclops.pipeline.config.references import check_claims, check_look
+from iclops.pipeline.config.schema import Outline, Section, Shift
+from iclops.pipeline.config.sweeps import MAX_SWEEP, Result, expand
+from iclops.pipeline.config.variants import Variant, names_of, variants_of
 from iclops.pipeline.kinds.kind import Kind
 from iclops.pipeline.kinds.registry import KINDS
-from iclops.report.settings import KEY_COLUMNS, TRAINING_METRICS
+
+Expanded = list[tuple[Result, tuple[KeyPath, ...]]]
 
 
 def resolve(given: dict[str, Any], default_seeds: tuple[int, ...]) -> Experiment:
-    outline = Outline.model_validate(given)
+    is_list = isinstance(given.get("model"), list)
+    outline = Outline.model_validate(given | {"model": {}} if is_list else given)
     if outline.kind not in KINDS:
         message = f"unknown value '{outline.kind}'; {suggestion(outline.kind, KINDS)}"
         raise ConfigProblem((("kind",), message))
@@ -29,44 +35,99 @@ def resolve(given: dict[str, Any], default_seeds: tuple[int, ...]) -> Experiment
         )
     with under("test"):
         test: Any = kind.test.model_validate(outline.test)
-    sections = {key: getattr(outline, key) for key in kind.point.model_fields}
-    expanded = list(islice(expand(kind.point, sections), MAX_SWEEP + 1))
-    if len(expanded) > MAX_SWEEP:
-        message = f"the sweep has over {MAX_SWEEP} points, the limit"
-        raise ConfigProblem((expanded[0][1][0], message))
+    variants = variants_of(given["model"]) if is_list else [Variant(outline.model)]
+    swept = _sweep(kind, outline, variants)
+    shifts, shift_values = _swept_shifts(kind, swept[0][0], test.shifts)
     points = [
-        Point(
-            settings,
-            {"_".join(map(str, keys)): _column_value(settings, keys) for keys in swept},
-            _problems(kind, settings, test.shifts),
-        )
-        for settings, swept in expanded
+        Point(settings, values, _problems(kind, settings, shifts)) for settings, values in swept
     ]
-    if len({json.dumps(point.swept) for point in points}) < len(points):
-        message = "the sweep holds one value twice, or two mixes with the same longest length"
-        raise ConfigProblem((expanded[0][1][0], message))
-    experiment = Experiment(outline, outline.seeds or default_seeds, test, points)
-    _check_claims(experiment)
+    test = test.model_copy(update={"shifts": shifts})
+    experiment = Experiment(outline, outline.seeds or default_seeds, test, points, shift_values)
+    check_claims(outline.claims, experiment.columns, experiment.seeds)
+    check_look(outline.figures, [experiment])
     return experiment
 
 
-def check_metric(metric: str) -> None:
-    known = [*TRAINING_METRICS, *(name for kind in KINDS.values() for name in kind.metrics)]
-    if metric not in known:
-        raise ConfigProblem(
-            (("metric",), f"unknown metric '{metric}'; {suggestion(metric, known)}")
-        )
+def _sweep(kind: Kind, outline: Outline, variants: list[Variant]) -> list[tuple[Any, Section]]:
+    """Each point's settings, and its swept values by column."""
+    sections = {key: getattr(outline, key) for key in kind.point.model_fields}
+    expanded: list[Expanded[Any]] = []
+    for variant in variants:
+        own = {"model": variant.model, "train": outline.train | variant.train}
+        with variant.blamed():
+            expanded.append(_limited(expand(kind.point.model_validate, sections | own)))
+    everything = _limited((point for each in expanded for point in each), ("model",))
+    paths = list(dict.fromkeys(keys for _, swept in everything for keys in swept))
+    names = names_of(variants, [each[0][0].model.architecture for each in expanded])
+    found = [
+        (settings, ({} if variant.index is None else {"model": name}) | _values(settings, paths))
+        for variant, name, each in zip(variants, names, expanded, strict=True)
+        for settings, _ in each
+    ]
+    if len({json.dumps(values) for _, values in found}) < len(found):
+        message = "the sweep holds one value twice, or two mixes with the same longest length"
+        raise ConfigProblem((paths[0], message))
+    return found
 
 
-def _column_value(settings: Settings, keys: KeyPath) -> Any:
-    value: Any = reduce(getattr, map(str, keys), settings)
+def _limited(
+    points: Iterable[tuple[Result, tuple[KeyPath, ...]]], keys: KeyPath = ()
+) -> Expanded[Result]:
+    found = list(islice(points, MAX_SWEEP + 1))
+    if len(found) > MAX_SWEEP:
+        message = f"the sweep has over {MAX_SWEEP} points, the limit"
+        raise ConfigProblem((keys or found[0][1][0], message))
+    return found
+
+
+def _values(settings: Settings, paths: Iterable[KeyPath]) -> Section:
+    """The settings at these keys, by column. One architecture may lack another's keys."""
+    values = {}
+    for keys in paths:
+        with suppress(AttributeError):
+            value = reduce(getattr, map(str, keys), settings)
+            values["_".join(map(str, keys))] = _column_value(value)
+    return values
+
+
+def _column_value(value: Any) -> Any:
     if isinstance(value, Mix):
         return value.longest
     if isinstance(value, Range):
         return value.low if value.low == value.high else f"{value.low:g} to {value.high:g}"
     if isinstance(value, Settings):
         return value.model_dump_json(exclude_unset=True)
-    return str(value) if not isinstance(value, int | float | list | dict) else value
+    return value if value is None or isinstance(value, int | float | list | dict) else str(value)
+
+
+def _swept_shifts(
+    kind: Kind, point: Settings, given: dict[str, Shift]
+) -> tuple[dict[str, Shift], dict[str, Section]]:
+    """One shift for each point of a shift's sweep, and the swept values of those that have any."""
+
+    def applied(changes: Section) -> tuple[Shift, Settings]:
+        return (shift := Shift.model_validate(changes)), kind.shifted(point, shift)
+
+    shifts, shift_values = {}, {}
+    for name, written in given.items():
+        with under("test", "shifts", name):
+            if not (changes := written.model_dump(exclude_defaults=True)):
+                raise ConfigProblem(((), "it changes nothing"))
+            if "scored_on" in written.tasks:
+                raise ConfigProblem((("tasks", "scored_on"), "set this in the experiment's tasks"))
+            for (shift, problem), paths in _limited(expand(applied, changes)):
+                values = _values(problem, paths)
+                parts = [
+                    f"{keys[-1]} = {str(value).removesuffix('.0')}"
+                    for keys, value in zip(paths, values.values(), strict=True)
+                ]
+                full_name = f"{name} ({', '.join(parts)})" if parts else name
+                if name in ("none", "held_out") or full_name in shifts:
+                    raise ConfigProblem(((), f"the name '{full_name}' is taken"))
+                shifts[full_name] = shift
+                if values:
+                    shift_values[full_name] = {f"shift_{k}": value for k, value in values.items()}
+    return shifts, shift_values
 
 
 def _problems(kind: Kind, point: Settings, shifts: dict[str, Shift]) -> dict[str, Any]:
@@ -74,25 +135,5 @@ def _problems(kind: Kind, point: Settings, shifts: dict[str, Shift]) -> dict[str
     problems = {"none": kind.problem.model_construct(**unshifted)}
     for name, shift in shifts.items():
         with under("test", "shifts", name):
-            if not shift.model_dump(exclude_defaults=True):
-                raise ConfigProblem(((), "it changes nothing"))
-            if name in ("none", "held_out"):
-                raise ConfigProblem(((), "this name is taken"))
             problems[name] = kind.shifted(point, shift)
     return problems
-
-
-def _check_claims(experiment: Experiment) -> None:
-    columns = [*KEY_COLUMNS, *experiment.sweeps]
-    for index, claim in enumerate(experiment.outline.claims):
-        with under("claims", index):
-            check_metric(claim.metric)
-            if claim.against in ("method", "shift", "group"):
-                raise ConfigProblem((("against",), "must be a column of numbers"))
-            for column in filter(None, [*claim.where, *claim.over, claim.against]):
-                if column not in columns:
-                    raise ConfigProblem(
-                        ((), f"no column '{column}'; {suggestion(column, columns)}")
-                    )
-    if experiment.outline.claims and len(experiment.seeds) < 2:
-        raise ConfigProblem((("claims",), "an interval needs at least two seeds"))

@@ -17,14 +17,14 @@ from iclops.common.settings import (
     as_list,
     distinct,
 )
-from iclops.report.settings import Claim, Overlay
+from iclops.report.settings import Claim, Look, Overlay
 from iclops.report.wording import METHODS
 
 CONFIG_VERSION = 1
 
 
 def _folder_name(name: str) -> str:
-    taken = r"claims\.\w+|report\.html|study\.json|overlay-.*\.(png|pdf)"
+    taken = r"claims\.\w+|report\.html|study\.json|overlay-.*\.(png|pdf|tex)"
     if not re.fullmatch(r"\w([\w.+-]{0,78}[\w+-])?", name) or re.fullmatch(taken, name, re.I):
         raise ValueError(
             f"'{name}' is not a safe folder name; use letters, digits, '-', '_' or '.'"
@@ -78,7 +78,9 @@ class Study(Settings):
     max_memory_gb: Positive = 16
     """A step estimated to need more is refused before the run starts."""
     overlays: list[Overlay] = []
-    """Figures that draw several experiments together."""
+    """[Comparisons](comparing.md#across-experiments) of several experiments."""
+    figures: Look = Look()
+    """The [size, labels and methods](figures.md) of figures and tables."""
     version: Annotated[int, Field(ge=1, le=CONFIG_VERSION)] = 1
     """The version of this format."""
 
@@ -95,23 +97,27 @@ class Outline(Settings):
     covariates: Section = {}
     """Systems only: the law of the right-hand sides."""
     model: Section = {}
-    """The architecture and its settings."""
+    """The architecture and its settings, or [a list of them](comparing.md#several-models)."""
     train: Section = {}
     """How the model is trained."""
     test: Section = {}
     """How it is scored."""
     seeds: Seeds | None = None
     """One model is trained for each. By default the study's."""
+    paper: str = ""
+    """The paper that it reproduces, if any: a title, `linear-systems` or `optimal-transport`."""
     item: str = ""
     """What it reproduces, such as `Figure 1`."""
     note: str = ""
     """A few sentences for the report."""
     claims: list[Claim] = []
     """Statements to put to the test. They need at least two seeds."""
+    figures: Look = Look()
+    """Changes to the study's `figures`."""
 
 
 class Shift(Settings):
-    """One entry of `test.shifts`. It overrides only what it names."""
+    """One entry of `test.shifts`. It overrides only what it names. A list in it is a sweep."""
 
     tasks: Section = {}
     """Changes to `tasks`."""

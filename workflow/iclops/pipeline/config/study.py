@@ -14,7 +14,8 @@ from iclops.pipeline.bundle import DEFAULT_CONFIG
 from iclops.pipeline.config.document import Document, read_document
 from iclops.pipeline.config.experiment import Experiment
 from iclops.pipeline.config.problems import ConfigProblem, under
-from iclops.pipeline.config.resolve import check_metric, resolve
+from iclops.pipeline.config.references import check_look, check_overlay
+from iclops.pipeline.config.resolve import resolve
 from iclops.pipeline.config.schema import Study
 
 MAX_MODELS = 5000
@@ -80,10 +81,11 @@ def study_of(documents: Sequence[Document], overrides: Mapping[str, Any] = {}) -
                 experiment = resolve(given, settings.seeds)
                 _check_room(experiment, [earlier for earlier, _ in experiments])
             experiments.append((experiment, origin))
-    names = [experiment.name for experiment, _ in experiments]
+    by_name = {experiment.name: experiment for experiment, _ in experiments}
     for document, study in overlaid:
         with Origin(document).blamed():
-            _check_overlays(study, names, [overlay.name.lower() for overlay in overlays])
+            _check_overlays(study, by_name, [overlay.name.lower() for overlay in overlays])
+            check_look(study.figures, list(by_name.values()))
     return LoadedStudy(name, os.path.relpath(config.resolve()), settings, experiments)
 
 
@@ -113,14 +115,9 @@ def _check_room(experiment: Experiment, earlier: list[Experiment]) -> None:
         raise ConfigProblem(((), f"the study trains over {MAX_MODELS} models, the limit"))
 
 
-def _check_overlays(study: Study, experiments: list[str], overlays: list[str]) -> None:
+def _check_overlays(study: Study, experiments: dict[str, Experiment], overlays: list[str]) -> None:
     for index, overlay in enumerate(study.overlays):
         if overlays.count(overlay.name.lower()) > 1:
             raise ConfigProblem((("overlays", index, "name"), "this name is repeated"))
-        if overlay.metric:
-            with under("overlays", index):
-                check_metric(overlay.metric)
-        for name in overlay.experiments:
-            if name not in experiments:
-                message = f"no experiment '{name}'; {suggestion(name, experiments)}"
-                raise ConfigProblem((("overlays", index, "experiments"), message))
+        with under("overlays", index):
+            check_overlay(overlay, experiments)

@@ -4,7 +4,7 @@ The schema itself tells a sweep from a setting that takes a list: a list is a sw
 validation refuses one.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -17,20 +17,22 @@ MAX_SWEEP = 200
 _TAGS = ("family", "field", "basis")
 
 Schema = TypeVar("Schema", bound=Settings)
+Result = TypeVar("Result")
 Section = dict[str, Any]
 
 
 def expand(
-    schema: type[Schema], given: Section, swept: tuple[KeyPath, ...] = ()
-) -> Iterator[tuple[Schema, tuple[KeyPath, ...]]]:
-    """Each point of the sweep: its settings, and the swept keys."""
+    validate: Callable[[Section], Result], given: Section, swept: tuple[KeyPath, ...] = ()
+) -> Iterator[tuple[Result, tuple[KeyPath, ...]]]:
+    """Each point of the sweep: what `validate` makes of it, and the swept keys."""
     try:
-        point = schema.model_validate(given)
-    except ValidationError as error:
-        lists = (_list_on(given, e["loc"]) for e in error.errors() if e["type"] != "unknown")
-        keys = next(filter(None, lists), None)
+        point = validate(given)
+    except (ValidationError, ConfigProblem) as error:
+        found = problems_of(error) if isinstance(error, ValidationError) else error
+        known = (keys for keys, text in found.problems if not text.startswith("unknown key"))
+        keys = next(filter(None, (_list_on(given, each) for each in known)), None)
         if keys is None or keys in swept or keys[-1] in ("mix", "held_out", "feature_columns"):
-            raise problems_of(error) from None
+            raise found from None
     else:
         yield point, swept
         return
@@ -38,7 +40,7 @@ def expand(
     if not values or any(value in values[:index] for index, value in enumerate(values)):
         raise ConfigProblem((keys, "a sweep needs at least one value, and none twice"))
     for value in values:
-        yield from expand(schema, replaced(given, keys, value), (*swept, keys))
+        yield from expand(validate, replaced(given, keys, value), (*swept, keys))
 
 
 def _list_on(given: Any, location: KeyPath) -> KeyPath | None:

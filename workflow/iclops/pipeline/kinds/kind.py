@@ -6,6 +6,7 @@ A kind is one folder beside this file, and one line in `registry.py`. The folder
     schema.py     its config keys, and the shifts that it allows
     plan.py       the steps that train and score its models, and the files that it publishes
     steps/        one module for each of those steps, with a function `run(job, ...)`
+    words.py      what an experiment ran, for the report, and the definitions of its terms
     findings.py   its tables and warnings, for the step `summarise`
     figures.py    its figures, for the step `draw`
 
@@ -24,8 +25,6 @@ from iclops.pipeline.plan.step import Step
 
 @dataclass(frozen=True)
 class Kind:
-    paper: str
-    """The paper that its claims are listed under."""
     metrics: tuple[str, ...]
     """The metrics that its steps can report."""
 
@@ -44,5 +43,13 @@ class Kind:
     """Plans the scoring of one seed's trainings that share the point's problem."""
     figure_names: Callable[[Experiment], list[str]]
     """Lists the figures that `figures.py` will be asked to draw."""
+    filled: Callable[[Any, Any], dict[str, Any]]
+    """Gives a point's settings and the `test`, by section, with the defaults that they imply."""
+    describe: Callable[[list[dict[str, Any]]], dict[str, str]]
+    """Puts the filled settings of all points into words, by heading."""
+    templates: dict[str, str]
+    """A sentence for each built-in component. See `describing.py`."""
+    terms: dict[str, str]
+    """The definition of each method and metric."""
     extra_files: Callable[[Experiment], list[str]] = lambda experiment: []
     """Lists the files that `findings.py` will write beside the metrics."""

@@ -18,6 +18,7 @@ def ingredients(each: ExperimentPlan) -> dict[str, Any]:
     shifts = {name: _as_written(shift) for name, shift in test.shifts.items()}
     sections.append({"test": test.model_dump(mode="json") | {"shifts": shifts}})
     sections.append({"claims": dict(enumerate(map(_as_written, experiment.outline.claims)))})
+    sections.append({"figures": each.figures.settings["look"].model_dump(exclude_defaults=True)})
     sections += [{"seeds": seed} for seed in experiment.seeds]
     settings: dict[str, dict[str, None]] = defaultdict(dict)
     for section in sections:

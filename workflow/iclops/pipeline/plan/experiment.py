@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from iclops.pipeline.config.experiment import Experiment
+from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.problems import ConfigProblem
 from iclops.pipeline.config.schema import Study
 from iclops.pipeline.config.study import Origin
@@ -11,7 +11,8 @@ from iclops.pipeline.kinds.kind import Kind
 from iclops.pipeline.kinds.registry import KINDS
 from iclops.pipeline.plan.fitted import Fitted, fit_all
 from iclops.pipeline.plan.needs import Needs
-from iclops.pipeline.plan.step import ModuleName, Step, numbered, with_ancestors
+from iclops.pipeline.plan.step import ModuleName, Step, numbered, settings_digest, with_ancestors
+from iclops.report.settings import Look
 
 DRAWING = Needs(seconds=1.5)
 
@@ -84,15 +85,29 @@ def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> Exp
         evaluations = list(dict.fromkeys(model.evaluation for model in models))
         _check_memory(evaluations, study.max_memory_gb)
     trainings = numbered("model", [model.training for model in models])
+    look = study.figures.under(experiment.outline.figures)
     summary = Step(
         "summarise",
         "iclops.pipeline.steps.summarise",
         settings={
             "findings": ModuleName(f"{folder}.findings"),
-            "models": [(evaluations.index(m.evaluation), m.place, m.point.swept) for m in models],
+            "models": [
+                (
+                    evaluations.index(m.evaluation),
+                    m.place,
+                    m.point.swept,
+                    _test_sets(experiment, m.point),
+                )
+                for m in models
+            ],
             "sweeps": experiment.sweeps,
+            "shift_sweeps": [
+                (column, {s: v[column] for s, v in experiment.shift_values.items() if column in v})
+                for column in experiment.shift_sweeps
+            ],
             "lengths": experiment.test.prompt_length,
             "claims": experiment.outline.claims,
+            "look": Look(labels=look.labels, methods=look.methods),
         },
         inputs=trainings | numbered("scores", evaluations),
     )
@@ -104,12 +119,21 @@ def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> Exp
             "names": kind.figure_names(experiment),
             "sweeps": experiment.sweeps,
             "shifts": [(name, dict(shift)) for name, shift in experiment.test.shifts.items()],
-            "labels": [model.label for model in models],
+            "swept": [model.point.swept for model in models],
+            "look": look,
         },
         inputs=trainings | {"summary": summary, "example": evaluations[0]},
         needs=DRAWING,
     )
     return ExperimentPlan(experiment, origin, models, summary, figures)
+
+
+def _test_sets(experiment: Experiment, point: Point) -> dict[str, str]:
+    """A digest for each shift. Under one seed, equal digests mean equal test tasks and prompts."""
+    return {
+        shift: settings_digest([problem, experiment.test.tasks])
+        for shift, problem in point.problems.items()
+    }
 
 
 def _check_memory(evaluations: list[Step], limit_gb: float) -> None:

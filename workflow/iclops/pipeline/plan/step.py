@@ -130,6 +130,11 @@ class Step:
         return found
 
 
+def settings_digest(value: Any) -> str:
+    """Of some settings, in which a user's file counts by its contents, as it does in a key."""
+    return Step("", "", {"value": value}).origin
+
+
 def numbered(prefix: str, steps: list[Step]) -> dict[str, Step]:
     return {f"{prefix} {index}": step for index, step in enumerate(steps)}
 

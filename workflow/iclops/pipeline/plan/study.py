@@ -96,7 +96,7 @@ def plan(study: LoadedStudy, versions: Mapping[str, str] = {}) -> Plan:
         Step(
             "draw",
             "iclops.pipeline.steps.draw_overlay",
-            {"overlay": overlay},
+            {"overlay": overlay, "look": study.settings.figures.under(overlay.figures)},
             numbered("summary", [summaries[name] for name in overlay.experiments]),
             DRAWING,
         )

@@ -10,7 +10,7 @@ from iclops.pipeline.jobs.checks import sound_manifest
 from iclops.pipeline.publish import records
 from iclops.pipeline.publish.folder import Folder
 from iclops.pipeline.steps.artefacts import MODEL
-from iclops.report import exports
+from iclops.report import latex
 
 
 def publish(publication: dict[str, Any]) -> None:
@@ -24,7 +24,7 @@ def publish(publication: dict[str, Any]) -> None:
     for file in ("summary.csv", *publication["extra_files"]):
         folder.copy(file, summary / file)
     findings = store.read_json(summary / "findings.json")
-    folder.write("tables.tex", exports.tables_latex(findings["tables"]))
+    folder.write("tables.tex", latex.tables_latex(name, findings["tables"]))
     captions = folder.figures(publication["figures"])
 
     models = []
@@ -41,12 +41,7 @@ def publish(publication: dict[str, Any]) -> None:
     folder.written.append("experiment.json")
 
     folder.remove(_earlier_files(study, name))
-    claims = [
-        {"experiment": name, "paper": publication["paper"]}
-        | claim
-        | {"item": claim["item"] or publication["item"]}
-        for claim in findings["claims"]
-    ]
+    claims = records.attributed(findings["claims"], name, publication["paper"], publication["item"])
     record = {
         "publication": publication,
         "contents": {address: store.contents(each) for address, each in manifests.items()},

@@ -10,6 +10,7 @@ from iclops import __version__
 from iclops.common.errors import IclopsError
 from iclops.common.fingerprint import PACKAGE, digest
 from iclops.pipeline import store
+from iclops.pipeline.kinds.account import account
 from iclops.pipeline.plan.changes import ingredients
 from iclops.pipeline.plan.experiment import ExperimentPlan
 from iclops.pipeline.plan.state import CacheState
@@ -19,7 +20,8 @@ from iclops.pipeline.publish.outputs import Outputs
 
 _PUBLISHERS = (
     "pipeline/publish/experiment.py", "pipeline/publish/study.py", "pipeline/publish/folder.py",
-    "report/exports.py", "report/page.py", "report/page.html",
+    "report/exports.py", "report/latex.py", "report/latex_text.py", "report/numbers.py",
+    "report/wording.py", "report/page.py", "report/page.html",
 )  # fmt: skip
 _LONGEST_STEM = 120
 
@@ -68,7 +70,7 @@ class Publications:
             sources=self.study["sources"],
             figure_names=overlays,
             model_names=[],
-            other_names=[],
+            other_names=[f"{name}.tex" for name in overlays],
         )
 
     def specs(self) -> dict[str, dict[str, Any]]:
@@ -128,16 +130,17 @@ class Publications:
                 "seed": model.seed,
                 "swept": model.point.swept,
                 "address": address(model.training),
-                "settings": model.point.settings.model_dump(mode="json"),
+                "settings": _without_test(each.kind.filled(model.point.settings, experiment.test)),
             }
             for model, file in zip(each.models, _model_files(each), strict=True)
         ]
         return _as_stored(
             {
                 **self._common,
-                **experiment.outline.model_dump(include={"name", "kind", "item", "note"}),
-                "paper": each.kind.paper,
-                "test": experiment.test.model_dump(mode="json"),
+                **experiment.outline.model_dump(include={"name", "kind", "paper", "item", "note"}),
+                "account": account(each.kind, experiment),
+                "terms": each.kind.terms,
+                "test": each.kind.filled(experiment.points[0].settings, experiment.test)["test"],
                 "models": models,
                 "summary": address(each.summary),
                 "figures": address(each.figures),
@@ -147,6 +150,10 @@ class Publications:
                 "ingredients": ingredients(each),
             }
         )
+
+
+def _without_test(sections: dict[str, Any]) -> dict[str, Any]:
+    return {name: section for name, section in sections.items() if name != "test"}
 
 
 def _as_stored(publication: dict[str, Any]) -> dict[str, Any]:

@@ -42,6 +42,18 @@ def version_of(record: Record) -> str:
     return digest(json.dumps([record["publication"], record["files"]]))
 
 
+def attributed(
+    claims: list[Record], experiment: str, paper: str = "", item: str = ""
+) -> list[Record]:
+    """The claims with their experiment. They take its paper and item unless they name their own."""
+    return [
+        claim
+        | {"experiment": experiment, "item": claim["item"] or item}
+        | {"paper": paper if claim["paper"] is None else claim["paper"]}
+        for claim in claims
+    ]
+
+
 def earlier_files(study: str) -> list[str]:
     """The files that the study's record lists. One without a publication lists every file."""
     return list((store.read_record(store.RESULTS / study / STUDY_RECORD) or {}).get("files", []))

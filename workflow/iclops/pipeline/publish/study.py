@@ -10,10 +10,22 @@ from iclops.pipeline import store
 from iclops.pipeline.jobs.checks import sound_manifest
 from iclops.pipeline.publish import records
 from iclops.pipeline.publish.folder import Folder
-from iclops.report import exports, page
+from iclops.report import exports, latex, page
 
-_NUMERIC = ("expected", "measured", "low", "high")
-_CLAIM_COLUMNS = ("experiment", "paper", "item", "claim", *_NUMERIC, "verdict", "rule")
+_CLAIM_COLUMNS = pa.schema(
+    [
+        *((name, pa.string()) for name in ("experiment", "paper", "item", "claim")),
+        *((name, pa.float64()) for name in ("expected", "measured", "low", "high")),
+        ("verdict", pa.string()),
+        ("rule", pa.string()),
+        ("seeds", pa.int64()),
+        ("untrained_measured", pa.float64()),
+        ("untrained_verdict", pa.string()),
+        ("uninformative", pa.bool_()),
+        ("failing_shifts", pa.string()),
+        ("remark", pa.string()),
+    ]
+)
 
 
 def publish(publication: dict[str, Any]) -> None:
@@ -37,12 +49,23 @@ def publish_in_part(
     shown = {name: published[name] for name in names if name in published and name not in failed}
     contents = {address: store.contents(sound_manifest(address)) for address in overlays}
 
-    claims = [claim for record in shown.values() for claim in record["section"]["claims"]]
-    types = [(c, pa.float64() if c in _NUMERIC else pa.string()) for c in _CLAIM_COLUMNS]
-    folder.table("claims.parquet", pa.Table.from_pylist(claims, pa.schema(types)))
-    rows = [[claim[column] for column in _CLAIM_COLUMNS] for claim in claims]
-    folder.write("claims.csv", exports.as_csv(_CLAIM_COLUMNS, rows))
-    folder.write("claims.tex", exports.claims_latex(claims))
+    comparisons: list[dict[str, Any]] = [
+        store.read_json(store.folder(address) / "findings.json")
+        | {"figures": _gallery(folder.root, folder.figures(address))}
+        for address in overlays
+    ]
+    for each in comparisons:
+        folder.write(f"{each['name']}.tex", latex.tables_latex(each["name"], each["tables"]))
+    across = [c for each in comparisons for c in records.attributed(each["claims"], each["name"])]
+    within = [claim for record in shown.values() for claim in record["section"]["claims"]]
+    # The table gives a null for each column that an earlier release's record lacks.
+    table = pa.Table.from_pylist([*within, *across], _CLAIM_COLUMNS)
+    claims = table.to_pylist()
+    folder.table("claims.parquet", table)
+    folder.write(
+        "claims.csv", exports.as_csv(table.column_names, (list(c.values()) for c in claims))
+    )
+    folder.write("claims.tex", latex.claims_latex(claims))
 
     sections = [
         record["publication"]
@@ -55,8 +78,7 @@ def publish_in_part(
         outdated=[name for name in outdated if name in shown],
         not_run=[name for name in names if name not in shown and name not in failed],
     )
-    figures = [each for a in overlays for each in _gallery(folder.root, folder.figures(a))]
-    folder.write("report.html", page.render(study, claims, sections, figures, gaps))
+    folder.write("report.html", page.render(study, claims, sections, comparisons, gaps))
 
     # An experiment's files are its own record's business.
     earlier = [file for file in records.earlier_files(study) if "/" not in file]
@@ -68,6 +90,7 @@ def publish_in_part(
         "publication": publication,
         "contents": contents,
         "experiments": {name: records.version_of(each) for name, each in shown.items()},
+        "overlay_claims": across,
         "is_whole": not any(gaps),
         "files": store.checksums(folder.root, folder.written),
     }

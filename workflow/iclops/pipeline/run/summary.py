@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import time
-from collections import Counter
 from collections.abc import Collection, Iterator
 from textwrap import indent, shorten
 from typing import Any
@@ -15,6 +14,7 @@ from iclops.pipeline.plan.study import Plan
 from iclops.pipeline.publish import records
 from iclops.pipeline.run.progress import duration
 from iclops.pipeline.run.watcher import Watcher
+from iclops.report.wording import tally
 
 _LISTED = 8
 _REFUSED = re.compile("sbatch failed|submission failed")  # as Slurm's plugin words it
@@ -39,7 +39,10 @@ def summarise(
     else:
         lines = [f"{study}: {counted(len(names), 'experiment')} finished"]
     lines[0] += f"; this run {outcome}."
-    lines += _verdicts([claim for each in sections.values() for claim in each["claims"]])
+    claims = [claim for each in sections.values() for claim in each["claims"]]
+    if not chosen:
+        claims += (records.study_record(study) or {}).get("overlay_claims", [])
+    lines += _verdicts(claims)
     lines += [*_warnings(sections), *_unused_gpus(watcher.planned)]
     if (report := store.RESULTS / study / "report.html").exists():
         lines.append(f"Published {report}")
@@ -65,11 +68,11 @@ def load_notes(plan: Plan, addresses: Collection[str]) -> Iterator[Note]:
 def _verdicts(claims: list[dict[str, Any]]) -> Iterator[str]:
     if not claims:
         return
-    count = Counter(claim["verdict"] for claim in claims)
-    yield (
-        f"Claims: {count['holds']} hold, {count['differs']} differ "
-        f"and {count['inconclusive']} are inconclusive."
-    )
+    yield f"Claims: {tally(claims)}"
+    for claim in claims:
+        if claim["verdict"] == "undefined":
+            yield f"  undefined, {claim['experiment']}: {shorten(claim['claim'], 200)}"
+            yield f"    {claim['remark']}"
     differing = [claim for claim in claims if claim["verdict"] == "differs"]
     for claim in differing[:_LISTED]:
         yield f"  differs, {claim['experiment']}: {shorten(claim['claim'], 200)}"

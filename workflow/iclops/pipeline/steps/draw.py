@@ -11,6 +11,7 @@ from iclops.pipeline.steps.artefacts import MODEL, read_arrays
 from iclops.pipeline.steps.job import Job
 from iclops.report.figures.canvas import Results, save_all
 from iclops.report.figures.losses import loss_figure
+from iclops.report.settings import Look
 
 
 def run(
@@ -19,13 +20,23 @@ def run(
     names: list[str],
     sweeps: list[str],
     shifts: list[tuple[str, dict[str, Any]]],
-    labels: list[str],
+    swept: list[dict[str, Any]],
+    look: Look,
 ) -> None:
     """`figures` names the kind's module that draws the figures of these `names`.
 
-    `shifts` pairs each shift's name with its changes by section, and `labels` names each model.
+    `shifts` pairs each shift's name with its changes by section, and `swept` has each model's
+    swept values.
     """
     titles, columns = (job.inputs["example"] / f"{name}.json" for name in ("titles", "columns"))
+    files = [folder / MODEL for folder in job.numbered("model")]
+    # The arguments come with their keys sorted.
+    swept = [{column: each[column] for column in sweeps if column in each} for each in swept]
+    first = [
+        (v, file)
+        for at, (v, file) in enumerate(zip(swept, files, strict=True))
+        if v not in swept[:at]
+    ]
     results = Results(
         metrics=pd.read_parquet(job.inputs["summary"] / "metrics.parquet"),
         sweeps=sweeps,
@@ -33,7 +44,9 @@ def run(
         example=read_arrays(job.inputs["example"], "example"),
         titles=json.loads(titles.read_text()) if titles.exists() else [],
         columns=json.loads(columns.read_text()) if columns.exists() else [],
+        models=first,
+        look=look,
     )
-    histories = [load_weights(folder / MODEL)[0]["history"] for folder in job.numbered("model")]
+    histories = [load_weights(file)[0]["history"] for file in files]
     drawings = [import_module(figures).draw(name, results) for name in names]
-    save_all(job.out, [*drawings, loss_figure(labels, histories)])
+    save_all(job.out, [*drawings, loss_figure(swept, histories, look)])

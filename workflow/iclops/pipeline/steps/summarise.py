@@ -12,26 +12,32 @@ from iclops.pipeline.steps.artefacts import MODEL
 from iclops.pipeline.steps.job import Job
 from iclops.report.claims import judge
 from iclops.report.exports import as_csv
-from iclops.report.settings import METRIC_COLUMNS, Claim
+from iclops.report.pairing import TEST_SET
+from iclops.report.settings import METRIC_COLUMNS, Claim, Look
 from iclops.report.summary import Findings, headline_tables, summary
 
 
 def run(
     job: Job,
     findings: str,
-    models: list[tuple[int, int, dict[str, Any]]],
+    models: list[tuple[int, int, dict[str, Any], dict[str, str]]],
     sweeps: list[str],
+    shift_sweeps: list[tuple[str, dict[str, Any]]],
     lengths: list[int],
     claims: list[Claim],
+    look: Look,
 ) -> None:
     """`findings` names the kind's module that has its `FINDINGS`.
 
-    Each model has the number of its evaluation, its place within that, and its swept values.
+    Each model has the number of its evaluation, its place within that, its swept values, and a
+    digest of each shift's test tasks. `shift_sweeps` pairs a column with its value in each shift.
     """
     kind: Findings = import_module(findings).FINDINGS
     scores = [pd.read_parquet(folder / "scores.parquet") for folder in job.numbered("scores")]
     parts = []
-    for folder, (evaluation, place, swept) in zip(job.numbered("model"), models, strict=True):
+    for folder, (evaluation, place, swept, test_sets) in zip(
+        job.numbered("model"), models, strict=True
+    ):
         (arrays, about), rows = load_weights(folder / MODEL), scores[evaluation]
         # A network's loss is that of one batch, so its last steps are averaged.
         steps = 1 if about["model"]["architecture"] in kind.full_batch else 50
@@ -56,22 +62,28 @@ def run(
             "train_prompt_length": max(about["train"]["prompt_length"]["mix"]),
             "test_prompt_length": rows.prompt_length.astype("int64"),
             "stderr": rows.stderr.astype("float64"),
+            TEST_SET: rows["shift"].map(test_sets).fillna(test_sets["none"]),
         }
         parts.append(rows.assign(**columns | swept))
     metrics = pd.concat(parts, ignore_index=True)
-    metrics = metrics[list(dict.fromkeys([*METRIC_COLUMNS, *sweeps]))]
-    for column in sweeps:
+    metrics[[TEST_SET]].to_parquet(job.out / "test_sets.parquet", index=False)
+    of_shifts = {column: metrics["shift"].map(values) for column, values in shift_sweeps}
+    settings = [*sweeps, *of_shifts]
+    metrics = metrics.assign(**of_shifts)[list(dict.fromkeys([*METRIC_COLUMNS, *settings]))]
+    for column in settings:
         if metrics[column].dtype == object:
-            metrics[column] = metrics[column].astype(str)
+            metrics[column] = metrics[column].map(str, na_action="ignore")
     metrics.to_parquet(job.out / "metrics.parquet", index=False)
 
-    table = summary(metrics, sweeps)
+    table = summary(metrics, settings)
     cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
     (job.out / "summary.csv").write_bytes(as_csv(list(table), cells).encode())
     kind.write_extra_files(job.numbered("scores")[0], job.out)
     found = {
         "claims": [judge(claim, metrics) for claim in claims],
-        "tables": headline_tables(table, sweeps, kind),
+        "tables": headline_tables(metrics, sweeps, kind, look),
+        "names": [*metrics.method.unique(), *metrics.metric.unique()],
+        "labels": look.labels,
         "warnings": kind.warnings(metrics),
     }
     (job.out / "findings.json").write_text(json.dumps(found))

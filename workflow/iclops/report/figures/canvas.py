@@ -1,29 +1,30 @@
-"""What all figures share: the style, panels, curves over seeds, and saving."""
+"""A figure at its printed size: blocks of panels, each block with its legend beneath it."""
 
 import json
+import textwrap
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from itertools import cycle
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
-import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FixedLocator, LogLocator, NullFormatter, NullLocator
+from matplotlib.figure import Figure, SubFigure
 
 from iclops.common.weights import Arrays
-from iclops.report.wording import LABELS, METHODS, SCALES
+from iclops.report.figures.ticks import LETTER_WIDTH, label_ticks
+from iclops.report.settings import WIDTHS, Look
+from iclops.report.wording import Words
 
-COLOURS = sns.color_palette("colorblind")
-_MARKERS = "osD^vP*X<>"
+_DPI = 200
 
 sns.set_theme("paper", "whitegrid", "colorblind", font="DejaVu Sans")
 # Users' names are text, never TeX. Fonts are embedded in the form that publishers ask for.
-mpl.rcParams.update({"text.parse_math": False, "pdf.fonttype": 42, "legend.fontsize": 7.5})
+mpl.rcParams.update({"text.parse_math": False, "pdf.fonttype": 42, "grid.linewidth": 0.5})
+mpl.rcParams.update({"xtick.major.pad": 0, "ytick.major.pad": 0, "axes.titlepad": 4})
 
 
 class Drawing(NamedTuple):
@@ -42,87 +43,141 @@ class Results:
     titles: list[str]
     columns: list[str]
     """The names of a table's columns, if it has any."""
+    models: list[tuple[dict[str, Any], Path]]
+    """The swept values and the file of each model of the first seed."""
+    look: Look
+
+    @property
+    def words(self) -> Words:
+        return Words(self.look.labels)
 
 
-def panels(
-    rows: int = 1, columns: int = 1, size: tuple[float, float] = (3.6, 2.9), **options: Any
-) -> tuple[Figure, np.ndarray]:
-    figure = Figure((size[0] * columns, size[1] * rows), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False, **options)
+@dataclass
+class Block:
+    """Panels that share a legend."""
+
+    area: SubFigure
+    axes: list[Axes]
+    words: Words
+    legend: dict[str, Artist] = field(default_factory=dict)
+    styles: dict[str, int] = field(default_factory=dict)
+    """The number of each line's style, so that it has the same one in every panel."""
+    remarks: list[str] = field(default_factory=list)
+    """Sentences for the caption."""
 
 
-def point_names(rows: pd.DataFrame, sweeps: Sequence[str]) -> pd.Series:
-    """Each row's sweep point in a few words."""
-    short = {"train_prompt_length": "n", "train_tasks": "N"}
-    parts = [short.get(c, c.partition("_")[2]) + " = " + rows[c].astype(str) for c in sweeps]
-    return parts[0].str.cat(parts[1:], sep=", ") if parts else pd.Series("", rows.index)
+class Canvas:
+    def __init__(
+        self,
+        look: Look,
+        counts: Sequence[int],
+        *,
+        aspect: float = 0.78,
+        narrowest: float = 2.0,
+        across: int | None = None,
+    ) -> None:
+        """One block for each of the `counts` of panels.
 
+        A row has `across` panels at most, and none narrower than `narrowest` inches in type of 8
+        points. `aspect` is a panel's height over its width.
+        """
+        size = look.font_size
+        mpl.rc("font", size=size)
+        for group in ("axes", "xtick", "ytick"):
+            mpl.rc(group, labelsize=size)
+        mpl.rcParams.update({"axes.titlesize": size, "legend.fontsize": size})
+        self.width = look.width or WIDTHS["column" if max(counts) == 1 else "page"]
+        self._letter = LETTER_WIDTH * look.font_size / 72
+        fitting = max(1, int(self.width / (narrowest * look.font_size / 8)))
+        most = min(max(counts), across or fitting, fitting)
+        rows = [-(-count // most) for count in counts]
+        self.columns = max(-(-count // each) for count, each in zip(counts, rows, strict=True))
+        self._panel = self.width / self.columns
+        self._height = (
+            look.panel_height
+            or min(aspect * self._panel, 3.2 * max(1, aspect / 2)) + look.font_size / 40
+        )
+        self._heights = [self._height * each for each in rows]
+        self.figure = Figure((self.width, sum(self._heights)), dpi=_DPI, layout="constrained")
+        self._grid = self.figure.add_gridspec(len(counts), 1, height_ratios=self._heights)
+        self.blocks = []
+        for index, count in enumerate(counts):
+            area = self.figure.add_subfigure(self._grid[index])
+            grid = area.add_gridspec(rows[index], self.columns)
+            axes = [area.add_subplot(grid[place]) for place in range(count)]
+            self.blocks.append(Block(area, axes, Words(look.labels)))
 
-def curves(ax: Axes, rows: pd.DataFrame, x: str, names: pd.Series, **line: Any) -> None:
-    """A line through the means over seeds for each name, within a band from least to greatest."""
-    metric, own = rows.metric.iloc[0], cycle((6, 8, 3))  # the styles that no usual method has
-    values = rows.value * SCALES.get(metric, 1)
-    for index, (name, part) in enumerate(values.groupby(names, sort=False)):
-        curve = part.groupby(rows[x]).agg(["mean", "min", "max"])
-        spare = next(own) if "transformer" in set(names) and name not in METHODS else index
-        style = METHODS.get(name, spare) % len(COLOURS)
-        dashes = "-" if name in ("transformer", "in domain") or index == 0 else "--"
+    def drawing(self, name: str, caption: str) -> Drawing:
+        label_ticks(self.figure.axes, self._panel / self._letter - 8)
+        for index, block in enumerate(self.blocks):
+            self._drop_repeated_labels(block.axes)
+            self._heights[index] += self._wrap_titles(block.axes) + self._add_legend(block)
+        self._grid.set_height_ratios(self._heights)
+        self.figure.set_figheight(sum(self._heights))
+        remarks = dict.fromkeys(remark for block in self.blocks for remark in block.remarks)
+        return Drawing(name, self.figure, " ".join([caption, *remarks]))
+
+    def _drop_repeated_labels(self, axes: list[Axes]) -> None:
+        for place in reversed(range(len(axes))):
+            ours, left = axes[place], axes[place - 1]
+            if place % self.columns and ours.get_ylabel() == left.get_ylabel():
+                ours.set_ylabel("")
+                if ours.get_ylim() == left.get_ylim():
+                    ours.tick_params(labelleft=False)
+
+    def _wrap_titles(self, axes: list[Axes]) -> float:
+        """Gives the height that the titles' further lines take."""
+        across, upright = (
+            max(9, int(self._panel / self._letter) - 4),
+            int(self._height / self._letter) - 3,
+        )
+        for ax in axes:
+            ax.set_title(_wrapped(ax.get_title(), across))
+            ax.set_xlabel(_wrapped(ax.get_xlabel(), across))
+            ax.set_ylabel(_wrapped(ax.get_ylabel(), upright))
+        lines = max(ax.get_title().count("\n") for ax in axes)
+        return lines * -(-len(axes) // self.columns) * 2.2 * self._letter
+
+    def _add_legend(self, block: Block) -> float:
+        """In as many columns as fit, beneath the panels. Gives its height."""
+        if not block.legend:
+            return 0.0
         # The space keeps a name that starts with an underscore in the legend.
-        look: dict[str, Any] = {"color": COLOURS[style], "marker": _MARKERS[style], "markersize": 4}
-        look |= {"linestyle": dashes, "label": f" {name}"} | line
-        ax.plot(curve.index, curve["mean"], **look)
-        ax.fill_between(
-            curve.index, curve["min"], curve["max"], color=look["color"], alpha=0.2, lw=0
-        )
-    norm = {"h1": " (H¹)", "l2": " (L²)"}[rows.norm.iloc[0]] if "relative" in metric else ""
-    ax.set(xlabel=LABELS.get(x, x), ylabel=LABELS.get(metric, metric) + norm)
-    ticks = np.unique(rows[x])
-    if ticks[0] > 0:
-        ax.set_xscale("log")
-    if len(ticks) <= 8:
-        ax.xaxis.set_major_locator(FixedLocator(ticks.tolist()))
-        ax.xaxis.set_minor_locator(NullLocator())
-    ax.xaxis.set_major_formatter(lambda value, _: f"{value:g}")
+        room = int(self.width / self._letter) - 8
+        labels = [f" {_wrapped(label, room)}" for label in block.legend]
+        fitting = self.width / self._letter / (min(map(len, labels)) + 4)
+        columns = min(len(labels), int(fitting))
+        while True:
+            columns = -(-len(labels) // -(-len(labels) // max(1, columns)))  # even out the rows
+            legend = block.area.legend(
+                list(block.legend.values()),
+                labels,
+                loc="outside lower center",
+                ncols=columns,
+                frameon=False,
+                columnspacing=1.2,
+                handletextpad=0.2,
+                labelspacing=0.3,
+            )
+            box = legend.get_window_extent()
+            if columns == 1 or box.width < 0.97 * self.width * _DPI:
+                return box.height / _DPI
+            legend.remove()
+            columns -= 1
 
 
-def log_values(ax: Axes) -> None:
-    """A logarithmic y axis, unless what is drawn reaches zero."""
-    low, high = ax.dataLim.intervaly
-    if low <= 0:
-        return
-    ax.set_yscale("log")
-    if high / low < 3:
-        ax.yaxis.set_major_locator(mpl.ticker.MaxNLocator(5))
-    elif high / low < 100:
-        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    ax.yaxis.set_major_formatter(lambda value, _: f"{value:g}")
-    ax.yaxis.set_minor_formatter(NullFormatter())
-
-
-def reference_slope(ax: Axes, rows: pd.DataFrame, x: str, slope: float) -> None:
-    """A guide for the eye, set apart from the data: only its slope means anything."""
-    curve = rows.groupby(x).value.mean()
-    if len(curve) > 1 and curve.iloc[0] > 0:
-        ends = curve.index.to_numpy(float)[[0, -1]]
-        guide = 0.6 * curve.iloc[0] * (ends / ends[0]) ** slope
-        ax.plot(ends, guide, ":", color="black", label=f"slope {slope:g}".replace("-", "−"))
-
-
-def finish(axes: Iterable[Axes], legends: Iterable[Axes] | None = None) -> None:
-    axes = list(axes)
-    for ax in axes:
-        log_values(ax)
-    for ax in axes if legends is None else legends:
-        ax.legend(
-            ncols=1 + len(ax.lines) // 7, framealpha=0.7, labelspacing=0.25, columnspacing=0.8
-        )
+def _wrapped(text: str, letters: int) -> str:
+    """Lines are not broken beside an equals sign."""
+    lines = (line.replace(" = ", "\xa0=\xa0") for line in text.split("\n"))
+    parts = (textwrap.fill(line, max(letters, 6), max_lines=6, placeholder="…") for line in lines)
+    return "\n".join(parts).replace("\xa0", " ")
 
 
 def save_all(folder: Path, drawings: Iterable[Drawing]) -> None:
     captions = {}
     for name, figure, caption in drawings:
-        figure.savefig(folder / f"{name}.png", dpi=170)
+        figure.savefig(folder / f"{name}.png", dpi=_DPI)
         figure.set_layout_engine("none")  # laid out already, and that is half the cost
-        figure.savefig(folder / f"{name}.pdf", dpi=170, metadata={"CreationDate": None})
+        figure.savefig(folder / f"{name}.pdf", dpi=_DPI, metadata={"CreationDate": None})
         captions[name] = caption
     (folder / "captions.json").write_text(json.dumps(captions))

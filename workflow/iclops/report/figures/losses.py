@@ -1,30 +1,33 @@
 """The loss histories of an experiment's fits."""
 
-import numpy as np
-from matplotlib.ticker import LogLocator
+from typing import Any
 
-from iclops.report.figures.canvas import COLOURS, Drawing, finish, panels
+import numpy as np
+
+from iclops.report.figures.canvas import Canvas, Drawing
+from iclops.report.figures.curves import COLOURS, name_of
+from iclops.report.figures.ticks import scale_values, tick_at_values
+from iclops.report.settings import Look
 
 _POINTS = 100
 
 
-def loss_figure(labels: list[str], histories: list[np.ndarray]) -> Drawing:
-    figure, axes = panels(size=(4.4, 3.4))
-    ax, points = axes[0, 0], list(dict.fromkeys(labels))
-    for index, (label, history) in enumerate(zip(labels, histories, strict=True)):
+def loss_figure(swept: list[dict[str, Any]], histories: list[np.ndarray], look: Look) -> Drawing:
+    canvas = Canvas(look, [1])
+    (block,) = canvas.blocks
+    (ax,) = block.axes
+    labels = [name_of(values, block.words) for values in swept]
+    points = list(dict.fromkeys(labels))
+    for label, history in zip(labels, histories, strict=True):
         # Bins that widen with the step show the first steps singly, and calm the later noise.
         starts = np.unique(np.geomspace(1, len(history), _POINTS, endpoint=False).astype(int)) - 1
         means = np.add.reduceat(history, starts) / np.diff([*starts, len(history)])
-        name = label if labels.index(label) == index and len(points) <= 8 else None
-        ax.plot(
-            starts + 1, means, color=COLOURS[points.index(label) % len(COLOURS)], lw=1, label=name
-        )
-    ax.set(xscale="log", xlabel="Step", ylabel="Training loss")
-    if max(map(len, histories)) < 100:
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    ax.xaxis.set_major_formatter(lambda value, _: f"{value:g}")
-    ax.tick_params(which="minor", labelbottom=False)
-    finish([ax], [])
-    if 1 < len(points) <= 8:
-        figure.legend(loc="outside lower center", frameon=False)
-    return Drawing("loss", figure, "The training loss of every fit, one line for each seed.")
+        colour = COLOURS[points.index(label) % len(COLOURS)]
+        (line,) = ax.plot(starts + 1, means, color=colour, lw=0.8)
+        if 1 < len(points) <= len(COLOURS):
+            block.legend.setdefault(label, line)
+    ax.set(xlabel="Step", ylabel=block.words.metric("training_loss"))
+    steps = max(map(len, histories))
+    tick_at_values(ax, [*(10**power for power in range(len(str(steps)))), steps])
+    scale_values([ax])
+    return canvas.drawing("loss", "The training loss of every fit, one line for each seed.")

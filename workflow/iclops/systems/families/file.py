@@ -33,6 +33,8 @@ class File(Systems):
             self.stack  # noqa: B018
         except IclopsError as error:
             refuse(("path", str(error)))
+        if not self.distinct_training_tasks():
+            refuse(("scored_on", "validation needs at least two matrices besides the test's"))
         return self
 
     @property
@@ -40,10 +42,19 @@ class File(Systems):
         return self.stack.shape[1]
 
     def distinct_training_tasks(self) -> int:
-        return max(1, len(self.stack) - max(1, round(self.test_share * len(self.stack))))
+        return len(self._split()[2])
 
     def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
-        order = stream(0, "split").permutation(len(self.stack))
-        held = len(order) - self.distinct_training_tasks()
-        chosen = order[:held][:count] if test else np.resize(rng.permutation(order[held:]), count)
-        return self.stack[chosen]
+        tested, _, training = self._split()
+        return self.stack[tested[:count] if test else np.resize(rng.permutation(training), count)]
+
+    def _scored_sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        tested, validation, _ = self._split()
+        return self.stack[(tested if self.scored_on == "test" else validation)[:count]]
+
+    def _split(self) -> list[np.ndarray]:
+        """The numbers of the test, validation and training matrices."""
+        total = len(self.stack)
+        tested = min(total - 1, max(1, round(self.test_share * total)))
+        validation = max(1, round((total - tested) / 5)) if self.scored_on == "validation" else 0
+        return np.split(stream(0, "split").permutation(total), [tested, tested + validation])

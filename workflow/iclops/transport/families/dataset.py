@@ -42,8 +42,6 @@ class Classes(Targets):
     """How images and point clouds are encoded."""
     held_out: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
     """Classes, by name or number, that nothing trains on. Scored as the shift `held_out`."""
-    scored_on: Literal["test", "validation"] = "test"
-    """`validation` scores on a fifth of the training split, for choosing settings."""
 
     @model_validator(mode="after")
     def _names_data(self) -> Self:

@@ -3,7 +3,7 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import model_validator
 
-from iclops.common.settings import Range, refuse
+from iclops.common.settings import Count, Range, refuse
 from iclops.common.weights import Arrays
 from iclops.transport.family import TransportFamily
 
@@ -19,16 +19,32 @@ class Gaussian(TransportFamily):
     """Each variance: a number or `{low, high}`."""
     isotropic: bool = False
     """Draw one variance for all coordinates."""
+    intrinsic_dim: Count | None = None
+    """How many numbers vary between tasks: the first means, and then the first variances. The
+    others stay in the middle of their ranges. By default all vary."""
 
     @model_validator(mode="after")
     def _not_singular(self) -> Self:
         if self.variance.low <= 0:
             refuse(("variance", "must be positive, or the covariance is singular"))
+        if (self.intrinsic_dim or 0) > (free := sum(self.free_counts)):
+            refuse(("intrinsic_dim", f"these ranges let only {free} numbers vary"))
         return self
+
+    @property
+    def free_counts(self) -> tuple[int, int]:
+        """How many means and how many variances the ranges allow to vary."""
+        means = self.dim if self.mean.low < self.mean.high else 0
+        variances = 1 if self.isotropic else self.dim
+        return means, variances if self.variance.low < self.variance.high else 0
 
     def draw(self, rng: np.random.Generator) -> Arrays:
         mean = rng.uniform(self.mean.low, self.mean.high, self.dim)
         variance = rng.uniform(self.variance.low, self.variance.high, self.dim)
+        if self.intrinsic_dim:
+            means = min(self.intrinsic_dim, self.free_counts[0])
+            mean[means:] = (self.mean.low + self.mean.high) / 2
+            variance[self.intrinsic_dim - means :] = (self.variance.low + self.variance.high) / 2
         return {"mean": mean, "variance": np.where(self.isotropic, variance[0], variance)}
 
     def push(self, task: Arrays, noise: np.ndarray) -> np.ndarray:

@@ -4,17 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from iclops.common.weights import Arrays
-from iclops.report.figures.canvas import (
-    Drawing,
-    Results,
-    curves,
-    finish,
-    panels,
-    point_names,
-    reference_slope,
-)
-from iclops.report.figures.comparisons import MOST_PANELS, methods_figure, sweep_figure
+from iclops.pipeline.kinds.systems.pictures import solution_figure, weights_figure
+from iclops.report.figures.canvas import Canvas, Drawing, Results
+from iclops.report.figures.comparisons import methods_figure, sweep_figure
+from iclops.report.figures.curves import curves, guide, names_by, rate, some_of
+from iclops.report.figures.ticks import scale_values
 from iclops.report.selection import select
 
 _RATES = {
@@ -27,72 +21,108 @@ _RATES = {
 
 def draw(name: str, results: Results) -> Drawing:
     """Draw one of the figures that `plan.figure_names` lists."""
-    match name:
-        case "rates":
-            return _rates(results)
-        case "shifts":
-            return _shifts(results)
-        case "reference":
-            return _reference(results)
-        case "solution":
-            return _solution(results.example)
-        case "methods":
-            remark = "Least squares is exact on a noiseless prompt of at least d pairs."
-            return methods_figure(results, ["relative_error"], ["none"], remark)
-    return sweep_figure(name, results, "relative_error")
+    if name == "methods":
+        remark = "Least squares is exact on a noiseless prompt of at least d pairs."
+        return methods_figure(results, ["relative_error"], ["none"], remark)
+    own = {
+        "rates": _rates,
+        "floors": _floors,
+        "shifts": _shifts,
+        "covariance": _covariance,
+        "reference": _reference,
+        "solution": solution_figure,
+        "weights": weights_figure,
+    }
+    return own[name](results) if name in own else sweep_figure(name, results, "relative_error")
 
 
 def _rates(results: Results) -> Drawing:
     metrics = [metric for metric, (sweep, *_) in _RATES.items() if sweep in results.sweeps]
-    figure, axes = panels(1, len(metrics))
-    for ax, metric in zip(axes[0], metrics, strict=True):
-        _, x, slope = _RATES[metric]
+    canvas = Canvas(results.look, [len(metrics)])
+    (block,) = canvas.blocks
+    caption = "The relative squared error's rates, in domain, beside the theory's."
+    for ax, metric in zip(block.axes, metrics, strict=True):
+        _, x, theory = _RATES[metric]
         rows = select(results.metrics, metric)
         if x == "test_prompt_length":
             rows = rows[rows.train_prompt_length.isin(np.unique(rows.train_prompt_length)[-3:])]
-        names = point_names(rows, [column for column in results.sweeps if column != x])
-        curves(ax, rows, x, names.replace("", "transformer"))
-        reference_slope(ax, rows, x, slope)
-    finish(axes[0])
+            caption += " The rate in m is measured on sampled prompts, for the three greatest n."
+        rate(block, ax, rows, x, [column for column in results.sweeps if column != x], theory)
+        scale_values([ax])
+    return canvas.drawing("rates", caption)
+
+
+def _floors(results: Results) -> Drawing:
+    canvas = Canvas(results.look, [2])
+    (block,) = canvas.blocks
+    shifts, left_out = some_of(list(results.metrics["shift"].unique()), 8, "shifts")
+    lines = ["shift", *(column for column in results.sweeps if column != "train_prompt_length")]
+    table = results.metrics[results.metrics["shift"].isin(shifts)]
+    for ax, metric in zip(block.axes, ("floor_mse", "worst_floor_mse"), strict=True):
+        rate(block, ax, select(table, metric, shift="*"), "train_prompt_length", lines, None)
+    scale_values(block.axes)
     caption = (
-        "Rates of the relative squared error, beside the theory's slopes. The floor and the excess "
-        "come from the exact risk; the rate in m is measured on sampled prompts."
+        "The error that no test prompt removes, against the training length: over all test tasks, "
+        "and for the worst of them."
     )
-    return Drawing("rates", figure, caption)
+    return canvas.drawing("floors", caption + left_out)
+
+
+def _covariance(results: Results) -> Drawing:
+    canvas = Canvas(results.look, [1])
+    (block,) = canvas.blocks
+    table, keys = results.metrics, ["seed", "shift", "test_prompt_length", *results.sweeps]
+    distances = select(table, "covariance_distance", shift="*")
+    distances = distances[keys].assign(covariance_distance=distances.value)
+    is_swept = table.filter(regex="^shift_covariates_").notna().any(axis=1)
+    rows = select(table[is_swept], "floor_mse", shift="*").merge(distances, on=keys)
+    rows = rows.assign(shift=rows["shift"].str.rpartition(" (")[0])
+    lines = [*["shift"] * (rows["shift"].nunique() > 1), *results.sweeps]
+    rate(
+        block, block.axes[0], rows[rows.covariance_distance > 0], "covariance_distance", lines, None
+    )
+    scale_values(block.axes)
+    caption = (
+        "The error that no test prompt removes, against the operator norm of the change in the "
+        "covariates' covariance."
+    )
+    return canvas.drawing("covariance", caption)
 
 
 def _shifts(results: Results) -> Drawing:
+    words, methods = results.words, results.look.methods
     table = select(results.metrics, "relative_error", method=("transformer", "oracle"), shift="*")
-    points = point_names(table, results.sweeps)
-    chosen = list(points.unique())[-MOST_PANELS:]
-    solvers = {
-        point or "trained": (points == point) & (table.method == "transformer") for point in chosen
-    }
-    solvers["oracle"] = (points == chosen[-1]) & (table.method == "oracle")
+    points = names_by(table, results.sweeps, words)
+    chosen, left_out = some_of(list(points.unique()), 8, "sweep points")
+    trained = words.value("method", "transformer")
+    solvers = {p or trained: (points == p) & (table.method == "transformer") for p in chosen}
+    if "oracle" in methods or not methods:  # it depends on the problem, and on no training
+        posed = [c for c in results.sweeps if c.startswith(("tasks", "covariates"))]
+        problems = names_by(table, posed, words)
+        for point in chosen:
+            parts = words.value("method", "oracle"), problems[points == point].iloc[0]
+            solvers[", ".join(filter(None, parts))] = (points == point) & (table.method == "oracle")
     subject_of = {name: _subject(changes) for name, changes in results.shifts.items()}
     subjects = list(dict.fromkeys(subject_of.values()))
-    figure, axes = panels(len(subjects), len(solvers), (3.4, 2.8), sharey="row")
-    for row, subject in zip(axes, subjects, strict=True):
-        shifts = ["none", *(name for name, changed in subject_of.items() if changed == subject)]
-        for ax, (solver, mask) in zip(row, solvers.items(), strict=True):
-            rows = table[mask & table["shift"].isin(shifts)]
-            curves(ax, rows, "test_prompt_length", rows["shift"].replace("none", "in domain"))
-            ax.set_title(f"{solver}\nshift in the {subject}")
-            if ax is not row[0]:
-                ax.set_ylabel("")
-        reference_slope(row[-1], rows[rows["shift"] == "none"], "test_prompt_length", -0.5)
-    finish(axes.ravel(), [])
-    for ax in axes[:, -1]:
-        ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
-    caption = (
-        "Out-of-domain error of the trained model, and of the oracle (P = I, Q = the inverse "
-        "training covariance). A curve that levels off has an error that no prompt removes."
+    canvas = Canvas(
+        results.look, [len(solvers)] * len(subjects), aspect=0.62 if len(solvers) == 2 else 0.85
     )
-    return Drawing("shifts", figure, caption)
+    for block, subject in zip(canvas.blocks, subjects, strict=True):
+        shifts = ["none", *(name for name, changed in subject_of.items() if changed == subject)]
+        for ax, (solver, mask) in zip(block.axes, solvers.items(), strict=True):
+            rows = table[mask & table["shift"].isin(shifts)]
+            curves(block, ax, rows, "test_prompt_length", ["shift"])
+            guide(block, ax, rows[rows["shift"] == "none"], "test_prompt_length", -0.5, "Slope −½")
+            ax.set_title(f"{solver}: shift in the {subject}" if subjects[1:] else solver)
+        scale_values(block.axes)
+    caption = (
+        "The error out of domain. A curve that levels off has an error that no prompt removes."
+    )
+    return canvas.drawing("shifts", caption + left_out)
 
 
 def _subject(changes: dict[str, Any]) -> str:
-    """What a shift changes, in words. Each such thing gets a row of panels."""
+    """What a shift changes, in words. Each such thing gets a block of panels."""
     parts = [key for key in changes["tasks"] if key in ("diffusion", "potential", "space")]
     if changes["tasks"] and not parts:
         parts.append("tasks")
@@ -102,45 +132,23 @@ def _subject(changes: dict[str, Any]) -> str:
 
 
 def _reference(results: Results) -> Drawing:
-    figure, axes = panels(1, 2, (4.2, 3.4), sharey=True)
+    canvas = Canvas(results.look, [2])
+    (block,) = canvas.blocks
+    x = "tasks_space_dim"
+    lines = ["test_prompt_length", *(column for column in results.sweeps if column != x)]
     exact = select(results.metrics, "discretisation_mse", method="least_squares")
-    for ax, method in zip(axes[0], ("transformer", "oracle"), strict=True):
-        curves(
-            ax, exact, "tasks_space_dim", exact.method, color="black", label="discretisation alone"
-        )
+    for ax, method in zip(block.axes, ("transformer", "oracle"), strict=True):
+        rate(block, ax, exact, x, [], -2, color="black", label="Discretisation alone")
+        fit = ax.get_title().replace("Fitted", "Discretisation's fitted")
         rows = select(results.metrics, "reference_mse", method=method)
-        curves(ax, rows, "tasks_space_dim", "m = " + rows.test_prompt_length.astype(str))
-        means = rows.groupby(["test_prompt_length", "tasks_space_dim"]).value.mean().unstack()
-        ax.plot(means.idxmin(axis=1), means.min(axis=1), "ko", ms=9, mfc="none", label="best d")
-        reference_slope(ax, exact, "tasks_space_dim", -2)
-        ax.set_title(method)
-    finish(axes[0], axes[0, :1])
+        curves(block, ax, rows, x, lines)
+        means = rows.groupby([names_by(rows, lines, block.words), x]).value.mean().unstack()
+        circles = ax.plot(means.idxmin(axis=1), means.min(axis=1), "ko", ms=8, mfc="none")
+        (block.legend["Best d"],) = circles
+        ax.set_title(f"{block.words.value('method', method)}\n{fit}")
+    scale_values(block.axes)
     caption = (
-        "Error against a fine reference solution: the discretisation term falls with d, the "
-        "statistical term grows with d and falls with m, and the circles mark the best d."
+        "The relative squared error in H¹ against a fine reference solution. Its discretisation "
+        "term falls with d, and its statistical term grows with d and falls with m."
     )
-    return Drawing("reference", figure, caption)
-
-
-def _solution(example: Arrays) -> Drawing:
-    fields = {name: example[name] for name in ("source", "truth", "prediction")}
-    fields["error"] = fields["prediction"] - fields["truth"]
-    nodes = example["nodes"]
-    figure, axes = panels(1, 4, (2.9, 2.3))
-    for ax, (name, values) in zip(axes[0], fields.items(), strict=True):
-        limit = np.abs(fields["truth"] if name == "prediction" else values).max()
-        if nodes.shape[1] == 1:
-            ax.plot(nodes[:, 0], values)
-            ax.set(ylabel="f" if name == "source" else "u")
-            ax.ticklabel_format(axis="y", scilimits=(-2, 3))
-        else:
-            style = {"cmap": "RdBu_r", "vmin": -limit, "vmax": limit, "rasterized": True}
-            image = ax.tripcolor(
-                *nodes.T, values, triangles=example["cells"], shading="gouraud", **style
-            )
-            figure.colorbar(image, format="%.2g")
-            ax.set(aspect="equal", ylabel="y")
-            ax.grid(False)
-        ax.set(title=name, xlabel="x")
-    caption = "The first test task, solved by the first model from the longest prompt."
-    return Drawing("solution", figure, caption)
+    return canvas.drawing("reference", caption)

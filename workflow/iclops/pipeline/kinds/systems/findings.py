@@ -35,7 +35,7 @@ def write_extra_files(evaluation: Path, out: Path) -> None:
 
 
 FINDINGS = Findings(
-    by_length=("relative_error", "relative_mse"),
+    by_length=("relative_error", "relative_mse", "worst_mse"),
     about_training=(
         "distinct_tasks",
         "centraliser_dimension",

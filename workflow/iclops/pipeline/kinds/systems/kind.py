@@ -1,14 +1,14 @@
 """`kind: systems`, in which a model solves Ay = x from a prompt of pairs (x, y)."""
 
 from iclops.pipeline.kinds.kind import Kind
-from iclops.pipeline.kinds.systems import plan, schema
+from iclops.pipeline.kinds.systems import plan, schema, words
 
 SYSTEMS = Kind(
-    paper="linear-systems",
     metrics=(
         "relative_mse", "relative_error", "floor_mse", "sampled_mse", "prompt_mse", "excess_mse",
         "discretisation_mse", "reference_mse", "centraliser_dimension", "diversity_gap",
-        "diversity_gap_bound", "block_ratio_p", "block_ratio_q", "distinct_tasks",
+        "diversity_gap_bound", "block_ratio_p", "block_ratio_q", "distinct_tasks", "worst_mse",
+        "worst_floor_mse", "covariance_distance",
     ),
     point=schema.SystemsPoint,
     problem=schema.SystemsProblem,
@@ -17,5 +17,9 @@ SYSTEMS = Kind(
     train=plan.train,
     evaluate=plan.evaluate,
     figure_names=plan.figure_names,
+    filled=schema.filled,
+    describe=words.describe,
+    templates=words.TEMPLATES,
+    terms=words.TERMS,
     extra_files=plan.extra_files,
 )  # fmt: skip

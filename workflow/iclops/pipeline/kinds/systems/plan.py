@@ -49,7 +49,7 @@ def _tasks(families: list[Any], count: int, seed: int, test: bool) -> Step:
     draws = Step(
         "generate",
         f"{_STEPS}.generate_fields",
-        {"fields": fields, "axes": space.axes, **common},
+        {"fields": fields, "axes": space.axes, "scored_on": families[0].scored_on, **common},
         needs=needs(_BYTES_A_DRAW * count * numbers, 30 * count * numbers),
     )
     # Eigenfunctions are dense at six quadrature points a node.
@@ -70,6 +70,10 @@ def _tasks(families: list[Any], count: int, seed: int, test: bool) -> Step:
 
 def train(study: Study, point: Point, seed: int) -> Step:
     settings: SystemsPoint = point.settings
+    if not isinstance(settings.tasks, File):
+        # Only a file's validation tasks come out of its training tasks.
+        same = settings.tasks.model_copy(update={"scored_on": "test"})
+        settings = settings.model_copy(update={"tasks": same})
     size, train = settings.tasks.size, settings.train
     entries = train.tasks * size**2
     unused = _unused([settings.tasks])
@@ -150,11 +154,19 @@ def figure_names(experiment: Experiment) -> list[str]:
     names = ["rates"] if rates else []
     if experiment.test.shifts:
         names.append("shifts")
+        if "train_prompt_length" in rates:
+            names.append("floors")
+    moved = [c for c in experiment.numeric_shift_sweeps if c.startswith("shift_covariates_")]
+    if exact and set(moved) - {"shift_covariates_label_noise"}:
+        names.append("covariance")
     if exact and experiment.test.reference_refinements and "tasks_space_dim" in experiment.sweeps:
         names.append("reference")
     else:
         names += [sweep_figure_name(c) for c in experiment.numeric_sweeps if c not in rates]
+    names += [sweep_figure_name(column) for column in experiment.numeric_shift_sweeps]
     names.append("methods")
+    if exact:
+        names.append("weights")
     if isinstance(experiment.points[0].settings.tasks, Elliptic):
         names.append("solution")
     return names

@@ -70,6 +70,14 @@ class SystemsPoint(SystemsProblem):
         return model.training_defaults(given) | given
 
 
+def filled(point: SystemsProblem, test: SystemsTest) -> dict[str, Any]:
+    sections = point.model_dump(mode="json") | {"test": test.model_dump(mode="json")}
+    if isinstance(point.tasks, Elliptic):
+        space = point.tasks.space
+        sections["tasks"]["space"] |= {"dim": space.size, "refine": space.refinements}
+    return sections
+
+
 def shifted_problem(point: SystemsPoint, shift: Shift) -> SystemsProblem:
     changes = shift.model_dump(exclude_defaults=True)
     if "rho" in shift.covariates and point.covariates.family == "white":
@@ -91,10 +99,9 @@ def _mismatch(trained: Systems, tested: Systems) -> str | None:
         return None if trained.space.mesh == tested.space.mesh else "a shift must keep the mesh"
     if isinstance(trained, Elliptic) or isinstance(tested, Elliptic):
         return "a shift cannot pass between matrices and a PDE"
-    if (
-        isinstance(trained, File)
-        and isinstance(tested, File)
-        and tested.test_share > trained.test_share
-    ):
-        return "a larger test_share would test on training matrices"
+    if isinstance(trained, File) and isinstance(tested, File):
+        if tested.test_share > trained.test_share:
+            return "a larger test_share would test on training matrices"
+        if tested.test_share != trained.test_share and trained.scored_on == "validation":
+            return "another test_share would validate on test matrices"
     return None

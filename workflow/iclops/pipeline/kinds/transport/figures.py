@@ -3,21 +3,16 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 from scipy.stats import gaussian_kde
 
-from iclops.report.claims import scaling_fit
-from iclops.report.figures.canvas import (
-    COLOURS,
-    Drawing,
-    Results,
-    curves,
-    finish,
-    panels,
-    point_names,
-    reference_slope,
-)
-from iclops.report.figures.comparisons import MOST_PANELS, methods_figure, sweep_figure
+from iclops.report.figures.canvas import Canvas, Drawing, Results
+from iclops.report.figures.comparisons import methods_figure, sweep_figure
+from iclops.report.figures.curves import COLOURS, curves, name_of, names_by, rate
+from iclops.report.figures.ticks import scale_values
+from iclops.report.numbers import number
 from iclops.report.selection import select
+from iclops.report.statistics import scaling_fit
 
 _LANDMARKS = 12
 _CLOUDS = 4
@@ -29,57 +24,80 @@ def draw(name: str, results: Results) -> Drawing:
     match name:
         case "scaling":
             return _scaling(results)
+        case "gap":
+            return _gap(results)
         case "samples":
             return _samples(results)
         case "maps":
             return _maps(results)
         case "methods":
             metrics = [m for m in ("l2_uvp", "mmd2", "c2st", "class_fidelity") if m in present]
-            shifts = list(results.metrics["shift"].unique())[:MOST_PANELS]
-            remark = (
-                "The floor is the score of real samples. A two-sample accuracy of 0.5 is ideal."
-            )
+            shifts = list(results.metrics["shift"].unique())
+            remark = "A two-sample accuracy of 0.5 is ideal, and an MMD² of 0."
             return methods_figure(results, metrics, shifts, remark)
     return sweep_figure(name, results, "l2_uvp" if "l2_uvp" in present else "mmd2")
 
 
 def _scaling(results: Results) -> Drawing:
-    table = results.metrics
+    table, x = results.metrics, "train_prompt_length"
     longest = table.test_prompt_length.max()
-    figure, axes = panels(2, 2, (3.9, 2.9))
-    for (top, bottom), metric in zip(axes.T, ("excess_loss", "map_error"), strict=True):
+    others = [column for column in results.sweeps if column != x]
+    canvas = Canvas(results.look, [2, 2], aspect=0.62)
+    above, below = canvas.blocks
+    for top, bottom, metric in zip(
+        above.axes, below.axes, ("excess_loss", "map_error"), strict=True
+    ):
         rows = select(table, metric, test_prompt_length=longest)
-        curves(top, rows, "train_prompt_length", rows.method)
-        means = rows.groupby("train_prompt_length").value.mean()
-        if len(means) > 3:
-            fitted, r2 = scaling_fit(means.index.to_numpy(float), means.to_numpy())
-            top.plot(
-                means.index, fitted, ":", color="black", label=f"a/√n + b/n + c, R² = {r2:.2f}"
-            )
-        top.legend()
-        rows = select(table, metric)
-        curves(bottom, rows, "test_prompt_length", point_names(rows, results.sweeps))
-        reference_slope(bottom, rows, "test_prompt_length", -1)
-    finish(axes[1])
+        curves(above, top, rows, x, others)
+        fits = []
+        for _, part in rows.groupby(names_by(rows, others, above.words), sort=False):
+            if len(means := part.groupby(x).value.mean()) > 3:
+                fitted, r2 = scaling_fit(means.index.to_numpy(float), means.to_numpy())
+                (above.legend["a/√n + b/n + c"],) = top.plot(means.index, fitted, "k:", lw=1)
+                fits.append(f"{r2:.2f}")
+        top.set_title(f"m = {longest:,}" + (f"; R² of the mean {', '.join(fits)}" if fits else ""))
+        rate(below, bottom, select(table, metric), "test_prompt_length", results.sweeps, -1)
+        for ax in (top, bottom):
+            scale_values([ax])
     caption = (
-        f"Above: against the training length, on test prompts of {longest}, with the paper's law "
-        "fitted to the mean over seeds. Below: against the test length."
+        "Above: against the training length, with the law a/√n + b/n + c fitted to the mean over "
+        "seeds. Below: against the test length."
     )
-    return Drawing("scaling", figure, caption)
+    return canvas.drawing("scaling", caption)
+
+
+def _gap(results: Results) -> Drawing:
+    canvas = Canvas(results.look, [1])
+    (block,) = canvas.blocks
+    longest = results.metrics.test_prompt_length.max()
+    rows = select(results.metrics, "generalisation_gap", test_prompt_length=longest)
+    lines = [column for column in results.sweeps if column != "train_tasks"]
+    rate(block, block.axes[0], rows, "train_tasks", lines, None)
+    scale_values(block.axes)
+    caption = f"The gap in MMD² between new tasks and training tasks, on prompts of {longest:,}."
+    return canvas.drawing("gap", caption)
+
+
+def _whose(results: Results) -> str:
+    point = name_of(results.models[0][0], results.words)
+    return f"The model is the first seed's{f', at {point}' if point else ''}."
 
 
 def _maps(results: Results) -> Drawing:
-    example, count = results.example, len(results.titles)
-    columns = min(count, 4)
-    figure, axes = panels(-(-count // columns), columns, (2.7, 2.9), sharex=True, sharey=True)
-    for index, (ax, title) in enumerate(zip(axes.ravel(), results.titles, strict=False)):
+    example = results.example
+    canvas = Canvas(results.look, [len(results.titles)], aspect=1.0, narrowest=1.5)
+    (block,) = canvas.blocks
+    for index, (ax, title) in enumerate(zip(block.axes, results.titles, strict=True)):
+        if index:
+            ax.sharex(block.axes[0])
+            ax.sharey(block.axes[0])
         query, generated, reference = (
             example[k][index] for k in ("query", "generated", "reference")
         )
         if query.shape[1] == 1:
             for points, colour in ((reference, COLOURS[3]), (generated, COLOURS[0])):
                 ax.hist(points, 30, density=True, histtype="step", color=colour)
-            ax.set(xlabel=(results.columns or ["x"])[0], ylabel="density")
+            ax.set(xlabel=(results.columns or ["x"])[0], ylabel="Density")
         else:
             _contours(ax, reference, COLOURS[3], "dashed")
             _contours(ax, generated, COLOURS[0], "solid")
@@ -87,17 +105,17 @@ def _maps(results: Results) -> Drawing:
             ax.plot(paths[..., 0], paths[..., 1], "k-o", lw=0.7, ms=2.5, markevery=[1])
             first, second, *_ = results.columns or ("x₁", "x₂")
             ax.set(xlabel=first, ylabel=second)
-        ax.set_title(f"test task {index + 1}" if title == "all" else title)
-        ax.label_outer()
-    for ax in axes.ravel()[count:]:
-        ax.set_axis_off()
-    keys = [Line2D([], [], color=COLOURS[0]), Line2D([], [], color=COLOURS[3], linestyle="--")]
-    figure.legend(keys, ["generated", "target"], loc="outside lower center", ncols=2, frameon=False)
+        ax.set_title(f"Test task {index + 1}" if title == "all" else title)
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set_major_locator(MaxNLocator(3))
+            axis.set_major_formatter(lambda value, _: number(value, 9))
+    block.legend["Generated"] = Line2D([], [], color=COLOURS[0])
+    block.legend["Target"] = Line2D([], [], color=COLOURS[3], linestyle="--")
     caption = (
         "Densities of generated and target samples, from the longest prompt. Black segments join "
         "source points to their images (dots). Beyond two dimensions, the first two are shown."
     )
-    return Drawing("maps", figure, caption)
+    return canvas.drawing("maps", f"{caption} {_whose(results)}")
 
 
 def _contours(ax: Axes, points: np.ndarray, colour: tuple[float, ...], style: str) -> None:
@@ -121,17 +139,16 @@ def _samples(results: Results) -> Drawing:
     else:
         decoded = results.example["images"]
     count, height = decoded.shape[:2]
-    cell = 1.15 if clouds else 0.72
-    figure, axes = panels(1, count, (cell + 0.08, cell * height + 0.45))
-    for ax, title, samples in zip(axes[0], results.titles, decoded, strict=True):
+    canvas = Canvas(results.look, [count], aspect=height, narrowest=0.6)
+    for ax, title, samples in zip(canvas.blocks[0].axes, results.titles, decoded, strict=True):
         (_cloud_column if clouds else _image_column)(ax, samples, decoded.min(), decoded.max())
-        ax.set_title(title.replace(" (held out)", "\n(held out)"), fontsize=8)
+        ax.set_title(title.replace(" (held out)", "\n(unseen)").replace("_", " "))
         ax.set_axis_off()
     caption = (
         "Each column is one prompted class. Above the line is a sample of the prompt, after the "
         "autoencoder. Below it are the first samples that the model generated, not picked."
     )
-    return Drawing("samples", figure, caption)
+    return canvas.drawing("samples", f"{caption} {_whose(results)}")
 
 
 def _image_column(ax: Axes, images: np.ndarray, low: float, high: float) -> None:

@@ -17,7 +17,7 @@ def warnings(metrics: pd.DataFrame) -> list[str]:
 FINDINGS = Findings(
     by_length=(
         "l2_uvp", "mmd2", "mmd2_pooled", "c2st", "class_fidelity", "novelty", "transport_cost",
-        "seconds",
+        "generalisation_gap", "seconds",
     ),
     by_class=("mmd2_pooled",),
     warnings=warnings,

@@ -164,8 +164,9 @@ def train(study: Study, point: Point, seed: int) -> Step:
         inputs = _data(study, tasks)
     else:
         count, size = train.tasks, 20.0 * train.tasks * train.pool_size * dim
-        # The targets depend on neither of these.
-        family = tasks.model_copy(update={"source": "gaussian", "scale_columns": True})
+        # The targets depend on none of these.
+        usual = {"source": "gaussian", "scale_columns": True, "scored_on": "test"}
+        family = tasks.model_copy(update=usual)
         drawn = {"family": family, "count": count, "size": train.pool_size, "seed": seed}
         inputs = {
             "tasks": Step(
@@ -200,7 +201,7 @@ def train(study: Study, point: Point, seed: int) -> Step:
 def evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: int) -> Step:
     test, tasks = experiment.test, point.settings.tasks
     classes = isinstance(tasks, Classes)
-    count = test.tasks or (4 if classes else 200)
+    count = test.count(tasks)
     baselines = [
         *(name for name in TRANSPORT_BASELINES if name not in test.without),
         *test.baselines,
@@ -212,6 +213,7 @@ def evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: 
         "count": count,
         "baselines": list(dict.fromkeys(baselines)),
         "timing": test.timing,
+        "gap": "train_tasks" in experiment.sweeps,
         "seed": seed,
     }
     longest = max(test.prompt_length)
@@ -240,11 +242,13 @@ def figure_names(experiment: Experiment) -> list[str]:
         and each.tasks.map_is_known
         for each in settings
     )
+    shifts = [sweep_figure_name(column) for column in experiment.numeric_shift_sweeps]
+    gap = ["gap"] if "train_tasks" in experiment.numeric_sweeps else []
     if has_excess_loss and "train_prompt_length" in experiment.sweeps:
-        return ["scaling", "methods"]
+        return ["scaling", *gap, *shifts, "methods"]
     decodes = isinstance(settings[0].tasks, Classes) and settings[0].tasks.code_size is not None
     sweeps = [sweep_figure_name(column) for column in experiment.numeric_sweeps]
-    return ["samples" if decodes else "maps", *sweeps, "methods"]
+    return ["samples" if decodes else "maps", *gap, *sweeps, *shifts, "methods"]
 
 
 def _check_files(tasks: Any) -> None:

@@ -1,6 +1,6 @@
 """The config keys of a transport experiment, and the shifts that it allows."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, ValidationInfo, field_validator, model_validator
 
@@ -16,8 +16,16 @@ from iclops.pipeline.config.schema import (
     own_baseline,
 )
 from iclops.pipeline.config.sweeps import shifted
-from iclops.transport.family import AnyTargets, TransportFamily
-from iclops.transport.model import MAX_TRANSPORT_PROMPT, AnyTransportModel, TransportTraining
+from iclops.transport.families.dataset import Classes
+from iclops.transport.families.gaussian import Gaussian
+from iclops.transport.family import AnyTargets, Targets, TransportFamily
+from iclops.transport.model import (
+    MAX_TRANSPORT_PROMPT,
+    AnyTransportModel,
+    TransportTraining,
+    derived_penalty,
+)
+from iclops.transport.models.cross_attention import CrossAttention
 
 TRANSPORT_BASELINES = ("gaussian_plugin", "entropic", "resample", "no_prompt", "floor")
 
@@ -58,6 +66,9 @@ class TransportTest(Settings):
             refuse(("prompt_length", f"at most {MAX_TRANSPORT_PROMPT} for transport"))
         return self
 
+    def count(self, family: Targets) -> int:
+        return self.tasks or (200 if isinstance(family, TransportFamily) else 4)
+
 
 class TransportProblem(Settings):
     tasks: AnyTargets
@@ -83,6 +94,28 @@ class TransportPoint(TransportProblem):
         if str(settings.get("loss")).lower() == "quadratic" and not linear:
             refuse(("loss", "the quadratic loss suits the architecture linear_attention only"))
         return settings
+
+
+def filled(point: TransportProblem, test: TransportTest) -> dict[str, Any]:
+    tasks = point.tasks
+    sections = point.model_dump(mode="json")
+    sections["test"] = test.model_dump(mode="json") | {"tasks": test.count(tasks)}
+    dim = tasks.dim if isinstance(tasks, TransportFamily) else None
+    if isinstance(tasks, Classes) and (dim := tasks.code_size):
+        sections["tasks"] |= {
+            "latent_dim": dim,
+            "autoencoder": tasks.pretraining.model_dump(mode="json"),
+        }
+    if isinstance(tasks, Gaussian):
+        sections["tasks"]["intrinsic_dim"] = tasks.intrinsic_dim or sum(tasks.free_counts)
+    if isinstance(point, TransportPoint) and dim:  # a table tells its width only once it is read
+        sections["train"]["penalty"] = point.train.penalty or derived_penalty(dim)
+        if isinstance(point.model, CrossAttention):
+            sections["model"]["width"] = point.model.hidden_width(dim)
+    if isinstance(point, TransportPoint) and point.train.epochs:
+        steps = point.train.step_count(point.train.tasks)
+        sections["train"]["steps"] = steps if isinstance(tasks, TransportFamily) else None
+    return sections
 
 
 def shifted_problem(point: TransportPoint, shift: Shift) -> TransportProblem:

@@ -34,6 +34,7 @@ from iclops.training.settings import training_count
 log = logging.getLogger(__name__)
 
 _RIDGE_TASKS = 256
+_STAGES = {"transformer": "weights", "untrained": "start"}
 
 
 def run(
@@ -52,7 +53,7 @@ def run(
     methods = [
         Method(name, model.predictor(stage), index)
         for index, model in enumerate(models)
-        for name, stage in (("transformer", "weights"), ("untrained", "start"))
+        for name, stage in _STAGES.items()
     ]
     methods += [
         Method("oracle", OneLayer.oracle(whitening)),
@@ -74,7 +75,10 @@ def run(
         if law.noise:
             tuning = np.linalg.inv(training_matrices.astype(np.float64))
             ridge = [Method("ridge", baselines.tuned_ridge(tuning, law, seed))]
-        scores += [(shift, s) for s in evaluate(methods + ridge, operators, law, lengths, seed)]
+        found = list(evaluate(methods + ridge, operators, law, lengths, seed, tasks.scored_on))
+        if any(other != covariates for _, _, other in shifts):
+            found.append(_covariance_distance(Whitening.of(tasks, shifts[0][2]), law))
+        scores += [(shift, score) for score in found]
 
     operators = read_array(job.inputs["tasks"], "operators.0")
     distinct = tasks.distinct_training_tasks()
@@ -98,6 +102,12 @@ def run(
     write_scores(job.out, scores + [("none", score) for score in found], tasks.norm)
 
 
+def _covariance_distance(trained: Whitening, tested: Whitening) -> Score:
+    difference = trained.root @ trained.root.T - tested.root @ tested.root.T
+    distance = float(np.abs(np.linalg.eigvalsh(difference)).max())
+    return Score("transformer", "covariance_distance", None, Estimate(distance, 0.0))
+
+
 def _about_training(
     models: list[TrainedSolver], matrices: np.ndarray, distinct: int | None
 ) -> Iterator[Score]:
@@ -115,11 +125,12 @@ def _about_training(
         count = model.description["train_tasks"]
         if share := model.description["train"].get("validation"):
             count = training_count(min(count, distinct or count), share)
-        facts = certificate(min(diversity.MATRICES, count))
-        if diagnostics := getattr(getattr(model.predictor(), "network", None), "diagnostics", None):
-            facts = facts | diagnostics()
-        for metric, value in facts.items():
-            yield Score("transformer", metric, None, Estimate(float(value), 0.0), model=index)
+        facts = {"transformer": certificate(min(diversity.MATRICES, count)), "untrained": {}}
+        for name, stage in _STAGES.items():
+            network = getattr(model.predictor(stage), "network", None)
+            diagnostics: dict[str, float] = getattr(network, "diagnostics", dict)()
+            for metric, value in (facts[name] | diagnostics).items():
+                yield Score(name, metric, None, Estimate(float(value), 0.0), model=index)
 
 
 def _excess(
@@ -127,8 +138,8 @@ def _excess(
 ) -> Iterator[Score]:
     whitening = models[0].whitening
     best = cache(lambda length: population_minimiser(operators, whitening, length))
-    for model, method in zip(models, methods[::2], strict=False):
-        lengths = model.description["train"]["prompt_length"]["mix"]
-        if isinstance(method.predict, OneLayer):
+    for method in methods:
+        if method.model is not None and isinstance(method.predict, OneLayer):
+            lengths = models[method.model].description["train"]["prompt_length"]["mix"]
             length = round(harmonic_mean(lengths))  # the risk is affine in 1/n
             yield excess_score(method, best(length), operators, whitening, length)

@@ -8,9 +8,15 @@ from iclops.pipeline.steps.job import Job
 
 
 def run(
-    job: Job, fields: list[tuple[AnyField, AnyField]], axes: int, count: int, seed: int, test: bool
+    job: Job,
+    fields: list[tuple[AnyField, AnyField]],
+    axes: int,
+    count: int,
+    seed: int,
+    test: bool,
+    scored_on: str,
 ) -> None:
     for index, (diffusion, potential) in enumerate(fields):
-        rng = stream(seed, "test tasks" if test else "tasks")
+        rng = stream(seed, f"{scored_on} tasks" if test else "tasks")
         draws = draw_fields(diffusion, potential, axes, rng, count)
         write_arrays(job.out, prefixed(f"draws.{index}", draws))

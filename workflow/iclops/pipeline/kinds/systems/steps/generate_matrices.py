@@ -11,7 +11,10 @@ from iclops.systems.family import AnySystems
 
 def run(job: Job, families: list[AnySystems], count: int, seed: int, test: bool) -> None:
     for index, family in enumerate(families):
-        matrices = family.sample(stream(seed, "test tasks" if test else "tasks"), count, test)
+        if test:
+            matrices = family._scored_sample(stream(seed, f"{family.scored_on} tasks"), count)
+        else:
+            matrices = family.sample(stream(seed, "tasks"), count, False)
         # Training tasks are many, and float32 is enough for them.
         precision = np.float64 if test else np.float32
         operators = invert(matrices.astype(np.float64, copy=False), family.family).astype(precision)

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 
@@ -18,8 +18,10 @@ from iclops.pipeline.kinds.transport.steps.pool_files import class_pools, traini
 from iclops.pipeline.steps.artefacts import MODEL, write_arrays, write_scores
 from iclops.pipeline.steps.job import Job
 from iclops.trained.transport import TrainedTransporter
+from iclops.training.settings import training_count
 from iclops.transport.evaluation import Method, baseline, evaluate, in_units, on_prompt
 from iclops.transport.family import AnyTargets, TransportFamily
+from iclops.transport.gap import generalisation_gap
 from iclops.transport.metrics import neighbour_vote
 from iclops.transport.tasks import Pools, Source
 from iclops.transport.trials import ClassTrials, FamilyTrials, Trial, Trials
@@ -41,6 +43,7 @@ def run(
     count: int,
     baselines: list[str],
     timing: bool,
+    gap: bool,
     seed: int,
 ) -> None:
     """A synthetic family comes with its shifts in `families`, and a data set with `held_out`."""
@@ -58,7 +61,7 @@ def run(
     if held_out is None:
         for shift, family in families:
             assert isinstance(family, TransportFamily)
-            tests[shift] = FamilyTrials(family, source, seed)
+            tests[shift] = FamilyTrials(family, source, seed, family.scored_on)
             if shift == "none":
                 tuning, classify = FamilyTrials(family, source, seed, "tuning"), None
     else:
@@ -84,6 +87,8 @@ def run(
                 methods + classical, trials.draw(length, count), length, classify, timing
             )
             scores += [(shift, score) for score in found]
+        if gap and isinstance(new := tests["none"], FamilyTrials):
+            scores += [("none", score) for score in _gaps(models, methods, new, length, count)]
     write_scores(job.out, scores, "l2")
 
     shown: list[tuple[str, Trial]] = []
@@ -96,6 +101,23 @@ def run(
     write_arrays(job.out, prefixed("example", pictures))
     (job.out / "titles.json").write_text(json.dumps([title for title, _ in shown]))
     write_columns(job.out, models[0].description["columns"])
+
+
+def _gaps(
+    models: list[TrainedTransporter],
+    methods: list[Method],
+    trials: FamilyTrials,
+    length: int,
+    count: int,
+) -> Iterator[Score]:
+    for method in methods:
+        assert method.model is not None
+        train = models[method.model].description["train"]
+        seen = train["tasks"]
+        if train["validation"]:
+            seen = training_count(seen, train["validation"])
+        gap = generalisation_gap(method.generate, trials, seen, length, count)
+        yield Score(method.name, "generalisation_gap", length, gap, model=method.model)
 
 
 def _class_tests(

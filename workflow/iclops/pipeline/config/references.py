@@ -1,0 +1,70 @@
+"""Check that claims, overlays and `figures` name things that the results will have."""
+
+from collections.abc import Collection, Iterable
+
+from iclops.common.hints import suggestion
+from iclops.pipeline.config.document import KeyPath
+from iclops.pipeline.config.experiment import Experiment
+from iclops.pipeline.config.problems import ConfigProblem, under
+from iclops.pipeline.kinds.registry import KINDS
+from iclops.report.settings import TRAINING_METRICS, Claim, Condition, Look, Overlay
+from iclops.report.wording import METHODS
+
+_METRICS = [*TRAINING_METRICS, *(name for kind in KINDS.values() for name in kind.metrics)]
+
+
+def check_claims(claims: list[Claim], columns: list[str], seeds: Collection[int]) -> None:
+    for index, claim in enumerate(claims):
+        with under("claims", index):
+            _check_condition(claim, columns)
+            for place, condition in enumerate(claim.also):
+                with under("also", place):
+                    _check_condition(condition, columns)
+    if claims and len(seeds) < 2:
+        shared = " that its experiments share" if "experiment" in columns else ""
+        raise ConfigProblem((("claims",), f"an interval needs at least two seeds{shared}"))
+
+
+def _check_condition(condition: Condition, columns: list[str]) -> None:
+    _check_among(condition.metric, _METRICS, ("metric",), "unknown metric")
+    if condition.against in ("method", "shift", "group", "model", "experiment"):
+        raise ConfigProblem((("against",), "must be a column of numbers"))
+    if "experiment" in condition.where | condition.over and "experiment" not in columns:
+        raise ConfigProblem(((), "a claim across experiments goes in the `claims` of an overlay"))
+    for column in condition.where | condition.over:
+        _check_among(column, columns, (), "no column")
+    if condition.against:
+        _check_among(condition.against, [*columns, "covariance_distance"], (), "no column")
+
+
+def check_overlay(overlay: Overlay, experiments: dict[str, Experiment]) -> None:
+    if overlay.metric:
+        _check_among(overlay.metric, _METRICS, ("metric",), "unknown metric")
+    for name in overlay.experiments:
+        _check_among(name, experiments, ("experiments",), "no experiment")
+    members = [experiments[name] for name in overlay.experiments]
+    columns = ["experiment", *(column for each in members for column in each.columns)]
+    check_claims(overlay.claims, columns, set.intersection(*(set(m.seeds) for m in members)))
+    for index, claim in enumerate(overlay.claims):
+        for condition in claim.conditions:
+            named = [*condition.where.get("experiment", ()), *condition.over.get("experiment", ())]
+            for name in (str(each) for each in named if "*" not in str(each)):
+                _check_among(name, overlay.experiments, ("claims", index), "no experiment")
+    check_look(overlay.figures, members)
+
+
+def check_look(look: Look, experiments: list[Experiment]) -> None:
+    own = [name.rpartition(":")[2] for each in experiments for name in each.test.baselines]
+    for method in look.methods:
+        _check_among(method, {*METHODS, *own}, ("figures", "methods"), "no method")
+    names = {*METHODS, *own, *_METRICS, "none", "held_out"}
+    for each in experiments:
+        names |= {each.name, *each.columns, *each.test.shifts}
+        names |= {v for point in each.points for v in point.swept.values() if isinstance(v, str)}
+    for name in look.labels:
+        _check_among(name, names, ("figures", "labels", name), "nothing is called")
+
+
+def _check_among(name: str, known: Iterable[str], keys: KeyPath, problem: str) -> None:
+    if name not in (choices := set(known)):
+        raise ConfigProblem((keys, f"{problem} '{name}'; {suggestion(name, choices)}"))

@@ -1,0 +1,108 @@
+"""A systems experiment in words, and the definitions of its methods and metrics."""
+
+from iclops.pipeline.kinds.describing import Settings, in_words, merged
+
+TEMPLATES = {
+    "rotated": "A = U D Uᵀ of size d = {dim}, with U a uniformly random rotation, and D diagonal "
+    "with entries from U({low}, {high})",
+    "diagonal": "A is diagonal, of size d = {dim}, with entries from U({low}, {high})",
+    "scalar": "A = cI of size d = {dim}, with c from U({low}, {high})",
+    "file": "A is a matrix from {path}, of which a share of {test_share} is kept for testing",
+    "elliptic": "A discretises −∇·(a∇u) + Vu = f, with u = 0 on the boundary, {space}; x is the "
+    "load vector of f, and y holds the coefficients of u. The diffusion a is {diffusion}. The "
+    "potential V is {potential}. Errors are in the H¹ norm",
+    "sine": "in d = {dim} sines on [0, 1]",
+    "p1": "in piecewise linear elements on the mesh ‘{mesh}’, with d = {dim} unknowns",
+    "fd": "by finite differences on the mesh ‘{mesh}’, with d = {dim} unknowns",
+    "eigen": "in the first d = {dim} Laplace eigenfunctions of the mesh ‘{mesh}’",
+    "constant": "{value}",
+    "lognormal": "{scale} · exp({amplitude} · g), where g is a Gaussian field with the covariance "
+    "(−Δ + α)^−β, α = {alpha} and β = {beta} (a smaller β is rougher)",
+    "piecewise": "piecewise constant, with values from U({low}, {high}) on a grid of {cells} along "
+    "each axis",
+    "white": "x is white noise: its covariance Σ is I for matrices, and the mass matrix for a PDE",
+    "equicorrelated": "x ~ N(0, Σ), with unit variances and the correlation ρ = {rho} between any "
+    "two coordinates",
+    "smooth": "x is the load of a Gaussian source f with the covariance (−Δ + α)^−β, α = {alpha} "
+    "and β = {beta}; Σ is the covariance of x",
+    "one_layer": "One linear attention layer, ŷ = P · mean(y xᵀ) · Q x, where the mean is over the "
+    "prompt, and the d × d matrices P and Q are learned",
+    "full_layer": "One linear attention layer on the tokens (x, y), with all entries of its "
+    "2d × 2d matrices P and Q learned. Of their d × d blocks, the usual layer keeps P₂₂ and Q₁₁",
+    "deep": "{layers} linear attention layers. Each takes a gradient step on the labels and a "
+    "Newton-Schulz step on the covariates, and learns their two sizes. The prompt's covariance is "
+    "scaled to norm 1: {normalize}",
+}
+
+TERMS = {
+    "transformer": "The model after training.",
+    "untrained": "The same model with the weights that its training started from.",
+    "oracle": "One layer with P = I and Q = Σ⁻¹ for the training covariance Σ, which is the "
+    "theory's answer for endless prompts. It is not trained.",
+    "least_squares": "The linear map that fits the prompt's pairs best.",
+    "ridge": "Least squares with a penalty, which is chosen on training tasks.",
+    "relative_error": "The mean of ‖ŷ − y‖ / ‖y‖ over test tasks, prompts and queries.",
+    "relative_mse": "E‖ŷ − y‖² / E‖y‖². For one layer, the mean over prompts is exact.",
+    "floor_mse": "The relative squared error as m → ∞, which no prompt length removes.",
+    "worst_mse": "The greatest relative squared error of any one test task.",
+    "worst_floor_mse": "The greatest error floor of any one test task.",
+    "prompt_mse": "The relative squared error on sampled prompts, less the error floor. It falls "
+    "as 1/m for any weights at all.",
+    "excess_mse": "The relative squared error at m = n, less that of the best P and Q.",
+    "covariance_distance": "The operator norm of the test covariance Σ′ less the training one Σ.",
+    "discretisation_mse": "The relative squared error of the exact discrete solution, against the "
+    "solution on a much finer mesh.",
+    "reference_mse": "The relative squared error of a prediction, against that finer solution.",
+    "block_ratio_p": "The norm of a block of P that the usual layer drops, over the one it keeps.",
+    "block_ratio_q": "The same for Q.",
+    "centraliser_dimension": "The dimension of the matrices that commute with A₁⁻¹A₂ for all "
+    "training tasks A₁ and A₂. If it is 1, the tasks are called diverse.",
+    "diversity_gap": "How far the next matrix is from commuting so. 0 means not diverse.",
+    "diversity_gap_bound": "An upper bound on how far the next matrix is from commuting so.",
+    "distinct_tasks": "The number of different matrices among the training tasks.",
+    "training_loss": "The relative squared error on the training prompts, at the end.",
+    "converged": "The share of the fits whose loss had stopped falling.",
+    "kept_step": "The step whose weights did best on the tasks that were set aside.",
+}
+
+
+def describe(points: list[Settings]) -> dict[str, str]:
+    tasks, covariates, models = (
+        in_words([point[key] for point in points], TEMPLATES)
+        for key in ("tasks", "covariates", "model")
+    )
+    noise = merged([point["covariates"] for point in points])["label_noise"]
+    test = merged([point["test"] for point in points])
+    return {
+        "Tasks": f"A task is a linear system Ay = x, and U(a, b) is the uniform law. Here {tasks}.",
+        "Prompts": "A prompt is pairs (x, y) of one task. From it a model predicts the y of a "
+        f"new x, the query. The x are called covariates, and {covariates}."
+        + ("" if noise == "0" else f" A prompt's y have noise of standard deviation {noise}."),
+        "Model": f"{models}.",
+        "Training": _training(points),
+        "Test": f"{test['tasks']} new tasks for each seed, on prompts of m = "
+        f"{test['prompt_length']} pairs. All methods get the same prompts.",
+    }
+
+
+def _training(points: list[Settings]) -> str:
+    ways: dict[str, list[Settings]] = {}
+    for point in points:
+        if point["model"]["architecture"] != "one_layer":
+            way = "{steps} steps of {optimiser} at a rate of {rate}, each on {batch} new prompts"
+        elif point["train"]["optimiser"] == "lbfgs":
+            way = "L-BFGS until it converges, for at most {steps} steps, from (P, Q) = {start}"
+        else:
+            way = "{steps} steps of Adam on all tasks at a rate of {rate}, from (P, Q) = {start}"
+        ways.setdefault(way, []).append(point["train"])
+    train = merged([point["train"] for point in points])
+    steps = "; or by ".join(way.format_map(merged(trains)) for way, trains in ways.items())
+    text = (
+        f"N = {train['tasks']} tasks, with prompts of n = {train['prompt_length']} pairs. "
+        f"The squared error is minimised by {steps}."
+    )
+    if any(point["train"]["start"] == "diagonal" for point in points):
+        text += f" K is diagonal, with entries from {train['start_scale']} · U(1, 2)."
+    if train["validation"] != "0":
+        text += f" A share of {train['validation']} of the tasks chooses the step that is kept."
+    return text

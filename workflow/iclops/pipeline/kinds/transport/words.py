@@ -1,0 +1,97 @@
+"""A transport experiment in words, and the definitions of its methods and metrics."""
+
+from iclops.pipeline.kinds.describing import UNSET, Settings, either, in_words, merged
+
+TEMPLATES = {
+    "gaussian": "a Gaussian in d = {dim} dimensions, whose coordinates are independent, with means "
+    "{mean} and variances {variance}; U(a, b) is drawn uniformly for each task. One variance "
+    "serves all coordinates: {isotropic}. Of those numbers, k = {intrinsic_dim} vary between tasks",
+    "convex": "the image of a standard Gaussian in d = {dim} dimensions under the gradient of a "
+    "random convex function, which makes {clusters} clusters (separation {separation}, sharpness "
+    "{sharpness})",
+    "cross_attention": "Self-attention over the prompt, then cross-attention from each query x, "
+    "which gives T(x). It has {heads} heads, and its width is {width}",
+    "linear_attention": "T(x) = Q · mean(φ(y) φ(y)ᵀ) · Qᵀ x, where the mean is over the prompt's "
+    "target samples y, and the matrix Q and a ReLU network φ of width {width} are learned",
+    "equivariant": "{layers} Sinkhorn steps, written as attention layers on the whitened prompt. "
+    "It learns their temperatures, a blend with the identity and a shrinkage of the covariance",
+}
+_SOURCES = {
+    "gaussian": "the standard Gaussian",
+    "uniform": "uniform on a cube, with unit variances",
+}
+_KERNELS = {"mmd": "Gaussian kernels", "quadratic": "the kernel ⟨x, y⟩²"}
+
+TERMS = {
+    "transformer": "The model after training.",
+    "untrained": "The same model with the weights that its training started from.",
+    "gaussian_plugin": "The optimal map to the Gaussian that has the prompt's mean and covariance.",
+    "entropic": "The map of Sinkhorn's plan to the prompt. Training tasks choose its ε.",
+    "nearest_neighbour": "The exact plan to the prompt, at the source point nearest to the query.",
+    "resample": "Points of the prompt itself, drawn with replacement.",
+    "no_prompt": "The mean of the training tasks' Gaussian plug-in maps. It ignores the prompt.",
+    "floor": "True samples of the target, from the training split of a data set. No method can "
+    "expect a better score.",
+    "map_error": "E‖T(x) − T*(x)‖², where T* is the optimal map.",
+    "l2_uvp": "The unexplained variance percentage: the map error over the target's variance.",
+    "excess_loss": "The model's loss, less the least that is possible with a known covariance.",
+    "mmd2": "The squared maximum mean discrepancy between generated and true samples, under five "
+    "Gaussian kernels whose widths come from the true ones. It is unbiased, so it can be negative. "
+    "Figures and tables multiply it by 100, and claims do not.",
+    "mmd2_pooled": "The same, with widths that come from both samples together.",
+    "generalisation_gap": "|MMD² on new tasks − MMD² on the training tasks|, from fresh samples.",
+    "c2st": "How often a classifier tells generated from true samples. 0.5 is ideal.",
+    "class_fidelity": "The share of generated samples that are classed as the prompt's.",
+    "novelty": "The distance from generated samples to the nearest point of the prompt, over that "
+    "from true samples. Copies give 0.",
+    "transport_cost": "E‖T(x) − x‖².",
+    "unconverged": "The share of the prompts on which Sinkhorn's steps did not converge.",
+    "seconds": "The time that one test task takes.",
+    "training_loss": "The mean loss of the last 50 steps.",
+    "converged": "The share of the fits whose loss had stopped falling.",
+    "kept_step": "The step whose weights did best on the tasks that were set aside.",
+}
+
+
+def describe(points: list[Settings]) -> dict[str, str]:
+    families = [point["tasks"] for point in points]
+    classes = [each for each in families if each["family"] == "dataset"]
+    synthetic = [each for each in families if each["family"] != "dataset"]
+    targets = [*map(_classes, classes), *([in_words(synthetic, TEMPLATES)] if synthetic else [])]
+    source = either(_SOURCES.get(f["source"], f"the table {f['source']}") for f in families)
+    model = in_words([point["model"] for point in points], TEMPLATES)
+    test = merged([point["test"] for point in points])
+    tested = "prompts for each class and seed" if classes else "new tasks for each seed"
+    return {
+        "Tasks": f"A task is a target distribution. Here it is {either(targets)}.",
+        "Prompts": "A prompt is samples of the target, and as many of the source. From it a model "
+        "makes a map T that should move the source onto the target at least cost. "
+        f"The source is {source}.",
+        "Model": f"{model.replace(UNSET, '64, or 128 beyond 8 dimensions')}.",
+        "Training": _training([point["train"] for point in points], bool(classes)),
+        "Test": f"{test['tasks']} {tested}, with m = {test['prompt_length']} samples a prompt. "
+        "All methods get the same prompts, and are scored against samples that none has seen.",
+    }
+
+
+def _training(sections: list[Settings], has_classes: bool) -> str:
+    train = merged(sections)
+    tasks = "One task for each class" if has_classes else f"N = {train['tasks']} tasks"
+    length = f"{train['epochs']} epochs" if sections[0]["epochs"] else f"{train['steps']} steps"
+    kernel = either(_KERNELS[section["loss"]] for section in sections)
+    penalty = train["penalty"].replace(UNSET, "200 d")
+    return (
+        f"{tasks}, with prompts of n = {train['prompt_length']} samples. The loss is "
+        f"E‖T(x) − x‖² / λ + MMD² under {kernel}, with λ = {penalty}, so no true map is given. "
+        f"It is minimised by {length} of {train['optimiser']}, at a peak rate of {train['rate']} "
+        f"and with {train['batch']} tasks a step."
+    )
+
+
+def _classes(tasks: Settings) -> str:
+    text = f"one class of {tasks['dataset'] or tasks['path']}"
+    if tasks["latent_dim"]:
+        text += f", in the d = {tasks['latent_dim']} dimensions of an autoencoder's code"
+    if unseen := ", ".join(tasks["held_out"]):
+        text += f". The shift “held out” is the classes that nothing trained on: {unseen}"
+    return text

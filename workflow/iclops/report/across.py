@@ -1,0 +1,67 @@
+"""An overlay's rows, tables and claims, which span several experiments."""
+
+import pandas as pd
+
+from iclops.common.errors import IclopsError
+from iclops.report.numbers import measurement, number
+from iclops.report.pairing import TEST_SET, ratios
+from iclops.report.selection import required
+from iclops.report.settings import Overlay
+from iclops.report.statistics import interval
+from iclops.report.tables import Table, of_means, pivot
+from iclops.report.wording import Words
+
+_USUAL_METRICS = ("relative_error", "l2_uvp", "mmd2")
+_NO_SETTINGS = ("experiment", "seed", "test_prompt_length", "metric", "norm", "value", "stderr")
+
+
+def chosen_rows(overlay: Overlay, tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """A column in `where` binds the experiments that have it."""
+    asker = f"the overlay '{overlay.name}'"
+    shared = (m for m in _USUAL_METRICS if all(m in set(table.metric) for table in tables))
+    if (metric := overlay.metric or next(shared, None)) is None:
+        raise IclopsError(f"{asker}: its experiments share no metric")
+    known, parts = {column for table in tables for column in table}, []
+    for name, table in zip(overlay.experiments, tables, strict=True):
+        where = {c: v for c, v in overlay.where.items() if c in table or c not in known}
+        parts.append(required(table, metric, where, f"{asker}, experiment {name}"))
+    return pd.concat(parts, ignore_index=True)
+
+
+def telling_columns(rows: pd.DataFrame) -> list[str]:
+    """The columns that tell lines apart: the experiment, and whatever varies within one."""
+    settings = [
+        c for c in rows if c not in (*_NO_SETTINGS, TEST_SET) and not c.startswith("shift_")
+    ]
+    counts = rows.groupby("experiment")[settings].nunique()
+    return ["experiment", *(column for column in settings if counts[column].max() > 1)]
+
+
+def overlay_tables(overlay: Overlay, rows: pd.DataFrame, words: Words) -> list[Table]:
+    index, metric, first = telling_columns(rows), rows.metric.iloc[0], overlay.experiments[0]
+    title = f"{words.metric(metric)} by test prompt length"
+    tables = [of_means(metric, title, rows, index, "test_prompt_length", words)]
+    if rows.experiment.nunique() == 1:
+        return tables
+    everything = dict.fromkeys(("method", "shift", "group"), "*")
+    paired, remarks = ratios(rows, metric, everything, {"experiment": first}, overlay.name)
+    if (paired := paired.dropna(subset="value")).empty:
+        return tables
+    seeds = paired.seed.nunique()
+    reference = words.value("experiment", first)
+    if len(telling_columns(rows[rows.experiment == first])) > 1:
+        reference += " (its least, where several rows match)"
+    title = (
+        f"{words.metric(metric, scaled=False)} over that of {reference}, "
+        f"paired by seed{'' if any('tasks differ' in r for r in remarks) else ' and task'}: "
+        + (f"the mean of {seeds} seeds, with its 95% interval" if seeds > 1 else "one seed")
+    )
+    title = ". ".join([title, *(remark.rstrip(".") for remark in remarks)])
+    return [*tables, pivot("ratio", title, paired, index, "test_prompt_length", _ratio, words)]
+
+
+def _ratio(rows: pd.DataFrame) -> str:
+    if len(rows) == 1:
+        return number(rows.value.iloc[0])
+    mean, low, high = interval(rows.value.to_numpy())
+    return measurement(mean, max(low, min(0, mean)), high)

@@ -1,0 +1,62 @@
+"""Divide rows of the metrics by their partners, which have the same seed and the same tasks."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from iclops.report.selection import required, select
+
+TEST_SET = "test_set"
+"""A column of an overlay's rows, which is equal where the test tasks and prompts are the same."""
+
+_ALWAYS_PAIRED = ("seed", "method", "shift", "group", "test_prompt_length")
+
+
+class Ratios(NamedTuple):
+    rows: pd.DataFrame
+    """`value` is the ratio. It is NaN where there is no partner, or none that is positive."""
+    remarks: list[str]
+
+
+def ratios(
+    metrics: pd.DataFrame, metric: str, where: dict[str, Any], over: dict[str, Any], asker: str
+) -> Ratios:
+    rows, partners = (
+        required(metrics, metric, where, asker),
+        _partners(metrics, metric, where, over, asker),
+    )
+    if {"experiment", "model"} & (over.keys() - where.keys()):
+        rows = rows.drop(partners.index, errors="ignore")  # nothing is set against itself
+    remarks = []
+    if lone := sorted(set(rows.seed) ^ set(partners.seed)):
+        remarks.append(f"Seeds without a partner are left out: {', '.join(map(str, lone))}.")
+        rows = rows[~rows.seed.isin(lone)]
+    keys = [
+        column
+        for column in metrics.columns.difference(["value", "stderr", *over])
+        if column in _ALWAYS_PAIRED or _is_shared(rows[column], partners[column])
+    ]
+    if TEST_SET in metrics and TEST_SET not in keys:
+        remarks.append("The test tasks differ, so the rows are paired by seed alone.")
+    least = partners.groupby(keys, dropna=False).value.min().rename("least").reset_index()
+    divisors = rows[keys].merge(least, how="left", on=keys).least.to_numpy()
+    if pd.isna(divisors).any():
+        remarks.append("A row has no partner with its settings, shift and prompt length.")
+    if (divisors <= 0).any():
+        remarks.append("A divisor is not positive.")
+    return Ratios(rows.assign(value=rows.value.where(divisors > 0) / divisors), remarks)
+
+
+def _partners(
+    metrics: pd.DataFrame, metric: str, where: dict[str, Any], over: dict[str, Any], asker: str
+) -> pd.DataFrame:
+    """A setting in `where` does not bind partners that lack it, as one layer lacks a width."""
+    candidates = select(metrics, metric, **dict.fromkeys(("method", "shift", "group"), "*") | over)
+    binding = {column: v for column, v in where.items() if candidates[column].notna().any()}
+    return required(metrics, metric, binding | over, asker)
+
+
+def _is_shared(ours: pd.Series, theirs: pd.Series) -> bool:
+    """Rows are paired on a setting, unless the partners have just one value or only other ones."""
+    found = ours.isin(theirs.unique())
+    return bool(found.all() or (found.any() and theirs.nunique(dropna=False) > 1))

@@ -1,0 +1,23 @@
+"""The statistics that claims and figures share."""
+
+import numpy as np
+from scipy.special import stdtrit
+
+
+def interval(values: np.ndarray, sides: int = 2) -> tuple[float, float, float]:
+    """The mean, and Student's 95% limits: of one interval, or with `sides=1` each on its own."""
+    count, mean = len(values), float(values.mean())
+    half = float(stdtrit(count - 1, 1 - 0.05 / sides) * values.std(ddof=1) / np.sqrt(count))
+    return mean, mean - half, mean + half
+
+
+def slope(x: np.ndarray, y: np.ndarray) -> float:
+    """Of the least-squares line through log y against log x."""
+    return float(np.cov(np.log(x), np.log(y))[0, 1] / np.var(np.log(x), ddof=1))
+
+
+def scaling_fit(lengths: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, float]:
+    """The least-squares fit by a/√n + b/n + c, the transport paper's law, and its R²."""
+    design = np.column_stack([lengths**-0.5, 1 / lengths, np.ones(len(lengths))])
+    fitted = design @ np.linalg.lstsq(design, values)[0]
+    return fitted, float(1 - np.var(values - fitted) / np.var(values)) if np.ptp(values) else np.nan

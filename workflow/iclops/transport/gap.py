@@ -1,0 +1,46 @@
+"""The generalisation gap of Theorem 1: how much worse a model does on new tasks than on its own."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from iclops.common.scores import Estimate, mean_of
+from iclops.common.streams import stream
+from iclops.common.weights import Arrays
+from iclops.transport.metrics import discrepancies
+from iclops.transport.tasks import draw_tasks, push
+from iclops.transport.trials import FamilyTrials, Trial
+
+_POINTS = 128
+
+
+def generalisation_gap(
+    generate: Callable[[Trial], np.ndarray],
+    trials: FamilyTrials,
+    training_tasks: int,
+    length: int,
+    count: int,
+) -> Estimate:
+    """|MMD² on new tasks − MMD² on the training tasks|, from about `count` pairs of tasks.
+
+    The samples are fresh on both sides, so only the tasks differ. The two tasks of a pair are made
+    from the same random numbers, which cancels most of the sampling noise.
+    """
+    family, seed = trials.family, trials.seed
+    seen = draw_tasks(family, stream(seed, "tasks"), min(training_tasks, count))
+    rounds = -(-count // len(seen))  # every training task counts equally
+
+    def discrepancy(task: Arrays, number: int) -> float:
+        rng = stream(seed, trials.purpose, "gap", number, length)
+        source, query = trials.source.sample(rng, length), trials.source.sample(rng, _POINTS)
+        target = push(family, task, rng.standard_normal((length, family.dim)))
+        reference = push(family, task, rng.standard_normal((_POINTS, family.dim)))
+        trial = Trial("all", number, source, target, query, reference, reference)
+        return discrepancies(generate(trial), reference)["mmd2"]
+
+    differences = [
+        discrepancy(trials.task(number), number) - discrepancy(task, number)
+        for number, task in enumerate(seen * rounds)
+    ]
+    gap = mean_of(differences)
+    return Estimate(abs(gap.value), gap.stderr)
