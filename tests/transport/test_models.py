@@ -5,8 +5,9 @@ import torch
 from iclops.training.loop import Session
 from iclops.training.networks import seeded
 from iclops.transport import training
-from iclops.transport.evaluation import Method, evaluate, on_prompt
+from iclops.transport.evaluation import Method, baseline, evaluate, on_prompt
 from iclops.transport.family import Targets
+from iclops.transport.mmd import mmd2
 from iclops.transport.model import TransportModel, TransportTraining
 from iclops.transport.tasks import Source, draw_pools
 from iclops.transport.transport_map import TransportMap, restore
@@ -73,11 +74,20 @@ def test_linear_attention_equals_the_papers_layer(rng):
             "cross_attention",
             {"prompt_length": 32},
         ),
-        ({"mean": {"low": -50, "high": 50}, "variance": 0.01}, "cross_attention", {"steps": 20}),
-        ({"variance": {"low": 1, "high": 3}, "isotropic": True}, "linear_attention", {}),
+        (
+            {
+                "mean": {"low": -50, "high": 50},
+                "variance": {"low": 0.002, "high": 0.02},
+                "isotropic": True,
+            },
+            "cross_attention",
+            {"prompt_length": 32},
+        ),
+        ({"variance": {"low": 1, "high": 9}, "isotropic": True}, "linear_attention", {}),
     ],
 )
 def test_training_recovers_the_closed_form_map_in_any_units(rng, tasks, architecture, train):
+    """The scattered tasks differ in spread too, since centring on the prompt takes no training."""
     family, model = (
         Targets.resolve({"family": "gaussian"} | tasks),
         TransportModel.resolve({"architecture": architecture}),
@@ -87,6 +97,32 @@ def test_training_recovers_the_closed_form_map_in_any_units(rng, tasks, architec
     )
     pools = draw_pools(family, rng, 300, settings.pool_size)
     fit = training.train(model, settings, Source(2), pools, 0, Session())
-    method = Method("model", on_prompt(restore(model, fit.weights).move))
-    scores = evaluate([method], FamilyTrials(family, Source(2), 0).draw(256, 20), 256)
-    assert next(score.estimate.value for score in scores if score.metric == "l2_uvp") < 4
+    trials = FamilyTrials(family, Source(2), 0)
+    methods = [
+        Method("trained", on_prompt(restore(model, fit.weights).move)),
+        Method("untrained", on_prompt(restore(model, fit.start).move)),
+        baseline("no_prompt", Source(2), pools, trials, 256),
+    ]
+    scores = evaluate(methods, trials.draw(256, 20), 256)
+    errors = {s.method: s.estimate.value for s in scores if s.metric == "l2_uvp"}
+    assert errors["trained"] < 4
+    assert min(errors["untrained"], errors["no_prompt"]) > 8
+
+
+def test_the_training_losses_are_equations_5_and_8(rng):
+    transport_map = scrambled("linear_attention", rng)
+    transport_map.source_centre.zero_()
+    transport_map.source_scale.fill_(1)
+    sources, targets = torch.tensor(rng.standard_normal((2, 1, 20, 3)), dtype=torch.float32)
+    batch = training.Batch(sources, targets, 10, ())
+    query, reference = sources[0, 10:], targets[0, 10:]
+    matrix = transport_map.network(sources[:, :10], targets[:, :10], torch.eye(3)[None])[0]
+    cost = (query @ matrix - query).square().sum() / 10
+    torch.testing.assert_close(
+        training._loss_by_mmd(transport_map, batch, 5), cost / 5 + mmd2(query @ matrix, reference)
+    )
+    torch.testing.assert_close(
+        training._loss_by_moments(transport_map, batch, 5),
+        torch.dist(matrix, torch.eye(3)) ** 2 / 5
+        + torch.dist(matrix.T @ matrix, reference.T @ reference / 10) ** 2,
+    )
