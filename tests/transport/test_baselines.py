@@ -1,15 +1,18 @@
+from dataclasses import replace
+
 import numpy as np
 import ot
 import pandas as pd
 import pytest
 import torch
 from scipy.optimize import minimize
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from iclops.pipeline.kinds.transport.findings import FINDINGS
 from iclops.transport import metrics
 from iclops.transport.baselines import AffineMap, entropic_map, matrix_power, nearest_neighbour_map
-from iclops.transport.evaluation import baseline, evaluate
+from iclops.transport.evaluation import SMOOTHINGS, baseline, evaluate, tuned_smoothing
 from iclops.transport.family import Targets
 from iclops.transport.tasks import Pools, Source, draw_pools, moments
 from iclops.transport.training import quadratic_loss
@@ -37,7 +40,7 @@ def test_the_entropic_map_extends_pots_plan(rng, smoothing):
     x, y = ((p - p.mean(0)) / np.sqrt(p.var(0).sum()) for p in (source, target))
     plan = ot.sinkhorn(ot.unif(40), ot.unif(30), ot.dist(x, y), smoothing, "sinkhorn_log", 5000)
     np.testing.assert_allclose(
-        entropic_map(source, target, source, smoothing), 40 * plan @ target, atol=0.02
+        entropic_map(source, target, source[:9], smoothing), 40 * plan[:9] @ target, atol=0.02
     )
 
 
@@ -75,6 +78,8 @@ def test_scores_have_no_units(rng, unit):
 def test_the_exact_plan_sorts_in_one_dimension(rng):
     source, target = np.sort(rng.standard_normal((2, 20, 1)), axis=1)
     np.testing.assert_allclose(nearest_neighbour_map(source, target[::-1], source), target)
+    beside = source[::-2] + 1e-6
+    np.testing.assert_allclose(nearest_neighbour_map(source, target, beside), target[::-2])
 
 
 @pytest.mark.parametrize("family", ["gaussian", "convex"])
@@ -85,6 +90,55 @@ def test_the_known_maps_are_optimal(rng, family, dim):
     pushed = tasks.push(tasks.draw(rng), noise)
     plan = ot.emd(ot.unif(150), ot.unif(150), ot.dist(noise, pushed))
     np.testing.assert_array_equal(plan.argmax(axis=1), np.arange(150))
+
+
+@pytest.mark.parametrize("isotropic", [False, True])
+def test_gaussian_targets_have_the_stated_moments(rng, isotropic):
+    ranges = {"mean": {"low": 4, "high": 6}, "variance": {"low": 2, "high": 9}}
+    family = Targets.resolve({"family": "gaussian", "isotropic": isotropic} | ranges)
+    task = family.draw(rng)
+    samples = family.push(task, rng.standard_normal((100_000, 2)))
+    np.testing.assert_allclose(samples.mean(axis=0), task["mean"], rtol=0.01)
+    np.testing.assert_allclose(samples.var(axis=0), task["variance"], rtol=0.02)
+    assert (task["variance"][0] == task["variance"][1]) == isotropic
+
+
+def test_the_convex_map_is_the_gradient_of_its_potential(rng):
+    family = Targets.resolve({"family": "convex", "dim": 4, "separation": 1.5, "sharpness": 2})
+    task, noise = family.draw(rng), rng.standard_normal((10, 4))
+    x = torch.tensor(noise, requires_grad=True)
+    d, u, b = (torch.tensor(task[name]) for name in ("stretch", "directions", "offsets"))
+    ((d * x**2).sum() / 2 + 3 / 2 * (2 * x @ u.T + b).logsumexp(1).sum()).backward()
+    np.testing.assert_allclose(family.push(task, noise), x.grad)
+
+
+@pytest.mark.parametrize("map_is_known", [True, False])
+def test_tuning_finds_the_best_smoothing(map_is_known):
+    family = Targets.resolve({"family": "gaussian", "mean": 3})
+    trial = next(FamilyTrials(family, Source(2), 0).draw(32, 1))
+
+    def error(smoothing):
+        moved = entropic_map(trial.source, trial.target, trial.query, smoothing)
+        if map_is_known:
+            return np.mean((moved - trial.truth) ** 2)
+        return metrics.discrepancies(moved, trial.reference)["mmd2"]
+
+    tuned = tuned_smoothing([trial if map_is_known else replace(trial, truth=None)])
+    assert error(tuned) <= min(map(error, SMOOTHINGS[:6]))
+
+
+def test_each_baseline_comes_near_the_true_map(rng):
+    """All tasks are one, so the prompt may be ignored. The identity's error is 144%."""
+    family = Targets.resolve({"family": "gaussian", "mean": 3, "variance": 9})
+    pools, trials = draw_pools(family, rng, 20, 256), FamilyTrials(family, Source(2), 0)
+    (trial,) = replace(trials, seed=1).draw(128, 1)
+
+    def generated(name):
+        return baseline(name, Source(2), pools, trials, 128).generate(trial)
+
+    for name, most in {"no_prompt": 0.5, "entropic": 10, "nearest_neighbour": 15}.items():
+        assert 100 * np.mean((generated(name) - trial.truth) ** 2) / 9 < most, name
+    assert set(generated("resample")[:, 0]) <= set(trial.target[:, 0])
 
 
 def test_baselines_have_their_theoretical_errors(rng):
@@ -112,6 +166,19 @@ def test_two_sample_accuracy_and_novelty(rng):
     assert metrics.novelty(first, second, prompt) == pytest.approx(1, abs=0.1)
 
 
+def test_two_sample_accuracy_sees_a_narrow_column_and_no_order(rng):
+    first, second = rng.standard_normal((2, 1000, 2))
+    apart = (first + np.array([2, 0])) * [1e-3, 1]
+    assert metrics.c2st(apart, second * [1e-3, 1], rng) == pytest.approx(0.841, abs=0.03)
+    ordered = np.sort(rng.standard_normal((4000, 1)), axis=0)
+    assert metrics.c2st(ordered, second[:, :1], rng) == pytest.approx(0.5, abs=0.04)
+
+
+def test_novelty_is_a_ratio_of_median_distances():
+    generated, reference, prompt = np.array([[1, 2, 40], [4, 92, 9], [0, 100, 200.0]])[..., None]
+    assert metrics.novelty(generated, reference, prompt) == 2 / 8
+
+
 @pytest.mark.parametrize("dim", [1, 2, 16])
 def test_the_classifier_is_scikit_learns(rng, dim):
     labels = np.repeat([0, 1], 200)
@@ -129,7 +196,7 @@ def test_the_excess_loss_is_measured_from_the_true_minimum():
             5 * quadratic_loss(torch.tensor(flat).reshape(2, 2), torch.tensor(covariance), 5).item()
         )
 
-    least, matrix = minimize(loss, np.eye(2).ravel()).fun, np.array([[1.0, 0.2], [0.2, 1.5]])
+    least, matrix = minimize(loss, np.eye(2).ravel()).fun, np.array([[1.0, 0.2], [-0.4, 1.5]])
     assert metrics.excess_loss(matrix, covariance, 5) == pytest.approx(loss(matrix.ravel()) - least)
 
 
@@ -148,3 +215,11 @@ def test_class_fidelity_gives_copies_no_advantage(rng):
     assert np.mean(metrics.neighbour_vote(samples, labels)(samples) == labels) < 0.53
     sides = (samples[:, 0] > 0).astype(int)
     assert list(metrics.neighbour_vote(samples, sides)(np.array([[1, 0], [-1, 0]]))) == [1, 0]
+
+
+def test_the_vote_is_that_of_scikit_learns_five_neighbours(rng):
+    (samples, points), labels = rng.standard_normal((2, 200, 2)), rng.integers(2, size=200)
+    np.testing.assert_array_equal(
+        metrics.neighbour_vote(samples, labels)(points),
+        KNeighborsClassifier(5).fit(samples, labels).predict(points),
+    )

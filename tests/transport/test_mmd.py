@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 
+from iclops.transport.metrics import discrepancies
 from iclops.transport.mmd import bandwidth, mmd2
 
 
@@ -30,6 +31,16 @@ def test_value_and_gradient_equal_the_papers_formula(n, m, dim, shift):
     torch.testing.assert_close(
         *(torch.autograd.grad(v, x)[0] for v in (ours, theirs)), atol=1e-8, rtol=1e-6
     )
+
+
+def test_the_scores_take_the_bandwidth_of_the_reference_and_of_the_pool(rng):
+    x, y = torch.tensor(rng.standard_normal((2, 60, 2)))
+    x = 2 * x + 1
+    expected = {
+        name: literal_mmd2(x, y, pdist(points, "sqeuclidean").mean()).item()
+        for name, points in (("mmd2", y), ("mmd2_pooled", torch.cat([x, y])))
+    }
+    assert discrepancies(x.numpy(), y.numpy()) == pytest.approx(expected, rel=1e-4)
 
 
 def test_it_is_unbiased_for_the_closed_form(rng):
