@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import skfem
+from scipy import stats
 from scipy.integrate import quad
 from scipy.sparse.linalg import spsolve
 from skfem.helpers import dot, grad
@@ -59,6 +60,16 @@ def test_sine_assembly_equals_adaptive_quadrature(rng):
     for j, k in [(1, 1), (2, 5), (31, 32)]:
         expected = quad(integrand, 0, 1, (j * np.pi, k * np.pi), limit=200)[0]
         assert matrix[j - 1, k - 1] == pytest.approx(expected, rel=1e-7)
+
+
+def test_constant_coefficients_make_the_sine_matrix_diagonal(rng):
+    a, v = ({"field": "constant", "value": value} for value in (0.5, 3))
+    family = Systems.resolve(
+        {"family": "elliptic", "space": {"dim": 4}, "diffusion": a, "potential": v}
+    )
+    laplacian = np.diag(np.pi * np.arange(1, 5)) ** 2
+    np.testing.assert_allclose(family.sample(rng, 1)[0], laplacian / 2 + 3 * np.eye(4), atol=1e-9)
+    np.testing.assert_allclose(family.gram(), laplacian + np.eye(4))
 
 
 def manufactured_errors(space, exact_gradient_at):
@@ -150,6 +161,35 @@ def test_fields_and_sources_have_the_stated_covariance(rng):
     root = Whitening.of(pde(rng, dim=8)[0], Covariates.resolve({"alpha": 3, "beta": 2})).root
     np.testing.assert_allclose(root, np.diag(1 / ((np.pi * np.arange(1, 9)) ** 2 + 3)), atol=1e-7)
     np.testing.assert_allclose(dense(sine_space(8).mass.matrix()), np.eye(8), atol=1e-12)
+
+
+def test_a_lognormal_field_is_lognormal_about_its_scale(rng):
+    field = RandomField.resolve({"field": "lognormal", "scale": 5, "alpha": 0, "beta": 1})
+    values = field.values(field.draw(rng, 2000, 1), np.array([[0.5]]))[:, 0]
+    # With these α and β the logarithm is a Brownian bridge.
+    assert stats.kstest(values, stats.lognorm(0.5, scale=5).cdf).pvalue > 1e-3
+
+
+def test_a_piecewise_field_has_a_value_for_each_cell(rng):
+    field = RandomField.resolve({"field": "piecewise", "cells": 2})
+    draws, corners = field.draw(rng, 1, 2), np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
+    for points in (corners, 0.4 + 0.2 * corners):
+        np.testing.assert_array_equal(field.values(draws, points), draws)
+
+
+def test_reference_scores_equal_the_errors_of_interpolated_solutions(rng):
+    (family, draws), law = pde(rng, basis="p1", dim=3), Covariates.resolve({"family": "white"})
+    fine, _ = pde(rng, basis="p1", dim=15)
+    nodes = [each.space.built.on_nodes.T @ each.space.built.nodes[:, 0] for each in (family, fine)]
+    hats = np.maximum(0, 1 - 4 * np.abs(nodes[1][:, None] - nodes[0]))
+    sources, weight = np.linalg.cholesky(fine.mass()), np.linalg.cholesky(fine.gram()).T
+    truth = weight @ np.linalg.solve(fine.assemble(draws), sources[None])
+    coarse = weight @ hats @ np.linalg.solve(family.assemble(draws), hats.T @ sources[None])
+    oracle = OneLayer.oracle(Whitening.of(family, law))
+    half = Method("half", OneLayer(oracle.P / 2, oracle.Q))
+    scores = reference_scores([half], family, law, draws, 2, (10**12,))
+    expected = [np.sum((each - truth) ** 2) / np.sum(truth**2) for each in (coarse, coarse / 2)]
+    assert [score.estimate.value for score in scores] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("covariates", "rate"), [("smooth", 2), ("white", 1)])

@@ -60,6 +60,10 @@ def test_the_restricted_form_bounds_the_gap(rng, monkeypatch):
     assert bound.gap_is_bound
     assert bound.diverse
     assert bound.gap >= exact.gap
+    # Every quotient of the form, and so the bound, is below its largest eigenvalue.
+    products = np.linalg.solve(matrices[:-1], matrices[1:])
+    commutators = np.vstack([np.kron(np.eye(8), b.T) - np.kron(b, np.eye(8)) for b in products])
+    assert bound.gap <= np.linalg.norm(commutators, 2) ** 2 / len(products)
 
 
 def test_single_precision_does_not_fake_diversity(rng):

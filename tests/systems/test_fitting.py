@@ -52,6 +52,14 @@ def test_the_optimum_shrinks_by_n_over_n_plus_d_plus_1(rng, fitted):
     np.testing.assert_allclose(layer.P @ layer.Q, 20 / 24 * np.eye(3), atol=0.015)
 
 
+def test_label_noise_shrinks_the_optimum_further(rng):
+    """For G = I the factor is n / (n + d + 1 + dσ²), and a mix acts as its harmonic mean."""
+    operators, whitening = np.tile(np.eye(3), (40_000, 1, 1)), Whitening(np.eye(3), np.eye(3), 2.0)
+    fit = fit_one_layer(operators, whitening, SystemTraining(prompt_length={"mix": [15, 30]}), 0)
+    for layer in (OneLayer(**fit.weights), population_minimiser(operators[:100], whitening, 20)):
+        np.testing.assert_allclose(layer.P @ layer.Q, 20 / 36 * np.eye(3), atol=0.015)
+
+
 def test_nothing_nearby_beats_the_population_minimiser(rng):
     operators, whitening = problem(rng, PDE, 200, family="smooth", label_noise=1e-4)
     best = population_minimiser(operators, whitening, 50)
@@ -87,6 +95,8 @@ def test_adam_takes_the_steps_of_torchs(rng):
         loss(*weights).backward()
         optimiser.step()
     np.testing.assert_allclose(fit.weights["P"], weights[0].detach(), atol=1e-5)
+    whitened = whitening.root.T @ fit.weights["Q"] @ whitening.root
+    np.testing.assert_allclose(whitened, weights[1].detach(), atol=1e-5)
     assert not fit.converged
     assert len(fit.history) == 31
 
@@ -116,7 +126,9 @@ def test_degenerate_sizes_still_fit(rng, dim, count, length):
     operators, whitening = problem(rng, {"family": "rotated", "dim": dim}, count)
     fit = fit_one_layer(operators, whitening, SystemTraining(prompt_length=length), seed=0)
     assert fit.history[-1] < fit.history[0]
-    assert np.isfinite(fit.weights["P"]).all()
+    loss = plain_loss(TrainingSet.draw(operators, whitening, (length,), 0), whitening)
+    found = loss(*(torch.tensor(fit.weights[name]) for name in "PQ")).item()
+    assert found == pytest.approx(fit.history[-1], abs=1e-4)
 
 
 @pytest.mark.parametrize("rate", [100, 1e30])

@@ -51,10 +51,11 @@ def test_the_full_layer_equals_equation_2(rng):
     np.testing.assert_allclose(answer(network, inputs, outputs, query), expected)
 
 
+@pytest.mark.parametrize("layers", [1, 20])
 @given(st.integers(0, 999), st.floats(-6, 6))
-def test_no_weights_make_the_normalised_stack_diverge(seed, magnitude):
+def test_no_weights_make_the_normalised_stack_diverge(layers, seed, magnitude):
     rng = np.random.default_rng(seed)
-    network = randomised(DeepNetwork(20, normalize=True), rng, size=5)
+    network = randomised(DeepNetwork(layers, normalize=True), rng, size=5)
     inputs = 10**magnitude * rng.standard_normal((8, 4)) * rng.uniform(0.01, 1, 4)
     query = rng.standard_normal(4)
     assert np.linalg.norm(
@@ -75,6 +76,18 @@ def trained_error(rng, steps, rho, **model):
 def test_depth_removes_the_error_of_one_layer(rng):
     assert trained_error(rng, 300, rho=0, layers=4) < 1e-4
     assert trained_error(rng, 50, rho=0.8, layers=12, normalize=True) < 1e-3
+
+
+def test_the_training_loss_is_the_test_error_in_any_norm_and_with_noise(rng):
+    root, weight = 3 * np.tril(rng.uniform(0.3, 1, (2, 3, 3)))
+    whitening = Whitening(root, weight.T, noise=4.0)
+    operators = np.eye(3) + 0.3 * rng.standard_normal((4000, 3, 3))
+    model = SystemArchitecture.resolve({"layers": 4})
+    settings = SystemTraining(prompt_length=20, steps=100, rate=3e-2)
+    fit = train_network(model, settings, operators, whitening, 0, Session())
+    method = Method("deep", NetworkSolver.restore(model, fit.weights, whitening))
+    _, tested = evaluate([method], operators, whitening, (20,), 0)
+    assert tested.estimate.value == pytest.approx(fit.history[-30:].mean(), rel=0.1)
 
 
 def test_an_unnormalised_stack_that_diverges_says_so(rng):

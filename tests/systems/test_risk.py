@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import literal
+from iclops.common.scores import mean_of, ratio_of_means
 from iclops.systems import baselines
 from iclops.systems.covariance import Whitening
-from iclops.systems.evaluation import Method, evaluate
+from iclops.systems.evaluation import Method, evaluate, excess_score
 from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.prompts import Prompts, standard_rows, wishart_rows
 
@@ -77,14 +78,59 @@ def test_lemma_10(dim, length, scale, seed):
     assert risk.at(length) / risk.truth == pytest.approx((dim + 1) / length)
 
 
-def test_sampled_scores_agree_with_the_exact_risk(rng):
-    whitening, operators, layer = random_problem(rng, 3)
+def test_standard_errors_are_scipys(rng):
+    denominators = rng.exponential(size=400)
+    numerators = denominators**2 + rng.exponential(size=400)
+    assert mean_of(numerators[:5]) == pytest.approx(
+        (numerators[:5].mean(), stats.sem(numerators[:5]))
+    )
+
+    def ratio(top, bottom, axis=-1):
+        return top.sum(axis) / bottom.sum(axis)
+
+    resampled = stats.bootstrap(
+        (numerators, denominators), ratio, paired=True, method="basic", random_state=rng
+    )
+    found = ratio_of_means(numerators, denominators)
+    assert found.value == pytest.approx(ratio(numerators, denominators))
+    assert found.stderr == pytest.approx(resampled.standard_error, rel=0.05)
+
+
+def test_exact_scores_of_half_the_oracle(rng):
+    """It has a bias of a half, and a quarter of the variance of Lemma 10."""
+    whitening, operators, _ = random_problem(rng, 3)
+    oracle = OneLayer.oracle(whitening)
+    half = Method("half", OneLayer(oracle.P / 2, oracle.Q))
+    scores = {s.metric: s.estimate.value for s in evaluate([half], operators, whitening, (40,), 0)}
+    assert scores["floor_mse"] == pytest.approx(0.25)
+    assert scores["relative_mse"] == pytest.approx(0.25 + 0.1 / 4)
+    assert scores["prompt_mse"] == pytest.approx(scores["sampled_mse"] - 0.25)
+    excess = excess_score(half, oracle, operators, whitening, 40)
+    assert excess.estimate.value == pytest.approx(0.25 + 0.1 / 4 - 0.1)
+
+
+def test_sampled_scores_of_half_the_solution(rng):
+    whitening, _, _ = random_problem(rng, 3)
+
+    def half(inputs, outputs, query):
+        return query @ np.linalg.lstsq(inputs, outputs)[0] / 2
+
+    method = Method("half", baselines.on_samples("half", half, 0))
+    found = evaluate([method], rng.standard_normal((5, 3, 3)), whitening, (10,), seed=0)
+    scores = {score.metric: score.estimate.value for score in found}
+    assert scores == pytest.approx({"relative_error": 0.5, "relative_mse": 0.25})
+
+
+@pytest.mark.parametrize("noise", [0, 2])
+def test_sampled_scores_agree_with_the_exact_risk(rng, noise):
+    whitening, operators, layer = random_problem(rng, 3, noise)
     methods = [Method("layer", layer), Method("solver", baselines.least_squares)]
     found = evaluate(methods, np.repeat(operators, 20_000, 0), whitening, (10,), seed=0)
     scores = {(score.method, score.metric): score.estimate for score in found}
     sampled = scores["layer", "sampled_mse"]
     assert abs(sampled.value - scores["layer", "relative_mse"].value) < 4 * sampled.stderr
-    assert scores["solver", "relative_error"].value < 1e-12
+    assert sampled.stderr < 0.02 * sampled.value
+    assert noise or scores["solver", "relative_error"].value < 1e-12
 
 
 def test_least_squares_and_ridge_equal_those_of_other_libraries(rng):
@@ -99,13 +145,24 @@ def test_least_squares_and_ridge_equal_those_of_other_libraries(rng):
         np.testing.assert_allclose(baselines.least_squares(prompts, query[None])[0], least)
 
 
-def test_tuned_ridge_finds_the_bayes_penalty(rng):
+@pytest.mark.parametrize(("noise", "length"), [(1, 6), (3, 6), (6, 60)])
+def test_tuned_ridge_finds_the_bayes_penalty(rng, noise, length):
     """For standard normal entries of G, the best penalty on the mean moments is σ² / n."""
-    whitening, operators = Whitening(np.eye(5), np.eye(5), 1.0), rng.standard_normal((2000, 5, 5))
-    prompts = Prompts.from_rows(standard_rows(rng, 2000, whitening, 6), operators, whitening, 6)
+    whitening, operators = Whitening(np.eye(5), np.eye(5), noise), rng.standard_normal((2000, 5, 5))
+    prompts = Prompts.from_rows(
+        standard_rows(rng, 2000, whitening, length), operators, whitening, length
+    )
     query = np.broadcast_to(np.eye(5), operators.shape)
     tuned = baselines.tuned_ridge(rng.standard_normal((256, 5, 5)), whitening, 0)(prompts, query)
-    errors = [
-        np.mean((g.mT - operators) ** 2) for g in (tuned, baselines.ridge(prompts, query, 1 / 6))
-    ]
+    bayes = baselines.ridge(prompts, query, noise**2 / length)
+    errors = [np.mean((g.mT - operators) ** 2) for g in (tuned, bayes)]
     assert errors[0] == pytest.approx(errors[1], rel=0.02)
+
+
+def test_ridge_is_tuned_in_the_norm_of_the_errors(rng):
+    """Only the first label counts. The second is far larger, and would need almost no penalty."""
+    whitening = Whitening(np.eye(2), np.diag([1, 1e-3]), 1.0)
+    operators = rng.standard_normal((4000, 2, 2)) * [[0.3], [30]]
+    prompts = Prompts.from_samples(np.sqrt(2) * np.eye(2), np.sqrt(2) * np.eye(2))
+    shrinkage = baselines.tuned_ridge(operators, whitening, 0)(prompts, np.eye(2)[None])[0, 0, 0]
+    assert 1 / shrinkage - 1 == pytest.approx(1 / 0.3**2 / 2, rel=0.3)
