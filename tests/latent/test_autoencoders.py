@@ -56,11 +56,31 @@ def test_a_clouds_code_ignores_the_order_of_its_points(rng):
     )
 
 
-def test_an_autoencoder_learns_and_standardises_its_codes():
+@pytest.mark.parametrize("ssim_weight", [None, 0.25])
+def test_an_autoencoder_learns_and_standardises_its_codes(ssim_weight):
     data = read(ROOT / "config/examples/inputs/bars.npz")
-    fit = pretrain(data.x_train, 3, AutoencoderSettings(steps=200, batch=16), Session())
+    settings = AutoencoderSettings(steps=200, batch=16, ssim=ssim_weight)
+    fit = pretrain(data.x_train, 3, settings, Session())
     network = restore(fit.weights, list(data.x_train.shape[1:]), None)
     codes = network.encode(data.x_train)
     np.testing.assert_allclose([codes.mean(0), codes.std(0)], [[0] * 3, [1] * 3], atol=1e-4)
     error = np.mean((network.decode(network.encode(data.x_test)) - data.x_test) ** 2)
     assert error < data.x_test.var() / 4
+
+
+def test_an_autoencoder_learns_where_each_cloud_is(rng):
+    clouds = rng.uniform(-3, 3, (200, 1, 2)) + 0.05 * rng.standard_normal((200, 8, 2))
+    settings = AutoencoderSettings(steps=200, channels=(16, 16, 16))
+    network = restore(pretrain(clouds[:150], 3, settings, Session()).weights, [8, 2], [16, 16, 16])
+    error = network.decode(network.encode(clouds[150:])).mean(axis=1) - clouds[150:].mean(axis=1)
+    assert np.mean(error**2) < clouds.var() / 20
+
+
+def test_decoding_undoes_the_scaling_of_samples_and_of_codes(rng):
+    images = rng.uniform(5, 7, (10, 8, 8, 1)).astype(np.float32)
+    fit = pretrain(images, 2, AutoencoderSettings(steps=10, batch=4), Session())
+    network, low, extent = restore(fit.weights, [8, 8, 1], None), images.min(), np.ptp(images)
+    direct = network.decoder(network.encoder(torch.tensor((images - low) / extent))).detach()
+    np.testing.assert_allclose(
+        network.decode(network.encode(images)), low + extent * direct.numpy(), atol=1e-4
+    )

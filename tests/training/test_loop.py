@@ -12,7 +12,8 @@ from iclops.latent.settings import AutoencoderSettings
 from iclops.systems import network_training
 from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemArchitecture, SystemTraining
-from iclops.training.loop import Session
+from iclops.training.loop import Recipe, Session, _has_levelled_off, optimise
+from iclops.training.objective import Objective
 from iclops.transport import training
 from iclops.transport.model import TransportModel, TransportTraining
 from iclops.transport.tasks import Pools, Source
@@ -50,6 +51,43 @@ def test_the_optimiser_setting_reaches_the_loop(train, caplog):
     with caplog.at_level("INFO"):
         train(Session(), optimiser="muon", steps=2)
     assert "Muon moves" in caplog.text
+
+
+def test_muon_moves_the_matrices():
+    fit = transport("linear_attention", Session(), optimiser="muon")
+    assert all(
+        (fit.weights[name] != fit.start[name]).any() for name in fit.start if "network" in name
+    )
+
+
+def test_the_loop_is_adam_on_new_batches_with_clipping_warm_up_and_decay():
+    batches, reference = [], Line()
+
+    def sample(rng):
+        batches.append(torch.tensor(rng.standard_normal(4), dtype=torch.float32))
+        return (batches[-1],)
+
+    def loss(network, batch):
+        return (network(batch[0]) - 2 * batch[0]).square().mean()
+
+    fit = optimise(Line(), Objective(sample, loss), Recipe(60, 0.05, "adam", 0), Session())
+    assert len({batch[0].item() for batch in batches}) == 60
+    optimiser = torch.optim.Adam(reference.parameters())
+    for step, batch in enumerate(batches):
+        optimiser.param_groups[0]["lr"] = (
+            0.05 * min(1, (step + 1) / 3) * np.cos(np.pi * step / 120) ** 2
+        )
+        optimiser.zero_grad()
+        loss(reference, (batch,)).backward()
+        reference.slope.grad.clamp_(-1, 1)
+        optimiser.step()
+    assert fit.weights["slope"] == pytest.approx(reference.slope.item(), rel=1e-5)
+
+
+def test_only_a_loss_that_has_stopped_falling_has_converged(rng):
+    steps, noise = np.arange(500), 0.01 * rng.standard_normal(500)
+    assert _has_levelled_off(np.exp(-steps / 20) + noise)
+    assert not _has_levelled_off(np.exp(-steps / 500) + noise)
 
 
 def test_a_truncated_checkpoint_is_passed_over(tmp_path):
