@@ -26,7 +26,7 @@ def scale_values(axes: Sequence[Axes], linear: bool = False) -> None:
         if not linear and 0 < 4 * low < high:
             ax.set_yscale("log")
             ticks = _log_ticks(low, high)
-        elif not linear and low <= 0 and high > 10 * zone:
+        elif not linear and low <= 0 and high > 3 * zone:
             ax.set_yscale("symlog", linthresh=zone, linscale=0.7)
             above = zone * 10.0 ** np.arange(math.ceil(math.log10(high / zone)) + 1)
             ticks = [-zone] * int(low < 0) + [0.0, *above]

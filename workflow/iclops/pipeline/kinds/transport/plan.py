@@ -223,7 +223,12 @@ def evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: 
     trial = 2 * len(trainings) * (20 * (2 * longest + 1000) * width**2 + 1e8) + 2000 * plan
     trials = count * (10 if classes else len(point.problems)) * len(test.prompt_length)
     size = trainings[0].needs.mem_mb * 5e5 + 48 * plan + 200 * len(trainings) * width**2
-    inputs = {"tasks": trainings[0].inputs["tasks"]} | numbered("model", trainings)
+    # The baseline `no_prompt` is fitted to the training tasks, so it differs with their number.
+    counts = [step.settings["train"].tasks for step in trainings]
+    firsts = list(dict.fromkeys(map(counts.index, counts)))
+    settings["pool_of"] = [firsts.index(counts.index(count)) for count in counts]
+    inputs = numbered("tasks", [trainings[at].inputs["tasks"] for at in firsts])
+    inputs |= numbered("model", trainings)
     return Step(
         "evaluate",
         f"{_STEPS}.evaluate_transport",

@@ -3,8 +3,10 @@
 import json
 import logging
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 
@@ -44,18 +46,18 @@ def run(
     baselines: list[str],
     timing: bool,
     gap: bool,
+    pool_of: list[int],
     seed: int,
 ) -> None:
-    """A synthetic family comes with its shifts in `families`, and a data set with `held_out`."""
+    """A synthetic family comes with its shifts in `families`, and a data set with `held_out`.
+
+    `pool_of` has, for each model, the number of the input that holds its training tasks.
+    """
     models = [TrainedTransporter.open(folder / MODEL) for folder in job.numbered("model")]
-    source, pools = models[0].source, training_pools(job.inputs["tasks"], held_out)
+    source = models[0].source
     # Tables are scored in the models' standard units, and a synthetic family in its own.
-    if held_out is None:
-        scored, unscored = Units(), models[0].units
-        pools = Pools(unscored.restore(pools.samples), pools.sizes)
-    else:
-        scored, unscored = models[0].units, Units()
-        pools = Pools(scored.standard(pools.samples), pools.sizes)
+    scored = Units() if held_out is None else models[0].units
+    pools = [_pools(folder, held_out, scored) for folder in job.numbered("tasks")]
     tests: dict[str, Trials] = {}
     tuning: Trials
     if held_out is None:
@@ -68,6 +70,7 @@ def run(
         tests, tuning, classify = _class_tests(job, held_out, source, scored, seed)
     methods = []
     for index, model in enumerate(models):
+        unscored = model.units if held_out is None else Units()
         by_column = held_out is not None and model.scales_columns
         for name, stage in (("transformer", "weights"), ("untrained", "start")):
             move = partial(model.transport_map(stage).move, by_column=by_column)
@@ -80,7 +83,13 @@ def run(
     }
     scores: list[tuple[str, Score]] = []
     for length in lengths:
-        classical = [own.get(n) or baseline(n, source, pools, tuning, length) for n in baselines]
+        classical = []
+        for name in baselines:
+            if name == "no_prompt" and pools[1:]:
+                fitted = [baseline(name, source, each, tuning, length) for each in pools]
+                classical += [replace(fitted[at], model=index) for index, at in enumerate(pool_of)]
+            else:
+                classical.append(own.get(name) or baseline(name, source, pools[0], tuning, length))
         for shift, trials in tests.items():
             log.info("prompts of %d, shift %s", length, shift)
             found = evaluate(
@@ -103,6 +112,12 @@ def run(
     write_columns(job.out, models[0].description["columns"])
 
 
+def _pools(folder: Path, held_out: list[str] | None, scored: Units) -> Pools:
+    """The training tasks, in the units that they are scored in."""
+    pools = training_pools(folder, held_out)
+    return Pools(scored.standard(pools.units.restore(pools.samples)), pools.sizes)
+
+
 def _gaps(
     models: list[TrainedTransporter],
     methods: list[Method],
@@ -123,7 +138,7 @@ def _gaps(
 def _class_tests(
     job: Job, held_out: list[str], source: Source, units: Units, seed: int
 ) -> tuple[dict[str, Trials], Trials, Classifier]:
-    data = read_data(job.inputs["tasks"])
+    data = read_data(job.inputs["tasks 0"])
     x_train, x_test = units.standard(data.x_train), units.standard(data.x_test)
     train, test = class_pools(x_train, data.y_train), class_pools(x_test, data.y_test)
     unseen = {index: data.classes[index] for index in class_indices(held_out, data.classes)}
