@@ -17,7 +17,7 @@ from iclops.pde.field import RandomField
 from iclops.pipeline.config import schema
 from iclops.pipeline.kinds.systems.schema import SystemsTest
 from iclops.pipeline.kinds.transport.schema import TransportTest
-from iclops.report.settings import Claim, Overlay
+from iclops.report.settings import Claim, Condition, Look, Overlay
 from iclops.systems.covariance import Covariates
 from iclops.systems.family import Systems
 from iclops.systems.model import SystemArchitecture, SystemTraining
@@ -43,7 +43,9 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "Transport: test": TransportTest,
     "Shift": schema.Shift,
     "Claim": Claim,
+    "Condition": Condition,
     "Overlay": Overlay,
+    "Figures": Look,
 }
 
 
@@ -87,7 +89,8 @@ def table(kind: type[BaseModel], skipped: set[str]) -> Iterator[str]:
 def reference() -> str:
     blocks = []
     for title, kind in SECTIONS.items():
-        blocks += [f"## {title}", *table(kind, set())]
+        inherited = set(Condition.model_fields) if kind is Claim else set()
+        blocks += [f"## {title}", *table(kind, inherited)]
         for name in kind.names() if issubclass(kind, Component) else []:
             assert issubclass(kind, Component)
             blocks += [

@@ -42,7 +42,12 @@ def test_the_stored_config_metrics_and_claims_still_agree():
         assert iclops.load(folder, seed=0, **experiment.points[-1].swept).path in MODELS
     (stored,) = pd.read_parquet(STORED / "claims.parquet").to_dict("records")
     metrics = pd.read_parquet(STORED / "one-layer/metrics.parquet")
-    assert judge(experiments[0].outline.claims[0], metrics)["high"] == pytest.approx(stored["high"])
+    found = judge(experiments[0].outline.claims[0], metrics)
+    assert stored["low"] < found["measured"] == stored["measured"] < found["high"] < stored["high"]
+    assert found["verdict"] == stored["verdict"]
+    frame = iclops.results(STORED)
+    assert len(frame) == sum(len(pd.read_parquet(f)) for f in STORED.glob("*/metrics.parquet"))
+    assert frame.train_rate.notna().all()
 
 
 def test_a_newer_or_damaged_file_is_refused(tmp_path, monkeypatch):

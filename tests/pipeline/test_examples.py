@@ -197,11 +197,17 @@ def test_diversity(capsys):
 
 def test_the_tutorial_runs_as_written(capsys):
     text = (ROOT / "docs/tutorial.md").read_text()
-    Path("ring.yaml").write_text(re.search(r"```yaml\n(.*?)```", text, re.S)[1])
-    run_here(plan(load_study([Path("ring.yaml")])))
+    ring, layers, claim = re.findall(r"```yaml\n(.*?)```", text, re.S)
+    for name, config in {
+        "ring": ring,
+        "layers": re.sub(" *scored_on.*\n", "", layers) + claim,
+    }.items():
+        Path(f"{name}.yaml").write_text(config)
+        run_here(plan(load_study([Path(f"{name}.yaml")])))
     names = {}
     for block in re.findall(r"```python\n(.*?)```", text, re.S):
         exec(block, names)
     main(re.search(r"^iclops (solve .*)", text, re.M)[1].split())
     assert names["error"] < 1e-6
     np.testing.assert_allclose(pd.read_csv("prediction.csv"), names["predicted"])
+    assert pd.read_parquet("results/layers/claims.parquet").verdict.tolist() == ["holds"]

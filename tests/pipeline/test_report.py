@@ -39,18 +39,15 @@ def test_a_swept_study_publishes_its_claims_page_and_models(planned, caplog):
     page = Tags(Path("results/mine/report.html").read_text())
     assert "script" not in page.names
     assert page.names.index("table") < page.names.index("img")
-    assert page.names.count("img") == page.names.count("figcaption") == 5
+    assert page.names.count("img") == page.names.count("figcaption") == 7
     assert all(link.startswith(("#", "data:")) for link in page.links)
     assert NAME in page.text
     assert "not diverse" in page.text
     assert r"5\% \& more" in Path("results/mine/claims.tex").read_text()
 
     (claim,) = pd.read_parquet("results/mine/claims.parquet").to_dict("records")
-    assert (claim["experiment"], claim["paper"], claim["verdict"]) == (
-        "small",
-        "linear-systems",
-        "holds",
-    )
+    assert (claim["experiment"], claim["paper"], claim["verdict"]) == ("small", "", "holds")
+    assert page.text.count("In-Context Learning of Linear Systems") == 1  # the credit at its foot
     metrics = pd.read_parquet("results/mine/small/metrics.parquet")
     assert set(metrics.tasks_high) == {2, 3}
     assert (metrics[metrics.metric == "excess_mse"].value > 0).all()

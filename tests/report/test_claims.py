@@ -1,11 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
+from sklearn.linear_model import LinearRegression
 
 from iclops.common.errors import IclopsError
-from iclops.report.claims import judge, scaling_fit
+from iclops.report.claims import judge
 from iclops.report.settings import Claim
+from iclops.report.statistics import scaling_fit
 
 LENGTHS = np.array([100, 200, 400, 800])
 
@@ -52,8 +56,107 @@ def test_a_bound_takes_the_worst_row_and_the_best_rival():
     assert (found["measured"], found["verdict"]) == (2, "differs")
 
 
-def test_the_scaling_law_is_fitted_exactly():
-    assert scaling_fit(LENGTHS, 3 / np.sqrt(LENGTHS) + 7 / LENGTHS + 2)[1] == pytest.approx(1)
+def test_r2_is_that_of_a_regression_on_the_two_powers(rng):
+    lengths = np.arange(100, 900, 100.0)
+    powers, law = np.column_stack([lengths**-0.5, 1 / lengths]), 3 / np.sqrt(lengths) + 7 / lengths
+    assert scaling_fit(lengths, law + 2)[1] == pytest.approx(1)
+    noisy = law + 0.1 * rng.standard_normal(len(lengths))
+    expected = LinearRegression().fit(powers, noisy).score(powers, noisy)
+    assert scaling_fit(lengths, noisy)[1] == pytest.approx(expected)
+    assert expected < 0.95
+
+
+def table(**by_method):
+    """For each method, a dict from shifts to the seeds' values."""
+    rows = [
+        {"seed": seed, "method": method, "shift": shift, "value": value}
+        for method, shifts in by_method.items()
+        for shift, values in shifts.items()
+        for seed, value in enumerate(values)
+    ]
+    constant = {"group": "all", "metric": "relative_error", "test_prompt_length": 10, "stderr": 0.0}
+    return pd.DataFrame(rows).assign(**constant)
+
+
+def verdict_on(rows, **keys):
+    return judge(Claim(**{"claim": "c", "metric": "relative_error"} | keys), rows)
+
+
+def test_a_bound_is_tested_on_one_side():
+    values = [1.0, 1.1, 1.2]
+    found = verdict_on(table(transformer={"none": values}), at_most=1.3)
+    upper = stats.ttest_1samp(values, 0, alternative="less").confidence_interval().high
+    assert (found["high"], found["verdict"]) == (pytest.approx(upper), "holds")
+    assert stats.ttest_1samp(values, 0).confidence_interval().high > 1.3
+
+
+@given(st.lists(st.floats(0, 1), min_size=2, max_size=4))
+def test_an_interval_stays_within_what_is_possible(values):
+    rows = table(transformer={"none": values}).assign(metric="c2st")
+    found = verdict_on(rows, metric="c2st", near=0.5)
+    assert 0 <= found["low"] <= found["measured"] <= found["high"] <= 1
+
+
+def test_no_r2_is_above_one(rng):
+    rows = metrics([-1, -1])
+    rows.loc[rows.seed == 0, "value"] = rng.random((rows.seed == 0).sum())
+    keys = {"statistic": "r2", "against": "test_prompt_length", "at_least": 0.5}
+    found = verdict_on(rows, metric="mmd2", **keys)
+    assert found["measured"] < found["high"] == 1
+
+
+def test_a_claim_that_holds_untrained_is_uninformative_until_it_has_teeth():
+    rows = table(
+        transformer={"none": [0.02, 0.03], "wider": [0.02, 0.03]},
+        untrained={"none": [0.99, 0.99], "wider": [0.99, 0.99]},
+        oracle={"none": [0.1, 0.1]},
+    )
+    harmless = {"where": {"shift": "wider"}, "over": {"shift": "none"}, "at_most": 1.25}
+    found = verdict_on(rows, **harmless)
+    assert (found["verdict"], found["uninformative"]) == ("holds", True)
+    for bound, verdicts in {0.1: ("holds", "differs"), 1e-9: ("inconclusive", "differs")}.items():
+        found = verdict_on(rows, **harmless, also={"metric": "relative_error", "at_most": bound})
+        assert (found["untrained_verdict"], found["uninformative"]) == (verdicts[1], False)
+        assert found["verdict"] == verdicts[0]
+    assert "It also needs the relative error ≤" in found["remark"]
+    assert verdict_on(rows, where={"method": "oracle"}, at_most=1)["untrained_verdict"] is None
+
+
+def test_the_shifts_that_fail_are_named():
+    rows = table(transformer={"a": [5, 5.1], "b": [1, 1.1], "c": [9, 9.1], "d": [1, 3]})
+    found = verdict_on(rows, where={"shift": "*"}, at_most=2)
+    assert (found["verdict"], found["failing_shifts"]) == ("differs", "a; c")
+    assert found["remark"] == "Fails on a; c. Inconclusive on d."
+
+
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [
+        ({"statistic": "slope", "against": "test_prompt_length"}, "one is −1 at test_prompt"),
+        ({"where": {"method": "oracle"}, "over": {"method": "transformer"}}, "not positive"),
+        ({"statistic": "slope", "against": "seed"}, "too few values"),
+    ],
+)
+def test_an_undefined_statistic_is_a_verdict(keys, reason):
+    rows = metrics([-1, -1])
+    rows.loc[0, "value"] = -1
+    found = verdict_on(rows, metric="mmd2", at_most=0, **keys)
+    assert (found["verdict"], found["measured"]) == ("undefined", None)
+    assert reason in found["remark"]
+
+
+def test_experiments_are_paired_by_seed_and_task():
+    deep = table(transformer={"none": [1, 10, 100]}).assign(experiment="deep", model_layers=4)
+    plain = table(transformer={"none": [2, 20]}).assign(experiment="plain")
+    keys = {"where": {"model_layers": 4}, "over": {"experiment": "plain"}, "at_most": 0.6}
+    rows = pd.concat([deep, plain], ignore_index=True).assign(test_set="a")
+    found = verdict_on(rows, **keys)
+    assert (found["low"], found["high"], found["seeds"]) == (0.5, 0.5, 2)
+    assert found["remark"] == "Seeds without a partner are left out: 2."
+    easier = plain.assign(value=1e-3, test_set="b")
+    assert verdict_on(pd.concat([rows, easier], ignore_index=True), **keys)["measured"] == 0.5
+    unpaired = pd.concat([deep.assign(test_set="a"), easier], ignore_index=True)
+    assert "paired by seed alone" in verdict_on(unpaired, **keys)["remark"]
 
 
 def test_a_claim_about_nothing_is_an_error():

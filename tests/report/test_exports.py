@@ -7,9 +7,16 @@ import subprocess
 
 import pytest
 
-from iclops.report.exports import as_csv, tables_latex
+from iclops.report.exports import as_csv
+from iclops.report.latex import tables_latex
 
 TEXT = "ε 猫 Ω é ą ő ð «a» 😀 ² \\input{x} 50% a_b $x$ #1 [a] --- ~^ \x07\n\n!`"
+
+
+def latex_of(title, rows):
+    rows = [[*row, "(2.71 ± 0.05)×10⁻⁵"] for row in rows]
+    table = {"name": "a", "title": title, "header": ["class", "m"], "rows": rows, "keys": 1}
+    return tables_latex("é_1", [table])
 
 
 def test_a_spreadsheet_runs_no_cell():
@@ -20,8 +27,8 @@ def test_a_spreadsheet_runs_no_cell():
 
 
 def test_greek_is_mathematics_and_other_letters_are_guarded():
-    table = tables_latex([{"title": "ελΩ", "header": ["猫"], "rows": []}])
-    assert r"\caption{$\varepsilon$$\lambda$$\Omega$}" in table
+    table = latex_of("ελΩ", [["猫"]])
+    assert r"\caption{$\varepsilon$$\lambda$$\Omega$.}" in table
     assert r"\ifdefined\Umathcode 猫\else{[U+732B]}\fi" in table
 
 
@@ -29,7 +36,7 @@ def test_greek_is_mathematics_and_other_letters_are_guarded():
 def test_pdflatex_sets_any_text(tmp_path):
     letters = "".join(map(chr, [*range(0x600), *range(0x1E00, 0x2300)]))
     rows = [[TEXT], *([letters[start : start + 100]] for start in range(0, len(letters), 100))]
-    table = tables_latex([{"title": TEXT, "header": ["class"], "rows": rows}])
+    table = latex_of(TEXT, rows)
     document = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{table}"
     (tmp_path / "a.tex").write_bytes(rf"{document}\listoftables\end{{document}}".encode())
     for _ in range(2):  # the second reads the caption back

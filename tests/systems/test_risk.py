@@ -166,3 +166,13 @@ def test_ridge_is_tuned_in_the_norm_of_the_errors(rng):
     prompts = Prompts.from_samples(np.sqrt(2) * np.eye(2), np.sqrt(2) * np.eye(2))
     shrinkage = baselines.tuned_ridge(operators, whitening, 0)(prompts, np.eye(2)[None])[0, 0, 0]
     assert 1 / shrinkage - 1 == pytest.approx(1 / 0.3**2 / 2, rel=0.3)
+
+
+def test_the_worst_task_is_scored_on_its_own_norm():
+    # P swaps the coordinates, which only the second task notices: ‖PGP − G‖² / ‖G‖² = 8 / 10.
+    swap, operators = np.eye(2)[::-1], np.array([9 * np.eye(2), np.diag([1.0, 3])])
+    scores = evaluate(
+        [Method("a", OneLayer(swap, swap))], operators, Whitening(np.eye(2), np.eye(2)), (10,), 0
+    )
+    found = {score.metric: score.estimate.value for score in scores}
+    assert (found["worst_floor_mse"], found["worst_mse"]) == pytest.approx((0.8, 0.8 + 3 / 10))

@@ -41,7 +41,7 @@ def _table(owner: str, table: Mapping[str, Any]) -> Iterator[str]:
         tabulars = [
             _tabular(
                 columns + "r" * len(block),
-                [escaped(cell) for cell in (*header[:keys], *(header[keys + at] for at in block))],
+                [*map(escaped, header[:keys]), *(_heading(header[keys + at]) for at in block)],
                 [
                     [*map(escaped, rows[n][:keys]), *(_maths(rows[n][keys + at]) for at in block)]
                     for n in page
@@ -116,6 +116,10 @@ def _floating(name: str, title: str, page: int, tabulars: list[str]) -> str:
             "\\end{table}\n",
         ]
     )
+
+
+def _heading(cell: str) -> str:
+    return f"${cell.translate(_MATHS)}$" if re.fullmatch(r"m = [\d,]+", cell) else escaped(cell)
 
 
 def _maths(cell: str) -> str:

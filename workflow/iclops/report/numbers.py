@@ -25,7 +25,7 @@ def number(value: float, digits: int = 3, power: bool = False) -> str:
 
 
 def with_spread(mean: float, deviation: float) -> str:
-    """mean ± deviation, both to the third digit of the larger. One seed has no deviation."""
+    """To three digits, or up to five if the deviation needs them. One seed has no deviation."""
     if not deviation > 0:
         return number(mean)
     exponent = _exponent(max(abs(mean), deviation))
@@ -33,7 +33,7 @@ def with_spread(mean: float, deviation: float) -> str:
         return (
             f"({with_spread(mean / 10.0**exponent, deviation / 10.0**exponent)})×{_power(exponent)}"
         )
-    decimals = max(0, 2 - exponent)
+    decimals = max(0, 2 - exponent, min(4 - exponent, -_exponent(deviation, 1)))
     return f"{mean:z,.{decimals}f} ± {deviation:,.{decimals}f}".replace("-", "−")
 
 

@@ -9,6 +9,7 @@ from iclops.report.selection import required, select
 TEST_SET = "test_set"
 """A column of an overlay's rows, which is equal where the test tasks and prompts are the same."""
 
+_OTHERS = {"experiment", "model"}
 _ALWAYS_PAIRED = ("seed", "method", "shift", "group", "test_prompt_length")
 
 
@@ -25,7 +26,7 @@ def ratios(
         required(metrics, metric, where, asker),
         _partners(metrics, metric, where, over, asker),
     )
-    if {"experiment", "model"} & (over.keys() - where.keys()):
+    if _OTHERS & (over.keys() - where.keys()):
         rows = rows.drop(partners.index, errors="ignore")  # nothing is set against itself
     remarks = []
     if lone := sorted(set(rows.seed) ^ set(partners.seed)):
@@ -50,9 +51,15 @@ def ratios(
 def _partners(
     metrics: pd.DataFrame, metric: str, where: dict[str, Any], over: dict[str, Any], asker: str
 ) -> pd.DataFrame:
-    """A setting in `where` does not bind partners that lack it, as one layer lacks a width."""
-    candidates = select(metrics, metric, **dict.fromkeys(("method", "shift", "group"), "*") | over)
-    binding = {column: v for column, v in where.items() if candidates[column].notna().any()}
+    """A setting in `where` does not bind another model or experiment that lacks it."""
+    everything = dict.fromkeys(("method", "shift", "group"), "*")
+
+    def binds(column: str) -> bool:
+        if column in _ALWAYS_PAIRED or _OTHERS.isdisjoint(over):
+            return True
+        return not select(metrics, metric, **everything | {column: where[column]} | over).empty
+
+    binding = {column: where[column] for column in filter(binds, where)}
     return required(metrics, metric, binding | over, asker)
 
 

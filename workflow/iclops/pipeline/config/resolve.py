@@ -123,7 +123,7 @@ def _swept_shifts(
                 ]
                 full_name = f"{name} ({', '.join(parts)})" if parts else name
                 if name in ("none", "held_out") or full_name in shifts:
-                    raise ConfigProblem(((), f"the name '{full_name}' is taken"))
+                    raise ConfigProblem(((), "this name is taken"))
                 shifts[full_name] = shift
                 if values:
                     shift_values[full_name] = {f"shift_{k}": value for k, value in values.items()}

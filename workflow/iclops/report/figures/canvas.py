@@ -20,6 +20,7 @@ from iclops.report.settings import WIDTHS, Look
 from iclops.report.wording import Words
 
 _DPI = 200
+_PAGE_HEIGHT = 8
 
 sns.set_theme("paper", "whitegrid", "colorblind", font="DejaVu Sans")
 # Users' names are text, never TeX. Fonts are embedded in the form that publishers ask for.
@@ -93,10 +94,10 @@ class Canvas:
         rows = [-(-count // most) for count in counts]
         self.columns = max(-(-count // each) for count, each in zip(counts, rows, strict=True))
         self._panel = self.width / self.columns
-        self._height = (
-            look.panel_height
-            or min(aspect * self._panel, 3.2 * max(1, aspect / 2)) + look.font_size / 40
-        )
+        natural = min(aspect * self._panel, 3.2 * max(1, aspect / 2)) + size / 40
+        # Many rows get lower, so that they fit a page if they can.
+        fitted = max(min(natural, _PAGE_HEIGHT / sum(rows) - 0.4), min(natural, size / 5))
+        self._height = look.panel_height or fitted
         self._heights = [self._height * each for each in rows]
         self.figure = Figure((self.width, sum(self._heights)), dpi=_DPI, layout="constrained")
         self._grid = self.figure.add_gridspec(len(counts), 1, height_ratios=self._heights)

@@ -39,7 +39,11 @@ def methods_figure(
         parts = [point, words.value("shift", shift) if shifts[1:] else ""]
         ax.set_title(", ".join(filter(None, [*parts, "" if more else f"m = {number(length, 9)}"])))
     for index, metric in enumerate(metrics):
-        scale_values(block.axes[index :: len(metrics)], linear=metric in _SHARES)
+        axes = block.axes[index :: len(metrics)]
+        lows = [ax.dataLim.y0 for ax in axes]
+        # One axis makes panels easy to compare, unless it would flatten some of them.
+        for group in [[ax] for ax in axes] if 0 < 1000 * min(lows) < max(lows) else [axes]:
+            scale_values(group, linear=metric in _SHARES)
     return canvas.drawing("methods", f"The methods on the same prompts.{left_out} {remark}")
 
 
