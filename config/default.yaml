@@ -25,14 +25,13 @@ experiments:
         statistic: slope
         against: test_prompt_length
         near: -1
-      # The claim above leaves out the floor, and so is true of any weights. This one does not.
-      - claim: The whole error falls as 1/m while m ≤ n (n = 8,000)
-        item: Theorem 1
-        metric: relative_mse
-        where: {train_prompt_length: 8000, test_prompt_length: [800, 1600, 3200, 6400]}
-        statistic: slope
-        against: test_prompt_length
-        near: -1
+        # That leaves out the floor, and so is true of any weights. The whole error's rate is not.
+        also:
+          - metric: relative_mse
+            where: {train_prompt_length: 8000, test_prompt_length: [800, 1600, 3200, 6400]}
+            statistic: slope
+            against: test_prompt_length
+            near: -1
 
   - name: matrices-rate-tasks
     kind: systems
@@ -137,14 +136,12 @@ experiments:
     kind: systems
     paper: linear-systems
     item: Proposition 3
+    seeds: &eight [0, 1, 2, 3, 4, 5, 6, 7]
     tasks: {family: diagonal, dim: 10, low: 1, high: 2}
-    train: &endless
-      tasks: 1000
-      prompt_length: 1e9
-      optimiser: adam
-      steps: 1500
-      rate: 3e-3
-      start: [small, diagonal]
+    model: &two-fits
+      - {name: small start}
+      - {name: diagonal start, train: {start: diagonal, optimiser: adam, steps: 1500, rate: 3e-3}}
+    train: &endless {tasks: 1000, prompt_length: 1e9}
     test:
       prompt_length: &to-a-million [1000, 10000, 100000, 1000000]
       shifts:
@@ -153,14 +150,16 @@ experiments:
         Rotated: &wider-rotated {tasks: {family: rotated, high: 5}}
     note: >-
       These results are about the minimisers of the risk at n = ∞, so the training prompts are
-      all but endless. Diagonal tasks leave one minimiser (K, K⁻¹) for each diagonal K.
+      all but endless. Diagonal tasks leave one minimiser (K, K⁻¹) for each diagonal K, and
+      Adam stays by the one that it starts from. From the small start it stalls short of any
+      minimiser, so that fit is by L-BFGS.
     claims:
       - claim: Tasks within the training support are solved, without diversity (error floor)
         item: Theorem 3(1)
         metric: floor_mse
         where: {shift: Within the support}
         at_most: 0.0025
-      - claim: So are diagonal tasks outside that support (error floor)
+      - claim: Diagonal tasks outside that support are solved too (error floor)
         item: Proposition 3(1)
         metric: floor_mse
         where: {shift: Other diagonal}
@@ -170,7 +169,9 @@ experiments:
     kind: systems
     paper: linear-systems
     item: Theorem 3(2)
+    seeds: *eight
     tasks: *rotated
+    model: *two-fits
     train: *endless
     test:
       prompt_length: *to-a-million
@@ -206,8 +207,8 @@ experiments:
       The paper's picture needs a short training. On scalar tasks the risk is flat along (O, Oᵀ) for
       every rotation O, and sampling noise carries a converged fit along that valley from either
       start, which supports Proposition 1 more strongly than the figure does.
-    # U*5* is the widest shift, here and in Figure 6. Both starts solve the training tasks already,
-    # so the untrained models show the same picture. The overlay `diversity` is a test with teeth.
+    # U*5* is the widest shift, here and in Figure 6. The start (I, I) is the oracle, so its
+    # claims hold untrained. matrices-diverse and the overlay `diversity` test what training does.
     claims: &by-start
       - claim: From (I, I), after 200 Adam steps, the model generalises (squared floor, widest shift)
         metric: floor_mse
@@ -217,6 +218,11 @@ experiments:
         metric: floor_mse
         where: {shift: U*5*, train_start: diagonal, train_optimiser: adam}
         at_least: 0.0025
+        also: &gains-in-domain
+          metric: relative_mse
+          where: {train_start: diagonal, train_optimiser: adam, test_prompt_length: 2000}
+          over: {method: untrained}
+          at_most: 0.99
       - claim: From (I, I), fitted to convergence, the model generalises
         metric: floor_mse
         where: {shift: U*5*, train_start: identity, train_optimiser: lbfgs}
@@ -225,6 +231,9 @@ experiments:
         metric: floor_mse
         where: {shift: U*5*, train_start: diagonal, train_optimiser: lbfgs}
         at_least: 0.0025
+        also:
+          <<: *gains-in-domain
+          where: {train_start: diagonal, train_optimiser: lbfgs, test_prompt_length: 2000}
 
   - name: pde-rate-n
     kind: systems
@@ -246,7 +255,7 @@ experiments:
     kind: systems
     paper: linear-systems
     item: Figure 4
-    seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19]
+    seeds: &twenty [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19]
     tasks: *random-potential
     train: *over-tasks
     test: {tasks: 500, prompt_length: [1000, 10000]}
@@ -403,7 +412,7 @@ experiments:
     kind: systems
     paper: linear-systems
     item: Section 2.2
-    seeds: &eight [0, 1, 2, 3, 4, 5, 6, 7]
+    seeds: *eight
     tasks: {family: rotated, dim: 4, low: 1, high: 2}
     model: {architecture: full_layer}
     train: {tasks: 2000, prompt_length: 500}
@@ -469,7 +478,7 @@ experiments:
     kind: transport
     paper: optimal-transport
     item: Figure 7
-    seeds: *eight
+    seeds: *twenty
     tasks: {family: gaussian, dim: 2, mean: 0, variance: {low: 1, high: 3}, isotropic: true}
     model: {architecture: linear_attention}
     train: {prompt_length: [600, 800, 1000, 1200, 1400, 1600], penalty: 1000, steps: 500}
@@ -540,16 +549,16 @@ experiments:
 overlays:
   - name: diversity
     experiments: [matrices-diverse, matrices-diagonal]
-    where: {shift: Rotated, train_start: diagonal}
+    where: {shift: Rotated, model: diagonal start}
     claims:
       - claim: From (K, K⁻¹), diagonal training tasks leave a floor on rotated ones, and diverse ones do not
         paper: linear-systems
         item: Propositions 1 and 3(2)
         metric: floor_mse
-        where: {experiment: matrices-diagonal, shift: Rotated, train_start: diagonal}
+        where: {experiment: matrices-diagonal, shift: Rotated, model: diagonal start}
         at_least: 0.0025
         also:
           - metric: floor_mse
-            where: {experiment: matrices-diagonal, shift: Rotated, train_start: diagonal}
+            where: {experiment: matrices-diagonal, shift: Rotated, model: diagonal start}
             over: {experiment: matrices-diverse}
             at_least: 10
