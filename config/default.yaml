@@ -89,11 +89,15 @@ experiments:
       prompt_length: [1000, 4000, 16000]
       shifts:
         Wider: {tasks: {high: [10, 100]}}
+    figures:
+      labels: {Wider (high = 10): "U(1, 10)", Wider (high = 100): "U(1, 100)"}
     note: >-
       The shifts of Figure 2 are all better conditioned than the training tasks. These have
-      eigenvalues from U(1, 10) and U(1, 100).
+      eigenvalues from U(1, 10) and U(1, 100). Theorem 2 allows them a greater error at any finite m.
     claims:
       - claim: Worse conditioning does no harm (worst error over the in-domain one, m = 16,000)
+        paper: ''
+        item: Beyond Figure 2
         metric: relative_error
         where: {shift: Wider, train_prompt_length: 2000, test_prompt_length: 16000}
         over: {shift: none}
@@ -210,7 +214,7 @@ experiments:
     # U*5* is the widest shift, here and in Figure 6. The start (I, I) is the oracle, so its
     # claims hold untrained. matrices-diverse and the overlay `diversity` test what training does.
     claims: &by-start
-      - claim: From (I, I), after 200 Adam steps, the model generalises (squared floor, widest shift)
+      - claim: From (I, I), after 200 Adam steps, the model generalises (error floor, widest shift)
         metric: floor_mse
         where: {shift: U*5*, train_start: identity, train_optimiser: adam}
         at_most: 0.0025
@@ -550,6 +554,8 @@ overlays:
   - name: diversity
     experiments: [matrices-diverse, matrices-diagonal]
     where: {shift: Rotated, model: diagonal start}
+    figures:
+      labels: {matrices-diverse: Trained on rotated tasks, matrices-diagonal: Trained on diagonal tasks}
     claims:
       - claim: From (K, K⁻¹), diagonal training tasks leave a floor on rotated ones, and diverse ones do not
         paper: linear-systems

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from iclops.report.numbers import measurement, number
+from iclops.report.numbers import measurement, number, typeset
 from iclops.report.pairing import ratios
 from iclops.report.selection import NoRows, required, select
 from iclops.report.settings import Claim, Condition
@@ -47,7 +47,7 @@ def judge(claim: Claim, metrics: pd.DataFrame) -> dict[str, Any]:
     for condition, outcome, (rows, more) in zip(claim.also, others, selected[1:], strict=True):
         found = measurement(outcome.measured, outcome.low, outcome.high)
         remarks.append(
-            f"It also needs {condition_in_words(condition)} {_expectation(condition)[3]}: "
+            f"It also needs {condition_in_words(condition)} {typeset(_expectation(condition)[3])}: "
             f"{found}, {outcome.verdict}."
         )
         remarks += [*more, *outcome.remarks, *_about_shifts(_by_shift(condition, rows))]

@@ -1,5 +1,6 @@
 """Tables for a paper. They need booktabs alone, and fit the text of LaTeX's `article` class."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 from iclops.report.latex_text import escaped
 from iclops.report.numbers import SUPERSCRIPTS, measurement, number, typeset
 
-_PAGE_LETTERS = 76
-"""About as many letters of \\footnotesize as go across the text, each gap counting as two."""
-_PAGE_LINES = 40
-_LONGEST_KEY = 22
+# Widths are counted in digits of \footnotesize, and heights in lines.
+_PAGE_WIDTH, _PAGE_HEIGHT = 80, 46
+_GAP, _WIDEST_KEY = 1.9, 22
+_WAITING_FLOATS = 16
+"""LaTeX can hold only so many tables back for later pages."""
 _PLAIN_DIGITS = {script: plain for plain, script in SUPERSCRIPTS.items()}
 _NUMBER = re.compile(
     r"(?:[≤≥] )?(?:\((?=[^()]*\)×))?−?\d[\d,.]*(?: ± [\d,.]+\)?)?(?:×10)?[⁻⁰¹²³⁴-⁹]*"
@@ -22,46 +24,73 @@ _MATHS = str.maketrans(
 
 def tables_latex(owner: str, tables: Iterable[Mapping[str, Any]]) -> str:
     """`owner` is the experiment or overlay, whose name makes the labels unique."""
-    return "\n".join(part for table in tables for part in _table(owner, table))
+    return _joined([part for table in tables for part in _table(owner, table)])
+
+
+def _joined(floats: list[str]) -> str:
+    runs = (floats[at : at + _WAITING_FLOATS] for at in range(0, len(floats), _WAITING_FLOATS))
+    return "\\clearpage\n\n".join("\n".join(run) for run in runs)
 
 
 def _table(owner: str, table: Mapping[str, Any]) -> Iterator[str]:
     """A table that is too wide is stacked in blocks of columns, and one too long is continued."""
     keys, header, rows = table["keys"], table["header"], table["rows"]
-    widths = [2 + max(len(row[at]) for row in rows) for at in range(len(header))]
-    for at, name in enumerate(header):
-        widths[at] = max(widths[at], 2 + max(map(len, name.split() if at < keys else [name])))
-    most = min(_LONGEST_KEY, (_PAGE_LETTERS - max(widths[keys:])) // max(1, keys))
-    widths[:keys] = [min(width, max(most, 6)) for width in widths[:keys]]
-    blocks = _in_runs(widths[keys:], _PAGE_LETTERS - sum(widths[:keys]))
-    heights = [max(-(-len(c) // (w - 2)) for c, w in zip(row, widths, strict=True)) for row in rows]
-    pages = _in_runs(heights, max(4, _PAGE_LINES // len(blocks) - 3))
-    columns = "".join(_wrapping(f"{0.53 * (width - 2):.1f}em") for width in widths[:keys])
-    for page_number, page in enumerate(pages):
-        tabulars = [
-            _tabular(
-                columns + "r" * len(block),
-                [*map(escaped, header[:keys]), *(_heading(header[keys + at]) for at in block)],
-                [
-                    [*map(escaped, rows[n][:keys]), *(_maths(rows[n][keys + at]) for at in block)]
-                    for n in page
-                ],
-            )
-            for block in blocks
-        ]
-        yield _floating(f"{owner}-{table['name']}", table["title"], page_number, tabulars)
+    columns = list(zip(header, zip(*rows, strict=True), strict=True))
+    sides = [_key_width(name, cells) for name, cells in columns[:keys]]
+    widths = [_number_width(name, cells) for name, cells in columns[keys:]]
+    # Where room is short, the first column's values become headings between the rows.
+    first = int(keys > 2 and sum(sides) + sum(widths) + _GAP * len(header) > _PAGE_WIDTH)
+    shrink = min(1.0, (_PAGE_WIDTH - max(widths) - _GAP * keys) / sum(sides[first:]))
+    sides = [shrink * width for width in sides[first:]]
+    lines: list[tuple[int, list[str]]] = []
+    for place, row in enumerate(rows):
+        if first and (not place or row[0] != rows[place - 1][0]):
+            lines.append((2, [f"{header[0]}: {row[0]}"]))
+        wraps = (math.ceil(len(cell) / w) for cell, w in zip(row[first:keys], sides, strict=True))
+        lines.append((max(1, *wraps), row))
+
+    tabulars = []
+    room = _PAGE_WIDTH - sum(sides) - _GAP * (len(sides) - 1)
+    for block in _in_runs([width + _GAP for width in widths], room):
+        layout = "".join(_wrapping(f"{0.53 * width:.1f}em") for width in sides) + "r" * len(block)
+        top = [*map(escaped, header[first:keys]), *(_heading(header[keys + at]) for at in block)]
+        for page in _in_runs([height for height, _ in lines], _PAGE_HEIGHT - 4):
+            body = [
+                [*map(escaped, row[first:keys]), *(_maths(row[keys + at]) for at in block)]
+                if row[1:]
+                else [escaped(row[0])]
+                for _, row in lines[page.start : page.stop]
+            ]
+            if first and body[0][1:]:  # a continued part says again what its rows are
+                body.insert(0, [escaped(f"{header[0]}: {lines[page.start][1][0]}")])
+            body = body if body[-1][1:] else body[:-1]
+            tabulars.append((4 + sum(lines[at][0] for at in page), _tabular(layout, top, body)))
+    for count, run in enumerate(_in_runs([height for height, _ in tabulars], _PAGE_HEIGHT)):
+        parts = [tabulars[at][1] for at in run]
+        yield _floating(f"{owner}-{table['name']}", table["title"], count, parts)
+
+
+def _key_width(name: str, cells: Sequence[str]) -> float:
+    """Capitals are wider than digits, which shows in a short word."""
+    return min(_WIDEST_KEY, max(map(len, [*name.split(), *cells]), default=0) + 1.5)
+
+
+def _number_width(name: str, cells: Sequence[str]) -> float:
+    return max(len(name) + 1, *(0.96 * len(cell) for cell in cells))
 
 
 def claims_latex(claims: Sequence[Mapping[str, Any]]) -> str:
     header = ["Item", "Claim", "Expected", r"Measured (95\% limits)", "Seeds", "Verdict"]
-    shares = 0.11, 0.33, 0.11, 0.18, 0.06, 0.13
+    shares = 0.13, 0.27, 0.12, 0.165, 0.06, 0.135
     columns = "".join(_wrapping(rf"{share}\linewidth") for share in shares)
     rows = list(map(_claim_row, claims))
-    heights = [max(2, 1 + len(row[1]) // 27) for row in rows]
+    heights = [max(3, 1 + len(row[1]) // 21) for row in rows]
     title = "Claims, with † on those that hold for the untrained model too"
-    return "\n".join(
-        _floating("claims", title, count, [_tabular(columns, header, [rows[n] for n in page])])
-        for count, page in enumerate(_in_runs(heights, _PAGE_LINES))
+    return _joined(
+        [
+            _floating("claims", title, count, [_tabular(columns, header, [rows[n] for n in page])])
+            for count, page in enumerate(_in_runs(heights, _PAGE_HEIGHT))
+        ]
     )
 
 
@@ -77,9 +106,9 @@ def _claim_row(claim: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def _in_runs(sizes: list[int], room: int) -> list[range]:
+def _in_runs(sizes: Sequence[float], room: float) -> list[range]:
     """Split the indices into runs, each of which fits the room or has one item."""
-    starts, used = [0], 0
+    starts, used = [0], 0.0
     for index, size in enumerate(sizes):
         if used and used + size > room:
             starts.append(index)
@@ -96,6 +125,9 @@ def _tabular(columns: str, header: list[str], rows: list[list[str]]) -> str:
     wrapped = columns.count("p{")
 
     def line(cells: list[str]) -> str:
+        if not cells[1:]:  # a heading
+            span = rf"\multicolumn{{{len(header)}}}{{@{{}}p{{0.6\linewidth}}}}"
+            return rf"\addlinespace{span}{{\itshape {cells[0]}}} \tabularnewline"
         ragged = [rf"\raggedright {cell}" if cell else "" for cell in cells[:wrapped]]
         return " & ".join([*ragged, *cells[wrapped:]]) + r" \tabularnewline"
 
@@ -109,7 +141,7 @@ def _floating(name: str, title: str, page: int, tabulars: list[str]) -> str:
     return "\n".join(
         [
             r"\begin{table}[tbp]",
-            r"\centering\footnotesize\setlength{\tabcolsep}{2.5pt}",
+            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}\setlength{\belowcaptionskip}{5pt}",
             rf"\caption{{{escaped(title)}{' (continued)' if page else ''}.}}",
             rf"\label{{tab:{label}{f'-{page + 1}' if page else ''}}}",
             "\n\\par\\medskip\n".join(tabulars),

@@ -17,6 +17,8 @@ class Findings:
 
     by_length: tuple[str, ...]
     """The metrics that get a table by test prompt length."""
+    at_any_length: tuple[str, ...] = ()
+    """The metrics that do not depend on the test length. They share a table."""
     by_class: tuple[str, ...] = ()
     """The metrics that get a table by class, where there are classes."""
     about_training: tuple[str, ...] = ()
@@ -46,6 +48,10 @@ def headline_tables(
         tables.append(
             of_means(metric, title, rows, ["shift", "method", *sweeps], "test_prompt_length", words)
         )
+    rows = compared[compared.metric.isin(findings.at_any_length)]
+    rows = rows[rows.test_prompt_length == rows.test_prompt_length.max()]
+    title = "Relative squared errors that the test length does not affect"
+    tables.append(of_means("floors", title, rows, ["shift", "method", *sweeps], "metric", words))
     trained = metrics[metrics.method == "transformer"]
     for metric in findings.by_class:
         if (rows := trained[trained.metric == metric]).group.nunique() > 1:

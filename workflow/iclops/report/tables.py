@@ -5,9 +5,11 @@ from typing import Any, TypedDict
 
 import pandas as pd
 
-from iclops.report.numbers import with_spread
+from iclops.report.numbers import number, with_spread
 from iclops.report.settings import Look
 from iclops.report.wording import SCALES, Words
+
+_ROUNDING = 1e-13
 
 
 class Table(TypedDict):
@@ -33,6 +35,8 @@ def of_means(
 ) -> Table:
     def cell(part: pd.DataFrame) -> str:
         values = part.value * SCALES.get(part.metric.iloc[0], 1)
+        if part.method.iloc[0] != "transformer" and 0 < values.abs().max() < _ROUNDING:
+            return number(values.mean(), 1)  # the spread of rounding errors would only take room
         return with_spread(values.mean(), values.std())
 
     counts = sorted({len(set(seeds)) for _, seeds in rows.groupby(index, dropna=False).seed} or {0})
@@ -75,9 +79,9 @@ def once(rows: pd.DataFrame, index: list[str], across: str) -> pd.DataFrame:
     own = [c for c in index if c.partition("_")[0] in ("model", "train")]
     keys, parts = [*index, across, "seed"], []
     for method, part in rows.astype(dict.fromkeys(own, object)).groupby("method", sort=False):
-        if method != "transformer" and own:
-            others = [key for key in keys if key not in own]
-            if (part.groupby(others, dropna=False).value.nunique() == 1).all():
-                part = part.assign(**dict.fromkeys(own)).drop_duplicates(keys)
+        for idle in [] if method == "transformer" else [own, *([column] for column in own)]:
+            values = part.groupby([key for key in keys if key not in idle], dropna=False).value
+            if values.ngroups < len(part) and (values.nunique() == 1).all():
+                part = part.assign(**dict.fromkeys(idle)).drop_duplicates(keys)
         parts.append(part)
     return pd.concat(parts) if parts else rows

@@ -74,7 +74,7 @@ _SETTINGS = {
     "covariates_label_noise": ("Label noise σ", "σ"),
     "model_normalize": ("Normalised", "normalised"),
 }
-_SYMBOLS = {"alpha": "α", "beta": "β", "rho": "ρ"}
+_SYMBOLS = {"alpha": "α", "beta": "β", "rho": "ρ", "label_noise": "σ"}
 _OWNERS = {"diffusion": "a", "potential": "V", "covariates": "the covariates"}
 _VALUES = {
     "none": "In domain",
@@ -172,7 +172,7 @@ def condition_in_words(condition: Condition) -> str:
     text = text[0].lower() + text[1:] if text[1].islower() else text
     text = f"the {text} ({selection(condition.where)})" if condition.where else f"the {text}"
     if condition.over:
-        text += f" over that of ({selection(condition.over)})"
+        text += f", over that of {selection(condition.over)},"
     if not condition.against:
         return text
     statistic = {"slope": "slope", "r2": "R²", "argmin": "place of the least"}[condition.statistic]

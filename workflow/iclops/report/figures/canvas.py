@@ -104,7 +104,7 @@ class Canvas:
         self.blocks = []
         for index, count in enumerate(counts):
             area = self.figure.add_subfigure(self._grid[index])
-            grid = area.add_gridspec(rows[index], self.columns)
+            grid = area.add_gridspec(rows[index], self.columns, hspace=0.07)
             axes = [area.add_subplot(grid[place]) for place in range(count)]
             self.blocks.append(Block(area, axes, Words(look.labels)))
 

@@ -82,7 +82,7 @@ def curves(
         if len(exact := curve.index[curve["mean"].isna()]):
             look |= {"marker": "v", "linestyle": "none"}
             ax.plot(exact, 0 * exact, transform=ax.get_xaxis_transform(), clip_on=False, **look)
-            label += f" (▼ under {number(_EXACT)})"
+            label += f" (< {number(_EXACT)})"
             block.remarks.append(
                 "A triangle on the axis marks a baseline that is exact to rounding."
             )

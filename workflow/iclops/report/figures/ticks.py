@@ -41,12 +41,12 @@ def scale_values(axes: Sequence[Axes], linear: bool = False) -> None:
 def _log_ticks(low: float, high: float) -> list[float]:
     """The finest round numbers that enclose the range and are not too many."""
     first, last = math.floor(math.log10(low)), math.ceil(math.log10(high))
-    for mantissas in ((1, 2, 5), (1, 3)):
+    for mantissas in ((1, 2, 5), (1, 3)) if high < 30 * low else ():
         grid = [each * 10.0**power for power in range(first, last + 1) for each in mantissas]
         ticks = grid[np.searchsorted(grid, low, "right") - 1 : np.searchsorted(grid, high) + 1]
         if 1 < len(ticks) < _MOST_TICKS:
             return ticks
-    stride = -(-(last - first) // (_MOST_TICKS - 1))
+    stride = -(-(last - first) // _MOST_TICKS)
     return [10.0**power for power in range(last, first - stride, -stride)][::-1]
 
 

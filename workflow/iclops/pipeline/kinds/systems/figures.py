@@ -149,6 +149,7 @@ def _reference(results: Results) -> Drawing:
     scale_values(block.axes)
     caption = (
         "The relative squared error in H¹ against a fine reference solution. Its discretisation "
-        "term falls with d, and its statistical term grows with d and falls with m."
+        "term falls with d, and its statistical term grows with d and falls with m. "
+        "The slope is fitted to all d."
     )
     return canvas.drawing("reference", caption)

@@ -35,7 +35,8 @@ def write_extra_files(evaluation: Path, out: Path) -> None:
 
 
 FINDINGS = Findings(
-    by_length=("relative_error", "relative_mse", "worst_mse"),
+    by_length=("relative_error", "relative_mse"),
+    at_any_length=("floor_mse", "worst_floor_mse", "excess_mse"),
     about_training=(
         "distinct_tasks",
         "centraliser_dimension",
