@@ -58,11 +58,7 @@ def _with_settings(metrics: pd.DataFrame, about: dict[str, Any], swept: set[str]
     for model in about["models"]:
         rows = metrics[metrics.seed == model["seed"]]
         for column, value in model["swept"].items():
-            rows = (
-                rows[(rows[column] == value) | (rows[column].map(str) == str(value))]
-                if value is not None
-                else rows[rows[column].isna() | (rows[column] == "None")]
-            )
+            rows = rows[_equal(rows[column], value)]
         sections = model["settings"] | {"kind": about["kind"], "test": test}
         settings = {k: v for name, each in sections.items() for k, v in _flat(name, each, swept)}
         settings["model"] = model["swept"].get("model", settings["model_architecture"])
@@ -72,6 +68,13 @@ def _with_settings(metrics: pd.DataFrame, about: dict[str, Any], swept: set[str]
         added = {column: value for column, value in settings.items() if column not in known}
         parts.append(own.join(pd.DataFrame(added, rows.index)))
     return pd.concat(parts).sort_index()
+
+
+def _equal(column: pd.Series, value: Any) -> pd.Series:
+    """A swept column of mixed types is stored as text."""
+    if value is None:
+        return column.isna() | (column == "None")
+    return (column == value) | (column.map(str) == str(value))
 
 
 def _flat(column: str, value: Any, swept: set[str]) -> Iterator[tuple[str, Any]]:
