@@ -159,6 +159,42 @@ def test_experiments_are_paired_by_seed_and_task():
     assert "paired by seed alone" in verdict_on(unpaired, **keys)["remark"]
 
 
+def test_each_experiment_is_paired_on_its_own():
+    def experiment(name, value, test_set):
+        return table(transformer={"none": [value] * 2}).assign(experiment=name, test_set=test_set)
+
+    parts = [("a", 1, "x"), ("a", 2, "y"), ("b", 6, "y"), ("c", 2, "z")]
+    rows = pd.concat([experiment(*part) for part in parts], ignore_index=True)
+    found = verdict_on(rows, over={"experiment": "a"}, at_most=9)
+    assert found["measured"] == 3
+    assert found["remark"].startswith("c: The test tasks differ")
+
+
+def test_the_points_of_a_swept_shift_are_set_against_each_other_or_the_domain():
+    values = {"none": [1, 1], "w (high = 3)": [2, 2], "w (high = 9)": [6, 6]}
+    rows = table(transformer=values).assign(shift_tasks_high=np.repeat([np.nan, 3, 9], 2))
+    keys = {"where": {"shift": "w", "shift_tasks_high": 9}, "at_most": 9}
+    assert verdict_on(rows, over={"shift": "none"}, **keys)["measured"] == 6
+    assert verdict_on(rows, over={"shift_tasks_high": 3}, **keys)["measured"] == 3
+
+
+def test_a_mean_slope_hides_no_shift():
+    flat = metrics([0, 0]).assign(shift="flat")
+    rows = pd.concat([metrics([-1, -1]), flat.assign(value=1e-9)], ignore_index=True)
+    keys = {"statistic": "slope", "against": "test_prompt_length", "at_most": -0.5}
+    found = verdict_on(rows, metric="mmd2", where={"shift": "*"}, **keys)
+    assert found["measured"] < -0.9
+    assert (found["verdict"], found["failing_shifts"]) == ("differs", "flat")
+
+
+def test_the_untrained_model_neither_beats_itself_nor_hides_behind_a_training_metric():
+    assert not judged([-1, -1], over={"method": "untrained"}, at_most=1)["uninformative"]
+    loss = table(transformer={"none": [1, 1]}).assign(metric="training_loss")
+    rows = pd.concat([metrics([-1, -1]), loss], ignore_index=True)
+    also = {"metric": "training_loss", "at_most": 9}
+    assert verdict_on(rows, metric="mmd2", at_most=9, also=also)["uninformative"]
+
+
 def test_a_claim_about_nothing_is_an_error():
     with pytest.raises(IclopsError, match="no metric 'c2st'"):
         judged([-1, -1], metric="c2st", near=0)

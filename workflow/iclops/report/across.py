@@ -4,7 +4,7 @@ import pandas as pd
 
 from iclops.common.errors import IclopsError
 from iclops.report.numbers import measurement, number
-from iclops.report.pairing import TEST_SET, ratios
+from iclops.report.pairing import TEST_SET, UNPAIRED, ratios
 from iclops.report.selection import required
 from iclops.report.settings import Overlay
 from iclops.report.statistics import interval
@@ -53,7 +53,7 @@ def overlay_tables(overlay: Overlay, rows: pd.DataFrame, words: Words) -> list[T
         reference += " (its least, where several rows match)"
     title = (
         f"{words.metric(metric, scaled=False)} over that of {reference}, "
-        f"paired by seed{'' if any('tasks differ' in r for r in remarks) else ' and task'}: "
+        f"paired by seed{'' if any(UNPAIRED in r for r in remarks) else ' and task'}: "
         + (f"the mean of {seeds} seeds, with its 95% interval" if seeds > 1 else "one seed")
     )
     title = ". ".join([title, *(remark.rstrip(".") for remark in remarks)])

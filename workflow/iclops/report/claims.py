@@ -5,8 +5,7 @@ outside it, and is `inconclusive` otherwise. It is `undefined` if its statistic 
 claim is judged for the untrained model too, and is uninformative if it holds there.
 """
 
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf, nan
 from typing import Any
 
@@ -41,7 +40,7 @@ class Outcome:
 def judge(claim: Claim, metrics: pd.DataFrame) -> dict[str, Any]:
     asker = f"the claim '{claim.claim}'"
     selected = [_rows(condition, metrics, asker) for condition in claim.conditions]
-    main, *others = outcomes = list(map(_outcome, claim.conditions, (r for r, _ in selected)))
+    main, *others = outcomes = list(map(_judged, claim.conditions, (r for r, _ in selected)))
     by_shift = _by_shift(claim, selected[0][0])
     remarks = [*selected[0][1], *main.remarks, *_about_shifts(by_shift)]
     for condition, outcome, (rows, more) in zip(claim.also, others, selected[1:], strict=True):
@@ -82,19 +81,25 @@ def _worst(outcomes: list[Outcome]) -> str:
 
 def _untrained(claim: Claim, metrics: pd.DataFrame, asker: str) -> list[Outcome]:
     """The outcomes with the untrained model in the trained one's place, if it has one."""
-    for condition in claim.conditions:
-        sides = condition.where, condition.where | condition.over
-        if any("transformer" in set(select(metrics, condition.metric, **w).method) for w in sides):
-            break
-    else:
+    before = metrics[metrics.method == "untrained"]
+    # A metric that the untrained model lacks, such as the tasks' diversity, stays as it is.
+    replaced = (metrics.method == "transformer") & metrics.metric.isin(before.metric)
+    sides = [(c.metric, w) for c in claim.conditions for w in (c.where, c.where | c.over)]
+    if not any(len(select(metrics[replaced], metric, **where)) for metric, where in sides):
         return []
-    # How far a shift goes is the same for any model.
-    kept = (metrics.method != "transformer") | (metrics.metric == claim.against)
-    stand_in = metrics[metrics.method == "untrained"].assign(method="transformer")
-    swapped = pd.concat([metrics[kept], stand_in], ignore_index=True)
-    with suppress(NoRows):  # a metric of the training itself
-        return [_outcome(each, _rows(each, swapped, asker)[0]) for each in claim.conditions]
-    return []
+    stand_in = before.assign(method="transformer")
+    swapped = pd.concat([metrics[~replaced], stand_in], ignore_index=True)
+    outcomes = []
+    for condition in claim.conditions:
+        try:
+            outcome = _judged(condition, _rows(condition, swapped, asker)[0])
+        except NoRows:
+            return []
+        # Against itself it has a ratio of exactly 1, which beats no bound of 1.
+        is_tie = outcome.low == outcome.high == 1 and 1 in (condition.at_most, condition.at_least)
+        is_tie &= "untrained" in condition.over.get("method", ())
+        outcomes.append(replace(outcome, verdict="differs") if is_tie else outcome)
+    return outcomes
 
 
 def _rows(
@@ -111,6 +116,13 @@ def _rows(
         values = values[keys].assign(**{condition.against: values.value})
         rows = rows.merge(values, how="left", on=keys)
     return rows, remarks
+
+
+def _judged(condition: Condition, rows: pd.DataFrame) -> Outcome:
+    """A curve is the mean over the shifts, which could hide one that fails."""
+    outcome = _outcome(condition, rows)
+    verdicts = [outcome.verdict, *(_by_shift(condition, rows) if condition.against else [])]
+    return replace(outcome, verdict=min(verdicts, key=_WORST_FIRST.index))
 
 
 def _by_shift(condition: Condition, rows: pd.DataFrame) -> dict[str, list[str]]:

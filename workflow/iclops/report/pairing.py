@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from iclops.report.selection import required, select
+from iclops.report.selection import required, select, sweep_of
 
 TEST_SET = "test_set"
 """A column of an overlay's rows, which is equal where the test tasks and prompts are the same."""
+UNPAIRED = "The test tasks differ, so the rows are paired by seed alone."
 
 _OTHERS = {"experiment", "model"}
 _ALWAYS_PAIRED = ("seed", "method", "shift", "group", "test_prompt_length")
@@ -22,25 +23,37 @@ class Ratios(NamedTuple):
 def ratios(
     metrics: pd.DataFrame, metric: str, where: dict[str, Any], over: dict[str, Any], asker: str
 ) -> Ratios:
-    rows, partners = (
-        required(metrics, metric, where, asker),
-        _partners(metrics, metric, where, over, asker),
-    )
+    rows = required(metrics, metric, where, asker)
+    partners = _partners(metrics, metric, where, over, asker)
     if _OTHERS & (over.keys() - where.keys()):
         rows = rows.drop(partners.index, errors="ignore")  # nothing is set against itself
+    if "experiment" not in rows or rows.experiment.nunique() < 2:
+        return _divided(rows, partners, over)
+    # Each experiment shares its own seeds, settings and tasks with the partners.
+    parts = {
+        n: _divided(part, partners, over) for n, part in rows.groupby("experiment", sort=False)
+    }
+    remarks = [f"{name}: {text}" for name, part in parts.items() for text in part.remarks]
+    return Ratios(pd.concat(part.rows for part in parts.values()), remarks)
+
+
+def _divided(rows: pd.DataFrame, partners: pd.DataFrame, over: dict[str, Any]) -> Ratios:
     remarks = []
     if lone := sorted(set(rows.seed) ^ set(partners.seed)):
         remarks.append(f"Seeds without a partner are left out: {', '.join(map(str, lone))}.")
         rows = rows[~rows.seed.isin(lone)]
+    ours = rows
+    if any(column.startswith("shift_") for column in over):  # these are points of one shift
+        ours, partners = (each.assign(shift=sweep_of(each["shift"])) for each in (rows, partners))
     keys = [
         column
-        for column in metrics.columns.difference(["value", "stderr", *over])
-        if column in _ALWAYS_PAIRED or _is_shared(rows[column], partners[column])
+        for column in rows.columns.difference(["value", "stderr", *over])
+        if column in _ALWAYS_PAIRED or _is_shared(ours[column], partners[column])
     ]
-    if TEST_SET in metrics and TEST_SET not in keys:
-        remarks.append("The test tasks differ, so the rows are paired by seed alone.")
+    if TEST_SET in rows and TEST_SET not in keys:
+        remarks.append(UNPAIRED)
     least = partners.groupby(keys, dropna=False).value.min().rename("least").reset_index()
-    divisors = rows[keys].merge(least, how="left", on=keys).least.to_numpy()
+    divisors = ours[keys].merge(least, how="left", on=keys).least.to_numpy()
     if pd.isna(divisors).any():
         remarks.append("A row has no partner with its settings, shift and prompt length.")
     if (divisors <= 0).any():
@@ -51,11 +64,11 @@ def ratios(
 def _partners(
     metrics: pd.DataFrame, metric: str, where: dict[str, Any], over: dict[str, Any], asker: str
 ) -> pd.DataFrame:
-    """A setting in `where` does not bind another model or experiment that lacks it."""
+    """A setting in `where` does not bind partners that lack it, as another model or shift may."""
     everything = dict.fromkeys(("method", "shift", "group"), "*")
 
     def binds(column: str) -> bool:
-        if column in _ALWAYS_PAIRED or _OTHERS.isdisjoint(over):
+        if column in _ALWAYS_PAIRED:
             return True
         return not select(metrics, metric, **everything | {column: where[column]} | over).empty
 

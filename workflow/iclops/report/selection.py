@@ -36,6 +36,11 @@ def required(metrics: pd.DataFrame, metric: str, where: dict[str, Any], asker: s
     return rows
 
 
+def sweep_of(shifts: pd.Series) -> pd.Series:
+    """The name that each shift had in the config, before its sweep was expanded."""
+    return shifts.str.replace(r" \(\w+ = [^()]*\)$", "", regex=True)
+
+
 def _fits(value: Any, pattern: Any) -> bool:
     if not isinstance(value, str):
         return bool(pattern == "*" or value == pattern)

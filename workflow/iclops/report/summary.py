@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from iclops.common.weights import Arrays
 from iclops.report.settings import KEY_COLUMNS, TRAINING_METRICS, Look
 from iclops.report.tables import Table, of_means, shown
 from iclops.report.wording import Words
@@ -15,6 +16,8 @@ from iclops.report.wording import Words
 class Findings:
     """What one kind of experiment puts in its summary."""
 
+    dimension: Callable[[Arrays], int]
+    """Reads d from a model's arrays. A file tells it only once it is loaded."""
     by_length: tuple[str, ...]
     """The metrics that get a table by test prompt length."""
     at_any_length: tuple[str, ...] = ()

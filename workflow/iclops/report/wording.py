@@ -1,6 +1,7 @@
 """What methods, metrics and settings are called in figures, tables and the report."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -146,7 +147,7 @@ class Words:
                 value = value.replace(f"({name} = ", f"({symbol} = ").replace(
                     f" {name} = ", f" {symbol} = "
                 )
-            return value
+            return re.sub(r"(?<== )-(?=\d)", "−", value)
         if value.startswith('{"') and column not in _SELF_EXPLAINING:  # a whole section is swept
             return ", ".join(self.setting(*pair) for pair in json.loads(value).items())
         known = {"method": METHODS, "train_start": _STARTS, "experiment": {}}.get(column, _VALUES)

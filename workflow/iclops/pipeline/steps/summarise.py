@@ -34,11 +34,12 @@ def run(
     """
     kind: Findings = import_module(findings).FINDINGS
     scores = [pd.read_parquet(folder / "scores.parquet") for folder in job.numbered("scores")]
-    parts = []
+    parts, dimensions = [], set()
     for folder, (evaluation, place, swept, test_sets) in zip(
         job.numbered("model"), models, strict=True
     ):
         (arrays, about), rows = load_weights(folder / MODEL), scores[evaluation]
+        dimensions.add(kind.dimension(arrays))
         # A network's loss is that of one batch, so its last steps are averaged.
         steps = 1 if about["model"]["architecture"] in kind.full_batch else 50
         outcome = {
@@ -83,6 +84,7 @@ def run(
         "claims": [judge(claim, metrics) for claim in claims],
         "tables": headline_tables(metrics, sweeps, kind, look),
         "names": [*metrics.method.unique(), *metrics.metric.unique()],
+        "dimensions": sorted(dimensions),
         "labels": look.labels,
         "warnings": kind.warnings(metrics),
     }

@@ -7,7 +7,7 @@ from iclops.report.figures.canvas import Canvas, Drawing, Results
 from iclops.report.figures.curves import curves, names_by, some_of
 from iclops.report.figures.ticks import scale_values
 from iclops.report.numbers import number
-from iclops.report.selection import select
+from iclops.report.selection import select, sweep_of
 from iclops.report.tables import shown
 from iclops.report.wording import sweep_figure_name
 
@@ -57,7 +57,7 @@ def sweep_figure(name: str, results: Results, metric: str) -> Drawing:
         table[table[column].notna()], metric, method="*", shift="*", test_prompt_length=length
     )
     if column.startswith("shift_"):  # the shifts of one sweep share a panel
-        rows = rows.assign(shift=rows["shift"].str.rpartition(" (")[0])
+        rows = rows.assign(shift=sweep_of(rows["shift"]))
     else:
         swept = results.sweeps
     others = [other for other in swept if other != column and rows[other].nunique(dropna=False) > 1]

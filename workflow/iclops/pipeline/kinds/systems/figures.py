@@ -9,7 +9,7 @@ from iclops.report.figures.canvas import Canvas, Drawing, Results
 from iclops.report.figures.comparisons import methods_figure, sweep_figure
 from iclops.report.figures.curves import curves, guide, names_by, rate, some_of
 from iclops.report.figures.ticks import scale_values
-from iclops.report.selection import select
+from iclops.report.selection import select, sweep_of
 
 _RATES = {
     "floor_mse": ("train_prompt_length", "train_prompt_length", -2),
@@ -76,7 +76,7 @@ def _covariance(results: Results) -> Drawing:
     distances = distances[keys].assign(covariance_distance=distances.value)
     is_swept = table.filter(regex="^shift_covariates_").notna().any(axis=1)
     rows = select(table[is_swept], "floor_mse", shift="*").merge(distances, on=keys)
-    rows = rows.assign(shift=rows["shift"].str.rpartition(" (")[0])
+    rows = rows.assign(shift=sweep_of(rows["shift"]))
     lines = [*["shift"] * (rows["shift"].nunique() > 1), *results.sweeps]
     rate(
         block, block.axes[0], rows[rows.covariance_distance > 0], "covariance_distance", lines, None
@@ -93,7 +93,10 @@ def _shifts(results: Results) -> Drawing:
     words, methods = results.words, results.look.methods
     table = select(results.metrics, "relative_error", method=("transformer", "oracle"), shift="*")
     points = names_by(table, results.sweeps, words)
-    chosen, left_out = some_of(list(points.unique()), 8, "sweep points")
+    subject_of = {name: _subject(changes) for name, changes in results.shifts.items()}
+    subjects = list(dict.fromkeys(subject_of.values()))
+    most = 8 if len(subjects) == 1 else 5 if len(subjects) == 2 else 2  # to fit a page
+    chosen, left_out = some_of(list(points.unique()), most, "sweep points")
     trained = words.value("method", "transformer")
     solvers = {p or trained: (points == p) & (table.method == "transformer") for p in chosen}
     if "oracle" in methods or not methods:  # it depends on the problem, and on no training
@@ -102,8 +105,6 @@ def _shifts(results: Results) -> Drawing:
         for point in chosen:
             parts = words.value("method", "oracle"), problems[points == point].iloc[0]
             solvers[", ".join(filter(None, parts))] = (points == point) & (table.method == "oracle")
-    subject_of = {name: _subject(changes) for name, changes in results.shifts.items()}
-    subjects = list(dict.fromkeys(subject_of.values()))
     canvas = Canvas(
         results.look, [len(solvers)] * len(subjects), aspect=0.62 if len(solvers) == 2 else 0.85
     )

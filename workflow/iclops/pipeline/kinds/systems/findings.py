@@ -35,6 +35,7 @@ def write_extra_files(evaluation: Path, out: Path) -> None:
 
 
 FINDINGS = Findings(
+    dimension=lambda arrays: len(arrays["frame.root"]),
     by_length=("relative_error", "relative_mse"),
     at_any_length=("floor_mse", "worst_floor_mse", "excess_mse"),
     about_training=(

@@ -15,6 +15,7 @@ def warnings(metrics: pd.DataFrame) -> list[str]:
 
 
 FINDINGS = Findings(
+    dimension=lambda arrays: len(arrays["weights.source_centre"]),
     by_length=(
         "l2_uvp", "mmd2", "mmd2_pooled", "c2st", "class_fidelity", "novelty", "transport_cost",
         "generalisation_gap", "seconds",

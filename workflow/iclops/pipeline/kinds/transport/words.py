@@ -92,6 +92,8 @@ def _classes(tasks: Settings) -> str:
     text = f"one class of {tasks['dataset'] or tasks['path']}"
     if tasks["latent_dim"]:
         text += f", in the d = {tasks['latent_dim']} dimensions of an autoencoder's code"
+    else:
+        text += ", whose d columns are centred and scaled"
     if unseen := ", ".join(tasks["held_out"]):
         text += f". The shift “held out” is the classes that nothing trained on: {unseen}"
     return text
