@@ -153,6 +153,8 @@ experiments:
         metric: mmd2
         where: &unseen-256 {shift: held_out, test_prompt_length: 256}
         at_most: 0.0025
+        # Near-copies of the prompt have a low MMD too, and the untrained model makes those.
+        also: &is-new {metric: novelty, where: *unseen-256, at_least: 0.5}
       - claim: A classifier tells its samples from real ones at most 65% of the time
         metric: c2st
         where: *unseen-256
@@ -166,6 +168,7 @@ experiments:
         where: {shift: held_out, test_prompt_length: 64}
         over: {method: [gaussian_plugin, entropic, resample, no_prompt]}
         at_most: 1
+        also: *is-new
 
   - name: unseen-clothes-paper
     kind: transport
@@ -224,5 +227,7 @@ overlays:
     experiments: [unseen-clothes, unseen-clothes-paper]
     metric: mmd2
     where: {shift: [none, held_out]}
+    figures: {labels: {unseen-clothes: Equivariant, unseen-clothes-paper: Cross-attention}}
   - name: gaussian-means
     experiments: [gaussian-means, equivariant-means]
+    figures: {labels: {gaussian-means: Cross-attention, equivariant-means: Equivariant}}

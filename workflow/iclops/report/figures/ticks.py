@@ -55,6 +55,8 @@ def tick_at_values(ax: Axes, values: Sequence[float]) -> None:
     ticks = sorted(set(values))
     if ticks[0] > 0:
         ax.set_xscale("log")
+        if len(ticks) == 1:
+            ax.set_xlim(ticks[0] / 2, ticks[0] * 2)
     _fix(ax.xaxis, ticks)
 
 
