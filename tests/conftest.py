@@ -1,6 +1,7 @@
 import os
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run side by side
+os.environ.pop("ICLOPS_DATA", None)  # a developer's data sets would stand in for the tests' own
 
 import numpy as np
 import pytest

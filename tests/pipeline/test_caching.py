@@ -54,7 +54,7 @@ def test_a_new_seed_computes_only_that_seed(project):
 
 
 def test_a_plotting_edit_only_draws(project):
-    project.edit("report/figures/canvas.py", "dpi=170", "dpi=50")
+    project.edit("report/figures/canvas.py", "_DPI = 200", "_DPI = 50")
     assert project.run().computed == ["draw", "draw"]
 
 

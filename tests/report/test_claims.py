@@ -118,7 +118,7 @@ def test_a_claim_that_holds_untrained_is_uninformative_until_it_has_teeth():
         found = verdict_on(rows, **harmless, also={"metric": "relative_error", "at_most": bound})
         assert (found["untrained_verdict"], found["uninformative"]) == (verdicts[1], False)
         assert found["verdict"] == verdicts[0]
-    assert "It also needs the relative error ≤" in found["remark"]
+    assert "It also needs the relative error to be ≤" in found["remark"]
     assert verdict_on(rows, where={"method": "oracle"}, at_most=1)["untrained_verdict"] is None
 
 

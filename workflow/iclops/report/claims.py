@@ -46,8 +46,8 @@ def judge(claim: Claim, metrics: pd.DataFrame) -> dict[str, Any]:
     for condition, outcome, (rows, more) in zip(claim.also, others, selected[1:], strict=True):
         found = measurement(outcome.measured, outcome.low, outcome.high)
         remarks.append(
-            f"It also needs {condition_in_words(condition)} {typeset(_expectation(condition)[3])}: "
-            f"{found}, {outcome.verdict}."
+            f"It also needs {condition_in_words(condition)} to be "
+            f"{typeset(_expectation(condition)[3])}: {found}, {outcome.verdict}."
         )
         remarks += [*more, *outcome.remarks, *_about_shifts(_by_shift(condition, rows))]
     untrained = _untrained(claim, metrics, asker)
