@@ -488,8 +488,8 @@ experiments:
     train: {prompt_length: [600, 800, 1000, 1200, 1400, 1600], penalty: 1000, steps: 500}
     test: {tasks: 50, prompt_length: [200, 1000, 5000], without: [entropic]}
     note: >-
-      After these 500 steps the effect of the training length is lost in the spread over seeds, so a
-      fit of three parameters to six points says little. The test length matters far more.
+      Each R² is that of one seed, whose noise hides the small effect of the training length. The
+      figure has the R² of the mean over the seeds, which is far higher. The test length matters most.
     claims:
       - claim: The excess loss follows a/√n + b/n + c in the training length (R², as in the paper)
         metric: excess_loss

@@ -25,8 +25,8 @@ def number(value: float, digits: int = 3, power: bool = False) -> str:
 
 
 def with_spread(mean: float, deviation: float) -> str:
-    """To three digits, or up to five if the deviation needs them. One seed has no deviation."""
-    if not deviation > 0:
+    """To three digits, or up to five if the deviation needs them."""
+    if not deviation > 1e-9 * abs(mean):  # one seed, or equal values
         return number(mean)
     exponent = _exponent(max(abs(mean), deviation))
     if exponent not in _PLAIN_EXPONENTS:
