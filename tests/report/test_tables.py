@@ -49,3 +49,17 @@ def test_a_table_has_spread_seeds_and_a_label_and_each_baseline_once():
     latex = tables_latex("mine", [table])
     for part in (r"\label{tab:mine-error}", "over 3 seeds", r"$(6.00 \pm 3.00){\times}10^{-5}$"):
         assert part in latex
+
+
+def test_a_large_table_is_split_and_loses_no_cell():
+    header = ["Shift", "Method", "Layers", *(f"m = {m}" for m in range(5)), "long " * 30]
+    rows = [
+        [f"s{n // 7}", "Ours", "4", *(f"0.{n:02}{m} ± 0.001" for m in range(6))] for n in range(60)
+    ]
+    table = {"name": "a", "title": "A", "header": header, "rows": rows, "keys": 3}
+    latex = tables_latex("mine", [table])
+    assert all(latex.count(cell.replace("±", r"\pm")) == 1 for row in rows for cell in row[3:])
+    parts = latex.split("\\midrule\n")[1:]
+    assert len(parts) > 2
+    assert all(part.startswith(r"\addlinespace") for part in parts)  # each says what its rows are
+    assert "p{-" not in latex

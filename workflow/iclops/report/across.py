@@ -1,11 +1,13 @@
 """An overlay's rows, tables and claims, which span several experiments."""
 
+import math
+
 import pandas as pd
 
 from iclops.common.errors import IclopsError
 from iclops.report.numbers import measurement, number
 from iclops.report.pairing import TEST_SET, UNPAIRED, ratios
-from iclops.report.selection import required
+from iclops.report.selection import EVERYTHING, required
 from iclops.report.settings import Overlay
 from iclops.report.statistics import interval
 from iclops.report.tables import Table, of_means, pivot
@@ -43,8 +45,7 @@ def overlay_tables(overlay: Overlay, rows: pd.DataFrame, words: Words) -> list[T
     tables = [of_means(metric, title, rows, index, "test_prompt_length", words)]
     if rows.experiment.nunique() == 1:
         return tables
-    everything = dict.fromkeys(("method", "shift", "group"), "*")
-    paired, remarks = ratios(rows, metric, everything, {"experiment": first}, overlay.name)
+    paired, remarks = ratios(rows, metric, EVERYTHING, {"experiment": first}, overlay.name)
     if (paired := paired.dropna(subset="value")).empty:
         return tables
     seeds = paired.seed.nunique()
@@ -63,5 +64,4 @@ def overlay_tables(overlay: Overlay, rows: pd.DataFrame, words: Words) -> list[T
 def _ratio(rows: pd.DataFrame) -> str:
     if len(rows) == 1:
         return number(rows.value.iloc[0])
-    mean, low, high = interval(rows.value.to_numpy())
-    return measurement(mean, max(low, min(0, mean)), high)
+    return measurement(*interval(rows.value.to_numpy(), (0, math.inf)))

@@ -5,26 +5,33 @@ outside it, and is `inconclusive` otherwise. It is `undefined` if its statistic 
 claim is judged for the untrained model too, and is uninformative if it holds there.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from math import inf, nan
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from iclops.report.numbers import measurement, number, typeset
 from iclops.report.pairing import ratios
-from iclops.report.selection import NoRows, required, select
-from iclops.report.settings import Claim, Condition
+from iclops.report.selection import NoRows, required, select, with_metric
+from iclops.report.settings import SHARES, Claim, Condition
 from iclops.report.statistics import interval, scaling_fit, slope
 from iclops.report.wording import condition_in_words
 
 _WORST_FIRST = ("differs", "undefined", "inconclusive", "holds")
-_SHARES = ("c2st", "class_fidelity", "converged", "unconverged")
 
 
 class Undefined(Exception):
     """Says why a statistic does not exist."""
+
+
+class Expectation(NamedTuple):
+    value: float
+    least: float
+    most: float
+    rule: str
 
 
 @dataclass(frozen=True)
@@ -35,38 +42,37 @@ class Outcome:
     high: float = nan
     seeds: int = 0
     remarks: list[str] = field(default_factory=list)
+    failing_shifts: list[str] = field(default_factory=list)
 
 
 def judge(claim: Claim, metrics: pd.DataFrame) -> dict[str, Any]:
     asker = f"the claim '{claim.claim}'"
-    selected = [_rows(condition, metrics, asker) for condition in claim.conditions]
-    main, *others = outcomes = list(map(_judged, claim.conditions, (r for r, _ in selected)))
-    by_shift = _by_shift(claim, selected[0][0])
-    remarks = [*selected[0][1], *main.remarks, *_about_shifts(by_shift)]
-    for condition, outcome, (rows, more) in zip(claim.also, others, selected[1:], strict=True):
+    main, *others = outcomes = [_judged(each, metrics, asker) for each in claim.conditions]
+    remarks = list(main.remarks)
+    for condition, outcome in zip(claim.also, others, strict=True):
         found = measurement(outcome.measured, outcome.low, outcome.high)
         remarks.append(
             f"It also needs {condition_in_words(condition)} to be "
-            f"{typeset(_expectation(condition)[3])}: {found}, {outcome.verdict}."
+            f"{typeset(_expectation(condition).rule)}: {found}, {outcome.verdict}."
         )
-        remarks += [*more, *outcome.remarks, *_about_shifts(_by_shift(condition, rows))]
-    untrained = _untrained(claim, metrics, asker)
-    expected, _, _, rule = _expectation(claim)
+        remarks += outcome.remarks
+    untrained, expected = _untrained(claim, metrics, asker), _expectation(claim)
+    untrained_verdict = _worst(each.verdict for each in untrained) if untrained else None
     return {
         "claim": claim.claim,
         "item": claim.item,
         "paper": claim.paper,
-        "expected": expected,
+        "expected": expected.value,
         "measured": _stored(main.measured),
         "low": _stored(main.low),
         "high": _stored(main.high),
-        "verdict": _worst(outcomes),
-        "rule": rule,
+        "verdict": _worst(each.verdict for each in outcomes),
+        "rule": expected.rule,
         "seeds": main.seeds,
         "untrained_measured": _stored(untrained[0].measured) if untrained else None,
-        "untrained_verdict": _worst(untrained) if untrained else None,
-        "uninformative": bool(untrained) and _worst(untrained) == "holds",
-        "failing_shifts": "; ".join(by_shift.get("differs", [])),
+        "untrained_verdict": untrained_verdict,
+        "uninformative": untrained_verdict == "holds",
+        "failing_shifts": "; ".join(main.failing_shifts),
         "remark": " ".join(dict.fromkeys(remarks)),
     }
 
@@ -75,8 +81,8 @@ def _stored(value: float) -> float | None:
     return None if np.isnan(value) else value
 
 
-def _worst(outcomes: list[Outcome]) -> str:
-    return min((outcome.verdict for outcome in outcomes), key=_WORST_FIRST.index)
+def _worst(verdicts: Iterable[str]) -> str:
+    return min(verdicts, key=_WORST_FIRST.index)
 
 
 def _untrained(claim: Claim, metrics: pd.DataFrame, asker: str) -> list[Outcome]:
@@ -92,7 +98,7 @@ def _untrained(claim: Claim, metrics: pd.DataFrame, asker: str) -> list[Outcome]
     outcomes = []
     for condition in claim.conditions:
         try:
-            outcome = _judged(condition, _rows(condition, swapped, asker)[0])
+            outcome = _judged(condition, swapped, asker)
         except NoRows:
             return []
         # Against itself it has a ratio of exactly 1, which beats no bound of 1.
@@ -102,27 +108,21 @@ def _untrained(claim: Claim, metrics: pd.DataFrame, asker: str) -> list[Outcome]
     return outcomes
 
 
-def _rows(
-    condition: Condition, metrics: pd.DataFrame, asker: str
-) -> tuple[pd.DataFrame, list[str]]:
-    """The rows that a condition is about, and what there is to say of their pairing."""
+def _judged(condition: Condition, metrics: pd.DataFrame, asker: str) -> Outcome:
     if condition.over:
         rows, remarks = ratios(metrics, condition.metric, condition.where, condition.over, asker)
     else:
         rows, remarks = required(metrics, condition.metric, condition.where, asker), []
-    if condition.against and condition.against not in metrics:  # it is a metric
-        keys = list(metrics.columns.difference(["method", "metric", "value", "stderr"]))
-        values = required(metrics, condition.against, {"shift": "*"}, asker)
-        values = values[keys].assign(**{condition.against: values.value})
-        rows = rows.merge(values, how="left", on=keys)
-    return rows, remarks
-
-
-def _judged(condition: Condition, rows: pd.DataFrame) -> Outcome:
-    """A curve is the mean over the shifts, which could hide one that fails."""
-    outcome = _outcome(condition, rows)
-    verdicts = [outcome.verdict, *(_by_shift(condition, rows) if condition.against else [])]
-    return replace(outcome, verdict=min(verdicts, key=_WORST_FIRST.index))
+    if condition.against and condition.against not in metrics:
+        rows = with_metric(rows, metrics, condition.against, asker)
+    outcome, by_shift = _outcome(condition, rows), _by_shift(condition, rows)
+    return replace(
+        outcome,
+        # A curve is the mean over the shifts, which could hide one that fails.
+        verdict=_worst([outcome.verdict, *by_shift]) if condition.against else outcome.verdict,
+        remarks=[*remarks, *outcome.remarks, *_about_shifts(by_shift)],
+        failing_shifts=by_shift.get("differs", []),
+    )
 
 
 def _by_shift(condition: Condition, rows: pd.DataFrame) -> dict[str, list[str]]:
@@ -148,18 +148,15 @@ def _outcome(condition: Condition, rows: pd.DataFrame) -> Outcome:
         by_seed = np.array([_statistic(condition, part) for _, part in rows.groupby("seed")])
     except Undefined as reason:
         return Outcome("undefined", seeds=seeds, remarks=[str(reason)])
-    measured, low, high = interval(by_seed, sides=1 if condition.near is None else 2)
-    lowest, highest = _possible(condition, rows)
-    # An unbiased estimate of an error may be negative, and then lies within its own interval.
-    low, high = max(low, min(lowest, measured)), min(high, max(highest, measured))
-    _, least, most, _ = _expectation(condition)
-    return Outcome(verdict(low, high, least, most), measured, low, high, seeds)
+    sides = 1 if condition.near is None else 2
+    measured, low, high = interval(by_seed, _possible(condition, rows), sides)
+    return Outcome(_verdict(low, high, _expectation(condition)), measured, low, high, seeds)
 
 
-def verdict(low: float, high: float, least: float, most: float) -> str:
-    if least <= low and high <= most:
+def _verdict(low: float, high: float, expected: Expectation) -> str:
+    if expected.least <= low and high <= expected.most:
         return "holds"
-    return "differs" if high < least or low > most else "inconclusive"
+    return "differs" if high < expected.least or low > expected.most else "inconclusive"
 
 
 def _possible(condition: Condition, rows: pd.DataFrame) -> tuple[float, float]:
@@ -171,7 +168,7 @@ def _possible(condition: Condition, rows: pd.DataFrame) -> tuple[float, float]:
             return 0.0, 1.0
         case "argmin":
             return float(rows[condition.against].min()), float(rows[condition.against].max())
-    return 0.0, 1.0 if condition.metric in _SHARES and not condition.over else inf
+    return 0.0, 1.0 if condition.metric in SHARES and not condition.over else inf
 
 
 def _statistic(condition: Condition, rows: pd.DataFrame) -> float:
@@ -202,12 +199,11 @@ def _statistic(condition: Condition, rows: pd.DataFrame) -> float:
     return slope(x, y)
 
 
-def _expectation(condition: Condition) -> tuple[float, float, float, str]:
-    """The expected value, the least and the greatest that agree with it, and the rule as text."""
-    if condition.near is not None:
-        band = condition.near - condition.tolerance, condition.near + condition.tolerance
-        return condition.near, *band, f"{condition.near:g} ± {condition.tolerance:g}"
-    if condition.at_most is not None:
-        return condition.at_most, -inf, condition.at_most, f"≤ {condition.at_most:g}"
+def _expectation(condition: Condition) -> Expectation:
+    if (near := condition.near) is not None:
+        half = condition.tolerance
+        return Expectation(near, near - half, near + half, f"{near:g} ± {half:g}")
+    if (most := condition.at_most) is not None:
+        return Expectation(most, -inf, most, f"≤ {most:g}")
     assert condition.at_least is not None
-    return condition.at_least, condition.at_least, inf, f"≥ {condition.at_least:g}"
+    return Expectation(condition.at_least, condition.at_least, inf, f"≥ {condition.at_least:g}")

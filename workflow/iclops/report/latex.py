@@ -3,7 +3,8 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from itertools import groupby, product
+from typing import Any, NamedTuple
 
 from iclops.report.latex_text import escaped
 from iclops.report.numbers import SUPERSCRIPTS, measurement, number, typeset
@@ -32,42 +33,59 @@ def _joined(floats: list[str]) -> str:
     return "\\clearpage\n\n".join("\n".join(run) for run in runs)
 
 
+class _Layout(NamedTuple):
+    has_headings: bool
+    """Whether the first column's values stand between the rows, to save room."""
+    key_widths: list[float]
+    blocks: list[range]
+    """The columns of numbers that fit beside the keys at one time."""
+
+
 def _table(owner: str, table: Mapping[str, Any]) -> Iterator[str]:
     """A table that is too wide is stacked in blocks of columns, and one too long is continued."""
     keys, header, rows = table["keys"], table["header"], table["rows"]
+    layout = _layout(keys, header, rows)
+    shown, heights = slice(int(layout.has_headings), keys), _heights(rows, keys, layout)
+    sides = "".join(_wrapping(f"{0.53 * width:.1f}em") for width in layout.key_widths)
+    tabulars, sizes = [], []
+    for block, page in product(layout.blocks, _in_runs(heights, _PAGE_HEIGHT - 4)):
+        body = []
+        for value, group in groupby(rows[page.start : page.stop], key=lambda row: row[0]):
+            if layout.has_headings:
+                body.append([escaped(f"{header[0]}: {value}")])
+            body += [[*map(escaped, r[shown]), *(_maths(r[at]) for at in block)] for r in group]
+        top = [*map(escaped, header[shown]), *(_heading(header[at]) for at in block)]
+        tabulars.append(_tabular(sides + "r" * len(block), top, body))
+        sizes.append(4 + sum(heights[at] for at in page))
+    for count, run in enumerate(_in_runs(sizes, _PAGE_HEIGHT)):
+        parts = tabulars[run.start : run.stop]
+        yield _floating(f"{owner}-{table['name']}", table["title"], count, parts)
+
+
+def _layout(keys: int, header: list[str], rows: list[list[str]]) -> _Layout:
     columns = list(zip(header, zip(*rows, strict=True), strict=True))
     sides = [_key_width(name, cells) for name, cells in columns[:keys]]
     widths = [_number_width(name, cells) for name, cells in columns[keys:]]
-    # Where room is short, the first column's values become headings between the rows.
-    first = int(keys > 2 and sum(sides) + sum(widths) + _GAP * len(header) > _PAGE_WIDTH)
-    shrink = min(1.0, (_PAGE_WIDTH - max(widths) - _GAP * keys) / sum(sides[first:]))
-    sides = [shrink * width for width in sides[first:]]
-    lines: list[tuple[int, list[str]]] = []
-    for place, row in enumerate(rows):
-        if first and (not place or row[0] != rows[place - 1][0]):
-            lines.append((2, [f"{header[0]}: {row[0]}"]))
-        wraps = (math.ceil(len(cell) / w) for cell, w in zip(row[first:keys], sides, strict=True))
-        lines.append((max(1, *wraps), row))
-
-    tabulars = []
+    has_headings = keys > 2 and sum(sides) + sum(widths) + _GAP * len(header) > _PAGE_WIDTH
+    if has_headings:
+        sides = sides[1:]
+    # The keys keep some room even beside a very long heading.
+    for_keys = max(_WIDEST_KEY, _PAGE_WIDTH - max(widths) - _GAP * keys)
+    sides = [min(1.0, for_keys / sum(sides)) * width for width in sides]
     room = _PAGE_WIDTH - sum(sides) - _GAP * (len(sides) - 1)
-    for block in _in_runs([width + _GAP for width in widths], room):
-        layout = "".join(_wrapping(f"{0.53 * width:.1f}em") for width in sides) + "r" * len(block)
-        top = [*map(escaped, header[first:keys]), *(_heading(header[keys + at]) for at in block)]
-        for page in _in_runs([height for height, _ in lines], _PAGE_HEIGHT - 4):
-            body = [
-                [*map(escaped, row[first:keys]), *(_maths(row[keys + at]) for at in block)]
-                if row[1:]
-                else [escaped(row[0])]
-                for _, row in lines[page.start : page.stop]
-            ]
-            if first and body[0][1:]:  # a continued part says again what its rows are
-                body.insert(0, [escaped(f"{header[0]}: {lines[page.start][1][0]}")])
-            body = body if body[-1][1:] else body[:-1]
-            tabulars.append((4 + sum(lines[at][0] for at in page), _tabular(layout, top, body)))
-    for count, run in enumerate(_in_runs([height for height, _ in tabulars], _PAGE_HEIGHT)):
-        parts = [tabulars[at][1] for at in run]
-        yield _floating(f"{owner}-{table['name']}", table["title"], count, parts)
+    runs = _in_runs([width + _GAP for width in widths], room)
+    return _Layout(has_headings, sides, [range(keys + r.start, keys + r.stop) for r in runs])
+
+
+def _heights(rows: list[list[str]], keys: int, layout: _Layout) -> list[int]:
+    """The lines that each row takes, with the heading above it if it has one."""
+    heights = []
+    for place, row in enumerate(rows):
+        cells = zip(row[int(layout.has_headings) : keys], layout.key_widths, strict=True)
+        is_first = layout.has_headings and (not place or row[0] != rows[place - 1][0])
+        lines = max(1, *(math.ceil(len(cell) / width) for cell, width in cells))
+        heights.append(lines + 2 if is_first else lines)
+    return heights
 
 
 def _key_width(name: str, cells: Sequence[str]) -> float:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from iclops.report.selection import required, select, sweep_of
+from iclops.report.selection import EVERYTHING, required, select, sweep_of
 
 TEST_SET = "test_set"
 """A column of an overlay's rows, which is equal where the test tasks and prompts are the same."""
@@ -65,12 +65,11 @@ def _partners(
     metrics: pd.DataFrame, metric: str, where: dict[str, Any], over: dict[str, Any], asker: str
 ) -> pd.DataFrame:
     """A setting in `where` does not bind partners that lack it, as another model or shift may."""
-    everything = dict.fromkeys(("method", "shift", "group"), "*")
 
     def binds(column: str) -> bool:
         if column in _ALWAYS_PAIRED:
             return True
-        return not select(metrics, metric, **everything | {column: where[column]} | over).empty
+        return not select(metrics, metric, **EVERYTHING | {column: where[column]} | over).empty
 
     binding = {column: where[column] for column in filter(binds, where)}
     return required(metrics, metric, binding | over, asker)

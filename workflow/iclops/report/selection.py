@@ -10,6 +10,7 @@ from iclops.common.errors import IclopsError
 from iclops.common.hints import suggestion
 
 _USUAL = {"method": "transformer", "shift": "none", "group": "all"}
+EVERYTHING = dict.fromkeys(_USUAL, "*")
 
 
 class NoRows(IclopsError):
@@ -34,6 +35,13 @@ def required(metrics: pd.DataFrame, metric: str, where: dict[str, Any], asker: s
     if (rows := select(metrics, metric, **where)).empty:
         raise NoRows(f"{asker}: no row of {metric} has {_USUAL | where}")
     return rows
+
+
+def with_metric(rows: pd.DataFrame, metrics: pd.DataFrame, metric: str, asker: str) -> pd.DataFrame:
+    """The rows with a column for a metric that all methods share, such as the size of a shift."""
+    keys = list(metrics.columns.difference(["method", "metric", "value", "stderr"]))
+    values = required(metrics, metric, {"shift": "*"}, asker)
+    return rows.merge(values[keys].assign(**{metric: values.value}), how="left", on=keys)
 
 
 def sweep_of(shifts: pd.Series) -> pd.Series:

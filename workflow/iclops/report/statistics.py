@@ -4,11 +4,18 @@ import numpy as np
 from scipy.special import stdtrit
 
 
-def interval(values: np.ndarray, sides: int = 2) -> tuple[float, float, float]:
-    """The mean, and Student's 95% limits: of one interval, or with `sides=1` each on its own."""
+def interval(
+    values: np.ndarray, possible: tuple[float, float], sides: int = 2
+) -> tuple[float, float, float]:
+    """The mean, and Student's 95% limits: of one interval, or with `sides=1` each on its own.
+
+    They are cut to the range that is `possible`, but never past the mean: an unbiased estimate of
+    an error may be negative.
+    """
     count, mean = len(values), float(values.mean())
     half = float(stdtrit(count - 1, 1 - 0.05 / sides) * values.std(ddof=1) / np.sqrt(count))
-    return mean, mean - half, mean + half
+    lowest, highest = min(possible[0], mean), max(possible[1], mean)
+    return mean, max(mean - half, lowest), min(mean + half, highest)
 
 
 def slope(x: np.ndarray, y: np.ndarray) -> float:

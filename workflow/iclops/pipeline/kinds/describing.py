@@ -14,6 +14,16 @@ Settings = dict[str, Any]
 UNSET = "not set"
 _TAGS = ("family", "architecture", "field", "basis")
 
+# The definitions that every kind shares.
+MODEL_TERMS = {
+    "transformer": "The model after training.",
+    "untrained": "The same model with the weights that its training started from.",
+}
+TRAINING_TERMS = {
+    "converged": "The share of the fits whose loss had stopped falling.",
+    "kept_step": "The step whose weights did best on the tasks that were set aside.",
+}
+
 
 def name_of(component: Settings) -> str | None:
     return next((component[tag] for tag in _TAGS if tag in component), None)

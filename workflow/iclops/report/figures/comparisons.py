@@ -8,11 +8,11 @@ from iclops.report.figures.curves import curves, names_by, some_of
 from iclops.report.figures.ticks import scale_values
 from iclops.report.numbers import number
 from iclops.report.selection import select, sweep_of
+from iclops.report.settings import SHARES
 from iclops.report.tables import shown
 from iclops.report.wording import sweep_figure_name
 
 MOST_PANELS = 12
-_SHARES = ("c2st", "class_fidelity")
 
 
 def methods_figure(
@@ -43,7 +43,7 @@ def methods_figure(
         lows = [ax.dataLim.y0 for ax in axes]
         # One axis makes panels easy to compare, unless it would flatten some of them.
         for group in [[ax] for ax in axes] if 0 < 1000 * min(lows) < max(lows) else [axes]:
-            scale_values(group, linear=metric in _SHARES)
+            scale_values(group, linear=metric in SHARES)
     return canvas.drawing("methods", f"The methods on the same prompts.{left_out} {remark}")
 
 

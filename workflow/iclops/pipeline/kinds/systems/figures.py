@@ -9,7 +9,7 @@ from iclops.report.figures.canvas import Canvas, Drawing, Results
 from iclops.report.figures.comparisons import methods_figure, sweep_figure
 from iclops.report.figures.curves import curves, guide, names_by, rate, some_of
 from iclops.report.figures.ticks import scale_values
-from iclops.report.selection import select, sweep_of
+from iclops.report.selection import select, sweep_of, with_metric
 
 _RATES = {
     "floor_mse": ("train_prompt_length", "train_prompt_length", -2),
@@ -71,11 +71,10 @@ def _floors(results: Results) -> Drawing:
 def _covariance(results: Results) -> Drawing:
     canvas = Canvas(results.look, [1])
     (block,) = canvas.blocks
-    table, keys = results.metrics, ["seed", "shift", "test_prompt_length", *results.sweeps]
-    distances = select(table, "covariance_distance", shift="*")
-    distances = distances[keys].assign(covariance_distance=distances.value)
+    table = results.metrics
     is_swept = table.filter(regex="^shift_covariates_").notna().any(axis=1)
-    rows = select(table[is_swept], "floor_mse", shift="*").merge(distances, on=keys)
+    rows = select(table[is_swept], "floor_mse", shift="*")
+    rows = with_metric(rows, table, "covariance_distance", "the figure `covariance`")
     rows = rows.assign(shift=sweep_of(rows["shift"]))
     lines = [*["shift"] * (rows["shift"].nunique() > 1), *results.sweeps]
     rate(

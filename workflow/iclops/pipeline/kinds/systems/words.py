@@ -1,6 +1,6 @@
 """A systems experiment in words, and the definitions of its methods and metrics."""
 
-from iclops.pipeline.kinds.describing import Settings, in_words, merged
+from iclops.pipeline.kinds.describing import MODEL_TERMS, TRAINING_TERMS, Settings, in_words, merged
 
 TEMPLATES = {
     "rotated": "A = U D Uᵀ of size d = {dim}, with U a uniformly random rotation, and D diagonal "
@@ -35,8 +35,7 @@ TEMPLATES = {
 }
 
 TERMS = {
-    "transformer": "The model after training.",
-    "untrained": "The same model with the weights that its training started from.",
+    **MODEL_TERMS,
     "oracle": "One layer with P = I and Q = Σ⁻¹ for the training covariance Σ, which is the "
     "theory's answer for endless prompts. It is not trained.",
     "least_squares": "The linear map that fits the prompt's pairs best.",
@@ -61,8 +60,7 @@ TERMS = {
     "diversity_gap_bound": "An upper bound on how far the next matrix is from commuting so.",
     "distinct_tasks": "The number of different matrices among the training tasks.",
     "training_loss": "The relative squared error on the training prompts, at the end.",
-    "converged": "The share of the fits whose loss had stopped falling.",
-    "kept_step": "The step whose weights did best on the tasks that were set aside.",
+    **TRAINING_TERMS,
 }
 
 

@@ -1,6 +1,14 @@
 """A transport experiment in words, and the definitions of its methods and metrics."""
 
-from iclops.pipeline.kinds.describing import UNSET, Settings, either, in_words, merged
+from iclops.pipeline.kinds.describing import (
+    MODEL_TERMS,
+    TRAINING_TERMS,
+    UNSET,
+    Settings,
+    either,
+    in_words,
+    merged,
+)
 
 TEMPLATES = {
     "gaussian": "a Gaussian in d = {dim} dimensions, whose coordinates are independent, with means "
@@ -23,8 +31,7 @@ _SOURCES = {
 _KERNELS = {"mmd": "Gaussian kernels", "quadratic": "the kernel ⟨x, y⟩²"}
 
 TERMS = {
-    "transformer": "The model after training.",
-    "untrained": "The same model with the weights that its training started from.",
+    **MODEL_TERMS,
     "gaussian_plugin": "The optimal map to the Gaussian that has the prompt's mean and covariance.",
     "entropic": "The map of Sinkhorn's plan to the prompt. Training tasks choose its ε.",
     "nearest_neighbour": "The exact plan to the prompt, at the source point nearest to the query.",
@@ -48,8 +55,7 @@ TERMS = {
     "unconverged": "The share of the prompts on which Sinkhorn's steps did not converge.",
     "seconds": "The time that one test task takes.",
     "training_loss": "The mean loss of the last 50 steps.",
-    "converged": "The share of the fits whose loss had stopped falling.",
-    "kept_step": "The step whose weights did best on the tasks that were set aside.",
+    **TRAINING_TERMS,
 }
 
 
