@@ -63,7 +63,7 @@ def curves(
     metric, words = rows.metric.iloc[0], block.words
     rows = rows.assign(value=rows.value * SCALES.get(metric, 1))
     is_exact = _is_exact(rows)
-    names = names_by(rows, by or ["method"], words)
+    names, labels = names_by(rows, by or ["method"], words), []
     for place, (name, part) in enumerate(rows.groupby(names, sort=False)):
         look = (
             _style(block, str(name), part.method.iloc[0] if list(by) == ["method"] else None) | line
@@ -86,11 +86,11 @@ def curves(
             block.remarks.append(
                 "A triangle on the axis marks a baseline that is exact to rounding."
             )
+        labels.append(label)
         if x != "method":
             block.legend.setdefault(label, Line2D([], [], **look))
     ax.set_ylabel(words.metric(metric, rows.norm.iloc[0]))
     if x == "method":
-        labels = list(names.unique())
         ax.set_xticks(range(len(labels)), labels, rotation=40, ha="right", rotation_mode="anchor")
         ax.set_xlim(-0.5, len(labels) - 0.5)
     else:

@@ -139,7 +139,7 @@ def _samples(results: Results) -> Drawing:
     else:
         decoded = results.example["images"]
     count, height = decoded.shape[:2]
-    canvas = Canvas(results.look, [count], aspect=0.88 * height, narrowest=0.6)
+    canvas = Canvas(results.look, [count], aspect=0.9 * height, narrowest=0.6)
     for ax, title, samples in zip(canvas.blocks[0].axes, results.titles, decoded, strict=True):
         (_cloud_column if clouds else _image_column)(ax, samples, decoded.min(), decoded.max())
         ax.set_title(title.replace(" (held out)", "\n(unseen)").replace("_", " "))
