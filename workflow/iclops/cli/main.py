@@ -59,6 +59,10 @@ def parser() -> argparse.ArgumentParser:
     solve.add_argument("--inputs", required=True, type=Path, metavar="X", help="the prompt's x")
     solve.add_argument("--outputs", required=True, type=Path, metavar="Y", help="the prompt's y")
     solve.add_argument("--query", required=True, type=Path, metavar="Q", help="x to solve for")
+    bounds = "for a learned prior: write each answer's estimated error and its 90%% bound"
+    solve.add_argument("--errors", type=Path, metavar="FILE", help=bounds)
+    candidates = "for a learned prior: name the row of these x whose solution would teach most"
+    solve.add_argument("--candidates", type=Path, metavar="C", help=candidates)
 
     transport = command("transport", "models", "move source samples onto a prompted target")
     samples = "samples of the target: a table, or images or clouds as .npy, .npz or a folder"

@@ -21,18 +21,53 @@ from iclops.systems.diversity import certify
 from iclops.trained.loading import load
 
 _FORMATS = (".csv", ".npy", ".parquet")
+_PRINTED = 10
 
 
 def solve(arguments: Namespace) -> None:
     from iclops.trained.systems import solve_tables
 
     files = [arguments.inputs, arguments.outputs, arguments.query]
-    model = _open(arguments, "solve", files)
+    model = _open(arguments, "solve", [*files, arguments.candidates])
+    is_prior = model.description["model"]["architecture"] == "learned_prior"
+    if is_prior or arguments.errors or arguments.candidates:
+        _solve_with_bounds(arguments, model, files)
+        return
     solution = solve_tables(model, (open_table(file, model.dim) for file in files))
     _write(arguments.out, solution.answer, solution.names, "y")
-    print(
-        f"Estimated error: {float(f'{100 * solution.estimated_error:.2g}'):g}% of the answer's norm"
+    print(f"Estimated error: {_percent(solution.estimated_error)} of the answer's norm")
+
+
+def _solve_with_bounds(arguments: Namespace, model: Any, files: list[Path]) -> None:
+    if arguments.errors:
+        _check_output(
+            arguments.errors, "--errors", [*files, arguments.candidates, arguments.experiment]
+        )
+        if arguments.errors.resolve() == arguments.out.resolve():
+            raise IclopsError(f"--errors and --out are the same file, {arguments.out}")
+    inputs, outputs, query = (open_table(file, model.dim) for file in files)
+    prompted = model.condition(inputs, outputs)
+    query = prompted._rows("query", query)
+    answer, errors = prompted.solve(query), prompted.errors(query)
+    best = arguments.candidates and 1 + prompted.most_informative(
+        open_table(arguments.candidates, model.dim)
     )
+    _write(arguments.out, answer, prompted._names, "y")
+    if arguments.errors:
+        _write(arguments.errors, np.column_stack(errors), list(errors._fields), "")
+    for row in np.sort(np.argsort(-errors.bound)[:_PRINTED]):
+        print(
+            f"Estimated error of answer {row + 1}: {_percent(errors.estimate[row])} of its norm, "
+            f"with a 90% bound of {_percent(errors.bound[row])}"
+        )
+    if len(answer) > _PRINTED:
+        print(f"The other {len(answer) - _PRINTED:,} have lower bounds; --errors FILE writes all.")
+    if best:
+        print(f"Solve next: candidate {best} of {arguments.candidates}, counting from 1")
+
+
+def _percent(share: float) -> str:
+    return f"{float(f'{100 * share:.2g}'):g}%"
 
 
 def transport(arguments: Namespace) -> None:
@@ -56,17 +91,20 @@ def diversity(arguments: Namespace) -> None:
     print(warning(found.centraliser_dimension, found.gap) or "The tasks are diverse.")
 
 
-def _open(arguments: Namespace, action: str, inputs: list[Path | None]) -> Any:
-    out: Path = arguments.out
+def _check_output(out: Path, flag: str, inputs: list[Path | None]) -> None:
     if out.suffix.lower() not in _FORMATS or out.is_dir():
         raise IclopsError(f"{out}: the output must be a {', '.join(_FORMATS)} file")
-    for path in filter(None, [*inputs, arguments.experiment]):
+    for path in filter(None, inputs):
         if (
             out.exists()
             and path.exists()
             and (out.samefile(path) or path.resolve() in out.resolve().parents)
         ):
-            raise IclopsError(f"{out} would overwrite the input {path}; choose another --out")
+            raise IclopsError(f"{out} would overwrite the input {path}; choose another {flag}")
+
+
+def _open(arguments: Namespace, action: str, inputs: list[Path | None]) -> Any:
+    _check_output(arguments.out, "--out", [*inputs, arguments.experiment])
     for text in arguments.select:
         if "=" not in text:
             raise IclopsError(f"--select takes KEY=VALUE, not '{text}'")

@@ -17,7 +17,7 @@ KEY_COLUMNS = (
 METRIC_COLUMNS = ("seed", *KEY_COLUMNS, "metric", "norm", "value", "stderr")
 TRAINING_METRICS = ("training_loss", "converged", "kept_step")
 """Every kind of experiment reports these."""
-SHARES = ("c2st", "class_fidelity", "converged", "unconverged")
+SHARES = ("c2st", "class_fidelity", "converged", "unconverged", "coverage", "warned")
 """The metrics that lie between 0 and 1."""
 
 Selection = dict[str, Annotated[tuple[bool | int | float | str, ...], BeforeValidator(as_list)]]

@@ -28,6 +28,8 @@ class Findings:
     """The metrics that join the table about training."""
     full_batch: tuple[str, ...] = ()
     """The architectures whose every step sees all training tasks, so that its loss is exact."""
+    more_tables: Callable[[pd.DataFrame, list[str], Words], list[Table]] = lambda *_: []
+    """Gives tables of the kind's own, from the metrics and the swept columns."""
     warnings: Callable[[pd.DataFrame], list[str]] = lambda metrics: []
     """Gives the sentences that a reader of these metrics should see."""
     write_extra_files: Callable[[Path, Path], None] = lambda evaluation, out: None
@@ -51,6 +53,7 @@ def headline_tables(
         tables.append(
             of_means(metric, title, rows, ["shift", "method", *sweeps], "test_prompt_length", words)
         )
+    tables += findings.more_tables(metrics, sweeps, words)
     rows = compared[compared.metric.isin(findings.at_any_length)]
     rows = rows[rows.test_prompt_length == rows.test_prompt_length.max()]
     title = "Relative squared errors that the test length does not affect"

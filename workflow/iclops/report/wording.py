@@ -22,8 +22,11 @@ METHODS = {
     "resample": "Resampling",
     "no_prompt": "No prompt",
     "floor": "Real samples",
+    "no_prompt+min_norm": "Mean + least-norm fit",
+    "no_prompt+ridge": "Mean + ridge",
+    "transformer+chosen_pairs": "Trained model, chosen pairs",
 }
-"""The built-in methods."""
+"""The built-in methods. A name with a plus cannot be that of a user's function."""
 
 PAPERS = {
     "linear-systems": "In-Context Learning of Linear Systems",
@@ -44,6 +47,12 @@ METRICS = {
     "covariance_distance": "Covariance shift ‖Σ − Σ′‖",
     "block_ratio_p": "‖P₂₁‖ / ‖P₂₂‖",
     "block_ratio_q": "‖Q₂₁‖ / ‖Q₁₁‖",
+    "least_tested_length": "Least tested m, by relative error",
+    "break_even_length": "Exact m, by squared error",
+    "coverage": "Coverage of the 90% bound",
+    "error_bound": "Mean 90% bound",
+    "warned": "Share of prompts warned of",
+    "prior_on_matrix": "Prior on A",
     "l2_uvp": "L²-UVP (%)",
     "mmd2": "MMD²",
     "mmd2_pooled": "MMD² (pooled bandwidth)",
@@ -86,6 +95,7 @@ _VALUES = {
     "muon": "Muon",
     "one_layer": "one layer",
     "full_layer": "full layer",
+    "learned_prior": "learned prior",
     "cross_attention": "cross-attention",
     "linear_attention": "linear attention",
 }

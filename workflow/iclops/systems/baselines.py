@@ -1,17 +1,25 @@
 """Classical solvers that see the same prompts as the models."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
 
+from iclops.common.arrays import invert
 from iclops.common.errors import IclopsError
 from iclops.common.streams import stream
 from iclops.systems.covariance import Whitening
+from iclops.systems.family import Systems
+from iclops.systems.one_layer.layer import Risk, squared_norms
 from iclops.systems.prompts import Prompts, standard_rows
 
 Predictor = Callable[[Prompts, np.ndarray], np.ndarray]
 """(prompts, queries of shape (tasks, queries, d)) → predictions of the same shape."""
+
+_MEAN_ENTRIES = 2**24
+"""The mean G is taken over the training tasks, or as many as have this many entries in all."""
+_LEAST_FOR_MEAN = 64
 
 
 def least_squares(prompts: Prompts, query: np.ndarray) -> np.ndarray:
@@ -27,6 +35,37 @@ def ridge(prompts: Prompts, query: np.ndarray, penalty: float) -> np.ndarray:
     return np.linalg.solve(covariance, query.mT).mT @ prompts.inputs.mT @ prompts.outputs
 
 
+@dataclass(frozen=True)
+class Fixed:
+    """One solution operator for every prompt."""
+
+    operator: np.ndarray
+
+    def __call__(self, prompts: Prompts, query: np.ndarray) -> np.ndarray:
+        return query @ self.operator.T
+
+    def risk(self, operators: np.ndarray, whitening: Whitening) -> Risk:
+        truth = whitening.whitened(operators)
+        floor = squared_norms(truth - whitening.whitened(self.operator))
+        return Risk(floor, np.zeros(len(floor)), squared_norms(truth))
+
+    def corrected_by(self, fit: Predictor) -> Predictor:
+        """Add the fit to what this operator leaves of the prompt's outputs."""
+
+        def predict(prompts: Prompts, query: np.ndarray) -> np.ndarray:
+            left = replace(prompts, outputs=prompts.outputs - prompts.inputs @ self.operator.T)
+            return self(prompts, query) + fit(left, query)
+
+        return predict
+
+
+def no_prompt(tasks: Systems, count: int, seed: int) -> Fixed:
+    """The training tasks' mean G. Of all that ignore the prompt, it has the least squared error."""
+    count = min(count, max(_LEAST_FOR_MEAN, _MEAN_ENTRIES // tasks.size**2))
+    blocks = tasks._training_blocks(stream(seed, "tasks"), count)
+    return Fixed(np.sum([invert(b, tasks.family).sum(axis=0) for b in blocks], axis=0) / count)
+
+
 def tuned_ridge(operators: np.ndarray, whitening: Whitening, seed: int) -> Predictor:
     """Ridge regression, at the penalty that does best on these training tasks at each length."""
     penalty = cache(partial(_best_penalty, operators, whitening, seed))
@@ -37,14 +76,18 @@ def _best_penalty(operators: np.ndarray, whitening: Whitening, seed: int, length
     rng = stream(seed, "ridge", length)
     rows = standard_rows(rng, len(operators), whitening, length)
     prompts = Prompts.from_rows(rows, operators, whitening, length)
-    spectrum, axes = np.linalg.eigh(prompts.inputs.mT @ prompts.inputs)
-    moments, truth = prompts.outputs.mT @ prompts.inputs @ axes, whitening.whitened(operators)
+    mixing, strengths, axes = np.linalg.svd(prompts.inputs, full_matrices=False)
+    # A whitened estimate is Σⱼ gainⱼ · leftⱼ rightⱼᵀ, so its error is quadratic in the gains.
+    left, right = mixing.mT @ prompts.outputs @ whitening.weight.T, axes @ whitening.root
+    square = (left @ left.mT) * (right @ right.mT)
+    cross = np.sum(left @ whitening.whitened(operators) * right, axis=2)
 
     def error(penalty: float) -> float:
-        estimate = moments / (spectrum[:, None] + penalty) @ axes.mT
-        return np.sum((whitening.whitened(estimate) - truth) ** 2)
+        gains = strengths / (strengths**2 + penalty)
+        return np.sum(gains * ((square @ gains[..., None])[..., 0] - 2 * cross))
 
-    return min(spectrum.mean() * np.logspace(-9, 2, 67), key=error)
+    mean_variance = np.sum(strengths**2) / (len(operators) * whitening.dim)
+    return min(mean_variance * np.logspace(-9, 2, 67), key=error)
 
 
 def on_samples(name: str, function: Callable[..., np.ndarray], seed: int) -> Predictor:

@@ -82,6 +82,10 @@ class Whitening:
     def whitener(self) -> np.ndarray:
         return np.linalg.inv(self.root)
 
+    def squared_norms(self, labels: np.ndarray) -> np.ndarray:
+        """Of each y along the last axis."""
+        return ((labels @ self.weight.T) ** 2).sum(-1)
+
     def whitened(self, operators: np.ndarray) -> np.ndarray:
         """W G L: from standard Gaussian covariates to labels with a Euclidean norm."""
         return self.weight @ operators @ self.root

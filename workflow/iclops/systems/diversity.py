@@ -13,6 +13,7 @@ from iclops.common.errors import IclopsError
 
 MATRICES = 129
 """The training tasks that an experiment's certificate looks at. Each is paired with the next."""
+MATRICES_IF_LARGE = 17
 EXACT_UP_TO = 40
 _LARGEST_FORM = 4096
 
@@ -34,7 +35,7 @@ def certify(matrices: np.ndarray, most: int = MATRICES) -> Certificate:
     """The certificate of a stack (count, d, d) of invertible matrices, or of `most`."""
     precision, dim = float(np.finfo(matrices.dtype).eps), matrices.shape[1]
     # Large matrices are costly, and a few generic products already fix the centraliser.
-    examined = min(len(matrices), most if dim <= 256 else 17)
+    examined = min(len(matrices), most if dim <= 256 else MATRICES_IF_LARGE)
     matrices = matrices[np.linspace(0, len(matrices) - 1, examined).astype(int)].astype(np.float64)
     # Rounding the entries of A₁ and A₂ moves their product by about this much, squared.
     sensitivity = np.abs(np.linalg.inv(matrices[0])) @ np.abs(matrices[0])

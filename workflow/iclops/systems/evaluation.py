@@ -6,15 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iclops.common.scores import Score, greatest_of, mean_of, ratio_of_means
+from iclops.common.scores import Estimate, Score, greatest_of, mean_of, ratio_of_means
 from iclops.common.streams import stream
-from iclops.systems.baselines import Predictor
+from iclops.systems.baselines import Fixed, Predictor
 from iclops.systems.covariance import Whitening
 from iclops.systems.one_layer.layer import OneLayer
+from iclops.systems.prior.solver import PriorSolver
 from iclops.systems.prompts import Prompts, standard_rows
 
-_QUERIES = 4
+QUERIES = 4
 _BLOCK = 2**18
+
+_Doubt = tuple[np.ndarray, bool]
+"""A learned prior's error bounds on one prompt, and whether it warns of that prompt."""
 
 
 @dataclass(frozen=True)
@@ -22,11 +26,17 @@ class Method:
     name: str
     predict: Predictor
     model: int | None = None
+    below: float = np.inf
+    """It is scored only on prompts shorter than this."""
 
     def score(
         self, metric: str, length: int | None, errors: np.ndarray, truth: np.ndarray
     ) -> Score:
         return Score(self.name, metric, length, ratio_of_means(errors, truth), model=self.model)
+
+    def mean(self, metric: str, length: int, values: np.ndarray) -> Score:
+        """Of values with a row for each task."""
+        return Score(self.name, metric, length, mean_of(values.mean(axis=1)), model=self.model)
 
     def worst(
         self, metric: str, length: int | None, errors: np.ndarray, truth: np.ndarray
@@ -44,7 +54,7 @@ def evaluate(
 ) -> Iterator[Score]:
     floors = {}
     for index, method in enumerate(methods):
-        if isinstance(method.predict, OneLayer):
+        if isinstance(method.predict, OneLayer | Fixed):
             risk = method.predict.risk(operators, whitening)
             floors[index] = risk.floor.mean() / risk.truth.mean()
             yield method.score("floor_mse", None, risk.floor, risk.truth)
@@ -67,28 +77,71 @@ def _sampled(
 ) -> Iterator[Score]:
     """One prompt and a few queries a task. Every shift gets the same random numbers."""
     step = max(1, _BLOCK // whitening.dim**2)
+    scored = {index: method for index, method in enumerate(methods) if length < method.below}
     squares: dict[int | None, list[np.ndarray]] = defaultdict(list)
+    doubts: dict[int, list[_Doubt]] = defaultdict(list)
     for tasks in np.split(operators, range(step, len(operators), step)):
         rows = standard_rows(rng, len(tasks), whitening, length)
         prompts = Prompts.from_rows(rows, tasks, whitening, length)
-        query = rng.standard_normal((len(tasks), _QUERIES, whitening.dim)) @ whitening.root.T
+        query = rng.standard_normal((len(tasks), QUERIES, whitening.dim)) @ whitening.root.T
         solution = query @ tasks.mT
-        squares[None].append(((solution @ whitening.weight.T) ** 2).sum(-1))
-        for index, method in enumerate(methods):
-            error = method.predict(prompts, query) - solution
-            squares[index].append(((error @ whitening.weight.T) ** 2).sum(-1))
+        squares[None].append(whitening.squared_norms(solution))
+        for index, method in scored.items():
+            if isinstance(method.predict, PriorSolver) and method.name == "transformer":
+                answer = _doubted(method.predict, prompts, query, doubts[index])
+            else:
+                answer = method.predict(prompts, query)
+            squares[index].append(whitening.squared_norms(answer - solution))
     truth = np.concatenate(squares[None])
-    for index, method in enumerate(methods):
+    for index, method in scored.items():
         errors = np.concatenate(squares[index])
-        relative = mean_of(np.sqrt(errors / truth).mean(axis=1))
-        yield Score(method.name, "relative_error", length, relative, model=method.model)
-        mean_errors, mean_truth = errors.mean(axis=1), truth.mean(axis=1)
-        if index in floors:
-            yield method.score("sampled_mse", length, mean_errors, mean_truth)
-            above = mean_errors - floors[index] * mean_truth
-            yield method.score("prompt_mse", length, above, mean_truth)
-        else:
-            yield method.score("relative_mse", length, mean_errors, mean_truth)
+        relative, squared = sampled_scores(method, length, errors, truth)
+        yield relative
+        if index not in floors:
+            yield squared
+        elif isinstance(method.predict, OneLayer):
+            yield squared._replace(metric="sampled_mse")
+            above = errors.mean(axis=1) - floors[index] * truth.mean(axis=1)
+            yield method.score("prompt_mse", length, above, truth.mean(axis=1))
+        # Where clean pairs fix G, the error is rounding alone, and the prior has no say.
+        if doubts[index] and (length < whitening.dim or whitening.noise):
+            bounds, warned = map(np.array, zip(*doubts[index], strict=True))
+            yield method.mean("coverage", length, np.sqrt(errors / truth) <= bounds)
+            yield method.mean("error_bound", length, bounds)
+            yield method.mean("warned", length, warned[:, None])
+
+
+def sampled_scores(
+    method: Method, length: int, errors: np.ndarray, truth: np.ndarray
+) -> tuple[Score, Score]:
+    """`relative_error` and `relative_mse`, from squared norms of shape (tasks, queries)."""
+    return (
+        method.mean("relative_error", length, np.sqrt(errors / truth)),
+        method.score("relative_mse", length, errors.mean(axis=1), truth.mean(axis=1)),
+    )
+
+
+def _doubted(
+    solver: PriorSolver, prompts: Prompts, query: np.ndarray, doubts: list[_Doubt]
+) -> np.ndarray:
+    """The answers. What the model says of each prompt is added to `doubts`."""
+    answers = []
+    for belief, rows in zip(solver.given(prompts), query, strict=True):
+        answers.append(rows @ belief.operator.T)
+        doubts.append((solver.errors(belief, rows).bound, solver.cannot_explain(belief)))
+    return np.array(answers)
+
+
+def break_even(
+    method: Method, fixed: Fixed, operators: np.ndarray, whitening: Whitening
+) -> Iterator[Score]:
+    """The least m at which one layer's exact risk is below that of `fixed`, if there is any."""
+    assert isinstance(method.predict, OneLayer)
+    ours, theirs = (each.risk(operators, whitening) for each in (method.predict, fixed))
+    if np.mean(margin := theirs.floor - ours.floor) > 0:
+        length, stderr = ratio_of_means(ours.variance, margin)
+        estimate = Estimate(float(np.floor(length) + 1), stderr)
+        yield Score(method.name, "break_even_length", None, estimate, model=method.model)
 
 
 def excess_score(

@@ -14,13 +14,13 @@ from iclops.systems.prompts import Prompts, standard_rows
 
 def worked_example(
     space: Space,
-    predict: Predictor,
+    predictors: dict[str, Predictor],
     operators: np.ndarray,
     whitening: Whitening,
-    lengths: tuple[int, ...],
+    length: int,
 ) -> Arrays:
-    """The source, solution and prediction of one task on the longest prompt, at the nodes."""
-    rng, length = stream(0, "example"), max(lengths)
+    """The source, solution and predictions of one task, at the nodes."""
+    rng = stream(0, "example")
     prompts = Prompts.from_rows(
         standard_rows(rng, 1, whitening, length), operators, whitening, length
     )
@@ -28,10 +28,11 @@ def worked_example(
     functions = {
         "source": np.linalg.solve(dense(space.mass.matrix()), load),
         "truth": operators[0] @ load,
-        "prediction": predict(prompts, load[None, None])[0, 0],
+        **{name: each(prompts, load[None, None])[0, 0] for name, each in predictors.items()},
     }
     on_nodes = {name: space.on_nodes @ values for name, values in functions.items()}
-    return on_nodes | {"nodes": space.nodes, "cells": space.cells.astype(np.int64)}
+    mesh = {"nodes": space.nodes, "cells": space.cells.astype(np.int64)}
+    return on_nodes | mesh | {"length": np.array([length])}
 
 
 def coordinates(settings: Discretisation) -> Arrays:

@@ -1,6 +1,7 @@
 """What a family of linear systems Ay = x provides."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
@@ -36,6 +37,16 @@ class Systems(Component):
     def _scored_sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """The matrices that models are scored on. Validation tasks are drawn as for training."""
         return self.sample(rng, count, self.scored_on == "test")
+
+    def _training_blocks(self, rng: np.random.Generator, count: int) -> Iterator[np.ndarray]:
+        """The matrices of `sample`, a few at a time, for a reader that may stop early."""
+        matrices = self.sample(rng, count)
+        for start in range(0, count, self._block_size):
+            yield matrices[start : start + self._block_size].astype(np.float64, copy=False)
+
+    @property
+    def _block_size(self) -> int:
+        return max(1, 2**22 // self.size**2)
 
     def distinct_training_tasks(self) -> int | None:
         """How many different matrices there are to train on, if that is finite."""

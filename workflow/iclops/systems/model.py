@@ -58,7 +58,8 @@ class SystemTraining(Settings):
     tasks: TaskCount = 5000
     """Number of training tasks, N."""
     prompt_length: Mix = Mix(mix=(2000,))
-    """Pairs in a training prompt, n: a number or `{mix: [...]}`."""
+    """Pairs in a training prompt, n: a number or `{mix: [...]}`. A learned prior chooses its
+    settings on prompts of these lengths, by default 1, 4 and 16."""
     optimiser: Literal["lbfgs", "adam", "muon"] = "lbfgs"
     """For one layer, `lbfgs` fits to convergence and `adam` takes full-batch steps. Other models
     take `adam` or [`muon`](training.md#optimisers)."""
@@ -70,7 +71,8 @@ class SystemTraining(Settings):
     """Tasks in a step, for every model but the one-layer one."""
     validation: ValidationShare = 0
     """The share of the tasks that is set aside to [choose the best
-    weights](training.md#validation), for every model but the one-layer one."""
+    weights](training.md#validation), for every model but the one-layer one. A learned prior
+    takes 0.2."""
     start: Literal["small", "identity", "diagonal"] = "small"
     """One layer starts, in whitened covariates, from (I/10, I/10), (I, I) or (K, K⁻¹)."""
     start_scale: Positive = 1

@@ -9,6 +9,7 @@ from iclops.common.scores import Score, ratio_of_means
 from iclops.common.weights import Arrays
 from iclops.pde.assembly import dense
 from iclops.pde.elements import p1_space
+from iclops.systems.baselines import Fixed
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.evaluation import Method
 from iclops.systems.families.elliptic import Elliptic
@@ -25,7 +26,7 @@ def reference_scores(
     refinements: int,
     lengths: tuple[int, ...],
 ) -> Iterator[Score]:
-    """`discretisation_mse` of the exact coarse solver, and `reference_mse` of one-layer models.
+    """`discretisation_mse` of the exact coarse solver, and `reference_mse` of linear models.
 
     The meshes are nested, so the reference splits into its H¹ projection on the coarse space and
     an orthogonal remainder that no method can reach.
@@ -59,3 +60,5 @@ def reference_scores(
             variance = layer.risk(operators, whitening).variance
             for length in lengths:
                 yield method.score("reference_mse", length, bias + variance / length, truth)
+        elif isinstance(method.predict, Fixed):
+            yield method.score("reference_mse", None, error(method.predict.operator), truth)

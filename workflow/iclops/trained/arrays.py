@@ -47,9 +47,11 @@ def as_table(name: str, value: Any, dim: int) -> Table:
 def as_rows(name: str, value: Any, dim: int) -> np.ndarray:
     """Finite float64 samples of shape (count, dim). A vector is one sample, unless dim is 1."""
     rows = as_array(name, value).astype(np.float64, copy=False)
+    if not rows.size:
+        raise IclopsError(f"{name} is empty; give at least one sample of {dim} numbers a row")
     if rows.ndim == 1:
         rows = rows[:, None] if dim == 1 else rows[None]
-    if rows.ndim != 2 or rows.shape[1] != dim or not len(rows):
+    if rows.ndim != 2 or rows.shape[1] != dim:
         raise IclopsError(f"{name}: expected one sample of {dim} numbers a row, got {rows.shape}")
     check_values(rows, lambda row, column: f"{name}, row {row + 1}, column {column + 1}")
     return rows

@@ -13,9 +13,11 @@ from iclops.systems.baselines import Predictor
 from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemArchitecture
 from iclops.systems.one_layer.layer import OneLayer
+from iclops.systems.prior.solver import PriorSolver
 from iclops.systems.prompts import Prompts
 from iclops.systems.self_check import SelfCheck, self_check
 from iclops.trained.arrays import as_table, like
+from iclops.trained.prompted import Prompted
 from iclops.trained.stored import StoredModel
 
 _SMALL_ERROR, _LARGE_ERROR = 0.1, 0.5
@@ -37,6 +39,10 @@ class TrainedSolver(StoredModel):
         weights, model = section(stage, self._arrays), self.description["model"]
         if model["architecture"] == "one_layer":
             return OneLayer(**weights)
+        if model["architecture"] == "learned_prior":
+            if stage == "start":
+                return PriorSolver.untrained(self.whitening)
+            return PriorSolver.restore(weights, self.whitening)
         from iclops.systems.network_training import NetworkSolver
 
         return NetworkSolver.restore(SystemArchitecture.stored(model), weights, self.whitening)
@@ -48,9 +54,21 @@ class TrainedSolver(StoredModel):
         The columns of DataFrames are matched by name, and the answer has those of `outputs`. The
         answer is checked on the prompt, with a warning if its estimated error is large.
         """
+        if self.description["model"]["architecture"] == "learned_prior":
+            return self.condition(inputs, outputs).solve(query)
         given = {"inputs": inputs, "outputs": outputs, "query": query}
         answer = solve_tables(self, (as_table(*each, self.dim) for each in given.items())).answer
         return like(query, answer.ravel() if np.ndim(query) == 1 else answer)
+
+    def condition(self, inputs: Any, outputs: Any) -> Prompted:
+        """For a learned prior: read a prompt once, and then ask any number of questions of it."""
+        if not isinstance(solver := self.predictor(), PriorSolver):
+            raise IclopsError(
+                f"{self.path} has the architecture {self.description['model']['architecture']}. "
+                "Only learned_prior bounds each answer's error, and chooses among candidates"
+            )
+        x = lined_up(as_table("inputs", inputs, self.dim), None, self.dim)
+        return Prompted(solver, x, _outputs(as_table("outputs", outputs, self.dim), x))
 
 
 class Solution(NamedTuple):
@@ -64,8 +82,6 @@ def solve_tables(model: TrainedSolver, tables: Iterator[Table]) -> Solution:
     x = lined_up(next(tables), None, model.dim)
     y = _outputs(next(tables), x)
     rows = lined_up(next(tables), x.names, model.dim, alike=True)
-    if len(x.values) != len(y.values):
-        raise IclopsError(f"{x.where} has {len(x.values)} rows, but {y.where} has {len(y.values)}")
     with np.errstate(all="ignore"):
         answer = model.predictor()(Prompts.from_samples(x.values, y.values), rows.values[None])[0]
         if not np.isfinite(answer).all():
@@ -82,6 +98,11 @@ def _outputs(table: Table, inputs: Rows) -> Rows:
     outputs = lined_up(table, inputs.names, inputs.values.shape[1])
     if table.width > len(outputs.places) and np.array_equal(outputs.values, inputs.values):
         raise IclopsError(f"{table.where} holds the inputs too; give it the outputs' columns alone")
+    if len(inputs.values) != len(outputs.values):
+        raise IclopsError(
+            f"{inputs.where} has {len(inputs.values)} rows, but {outputs.where} has "
+            f"{len(outputs.values)}"
+        )
     return outputs
 
 

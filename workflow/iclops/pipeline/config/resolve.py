@@ -37,6 +37,8 @@ def resolve(given: dict[str, Any], default_seeds: tuple[int, ...]) -> Experiment
         test: Any = kind.test.model_validate(outline.test)
     variants = variants_of(given["model"]) if is_list else [Variant(outline.model)]
     swept = _sweep(kind, outline, variants)
+    with under("test"):
+        test = kind.suited_test(test, [settings for settings, _ in swept])
     shifts, shift_values = _swept_shifts(kind, swept[0][0], test.shifts)
     points = [
         Point(settings, values, _problems(kind, settings, shifts)) for settings, values in swept

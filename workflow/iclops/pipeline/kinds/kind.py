@@ -51,5 +51,7 @@ class Kind:
     """A sentence for each built-in component. See `describing.py`."""
     terms: dict[str, str]
     """The definition of each method and metric."""
+    suited_test: Callable[[Any, list[Any]], Any] = lambda test, points: test
+    """Gives the `test` with the defaults that suit these points, or raises a `ConfigProblem`."""
     extra_files: Callable[[Experiment], list[str]] = lambda experiment: []
     """Lists the files that `findings.py` will write beside the metrics."""

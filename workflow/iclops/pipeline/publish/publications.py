@@ -53,7 +53,7 @@ class Publications:
                 main_file=str(folder / "metrics.parquet"),
                 record=str(folder / records.EXPERIMENT_RECORD),
                 sources=publication["sources"],
-                figure_names=[*each.figures.settings["names"], "loss"],
+                figure_names=each.figures.settings["names"],
                 model_names=[model["file"] for model in publication["models"]],
                 other_names=publication["extra_files"],
             )

@@ -48,5 +48,9 @@ def run(
         look=look,
     )
     histories = [load_weights(file)[0]["history"] for file in files]
-    drawings = [import_module(figures).draw(name, results) for name in names]
-    save_all(job.out, [*drawings, loss_figure(swept, histories, look)])
+    draw = import_module(figures).draw
+    drawings = [
+        loss_figure(swept, histories, look) if name == "loss" else draw(name, results)
+        for name in names
+    ]
+    save_all(job.out, drawings)

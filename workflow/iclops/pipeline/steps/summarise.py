@@ -42,10 +42,10 @@ def run(
         dimensions.add(kind.dimension(arrays))
         # A network's loss is that of one batch, so its last steps are averaged.
         steps = 1 if about["model"]["architecture"] in kind.full_batch else 50
-        outcome = {
-            "converged": Estimate(float(about["converged"]), 0.0),
-            "training_loss": mean_of(arrays["history"][: about.get("kept_step")][-steps:]),
-        }
+        outcome = {}
+        if len(history := arrays["history"][: about.get("kept_step")]):
+            outcome["converged"] = Estimate(float(about["converged"]), 0.0)
+            outcome["training_loss"] = mean_of(history[-steps:])
         if "kept_step" in about:
             outcome["kept_step"] = Estimate(float(about["kept_step"]), 0.0)
         facts = [

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import product
 
 from iclops.report.figures.canvas import Canvas, Drawing, Results
-from iclops.report.figures.curves import curves, names_by, some_of
+from iclops.report.figures.curves import curves, names_by, no_prompt_lines, some_of
 from iclops.report.figures.ticks import scale_values
 from iclops.report.numbers import number
 from iclops.report.selection import select, sweep_of
@@ -65,6 +65,7 @@ def sweep_figure(name: str, results: Results, metric: str) -> Drawing:
         f"{words.metric(metric)} against the swept setting, on test prompts of {length:,}, "
         "the longest."
     )
+    ignoring = rows[(rows.method == "no_prompt") & bool(others)]
     if others:
         rows = rows[rows.method == (method := rows.method.iloc[0])]
         caption += f" The method is: {words.value('method', method)}."
@@ -73,6 +74,7 @@ def sweep_figure(name: str, results: Results, metric: str) -> Drawing:
     (block,) = canvas.blocks
     for ax, shift in zip(block.axes, shifts, strict=True):
         curves(block, ax, rows[rows["shift"] == shift], column, others or ["method"])
+        no_prompt_lines(block, ax, ignoring[ignoring["shift"] == shift], column, others)
         where = [words.value("shift", shift)] if shifts[1:] else []
         ax.set_title(", ".join([*where, f"m = {length:,}"]))
     scale_values(block.axes)

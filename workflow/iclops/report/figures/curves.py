@@ -20,9 +20,9 @@ _MARKERS = "osD^pP*X<>h"
 _METHOD_STYLES = {
     "transformer": 0, "untrained": 7, "oracle": 1, "least_squares": 2, "ridge": 4,
     "gaussian_plugin": 1, "entropic": 2, "nearest_neighbour": 3, "resample": 4, "no_prompt": 5,
-    "floor": 9,
+    "floor": 9, "no_prompt+min_norm": 9, "no_prompt+ridge": 8, "transformer+chosen_pairs": 3,
 }  # fmt: skip
-_SPARE_STYLES = (6, 8, 13, 10, 11, 12)
+_SPARE_STYLES = (6, 13, 10, 11, 12, 14)
 _EXACT = 1e-10
 
 Item = TypeVar("Item")
@@ -52,17 +52,24 @@ def some_of(items: Sequence[Item], most: int, noun: str) -> tuple[list[Item], st
 
 
 def curves(
-    block: Block, ax: Axes, rows: pd.DataFrame, x: str, by: Sequence[str] = ("method",), **line: Any
+    block: Block,
+    ax: Axes,
+    rows: pd.DataFrame,
+    x: str,
+    by: Sequence[str] = ("method",),
+    all_exact: bool = False,
+    **line: Any,
 ) -> None:
     """A line for each combination of the columns `by`, in a band from least to greatest seed.
 
-    If `x` is `method`, each method gets a point and a bar at a place of its own.
+    If `x` is `method`, each method gets a point and a bar at a place of its own. With
+    `all_exact`, a trained model too is only marked where it is exact.
     """
     if rows.empty:
         return
     metric, words = rows.metric.iloc[0], block.words
     rows = rows.assign(value=rows.value * SCALES.get(metric, 1))
-    is_exact = _is_exact(rows)
+    is_exact = rows.value.abs() < _EXACT if all_exact else _is_exact(rows)
     names, labels = names_by(rows, by or ["method"], words), []
     for place, (name, part) in enumerate(rows.groupby(names, sort=False)):
         look = (
@@ -80,12 +87,11 @@ def curves(
                 curve.index, curve["min"], curve["max"], color=look["color"], alpha=0.2, lw=0
             )
         if len(exact := curve.index[curve["mean"].isna()]):
-            look |= {"marker": "v", "linestyle": "none"}
-            ax.plot(exact, 0 * exact, transform=ax.get_xaxis_transform(), clip_on=False, **look)
-            label += f" (< {number(_EXACT)})"
-            block.remarks.append(
-                "A triangle on the axis marks a baseline that is exact to rounding."
-            )
+            mark = look | {"marker": "v", "linestyle": "none"}
+            ax.plot(exact, 0 * exact, transform=ax.get_xaxis_transform(), clip_on=False, **mark)
+            if len(exact) == len(curve):
+                look, label = mark, f"{label} (< {number(_EXACT)})"
+            block.remarks.append(f"A triangle on the axis marks an error below {number(_EXACT)}.")
         labels.append(label)
         if x != "method":
             block.legend.setdefault(label, Line2D([], [], **look))
@@ -96,6 +102,18 @@ def curves(
     else:
         ax.set_xlabel(words.column(x))
         tick_at_values(ax, rows[x].astype(float).tolist())
+
+
+def no_prompt_lines(block: Block, ax: Axes, rows: pd.DataFrame, x: str, by: Sequence[str]) -> None:
+    """Beside lines that are drawn already: what `no_prompt` scores, thinly and in their colours."""
+    for name, part in rows.groupby(names_by(rows, by, block.words), sort=False):
+        curve = part.groupby(x).value.mean() * SCALES.get(part.metric.iloc[0], 1)
+        colour = COLOURS[block.styles[name] % len(COLOURS)] if name in block.styles else "0.3"
+        style: dict[str, Any] = {"linestyle": "-.", "linewidth": 0.6, "marker": "_"}
+        ax.plot(curve.index.astype(float), curve, color=colour, **style)
+        label = block.words.value("method", "no_prompt")
+        block.legend.pop(label, None)  # it follows the lines that it belongs to
+        block.legend[label] = Line2D([], [], color="0.3", **style)
 
 
 def _is_exact(rows: pd.DataFrame) -> pd.Series:

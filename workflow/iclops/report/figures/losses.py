@@ -17,8 +17,9 @@ def loss_figure(swept: list[dict[str, Any]], histories: list[np.ndarray], look: 
     (block,) = canvas.blocks
     (ax,) = block.axes
     labels = [name_of(values, block.words) for values in swept]
-    points = list(dict.fromkeys(labels))
-    for label, history in zip(labels, histories, strict=True):
+    fits = [pair for pair in zip(labels, histories, strict=True) if len(pair[1])]
+    points = list(dict.fromkeys(label for label, _ in fits))
+    for label, history in fits:
         # Bins that widen with the step show the first steps singly, and calm the later noise.
         starts = np.unique(np.geomspace(1, len(history), _POINTS, endpoint=False).astype(int)) - 1
         means = np.add.reduceat(history, starts) / np.diff([*starts, len(history)])

@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from typing import ClassVar, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from iclops.pde.space import Space
 from iclops.systems.family import Systems
 
 _BLOCK = 2**20  # coefficients evaluated at once
+_FIELDS = 512
 
 
 class Elliptic(Systems):
@@ -47,6 +49,18 @@ class Elliptic(Systems):
             draw_fields(self.diffusion, self.potential, self.space.axes, rng, count)
         )
 
+    def _training_blocks(self, rng: np.random.Generator, count: int) -> Iterator[np.ndarray]:
+        draws = draw_fields(self.diffusion, self.potential, self.space.axes, rng, count)
+        space, step = self.space.built, self._block_size
+        # The fields are far smaller than the matrices, and are evaluated for many blocks at once.
+        for start in range(0, count, _FIELDS):
+            part = {name: each[start : start + _FIELDS] for name, each in draws.items()}
+            (_, a), (_, v) = self.terms(space, part)
+            for block in (slice(at, at + step) for at in range(0, len(a), step)):
+                matrices = np.zeros((len(a[block]), space.size, space.size))
+                space.assemble(a[block], v[block], matrices)
+                yield matrices
+
     def terms(self, space: Space, draws: Arrays) -> list[tuple[Form, np.ndarray]]:
         """Each form of the equation, with the tasks' coefficients at its points."""
         return [
@@ -60,7 +74,7 @@ class Elliptic(Systems):
     def assemble(self, draws: Arrays) -> np.ndarray:
         space, count = self.space.built, len(draws["diffusion"])
         matrices = np.zeros((count, space.size, space.size))
-        step = max(512, _BLOCK // len(space.mass.weights))
+        step = max(_FIELDS, _BLOCK // len(space.mass.weights))
         for part in (slice(start, start + step) for start in range(0, count, step)):
             (_, a), (_, v) = self.terms(space, {name: each[part] for name, each in draws.items()})
             space.assemble(a, v, matrices[part])

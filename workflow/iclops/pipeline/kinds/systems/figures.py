@@ -3,13 +3,17 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from iclops.common.weights import load_weights
+from iclops.pipeline.kinds.systems.few_pairs import coverage_figure, few_pairs_figure
 from iclops.pipeline.kinds.systems.pictures import solution_figure, weights_figure
 from iclops.report.figures.canvas import Canvas, Drawing, Results
 from iclops.report.figures.comparisons import methods_figure, sweep_figure
-from iclops.report.figures.curves import curves, guide, names_by, rate, some_of
+from iclops.report.figures.curves import curves, guide, names_by, no_prompt_lines, rate, some_of
 from iclops.report.figures.ticks import scale_values
 from iclops.report.selection import select, sweep_of, with_metric
+from iclops.report.tables import shown
 
 _RATES = {
     "floor_mse": ("train_prompt_length", "train_prompt_length", -2),
@@ -30,10 +34,17 @@ def draw(name: str, results: Results) -> Drawing:
         "shifts": _shifts,
         "covariance": _covariance,
         "reference": _reference,
+        "few-pairs": few_pairs_figure,
+        "coverage": coverage_figure,
         "solution": solution_figure,
         "weights": weights_figure,
     }
     return own[name](results) if name in own else sweep_figure(name, results, "relative_error")
+
+
+def _no_prompt(results: Results, metric: str) -> pd.DataFrame:
+    """Its rows under every shift, unless `figures.methods` leaves it out."""
+    return select(shown(results.metrics, results.look), metric, method="no_prompt", shift="*")
 
 
 def _rates(results: Results) -> Drawing:
@@ -60,6 +71,10 @@ def _floors(results: Results) -> Drawing:
     table = results.metrics[results.metrics["shift"].isin(shifts)]
     for ax, metric in zip(block.axes, ("floor_mse", "worst_floor_mse"), strict=True):
         rate(block, ax, select(table, metric, shift="*"), "train_prompt_length", lines, None)
+        ignoring = _no_prompt(results, metric)
+        no_prompt_lines(
+            block, ax, ignoring[ignoring["shift"].isin(shifts)], "train_prompt_length", lines
+        )
     scale_values(block.axes)
     caption = (
         "The error that no test prompt removes, against the training length: over all test tasks, "
@@ -73,13 +88,14 @@ def _covariance(results: Results) -> Drawing:
     (block,) = canvas.blocks
     table = results.metrics
     is_swept = table.filter(regex="^shift_covariates_").notna().any(axis=1)
-    rows = select(table[is_swept], "floor_mse", shift="*")
+    rows = pd.concat([select(table, "floor_mse", shift="*"), _no_prompt(results, "floor_mse")])
+    rows = rows[is_swept[rows.index]]
     rows = with_metric(rows, table, "covariance_distance", "the figure `covariance`")
     rows = rows.assign(shift=sweep_of(rows["shift"]))
     lines = [*["shift"] * (rows["shift"].nunique() > 1), *results.sweeps]
-    rate(
-        block, block.axes[0], rows[rows.covariance_distance > 0], "covariance_distance", lines, None
-    )
+    (ax,), rows = block.axes, rows[rows.covariance_distance > 0]
+    rate(block, ax, rows[rows.method == "transformer"], "covariance_distance", lines, None)
+    no_prompt_lines(block, ax, rows[rows.method == "no_prompt"], "covariance_distance", lines)
     scale_values(block.axes)
     caption = (
         "The error that no test prompt removes, against the operator norm of the change in the "
@@ -91,6 +107,7 @@ def _covariance(results: Results) -> Drawing:
 def _shifts(results: Results) -> Drawing:
     words, methods = results.words, results.look.methods
     table = select(results.metrics, "relative_error", method=("transformer", "oracle"), shift="*")
+    table = pd.concat([table, _no_prompt(results, "relative_error")])
     points = names_by(table, results.sweeps, words)
     subject_of = {name: _subject(changes) for name, changes in results.shifts.items()}
     subjects = list(dict.fromkeys(subject_of.values()))
@@ -104,6 +121,7 @@ def _shifts(results: Results) -> Drawing:
         for point in chosen:
             parts = words.value("method", "oracle"), problems[points == point].iloc[0]
             solvers[", ".join(filter(None, parts))] = (points == point) & (table.method == "oracle")
+    dimension = len(load_weights(results.models[0][1])[0]["frame.root"])
     canvas = Canvas(
         results.look, [len(solvers)] * len(subjects), aspect=0.62 if len(solvers) == 2 else 0.85
     )
@@ -112,7 +130,12 @@ def _shifts(results: Results) -> Drawing:
         for ax, (solver, mask) in zip(block.axes, solvers.items(), strict=True):
             rows = table[mask & table["shift"].isin(shifts)]
             curves(block, ax, rows, "test_prompt_length", ["shift"])
-            guide(block, ax, rows[rows["shift"] == "none"], "test_prompt_length", -0.5, "Slope −½")
+            beside = table[(table.method == "no_prompt") & (points == points[mask].iloc[0])]
+            beside = beside[beside["shift"].isin(shifts)]
+            no_prompt_lines(block, ax, beside, "test_prompt_length", ["shift"])
+            if rows.test_prompt_length.min() >= dimension:  # the theory is for long prompts
+                in_domain = rows[rows["shift"] == "none"]
+                guide(block, ax, in_domain, "test_prompt_length", -0.5, "Slope −½")
             ax.set_title(f"{solver}: shift in the {subject}" if subjects[1:] else solver)
         scale_values(block.axes)
     caption = (
@@ -142,6 +165,7 @@ def _reference(results: Results) -> Drawing:
         fit = ax.get_title().replace("Fitted", "Discretisation's fitted")
         rows = select(results.metrics, "reference_mse", method=method)
         curves(block, ax, rows, x, lines)
+        no_prompt_lines(block, ax, _no_prompt(results, "reference_mse"), x, [])
         means = rows.groupby([names_by(rows, lines, block.words), x]).value.mean().unstack()
         circles = ax.plot(means.idxmin(axis=1), means.min(axis=1), "ko", ms=8, mfc="none")
         (block.legend["Best d"],) = circles

@@ -7,17 +7,67 @@ import pandas as pd
 from iclops.pipeline.steps.artefacts import read_arrays
 from iclops.report.diversity import warning
 from iclops.report.exports import as_csv
+from iclops.report.numbers import number, with_spread
 from iclops.report.selection import select
 from iclops.report.summary import Findings
+from iclops.report.tables import Table, pivot
+from iclops.report.wording import Words
+
+_FEW_VALIDATION_TASKS = 20
+_TESTED = "least_tested_length"
 
 
 def warnings(metrics: pd.DataFrame) -> list[str]:
+    found = _diversity_warnings(metrics)
+    if (held := select(metrics, "validation_tasks").value.min()) < _FEW_VALIDATION_TASKS:
+        found.append(
+            "The learned prior's error bounds are calibrated on few validation tasks "
+            f"({held:.0f}), so they may cover more or less than 90%."
+        )
+    return found
+
+
+def _diversity_warnings(metrics: pd.DataFrame) -> list[str]:
     dimensions = select(metrics, "centraliser_dimension").value
     if dimensions.empty:
         return ["There is no diversity certificate for tasks of this size and kind."]
     gaps = metrics[metrics.metric.str.startswith("diversity_gap")].value
     text = warning(int(dimensions.max()), gaps.min())
     return [text] if text else []
+
+
+def break_even_table(metrics: pd.DataFrame, sweeps: list[str], words: Words) -> list[Table]:
+    """How many pairs each model needs to do better than ignoring them."""
+    errors = select(metrics, "relative_error", method=("transformer", "no_prompt"), shift="*")
+    exact = select(metrics, "break_even_length", shift="*")
+    # Only one layer has a floor. Where it has no exact length as well, there is none.
+    layers = select(metrics, "floor_mse", shift="*")
+    # The table's rows go by model, so the baseline's errors are filed under each model too.
+    rows = pd.concat(
+        [
+            errors.assign(metric=_TESTED, scored=errors.method, method="transformer"),
+            pd.concat([layers.assign(value=None), exact]).assign(metric="break_even_length"),
+        ]
+    )
+
+    def cell(part: pd.DataFrame) -> str:
+        if part.metric.iloc[0] == _TESTED:
+            return _first_win(part)
+        lengths = part.groupby("seed").value.first().astype(float)
+        return "never" if lengths.isna().any() else with_spread(lengths.mean(), lengths.std())
+
+    title = "The prompt length m from which the trained model beats ignoring the prompt"
+    return [pivot("break-even", title, rows, ["shift", *sweeps], "metric", cell, words)]
+
+
+def _first_win(rows: pd.DataFrame) -> str:
+    means = rows.groupby(["test_prompt_length", "scored"]).value.mean().unstack()
+    lengths = [number(length, 9) for length in means.index]
+    wins = (means.transformer < means.no_prompt).tolist()
+    if True not in wins:
+        return f"none up to {lengths[-1]}"
+    first = wins.index(True)
+    return f"{lengths[0]} or fewer" if first == 0 and means.index[0] > 1 else lengths[first]
 
 
 def write_extra_files(evaluation: Path, out: Path) -> None:
@@ -36,15 +86,21 @@ def write_extra_files(evaluation: Path, out: Path) -> None:
 
 FINDINGS = Findings(
     dimension=lambda arrays: len(arrays["frame.root"]),
-    by_length=("relative_error", "relative_mse"),
+    by_length=("relative_error", "relative_mse", "coverage", "error_bound", "warned"),
     at_any_length=("floor_mse", "worst_floor_mse", "excess_mse"),
     about_training=(
         "distinct_tasks",
         "centraliser_dimension",
         "diversity_gap",
         "diversity_gap_bound",
+        "prior_on_matrix",
+        "prior_rank",
+        "prior_tasks",
+        "validation_tasks",
+        "validation_error",
     ),
     full_batch=("one_layer",),
+    more_tables=break_even_table,
     warnings=warnings,
     write_extra_files=write_extra_files,
 )

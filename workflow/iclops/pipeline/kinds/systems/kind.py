@@ -8,7 +8,9 @@ SYSTEMS = Kind(
         "relative_mse", "relative_error", "floor_mse", "sampled_mse", "prompt_mse", "excess_mse",
         "discretisation_mse", "reference_mse", "centraliser_dimension", "diversity_gap",
         "diversity_gap_bound", "block_ratio_p", "block_ratio_q", "distinct_tasks", "worst_mse",
-        "worst_floor_mse", "covariance_distance",
+        "worst_floor_mse", "covariance_distance", "break_even_length", "coverage", "error_bound",
+        "warned", "prior_on_matrix", "prior_rank", "prior_tasks", "validation_tasks",
+        "validation_error",
     ),
     point=schema.SystemsPoint,
     problem=schema.SystemsProblem,
@@ -21,5 +23,6 @@ SYSTEMS = Kind(
     describe=words.describe,
     templates=words.TEMPLATES,
     terms=words.TERMS,
+    suited_test=schema.suited_test,
     extra_files=plan.extra_files,
 )  # fmt: skip

@@ -60,9 +60,10 @@ def solution_figure(results: Results) -> Drawing:
         "Solution u": example["truth"],
         "Prediction": example["prediction"],
         "Prediction − u": example["prediction"] - example["truth"],
+        "No prompt − u": example["no_prompt"] - example["truth"],
     }
     is_line = nodes.shape[1] == 1
-    canvas = Canvas(results.look, [4], aspect=0.78 if is_line else 1.15, narrowest=1.5)
+    canvas = Canvas(results.look, [5], aspect=0.9 if is_line else 1.2, narrowest=1.25)
     (block,) = canvas.blocks
     for ax, (title, values) in zip(block.axes, fields.items(), strict=True):
         ax.set(title=title, xlabel="x")
@@ -86,8 +87,11 @@ def solution_figure(results: Results) -> Drawing:
         bar = block.area.colorbar(image, ax=ax, location="bottom", aspect=12, shrink=0.7)
         bar.set_ticks([-limit, limit], labels=[number(end, 2) for end in (-limit, limit)])
         ax.set(aspect="equal", xlabel="", xticks=[], yticks=[])
-    for panels in ([0], [1, 2], [3]) if is_line else ():
+    for panels in ([0], [1, 2], [3, 4]) if is_line else ():
         scale_values([block.axes[at] for at in panels], linear=True)
     point = name_of(results.models[0][0], results.words)
-    caption = "The first test task, solved from the longest prompt by the first seed's model"
+    length = example["length"][0]
+    caption = (
+        f"The first test task, solved from a prompt of m = {length:,} by the first seed's model"
+    )
     return canvas.drawing("solution", f"{caption}{f' at {point}' if point else ''}.")

@@ -10,7 +10,7 @@ from iclops.common.errors import IclopsError
 from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.problems import ConfigProblem
 from iclops.pipeline.config.schema import Study
-from iclops.pipeline.kinds.systems.schema import SystemsPoint
+from iclops.pipeline.kinds.systems.schema import SystemsPoint, chosen_lengths
 from iclops.pipeline.plan.needs import QUICK_CORE_FLOPS, Workload, needs
 from iclops.pipeline.plan.own_networks import own_weights
 from iclops.pipeline.plan.step import Step, numbered
@@ -20,6 +20,8 @@ from iclops.systems.covariates.smooth import Smooth
 from iclops.systems.families.elliptic import Elliptic
 from iclops.systems.families.file import File
 from iclops.systems.model import SystemModel
+from iclops.systems.models.learned_prior import LearnedPrior
+from iclops.systems.models.one_layer import PaperLayer
 from iclops.training.settings import LAUNCH_SECONDS
 
 _STEPS = "iclops.pipeline.kinds.systems.steps"
@@ -77,6 +79,12 @@ def train(study: Study, point: Point, seed: int) -> Step:
     size, train = settings.tasks.size, settings.train
     entries = train.tasks * size**2
     unused = _unused([settings.tasks])
+    if isinstance(settings.model, LearnedPrior):
+        # A PDE's matrices come a few at a time, and other families' all at once.
+        drawn = 0 if isinstance(settings.tasks, Elliptic) else 16 * entries
+        cost = needs(drawn + min(40 * entries, 1.4e9) + 2e8, min(3e12, 4e8 * size**2))
+        step = f"{_STEPS}.fit_prior"
+        return Step("train", step, {**dict(settings), "seed": seed}, needs=cost, unused=unused)
     if network := isinstance(settings.model, SystemModel):
         flops = train.steps * (train.batch * 40 * size**3 + 1e8)
         cost = needs(28 * entries + 200 * train.batch * size**2, flops, torch=True)
@@ -127,20 +135,28 @@ def evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: 
         "shifts": shifts,
         "lengths": test.prompt_length,
         "own_baselines": test.baselines,
+        "candidates": test.candidates,
+        "chosen_lengths": chosen_lengths(test, tasks.size),
         "excess": "train_tasks" in experiment.sweeps,
         "reference_refinements": test.reference_refinements,
         "seed": seed,
     }
     samples = max(test.prompt_length) * tasks.size if test.baselines else 0
-    entries = (test.tasks + 256) * tasks.size**2
+    entries = test.tasks * tasks.size**2 + min(256 * tasks.size**2, 2**25)
     work = entries * (100 * tasks.size + 1000) + 20 * test.tasks * samples * tasks.size
     flops = work * len(shifts) * (len(trainings) + len(test.prompt_length))
+    priors = sum(isinstance(step.settings["model"], LearnedPrior) for step in trainings)
+    chosen = max(settings["chosen_lengths"], default=0) * (test.candidates or 0)
+    prompts = priors * test.tasks * len(shifts) * (len(test.prompt_length) + chosen)
+    flops += prompts * min(3e10, 2e5 * tasks.size**2)
     return Step(
         "evaluate",
         f"{_STEPS}.evaluate_systems",
         settings,
         inputs | numbered("model", trainings),
-        needs(56 * entries + 48 * samples, flops, torch=True),
+        needs(
+            56 * entries + 48 * samples + priors * min(6e8, 2e4 * tasks.size**2), flops, torch=True
+        ),
         preflight=partial(_check_covariances, point),
         unused=unused,
     )
@@ -149,7 +165,7 @@ def evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: 
 def figure_names(experiment: Experiment) -> list[str]:
     models = [point.settings.model for point in experiment.points]
     # The rates and the reference error come from the exact risk, which only one layer has.
-    exact = any(not isinstance(model, SystemModel) for model in models)
+    exact = any(isinstance(model, PaperLayer) for model in models)
     rates = {"train_prompt_length", "train_tasks"} & set(experiment.sweeps) if exact else set()
     names = ["rates"] if rates else []
     if experiment.test.shifts:
@@ -164,11 +180,19 @@ def figure_names(experiment: Experiment) -> list[str]:
     else:
         names += [sweep_figure_name(c) for c in experiment.numeric_sweeps if c not in rates]
     names += [sweep_figure_name(column) for column in experiment.numeric_shift_sweeps]
+    size = max(point.settings.tasks.size for point in experiment.points)
+    if min(experiment.test.prompt_length) < size and experiment.test.prompt_length[1:]:
+        names.append("few-pairs")
+    if any(isinstance(model, LearnedPrior) for model in models):
+        noisy = any(point.settings.covariates.label_noise for point in experiment.points)
+        names += ["coverage"] * (noisy or min(experiment.test.prompt_length) < size)
     names.append("methods")
     if exact:
         names.append("weights")
     if isinstance(experiment.points[0].settings.tasks, Elliptic):
         names.append("solution")
+    if not all(isinstance(model, LearnedPrior) for model in models):  # which takes no steps
+        names.append("loss")
     return names
 
 

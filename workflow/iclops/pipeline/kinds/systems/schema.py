@@ -1,8 +1,8 @@
 """The config keys of a systems experiment, and the shifts that it allows."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from iclops.common.settings import Settings, TaskCount, refuse
 from iclops.pipeline.config.problems import ConfigProblem
@@ -20,21 +20,28 @@ from iclops.systems.families.elliptic import Elliptic
 from iclops.systems.families.file import File
 from iclops.systems.family import AnySystems, Systems
 from iclops.systems.model import AnySystemArchitecture, SystemModel, SystemTraining
+from iclops.systems.models.learned_prior import LearnedPrior
+
+_FEW_PAIRS = (1, 2, 4, 8, 16, 64)
+_MOST_CHOSEN = 32
 
 
 class SystemsTest(Settings):
     """The `test` of a systems experiment."""
 
     tasks: TaskCount = 1000
-    """Number of test tasks."""
+    """Number of test tasks. With a learned prior and d > 256, the default is 2²⁶ / d²."""
     prompt_length: Lengths = (1000, 4000, 16000)
-    """Test prompt lengths, m."""
+    """Test prompt lengths, m. For a learned prior the default is 1, 2, 4, 8, 16 and 64."""
     shifts: dict[str, Shift] = {}
     """Out-of-domain tests, by name."""
     baselines: Annotated[tuple[OwnBaseline, ...], Listed, AfterValidator(distinct_functions)] = ()
     """Your own, each as `file.py:function`."""
     reference_refinements: Annotated[int, Field(ge=1, le=6)] | None = None
     """For `p1`: also measure against the solution on a mesh halved this many times."""
+    candidates: Annotated[int, Field(ge=2, le=100)] | None = None
+    """Also let a learned prior [choose its pairs](few-examples.md#the-next-pair), each among this
+    many right-hand sides."""
 
 
 class SystemsProblem(Settings):
@@ -61,13 +68,53 @@ class SystemsPoint(SystemsProblem):
         if (model := info.data.get("model")) is None:
             return given
         network = isinstance(model, SystemModel)
-        for key in ("start", "start_scale") if network else ("batch", "validation"):
+        idle = ["start", "start_scale"] if network else ["batch", "validation"]
+        if isinstance(model, LearnedPrior):
+            idle = ["optimiser", "steps", "rate", "batch", "start", "start_scale"]
+        for key in idle:
             if key in given:
                 refuse((key, f"does not apply to the architecture {model.architecture}"))
         unsuited, suited = ("lbfgs", "adam or muon") if network else ("muon", "lbfgs or adam")
         if str(given.get("optimiser")).lower() == unsuited:
             refuse(("optimiser", f"the architecture {model.architecture} is trained by {suited}"))
         return model.training_defaults(given) | given
+
+    @model_validator(mode="after")
+    def _can_validate(self) -> Self:
+        if isinstance(self.model, LearnedPrior):
+            if not self.train.validation:
+                refuse(
+                    ("train", "learned_prior chooses its settings on a validation share above 0")
+                )
+            if min(self.train.tasks, self.tasks.distinct_training_tasks() or 2) < 2:
+                refuse(("train", "learned_prior needs at least two different training tasks"))
+        return self
+
+
+def suited_test(test: SystemsTest, points: list[SystemsPoint]) -> SystemsTest:
+    """A learned prior is tested on short prompts, and large tasks are tested in fewer numbers."""
+    priors = [point for point in points if isinstance(point.model, LearnedPrior)]
+    if not priors:
+        if test.candidates:
+            raise ConfigProblem((("candidates",), "only the architecture learned_prior chooses"))
+        return test
+    sizes = [point.tasks.size for point in priors]
+    defaults = {
+        "prompt_length": _FEW_PAIRS + (test.prompt_length if len(priors) < len(points) else ()),
+        "tasks": min(test.tasks, 2**26 // max(sizes) ** 2),
+    }
+    test = test.model_copy(
+        update={key: value for key, value in defaults.items() if key not in test.model_fields_set}
+    )
+    if test.candidates and not chosen_lengths(test, min(sizes)):
+        message = f"needs a prompt_length of at most {_MOST_CHOSEN}, and below d = {min(sizes)}"
+        raise ConfigProblem((("candidates",), message))
+    return test
+
+
+def chosen_lengths(test: SystemsTest, size: int) -> list[int]:
+    """The lengths at which a learned prior is scored on pairs of its own choice."""
+    return [m for m in test.prompt_length if test.candidates and m < min(size, _MOST_CHOSEN + 1)]
 
 
 def filled(point: SystemsProblem, test: SystemsTest) -> dict[str, Any]:

@@ -32,6 +32,9 @@ TEMPLATES = {
     "deep": "{layers} linear attention layers. Each takes a gradient step on the labels and a "
     "Newton-Schulz step on the covariates, and learns their two sizes. The prompt's covariance is "
     "scaled to norm 1: {normalize}",
+    "learned_prior": "A learned prior, which is a Bayesian linear estimator and not a transformer. "
+    "It holds a Gaussian law of A or of A⁻¹, and answers with that law's mean given the prompt's "
+    "pairs. Untrained, it is the least-squares fit of least norm in whitened covariates",
 }
 
 TERMS = {
@@ -40,6 +43,14 @@ TERMS = {
     "theory's answer for endless prompts. It is not trained.",
     "least_squares": "The linear map that fits the prompt's pairs best.",
     "ridge": "Least squares with a penalty, which is chosen on training tasks.",
+    "no_prompt": "The training tasks' mean A⁻¹, applied to the query. Of all predictions that "
+    "ignore the prompt, it has the least squared error.",
+    "no_prompt+min_norm": "That mean, with the least change that fits the pairs. It is scored "
+    "where m < d, since beyond that it is least squares.",
+    "no_prompt+ridge": "That mean, with a ridge fit to what it leaves of the pairs. The penalty is "
+    "chosen on training tasks. It is scored where m < d, or where the labels are noisy.",
+    "transformer+chosen_pairs": "The learned prior on prompts of its own. The first pair is "
+    "random, and it picks each later one among new random right-hand sides.",
     "relative_error": "The mean of ‖ŷ − y‖ / ‖y‖ over test tasks, prompts and queries.",
     "relative_mse": "E‖ŷ − y‖² / E‖y‖². For one layer, the mean over prompts is exact.",
     "floor_mse": "The relative squared error as m → ∞, which no prompt length removes.",
@@ -48,6 +59,16 @@ TERMS = {
     "prompt_mse": "The relative squared error on sampled prompts, less the error floor. It falls "
     "as 1/m for any weights at all.",
     "excess_mse": "The relative squared error at m = n, less that of the best P and Q.",
+    "break_even_length": "The least m at which one layer's exact squared error is below that of "
+    "ignoring the prompt. There is none if its error floor is higher.",
+    "coverage": "The share of the queries whose relative error is within the model's own bound.",
+    "error_bound": "The mean of that bound on the relative error.",
+    "warned": "The share of the prompts that the learned prior says it cannot explain.",
+    "prior_on_matrix": "1 if the validation tasks chose a prior on A, and 0 if on A⁻¹.",
+    "prior_rank": "The number of principal components that they chose.",
+    "prior_tasks": "The training tasks that the prior was learned from. Memory may limit them.",
+    "validation_tasks": "The training tasks that were set aside to choose and to calibrate.",
+    "validation_error": "The relative error on them, as a geometric mean over the prompt lengths.",
     "covariance_distance": "The operator norm of the test covariance Σ′ less the training one Σ.",
     "discretisation_mse": "The relative squared error of the exact discrete solution, against the "
     "solution on a much finer mesh.",
@@ -71,16 +92,29 @@ def describe(points: list[Settings]) -> dict[str, str]:
     )
     noise = merged([point["covariates"] for point in points])["label_noise"]
     test = merged([point["test"] for point in points])
+    priors = [point for point in points if point["model"]["architecture"] == "learned_prior"]
+    stepped = [point for point in points if point not in priors]
     return {
         "Tasks": f"A task is a linear system Ay = x, and U(a, b) is the uniform law. Here {tasks}.",
         "Prompts": "A prompt is pairs (x, y) of one task. From it a model predicts the y of a "
         f"new x, the query. The x are called covariates, and {covariates}."
         + ("" if noise == "0" else f" A prompt's y have noise of standard deviation {noise}."),
         "Model": f"{models}.",
-        "Training": _training(points),
+        "Training": " ".join(
+            way(alike) for way, alike in ((_training, stepped), (_learning, priors)) if alike
+        ),
         "Test": f"{test['tasks']} new tasks for each seed, on prompts of m = "
         f"{test['prompt_length']} pairs. All methods get the same prompts.",
     }
+
+
+def _learning(points: list[Settings]) -> str:
+    train = merged([point["train"] for point in points])
+    return (
+        f"The prior is learned from up to N = {train['tasks']} tasks. A share of up to "
+        f"{train['validation']} of them is set aside to choose its settings, on prompts of n = "
+        f"{train['prompt_length']} pairs, and to calibrate its error bounds."
+    )
 
 
 def _training(points: list[Settings]) -> str:

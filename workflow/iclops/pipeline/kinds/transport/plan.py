@@ -250,10 +250,10 @@ def figure_names(experiment: Experiment) -> list[str]:
     shifts = [sweep_figure_name(column) for column in experiment.numeric_shift_sweeps]
     gap = ["gap"] if "train_tasks" in experiment.numeric_sweeps else []
     if has_excess_loss and "train_prompt_length" in experiment.sweeps:
-        return ["scaling", *gap, *shifts, "methods"]
+        return ["scaling", *gap, *shifts, "methods", "loss"]
     decodes = isinstance(settings[0].tasks, Classes) and settings[0].tasks.code_size is not None
     sweeps = [sweep_figure_name(column) for column in experiment.numeric_sweeps]
-    return ["samples" if decodes else "maps", *gap, *sweeps, *shifts, "methods"]
+    return ["samples" if decodes else "maps", *gap, *sweeps, *shifts, "methods", "loss"]
 
 
 def _check_files(tasks: Any) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from statistics import harmonic_mean
 
@@ -22,18 +23,21 @@ from iclops.pipeline.steps.artefacts import (
 from iclops.pipeline.steps.job import Job
 from iclops.systems import baselines, diversity
 from iclops.systems.covariance import AnyCovariates, Whitening
-from iclops.systems.evaluation import Method, evaluate, excess_score
+from iclops.systems.evaluation import Method, break_even, evaluate, excess_score
 from iclops.systems.examples import coordinates, worked_example
 from iclops.systems.families.elliptic import Elliptic
 from iclops.systems.family import AnySystems
 from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.one_layer.population import population_minimiser
+from iclops.systems.prior.choosing import chosen_scores
+from iclops.systems.prior.solver import PriorSolver
 from iclops.trained.systems import TrainedSolver
 from iclops.training.settings import training_count
 
 log = logging.getLogger(__name__)
 
-_RIDGE_TASKS = 256
+_TRAINING_TASKS = 256
+"""The most that tune a ridge's penalty, or are certified as diverse."""
 _STAGES = {"transformer": "weights", "untrained": "start"}
 
 
@@ -43,6 +47,8 @@ def run(
     shifts: list[tuple[str, int, AnyCovariates]],
     lengths: tuple[int, ...],
     own_baselines: list[str],
+    candidates: int | None,
+    chosen_lengths: list[int],
     excess: bool,
     reference_refinements: int | None,
     seed: int,
@@ -59,10 +65,13 @@ def run(
         Method("oracle", OneLayer.oracle(whitening)),
         Method("least_squares", baselines.least_squares),
     ]
+    means = _means(tasks, models, seed)
+    methods += [Method("no_prompt", mean, owner) for owner, mean in means.items()]
     for own in own_baselines:
         name = own.rpartition(":")[2]
         methods.append(Method(name, baselines.on_samples(own, own_object(own), seed)))
-    training_matrices = tasks.sample(stream(seed, "tasks"), max(diversity.MATRICES, _RIDGE_TASKS))
+    count = min(_TRAINING_TASKS, max(diversity.MATRICES_IF_LARGE, 2**24 // tasks.size**2))
+    training_matrices = tasks.sample(stream(seed, "tasks"), count)
 
     scores: list[tuple[str, Score]] = []
     for shift, index, covariates in shifts:
@@ -71,11 +80,18 @@ def run(
             read_array(job.inputs["tasks"], f"operators.{index}"),
             Whitening.of(tasks, covariates),
         )
-        ridge = []
-        if law.noise:
-            tuning = np.linalg.inv(training_matrices.astype(np.float64))
-            ridge = [Method("ridge", baselines.tuned_ridge(tuning, law, seed))]
-        found = list(evaluate(methods + ridge, operators, law, lengths, seed, tasks.scored_on))
+        needs_fits = law.noise or min(lengths) < tasks.size
+        fits = _fits(means, training_matrices, law, seed) if needs_fits else []
+        found = list(evaluate(methods + fits, operators, law, lengths, seed, tasks.scored_on))
+        for method in methods:
+            if method.name != "transformer":
+                continue
+            if isinstance(method.predict, OneLayer):
+                found += break_even(method, means.get(None) or means[method.model], operators, law)
+            elif isinstance(method.predict, PriorSolver) and candidates:
+                rng = stream(seed, f"{tasks.scored_on} candidates")
+                chooser = replace(method, name="transformer+chosen_pairs")
+                found += chosen_scores(chooser, operators, law, chosen_lengths, candidates, rng)
         if any(other != covariates for _, _, other in shifts):
             found.append(_covariance_distance(Whitening.of(tasks, shifts[0][2]), law))
         scores += [(shift, score) for score in found]
@@ -88,9 +104,10 @@ def run(
     if excess:
         found += _excess(models, methods, operators)
     if isinstance(tasks, Elliptic):
-        example = worked_example(
-            tasks.space.built, methods[0].predict, operators[:1], whitening, lengths
-        )
+        predictors = {"prediction": methods[0].predict, "no_prompt": next(iter(means.values()))}
+        # A learned prior's answer to a long prompt is exact, and would show nothing.
+        length = min(lengths) if isinstance(methods[0].predict, PriorSolver) else max(lengths)
+        example = worked_example(tasks.space.built, predictors, operators[:1], whitening, length)
         write_arrays(job.out, prefixed("example", example | coordinates(tasks.space)))
         if reference_refinements:
             from iclops.systems.reference import reference_scores
@@ -100,6 +117,31 @@ def run(
                 methods, tasks, shifts[0][2], draws, reference_refinements, lengths
             )
     write_scores(job.out, scores + [("none", score) for score in found], tasks.norm)
+
+
+def _means(
+    tasks: AnySystems, models: list[TrainedSolver], seed: int
+) -> dict[int | None, baselines.Fixed]:
+    """`no_prompt` for each model, or under None for all if they share their training tasks."""
+    counts = [model.description["train_tasks"] for model in models]
+    means = {count: baselines.no_prompt(tasks, count, seed) for count in set(counts)}
+    if len(means) == 1:
+        return {None: means[counts[0]]}
+    return {index: means[count] for index, count in enumerate(counts)}
+
+
+def _fits(
+    means: dict[int | None, baselines.Fixed], matrices: np.ndarray, law: Whitening, seed: int
+) -> list[Method]:
+    """The baselines for prompts that least squares cannot solve: short ones and noisy ones."""
+    tuning = np.linalg.inv(matrices.astype(np.float64))
+    fits = [Method("ridge", baselines.tuned_ridge(tuning, law, seed))] if law.noise else []
+    for owner, mean in means.items():
+        least_norm = mean.corrected_by(baselines.least_squares)
+        ridge = mean.corrected_by(baselines.tuned_ridge(tuning - mean.operator, law, seed))
+        fits.append(Method("no_prompt+min_norm", least_norm, owner, below=law.dim))
+        fits.append(Method("no_prompt+ridge", ridge, owner, np.inf if law.noise else law.dim))
+    return fits
 
 
 def _covariance_distance(trained: Whitening, tested: Whitening) -> Score:
@@ -125,7 +167,8 @@ def _about_training(
         count = model.description["train_tasks"]
         if share := model.description["train"].get("validation"):
             count = training_count(min(count, distinct or count), share)
-        facts = {"transformer": certificate(min(diversity.MATRICES, count)), "untrained": {}}
+        trained = certificate(min(diversity.MATRICES, count)) | model.description.get("facts", {})
+        facts = {"transformer": trained, "untrained": {}}
         for name, stage in _STAGES.items():
             network = getattr(model.predictor(stage), "network", None)
             diagnostics: dict[str, float] = getattr(network, "diagnostics", dict)()

@@ -1,6 +1,7 @@
 """Write a trained systems model, with the coordinates that it works in."""
 
 from pathlib import Path
+from typing import Any
 
 from iclops.common.scores import Fit
 from iclops.pipeline.steps.artefacts import write_model
@@ -15,6 +16,7 @@ def write_system_model(
     model: SystemArchitecture,
     train: SystemTraining,
     seed: int,
+    **more: Any,
 ) -> None:
     description = {
         "kind": "systems",
@@ -23,6 +25,7 @@ def write_system_model(
         "seed": seed,
         "train_tasks": train.tasks,
         "label_noise": whitening.noise,
+        **more,
     }
     write_model(
         folder, fit, {"frame.root": whitening.root, "frame.weight": whitening.weight}, description

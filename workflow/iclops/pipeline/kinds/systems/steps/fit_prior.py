@@ -1,0 +1,25 @@
+"""Fit a learned prior. It draws its own tasks, since it needs A as well as G, in float64."""
+
+import numpy as np
+
+from iclops.common.scores import Fit
+from iclops.pipeline.kinds.systems.steps.system_files import write_system_model
+from iclops.pipeline.steps.job import Job
+from iclops.systems.covariance import AnyCovariates, Whitening
+from iclops.systems.family import AnySystems
+from iclops.systems.model import AnySystemArchitecture, SystemTraining
+from iclops.systems.prior.fitting import fit_prior
+
+
+def run(
+    job: Job,
+    tasks: AnySystems,
+    covariates: AnyCovariates,
+    model: AnySystemArchitecture,
+    train: SystemTraining,
+    seed: int,
+) -> None:
+    whitening = Whitening.of(tasks, covariates)
+    solver, facts = fit_prior(tasks, whitening, train, seed)
+    fit = Fit(start={}, weights=solver.arrays(), history=np.empty(0), converged=True)
+    write_system_model(job.out, fit, whitening, model, train, seed, facts=facts)

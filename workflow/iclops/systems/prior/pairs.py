@@ -1,0 +1,52 @@
+"""A prompt, reduced to its independent pairs."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+_ROUNDING = 1e-13
+_GAP = 1e-4
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Orthonormal mixtures of a prompt's pairs, one a row. So they have the same label noise."""
+
+    inputs: np.ndarray
+    outputs: np.ndarray
+    length: int
+    """The number of pairs that were given."""
+    misfit: np.ndarray
+    """For each given row, the part of its output that no linear map explains."""
+
+    @classmethod
+    def of(cls, inputs: np.ndarray, outputs: np.ndarray, length: int, root: np.ndarray) -> Self:
+        """`root` is that of the training covariance, which gives each coordinate its unit."""
+        mixing, strengths, _ = np.linalg.svd(
+            inputs / np.linalg.norm(root, axis=1), full_matrices=False
+        )
+        # Dependent pairs that were saved with a few digits are only nearly dependent. They show as
+        # a sudden fall in the strengths, where those of smooth sources fall by degrees.
+        sound = strengths > np.maximum(_ROUNDING * strengths[0], _GAP * np.r_[0, strengths[:-1]])
+        mixing = mixing[:, np.logical_and.accumulate(sound)]
+        explained = mixing.T @ outputs
+        return cls(mixing.T @ inputs, explained, length, outputs - mixing @ explained)
+
+    @property
+    def rank(self) -> int:
+        return len(self.inputs)
+
+    @property
+    def worth(self) -> int:
+        """The length of a usual prompt that teaches as much."""
+        return self.length if self.rank == self.inputs.shape[1] else self.rank
+
+    def with_pair(self, x: np.ndarray, y: np.ndarray, root: np.ndarray) -> Self:
+        inputs, outputs = np.vstack([self.inputs, x]), np.vstack([self.outputs, y])
+        return self.of(inputs, outputs, self.length + 1, root)
+
+    @property
+    def scatter(self) -> np.ndarray:
+        """The noise on each coordinate of the labels, as far as dependent pairs reveal it."""
+        return np.sqrt(np.sum(self.misfit**2, axis=0) / max(1, self.length - self.rank))

@@ -1,0 +1,60 @@
+"""A Gaussian law of matrices.
+
+The matrix M is A or G = A⁻¹. It takes a **source** u to a **target** v: y to x for A, and x to y
+for G. Either way a pair is linear in M, so a Gaussian prior has a Gaussian posterior. The law is
+
+    M = mean + Σₖ cₖ · componentₖ + E,
+
+where the cₖ are standard normal, and the **remainder** E stands for all that the components miss.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Model files store these fields under their names."""
+
+    on_matrix: np.ndarray
+    """Whether M is A."""
+    columns: np.ndarray
+    """Where each row's stored entries lie, as (d, width). If all rows are full, it is (1, d)."""
+    mean: np.ndarray
+    """Of shape (d, width)."""
+    components: np.ndarray
+    """Of shape (d, width, rank), the greatest first."""
+    metric: np.ndarray
+    """A square matrix T. Entry i of E u has the standard deviation remainder[i] · ‖T u‖."""
+    remainder: np.ndarray
+    noise_gain: np.ndarray
+    """The standard deviation that unit noise on y gives each entry of v − M u."""
+
+    @classmethod
+    def untrained(cls, whitener: np.ndarray) -> Self:
+        """No mean and no components. Its answer is the least-squares fit of least norm."""
+        dim = len(whitener)
+        columns, ones = np.zeros((dim, 1), np.int64), np.ones(dim)
+        nothing = np.zeros((dim, 1)), np.zeros((dim, 1, 0))
+        return cls(np.array(False), columns, *nothing, whitener, ones, ones)
+
+    @property
+    def rank(self) -> int:
+        return self.components.shape[2]
+
+    def cut_to(self, rank: int) -> Self:
+        return replace(self, components=np.ascontiguousarray(self.components[..., :rank]))
+
+
+def apply(entries: np.ndarray, columns: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """Stored matrices (d, width, count) times sources (pairs, d), as (d, pairs, count)."""
+    return sources.T[columns].mT @ entries
+
+
+def unpack(entries: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The square matrix that has these stored entries (d, width)."""
+    matrix = np.zeros((len(entries), len(entries)))
+    np.put_along_axis(matrix, np.broadcast_to(columns, entries.shape), entries, axis=1)
+    return matrix
