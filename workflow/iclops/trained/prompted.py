@@ -1,20 +1,25 @@
 """A learned prior that has read one prompt."""
 
 import warnings
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from iclops.common.columns import Rows, lined_up
 from iclops.common.errors import IclopsError
+from iclops.common.streams import stream
 from iclops.systems.prior.pairs import Pairs
 from iclops.systems.prior.posterior import Determined
 from iclops.systems.prior.solver import Errors, PriorSolver
 from iclops.trained.arrays import as_table, like
+from iclops.trained.rounding import rounding_steps
 
 _CONTRADICTION = 0.01
 """The share of a label that may go unexplained, as rounding, beyond the stated noise."""
 _MOST_CANDIDATES = 1000
+_REROUNDINGS, _STUDENT = 2, 2.92
+"""The draws that measure what rounding does, and the 90% factor of Student's law for so few."""
 
 
 class Prompted:
@@ -56,7 +61,29 @@ class Prompted:
     def errors(self, query: Any) -> Errors:
         """The `estimate` and the 90% `bound` of each answer's error, as shares of its norm."""
         rows = self._rows("query", query)
-        return self._solver.errors(self._belief, rows / _sizes(rows))
+        rows = rows / _sizes(rows)
+        errors = self._solver.errors(self._belief, rows)
+        if not self._rerounded:
+            return errors
+        operator, norms = self._belief.operator, self._solver.whitening.squared_norms
+        moved = np.mean([norms(rows @ (other - operator).T) for other in self._rerounded], axis=0)
+        whole = norms(rows @ operator.T)
+        share = np.sqrt(moved / np.where(whole > 0, whole, 1))
+        return Errors(np.hypot(errors.estimate, share), np.hypot(errors.bound, _STUDENT * share))
+
+    @cached_property
+    def _rerounded(self) -> list[np.ndarray]:
+        """Estimates of G from pairs that are moved at random, as far as saving has moved them."""
+        x_steps, y_steps = rounding_steps(self._x.values), rounding_steps(self._y.values)
+        if self._solver.whitening.noise or not y_steps.any():
+            return []
+        rng, operators = stream(0, "rounding"), []
+        for _ in range(_REROUNDINGS):
+            x = self._x.values + x_steps * rng.uniform(-0.5, 0.5, x_steps.shape)
+            y = self._y.values + y_steps * rng.uniform(-0.5, 0.5, y_steps.shape)
+            pairs = Pairs.of(x / _sizes(x), y / _sizes(x), len(x), self._solver.whitening.root)
+            operators.append(self._solver.condition(pairs).operator)
+        return operators
 
     def most_informative(self, candidates: Any) -> int:
         """The row of `candidates`, counted from 0, whose solution would teach the model most."""

@@ -87,7 +87,7 @@ def curves(
                 curve.index, curve["min"], curve["max"], color=look["color"], alpha=0.2, lw=0
             )
         if len(exact := curve.index[curve["mean"].isna()]):
-            mark = look | {"marker": "v", "linestyle": "none"}
+            mark: dict[str, Any] = look | {"marker": "v", "linestyle": "none"}
             ax.plot(exact, 0 * exact, transform=ax.get_xaxis_transform(), clip_on=False, **mark)
             if len(exact) == len(curve):
                 look, label = mark, f"{label} (< {number(_EXACT)})"

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain
 
 import numpy as np
 
@@ -23,8 +23,8 @@ log = logging.getLogger(__name__)
 
 _QUERIES = 16
 _MOST_PROMPTS, _LEAST_PROMPTS = 400, 24
-_FLOPS_A_LENGTH = 1.5e11
-"""What calibration may spend on each length. Large systems get fewer prompts for it."""
+_CALIBRATION_FLOPS = 1e12
+"""What calibration may spend. Large systems get fewer prompts for it."""
 _NO_WORSE = 1.02
 """A smaller rank is taken if its validation error is within this factor."""
 _SPARE_ENTRIES, _SPARE_RANK = 2**21, 64
@@ -45,7 +45,9 @@ def fit_prior(
                 yield invert(wanted, tasks.family, max(start, before)) if inverted else wanted
             before += len(block)
 
-    validation = np.array(list(islice((g for b in matrices(0, True) for g in b), held)))
+    validation = np.fromiter(
+        chain.from_iterable(matrices(0, True)), (float, (tasks.size,) * 2), held
+    )
     sides = []
     for on_matrix in (True, False):
         stack = stacked(matrices(held, inverted=not on_matrix))
@@ -117,9 +119,12 @@ def _trials(
 def _calibrated(solver: PriorSolver, operators: np.ndarray, seed: int) -> Calibration:
     """Split conformal calibration: quantiles of the true error over the posterior's estimate."""
     guess, rows = Calibration.guessed().ninetieth[0], []
-    for length in _calibration_lengths(solver.whitening):
+    lengths = _calibration_lengths(solver.whitening)
+    for length in lengths:
         count = np.clip(
-            _FLOPS_A_LENGTH // _flops(solver.prior, length), _LEAST_PROMPTS, _MOST_PROMPTS
+            _CALIBRATION_FLOPS / len(lengths) // _flops(solver.prior, length),
+            _LEAST_PROMPTS,
+            _MOST_PROMPTS,
         )
         ratios, surprises = [], [1.6]
         for belief, query, errors in _trials(solver, operators, length, int(count), seed):
@@ -136,7 +141,7 @@ def _calibrated(solver: PriorSolver, operators: np.ndarray, seed: int) -> Calibr
 def _calibration_lengths(whitening: Whitening) -> list[int]:
     """Up to the length at which clean pairs fix G, and far beyond it for noisy ones."""
     dim = whitening.dim
-    short = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96] if dim <= 128 else [1, 2, 4, 16, 64, 256]
+    short = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96] if dim <= 128 else [1, 2, 4, 16, 128]
     lengths = [length for length in short if length < dim - 1] + [max(1, dim - 1)] * (dim <= 256)
     return lengths + ([2 * dim, 16 * dim, 1000 * dim] if whitening.noise else [])
 
@@ -144,4 +149,5 @@ def _calibration_lengths(whitening: Whitening) -> list[int]:
 def _flops(prior: Prior, length: int) -> float:
     """Of one posterior."""
     dim, width, rank = prior.components.shape
-    return dim * min(length, width) * rank * (rank + 2 * width) + 12 * rank**3 + 8 * dim**3 + 1e7
+    regression = dim * min(length, width) * rank * (rank + 2 * width) + 12 * rank**3
+    return regression + 200 * dim * width * rank + 8 * dim**3

@@ -11,7 +11,7 @@ from iclops.systems.prior.pairs import Pairs
 from iclops.systems.prior.posterior import Posterior
 from iclops.systems.prior.prior import Prior, apply
 
-MOST_ENTRIES = 2**25
+MOST_ENTRIES = 2**24
 """Of one side's training matrices in all. Tasks beyond that are not read."""
 MOST_COMPONENTS = 800
 _EFFECTS = 4096
@@ -30,7 +30,7 @@ def stacked(blocks: Iterable[np.ndarray]) -> Stack:
     """Keep the entries that are not zero in every matrix, until there are `MOST_ENTRIES`."""
     parts, used, count = [], np.array(False), 0
     for block in blocks:
-        pattern = block.any(axis=0)
+        pattern = np.asarray(block.any(axis=0))
         parts.append((pattern, block[:, pattern]))
         used, count = used | pattern, count + len(block)
         width, dim = used.sum(axis=1).max(), len(used)
@@ -70,7 +70,7 @@ def learn(
         sources = np.array([operators[i % len(operators)] @ x for i, x in enumerate(sources)])
         to_answer = whitening.weight @ operators[0]
     else:  # ‖T x‖ is then the usual norm of the solution
-        metric = np.linalg.qr(np.concatenate(whitening.weight @ operators[:8]), mode="r")
+        metric = np.asarray(np.linalg.qr(np.vstack(list(to_answer @ operators[:4])), mode="r"))
     effects = apply(entries, columns, sources)
     usual = np.sum(apply(mean[..., None], columns, sources) ** 2, axis=(1, 2))
     by_row = np.einsum("ipt,ipt->i", effects, effects) / count + 1e-6 * usual

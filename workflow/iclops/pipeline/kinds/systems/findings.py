@@ -57,7 +57,9 @@ def break_even_table(metrics: pd.DataFrame, sweeps: list[str], words: Words) -> 
         return "never" if lengths.isna().any() else with_spread(lengths.mean(), lengths.std())
 
     title = "The prompt length m from which the trained model beats ignoring the prompt"
-    return [pivot("break-even", title, rows, ["shift", *sweeps], "metric", cell, words)]
+    return [
+        pivot("break-even", title, rows, ["shift", *(sweeps or ["method"])], "metric", cell, words)
+    ]
 
 
 def _first_win(rows: pd.DataFrame) -> str:

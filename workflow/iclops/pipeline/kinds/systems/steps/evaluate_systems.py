@@ -104,7 +104,8 @@ def run(
     if excess:
         found += _excess(models, methods, operators)
     if isinstance(tasks, Elliptic):
-        predictors = {"prediction": methods[0].predict, "no_prompt": next(iter(means.values()))}
+        predictors = {"prediction": methods[0].predict}
+        predictors["no_prompt"] = next(iter(means.values()))
         # A learned prior's answer to a long prompt is exact, and would show nothing.
         length = min(lengths) if isinstance(methods[0].predict, PriorSolver) else max(lengths)
         example = worked_example(tasks.space.built, predictors, operators[:1], whitening, length)

@@ -1,0 +1,180 @@
+"""The learned prior's posterior, against Gaussian conditioning written out in full."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from iclops.systems import baselines
+from iclops.systems.covariance import Covariates, Whitening
+from iclops.systems.family import Systems
+from iclops.systems.prior import learning, posterior
+from iclops.systems.prior.pairs import Pairs
+from iclops.systems.prior.posterior import Posterior
+from iclops.systems.prior.prior import Prior, unpack
+from iclops.systems.prior.solver import Calibration, PriorSolver
+from iclops.systems.prompts import Prompts
+
+DIM, RANK = 7, 5
+BAND = (np.arange(DIM)[:, None] + [0, 1]) % DIM
+FULL = np.arange(DIM)[None]
+
+
+def problem(rng, columns=FULL, on_matrix=False, noise=0.0):
+    """A prior, its coordinates, and a square root of the covariance of its matrix's entries."""
+    width = columns.shape[1]
+    metric = np.eye(DIM) + 0.2 * rng.standard_normal((DIM, DIM))
+    prior = Prior(
+        on_matrix=np.array(on_matrix),
+        columns=columns,
+        mean=3.0 * (np.broadcast_to(columns, (DIM, width)) == np.arange(DIM)[:, None]),
+        components=0.05 * rng.standard_normal((DIM, width, RANK)),
+        metric=metric,
+        remainder=rng.uniform(0.005, 0.02, DIM),
+        noise_gain=np.ones(DIM),
+    )
+    parts = [unpack(prior.components[..., k], columns).ravel() for k in range(RANK)]
+    root = np.hstack([np.transpose(parts), np.kron(np.diag(prior.remainder), metric.T)])
+    frame = Whitening(np.diag(rng.uniform(1, 2, DIM)), np.diag(rng.uniform(1, 2, DIM)), noise)
+    return prior, frame, root
+
+
+def drawn(rng, prior, root):
+    deviation = root @ rng.standard_normal(root.shape[1])
+    return unpack(prior.mean, prior.columns) + deviation.reshape(DIM, DIM)
+
+
+def conditioned(prior, root, sources, targets, noise):
+    mean, covariance = unpack(prior.mean, prior.columns).ravel(), root @ root.T
+    design = np.vstack([np.kron(np.eye(DIM), source) for source in sources])
+    seen = design @ covariance @ design.T + noise**2 * np.eye(len(design))
+    gain = np.linalg.solve(seen, design @ covariance).T
+    estimate = mean + gain @ (targets.ravel() - design @ mean)
+    return estimate.reshape(DIM, DIM), covariance - gain @ design @ covariance
+
+
+@pytest.mark.parametrize("columns", [FULL, BAND], ids=["dense", "sparse"])
+@pytest.mark.parametrize(
+    ("on_matrix", "noise", "length"),
+    [(False, 0, 1), (False, 0, 5), (True, 0, 4), (False, 0.1, 3), (False, 0.1, DIM)],
+)
+def test_the_estimate_is_the_conditional_mean(rng, columns, on_matrix, noise, length):
+    prior, frame, root = problem(rng, columns, on_matrix, noise)
+    sources = rng.standard_normal((length, DIM))
+    targets = sources @ drawn(rng, prior, root).T + noise * rng.standard_normal(sources.shape)
+    x, y = (targets, sources) if on_matrix else (sources, targets)
+    found = Posterior(prior, frame, Pairs.of(x, y, length, frame.root)).operator
+    expected, _ = conditioned(prior, root, sources, targets, noise)
+    np.testing.assert_allclose(np.linalg.inv(found) if on_matrix else found, expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("on_matrix", [False, True])
+def test_the_variance_is_the_mean_squared_error_on_the_priors_own_tasks(rng, on_matrix):
+    prior, frame, root = problem(rng, BAND, on_matrix)
+    said, found = [], []
+    for _ in range(400):
+        matrix = drawn(rng, prior, root)
+        operator = np.linalg.inv(matrix) if on_matrix else matrix
+        x, query = rng.standard_normal((3, DIM)), rng.standard_normal((8, DIM))
+        belief = Posterior(prior, frame, Pairs.of(x, x @ operator.T, 3, frame.root))
+        said.append(belief.variances(query))
+        found.append(frame.squared_norms(query @ (belief.operator - operator).T))
+    assert np.mean(said) == pytest.approx(np.mean(found), rel=0.1)
+
+
+def test_queries_in_blocks_get_the_same_variances(rng, monkeypatch):
+    prior, frame, root = problem(rng)
+    x, query = rng.standard_normal((2, 3, DIM))
+    belief = Posterior(prior, frame, Pairs.of(x, x @ drawn(rng, prior, root).T, 3, frame.root))
+    whole = belief.variances(query)
+    monkeypatch.setattr(posterior, "_BLOCK", 1)
+    np.testing.assert_allclose(belief.variances(query), whole)
+
+
+@given(st.integers(0, 999), st.integers(1, DIM - 1), st.integers(0, 20), st.booleans())
+def test_only_the_span_of_clean_pairs_matters_and_they_are_reproduced(seed, rank, more, on_matrix):
+    rng = np.random.default_rng(seed)
+    prior, frame, _ = problem(rng, BAND, on_matrix)
+    operator = np.eye(DIM) + 0.1 * rng.standard_normal((DIM, DIM))  # unlike the prior's tasks
+    x = rng.standard_normal((rank, DIM))
+    mixed = rng.permutation(np.vstack([x, rng.standard_normal((more, rank)) @ x]))
+    first, second = (
+        Posterior(prior, frame, Pairs.of(rows, rows @ operator.T, len(rows), frame.root)).operator
+        for rows in (x, mixed)
+    )
+    np.testing.assert_allclose(first, second, atol=1e-7)
+    np.testing.assert_allclose(x @ first.T, x @ operator.T, atol=1e-9)
+
+
+def test_noisy_pairs_overcome_a_wrong_prior(rng):
+    prior, frame, _ = problem(rng, BAND, noise=0.1)
+    sure = replace(prior, remainder=1e-9 * prior.remainder)
+    operator, x = rng.standard_normal((DIM, DIM)), rng.standard_normal((10_000, DIM))
+    y = x @ operator.T + 0.1 * rng.standard_normal(x.shape)
+    found = Posterior(sure, frame, Pairs.of(x, y, len(x), frame.root)).operator
+    np.testing.assert_allclose(found, operator, atol=5e-3)
+
+
+def test_the_chosen_candidate_leaves_nearly_the_least_exact_risk(rng):
+    prior, frame, root = problem(rng)
+    frame = replace(frame, root=np.diag(3.0 ** -np.arange(DIM)))
+    solver = PriorSolver(frame, prior, Calibration.guessed())
+    x = rng.standard_normal((2, DIM))
+    y = x @ drawn(rng, prior, root).T
+    candidates = np.vstack([x[0], x.sum(axis=0), np.eye(DIM)[::-1]])
+    weights = np.kron(frame.weight, frame.root.T)
+    risks = []
+    for candidate in candidates:
+        sources = np.vstack([x, candidate])
+        _, covariance = conditioned(prior, root, sources, 0 * sources, 1e-6)
+        risks.append(np.trace(weights @ covariance @ weights.T))
+    best = solver.most_informative(solver.condition(Pairs.of(x, y, 2, frame.root)), candidates)
+    assert risks[best] < 1.05 * min(risks) < np.median(risks)
+
+
+def test_matrices_of_changing_patterns_are_stored_whole_until_the_limit(rng, monkeypatch):
+    matrices = rng.standard_normal((6, DIM, DIM)) * (rng.random((6, DIM, DIM)) < 0.05)
+    columns, entries = learning.stacked(np.split(matrices, 3))
+    assert entries.shape[1] < DIM
+    np.testing.assert_array_equal(
+        [unpack(e, columns) for e in np.moveaxis(entries, 2, 0)], matrices
+    )
+    monkeypatch.setattr(learning, "MOST_ENTRIES", 3 * DIM**2)
+    assert learning.stacked(np.ones((5, 2, DIM, DIM))).entries.shape == (DIM, DIM, 4)
+
+
+@pytest.mark.parametrize("family", [{"family": "rotated"}, {"family": "elliptic"}])
+def test_the_blocks_are_the_training_tasks(family, monkeypatch):
+    monkeypatch.setattr(Systems, "_block_size", 100)
+    tasks = Systems.resolve(family)
+    blocks = list(tasks._training_blocks(np.random.default_rng(0), 700))
+    np.testing.assert_allclose(
+        np.concatenate(blocks), tasks.sample(np.random.default_rng(0), 700), atol=1e-9
+    )
+
+
+def test_no_prompt_has_the_mean_and_the_risk_of_the_closed_form(rng):
+    tasks = Systems.resolve({"family": "rotated", "dim": 4, "low": 1, "high": 2})
+    mean = baselines.no_prompt(tasks, 20_000, seed=0)
+    # For λ ~ U(1, 2), 1/λ has the mean log 2 and the mean square 1/2.
+    np.testing.assert_allclose(mean.operator, np.log(2) * np.eye(4), atol=3e-3)
+    frame = Whitening.of(tasks, Covariates.resolve({}))
+    risk = mean.risk(np.linalg.inv(tasks.sample(rng, 20_000)), frame)
+    assert risk.floor.mean() / risk.truth.mean() == pytest.approx(1 - 2 * np.log(2) ** 2, rel=0.02)
+
+
+def test_the_fit_about_the_mean_is_its_least_change(rng):
+    mean, operator = rng.standard_normal((2, DIM, DIM))
+    x = rng.standard_normal((3, DIM))
+    fit = baselines.Fixed(mean).corrected_by(baselines.least_squares)
+    found = fit(Prompts.from_samples(x, x @ operator.T), np.eye(DIM)[None])[0]
+    np.testing.assert_allclose(found, mean.T + np.linalg.lstsq(x, x @ (operator - mean).T)[0])
+
+
+@pytest.mark.parametrize("length", [3, 30])
+def test_the_tuned_penalty_is_the_bayesian_one(rng, length):
+    frame = Whitening(np.eye(DIM), np.eye(DIM), noise=2.0)
+    penalty = baselines._best_penalty(rng.standard_normal((2000, DIM, DIM)), frame, 0, length)
+    assert penalty == pytest.approx(frame.noise**2 / length, rel=0.25)  # the grid's spacing
