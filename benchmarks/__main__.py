@@ -9,7 +9,17 @@ import pandas as pd
 from benchmarks.timing import Row
 from iclops.pipeline.jobs.memory import keep_freed_memory
 
-CASES = ("prompts", "assembly", "training", "mmd", "transport", "growth", "pipeline", "gpu")
+CASES = (
+    "prompts",
+    "assembly",
+    "training",
+    "prior",
+    "mmd",
+    "transport",
+    "growth",
+    "pipeline",
+    "gpu",
+)
 OUTPUT = Path("results/benchmarks.parquet")
 
 

@@ -94,6 +94,8 @@ def _untrained(claim: Claim, metrics: pd.DataFrame, asker: str) -> list[Outcome]
     if not any(len(select(metrics[replaced], metric, **where)) for metric, where in sides):
         return []
     stand_in = before.assign(method="transformer")
+    # The trained model on prompts of its own choice has no untrained counterpart.
+    replaced |= metrics.method.str.startswith("transformer+")
     swapped = pd.concat([metrics[~replaced], stand_in], ignore_index=True)
     outcomes = []
     for condition in claim.conditions:

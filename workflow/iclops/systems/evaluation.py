@@ -10,7 +10,7 @@ from iclops.common.scores import Estimate, Score, greatest_of, mean_of, ratio_of
 from iclops.common.streams import stream
 from iclops.systems.baselines import Fixed, Predictor
 from iclops.systems.covariance import Whitening
-from iclops.systems.one_layer.layer import OneLayer
+from iclops.systems.one_layer.layer import OneLayer, Risk
 from iclops.systems.prior.solver import PriorSolver
 from iclops.systems.prompts import Prompts, standard_rows
 
@@ -55,7 +55,7 @@ def evaluate(
     floors = {}
     for index, method in enumerate(methods):
         if isinstance(method.predict, OneLayer | Fixed):
-            risk = method.predict.risk(operators, whitening)
+            risk = _risk(method.predict, operators, whitening)
             floors[index] = risk.floor.mean() / risk.truth.mean()
             yield method.score("floor_mse", None, risk.floor, risk.truth)
             yield method.worst("worst_floor_mse", None, risk.floor, risk.truth)
@@ -67,6 +67,17 @@ def evaluate(
         yield from _sampled(methods, floors, operators, whitening, length, rng)
 
 
+def _risk(model: OneLayer | Fixed, operators: np.ndarray, whitening: Whitening) -> Risk:
+    """In blocks, since the formula holds several copies of the tasks."""
+    parts = [model.risk(tasks, whitening) for tasks in _blocks(operators)]
+    return Risk(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _blocks(operators: np.ndarray) -> list[np.ndarray]:
+    step = max(1, _BLOCK // operators[0].size)
+    return np.split(operators, range(step, len(operators), step))
+
+
 def _sampled(
     methods: list[Method],
     floors: dict[int, float],
@@ -76,11 +87,10 @@ def _sampled(
     rng: np.random.Generator,
 ) -> Iterator[Score]:
     """One prompt and a few queries a task. Every shift gets the same random numbers."""
-    step = max(1, _BLOCK // whitening.dim**2)
     scored = {index: method for index, method in enumerate(methods) if length < method.below}
     squares: dict[int | None, list[np.ndarray]] = defaultdict(list)
     doubts: dict[int, list[_Doubt]] = defaultdict(list)
-    for tasks in np.split(operators, range(step, len(operators), step)):
+    for tasks in _blocks(operators):
         rows = standard_rows(rng, len(tasks), whitening, length)
         prompts = Prompts.from_rows(rows, tasks, whitening, length)
         query = rng.standard_normal((len(tasks), QUERIES, whitening.dim)) @ whitening.root.T
@@ -137,7 +147,7 @@ def break_even(
 ) -> Iterator[Score]:
     """The least m at which one layer's exact risk is below that of `fixed`, if there is any."""
     assert isinstance(method.predict, OneLayer)
-    ours, theirs = (each.risk(operators, whitening) for each in (method.predict, fixed))
+    ours, theirs = (_risk(each, operators, whitening) for each in (method.predict, fixed))
     if np.mean(margin := theirs.floor - ours.floor) > 0:
         length, stderr = ratio_of_means(ours.variance, margin)
         estimate = Estimate(float(np.floor(length) + 1), stderr)

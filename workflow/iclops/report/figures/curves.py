@@ -23,7 +23,7 @@ _METHOD_STYLES = {
     "floor": 9, "no_prompt+min_norm": 9, "no_prompt+ridge": 8, "transformer+chosen_pairs": 3,
 }  # fmt: skip
 _SPARE_STYLES = (6, 13, 10, 11, 12, 14)
-_EXACT = 1e-10
+EXACT = 1e-10
 
 Item = TypeVar("Item")
 
@@ -52,24 +52,17 @@ def some_of(items: Sequence[Item], most: int, noun: str) -> tuple[list[Item], st
 
 
 def curves(
-    block: Block,
-    ax: Axes,
-    rows: pd.DataFrame,
-    x: str,
-    by: Sequence[str] = ("method",),
-    all_exact: bool = False,
-    **line: Any,
+    block: Block, ax: Axes, rows: pd.DataFrame, x: str, by: Sequence[str] = ("method",), **line: Any
 ) -> None:
     """A line for each combination of the columns `by`, in a band from least to greatest seed.
 
-    If `x` is `method`, each method gets a point and a bar at a place of its own. With
-    `all_exact`, a trained model too is only marked where it is exact.
+    If `x` is `method`, each method gets a point and a bar at a place of its own.
     """
     if rows.empty:
         return
     metric, words = rows.metric.iloc[0], block.words
     rows = rows.assign(value=rows.value * SCALES.get(metric, 1))
-    is_exact = rows.value.abs() < _EXACT if all_exact else _is_exact(rows)
+    is_exact = _is_exact(rows)
     names, labels = names_by(rows, by or ["method"], words), []
     for place, (name, part) in enumerate(rows.groupby(names, sort=False)):
         look = (
@@ -90,8 +83,8 @@ def curves(
             mark: dict[str, Any] = look | {"marker": "v", "linestyle": "none"}
             ax.plot(exact, 0 * exact, transform=ax.get_xaxis_transform(), clip_on=False, **mark)
             if len(exact) == len(curve):
-                look, label = mark, f"{label} (< {number(_EXACT)})"
-            block.remarks.append(f"A triangle on the axis marks an error below {number(_EXACT)}.")
+                look, label = mark, f"{label} (< {number(EXACT)})"
+            block.remarks.append(f"A triangle on the axis marks an error below {number(EXACT)}.")
         labels.append(label)
         if x != "method":
             block.legend.setdefault(label, Line2D([], [], **look))
@@ -120,7 +113,7 @@ def _is_exact(rows: pd.DataFrame) -> pd.Series:
     """Baselines' errors that are mere rounding, and would stretch the axis by many decades."""
     is_model = rows.method == "transformer"
     least = rows.value[is_model].abs().min() if is_model.any() else 1.0
-    return ~is_model & (rows.value.abs() < min(_EXACT, 1e-3 * least))
+    return ~is_model & (rows.value.abs() < min(EXACT, 1e-3 * least))
 
 
 def _style(block: Block, name: str, method: str | None) -> dict[str, Any]:

@@ -126,16 +126,22 @@ def _calibrated(solver: PriorSolver, operators: np.ndarray, seed: int) -> Calibr
             _LEAST_PROMPTS,
             _MOST_PROMPTS,
         )
-        ratios, surprises = [], [1.6]
+        ratios, surprises = [], []
         for belief, query, errors in _trials(solver, operators, length, int(count), seed):
             if isinstance(belief, Posterior):
                 ratios.append(guess * errors / solver.errors(belief, query).bound)
                 surprises.append(belief.regression.surprise())
         if ratios:
             quantiles = np.quantile(ratios, [0.5, 0.9]).clip(1e-3)
-            rows.append([length, *quantiles, 1.25 * max(surprises)])
+            rows.append([length, *quantiles, _most_surprise(surprises, len(operators))])
             log.info("calibrated on %d prompts of %d pairs", count, length)
     return Calibration(*np.array(rows).T) if rows else Calibration.guessed()
+
+
+def _most_surprise(surprises: list[float], tasks: int) -> float:
+    """Four standard deviations up, on a logarithmic scale. Few tasks understate that spread."""
+    logarithms = np.log(surprises)
+    return max(np.exp(logarithms.mean() + 4 * logarithms.std()), *surprises, 1.4 + 4 / tasks)
 
 
 def _calibration_lengths(whitening: Whitening) -> list[int]:

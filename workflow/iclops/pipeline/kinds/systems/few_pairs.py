@@ -4,12 +4,14 @@ from itertools import product
 
 from iclops.report.figures.canvas import Canvas, Drawing, Results
 from iclops.report.figures.comparisons import MOST_PANELS
-from iclops.report.figures.curves import curves, names_by, some_of
+from iclops.report.figures.curves import EXACT, curves, names_by, some_of
 from iclops.report.figures.ticks import scale_values
+from iclops.report.numbers import number
 from iclops.report.selection import select
 from iclops.report.tables import shown
 
-_MOST_MODELS = 6
+_MODEL_STYLES = (0, 1, 3, 6, 7, 10)
+"""Those that the baselines of this figure do not have."""
 
 
 def few_pairs_figure(results: Results) -> Drawing:
@@ -17,25 +19,29 @@ def few_pairs_figure(results: Results) -> Drawing:
     table = select(shown(results.metrics, results.look), "relative_error", method="*", shift="*")
     if not results.look.methods:  # `methods` shows these two, and here they would only crowd
         table = table[~table.method.isin(["untrained", "oracle"])]
-    words = results.words
+    table, words = table.assign(value=table.value.clip(lower=EXACT)), results.words
     posed = [column for column in results.sweeps if column.startswith(("tasks", "covariates"))]
     own = [column for column in results.sweeps if column not in posed]
     problems, models = names_by(table, posed, words), names_by(table, own, words)
     cases = list(product(problems.unique(), table["shift"].unique()))
     cases, cases_left = some_of(cases, MOST_PANELS, "combinations of settings and shifts")
-    drawn, models_left = some_of(list(models.unique()), _MOST_MODELS, "models")
+    drawn, models_left = some_of(list(models.unique()), len(_MODEL_STYLES), "models")
     canvas = Canvas(results.look, [len(cases)], aspect=1.1)
     (block,) = canvas.blocks
+    block.styles.update(zip(drawn, _MODEL_STYLES, strict=False))
     for ax, (problem, shift) in zip(block.axes, cases, strict=True):
         rows = table[(problems == problem) & (table["shift"] == shift)]
         if own:
             trained = rows[(rows.method == "transformer") & models[rows.index].isin(drawn)]
-            curves(block, ax, trained, "test_prompt_length", own, all_exact=True, linestyle="-")
+            curves(block, ax, trained, "test_prompt_length", own, linestyle="-")
             rows = rows[rows.method != "transformer"]
-        curves(block, ax, rows, "test_prompt_length", all_exact=True)
+        curves(block, ax, rows, "test_prompt_length")
         ax.set_title(", ".join(filter(None, [problem, words.value("shift", shift)])))
     scale_values(block.axes)
-    caption = "The models and the baselines on the same prompts, from a few pairs up."
+    caption = (
+        "The models and the baselines on the same prompts, from a few pairs up. Errors below "
+        f"{number(EXACT)} are drawn at {number(EXACT)}."
+    )
     return canvas.drawing("few-pairs", caption + cases_left + models_left)
 
 
