@@ -118,7 +118,7 @@ def test_the_tests_defaults_suit_the_model(planned):
     [
         ({"train": {"steps": 5}}, "train.steps: does not apply"),
         ({"train": {"validation": 0}}, "validation share above 0"),
-        ({"train": {"tasks": 1}}, "two different training tasks"),
+        ({"train": {"tasks": 1}}, "two different tasks"),
         ({"test": {"candidates": 4, "prompt_length": 3}}, "candidates: .*below d = 3"),
         ({"test": {"candidates": 4}, "model": {}}, "candidates: only .*learned_prior"),
     ],

@@ -33,7 +33,6 @@ def problem(rng, columns=FULL, on_matrix=False, noise=0.0):
         components=0.05 * rng.standard_normal((DIM, width, RANK)),
         metric=metric,
         remainder=rng.uniform(0.005, 0.02, DIM),
-        noise_gain=np.ones(DIM),
     )
     parts = [unpack(prior.components[..., k], columns).ravel() for k in range(RANK)]
     root = np.hstack([np.transpose(parts), np.kron(np.diag(prior.remainder), metric.T)])
@@ -173,8 +172,8 @@ def test_the_fit_about_the_mean_is_its_least_change(rng):
     np.testing.assert_allclose(found, mean.T + np.linalg.lstsq(x, x @ (operator - mean).T)[0])
 
 
-@pytest.mark.parametrize("length", [3, 30])
-def test_the_tuned_penalty_is_the_bayesian_one(rng, length):
-    frame = Whitening(np.eye(DIM), np.eye(DIM), noise=2.0)
-    penalty = baselines._best_penalty(rng.standard_normal((2000, DIM, DIM)), frame, 0, length)
+@pytest.mark.parametrize(("length", "noise"), [(3, 2), (30, 2), (3, 20)])
+def test_the_tuned_penalty_is_the_bayesian_one(rng, length, noise):
+    frame = Whitening(np.eye(DIM), np.eye(DIM), noise=noise)
+    penalty = baselines._best_penalty(rng.standard_normal((8000, DIM, DIM)), frame, 0, length)
     assert penalty == pytest.approx(frame.noise**2 / length, rel=0.25)  # the grid's spacing

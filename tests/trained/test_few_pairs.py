@@ -73,23 +73,30 @@ def test_enough_pairs_are_exact_on_any_matrix(model, rng, scale):
     np.testing.assert_allclose(model.solve(x, x @ operator, np.eye(DIM)), operator, rtol=1e-8)
 
 
-@pytest.mark.filterwarnings("ignore:the prior cannot explain")
 @pytest.mark.parametrize(("name", "noise", "count"), [("clean", 0, 2), ("noisy", 1e-3, 40)])
 def test_the_bound_covers_nine_in_ten(files, rng, name, noise, count):
-    model, below = iclops.load(files[name]), []
+    model, below, warned = iclops.load(files[name]), [], 0
     for _ in range(300):
         x, y, query, truth = task(rng, count)
-        prompted = model.condition(x, y + noise * rng.standard_normal(y.shape))
+        with warnings.catch_warnings(record=True, action="always") as said:
+            prompted = model.condition(x, y + noise * rng.standard_normal(y.shape))
+        warned += len(said)
         below.append(relative(prompted.solve(query), truth) <= prompted.errors(query))
     estimate, bound = np.mean(below, axis=(0, 2))
+    assert warned <= 3
     assert 0.4 < estimate < 0.6
     assert 0.85 < bound < 0.95
 
 
 @pytest.mark.parametrize(
     "saved",
-    [rounded, lambda values: values.astype(np.float32), lambda values: values.round(9)],
-    ids=["six digits", "float32", "nine decimals"],
+    [
+        rounded,
+        lambda values: values.astype(np.float32),
+        lambda values: values.round(9),
+        lambda values: rounded(values) / 3,
+    ],
+    ids=["six digits", "float32", "nine decimals", "other units"],
 )
 @pytest.mark.parametrize("count", [6, DIM])
 def test_the_bound_allows_for_the_digits_that_were_saved(model, rng, saved, count):
@@ -111,9 +118,10 @@ def test_a_foreign_prompt_gets_a_warning_and_still_a_usable_answer(model, rng):
     assert np.mean(errors) < 0.25
 
 
+@pytest.mark.parametrize("count", [4, DIM])
 @pytest.mark.parametrize("change", [lambda y: y[::-1], lambda y: 1000 * y, lambda y: -y])
-def test_misplaced_or_misscaled_outputs_get_a_warning(model, rng, change):
-    x, y, query, _ = task(rng, 4)
+def test_misplaced_or_misscaled_outputs_get_a_warning(model, rng, change, count):
+    x, y, query, _ = task(rng, count)
     with pytest.warns(UserWarning, match="cannot explain"):
         model.solve(x, change(y), query)
 
@@ -129,12 +137,32 @@ def test_repeated_dependent_scaled_and_rounded_pairs_change_little(model, rng):
     )
 
 
+@pytest.mark.parametrize("saved", [lambda v: rounded(v, 4), lambda v: v.round(6)])
+def test_a_dependent_pair_of_few_digits_does_no_harm(model, rng, saved):
+    errors = []
+    for _ in range(10):
+        x, y, query, truth = task(rng, 4)
+        x, y = (saved(np.vstack([side, side[0] + side[1]])) for side in (x, y))
+        errors.append([relative(model.solve(x[:m], y[:m], query), truth) for m in (4, 5)])
+    alone, with_sum = np.mean(errors, axis=(0, 2))
+    assert with_sum < 1.5 * alone < 2e-3
+
+
+def test_inputs_that_were_chosen_with_few_digits_count_as_exact(model, rng):
+    (matrix,), query = Systems.resolve(PDE).sample(rng, 1), task(rng, 1)[2]
+    x = rng.standard_normal((5, DIM)).round(3)
+    answer = model.solve(x, np.linalg.solve(matrix, x.T).T, query)
+    assert relative(answer, np.linalg.solve(matrix, query.T).T).max() < 1e-6
+
+
 def test_contradictions_and_empty_prompts_are_named(files, model, rng):
     x, y, query, _ = task(rng, 3)
     twice, other = np.vstack([x, x[1]]), np.vstack([y, 1.5 * y[1] + 0.05])
     for each in (model, iclops.load(files["noisy"])):
         with pytest.raises(iclops.IclopsError, match=r"contradict each other.* rows 2, 4\."):
             each.solve(twice, other, query)
+    with pytest.raises(iclops.IclopsError, match="contradict each other"):
+        model.solve(twice, np.vstack([y, 1.05 * y[1]]), query)
     for empty in ([], x[:0], 0 * x):
         with pytest.raises(iclops.IclopsError, match="is empty"):
             model.solve(empty, empty, query)
@@ -160,7 +188,7 @@ def test_a_known_right_hand_side_is_never_the_most_informative(model, rng):
     assert prompted.most_informative([1e6 * x[0], x[0] - x[1], 1e-9 * query[0], 0 * x[0]]) == 2
     with pytest.raises(iclops.IclopsError, match="over 1,000 rows"):
         prompted.most_informative(np.ones((1001, DIM)))
-    with pytest.warns(UserWarning, match="no pair is needed"):
+    with pytest.raises(iclops.IclopsError, match="none would teach anything"):
         model.condition(*task(rng, DIM)[:2]).most_informative(query)
 
 

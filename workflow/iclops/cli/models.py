@@ -35,7 +35,8 @@ def solve(arguments: Namespace) -> None:
         return
     solution = solve_tables(model, (open_table(file, model.dim) for file in files))
     _write(arguments.out, solution.answer, solution.names, "y")
-    print(f"Estimated error: {_percent(solution.estimated_error)} of the answer's norm")
+    percent = float(f"{100 * solution.estimated_error:.2g}")
+    print(f"Estimated error: {percent:g}% of the answer's norm")
 
 
 def _solve_with_bounds(arguments: Namespace, model: Any, files: list[Path]) -> None:
@@ -49,25 +50,20 @@ def _solve_with_bounds(arguments: Namespace, model: Any, files: list[Path]) -> N
     prompted = model.condition(inputs, outputs)
     query = prompted._rows("query", query)
     answer, errors = prompted.solve(query), prompted.errors(query)
-    best = arguments.candidates and 1 + prompted.most_informative(
-        open_table(arguments.candidates, model.dim)
-    )
+    candidates = arguments.candidates and open_table(arguments.candidates, model.dim)
     _write(arguments.out, answer, prompted._names, "y")
     if arguments.errors:
         _write(arguments.errors, np.column_stack(errors), list(errors._fields), "")
     for row in np.sort(np.argsort(-errors.bound)[:_PRINTED]):
         print(
-            f"Estimated error of answer {row + 1}: {_percent(errors.estimate[row])} of its norm, "
-            f"with a 90% bound of {_percent(errors.bound[row])}"
+            f"Estimated error of answer {row + 1}: {errors.estimate[row]:.2g} of its norm, "
+            f"with a 90% bound of {errors.bound[row]:.2g}"
         )
     if len(answer) > _PRINTED:
         print(f"The other {len(answer) - _PRINTED:,} have lower bounds; --errors FILE writes all.")
-    if best:
+    if candidates:
+        best = 1 + prompted.most_informative(candidates)
         print(f"Solve next: candidate {best} of {arguments.candidates}, counting from 1")
-
-
-def _percent(share: float) -> str:
-    return f"{float(f'{100 * share:.2g}'):g}%"
 
 
 def transport(arguments: Namespace) -> None:

@@ -30,6 +30,16 @@ def chosen_rows(overlay: Overlay, tables: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
+def no_prompt_rows(
+    overlay: Overlay, tables: list[pd.DataFrame], rows: pd.DataFrame
+) -> pd.DataFrame:
+    """What ignoring the prompt scores on the same systems, unless `where` names the methods."""
+    if "method" in overlay.where or rows.metric.iloc[0] not in ("relative_error", "relative_mse"):
+        return rows[:0]
+    where = overlay.where | {"method": ("no_prompt",)}
+    return chosen_rows(overlay.model_copy(update={"where": where}), tables)
+
+
 def telling_columns(rows: pd.DataFrame) -> list[str]:
     """The columns that tell lines apart: the experiment, and whatever varies within one."""
     settings = [

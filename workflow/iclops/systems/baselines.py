@@ -87,7 +87,7 @@ def _best_penalty(operators: np.ndarray, whitening: Whitening, seed: int, length
         return np.sum(gains * ((square @ gains[..., None])[..., 0] - 2 * cross))
 
     mean_variance = np.sum(strengths**2) / (len(operators) * whitening.dim)
-    return min(mean_variance * np.logspace(-9, 2, 67), key=error)
+    return min(mean_variance * np.logspace(-9, 9, 109), key=error)
 
 
 def on_samples(name: str, function: Callable[..., np.ndarray], seed: int) -> Predictor:

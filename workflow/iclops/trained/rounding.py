@@ -10,6 +10,8 @@ _ROWS = 100
 def rounding_steps(values: np.ndarray) -> np.ndarray:
     """For each value, the gap to the next that could have been saved. It is 0 in full precision."""
     seen = values[:_ROWS][values[:_ROWS] != 0]
+    if not seen.size:
+        return np.zeros(values.shape)
     powers = _power_of_ten(seen)
     digits = next((n for n in range(1, _DIGITS.stop) if _whole(seen / powers * 10 ** (n - 1))), 0)
     if digits in _DIGITS:

@@ -5,7 +5,7 @@ import json
 import pandas as pd
 
 from iclops.pipeline.steps.job import Job
-from iclops.report.across import chosen_rows, overlay_tables, telling_columns
+from iclops.report.across import chosen_rows, no_prompt_rows, overlay_tables, telling_columns
 from iclops.report.claims import judge
 from iclops.report.figures.canvas import save_all
 from iclops.report.figures.overlay import overlay_figure
@@ -21,7 +21,8 @@ def run(job: Job, overlay: Overlay, look: Look) -> None:
         for name, folder in zip(overlay.experiments, job.numbered("summary"), strict=True)
     ]
     rows, everything = chosen_rows(overlay, tables), pd.concat(tables, ignore_index=True)
-    save_all(job.out, [overlay_figure(overlay.name, rows, telling_columns(rows), look)])
+    beside = no_prompt_rows(overlay, tables, rows)
+    save_all(job.out, [overlay_figure(overlay.name, rows, beside, telling_columns(rows), look)])
     found = {
         "name": f"overlay-{overlay.name}",
         "claims": [judge(claim, everything) for claim in overlay.claims],

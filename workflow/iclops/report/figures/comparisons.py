@@ -47,12 +47,12 @@ def methods_figure(
     return canvas.drawing("methods", f"The methods on the same prompts.{left_out} {remark}")
 
 
-def sweep_figure(name: str, results: Results, metric: str) -> Drawing:
-    """Draw the metric against the swept setting in this name, on the longest test prompts."""
+def sweep_figure(name: str, results: Results, metric: str, shortest: bool = False) -> Drawing:
+    """Draw the metric against the setting in this name, on the longest or shortest prompts."""
     table, words = shown(results.metrics, results.look), results.words
     swept = [*results.sweeps, *(column for column in table if column.startswith("shift_"))]
     (column,) = [each for each in swept if sweep_figure_name(each) == name]
-    length = int(table.test_prompt_length.max())
+    length = int(table.test_prompt_length.agg("min" if shortest else "max"))
     rows = select(
         table[table[column].notna()], metric, method="*", shift="*", test_prompt_length=length
     )
@@ -63,7 +63,7 @@ def sweep_figure(name: str, results: Results, metric: str) -> Drawing:
     others = [other for other in swept if other != column and rows[other].nunique(dropna=False) > 1]
     caption = (
         f"{words.metric(metric)} against the swept setting, on test prompts of {length:,}, "
-        "the longest."
+        f"the {'shortest' if shortest else 'longest'}."
     )
     ignoring = rows[(rows.method == "no_prompt") & bool(others)]
     if others:

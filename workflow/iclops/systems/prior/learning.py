@@ -61,7 +61,6 @@ def learn(
     columns, entries = stack
     dim, _, count = entries.shape
     mean = entries.mean(axis=2)
-    mean_squares = np.einsum("iwt,iwt->i", entries, entries) / count
     entries -= mean[..., None]
 
     sources = rng.standard_normal((min(2 * dim, -(-_EFFECTS // dim)), dim)) @ whitening.root.T
@@ -83,7 +82,6 @@ def learn(
         components=(entries.reshape(-1, count) @ directions).reshape(*mean.shape, -1),
         metric=metric,
         remainder=_LEAST_REMAINDER * np.sqrt(by_row / np.sum((sources @ metric.T) ** 2)),
-        noise_gain=np.sqrt(mean_squares) if on_matrix else np.ones(dim),
     )
 
 

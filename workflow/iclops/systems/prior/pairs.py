@@ -1,6 +1,6 @@
 """A prompt, reduced to its independent pairs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -19,6 +19,8 @@ class Pairs:
     """The number of pairs that were given."""
     misfit: np.ndarray
     """For each given row, the part of its output that no linear map explains."""
+    noise: np.ndarray
+    """The variance of each coordinate of x and of y, as (2, d), beyond the model's label noise."""
 
     @classmethod
     def of(cls, inputs: np.ndarray, outputs: np.ndarray, length: int, root: np.ndarray) -> Self:
@@ -31,7 +33,13 @@ class Pairs:
         sound = strengths > np.maximum(_ROUNDING * strengths[0], _GAP * np.r_[0, strengths[:-1]])
         mixing = mixing[:, np.logical_and.accumulate(sound)]
         explained = mixing.T @ outputs
-        return cls(mixing.T @ inputs, explained, length, outputs - mixing @ explained)
+        return cls(
+            mixing.T @ inputs,
+            explained,
+            length,
+            outputs - mixing @ explained,
+            np.zeros((2, len(root))),
+        )
 
     @property
     def rank(self) -> int:
@@ -44,7 +52,16 @@ class Pairs:
 
     def with_pair(self, x: np.ndarray, y: np.ndarray, root: np.ndarray) -> Self:
         inputs, outputs = np.vstack([self.inputs, x]), np.vstack([self.outputs, y])
-        return self.of(inputs, outputs, self.length + 1, root)
+        return self.of(inputs, outputs, self.length + 1, root).noisier(self.noise)
+
+    def noisier(self, noise: np.ndarray) -> Self:
+        return replace(self, noise=self.noise + noise)
+
+    def kinds_of_noise(self) -> np.ndarray:
+        """Noise as large as the values: in proportion to y, even over y, in proportion to x."""
+        x, y = (np.mean(side**2, axis=0) for side in (self.inputs, self.outputs))
+        none = np.zeros(len(x))
+        return np.array([[none, y], [none, none + y.mean()], [x, none]])
 
     @property
     def scatter(self) -> np.ndarray:

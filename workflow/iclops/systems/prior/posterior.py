@@ -16,6 +16,10 @@ _DRAWS = 48  # from the posterior, to measure its spread
 _BLOCK = 2**22
 _ROUNDING = 1e-15
 _GROWTHS = 10.0 ** np.arange(30)
+_NOISES = 10 ** np.arange(-15, -1.9, 0.5)
+"""As shares of the values. What needs more than 1% to explain it is not taken for noise."""
+_USUAL_MISFIT = 4
+_EQUATIONS = 2000
 
 
 def _regression(
@@ -44,8 +48,8 @@ class Posterior:
         mixing, self.sizes, self.axes = np.linalg.svd(sources @ prior.metric.T, full_matrices=False)
         self.sizes = self.sizes.clip(_ROUNDING * self.sizes[0] or 1.0)
         self.sources, targets = mixing.T @ sources, targets.T @ mixing
-        noise = whitening.noise and max(whitening.noise, np.sqrt(np.mean(pairs.scatter**2)))
-        from_noise = (noise * prior.noise_gain[:, None]) ** 2
+        stated = whitening.noise and max(whitening.noise**2, np.mean(pairs.scatter**2))
+        from_noise = prior.equation_noise(pairs.noise + np.array([[0], [stated]]))
         from_remainder = np.outer(prior.remainder, self.sizes) ** 2
 
         labels = targets - self._on_sources(prior.mean)
@@ -58,8 +62,9 @@ class Posterior:
         left = targets - self._on_sources(fitted)
         self.growth = self.fit.misfit
         """The remainder's variance on this task, over the trained one."""
-        if noise:
-            self.growth = _likeliest_growth(left, from_remainder, from_noise)
+        self._left, self._from_remainder, self._from_noise = left, from_remainder, from_noise
+        if from_noise.any():
+            self.growth = _GROWTHS[overruled(self._deviances(from_noise))]
         self.shares = 1 / (1 + from_noise / (self.growth * from_remainder))
         remainder = (self.shares * left / self.sizes) @ (self.axes @ prior.metric)
         matrix = unpack(fitted, prior.columns) + remainder
@@ -68,6 +73,28 @@ class Posterior:
 
     def _on_sources(self, entries: np.ndarray) -> np.ndarray:
         return apply(entries[..., None], self.prior.columns, self.sources)[..., 0]
+
+    def _deviances(self, from_noise: np.ndarray) -> np.ndarray:
+        """Minus twice the log likelihood of what the components leave, at each growth."""
+        # A few thousand equations tell the variances apart well enough.
+        rows = slice(None, None, -(-self._left.size // _EQUATIONS))
+        variances = _GROWTHS[:, None, None] * self._from_remainder[rows] + from_noise[rows]
+        return np.sum(np.log(variances) + self._left[rows] ** 2 / variances, axis=(1, 2))
+
+    def hidden_noise(self) -> np.ndarray | None:
+        """Noise that nobody stated, as from a solver's tolerance, if the pairs clearly show it.
+
+        The remainder is in proportion to a mixture's size and noise is not, which tells them apart.
+        """
+        if self.fit.misfit < _USUAL_MISFIT:
+            return None
+        noises = [0 * self.pairs.noise]
+        noises += [share**2 * kind for kind in self.pairs.kinds_of_noise() for share in _NOISES]
+        deviances = [
+            self._deviances(self._from_noise + self.prior.equation_noise(noise)).min()
+            for noise in noises
+        ]
+        return noises[best] if (best := overruled(np.array(deviances))) else None
 
     def variances(self, query: np.ndarray) -> np.ndarray:
         """The expected squared error of each answer. For a prior on A, it is to first order."""
@@ -109,16 +136,6 @@ class _Spread(NamedTuple):
     """For each pair, the share of the remainder that it reveals, as a mean over the rows."""
 
 
-def _likeliest_growth(
-    left: np.ndarray, from_remainder: np.ndarray, from_noise: np.ndarray
-) -> float:
-    deviance = np.empty(len(_GROWTHS))
-    for place, factor in enumerate(_GROWTHS):
-        variance = factor * from_remainder + from_noise
-        deviance[place] = np.sum(np.log(variance) + left**2 / variance)
-    return _GROWTHS[overruled(deviance)]
-
-
 def _inverse(matrix: np.ndarray) -> np.ndarray:
     """A mean of invertible matrices may be singular, and then so may the estimate."""
     try:
@@ -133,6 +150,8 @@ class Determined:
 
     whitening: Whitening
     pairs: Pairs
+    rejected: Posterior | None = None
+    """What the prior made of the pairs, if it was asked."""
 
     @cached_property
     def operator(self) -> np.ndarray:
@@ -140,7 +159,8 @@ class Determined:
 
     def variances(self, query: np.ndarray) -> np.ndarray:
         rounding = _ROUNDING * np.abs(self.pairs.outputs).max(axis=0)
-        noise = np.sum((self.whitening.weight * np.maximum(self.pairs.scatter, rounding)) ** 2)
+        known = self.pairs.noise[1] + self.operator**2 @ self.pairs.noise[0] + rounding**2
+        noise = np.sum(self.whitening.weight**2 * np.maximum(self.pairs.scatter**2, known))
         return noise * np.sum(np.linalg.solve(self.pairs.inputs.T, query.T) ** 2, axis=0)
 
 

@@ -29,20 +29,23 @@ class Prior:
     metric: np.ndarray
     """A square matrix T. Entry i of E u has the standard deviation remainder[i] · ‖T u‖."""
     remainder: np.ndarray
-    noise_gain: np.ndarray
-    """The standard deviation that unit noise on y gives each entry of v − M u."""
 
     @classmethod
     def untrained(cls, whitener: np.ndarray) -> Self:
         """No mean and no components. Its answer is the least-squares fit of least norm."""
         dim = len(whitener)
-        columns, ones = np.zeros((dim, 1), np.int64), np.ones(dim)
+        columns = np.zeros((dim, 1), np.int64)
         nothing = np.zeros((dim, 1)), np.zeros((dim, 1, 0))
-        return cls(np.array(False), columns, *nothing, whitener, ones, ones)
+        return cls(np.array(False), columns, *nothing, whitener, np.ones(dim))
 
     @property
     def rank(self) -> int:
         return self.components.shape[2]
+
+    def equation_noise(self, noise: np.ndarray) -> np.ndarray:
+        """The variance of each entry of v − M u, as a column, from those of x and y (2, d)."""
+        source, target = noise[::-1] if self.on_matrix else noise
+        return (target + np.sum(self.mean**2 * source[self.columns], axis=1))[:, None]
 
     def cut_to(self, rank: int) -> Self:
         return replace(self, components=np.ascontiguousarray(self.components[..., :rank]))

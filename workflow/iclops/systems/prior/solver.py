@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,8 +16,9 @@ from iclops.systems.prior.prior import Prior
 from iclops.systems.prompts import Prompts
 
 _USUAL_QUERIES = 32
-_ROUNDED = 1e-5
-"""Noise of this share of the labels, as from saving them with six digits, gets no warning."""
+_EXACT = 1e-9
+"""An expected relative error below this cannot be improved on."""
+_NOISE_ROUNDS = 3
 
 
 class Calibration(NamedTuple):
@@ -32,8 +34,8 @@ class Calibration(NamedTuple):
 
     @classmethod
     def guessed(cls) -> Self:
-        """For a Gaussian error in one direction, which is the widest case."""
-        return cls(*np.array([[1], [0.67], [1.64], [np.inf]]))
+        """For prompts unlike the validation ones. A Gaussian error would need 1.64 at most."""
+        return cls(*np.array([[1], [1], [3], [np.inf]]))
 
     def at(self, length: int) -> list[float]:
         """The three figures at any length, interpolated on logarithmic scales."""
@@ -85,30 +87,50 @@ class PriorSolver:
             yield self.condition(Pairs.of(x, y, prompts.length, self.whitening.root))
 
     def condition(self, pairs: Pairs) -> Belief:
-        if pairs.rank == self.whitening.dim and not self.whitening.noise:
-            return Determined(self.whitening, pairs)
+        """Of the beliefs that the pairs allow, the one that expects the least error."""
+        is_determined = pairs.rank == self.whitening.dim and not self.whitening.noise
+        if is_determined and pairs.length > pairs.rank:  # the further pairs check the others
+            exact = Determined(self.whitening, pairs)
+            if self.usual_error(exact) < _EXACT:
+                return exact
         first = Posterior(self.prior, self.whitening, pairs)
+        for _ in range(0 if self.whitening.noise else _NOISE_ROUNDS):
+            if (noise := first.hidden_noise()) is None:
+                break
+            first = Posterior(self.prior, self.whitening, first.pairs.noisier(noise))
+        beliefs: list[Belief] = [first]
         if self.spare and self._surprises(first):
-            second = Posterior(self.spare, self.whitening, pairs)
-            return min(first, second, key=self._expected_error)
-        return first
+            beliefs.append(Posterior(self.spare, self.whitening, first.pairs))
+        if is_determined:
+            exact = Determined(self.whitening, first.pairs, rejected=first)
+            # A prior that is surprised is no judge of the noise, and must not overrule the pairs.
+            trusted = pairs if self._surprises(first) else first.pairs
+            if not trusted.noise.any() and pairs.length == pairs.rank:
+                return exact
+            beliefs.insert(0, replace(exact, pairs=trusted))
+        return min(beliefs, key=self._expected_error) if beliefs[1:] else first
 
     def errors(self, belief: Belief, query: np.ndarray) -> Errors:
-        sizes = np.linalg.norm(query @ belief.operator.T @ self.whitening.weight.T, axis=1)
+        sizes = np.sqrt(self.whitening.squared_norms(query @ belief.operator.T))
         own = np.sqrt(belief.variances(query)) / np.where(sizes > 0, sizes, 1)
-        is_calibrated = isinstance(belief, Posterior) and belief.prior is self.prior
-        calibration = self.calibration if is_calibrated else Calibration.guessed()
-        median, ninetieth, _ = calibration.at(belief.pairs.worth)
-        return Errors(median * own, ninetieth * own)
+        factors = np.array(Calibration.guessed().at(1))
+        if isinstance(belief, Posterior) and belief.prior is self.prior:
+            measured = self.calibration.at(belief.pairs.worth)
+            # The validation prompts had no noise but the stated one.
+            factors = np.maximum(factors if belief.pairs.noise.any() else 0, measured)
+        return Errors(factors[0] * own, factors[1] * own)
+
+    def usual_error(self, belief: Belief) -> float:
+        """The root mean square error that it expects on the training covariates, as a share."""
+        size = self.whitening.squared_norms(self._usual_queries @ belief.operator.T).mean()
+        return float(np.sqrt(self._expected_error(belief) / size))
 
     def cannot_explain(self, belief: Belief) -> bool:
-        """Whether the answers rest on the prior, and the pairs are unlike any that it expects."""
-        if isinstance(belief, Determined) or not self._surprises(belief):
-            return False
-        rounding = _ROUNDED * np.sqrt(np.sum(belief.pairs.outputs**2, axis=0).mean())
-        noise = max(self.whitening.noise, rounding / np.sqrt(belief.pairs.length))
-        lenient = replace(self.whitening, noise=noise)
-        return self._surprises(Posterior(self.prior, lenient, belief.pairs))
+        """Whether the pairs are unlike any that the prior expects, and nothing else checks them."""
+        if isinstance(belief, Posterior):
+            return belief.prior is not self.prior or self._surprises(belief)
+        is_checked = belief.pairs.length > belief.pairs.rank
+        return not is_checked and belief.rejected is not None and self._surprises(belief.rejected)
 
     def most_informative(self, belief: Belief, candidates: np.ndarray) -> int:
         """The candidate that leaves the least expected error, once its solution joins the prompt.
@@ -116,13 +138,10 @@ class PriorSolver:
         A Gaussian posterior's spread does not depend on the labels, so the predicted solution can
         stand in for the true one.
         """
-        solver = self
-        if isinstance(belief, Posterior):
-            solver = replace(self, prior=belief.prior, spare=None)
-        errors = []
+        prior, errors = belief.prior if isinstance(belief, Posterior) else self.prior, []
         for x in candidates:
             pairs = belief.pairs.with_pair(x, belief.operator @ x, self.whitening.root)
-            errors.append(self._expected_error(solver.condition(pairs)))
+            errors.append(self._expected_error(Posterior(prior, self.whitening, pairs)))
         return int(np.argmin(errors))
 
     def _surprises(self, posterior: Posterior) -> bool:
@@ -130,5 +149,9 @@ class PriorSolver:
 
     def _expected_error(self, belief: Belief) -> float:
         """The mean squared error that the posterior expects on the training covariates."""
+        return float(belief.variances(self._usual_queries).mean())
+
+    @cached_property
+    def _usual_queries(self) -> np.ndarray:
         normal = stream(0, "usual queries").standard_normal((_USUAL_QUERIES, self.whitening.dim))
-        return float(belief.variances(normal @ self.whitening.root.T).mean())
+        return normal @ self.whitening.root.T

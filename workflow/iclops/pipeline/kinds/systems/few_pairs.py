@@ -10,8 +10,9 @@ from iclops.report.numbers import number
 from iclops.report.selection import select
 from iclops.report.tables import shown
 
-_MODEL_STYLES = (0, 1, 3, 6, 7, 10)
+_MODEL_STYLES = (0, 1, 6, 7)
 """Those that the baselines of this figure do not have."""
+_HOPELESS = 1e4
 
 
 def few_pairs_figure(results: Results) -> Drawing:
@@ -19,7 +20,7 @@ def few_pairs_figure(results: Results) -> Drawing:
     table = select(shown(results.metrics, results.look), "relative_error", method="*", shift="*")
     if not results.look.methods:  # `methods` shows these two, and here they would only crowd
         table = table[~table.method.isin(["untrained", "oracle"])]
-    table, words = table.assign(value=table.value.clip(lower=EXACT)), results.words
+    table, words = table.assign(value=table.value.clip(EXACT, _HOPELESS)), results.words
     posed = [column for column in results.sweeps if column.startswith(("tasks", "covariates"))]
     own = [column for column in results.sweeps if column not in posed]
     problems, models = names_by(table, posed, words), names_by(table, own, words)
@@ -39,8 +40,8 @@ def few_pairs_figure(results: Results) -> Drawing:
         ax.set_title(", ".join(filter(None, [problem, words.value("shift", shift)])))
     scale_values(block.axes)
     caption = (
-        "The models and the baselines on the same prompts, from a few pairs up. Errors below "
-        f"{number(EXACT)} are drawn at {number(EXACT)}."
+        "The models and the baselines on the same prompts, from a few pairs up. Errors are cut "
+        f"off at {number(EXACT)} and at {number(_HOPELESS)}."
     )
     return canvas.drawing("few-pairs", caption + cases_left + models_left)
 

@@ -39,7 +39,11 @@ def draw(name: str, results: Results) -> Drawing:
         "solution": solution_figure,
         "weights": weights_figure,
     }
-    return own[name](results) if name in own else sweep_figure(name, results, "relative_error")
+    if name in own:
+        return own[name](results)
+    # On long prompts a learned prior is exact, whatever is swept.
+    has_prior = "prior_rank" in set(results.metrics.metric)
+    return sweep_figure(name, results, "relative_error", shortest=has_prior)
 
 
 def _no_prompt(results: Results, metric: str) -> pd.DataFrame:

@@ -14,11 +14,14 @@ from iclops.report.tables import Table, pivot
 from iclops.report.wording import Words
 
 _FEW_VALIDATION_TASKS = 20
+_CLEARLY = 0.99
+"""A model within 1% of the baseline's error has not beaten it."""
 _TESTED = "least_tested_length"
 
 
 def warnings(metrics: pd.DataFrame) -> list[str]:
-    found = _diversity_warnings(metrics)
+    # Diversity is a matter of the transformers, which are the models that have a training loss.
+    found = _diversity_warnings(metrics) if len(select(metrics, "training_loss")) else []
     if (held := select(metrics, "validation_tasks").value.min()) < _FEW_VALIDATION_TASKS:
         found.append(
             "The learned prior's error bounds are calibrated on few validation tasks "
@@ -65,7 +68,7 @@ def break_even_table(metrics: pd.DataFrame, sweeps: list[str], words: Words) -> 
 def _first_win(rows: pd.DataFrame) -> str:
     means = rows.groupby(["test_prompt_length", "scored"]).value.mean().unstack()
     lengths = [number(length, 9) for length in means.index]
-    wins = (means.transformer < means.no_prompt).tolist()
+    wins = (means.transformer < _CLEARLY * means.no_prompt).tolist()
     if True not in wins:
         return f"none up to {lengths[-1]}"
     first = wins.index(True)

@@ -166,6 +166,7 @@ def figure_names(experiment: Experiment) -> list[str]:
     models = [point.settings.model for point in experiment.points]
     # The rates and the reference error come from the exact risk, which only one layer has.
     exact = any(isinstance(model, PaperLayer) for model in models)
+    has_prior = any(isinstance(model, LearnedPrior) for model in models)
     rates = {"train_prompt_length", "train_tasks"} & set(experiment.sweeps) if exact else set()
     names = ["rates"] if rates else []
     if experiment.test.shifts:
@@ -178,12 +179,13 @@ def figure_names(experiment: Experiment) -> list[str]:
     if exact and experiment.test.reference_refinements and "tasks_space_dim" in experiment.sweeps:
         names.append("reference")
     else:
-        names += [sweep_figure_name(c) for c in experiment.numeric_sweeps if c not in rates]
+        drawn = set() if has_prior else rates
+        names += [sweep_figure_name(c) for c in experiment.numeric_sweeps if c not in drawn]
     names += [sweep_figure_name(column) for column in experiment.numeric_shift_sweeps]
     size = max(point.settings.tasks.size for point in experiment.points)
     if min(experiment.test.prompt_length) < size and experiment.test.prompt_length[1:]:
         names.append("few-pairs")
-    if any(isinstance(model, LearnedPrior) for model in models):
+    if has_prior:
         noisy = any(point.settings.covariates.label_noise for point in experiment.points)
         names += ["coverage"] * (noisy or min(experiment.test.prompt_length) < size)
     names.append("methods")

@@ -87,7 +87,7 @@ class SystemsPoint(SystemsProblem):
                     ("train", "learned_prior chooses its settings on a validation share above 0")
                 )
             if min(self.train.tasks, self.tasks.distinct_training_tasks() or 2) < 2:
-                refuse(("train", "learned_prior needs at least two different training tasks"))
+                refuse(("train", "learned_prior needs two different tasks besides the test's"))
         return self
 
 
