@@ -20,6 +20,9 @@ MODELS = sorted(STORED.parent.glob("format-*/*/models/*.safetensors"))
 def answer(path):
     model = iclops.load(path)
     first, second, query = np.sin(np.arange(3 * 40 * model.dim) ** 2).reshape(3, 40, model.dim)
+    if model.description["model"]["architecture"] == "learned_prior":  # which refuses a misfit
+        prompted = model.condition(first[:2], first[:2] / 1.5 + second[:2] / 10)
+        return np.column_stack([prompted.solve(query[:2]), *prompted.errors(query[:2])])
     return (model.solve if hasattr(model, "solve") else model.transport)(first, second, query[:2])
 
 

@@ -50,6 +50,12 @@ class Pairs:
         """The length of a usual prompt that teaches as much."""
         return self.length if self.rank == self.inputs.shape[1] else self.rank
 
+    @property
+    def noise_share(self) -> float:
+        """The noise's norm over the pairs', for x or for y, whichever is greater."""
+        squares = np.sum(np.array([self.inputs, self.outputs]) ** 2, axis=(1, 2)) / self.length
+        return float(np.sqrt(np.max(self.noise.sum(axis=1) / squares)))
+
     def with_pair(self, x: np.ndarray, y: np.ndarray, root: np.ndarray) -> Self:
         inputs, outputs = np.vstack([self.inputs, x]), np.vstack([self.outputs, y])
         return self.of(inputs, outputs, self.length + 1, root).noisier(self.noise)

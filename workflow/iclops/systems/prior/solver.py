@@ -19,6 +19,8 @@ _USUAL_QUERIES = 32
 _EXACT = 1e-9
 """An expected relative error below this cannot be improved on."""
 _NOISE_ROUNDS = 3
+_NOISE_GAIN = 1000
+"""An error that is this many times the pairs' noise has other causes."""
 
 
 class Calibration(NamedTuple):
@@ -113,12 +115,13 @@ class PriorSolver:
     def errors(self, belief: Belief, query: np.ndarray) -> Errors:
         sizes = np.sqrt(self.whitening.squared_norms(query @ belief.operator.T))
         own = np.sqrt(belief.variances(query)) / np.where(sizes > 0, sizes, 1)
-        factors = np.array(Calibration.guessed().at(1))
+        factors = np.array(Calibration.guessed().at(1))[:2, None]
         if isinstance(belief, Posterior) and belief.prior is self.prior:
-            measured = self.calibration.at(belief.pairs.worth)
-            # The validation prompts had no noise but the stated one.
-            factors = np.maximum(factors if belief.pairs.noise.any() else 0, measured)
-        return Errors(factors[0] * own, factors[1] * own)
+            measured = np.array(self.calibration.at(belief.pairs.worth))[:2, None]
+            # The validation prompts had no noise but the stated one, so any other must not matter.
+            is_alike = own >= _NOISE_GAIN * belief.pairs.noise_share
+            factors = np.where(is_alike, measured, np.maximum(measured, factors))
+        return Errors(*(factors * own))
 
     def usual_error(self, belief: Belief) -> float:
         """The root mean square error that it expects on the training covariates, as a share."""
