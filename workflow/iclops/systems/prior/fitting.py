@@ -109,11 +109,8 @@ def _trials(
         (belief,) = solver.given(Prompts.from_rows(rows, operator, whitening, length))
         query = rng.standard_normal((_QUERIES, whitening.dim)) @ whitening.root.T
         truth = query @ operator.T
-        error, size = (
-            np.linalg.norm(each @ whitening.weight.T, axis=1)
-            for each in (query @ belief.operator.T - truth, truth)
-        )
-        yield belief, query, error / size
+        errors = whitening.squared_norms(query @ belief.operator.T - truth)
+        yield belief, query, np.sqrt(errors / whitening.squared_norms(truth))
 
 
 def _calibrated(solver: PriorSolver, operators: np.ndarray, seed: int) -> Calibration:
