@@ -35,3 +35,10 @@ experiments:
     tasks: {family: dataset, dataset: mnist-sample, autoencoder: {steps: 200}}
     train: {steps: 300}
     test: {tasks: 1, prompt_length: [64]}
+
+  - name: waves
+    kind: operators
+    tasks: {family: conservation_law, cells: 32, interval: 0.03}
+    model: {width: 16, layers: 2}
+    train: {tasks: 200, steps: 150}
+    test: {tasks: 10, prompt_length: [1, 5], rollout: 3}

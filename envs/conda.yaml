@@ -11,6 +11,7 @@ dependencies:
       - matplotlib==3.11.2
       - meshio==5.3.5
       - mlxtend==0.25.0
+      - numba==0.68.1
       - numpy==2.4.6
       - pandas==3.1.2
       - pillow==13.0.0

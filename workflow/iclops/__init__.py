@@ -12,6 +12,8 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from iclops.common.errors import IclopsError
     from iclops.common.paths import InputPath
+    from iclops.operators.family import OperatorFamily
+    from iclops.operators.model import OperatorModel
     from iclops.pipeline.bundle import SNAKEFILE
     from iclops.report.frame import results
     from iclops.systems.family import SystemFamily
@@ -25,6 +27,8 @@ __all__ = [
     "SNAKEFILE",
     "IclopsError",
     "InputPath",
+    "OperatorFamily",
+    "OperatorModel",
     "SystemFamily",
     "SystemModel",
     "TransportFamily",
@@ -38,6 +42,8 @@ _HOMES = {
     "SNAKEFILE": "pipeline.bundle",
     "IclopsError": "common.errors",
     "InputPath": "common.paths",
+    "OperatorFamily": "operators.family",
+    "OperatorModel": "operators.model",
     "SystemFamily": "systems.family",
     "SystemModel": "systems.model",
     "TransportFamily": "transport.family",

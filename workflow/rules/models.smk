@@ -57,6 +57,7 @@ rule evaluate:
         models=RUN.needed("model"),
         tasks=RUN.needed("tasks"),
         draws=RUN.needed("draws"),
+        no_prompt=RUN.needed("no_prompt"),
     output:
         scores="results/store/evaluate/{job}/scores.parquet",
         manifest="results/store/evaluate/{job}/manifest.json",

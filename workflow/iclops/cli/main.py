@@ -24,6 +24,9 @@ coefficients:
   p1     y is u at the interior nodes, in the order of the experiment's nodes.csv
   fd     as p1, with x = f at those nodes, times h (1-D) or h^2 (2-D)
   eigen  the basis functions' values at the mesh's nodes are in nodes.csv
+
+For a model of operators, a row is one function on the model's grid. Functions with several
+channels, or on a 2-D grid, come as arrays of shape (count, points..., channels).
 """
 
 
@@ -55,7 +58,7 @@ def parser() -> argparse.ArgumentParser:
     clean = command("clean", "studies", "remove from the cache what no published study needs")
     clean.add_argument("-y", "--yes", action="store_true", help="do not ask first")
 
-    solve = command("solve", "models", "solve a linear system from a prompt", _COORDINATES)
+    solve = command("solve", "models", "answer a query from a prompt of pairs", _COORDINATES)
     solve.add_argument("--inputs", required=True, type=Path, metavar="X", help="the prompt's x")
     solve.add_argument("--outputs", required=True, type=Path, metavar="Y", help="the prompt's y")
     solve.add_argument("--query", required=True, type=Path, metavar="Q", help="x to solve for")
@@ -63,6 +66,16 @@ def parser() -> argparse.ArgumentParser:
     solve.add_argument("--errors", type=Path, metavar="FILE", help=bounds)
     candidates = "for a learned prior: name the row of these x whose solution would teach most"
     solve.add_argument("--candidates", type=Path, metavar="C", help=candidates)
+
+    rollout = command("rollout", "operators", "forecast the frames that follow some given ones")
+    frames = "consecutive frames, one a row: a table, or an .npy, .npz, .mat or HDF5 file"
+    rollout.add_argument("--frames", required=True, type=Path, metavar="F", help=frames)
+    rollout.add_argument("--steps", required=True, type=int, metavar="N", help="frames to predict")
+    arrays = "the array that holds the frames; repeat it for several channels"
+    rollout.add_argument("--array", action="append", metavar="NAME", help=arrays)
+    rollout.add_argument("--axes", help="its axes, if they are in another order, as in x,time")
+    take = "the frames to use, as in 0:51:10 for every tenth up to number 50 (default: all)"
+    rollout.add_argument("--take", metavar="SLICE", help=take)
 
     transport = command("transport", "models", "move source samples onto a prompted target")
     samples = "samples of the target: a table, or images or clouds as .npy, .npz or a folder"
@@ -74,7 +87,7 @@ def parser() -> argparse.ArgumentParser:
     transport.add_argument("--seed", type=int, default=0, help="of what is drawn (default: 0)")
     transport.add_argument("--latent", action="store_true", help="do not decode the answer")
 
-    for user in (solve, transport):
+    for user in (solve, rollout, transport):
         user.add_argument("experiment", type=Path, help="results/STUDY/EXPERIMENT, or a model file")
         user.add_argument(
             "--out", required=True, type=Path, metavar="FILE", help=".csv, .npy or .parquet"

@@ -5,10 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-from pyarrow import csv, parquet
 
-from iclops.common.atomic import replacing
+from iclops.cli.outputs import check_output, open_model, write_samples
 from iclops.common.columns import Table
 from iclops.common.errors import IclopsError
 from iclops.common.notes import log
@@ -16,11 +14,8 @@ from iclops.files.matrices import read_matrices
 from iclops.files.numpy_files import only_array
 from iclops.files.tables import open_table
 from iclops.report.diversity import warning
-from iclops.report.exports import as_csv
 from iclops.systems.diversity import certify
-from iclops.trained.loading import load
 
-_FORMATS = (".csv", ".npy", ".parquet")
 _PRINTED = 10
 
 
@@ -28,20 +23,25 @@ def solve(arguments: Namespace) -> None:
     from iclops.trained.systems import solve_tables
 
     files = [arguments.inputs, arguments.outputs, arguments.query]
-    model = _open(arguments, "solve", [*files, arguments.candidates])
+    model = open_model(arguments, "solve", [*files, arguments.candidates])
+    if model.description["kind"] == "operators":
+        from iclops.cli import operators
+
+        operators.solve(arguments, model)
+        return
     is_prior = model.description["model"]["architecture"] == "learned_prior"
     if is_prior or arguments.errors or arguments.candidates:
         _solve_with_bounds(arguments, model, files)
         return
     solution = solve_tables(model, (open_table(file, model.dim) for file in files))
-    _write(arguments.out, solution.answer, solution.names, "y")
+    write_samples(arguments.out, solution.answer, solution.names, "y")
     percent = float(f"{100 * solution.estimated_error:.2g}")
     print(f"Estimated error: {percent:g}% of the answer's norm")
 
 
 def _solve_with_bounds(arguments: Namespace, model: Any, files: list[Path]) -> None:
     if arguments.errors:
-        _check_output(
+        check_output(
             arguments.errors, "--errors", [*files, arguments.candidates, arguments.experiment]
         )
         if arguments.errors.resolve() == arguments.out.resolve():
@@ -51,9 +51,9 @@ def _solve_with_bounds(arguments: Namespace, model: Any, files: list[Path]) -> N
     query = prompted._rows("query", query)
     answer, errors = prompted.solve(query), prompted.errors(query)
     candidates = arguments.candidates and open_table(arguments.candidates, model.dim)
-    _write(arguments.out, answer, prompted._names, "y")
+    write_samples(arguments.out, answer, prompted._names, "y")
     if arguments.errors:
-        _write(arguments.errors, np.column_stack(errors), list(errors._fields), "")
+        write_samples(arguments.errors, np.column_stack(errors), list(errors._fields), "")
     for row in np.sort(np.argsort(-errors.bound)[:_PRINTED]):
         print(
             f"Estimated error of answer {row + 1}: {errors.estimate[row]:.2g} of its norm, "
@@ -69,12 +69,14 @@ def _solve_with_bounds(arguments: Namespace, model: Any, files: list[Path]) -> N
 def transport(arguments: Namespace) -> None:
     from iclops.trained.transport import transport_tables
 
-    model = _open(arguments, "transport", [arguments.target, arguments.source, arguments.query])
+    model = open_model(
+        arguments, "transport", [arguments.target, arguments.source, arguments.query]
+    )
     source, query = (f and open_table(f, model.dim) for f in (arguments.source, arguments.query))
     target = _read_target(arguments.target, model)
     options = arguments.n, arguments.seed, not arguments.latent
     moved, names = transport_tables(model, str(arguments.target), target, source, query, *options)
-    _write(arguments.out, moved, names, "x")
+    write_samples(arguments.out, moved, names, "x")
 
 
 def diversity(arguments: Namespace) -> None:
@@ -85,30 +87,6 @@ def diversity(arguments: Namespace) -> None:
     bound = "at most " if found.gap_is_bound and found.diverse else ""
     print(f"gap: {bound}{found.gap:.3g}")
     print(warning(found.centraliser_dimension, found.gap) or "The tasks are diverse.")
-
-
-def _check_output(out: Path, flag: str, inputs: list[Path | None]) -> None:
-    if out.suffix.lower() not in _FORMATS or out.is_dir():
-        raise IclopsError(f"{out}: the output must be a {', '.join(_FORMATS)} file")
-    for path in filter(None, inputs):
-        if (
-            out.exists()
-            and path.exists()
-            and (out.samefile(path) or path.resolve() in out.resolve().parents)
-        ):
-            raise IclopsError(f"{out} would overwrite the input {path}; choose another {flag}")
-
-
-def _open(arguments: Namespace, action: str, inputs: list[Path | None]) -> Any:
-    _check_output(arguments.out, "--out", [*inputs, arguments.experiment])
-    for text in arguments.select:
-        if "=" not in text:
-            raise IclopsError(f"--select takes KEY=VALUE, not '{text}'")
-    model = load(arguments.experiment, **dict(text.split("=", 1) for text in arguments.select))
-    if not hasattr(model, action):
-        other = "solve" if action == "transport" else "transport"
-        raise IclopsError(f"{arguments.experiment} is a model for `iclops {other}`")
-    return model
 
 
 def _read_target(path: Path, model: Any) -> Table | np.ndarray:
@@ -123,25 +101,3 @@ def _read_target(path: Path, model: Any) -> Table | np.ndarray:
     samples = only_array(path)
     log.info("%s: an array of shape %s", path, samples.shape)
     return samples
-
-
-def _write(path: Path, samples: np.ndarray, names: list[str] | None, prefix: str) -> None:
-    """Only .npy keeps the shape of images and clouds. The others hold a flat sample a row."""
-    rows = samples.reshape(len(samples), -1)
-    names = names or [f"{prefix}{index + 1}" for index in range(rows.shape[1])]
-    with replacing(path) as partial, partial.open("wb") as file:
-        if path.suffix.lower() == ".npy":
-            np.save(file, samples)
-        elif path.suffix.lower() == ".csv":
-            file.write(as_csv(names, []).encode())
-            csv.write_csv(_arrow_table(rows, names), file, csv.WriteOptions(include_header=False))
-        else:
-            parquet.write_table(_arrow_table(rows, names), file)
-    print(f"Wrote {path}: shape {samples.shape}")
-
-
-def _arrow_table(rows: np.ndarray, names: list[str]) -> pa.Table:
-    # From the buffers, because pa.array would import pandas, which takes longer than a small solve.
-    kind, columns = pa.from_numpy_dtype(rows.dtype), np.ascontiguousarray(rows.T)
-    arrays = [pa.Array.from_buffers(kind, len(c), [None, pa.py_buffer(c)]) for c in columns]
-    return pa.Table.from_arrays(arrays, names)

@@ -41,6 +41,8 @@ class Score(NamedTuple):
     group: str = "all"
     model: int | None = None
     """Which of the scored models this belongs to. None for a baseline, which all of them share."""
+    horizon: int | None = None
+    """In an experiment with rollouts: how many steps ahead the prediction is."""
 
 
 @dataclass(frozen=True)

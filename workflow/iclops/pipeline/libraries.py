@@ -8,6 +8,7 @@ from importlib import metadata
 _DISTRIBUTIONS = {
     "numpy": ["numpy"],
     "torch": ["torch"],
+    "numba": ["numba"],
     "scipy": ["scipy"],
     "pandas": ["pandas"],
     "matplotlib": ["matplotlib"],
@@ -22,6 +23,7 @@ _DISTRIBUTIONS = {
     "skfem": ["scikit-fem", "scipy"],
     # These only check, carry or fetch data.
     **{name: [] for name in ("iclops", "pydantic", "pydantic_core", "pyarrow", "safetensors")},
+    "h5py": [],
     "tqdm": [],
 }
 """The distributions that count for each imported package. Any other package counts as itself."""

@@ -111,6 +111,8 @@ def _untrained(claim: Claim, metrics: pd.DataFrame, asker: str) -> list[Outcome]
 
 
 def _judged(condition: Condition, metrics: pd.DataFrame, asker: str) -> Outcome:
+    if condition.against == "horizon":
+        condition = condition.model_copy(update={"where": {"horizon": ("*",)} | condition.where})
     if condition.over:
         rows, remarks = ratios(metrics, condition.metric, condition.where, condition.over, asker)
     else:

@@ -10,7 +10,7 @@ from iclops.common.errors import IclopsError
 from iclops.common.hints import suggestion
 
 _USUAL = {"method": "transformer", "shift": "none", "group": "all"}
-EVERYTHING = dict.fromkeys(_USUAL, "*")
+EVERYTHING = dict.fromkeys([*_USUAL, "horizon"], "*")
 
 
 class NoRows(IclopsError):
@@ -18,15 +18,30 @@ class NoRows(IclopsError):
 
 
 def select(metrics: pd.DataFrame, metric: str, /, **where: Any) -> pd.DataFrame:
-    """The rows of a metric that fit, by default those of the trained model, in domain, overall."""
-    keep = metrics.metric == metric
+    """The rows of a metric that fit, by default those of the trained model, in domain, overall.
+
+    Rows without a horizon are one step ahead, and that is the default too.
+    """
+    keep = (metrics.metric == metric) & _at_horizon(metrics, where.pop("horizon", 1))
     for column, wanted in (_USUAL | where).items():
         if column not in metrics:
             raise IclopsError(f"no column '{column}'; {suggestion(column, metrics.columns)}")
-        patterns = wanted if isinstance(wanted, tuple | list) else [wanted]
-        fitting = [v for v in metrics[column].unique() if any(_fits(v, p) for p in patterns)]
-        keep &= metrics[column].isin(fitting)
+        keep &= _fitting(metrics[column], wanted)
     return metrics[keep]
+
+
+def one_step_ahead(metrics: pd.DataFrame) -> pd.DataFrame:
+    return metrics[_at_horizon(metrics, 1)]
+
+
+def _at_horizon(metrics: pd.DataFrame, wanted: Any) -> pd.Series:
+    horizons = metrics.horizon.fillna(1) if "horizon" in metrics else pd.Series(1, metrics.index)
+    return _fitting(horizons, wanted)
+
+
+def _fitting(column: pd.Series, wanted: Any) -> pd.Series:
+    patterns = wanted if isinstance(wanted, tuple | list) else [wanted]
+    return column.isin([v for v in column.unique() if any(_fits(v, p) for p in patterns)])
 
 
 def required(metrics: pd.DataFrame, metric: str, where: dict[str, Any], asker: str) -> pd.DataFrame:

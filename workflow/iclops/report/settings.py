@@ -34,7 +34,7 @@ class Condition(Settings):
     """The metric that tests it."""
     where: Selection = {}
     """Values, or lists of them, for columns of the metrics. `*` in text matches anything. Unless
-    named, `method` is `transformer`, `shift` is `none` and `group` is `all`."""
+    named, `method` is `transformer`, `shift` is `none`, `group` is `all` and `horizon` is 1."""
     over: Selection = {}
     """Divide each row by its partner: the row of the same seed that has these values instead. If it
     has several partners, the least is taken."""

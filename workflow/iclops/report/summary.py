@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from iclops.common.weights import Arrays
+from iclops.report.selection import one_step_ahead
 from iclops.report.settings import KEY_COLUMNS, TRAINING_METRICS, Look
 from iclops.report.tables import Table, of_means, shown
 from iclops.report.wording import Words
@@ -28,7 +29,7 @@ class Findings:
     """The metrics that join the table about training."""
     full_batch: tuple[str, ...] = ()
     """The architectures whose every step sees all training tasks, so that its loss is exact."""
-    more_tables: Callable[[pd.DataFrame, list[str], Words], list[Table]] = lambda *_: []
+    more_tables: Callable[[pd.DataFrame, list[str], Look], list[Table]] = lambda *_: []
     """Gives tables of the kind's own, from the metrics and the swept columns."""
     warnings: Callable[[pd.DataFrame], list[str]] = lambda metrics: []
     """Gives the sentences that a reader of these metrics should see."""
@@ -45,7 +46,7 @@ def summary(metrics: pd.DataFrame, sweeps: list[str]) -> pd.DataFrame:
 def headline_tables(
     metrics: pd.DataFrame, sweeps: list[str], findings: Findings, look: Look
 ) -> list[Table]:
-    words, compared = Words(look.labels), shown(metrics, look)
+    words, compared = Words(look.labels), shown(one_step_ahead(metrics), look)
     norm, tables = metrics.norm.iloc[0], []
     for metric in findings.by_length:
         rows = compared[(compared.metric == metric) & (compared.group == "all")]
@@ -53,7 +54,7 @@ def headline_tables(
         tables.append(
             of_means(metric, title, rows, ["shift", "method", *sweeps], "test_prompt_length", words)
         )
-    tables += findings.more_tables(metrics, sweeps, words)
+    tables += findings.more_tables(metrics, sweeps, look)
     rows = compared[compared.metric.isin(findings.at_any_length)]
     rows = rows[rows.test_prompt_length == rows.test_prompt_length.max()]
     title = "Relative squared errors that the test length does not affect"

@@ -10,7 +10,7 @@ from typing import Any
 from iclops.report.numbers import number
 from iclops.report.settings import Condition
 
-METHODS = {
+RESERVED_METHODS = {
     "transformer": "Trained model",
     "untrained": "Untrained model",
     "oracle": "Oracle",
@@ -26,7 +26,15 @@ METHODS = {
     "no_prompt+ridge": "Mean + ridge",
     "transformer+chosen_pairs": "Trained model, chosen pairs",
 }
-"""The built-in methods. A name with a plus cannot be that of a user's function."""
+"""No user's baseline may have these names. One with a plus cannot be a function's anyway."""
+OPERATOR_METHODS = {
+    "last_frame": "Last frame",
+    "nearest_pair": "Nearest pair",
+    "kernel_ridge": "Kernel ridge",
+    "known_form": "Fit of the known form",
+}
+"""In the other kinds of experiment, a user's baseline may have one of these names."""
+METHODS = RESERVED_METHODS | OPERATOR_METHODS
 
 PAPERS = {
     "linear-systems": "In-Context Learning of Linear Systems",
@@ -35,6 +43,7 @@ PAPERS = {
 
 METRICS = {
     "relative_error": "Relative error",
+    "relative_l1": "Relative L¹ error",
     "relative_mse": "Relative squared error",
     "floor_mse": "Error floor",
     "worst_mse": "Worst task's squared error",
@@ -68,6 +77,7 @@ _SETTINGS = {
     "train_tasks": ("Training tasks N", "N"),
     "train_prompt_length": ("Training prompt length n", "n"),
     "test_prompt_length": ("Test prompt length m", "m"),
+    "horizon": ("Steps ahead", "steps ahead"),
     "train_rate": ("Learning rate η", "η"),
     "train_steps": ("Training steps", "steps"),
     "train_batch": ("Batch size", "batch"),

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
 from iclops.common.components import Component
+from iclops.common.own_code import is_own, own_object
 from iclops.common.settings import Count, Mix, Positive, Settings, TaskCount
+from iclops.operators.model import OperatorModel
 from iclops.training.settings import ValidationShare
 
 if TYPE_CHECKING:
@@ -21,6 +23,20 @@ class SystemArchitecture(Component):
 
     architecture: str
     """A built-in model, or `file.py:Class`."""
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [*super().names(), *OperatorModel.names()]
+
+    @classmethod
+    def named(cls, name: str) -> type[Any]:
+        """A model of operators is a model of systems too."""
+        own = own_object(name) if is_own(name) else None
+        if name in OperatorModel.names() or (
+            isinstance(own, type) and issubclass(own, OperatorModel)
+        ):
+            return OperatorModel.named(name)
+        return super().named(name)
 
     @classmethod
     def implied_name(cls, given: dict[str, Any]) -> str:
@@ -48,7 +64,7 @@ class SystemModel(SystemArchitecture):
 
 
 AnySystemArchitecture = Annotated[
-    SerializeAsAny[SystemArchitecture], BeforeValidator(SystemArchitecture.resolve)
+    SerializeAsAny[SystemArchitecture | OperatorModel], BeforeValidator(SystemArchitecture.resolve)
 ]
 
 

@@ -55,7 +55,7 @@ def train_network(
     session: Session,
 ) -> Fit:
     network = seeded(lambda: model.build(whitening.dim), seed).double()
-    training, validation = map(torch.tensor, _split(whitening.whitened(operators), settings))
+    training, validation = map(torch.tensor, split_tasks(whitening.whitened(operators), settings))
 
     def sample(tasks: Tensor, rng: np.random.Generator) -> Batch:
         length = int(rng.choice(settings.prompt_length.mix))
@@ -70,13 +70,16 @@ def train_network(
         partial(_loss, scale=training.square().sum((1, 2)).mean().item()),
         partial(sample, validation) if settings.validation else None,
     )
-    optimiser: OptimiserName = "muon" if settings.optimiser == "muon" else "adam"
-    recipe = Recipe(settings.steps, settings.rate, optimiser, seed)
-    fit = optimise(network, objective, recipe, session)
+    fit = optimise(network, objective, recipe_of(settings, seed), session)
     return replace(fit, history=np.exp(fit.history))
 
 
-def _split(operators: np.ndarray, settings: SystemTraining) -> tuple[np.ndarray, np.ndarray]:
+def recipe_of(settings: SystemTraining, seed: int) -> Recipe:
+    optimiser: OptimiserName = "muon" if settings.optimiser == "muon" else "adam"
+    return Recipe(settings.steps, settings.rate, optimiser, seed)
+
+
+def split_tasks(operators: np.ndarray, settings: SystemTraining) -> tuple[np.ndarray, np.ndarray]:
     """Training and validation tasks. A file's matrices repeat, and all copies go to one side."""
     if not settings.validation:
         return operators, operators[:0]

@@ -46,6 +46,8 @@ class Prompts:
     inputs: np.ndarray
     outputs: np.ndarray
     length: int
+    explicit: bool = False
+    """Whether the rows are the samples themselves, over the root of their number."""
 
     @classmethod
     def from_rows(
@@ -61,10 +63,12 @@ class Prompts:
     def from_samples(cls, inputs: np.ndarray, outputs: np.ndarray) -> Self:
         """One explicit prompt, with one sample a row."""
         root = np.sqrt(len(inputs))
-        return cls(inputs[None] / root, outputs[None] / root, len(inputs))
+        return cls(inputs[None] / root, outputs[None] / root, len(inputs), explicit=True)
 
     def samples(self, task: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """An explicit Gaussian prompt with exactly this one's moments."""
+        if self.explicit:
+            return self.inputs[task] * self.length**0.5, self.outputs[task] * self.length**0.5
         mixing, triangle = np.linalg.qr(rng.standard_normal((self.length, self.inputs.shape[1])))
         mixing *= np.sign(np.diag(triangle)) * np.sqrt(self.length)
         return mixing @ self.inputs[task], mixing @ self.outputs[task]

@@ -23,7 +23,7 @@ def load(path: str | PathLike[str], **choice: Any) -> Any:
 
     Where an experiment has several, choose by `seed` and by swept columns, as in
     `load(folder, seed=1, model_layers=4)`. The first that fits is taken, with a note on stderr.
-    The result has `solve` or `transport`, by the experiment's kind.
+    The result has `solve`, `rollout` or `transport`, by the experiment's kind.
     """
     file = Path(path)
     if file.is_dir():

@@ -1,4 +1,4 @@
-"""What both kinds of trained model share: their file."""
+"""What all kinds of trained model share: their file."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -9,6 +9,7 @@ import numpy as np
 from iclops.common.columns import Rows, Table, lined_up
 from iclops.common.errors import IclopsError
 from iclops.common.weights import section
+from iclops.operators.model import OperatorModel
 from iclops.systems.baselines import Predictor
 from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemArchitecture
@@ -43,9 +44,13 @@ class TrainedSolver(StoredModel):
             if stage == "start":
                 return PriorSolver.untrained(self.whitening)
             return PriorSolver.restore(weights, self.whitening)
+        if isinstance(settings := SystemArchitecture.stored(model), OperatorModel):
+            from iclops.systems.pair_models import PairSolver
+
+            return PairSolver.restore(settings, weights, self.whitening, self.description["seed"])
         from iclops.systems.network_training import NetworkSolver
 
-        return NetworkSolver.restore(SystemArchitecture.stored(model), weights, self.whitening)
+        return NetworkSolver.restore(settings, weights, self.whitening)
 
     def solve(self, inputs: Any, outputs: Any, query: Any) -> Any:
         """Predict y for each row x of `query`, from a prompt of pairs with A y = x.

@@ -29,6 +29,8 @@ class Experiment:
     points: list[Point]
     shift_values: dict[str, dict[str, Any]]
     """For each shift that a sweep made: its swept values, by column name."""
+    extra_columns: tuple[str, ...] = ()
+    """The columns that its kind adds to the metrics."""
 
     @property
     def name(self) -> str:
@@ -47,7 +49,7 @@ class Experiment:
     @property
     def columns(self) -> list[str]:
         """The columns of its metrics that tell one row of a seed from another."""
-        return [*KEY_COLUMNS, *self.sweeps, *self.shift_sweeps]
+        return [*KEY_COLUMNS, *self.sweeps, *self.shift_sweeps, *self.extra_columns]
 
     @property
     def numeric_sweeps(self) -> list[str]:

@@ -31,7 +31,7 @@ def resolve(given: dict[str, Any], default_seeds: tuple[int, ...]) -> Experiment
     kind = KINDS[outline.kind]
     if outline.covariates and "covariates" not in kind.point.model_fields:
         raise ConfigProblem(
-            (("covariates",), f"does not apply to {outline.kind}; see tasks.source")
+            (("covariates",), f"does not apply to {outline.kind}; its tasks say what is drawn")
         )
     with under("test"):
         test: Any = kind.test.model_validate(outline.test)
@@ -44,7 +44,8 @@ def resolve(given: dict[str, Any], default_seeds: tuple[int, ...]) -> Experiment
         Point(settings, values, _problems(kind, settings, shifts)) for settings, values in swept
     ]
     test = test.model_copy(update={"shifts": shifts})
-    experiment = Experiment(outline, outline.seeds or default_seeds, test, points, shift_values)
+    seeds = outline.seeds or default_seeds
+    experiment = Experiment(outline, seeds, test, points, shift_values, kind.extra_columns(test))
     check_claims(outline.claims, experiment.columns, experiment.seeds)
     check_look(outline.figures, [experiment])
     return experiment

@@ -18,7 +18,7 @@ from iclops.common.settings import (
     distinct,
 )
 from iclops.report.settings import Claim, Look, Overlay
-from iclops.report.wording import METHODS
+from iclops.report.wording import RESERVED_METHODS
 
 CONFIG_VERSION = 1
 
@@ -34,7 +34,7 @@ def _folder_name(name: str) -> str:
 
 def own_baseline(name: str) -> str:
     function = own_function(name)
-    if name.rpartition(":")[2] in METHODS:
+    if name.rpartition(":")[2] in RESERVED_METHODS:
         raise ValueError(f"rename the function of {name}: a built-in method has that name")
     return function
 
@@ -91,7 +91,8 @@ class Outline(Settings):
     name: Annotated[str, AfterValidator(_folder_name)]
     """The folder that its results go in."""
     kind: Annotated[str, AfterValidator(str.lower)]
-    """`systems` for linear systems and PDEs, or `transport` for optimal transport."""
+    """`systems` for linear systems and PDEs, `transport` for optimal transport, or `operators` for
+    any map between functions on a grid."""
     tasks: Section
     """The task family and its settings."""
     covariates: Section = {}

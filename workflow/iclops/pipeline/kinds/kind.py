@@ -55,3 +55,5 @@ class Kind:
     """Gives the `test` with the defaults that suit these points, or raises a `ConfigProblem`."""
     extra_files: Callable[[Experiment], list[str]] = lambda experiment: []
     """Lists the files that `findings.py` will write beside the metrics."""
+    extra_columns: Callable[[Any], tuple[str, ...]] = lambda test: ()
+    """Lists the further columns that the metrics have under this `test`."""

@@ -3,7 +3,8 @@
 No step may import this module, or every kind's code would enter that step's key.
 """
 
+from iclops.pipeline.kinds.operators.kind import OPERATORS
 from iclops.pipeline.kinds.systems.kind import SYSTEMS
 from iclops.pipeline.kinds.transport.kind import TRANSPORT
 
-KINDS = {"systems": SYSTEMS, "transport": TRANSPORT}
+KINDS = {"systems": SYSTEMS, "transport": TRANSPORT, "operators": OPERATORS}

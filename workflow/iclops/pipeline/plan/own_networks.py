@@ -5,8 +5,9 @@ from typing import Any
 from iclops.common.own_code import is_own
 
 
-def own_weights(model: Any, dim: int) -> int | None:
-    """The number of its weights, or None for a built-in model.
+def own_weights(model: Any, size: Any) -> int | None:
+    """The number of its weights when it is built for this dimension or layout, or None
+    for a built-in model.
 
     The user's file has imported torch already, and on the device `meta` weights take no memory.
     """
@@ -16,6 +17,6 @@ def own_weights(model: Any, dim: int) -> int | None:
 
     try:
         with torch.device("meta"):
-            return sum(weight.numel() for weight in model.build(dim).parameters())
+            return sum(weight.numel() for weight in model.build(size).parameters())
     except Exception:  # it needs real numbers, or has a fault that its job will report
         return 0

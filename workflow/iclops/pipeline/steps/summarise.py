@@ -70,6 +70,9 @@ def run(
     metrics[[TEST_SET]].to_parquet(job.out / "test_sets.parquet", index=False)
     of_shifts = {column: metrics["shift"].map(values) for column, values in shift_sweeps}
     settings = [*sweeps, *of_shifts]
+    if metrics.horizon.notna().any():
+        metrics["horizon"] = metrics.horizon.fillna(1).astype("int64")
+        settings.append("horizon")
     metrics = metrics.assign(**of_shifts)[list(dict.fromkeys([*METRIC_COLUMNS, *settings]))]
     for column in settings:
         if metrics[column].dtype == object:

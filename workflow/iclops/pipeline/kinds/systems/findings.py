@@ -9,6 +9,7 @@ from iclops.report.diversity import warning
 from iclops.report.exports import as_csv
 from iclops.report.numbers import number, with_spread
 from iclops.report.selection import select
+from iclops.report.settings import Look
 from iclops.report.summary import Findings
 from iclops.report.tables import Table, pivot
 from iclops.report.wording import Words
@@ -39,7 +40,7 @@ def _diversity_warnings(metrics: pd.DataFrame) -> list[str]:
     return [text] if text else []
 
 
-def break_even_table(metrics: pd.DataFrame, sweeps: list[str], words: Words) -> list[Table]:
+def break_even_table(metrics: pd.DataFrame, sweeps: list[str], look: Look) -> list[Table]:
     """How many pairs each model needs to do better than ignoring them."""
     errors = select(metrics, "relative_error", method=("transformer", "no_prompt"), shift="*")
     exact = select(metrics, "break_even_length", shift="*")
@@ -59,6 +60,7 @@ def break_even_table(metrics: pd.DataFrame, sweeps: list[str], words: Words) -> 
         lengths = part.groupby("seed").value.first().astype(float)
         return "never" if lengths.isna().any() else with_spread(lengths.mean(), lengths.std())
 
+    words = Words(look.labels)
     title = "The prompt length m from which the trained model beats ignoring the prompt"
     return [
         pivot("break-even", title, rows, ["shift", *(sweeps or ["method"])], "metric", cell, words)

@@ -2,17 +2,21 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from iclops.common.errors import IclopsError
+from iclops.operators.layout import Layout
+from iclops.operators.model import OperatorModel
 from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.problems import ConfigProblem
 from iclops.pipeline.config.schema import Study
 from iclops.pipeline.kinds.systems.schema import SystemsPoint, chosen_lengths
 from iclops.pipeline.plan.needs import QUICK_CORE_FLOPS, Workload, needs
 from iclops.pipeline.plan.own_networks import own_weights
+from iclops.pipeline.plan.pair_costs import example_cost, pair_training_needs
 from iclops.pipeline.plan.step import Step, numbered
 from iclops.report.wording import sweep_figure_name
 from iclops.systems.covariance import Whitening
@@ -85,19 +89,26 @@ def train(study: Study, point: Point, seed: int) -> Step:
         cost = needs(drawn + min(40 * entries, 1.4e9) + 2e8, min(3e12, 4e8 * size**2))
         step = f"{_STEPS}.fit_prior"
         return Step("train", step, {**dict(settings), "seed": seed}, needs=cost, unused=unused)
-    if network := isinstance(settings.model, SystemModel):
+    if isinstance(settings.model, OperatorModel):
+        step, examples = "train_pair_model", train.batch * (train.prompt_length.longest + 8)
+        layout, pairs = Layout((), size, size), train.prompt_length.longest
+        cost = pair_training_needs(
+            settings.model, layout, pairs, examples, train.steps, 28 * entries
+        )
+    elif isinstance(settings.model, SystemModel):
+        step = "train_network"
         flops = train.steps * (train.batch * 40 * size**3 + 1e8)
         cost = needs(28 * entries + 200 * train.batch * size**2, flops, torch=True)
         if size >= _GPU_SIZE:
             cost = replace(cost, workload=_workload(settings))
     else:
-        adam = train.optimiser == "adam"
+        step, adam = "fit_layer", train.optimiser == "adam"
         cost = needs(12 * entries + 24 * 1024 * size**2, 10 * train.steps * entries, torch=adam)
         if not adam:
             unused |= {"iclops.systems.one_layer.descent"}
     return Step(
         "train",
-        f"{_STEPS}.train_network" if network else f"{_STEPS}.fit_layer",
+        f"{_STEPS}.{step}",
         {**dict(settings), "seed": seed},
         {"tasks": _tasks([settings.tasks], train.tasks, seed, test=False)},
         cost,
@@ -128,8 +139,12 @@ def evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: 
         inputs["draws"] = inputs["tasks"].inputs["draws"]
     else:
         unused |= {"iclops.systems.reference"}
-    if not any(isinstance(step.settings["model"], SystemModel) for step in trainings):
-        unused |= {"iclops.systems.network_training"}
+    models = [step.settings["model"] for step in trainings]
+    readers = [model for model in models if isinstance(model, OperatorModel)]
+    if not readers:
+        unused |= {"iclops.systems.pair_models"}
+        if not any(isinstance(model, SystemModel) for model in models):
+            unused |= {"iclops.systems.network_training"}
     settings = {
         "tasks": tasks,
         "shifts": shifts,
@@ -145,7 +160,10 @@ def evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: 
     entries = test.tasks * tasks.size**2 + min(256 * tasks.size**2, 2**25)
     work = entries * (100 * tasks.size + 1000) + 20 * test.tasks * samples * tasks.size
     flops = work * len(shifts) * (len(trainings) + len(test.prompt_length))
-    priors = sum(isinstance(step.settings["model"], LearnedPrior) for step in trainings)
+    for model, length in product(readers, test.prompt_length):
+        each, _ = example_cost(model, Layout((), tasks.size, tasks.size), length)
+        flops += 2 * test.tasks * len(shifts) * length * each
+    priors = sum(isinstance(model, LearnedPrior) for model in models)
     chosen = max(settings["chosen_lengths"], default=0) * (test.candidates or 0)
     prompts = priors * test.tasks * len(shifts) * (len(test.prompt_length) + chosen)
     flops += prompts * min(3e10, 2e5 * tasks.size**2)

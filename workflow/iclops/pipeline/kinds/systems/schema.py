@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from iclops.common.settings import Settings, TaskCount, refuse
+from iclops.operators.model import OperatorModel
 from iclops.pipeline.config.problems import ConfigProblem
 from iclops.pipeline.config.schema import (
     Lengths,
@@ -24,6 +25,13 @@ from iclops.systems.models.learned_prior import LearnedPrior
 
 _FEW_PAIRS = (1, 2, 4, 8, 16, 64)
 _MOST_CHOSEN = 32
+_PAIR_LENGTHS = (2, 4, 8, 16, 32)
+_PAIR_TRAINING = {
+    "optimiser": "muon", "steps": 4000, "rate": 3e-3, "prompt_length": {"mix": _PAIR_LENGTHS},
+}  # fmt: skip
+"""The defaults for a model that reads explicit pairs."""
+_MOST_EXPLICIT_PAIRS = 4096
+_TOO_LONG = f"a model that reads explicit pairs takes at most {_MOST_EXPLICIT_PAIRS:,}"
 
 
 class SystemsTest(Settings):
@@ -32,7 +40,8 @@ class SystemsTest(Settings):
     tasks: TaskCount = 1000
     """Number of test tasks. With a learned prior and d > 256, the default is 2²⁶ / d²."""
     prompt_length: Lengths = (1000, 4000, 16000)
-    """Test prompt lengths, m. For a learned prior the default is 1, 2, 4, 8, 16 and 64."""
+    """Test prompt lengths, m. For a learned prior the default is 1, 2, 4, 8, 16 and 64, and for
+    the architecture `transformer` it is 2, 4, 8, 16 and 32."""
     shifts: dict[str, Shift] = {}
     """Out-of-domain tests, by name."""
     baselines: Annotated[tuple[OwnBaseline, ...], Listed, AfterValidator(distinct_functions)] = ()
@@ -67,7 +76,7 @@ class SystemsPoint(SystemsProblem):
     def _suit_model(cls, given: Section, info: ValidationInfo) -> Section:
         if (model := info.data.get("model")) is None:
             return given
-        network = isinstance(model, SystemModel)
+        network = isinstance(model, SystemModel | OperatorModel)
         idle = ["start", "start_scale"] if network else ["batch", "validation"]
         if isinstance(model, LearnedPrior):
             idle = ["optimiser", "steps", "rate", "batch", "start", "start_scale"]
@@ -77,10 +86,15 @@ class SystemsPoint(SystemsProblem):
         unsuited, suited = ("lbfgs", "adam or muon") if network else ("muon", "lbfgs or adam")
         if str(given.get("optimiser")).lower() == unsuited:
             refuse(("optimiser", f"the architecture {model.architecture} is trained by {suited}"))
+        if isinstance(model, OperatorModel):
+            return _PAIR_TRAINING | given
         return model.training_defaults(given) | given
 
     @model_validator(mode="after")
-    def _can_validate(self) -> Self:
+    def _can_train(self) -> Self:
+        longest = self.train.prompt_length.longest
+        if isinstance(self.model, OperatorModel) and longest > _MOST_EXPLICIT_PAIRS:
+            refuse(("train", f"prompt_length is {longest:,}, and {_TOO_LONG}"))
         if isinstance(self.model, LearnedPrior):
             if not self.train.validation:
                 refuse(
@@ -92,7 +106,12 @@ class SystemsPoint(SystemsProblem):
 
 
 def suited_test(test: SystemsTest, points: list[SystemsPoint]) -> SystemsTest:
-    """A learned prior is tested on short prompts, and large tasks are tested in fewer numbers."""
+    """Models of few pairs are tested on short prompts, and large tasks in fewer numbers."""
+    if any(isinstance(point.model, OperatorModel) for point in points):
+        if "prompt_length" not in test.model_fields_set:
+            test = test.model_copy(update={"prompt_length": _PAIR_LENGTHS})
+        if max(test.prompt_length) > _MOST_EXPLICIT_PAIRS:
+            raise ConfigProblem((("prompt_length",), _TOO_LONG))
     priors = [point for point in points if isinstance(point.model, LearnedPrior)]
     if not priors:
         if test.candidates:

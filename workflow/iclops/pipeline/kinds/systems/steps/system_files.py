@@ -6,14 +6,14 @@ from typing import Any
 from iclops.common.scores import Fit
 from iclops.pipeline.steps.artefacts import write_model
 from iclops.systems.covariance import Whitening
-from iclops.systems.model import SystemArchitecture, SystemTraining
+from iclops.systems.model import AnySystemArchitecture, SystemTraining
 
 
 def write_system_model(
     folder: Path,
     fit: Fit,
     whitening: Whitening,
-    model: SystemArchitecture,
+    model: AnySystemArchitecture,
     train: SystemTraining,
     seed: int,
     **more: Any,

@@ -1,0 +1,32 @@
+"""Functions on a grid, for `iclops solve` and `iclops rollout`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from iclops.common.errors import IclopsError
+from iclops.files.array_files import ENDINGS, is_matlab, reading, shapes_of
+from iclops.files.axes import Axes
+from iclops.files.recordings import open_recording
+from iclops.files.tables import read_numbers
+
+
+def read_functions(path: Path, names: list[str] | None = None, axes: Axes = ()) -> np.ndarray:
+    """One function a row. A file's only array is taken as it is, unless its axes are named."""
+    if path.suffix.lower() not in ENDINGS:
+        if names or (axes and set(axes) != {"time", "x"}):
+            raise IclopsError(f"{path} is a table, which has no named arrays and just two axes")
+        return read_numbers(path).T if axes[:1] == ("x",) else read_numbers(path)
+    shapes = shapes_of(path)
+    if len(shapes) == 1 and not (names or axes or is_matlab(path)):
+        ((name, shape),) = shapes.items()
+        with reading(path) as read:
+            return np.array(read(name, (slice(None),) * len(shape)))
+    recording = open_recording(path, [names] if names else [], axes, every=1, stride=1)
+    if recording.tasks > 1 or recording.channels[1:]:
+        raise IclopsError(
+            f"{path} holds {'pairs' if recording.channels[1:] else f'{recording.tasks} tasks'}, "
+            "and one task's functions are needed; save those alone, or name their axes"
+        )
+    ((values,),) = recording.read([0])
+    return values if values.shape[-1] > 1 else values[..., 0]

@@ -1,0 +1,43 @@
+"""Trajectories of conservation laws, by the protocol of CHOP's paper."""
+
+import numpy as np
+
+from iclops.common.errors import IclopsError
+from iclops.operators.equations.fluxes import BOUND, draw_flux
+from iclops.operators.equations.processes import draw_process
+from iclops.operators.equations.weno import advance
+
+SCORED_STEP = 5e-4
+TRAINING_STEP = 2e-3
+"""The longest steps in time. A fast flux takes shorter ones, as stability demands."""
+
+
+def draw_starts(rng: np.random.Generator, count: int, cells: int) -> np.ndarray:
+    """A periodic Gaussian process, drawn again until it is within the bound."""
+    places = np.arange(cells) / cells
+    covariance = np.exp(np.cos(2 * np.pi * (places[:, None] - places)) - 1)
+    starts = draw_process(rng, covariance, count)
+    while (too_large := np.abs(starts).max(axis=1) >= BOUND).any():
+        starts[too_large] = draw_process(rng, covariance, too_large.sum())
+    return starts
+
+
+def trajectories(
+    rng: np.random.Generator,
+    flux_name: str,
+    shape: tuple[int, int, int],
+    interval: float,
+    longest_step: float,
+) -> np.ndarray:
+    """An array of shape (trajectories, frames, cells). Each begins within its first interval."""
+    count, length, cells = shape
+    starts, delays = draw_starts(rng, count, cells), rng.uniform(0, interval, count)
+    frames = np.empty(shape, np.float32)
+    for index in range(count):
+        flux, state = draw_flux(flux_name, rng), starts[index, None].astype(np.float32)
+        for frame in range(length):
+            state = advance(state, *flux, interval if frame else delays[index], longest_step)
+            frames[index, frame] = state
+        if not np.abs(frames[index]).max() < BOUND + 0.5:
+            raise IclopsError(f"the flux {flux_name} is unstable: trajectory {index + 1} blew up")
+    return frames

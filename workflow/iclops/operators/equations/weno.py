@@ -1,0 +1,134 @@
+"""A solver of uₜ + f(u)ₓ = 0 on the periodic interval [0, 1], compiled by numba.
+
+In space it is the fifth-order WENO scheme of Jiang and Shu, on the Lax-Friedrichs splitting
+f = ½(f + αu) + ½(f − αu), where α is at least the greatest speed |f′|. In time it is the classical
+Runge-Kutta scheme. It computes in the precision of the values that it is given.
+
+A flux comes as a **table** of shape (pieces, 4), for equal pieces of [−REACH, REACH]. Each row
+holds a cubic's coefficients, highest first, in powers of the distance from its piece's middle.
+"""
+
+import math
+
+import numpy as np
+from numba import float32, int32, njit
+
+REACH = 4.0
+COURANT = 1.7
+"""The greatest α · dt / dx at which the scheme is stable."""
+
+_GHOSTS = 3  # the cells that a stencil reaches beyond either end
+_LANES = 16  # loops run over whole vectors of this many numbers, which spares their slow remainders
+
+# With these flags LLVM vectorises the loops, and a NaN still stays a NaN.
+_compiled = njit(cache=True, fastmath={"contract", "arcp", "reassoc", "nsz"}, error_model="numpy")
+
+
+def advance(
+    states: np.ndarray, table: np.ndarray, speed: float, time: float, longest_step: float = np.inf
+) -> np.ndarray:
+    """Each row of `states` after this time. `speed` is α."""
+    cells = states.shape[1]
+    steps = max(1, math.ceil(max(time * speed * cells / COURANT, time / longest_step) - 1e-9))
+    result, real = np.array(states, order="C"), states.dtype.type
+    _advance(result, table.astype(real), real(speed), real(time / steps * cells), steps)
+    return result
+
+
+@_compiled
+def _advance(
+    states: np.ndarray, table: np.ndarray, speed: float, dt_over_dx: float, steps: int
+) -> None:
+    cells = states.shape[1]
+    room = -(-(cells + 1) // _LANES) * _LANES + _LANES
+    stage, total = np.zeros(room, states.dtype), np.zeros(room, states.dtype)
+    state, faces = np.zeros_like(stage), np.zeros_like(stage)
+    rightward, leftward = np.zeros_like(stage), np.zeros_like(stage)
+    looks_ahead = (np.array([1 / 2, 1 / 2, 1, 0]) * dt_over_dx).astype(states.dtype)
+    weights = (np.array([1 / 6, 1 / 3, 1 / 3, 1 / 6]) * dt_over_dx).astype(states.dtype)
+    for row in states:
+        state[:cells] = row
+        stage[_GHOSTS : _GHOSTS + cells] = row
+        for _ in range(steps):
+            for part in range(4):
+                for ghost in range(_GHOSTS):
+                    stage[ghost] = stage[cells + ghost]
+                    stage[cells + _GHOSTS + ghost] = stage[_GHOSTS + ghost]
+                _split(stage, table, speed, rightward, leftward)
+                _fluxes_at_faces(rightward, leftward, faces)
+                _take_stage(state, total, stage, faces, looks_ahead[part], weights[part], part == 3)
+        row[:] = state[:cells]
+
+
+@_compiled
+def _split(
+    values: np.ndarray, table: np.ndarray, speed: float, rightward: np.ndarray, leftward: np.ndarray
+) -> None:
+    """Constants are float32, since a plain one would turn float32 sums into float64."""
+    pieces, half, reach = len(table), float32(0.5), float32(REACH)
+    if pieces == 1:
+        a, b, c, d = table[0]
+        for i in range(len(values)):
+            x = values[i]
+            rightward[i] = ((a * x + b) * x + c) * x + d
+    else:
+        width = float32(2 * REACH / pieces)  # exact, for a power of two
+        for i in range(len(values)):
+            piece = min(max(int32((values[i] + reach) / width), 0), pieces - 1)
+            x = values[i] - ((float32(piece) + half) * width - reach)
+            rightward[i] = ((table[piece, 0] * x + table[piece, 1]) * x + table[piece, 2]) * x
+            rightward[i] += table[piece, 3]
+    for i in range(len(values)):
+        flux, damping = rightward[i], speed * values[i]
+        rightward[i], leftward[i] = half * (flux + damping), half * (flux - damping)
+
+
+@_compiled
+def _fluxes_at_faces(right: np.ndarray, left: np.ndarray, faces: np.ndarray) -> None:
+    """Face i is the left face of cell i, whose values are at i + 3."""
+    for i in range(len(faces) - _LANES):
+        faces[i] = _reconstruct(
+            right[i], right[i + 1], right[i + 2], right[i + 3], right[i + 4]
+        ) + _reconstruct(left[i + 5], left[i + 4], left[i + 3], left[i + 2], left[i + 1])
+
+
+@_compiled
+def _take_stage(
+    state: np.ndarray,
+    total: np.ndarray,
+    stage: np.ndarray,
+    faces: np.ndarray,
+    look_ahead: float,
+    weight: float,
+    is_last: bool,
+) -> None:
+    for i in range(len(faces) - _LANES):
+        inflow = faces[i] - faces[i + 1]
+        total[i] += weight * inflow
+        stage[i + _GHOSTS] = state[i] + look_ahead * inflow
+    if is_last:
+        for i in range(len(faces) - _LANES):
+            state[i] += total[i]
+            stage[i + _GHOSTS], total[i] = state[i], 0
+
+
+@njit(inline="always")
+def _reconstruct(a: float, b: float, c: float, d: float, e: float) -> float:
+    """The value half a cell beyond c, from three stencils weighted by their smoothness."""
+    first, second, third, fourth = b - a, c - b, d - c, e - d
+    two, three, six = float32(2), float32(3), float32(6)
+    rough_0 = _roughness(second - first, three * second - first)
+    rough_1 = _roughness(third - second, third + second)
+    rough_2 = _roughness(fourth - third, three * third - fourth)
+    # The weights 1/rough₀ : 6/rough₁ : 3/rough₂, over their common denominator.
+    w0, w1, w2 = rough_1 * rough_2, six * rough_0 * rough_2, three * rough_0 * rough_1
+    rise_0, rise_1 = float32(5) * second - two * first, second + two * third
+    rise_2 = float32(4) * third - fourth
+    return c + (w0 * rise_0 + w1 * rise_1 + w2 * rise_2) / (six * (w0 + w1 + w2))
+
+
+@njit(inline="always")
+def _roughness(bend: float, slope: float) -> float:
+    """Twelve times the stencil's smoothness indicator plus ε = 10⁻⁶, squared."""
+    value = float32(13) * bend * bend + float32(3) * slope * slope + float32(12e-6)
+    return value * value

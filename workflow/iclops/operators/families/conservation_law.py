@@ -1,0 +1,65 @@
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import AfterValidator, Field, model_validator
+
+from iclops.common.errors import IclopsError
+from iclops.common.hints import suggestion
+from iclops.common.own_code import is_own, own_function
+from iclops.common.settings import refuse
+from iclops.common.streams import stream
+from iclops.operators.family import DrawnOperators
+from iclops.operators.layout import Layout, Symmetry
+from iclops.operators.tasks import Learner, Tasks
+
+_FLUXES = ("cubic", "sin_cos", "tanh", "buckley_leverett")
+
+
+def _known_flux(name: str) -> str:
+    if is_own(name):
+        return own_function(name)
+    if (plain := name.lower().replace("-", "_")) not in _FLUXES:
+        raise ValueError(f"unknown flux '{name}'; {suggestion(name, _FLUXES)}")
+    return plain
+
+
+class ConservationLaw(DrawnOperators):
+    """uₜ + f(u)ₓ = 0 on a periodic interval. A task is a flux f, seen through one trajectory."""
+
+    flux: Annotated[str, AfterValidator(_known_flux)] = "cubic"
+    """`cubic`, with random coefficients; `sin_cos`, `tanh` or `buckley_leverett`; or [your
+    own](operators.md#conservation-laws) as `file.py:function`."""
+    cells: Annotated[int, Field(ge=8, le=1024)] = 100
+    """Cells of the grid."""
+    interval: Annotated[float, Field(gt=0, le=1)] = 0.1
+    """The time between two frames."""
+
+    @model_validator(mode="after")
+    def _stable(self) -> Self:
+        if is_own(self.flux):
+            from iclops.operators.equations.fluxes import draw_flux
+
+            try:
+                draw_flux(self.flux, stream(0, "trial flux"))
+            except IclopsError as error:
+                refuse(("flux", str(error)))
+        return self
+
+    @property
+    def layout(self) -> Layout:
+        return Layout((self.cells,), periodic=True, evolves=True)
+
+    @property
+    def _symmetries(self) -> tuple[Symmetry, ...]:
+        return ("shift", "reflect", "negate") if self.flux == "cubic" else ("shift",)
+
+    def _draw(self, rng: np.random.Generator, count: int, pairs: int, scored: bool) -> Tasks:
+        from iclops.operators.equations.conservation import SCORED_STEP, TRAINING_STEP, trajectories
+
+        shape, step = (count, pairs + 1, self.cells), SCORED_STEP if scored else TRAINING_STEP
+        return Tasks.of_frames(trajectories(rng, self.flux, shape, self.interval, step))
+
+    def _informed_fit(self, group: str) -> Learner | None:
+        from iclops.operators.equations.flux_fitting import FluxFit
+
+        return None if is_own(self.flux) else FluxFit(self.flux, self.interval)

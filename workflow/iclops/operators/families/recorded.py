@@ -1,0 +1,87 @@
+from functools import cached_property
+from math import prod
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
+
+from iclops.common.errors import IclopsError
+from iclops.common.paths import DataSetPath, existing
+from iclops.common.settings import Count, as_list, refuse
+from iclops.common.streams import stream
+from iclops.operators.family import DescribedOperators
+from iclops.operators.layout import Layout
+
+if TYPE_CHECKING:
+    from iclops.files.recordings import Recording
+
+_Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+_MOST_VALUES = 2**20
+
+
+class Recorded(DescribedOperators):
+    """[Your own trajectories or pairs](operators.md#your-own-data), split once by task."""
+
+    path: Annotated[str, existing(DataSetPath)]
+    """An .npz, .npy, .mat or HDF5 file, or a folder of such files."""
+    frames: _Names = ()
+    """The array of trajectories, or several that are its channels. By default the only one."""
+    inputs: _Names = ()
+    """Or the arrays of the pairs' inputs. By default the one called `inputs`."""
+    outputs: _Names = ()
+    """And those of their outputs. By default the one called `outputs`."""
+    axes: _Names = ()
+    """The arrays' axes in their order, from `task`, `time` (or `pair`), `x`, `y` and `channel`."""
+    every: Count = 1
+    """Take every so many frames, which makes one step of the model that much longer."""
+    stride: Count = 1
+    """Take every so many points along each axis of the grid."""
+    test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    """The share of the tasks kept for testing."""
+
+    @model_validator(mode="after")
+    def _readable(self) -> Self:
+        if bool(self.inputs) != bool(self.outputs) or (self.frames and self.inputs):
+            refuse(("inputs", "name either the frames, or both the inputs and the outputs"))
+        try:
+            tasks = self.recording.tasks
+        except IclopsError as error:
+            refuse(("path", str(error)))
+        if not len(self.numbers("train")):
+            message = f"{self.path} holds too few tasks ({tasks}) to keep some for {self.scored_on}"
+            refuse(("path", f"{message}. A task is one whole trajectory, or one operator's pairs"))
+        if (
+            size := max(map(prod, (self.layout.input_shape, self.layout.output_shape)))
+        ) > _MOST_VALUES:
+            refuse(
+                ("stride", f"a function has {size:,} values, over the limit of {_MOST_VALUES:,}")
+            )
+        return self
+
+    @cached_property
+    def recording(self) -> "Recording":
+        from iclops.files.recordings import open_recording
+
+        names = [field for field in (self.frames, self.inputs, self.outputs) if field]
+        return open_recording(Path(self.path), names, self.axes, self.every, self.stride)
+
+    @property
+    def layout(self) -> Layout:
+        channels = self.recording.channels
+        return Layout(
+            self.recording.grid, channels[0], channels[-1], self.periodic, not channels[1:]
+        )
+
+    @property
+    def pairs(self) -> int:
+        """The number of pairs that each task has."""
+        return self.recording.length - self.layout.evolves
+
+    def numbers(self, split: str) -> np.ndarray:
+        """The tasks of `train`, `validation` or `test`, in a fixed random order."""
+        total = self.recording.tasks
+        tested = max(1, min(total - 1, round(self.test_share * total)))
+        validation = max(1, round((total - tested) / 5)) if self.scored_on == "validation" else 0
+        parts = np.split(stream(0, "split").permutation(total), [tested, tested + validation])
+        return parts[["test", "validation", "train"].index(split)]

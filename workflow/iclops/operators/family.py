@@ -1,0 +1,145 @@
+"""What a family of operators provides."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, Field, SerializeAsAny
+
+from iclops.common.components import Component
+from iclops.common.errors import IclopsError
+from iclops.common.streams import stream
+from iclops.operators.layout import Layout, Symmetry
+from iclops.operators.tasks import Learner, Tasks
+
+
+class Operators(Component):
+    """The `tasks` of an operators experiment."""
+
+    package: ClassVar[str] = "iclops.operators.families"
+    tag: ClassVar[str] = "family"
+
+    family: str
+    """A built-in family, or `file.py:Class`."""
+    scored_on: Literal["test", "validation"] = "test"
+    """`validation` scores on other tasks than the test's, for [choosing
+    settings](comparing.md#choosing-settings)."""
+
+    @property
+    @abstractmethod
+    def layout(self) -> Layout:
+        """The shapes of the inputs and outputs."""
+
+    @property
+    def _symmetries(self) -> tuple[Symmetry, ...]:
+        """The changes that turn a task's pairs into those of an equally likely task."""
+        return ()
+
+    def _informed_fit(self, group: str) -> Learner | None:
+        """A method that is told the form of this group's equation, and fits its coefficients."""
+        return None
+
+
+class DrawnOperators(Operators):
+    """A family that makes as many tasks as it is asked for."""
+
+    @abstractmethod
+    def _draw(self, rng: np.random.Generator, count: int, pairs: int, scored: bool) -> Tasks:
+        """`count` tasks with this many pairs each, for scoring or for training."""
+
+
+class DescribedOperators(Operators):
+    """A user's family, whose arrays do not tell all that a model can make use of."""
+
+    periodic: bool = False
+    """Whether the grid's last point is a neighbour of its first."""
+    symmetries: tuple[Symmetry, ...] = ()
+    """Changes that turn a task into an equally likely one, which training then applies at random:
+    `shift` round a periodic grid, `reflect` along any axis, and `negate`."""
+
+    @property
+    def _symmetries(self) -> tuple[Symmetry, ...]:
+        return self.symmetries
+
+
+class OperatorFamily(DescribedOperators, DrawnOperators):
+    """A distribution over operators. Define either `pairs` or `trajectory`."""
+
+    grid_axes: Annotated[int, Field(ge=1, le=2)] | None = None
+    """Whether the grid has one axis or two. A further, last axis of a function holds its channels.
+    It is needed only if a function has two axes."""
+
+    def pairs(self, rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Draw one operator, and give `count` inputs and their outputs, each (count, points…)."""
+        raise NotImplementedError
+
+    def trajectory(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """Draw one equation and its start, and give `count` frames at equal steps of time."""
+        raise NotImplementedError
+
+    @property
+    def _evolves(self) -> bool:
+        has_pairs = type(self).pairs is not OperatorFamily.pairs
+        if has_pairs == (type(self).trajectory is not OperatorFamily.trajectory):
+            raise IclopsError(f"{self.family} must define either pairs or trajectory")
+        return not has_pairs
+
+    @cached_property
+    def layout(self) -> Layout:
+        shapes = [array.shape[1:] for array in self._task(stream(0, "layout"), 2, "a trial task")]
+        axes = self.grid_axes or (2 if max(map(len, shapes)) == 3 else 1)
+        if not self.grid_axes and [len(shape) for shape in shapes] == [2] * len(shapes):
+            raise IclopsError(
+                f"{self.family}: a function of shape {shapes[0]} may be a 2-D grid, or a 1-D grid "
+                "with channels; set grid_axes to 2 or 1"
+            )
+        grid = shapes[0][:axes]
+        if any(shape[:axes] != grid or len(shape) - axes not in (0, 1) for shape in shapes):
+            raise IclopsError(
+                f"{self.family}: expected functions on one {axes}-D grid, with any channels last, "
+                f"and got the shapes {' and '.join(map(str, shapes))}"
+            )
+        channels = [shape[axes] if shape[axes:] else 1 for shape in shapes]
+        return Layout(grid, channels[0], channels[-1], self.periodic, self._evolves)
+
+    def _draw(self, rng: np.random.Generator, count: int, pairs: int, scored: bool) -> Tasks:
+        layout = self.layout
+        shapes = (
+            [layout.input_shape] if self._evolves else [layout.input_shape, layout.output_shape]
+        )
+        stacks = [np.empty((count, pairs + self._evolves, *shape), np.float32) for shape in shapes]
+        for index in range(count):
+            drawn = self._task(rng, pairs, f"task {index + 1}")
+            for stack, array in zip(stacks, drawn, strict=True):
+                if array.shape not in (stack.shape[1:], (*stack.shape[1:], 1)):
+                    raise IclopsError(
+                        f"{self.family}: task {index + 1} has the shape {array.shape}, "
+                        f"and a trial task led us to expect {stack.shape[1:]}"
+                    )
+                stack[index] = array.reshape(stack.shape[1:])
+        return Tasks.of_frames(*stacks) if self._evolves else Tasks.of_pairs(*stacks)
+
+    def _task(self, rng: np.random.Generator, pairs: int, name: str) -> list[np.ndarray]:
+        """The frames alone, or the inputs and the outputs."""
+        count = pairs + self._evolves
+        given = [self.trajectory(rng, count)] if self._evolves else self.pairs(rng, count)
+        if not self._evolves and not (isinstance(given, tuple | list) and len(given) == 2):
+            raise IclopsError(f"{self.family}: pairs must return two arrays, (inputs, outputs)")
+        try:
+            arrays = [np.asarray(array) for array in given]
+        except ValueError:
+            raise IclopsError(f"{self.family}: {name} has functions of unequal shapes") from None
+        for array in arrays:
+            if array.dtype.kind not in "biuf" or array.ndim < 2 or len(array) != count:
+                raise IclopsError(
+                    f"{self.family}: expected real numbers of shape ({count}, points…), "
+                    f"and {name} has {array.dtype} of shape {array.shape}"
+                )
+            if len(broken := np.argwhere(~(np.abs(array) <= np.finfo(np.float32).max))):
+                what = "frame" if self._evolves else "pair"
+                raise IclopsError(f"{self.family}: {name}, {what} {broken[0][0] + 1} is not finite")
+        return arrays
+
+
+AnyOperators = Annotated[SerializeAsAny[Operators], BeforeValidator(Operators.resolve)]

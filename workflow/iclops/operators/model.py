@@ -1,0 +1,68 @@
+"""What a model that reads explicit pairs provides, and the settings of its training."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+from pydantic import BeforeValidator, Field, SerializeAsAny
+
+from iclops.common.components import Component
+from iclops.common.settings import Count, Mix, Positive, Settings, TaskCount
+from iclops.operators.layout import Layout
+from iclops.training.settings import OptimiserName, ValidationShare
+
+if TYPE_CHECKING:
+    from torch import nn
+
+MOST_PAIRS = 256
+
+
+class OperatorModel(Component):
+    """A torch network that reads a prompt's pairs one by one."""
+
+    package: ClassVar[str] = "iclops.operators.models"
+    tag: ClassVar[str] = "architecture"
+
+    architecture: str
+    """A built-in model, or `file.py:Class`."""
+
+    @classmethod
+    def implied_name(cls, given: dict[str, Any]) -> str:
+        return "transformer"
+
+    @abstractmethod
+    def build(self, layout: Layout) -> "nn.Module":
+        """A network (inputs, outputs, query) → prediction, each of shape (tasks, pairs, points…).
+
+        `layout.input_shape` and `layout.output_shape` are those of one function. If the network has
+        a method `calibrate(inputs, outputs)`, that sees some training prompts before the first step.
+        """
+
+
+AnyOperatorModel = Annotated[SerializeAsAny[OperatorModel], BeforeValidator(OperatorModel.resolve)]
+
+
+class OperatorTraining(Settings):
+    """The `train` of an operators experiment."""
+
+    tasks: TaskCount = 20000
+    """Number of training tasks. Of recorded tasks, at most this many are used."""
+    prompt_length: Mix = Mix(mix=(1, 2, 3, 4, 5, 5, 5))
+    """Pairs in a training prompt: a number or `{mix: [...]}`."""
+    queries: Annotated[int, Field(ge=1, le=64)] = 5
+    """Queries that are asked of each training prompt."""
+    optimiser: OptimiserName = "muon"
+    """`adam` or [`muon`](training.md#optimisers)."""
+    steps: Annotated[int, Field(ge=1, le=10**8)] = 20000
+    """The step budget."""
+    rate: Positive = 3e-3
+    """The peak learning rate."""
+    batch: Count = 8
+    """Tasks in a step."""
+    validation: ValidationShare = 0
+    """The share of the tasks that is set aside to [choose the best
+    weights](training.md#validation)."""
+
+    @property
+    def pairs(self) -> int:
+        """The pairs that are drawn for each task. The spare ones let its prompts differ."""
+        return self.prompt_length.longest + self.queries + 2

@@ -1,0 +1,92 @@
+"""Functions on a grid as tokens. A token stands for a **patch** of neighbouring points."""
+
+import itertools
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from iclops.operators.layout import Layout
+
+
+class Patches(nn.Module):
+    """Works on functions of shape (…, points, channels), whose grid is flattened into one axis."""
+
+    def __init__(self, layout: Layout, patch: int) -> None:
+        super().__init__()
+        self.grid, self.periodic = layout.grid, layout.periodic
+        starts = [range(0, size, patch) for size in self.grid]
+        self.corners = _all_of(starts)
+        self.count, self.size = len(self.corners), patch ** len(self.grid)
+        margin = min(patch // 2, 2) if len(self.grid) == 1 else 1
+        offsets = _all_of([range(-margin, patch + margin)] * len(self.grid))
+        self.window = len(offsets)
+        """A token sees its patch and a margin round it, which has this many points in all."""
+        points, steps = (
+            _all_of([range(size) for size in self.grid]),
+            np.eye(len(self.grid), dtype=int),
+        )
+        self._keep("seen", self._number(self.corners[:, None] + offsets).ravel())
+        self._keep("ahead", self._number(self._inner(points, steps) + steps[:, None]))
+        self._keep("centre", self._number(self._inner(points, steps)))
+        self._keep("behind", self._number(self._inner(points, steps) - steps[:, None]))
+        token = _flat(points // patch, [len(each) for each in starts])
+        self._keep("order", token * self.size + _flat(points % patch, [patch] * len(self.grid)))
+
+    def _keep(self, name: str, numbers: np.ndarray) -> None:
+        self.register_buffer(name, torch.tensor(numbers), persistent=False)
+
+    def _number(self, places: np.ndarray) -> np.ndarray:
+        """The numbers of the points at these places. Beyond an edge, the edge's point stands in."""
+        sizes = np.array(self.grid, int)
+        return _flat(places % sizes if self.periodic else places.clip(0, sizes - 1), self.grid)
+
+    def _inner(self, points: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """For each axis, the nearest points that have a neighbour on both sides along it."""
+        if self.periodic:
+            return points + 0 * steps[:, None]
+        return points.clip(steps[:, None], np.array(self.grid, int) - 1 - steps[:, None])
+
+    def differences(self, functions: Tensor) -> Tensor:
+        """The first and second central differences along each axis, as channels."""
+        ahead, centre, behind = (
+            functions[..., self.get_buffer(name), :].movedim(-3, -2).flatten(-2)
+            for name in ("ahead", "centre", "behind")
+        )
+        return torch.cat([ahead - behind, ahead - 2 * centre + behind], -1)
+
+    def windows(self, functions: Tensor) -> Tensor:
+        """Of shape (…, tokens, window × channels)."""
+        seen = functions.index_select(-2, self.get_buffer("seen"))
+        return seen.unflatten(-2, (self.count, self.window)).flatten(-2)
+
+    def joined(self, patches: Tensor) -> Tensor:
+        """The functions that are made of patches of shape (…, tokens, size × channels)."""
+        points = patches.unflatten(-1, (self.size, -1)).flatten(-3, -2)
+        return points.index_select(-2, self.get_buffer("order"))
+
+    def angles(self, count: int) -> Tensor:
+        """For each token, `count` angles that grow along the axes in turn, from slowly to quickly.
+
+        On a periodic grid each makes whole turns, so the ends meet.
+        """
+        angles = np.zeros((self.count, count))
+        for axis, size in enumerate(self.grid):
+            share = angles[:, axis :: len(self.grid)]
+            tokens = len(np.unique(self.corners[:, axis]))
+            turns = np.linspace(0, 1, share.shape[1]) ** 2 * tokens / 2
+            turns = np.ceil(turns) if self.periodic else turns
+            share[:] = 2 * math.pi * self.corners[:, axis, None] / size * turns
+        return torch.tensor(angles, dtype=torch.float32)
+
+
+def _all_of(ranges: list[range]) -> np.ndarray:
+    """Every combination as a row. No ranges give one empty row."""
+    rows = list(itertools.product(*ranges))
+    return np.array(rows, int).reshape(len(rows), len(ranges))
+
+
+def _flat(places: np.ndarray, sizes: list[int] | tuple[int, ...]) -> np.ndarray:
+    strides = [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
+    return places @ np.array(strides, int)

@@ -1,0 +1,165 @@
+"""A softmax transformer over the pairs of a prompt.
+
+An **example** is a pair or a query. Its tokens each hold one patch of the input and, for a pair, the
+same patch of the output. In every layer a token attends to the tokens of its own example, with
+rotary positions, and then to those of all the pairs. Nothing marks a pair's place in the prompt, so
+their order is of no account, and nothing attends to a query, so queries do not see each other.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from iclops.operators.layout import Layout
+from iclops.operators.models._patches import Patches
+
+_TINY = 1e-30
+
+
+class TransformerNetwork(nn.Module):
+    def __init__(self, layout: Layout, width: int, layers: int, heads: int, patch: int) -> None:
+        super().__init__()
+        self.layout, self.patches = layout, Patches(layout, patch)
+        channels = layout.input_channels, layout.output_channels
+        self.read_input, self.read_output = (
+            _Reader(self.patches, each, width) for each in channels
+        )
+        self.read_change = _Reader(self.patches, channels[0], width) if layout.evolves else None
+        self.places = nn.Parameter(torch.zeros(self.patches.count * width))
+        angles = self.patches.angles(width // 2).unflatten(1, (-1, heads)).mT
+        self.turns = nn.Buffer(
+            torch.stack([angles.cos(), angles.sin()], -1).contiguous(), persistent=False
+        )
+        self.layers = nn.ModuleList(_Layer(width, heads, bool(layout.grid)) for _ in range(layers))
+        self.write = nn.Linear(width, self.patches.size * layout.output_channels)
+        nn.init.zeros_(self.write.weight)
+        nn.init.zeros_(self.write.bias)
+
+    def calibrate(self, inputs: Tensor, outputs: Tensor) -> None:
+        """Take the usual sizes of the values and their differences from training prompts."""
+        inputs, outputs = self._flat(inputs, outputs)
+        if self.read_change:
+            self.read_change.calibrate(_scaled_change(inputs, outputs)[0])
+            inputs, outputs = _standardised(inputs, outputs, inputs, outputs)
+        self.read_input.calibrate(inputs)
+        self.read_output.calibrate(outputs)
+
+    def forward(self, inputs: Tensor, outputs: Tensor, query: Tensor) -> Tensor:
+        inputs, outputs, query = self._flat(inputs, outputs, query)
+        if self.read_change:
+            # Frames are read in the units of their own prompt, and the answer is a change.
+            change, unit = _scaled_change(inputs, outputs)
+            seen, after, asked = _standardised(inputs, outputs, inputs, outputs, query)
+            answers = self.read_output(after) + self.read_change(change)
+            prediction = query + unit * self._attend(seen, answers, asked)
+        else:
+            standard = self._attend(inputs, self.read_output(outputs), query)
+            prediction = self.read_output.mean + self.read_output.spread * standard
+        return prediction.reshape(*query.shape[:2], *self.layout.output_shape)
+
+    def _flat(self, *arrays: Tensor) -> list[Tensor]:
+        """Each as (tasks, examples, points, channels)."""
+        points = len(self.patches.get_buffer("order"))
+        return [array.flatten(2).unflatten(2, (points, -1)) for array in arrays]
+
+    def _attend(self, inputs: Tensor, answers: Tensor, query: Tensor) -> Tensor:
+        pairs = inputs.shape[1]
+        tokens = torch.cat([self.read_input(inputs) + answers, self.read_input(query)], 1)
+        tokens = tokens + self.places.view(self.patches.count, -1)
+        turns = torch.view_as_complex(self.turns)
+        for layer in self.layers:
+            tokens = layer(tokens, pairs, turns, is_last=layer is self.layers[-1])
+        return self.patches.joined(self.write(tokens))
+
+
+def _scaled_change(inputs: Tensor, outputs: Tensor) -> tuple[Tensor, Tensor]:
+    """The change from frame to frame over its root mean square in the prompt, and that size."""
+    change = outputs - inputs
+    unit = change.square().mean((1, 2), keepdim=True).sqrt()
+    return change / (unit + _TINY), unit
+
+
+def _standardised(inputs: Tensor, outputs: Tensor, *arrays: Tensor) -> list[Tensor]:
+    """The arrays, in units in which each channel of the prompt has mean 0 and variance 1."""
+    spread, mean = torch.std_mean(torch.cat([inputs, outputs], 1), (1, 2), keepdim=True)
+    spread = torch.where(spread > 0, spread, 1)
+    return [(array - mean) / spread for array in arrays]
+
+
+class _Reader(nn.Module):
+    """Turns functions into tokens. Differences are compressed by asinh, as shocks make them huge."""
+
+    def __init__(self, patches: Patches, channels: int, width: int) -> None:
+        super().__init__()
+        self.patches, differences = patches, 2 * len(patches.grid) * channels
+        self.mean, self.spread = nn.Buffer(torch.zeros(channels)), nn.Buffer(torch.ones(channels))
+        self.usual_difference = nn.Buffer(torch.ones(differences))
+        self.embed = nn.Linear(patches.window * (channels + differences), width)
+
+    def calibrate(self, functions: Tensor) -> None:
+        spread, mean = torch.std_mean(functions.flatten(0, -2), 0, correction=0)
+        self.mean.copy_(mean)
+        self.spread.copy_(torch.where(spread > 0, spread, 1))
+        if self.patches.grid:
+            sizes = self.patches.differences((functions - self.mean) / self.spread).abs()
+            usual = sizes.flatten(0, -2).median(0).values.maximum(sizes.mean((0, 1, 2)) / 10)
+            self.usual_difference.copy_(torch.where(usual > 0, 2 * usual, 1))
+
+    def forward(self, functions: Tensor) -> Tensor:
+        values = (functions - self.mean) / self.spread
+        differences = (self.patches.differences(values) / self.usual_difference).asinh()
+        return self.embed(self.patches.windows(torch.cat([values, differences], -1)))
+
+
+class _Layer(nn.Module):
+    """Its tokens have the shape (tasks, examples, tokens, width), with the pairs first."""
+
+    def __init__(self, width: int, heads: int, has_grid: bool) -> None:
+        super().__init__()
+        self.heads = heads
+        self.within = nn.Linear(width, 3 * width) if has_grid else None
+        self.from_within = nn.Linear(width, width, bias=False) if has_grid else None
+        self.ask, self.offer = nn.Linear(width, width), nn.Linear(width, 2 * width, bias=False)
+        self.from_pairs = nn.Linear(width, width, bias=False)
+        self.gate, self.widen = nn.Linear(width, 2 * width), nn.Linear(width, 2 * width)
+        self.narrow = nn.Linear(2 * width, width, bias=False)
+
+    def forward(self, tokens: Tensor, pairs: int, turns: Tensor, is_last: bool) -> Tensor:
+        if self.within and self.from_within:
+            asks, keys, values = self._by_head(self.within(_normed(tokens)), 3)
+            mixed = _attention(_turned(asks, turns), _turned(keys, turns), values)
+            tokens = tokens + self.from_within(mixed)
+        normed = _normed(tokens)
+        keys, values = self._by_head(self.offer(normed[:, :pairs]).flatten(1, 2), 2)
+        if is_last:  # only the queries' tokens are read afterwards
+            tokens, normed = tokens[:, pairs:], normed[:, pairs:]
+        (asks,) = self._by_head(self.ask(normed).flatten(1, 2), 1)
+        tokens = tokens + self.from_pairs(_attention(asks, keys, values)).view(tokens.shape)
+        normed = _normed(tokens)
+        return tokens + self.narrow(functional.silu(self.gate(normed)) * self.widen(normed))
+
+    def _by_head(self, tokens: Tensor, parts: int) -> tuple[Tensor, ...]:
+        return tokens.unflatten(-1, (parts, self.heads, -1)).unbind(-3)
+
+
+def _normed(tokens: Tensor) -> Tensor:
+    return functional.layer_norm(tokens, tokens.shape[-1:])
+
+
+def _turned(vectors: Tensor, turns: Tensor) -> Tensor:
+    """Rotary positions: a product of two turned vectors depends on their distance alone."""
+    return torch.view_as_real(
+        torch.view_as_complex(vectors.unflatten(-1, (-1, 2))) * turns
+    ).flatten(-2)
+
+
+def _attention(asks: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """Of arrays (…, tokens, heads, numbers). On few tokens, the plain formula is the quicker."""
+    asks, keys, values = (each.transpose(-2, -3) for each in (asks, keys, values))
+    if keys.shape[-2] <= 64:
+        mixed = (asks @ keys.mT * asks.shape[-1] ** -0.5).softmax(-1) @ values
+    else:
+        leading = asks.shape[:-3]
+        asks, keys, values = (each.flatten(0, -4) for each in (asks, keys, values))
+        mixed = functional.scaled_dot_product_attention(asks, keys, values).unflatten(0, leading)
+    return mixed.transpose(-2, -3).flatten(-2)

@@ -1,0 +1,28 @@
+"""Apply a model on a periodic grid of another size than its own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import zoom
+
+from iclops.operators.tasks import Predictor
+
+
+def resampled(functions: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
+    """Functions of shape (tasks, pairs, points…) on this grid, by periodic cubic splines."""
+    shape = (*grid, *functions.shape[2 + len(grid) :])
+    factors = np.divide(shape, functions.shape[2:])
+    each = functions.reshape(-1, *functions.shape[2:])
+    zoomed = [zoom(function, factors, mode="grid-wrap", grid_mode=True) for function in each]
+    return np.reshape(zoomed, (*functions.shape[:2], *shape))
+
+
+@dataclass(frozen=True)
+class OnAnyGrid:
+    predict: Predictor
+    grid: tuple[int, ...]
+    """The model's own."""
+
+    def __call__(self, inputs: np.ndarray, outputs: np.ndarray, query: np.ndarray) -> np.ndarray:
+        answer = self.predict(*(resampled(each, self.grid) for each in (inputs, outputs, query)))
+        return resampled(answer, query.shape[2 : 2 + len(self.grid)])

@@ -1,0 +1,18 @@
+"""A **rollout** predicts the next frame, takes that as its query, and so on."""
+
+import numpy as np
+
+from iclops.common.errors import IclopsError
+from iclops.operators.tasks import Map
+
+
+def roll_out(step: Map, start: np.ndarray, steps: int, limit: float = np.inf) -> np.ndarray:
+    """From frames of shape (tasks, 1, points…), the next ones, as (tasks, steps, points…)."""
+    frames = [start]
+    for number in range(1, steps + 1):
+        with np.errstate(all="ignore"):
+            frames.append(step(frames[-1]))
+        if not (greatest := np.abs(frames[-1]).max()) < limit:
+            reason = f"reaches {greatest:.3g}" if np.isfinite(greatest) else "is not finite"
+            raise IclopsError(f"the rollout blew up at step {number} of {steps}: a value {reason}")
+    return np.concatenate(frames[1:], axis=1)

@@ -1,0 +1,42 @@
+"""Tasks as arrays. A **task** is one operator, seen through some of its pairs (input, output)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+UNGROUPED = "all"
+
+Predictor = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+"""(inputs, outputs, query) → prediction, each of shape (tasks, pairs, points…)."""
+Map = Callable[[np.ndarray], np.ndarray]
+Learner = Callable[[np.ndarray, np.ndarray], Map]
+"""The same in two stages, (inputs, outputs) → query → prediction, so that a rollout fits once."""
+
+
+@dataclass(frozen=True)
+class Tasks:
+    inputs: np.ndarray
+    """Of shape (tasks, pairs, points…). It may be a map of a file that is larger than memory."""
+    outputs: np.ndarray
+    groups: np.ndarray
+    """The name of each task's group. Scores are given for each group, and for all together."""
+    frames: np.ndarray | None = None
+    """For trajectories: the array that the inputs and the outputs are both views of."""
+
+    @classmethod
+    def of_pairs(cls, inputs: np.ndarray, outputs: np.ndarray) -> Self:
+        return cls(inputs, outputs, np.full(len(inputs), UNGROUPED))
+
+    @classmethod
+    def of_frames(cls, frames: np.ndarray) -> Self:
+        return cls(frames[:, :-1], frames[:, 1:], np.full(len(frames), UNGROUPED), frames)
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    @property
+    def pairs(self) -> int:
+        """The number of pairs that each task has."""
+        return self.inputs.shape[1]

@@ -1,0 +1,72 @@
+"""Train a network on prompts of explicit pairs."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from iclops.common.scores import Fit
+from iclops.common.streams import stream
+from iclops.operators.batches import Batch, Prompter
+from iclops.operators.layout import Layout, Symmetry
+from iclops.operators.model import OperatorModel, OperatorTraining
+from iclops.operators.predicting import answer_of, network_of
+from iclops.operators.tasks import Tasks
+from iclops.training.loop import Recipe, Session, optimise
+from iclops.training.networks import seeded
+from iclops.training.objective import Objective
+from iclops.training.settings import training_count
+
+_CALIBRATION_TASKS = 128
+_TINY = 1e-30
+
+
+def train_operator(
+    model: OperatorModel,
+    settings: OperatorTraining,
+    tasks: Tasks,
+    layout: Layout,
+    symmetries: tuple[Symmetry, ...],
+    seed: int,
+    session: Session,
+    sees_pairs: bool = True,
+) -> Fit:
+    """Without `sees_pairs`, this trains the baseline `no_prompt`, on the very same queries."""
+    network = seeded(lambda: network_of(model, layout, sees_pairs), seed)
+    numbers = np.split(np.arange(len(tasks)), [training_count(len(tasks), settings.validation)])
+    training, validation = (
+        Prompter(tasks, part, layout, symmetries, settings.queries) for part in numbers
+    )
+
+    def sample(prompter: Prompter, rng: np.random.Generator) -> Batch:
+        return prompter.draw(rng, settings.batch, int(rng.choice(settings.prompt_length.mix)))
+
+    def loss(network: nn.Module, batch: Batch) -> Tensor:
+        answer = answer_of(network, layout, batch.inputs, batch.outputs, batch.query)
+        return _relative_error(answer, batch.truth)
+
+    longest = settings.prompt_length.longest
+    calibrate(
+        network, lambda: training.draw(stream(seed, "calibration"), _CALIBRATION_TASKS, longest)
+    )
+    objective = Objective(
+        partial(sample, training),
+        loss,
+        partial(sample, validation) if settings.validation else None,
+    )
+    recipe = Recipe(settings.steps, settings.rate, settings.optimiser, seed)
+    return optimise(network, objective, recipe, session)
+
+
+def calibrate(network: nn.Module, draw: Callable[[], Batch]) -> None:
+    if method := getattr(network, "calibrate", None):
+        with torch.no_grad():
+            method(*draw()[:2])
+
+
+def _relative_error(predicted: Tensor, truth: Tensor) -> Tensor:
+    """The mean norm of the errors, each over the mean norm of its own task's answers."""
+    errors, sizes = (array.flatten(2).norm(dim=2).mean(1) for array in (predicted - truth, truth))
+    return (errors / (sizes + 0.01 * sizes.mean() + _TINY)).mean()

@@ -1,0 +1,89 @@
+"""The steps of an operators experiment, and its figures."""
+
+from dataclasses import replace
+from math import prod
+
+from iclops.operators.evaluation import QUERIES
+from iclops.operators.families.recorded import Recorded
+from iclops.operators.family import Operators
+from iclops.pipeline.config.experiment import Experiment, Point
+from iclops.pipeline.config.schema import Study
+from iclops.pipeline.kinds.operators.schema import OperatorsPoint, check_test_pairs
+from iclops.pipeline.plan.needs import needs
+from iclops.pipeline.plan.pair_costs import example_cost, pair_training_needs
+from iclops.pipeline.plan.step import Step, numbered
+from iclops.report.wording import sweep_figure_name
+
+_STEPS = "iclops.pipeline.kinds.operators.steps"
+_FLOPS_A_VALUE = {"conservation_law": 3e4, "icon_suite": 1e3}
+
+
+def _tasks(family: Operators, count: int, pairs: int, seed: int, split: str) -> Step:
+    """`split` is `train`, `validation` or `test`. Recorded tasks are the same for every seed."""
+    layout = family.layout
+    values = prod(layout.input_shape) + prod(layout.output_shape)
+    if isinstance(family, Recorded):
+        count = min(count, len(family.numbers(split)))
+        settings = {"family": family, "count": count, "split": split}
+        # One task is in memory at a time, except that MATLAB's older format is read whole.
+        held = family.recording.tasks if family.path.lower().endswith(".mat") else 1
+        size = 16 * values * family.recording.length
+        cost = needs(min(held * size, 4e9 + size), 20 * count * size)
+        return Step("load", f"{_STEPS}.load_tasks", settings, needs=cost)
+    # Drawn validation tasks take nothing away from the training tasks.
+    family = family.model_copy(update={"scored_on": "test"})
+    settings = {"family": family, "count": count, "pairs": pairs, "seed": seed, "split": split}
+    values *= count * pairs
+    cost = needs(8 * values, values * _FLOPS_A_VALUE.get(family.family, 1e4))
+    return Step("generate", f"{_STEPS}.generate_tasks", settings, needs=cost)
+
+
+def train(study: Study, point: Point, seed: int) -> Step:
+    settings: OperatorsPoint = point.settings
+    family, train = settings.tasks, settings.train
+    tasks = _tasks(family, train.tasks, train.pairs, seed, "train")
+    longest = train.prompt_length.longest
+    examples = train.batch * (longest + train.queries)
+    # The tasks enter the key as an input, so a family's own settings need not.
+    described = {"layout": family.layout, "symmetries": family._symmetries}
+    return Step(
+        "train",
+        f"{_STEPS}.train_operator",
+        {**described, "model": settings.model, "train": train, "seed": seed, "sees_pairs": True},
+        {"tasks": tasks},
+        pair_training_needs(settings.model, family.layout, longest, examples, train.steps, 3e8),
+    )
+
+
+def evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: int) -> Step:
+    test, layout = experiment.test, point.settings.tasks.layout
+    families = [problem.tasks for problem in point.problems.values()]
+    for shift, family in zip(point.problems, families, strict=True):
+        check_test_pairs(family, test, ("test",) if shift == "none" else ("test", "shifts", shift))
+    longest = max(test.prompt_length)
+    pairs = test.least_pairs if layout.evolves else longest + QUERIES
+    sets = [_tasks(family, test.tasks, pairs, seed, family.scored_on) for family in families]
+    blind = [replace(step, settings=step.settings | {"sees_pairs": False}) for step in trainings]
+    settings = {
+        "shifts": list(zip(point.problems, families, strict=True)),
+        "lengths": test.prompt_length,
+        "rollout": test.rollout,
+        "own_baselines": test.baselines,
+    }
+    inputs = numbered("model", trainings) | numbered("no_prompt", blind) | numbered("tasks", sets)
+    inputs["tasks for tuning"] = trainings[0].inputs["tasks"]
+    flops, size = example_cost(point.settings.model, layout, longest)
+    prompts = test.tasks * len(families) * len(test.prompt_length)
+    passes = 3 * len(trainings) * (test.rollout or 1) * (longest + 1)
+    cost = needs(longest * size + 6e8, prompts * (passes * flops + 5e8), torch=True)
+    return Step("evaluate", f"{_STEPS}.evaluate_operators", settings, inputs, cost)
+
+
+def figure_names(experiment: Experiment) -> list[str]:
+    names = ["prediction", "methods"]
+    if experiment.test.rollout:
+        names += ["rollout", "horizon"]
+    if any(point.settings.tasks.family == "icon_suite" for point in experiment.points):
+        names.append("groups")
+    swept = [*experiment.numeric_sweeps, *experiment.numeric_shift_sweeps]
+    return [*names, *map(sweep_figure_name, swept), "loss"]

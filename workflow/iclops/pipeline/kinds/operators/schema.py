@@ -1,0 +1,139 @@
+"""The config keys of an operators experiment, and the shifts that it allows."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from iclops.common.errors import IclopsError
+from iclops.common.settings import Settings, TaskCount, refuse
+from iclops.operators.families.icon_suite import IconSuite
+from iclops.operators.families.recorded import Recorded
+from iclops.operators.family import AnyOperators, Operators
+from iclops.operators.model import MOST_PAIRS, AnyOperatorModel, OperatorTraining
+from iclops.pipeline.config.problems import ConfigProblem
+from iclops.pipeline.config.schema import Lengths, Listed, OwnBaseline, Shift, distinct_functions
+from iclops.pipeline.config.sweeps import shifted
+from iclops.report.wording import OPERATOR_METHODS
+
+
+class OperatorsTest(Settings):
+    """The `test` of an operators experiment."""
+
+    tasks: TaskCount = 500
+    """Number of test tasks. For `icon_suite` the default is 100 of each type."""
+    prompt_length: Lengths = (1, 3, 5)
+    """Pairs in a test prompt, m."""
+    rollout: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """For trajectories: feed each prediction back for this many steps, and score each step."""
+    shifts: dict[str, Shift] = {}
+    """Out-of-domain tests, by name."""
+    baselines: Annotated[tuple[OwnBaseline, ...], Listed, AfterValidator(distinct_functions)] = ()
+    """Your own, each as `file.py:function`."""
+
+    @model_validator(mode="after")
+    def _allowed(self) -> Self:
+        if max(self.prompt_length) > MOST_PAIRS:
+            refuse(("prompt_length", f"the limit is {MOST_PAIRS} pairs"))
+        for name in self.baselines:
+            if name.rpartition(":")[2] in OPERATOR_METHODS:
+                refuse(
+                    ("baselines", f"rename the function of {name}: a built-in method has that name")
+                )
+        return self
+
+    @property
+    def least_pairs(self) -> int:
+        """The pairs that a task needs, for the longest prompt and for what is asked of it."""
+        return max(self.prompt_length) + (self.rollout or 1)
+
+
+class OperatorsProblem(Settings):
+    tasks: AnyOperators
+
+    @field_validator("tasks")
+    @classmethod
+    def _has_layout(cls, tasks: Operators) -> Operators:
+        try:
+            layout = tasks.layout
+        except IclopsError as error:
+            refuse(("family", str(error)))
+        if "shift" in tasks._symmetries and not layout.periodic:
+            refuse(("symmetries", "shift needs periodic: true"))
+        return tasks
+
+
+class OperatorsPoint(OperatorsProblem):
+    """One point of a sweep."""
+
+    model: AnyOperatorModel
+    train: OperatorTraining
+
+    @model_validator(mode="after")
+    def _has_enough_pairs(self) -> Self:
+        if (longest := self.train.prompt_length.longest) > MOST_PAIRS:
+            refuse(("train", f"the limit of prompt_length is {MOST_PAIRS} pairs"))
+        if shortage := _shortage(self.tasks, longest + 1):
+            refuse(("train", f"{shortage} for a prompt_length of {longest} and a query"))
+        if isinstance(self.tasks, IconSuite) and self.train.tasks < len(self.tasks.types):
+            refuse(("train", "there are fewer tasks than types"))
+        return self
+
+
+def suited_test(test: OperatorsTest, points: list[OperatorsPoint]) -> OperatorsTest:
+    for point in points:
+        if test.rollout and not point.tasks.layout.evolves:
+            raise ConfigProblem(
+                (("rollout",), f"the tasks of {point.tasks.family} are no trajectories")
+            )
+    suites = [point.tasks for point in points if isinstance(point.tasks, IconSuite)]
+    if types := max((len({*suite.types, *suite.held_out}) for suite in suites), default=0):
+        if "tasks" not in test.model_fields_set:
+            return test.model_copy(update={"tasks": 100 * types})
+        if test.tasks < types:
+            raise ConfigProblem((("tasks",), f"each of the {types} types needs a task"))
+    return test
+
+
+def check_test_pairs(tasks: Operators, test: OperatorsTest, keys: tuple[str, ...]) -> None:
+    if shortage := _shortage(tasks, test.least_pairs):
+        asked = f"a rollout of {test.rollout}" if test.rollout else "a query"
+        message = f"{shortage} for a prompt_length of {max(test.prompt_length)} and {asked}"
+        raise ConfigProblem((keys, message))
+
+
+def _shortage(tasks: Operators, needed: int) -> str | None:
+    if not isinstance(tasks, Recorded) or tasks.pairs >= needed:
+        return None
+    evolves = tasks.layout.evolves
+    found = f"{tasks.recording.length} {'frames' if evolves else 'pairs'}"
+    return f"{tasks.path} has {found} a task, and {needed + evolves} are needed"
+
+
+def filled(point: OperatorsProblem, test: OperatorsTest) -> dict[str, Any]:
+    sections = point.model_dump(mode="json") | {"test": test.model_dump(mode="json")}
+    if isinstance(point, OperatorsPoint) and point.model.architecture == "transformer":
+        sections["model"]["patch"] = point.model.patch_on(point.tasks.layout.grid)  # type: ignore[attr-defined]
+    return sections
+
+
+def shifted_problem(point: OperatorsPoint, shift: Shift) -> OperatorsProblem:
+    if shift.covariates:
+        raise ConfigProblem((("covariates",), "does not apply to operators"))
+    problem = shifted(OperatorsProblem, point, {"tasks": shift.tasks})
+    if mismatch := _mismatch(point.tasks, problem.tasks):
+        raise ConfigProblem((("tasks",), mismatch))
+    return problem
+
+
+def _mismatch(trained: Operators, tested: Operators) -> str | None:
+    """Why a model of the first tasks cannot be scored on the second, if it cannot."""
+    if str(tested.layout) != str(trained.layout):
+        return f"they have {tested.layout}, but the model trains on {trained.layout}"
+    is_same_file = (
+        isinstance(trained, Recorded)
+        and isinstance(tested, Recorded)
+        and tested.recording.path.samefile(trained.recording.path)
+    )
+    if is_same_file and set(tested.numbers(tested.scored_on)) & set(trained.numbers("train")):  # type: ignore[attr-defined]
+        return "this test_share would test on training tasks"
+    return None

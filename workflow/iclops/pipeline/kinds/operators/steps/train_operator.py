@@ -1,0 +1,34 @@
+"""Train a model of operators, or its baseline `no_prompt`."""
+
+import numpy as np
+
+from iclops.operators.layout import Layout, Symmetry
+from iclops.operators.model import AnyOperatorModel, OperatorTraining
+from iclops.operators.training import train_operator
+from iclops.pipeline.kinds.operators.steps.task_files import read_tasks
+from iclops.pipeline.steps.artefacts import write_model
+from iclops.pipeline.steps.job import Job
+from iclops.pipeline.steps.session import session
+
+
+def run(
+    job: Job,
+    layout: Layout,
+    symmetries: tuple[Symmetry, ...],
+    model: AnyOperatorModel,
+    train: OperatorTraining,
+    seed: int,
+    sees_pairs: bool,
+) -> None:
+    tasks = read_tasks(job.inputs["tasks"], layout.evolves)
+    fit = train_operator(model, train, tasks, layout, symmetries, seed, session(job), sees_pairs)
+    description = {
+        "kind": "operators",
+        "layout": layout._asdict(),
+        "model": model.model_dump(mode="json"),
+        "train": train.model_dump(mode="json"),
+        "seed": seed,
+        "train_tasks": len(tasks),
+        "sees_pairs": sees_pairs,
+    }
+    write_model(job.out, fit, {"grid": np.array(layout.grid)}, description)

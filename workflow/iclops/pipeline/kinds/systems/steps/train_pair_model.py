@@ -1,0 +1,25 @@
+"""Train a systems model that reads explicit pairs."""
+
+from iclops.operators.model import AnyOperatorModel
+from iclops.pipeline.kinds.systems.steps.system_files import write_system_model
+from iclops.pipeline.steps.artefacts import read_array
+from iclops.pipeline.steps.job import Job
+from iclops.pipeline.steps.session import session
+from iclops.systems.covariance import AnyCovariates, Whitening
+from iclops.systems.family import AnySystems
+from iclops.systems.model import SystemTraining
+from iclops.systems.pair_models import train_pair_model
+
+
+def run(
+    job: Job,
+    tasks: AnySystems,
+    covariates: AnyCovariates,
+    model: AnyOperatorModel,
+    train: SystemTraining,
+    seed: int,
+) -> None:
+    whitening = Whitening.of(tasks, covariates)
+    operators = read_array(job.inputs["tasks"], "operators.0")
+    fit = train_pair_model(model, train, operators, whitening, seed, session(job))
+    write_system_model(job.out, fit, whitening, model, train, seed)
