@@ -12,9 +12,12 @@ from pydantic import BaseModel
 
 from iclops.common.components import Component
 from iclops.latent.settings import AutoencoderSettings
+from iclops.operators.family import Operators
+from iclops.operators.model import OperatorModel, OperatorTraining
 from iclops.pde.discretisation import Discretisation
 from iclops.pde.field import RandomField
 from iclops.pipeline.config import schema
+from iclops.pipeline.kinds.operators.schema import OperatorsTest
 from iclops.pipeline.kinds.systems.schema import SystemsTest
 from iclops.pipeline.kinds.transport.schema import TransportTest
 from iclops.report.settings import Claim, Condition, Look, Overlay
@@ -41,6 +44,10 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "Transport: model": TransportModel,
     "Transport: train": TransportTraining,
     "Transport: test": TransportTest,
+    "Operators: tasks": Operators,
+    "Operators: model": OperatorModel,
+    "Operators: train": OperatorTraining,
+    "Operators: test": OperatorsTest,
     "Shift": schema.Shift,
     "Claim": Claim,
     "Condition": Condition,

@@ -42,6 +42,25 @@ def tiny_transport(name="moved", **changes):
     } | changes
 
 
+def tiny_operators(name="waves", **changes):
+    return {
+        "name": name,
+        "kind": "operators",
+        "tasks": {"family": "conservation_law", "cells": 16},
+        "model": {"width": 8, "layers": 1},
+        "train": {"tasks": 40, "steps": 5},
+        "test": {"tasks": 4},
+    } | changes
+
+
+def drifting(count, points=20, seed=0, speed=None):
+    """Trajectories of nine frames, in each of which a sine drifts at a speed of its own."""
+    rng = np.random.default_rng(seed)
+    speeds, phases = rng.uniform(-0.05, 0.05, (count, 1, 1)), rng.random((count, 1, 1))
+    places = np.arange(points) / points - (speed or speeds) * np.arange(9)[:, None]
+    return np.sin(2 * np.pi * (places + phases))
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 200
     while not condition():

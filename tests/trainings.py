@@ -8,9 +8,15 @@ import torch
 
 from iclops.latent import pretraining
 from iclops.latent.settings import AutoencoderSettings
+from iclops.operators.layout import Layout
+from iclops.operators.model import OperatorTraining
+from iclops.operators.models.transformer import Transformer
+from iclops.operators.tasks import Tasks
+from iclops.operators.training import train_operator
 from iclops.systems import network_training
 from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemArchitecture, SystemTraining
+from iclops.systems.pair_models import train_pair_model
 from iclops.training.loop import Recipe, optimise
 from iclops.training.networks import seeded
 from iclops.training.objective import Objective
@@ -19,6 +25,7 @@ from iclops.transport.model import TransportModel, TransportTraining
 from iclops.transport.tasks import Pools, Source
 
 STEPS = 16
+_SMALL = {"architecture": "transformer", "width": 8, "layers": 2}
 
 
 def transport(architecture, session, width=None, **changes):
@@ -37,7 +44,18 @@ def systems(architecture, session, **changes):
     small = {"steps": STEPS, "batch": 4, "prompt_length": {"mix": [5, 9]}, "optimiser": "adam"}
     operators = np.random.default_rng(0).standard_normal((3, 2, 2))
     whitening, settings = Whitening(np.eye(2), np.eye(2), 0.1), SystemTraining(**small | changes)
+    if isinstance(model, Transformer):
+        return train_pair_model(Transformer(**_SMALL), settings, operators, whitening, 0, session)
     return network_training.train_network(model, settings, operators, whitening, 0, session)
+
+
+def operators(evolves, session, **changes):
+    values = np.random.default_rng(0).standard_normal((2, 4, 7, 10), np.float32)
+    tasks = Tasks.of_frames(values[0]) if evolves else Tasks.of_pairs(*values)
+    small = {"steps": STEPS, "batch": 2, "prompt_length": {"mix": [1, 3]}, "optimiser": "adam"}
+    model, settings = Transformer(**_SMALL), OperatorTraining(**small | changes)
+    layout = Layout((10,), periodic=True, evolves=evolves)
+    return train_operator(model, settings, tasks, layout, ("shift",), 0, session)
 
 
 def autoencoder(shape, session, **changes):
@@ -48,7 +66,9 @@ def autoencoder(shape, session, **changes):
 
 TRAININGS = {
     **{name: partial(transport, name) for name in TransportModel.names()},
-    **{name: partial(systems, name) for name in ("deep", "full_layer")},
+    **{name: partial(systems, name) for name in ("deep", "full_layer", "transformer")},
+    "frames": partial(operators, True),
+    "pairs": partial(operators, False),
     "images": partial(autoencoder, (9, 14, 3)),
     "clouds": partial(autoencoder, (16, 3)),
 }

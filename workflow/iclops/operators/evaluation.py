@@ -94,7 +94,7 @@ def _sums(method: Method, tasks: Tasks, group: str, protocol: Protocol, length: 
     sums = _Sums(*np.concatenate(parts, axis=1))
     if not sums.truth_norm.all():
         raise IclopsError(
-            "a test task's answer is 0 everywhere, so it has no relative error; leave such tasks out"
+            "a test task's answer is 0 everywhere and so has no relative error; leave it out"
         )
     return sums
 

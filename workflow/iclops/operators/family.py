@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, SerializeAsAny
 
 from iclops.common.components import Component
 from iclops.common.errors import IclopsError
+from iclops.common.settings import as_list
 from iclops.common.streams import stream
 from iclops.operators.layout import Layout, Symmetry
 from iclops.operators.tasks import Learner, Tasks
@@ -54,7 +55,7 @@ class DescribedOperators(Operators):
 
     periodic: bool = False
     """Whether the grid's last point is a neighbour of its first."""
-    symmetries: tuple[Symmetry, ...] = ()
+    symmetries: Annotated[tuple[Symmetry, ...], BeforeValidator(as_list)] = ()
     """Changes that turn a task into an equally likely one, which training then applies at random:
     `shift` round a periodic grid, `reflect` along any axis, and `negate`."""
 

@@ -33,8 +33,8 @@ class OperatorModel(Component):
     def build(self, layout: Layout) -> "nn.Module":
         """A network (inputs, outputs, query) → prediction, each of shape (tasks, pairs, points…).
 
-        `layout.input_shape` and `layout.output_shape` are those of one function. If the network has
-        a method `calibrate(inputs, outputs)`, that sees some training prompts before the first step.
+        `layout.input_shape` and `layout.output_shape` are those of one function. A method
+        `calibrate(inputs, outputs)` of the network, if any, sees some training prompts first.
         """
 
 
@@ -52,9 +52,9 @@ class OperatorTraining(Settings):
     """Queries that are asked of each training prompt."""
     optimiser: OptimiserName = "muon"
     """`adam` or [`muon`](training.md#optimisers)."""
-    steps: Annotated[int, Field(ge=1, le=10**8)] = 20000
+    steps: Annotated[int, Field(ge=1, le=10**8)] = 14000
     """The step budget."""
-    rate: Positive = 3e-3
+    rate: Positive = 4e-3
     """The peak learning rate."""
     batch: Count = 8
     """Tasks in a step."""

@@ -1,6 +1,7 @@
 """Train a network on prompts of explicit pairs."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -21,6 +22,7 @@ from iclops.training.settings import training_count
 
 _CALIBRATION_TASKS = 128
 _TINY = 1e-30
+_EXACT = 1e-4  # a relative error below this gains little, and the root would be too steep
 
 
 def train_operator(
@@ -45,7 +47,7 @@ def train_operator(
 
     def loss(network: nn.Module, batch: Batch) -> Tensor:
         answer = answer_of(network, layout, batch.inputs, batch.outputs, batch.query)
-        return _relative_error(answer, batch.truth)
+        return _root_of_error(answer, batch.truth)
 
     longest = settings.prompt_length.longest
     calibrate(
@@ -57,7 +59,8 @@ def train_operator(
         partial(sample, validation) if settings.validation else None,
     )
     recipe = Recipe(settings.steps, settings.rate, settings.optimiser, seed)
-    return optimise(network, objective, recipe, session)
+    fit = optimise(network, objective, recipe, session)
+    return replace(fit, history=fit.history**2)
 
 
 def calibrate(network: nn.Module, draw: Callable[[], Batch]) -> None:
@@ -66,7 +69,7 @@ def calibrate(network: nn.Module, draw: Callable[[], Batch]) -> None:
             method(*draw()[:2])
 
 
-def _relative_error(predicted: Tensor, truth: Tensor) -> Tensor:
-    """The mean norm of the errors, each over the mean norm of its own task's answers."""
+def _root_of_error(predicted: Tensor, truth: Tensor) -> Tensor:
+    """The mean root of each task's relative error. The root lessens hopeless prompts' weight."""
     errors, sizes = (array.flatten(2).norm(dim=2).mean(1) for array in (predicted - truth, truth))
-    return (errors / (sizes + 0.01 * sizes.mean() + _TINY)).mean()
+    return (errors / (sizes + 0.01 * sizes.mean() + _TINY) + _EXACT).sqrt().mean()

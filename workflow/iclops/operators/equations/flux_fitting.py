@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from iclops.common.streams import stream
+from iclops.operators.equations.conservation import TRAINING_STEP
 from iclops.operators.equations.fluxes import Flux, flux_of, terms_of
 from iclops.operators.equations.weno import advance
 from iclops.operators.tasks import Map
@@ -28,15 +29,16 @@ class FluxFit:
         fluxes = [self._fit(*prompt) for prompt in zip(inputs, outputs, strict=True)]
         return lambda query: np.stack(list(map(self._advance, fluxes, query)))
 
-    def _advance(self, flux: Flux, states: np.ndarray) -> np.ndarray:
-        return advance(states.astype(np.float32), *flux, self.interval)
+    def _advance(self, flux: Flux, states: np.ndarray, step: float = TRAINING_STEP) -> np.ndarray:
+        return advance(states.astype(np.float32), *flux, self.interval, step)
 
     def _fit(self, inputs: np.ndarray, outputs: np.ndarray) -> Flux:
         def misfit(coefficients: np.ndarray, roughly: bool = False) -> np.ndarray:
             flux = flux_of(self.flux, coefficients)
             if roughly:  # only the speeds that these values have, which allows far longer steps
                 flux = Flux.of(flux.table, inputs.min(), inputs.max())
-            return (self._advance(flux, inputs) - outputs).ravel().astype(np.float64)
+            predicted = self._advance(flux, inputs, np.inf if roughly else TRAINING_STEP)
+            return (predicted - outputs).ravel().astype(np.float64)
 
         def fitted(start: np.ndarray, roughly: bool, most: int) -> np.ndarray:
             # The unknowns are shifted away from 0, since the difference step is relative to them.

@@ -14,8 +14,8 @@ import numpy as np
 from numba import float32, int32, njit
 
 REACH = 4.0
-COURANT = 1.7
-"""The greatest α · dt / dx at which the scheme is stable."""
+COURANT = 1.2
+"""The greatest α · dt / dx. The scheme is stable up to 1.7, but by then it distorts shocks."""
 
 _GHOSTS = 3  # the cells that a stencil reaches beyond either end
 _LANES = 16  # loops run over whole vectors of this many numbers, which spares their slow remainders

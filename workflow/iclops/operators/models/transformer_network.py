@@ -1,7 +1,7 @@
 """A softmax transformer over the pairs of a prompt.
 
-An **example** is a pair or a query. Its tokens each hold one patch of the input and, for a pair, the
-same patch of the output. In every layer a token attends to the tokens of its own example, with
+An **example** is a pair or a query. Its tokens each hold one patch of the input and, for a pair,
+the same patch of the output. In every layer a token attends to the tokens of its own example, with
 rotary positions, and then to those of all the pairs. Nothing marks a pair's place in the prompt, so
 their order is of no account, and nothing attends to a query, so queries do not see each other.
 """
@@ -14,6 +14,7 @@ from iclops.operators.layout import Layout
 from iclops.operators.models._patches import Patches
 
 _TINY = 1e-30
+_DIFFERENCES = 0.3  # their weight beside the values, which a token must carry most exactly
 
 
 class TransformerNetwork(nn.Module):
@@ -25,7 +26,10 @@ class TransformerNetwork(nn.Module):
             _Reader(self.patches, each, width) for each in channels
         )
         self.read_change = _Reader(self.patches, channels[0], width) if layout.evolves else None
+        # On a periodic grid all places start alike, and differ only if the operators do.
         self.places = nn.Parameter(torch.zeros(self.patches.count * width))
+        if not layout.periodic:
+            nn.init.normal_(self.places, std=0.5)
         angles = self.patches.angles(width // 2).unflatten(1, (-1, heads)).mT
         self.turns = nn.Buffer(
             torch.stack([angles.cos(), angles.sin()], -1).contiguous(), persistent=False
@@ -87,7 +91,7 @@ def _standardised(inputs: Tensor, outputs: Tensor, *arrays: Tensor) -> list[Tens
 
 
 class _Reader(nn.Module):
-    """Turns functions into tokens. Differences are compressed by asinh, as shocks make them huge."""
+    """Turns functions into tokens. Shocks make differences huge, so asinh compresses those."""
 
     def __init__(self, patches: Patches, channels: int, width: int) -> None:
         super().__init__()
@@ -108,7 +112,7 @@ class _Reader(nn.Module):
     def forward(self, functions: Tensor) -> Tensor:
         values = (functions - self.mean) / self.spread
         differences = (self.patches.differences(values) / self.usual_difference).asinh()
-        return self.embed(self.patches.windows(torch.cat([values, differences], -1)))
+        return self.embed(self.patches.windows(torch.cat([values, _DIFFERENCES * differences], -1)))
 
 
 class _Layer(nn.Module):
@@ -123,6 +127,10 @@ class _Layer(nn.Module):
         self.from_pairs = nn.Linear(width, width, bias=False)
         self.gate, self.widen = nn.Linear(width, 2 * width), nn.Linear(width, 2 * width)
         self.narrow = nn.Linear(2 * width, width, bias=False)
+        for part in self.children():
+            assert isinstance(part, nn.Linear)
+            adds_to_token = part in (self.from_within, self.from_pairs, self.narrow)
+            nn.init.normal_(part.weight, std=(0.3 if adds_to_token else 1) / part.in_features**0.5)
 
     def forward(self, tokens: Tensor, pairs: int, turns: Tensor, is_last: bool) -> Tensor:
         if self.within and self.from_within:

@@ -49,7 +49,11 @@ def rollout_figure(results: Results) -> Drawing:
             for frames in (example["truth"], example["prediction"])
         )
         error, steps = prediction - truth, len(truth)
-        box: dict[str, Any] = {"origin": "lower", "aspect": "auto", "extent": (0, truth.shape[1], 0.5, steps + 0.5)}
+        box: dict[str, Any] = {
+            "origin": "lower",
+            "aspect": "auto",
+            "extent": (0, truth.shape[1], 0.5, steps + 0.5),
+        }
         for ax, name, values in zip(
             axes, ("Truth", "Prediction"), (truth, prediction), strict=False
         ):

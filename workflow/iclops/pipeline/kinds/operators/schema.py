@@ -58,7 +58,7 @@ class OperatorsProblem(Settings):
         except IclopsError as error:
             refuse(("family", str(error)))
         if "shift" in tasks._symmetries and not layout.periodic:
-            refuse(("symmetries", "shift needs periodic: true"))
+            refuse(("periodic", "the symmetry shift needs periodic: true"))
         return tasks
 
 

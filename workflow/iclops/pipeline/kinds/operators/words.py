@@ -17,18 +17,19 @@ TEMPLATES = {
 
 TERMS = {
     **MODEL_TERMS,
-    "no_prompt": "The same network, trained for as long on the same queries, with one fixed pair in "
-    "place of every prompt.",
+    "no_prompt": "The same network, trained for as long on the same queries, with one fixed pair "
+    "in place of every prompt.",
     "last_frame": "The query itself: nothing changes.",
     "nearest_pair": "The output of the pair whose input is nearest to the query.",
     "kernel_ridge": "Regression on the prompt with a Gaussian kernel. Its width and penalty are "
     "chosen on training tasks, for each prompt length and type.",
-    "known_form": "A yardstick, and no rival: it is told the equation and its solver, and fits only "
-    "the coefficients to the prompt.",
+    "known_form": "A yardstick, and no rival: it is told the equation and its solver, and fits "
+    "only the coefficients to the prompt.",
     "relative_error": "The mean of ‖ŷ − y‖ / ‖y‖ over test tasks and queries.",
-    "relative_l1": "The mean of |ŷ − y| over the mean of |y|, both pooled over the test tasks. Where "
-    "there are several types, it is the mean of the types' values.",
-    "training_loss": "The relative error on the training prompts, at the end.",
+    "relative_l1": "The mean of |ŷ − y| over the mean of |y|, both pooled over the test tasks. "
+    "Where there are several types, it is the mean of the types' values.",
+    "training_loss": "The relative error on the training prompts at the end, as the square of its "
+    "mean root.",
     **TRAINING_TERMS,
 }
 
@@ -38,9 +39,10 @@ def describe(points: list[Settings]) -> dict[str, str]:
     train, test = (merged([point[key] for point in points]) for key in ("train", "test"))
     most = "Up to " if any(point["tasks"]["family"] == "recorded" for point in points) else ""
     training = (
-        f"{most}N = {train['tasks']} tasks, with prompts of n = {train['prompt_length']} pairs. The "
-        f"relative error is minimised by {train['steps']} steps of {train['optimiser']} at a rate "
-        f"of {train['rate']}, each on {train['batch']} prompts with {train['queries']} queries."
+        f"{most}N = {train['tasks']} tasks, with prompts of n = {train['prompt_length']} pairs. "
+        f"The root of the relative error is minimised by {train['steps']} steps of "
+        f"{train['optimiser']} at a rate of {train['rate']}, each on {train['batch']} prompts with "
+        f"{train['queries']} queries."
     )
     if train["validation"] != "0":
         training += f" A share of {train['validation']} of the tasks chooses the step that is kept."
@@ -53,10 +55,10 @@ def describe(points: list[Settings]) -> dict[str, str]:
             f" A rollout feeds each prediction back as the query, for {test['rollout']} steps."
         )
     return {
-        "Tasks": f"A task is an operator, which maps a function on a grid to another. Here {tasks}.",
+        "Tasks": f"A task is an operator, a map between functions on a grid. Here {tasks}.",
         "Prompts": "A prompt is pairs (input, output) of one task. From it a model predicts the "
-        "output y of a new input, the query. In a trajectory, a pair is two consecutive frames, and "
-        "the query is the prompt's last frame.",
+        "output y of a new input, the query. In a trajectory, a pair is two consecutive frames, "
+        "and the query is the prompt's last frame.",
         "Model": f"{models}.",
         "Training": training,
         "Test": testing,

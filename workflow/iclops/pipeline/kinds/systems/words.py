@@ -32,8 +32,8 @@ TEMPLATES = {
     "deep": "{layers} linear attention layers. Each takes a gradient step on the labels and a "
     "Newton-Schulz step on the covariates, and learns their two sizes. The prompt's covariance is "
     "scaled to norm 1: {normalize}",
-    "transformer": "A softmax transformer of {layers} layers, width {width} and {heads} heads. Each "
-    "pair (x, y) is a token, and so is the query. It reads the samples, and not their moments",
+    "transformer": "A softmax transformer of {layers} layers, width {width} and {heads} heads. "
+    "Each pair (x, y) is a token, and so is the query. It reads the samples, not their moments",
     "learned_prior": "A learned prior, which is a Bayesian linear estimator and not a transformer. "
     "It holds a Gaussian law of A or of A⁻¹, and answers with that law's mean given the prompt's "
     "pairs. Untrained, it is the least-squares fit of least norm in whitened covariates",

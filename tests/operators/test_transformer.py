@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+import torch
+
+from iclops.operators.batches import Prompter
+from iclops.operators.layout import Layout
+from iclops.operators.model import OperatorModel
+from iclops.operators.models._patches import Patches
+from iclops.operators.predicting import NetworkPredictor, network_of
+from iclops.operators.tasks import Tasks
+from iclops.training.networks import seeded
+
+LAYOUTS = {
+    "periodic frames": Layout((20,), periodic=True, evolves=True),
+    "uneven pairs": Layout((13,), 2, 3),
+    "2-D frames": Layout((9, 6), 2, 2, evolves=True),
+    "2-D pairs": Layout((8, 8), periodic=True),
+    "a system": Layout((), 3, 3),
+    "one unknown": Layout((), 1, 1),
+}
+every_layout = pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+
+
+def predictor(layout, sees_pairs=True):
+    """With random weights throughout, since the last layer starts at 0."""
+
+    def build():
+        model = OperatorModel.resolve({"width": 16, "layers": 2})
+        network = network_of(model, layout, sees_pairs)
+        for name, weight in network.named_parameters():
+            if not weight.any() and "places" not in name:
+                torch.nn.init.normal_(weight, std=0.3)
+        return network
+
+    return NetworkPredictor(seeded(build, 0), layout)
+
+
+def prompt(rng, layout, pairs=4):
+    shapes = [(pairs, *layout.input_shape), (pairs, *layout.output_shape), (3, *layout.input_shape)]
+    return [rng.standard_normal((2, *shape)) for shape in shapes]
+
+
+@every_layout
+@pytest.mark.parametrize("pairs", [1, 4, 30])
+def test_pairs_count_but_neither_their_order_nor_the_other_queries(rng, layout, pairs):
+    predict, (inputs, outputs, query) = predictor(layout), prompt(rng, layout, pairs)
+    answer, order = predict(inputs, outputs, query), rng.permutation(pairs)
+    assert answer.shape == (2, 3, *layout.output_shape)
+    shuffled = predict(inputs[:, order], outputs[:, order], query)
+    np.testing.assert_allclose(shuffled, answer, atol=1e-3)
+    alone = predict(inputs[1:], outputs[1:], query[1:, 2:])
+    np.testing.assert_allclose(alone, answer[1:, 2:], atol=1e-3)
+    outputs[:, 0] += 1
+    assert np.abs(predict(inputs, outputs, query) - answer).max() > 5e-3
+
+
+@every_layout
+def test_no_prompt_reads_the_query_alone(rng, layout):
+    predict, (inputs, outputs, query) = predictor(layout, False), prompt(rng, layout)
+    predict.network.calibrate(*(torch.tensor(a, dtype=torch.float32) for a in (inputs, outputs)))
+    answer = predict(inputs, outputs, query)
+    np.testing.assert_array_equal(predict(*prompt(rng, layout)[:2], query), answer)
+    assert np.abs(answer[:, 0] - answer[:, 1]).max() > 0.01
+
+
+def test_frames_may_have_any_units_and_any_place_on_a_periodic_grid(rng):
+    layout = LAYOUTS["periodic frames"]
+    predict, arrays = predictor(layout), prompt(rng, layout)
+    moved = predict(*(np.roll(1e-6 * (array + 7), 5, axis=2) for array in arrays))
+    np.testing.assert_allclose(1e6 * moved - 7, np.roll(predict(*arrays), 5, axis=2), atol=1e-3)
+
+
+@every_layout
+def test_a_prompt_of_constants_or_of_one_pair_twice_gives_finite_answers(rng, layout):
+    inputs, outputs, query = prompt(rng, layout)
+    assert np.isfinite(predictor(layout)(0 * inputs, 0 * outputs, 0 * query)).all()
+    assert np.isfinite(predictor(layout)(inputs[:, [0, 0]], outputs[:, [0, 0]], query)).all()
+
+
+def test_patches_cut_a_function_up_and_put_it_together_again():
+    patches = Patches(Layout((9, 6)), 4)
+    x, y = np.meshgrid(np.arange(9.0), np.arange(6.0), indexing="ij")
+    function = torch.tensor(x**2 + 3 * y).reshape(-1, 1)
+    inner = patches.windows(function).view(-1, 6, 6)[:, 1:-1, 1:-1]
+    np.testing.assert_array_equal(patches.joined(inner.flatten(1)), function)
+    expected = np.stack([4 * x.clip(1, 7), 0 * x + 6, 0 * x + 2, 0 * x], axis=-1)
+    np.testing.assert_array_equal(patches.differences(function), expected.reshape(-1, 4))
+
+
+@pytest.mark.parametrize("evolves", [False, True])
+def test_a_training_prompt_is_of_one_task_and_never_holds_an_answer(rng, evolves):
+    numbered = np.arange(6 * 12, dtype=np.float32).reshape(6, 12, 1).repeat(4, axis=2)
+    tasks = Tasks.of_frames(numbered) if evolves else Tasks.of_pairs(numbered, numbered + 1)
+    prompter = Prompter(tasks, np.array([1, 4]), Layout((4,), evolves=evolves), (), 3)
+    inputs, outputs, query, truth = (each[..., 0] for each in prompter.draw(rng, 200, 4))
+    assert (outputs == inputs + 1).all()
+    assert (truth == query + 1).all()
+    assert {*(torch.cat([inputs, query], 1) // 12).sum(1).tolist()} == {7, 28}
+    assert not (query[:, None] == inputs[..., None]).any()
+    assert not evolves or (truth.amin(1) > outputs.amax(1)).all()
+
+
+def test_a_symmetry_moves_inputs_and_outputs_alike(rng):
+    values = np.tile(np.arange(1.0, 4.0, dtype=np.float32), (1, 5, 1))
+    symmetries = "shift", "reflect", "negate"
+    prompter = Prompter(
+        Tasks.of_pairs(values, 2 * values), np.array([0]), Layout((3,)), symmetries, 2
+    )
+    batch = prompter.draw(rng, 200, 2)
+    assert (batch.outputs == 2 * batch.inputs).all()
+    assert (batch.truth == 2 * batch.inputs).all()
+    assert len(batch.inputs[:, 0].unique(dim=0)) == 12
