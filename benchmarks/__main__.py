@@ -16,6 +16,7 @@ CASES = (
     "prior",
     "mmd",
     "transport",
+    "operators",
     "growth",
     "pipeline",
     "gpu",

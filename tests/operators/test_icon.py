@@ -10,7 +10,7 @@ from iclops.operators.family import Operators
 
 
 def terms(number, c, u):
-    """One side of the type's equation, and the terms of the other with their coefficients' ranges."""
+    """One side of the equation, and the terms of the other with their coefficients' ranges."""
     one, gain, drift = np.ones_like(u), (0.5, 1.5), (-1, 1)
     slope, bend = np.gradient(u, axis=1), np.gradient(u, axis=1)
     slope[:, :-1], bend[:, 1:-1] = np.diff(u) / 0.02, np.diff(u, 2) / 0.02**2

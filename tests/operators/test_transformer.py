@@ -30,7 +30,7 @@ def predictor(layout, sees_pairs=True):
         for name, weight in network.named_parameters():
             if not weight.any() and "places" not in name:
                 torch.nn.init.normal_(weight, std=0.3)
-        return network
+        return network.eval()
 
     return NetworkPredictor(seeded(build, 0), layout)
 

@@ -39,7 +39,8 @@ class RatioNetwork(torch.nn.Module):
         super().__init__()
         self.gain = torch.nn.Parameter(torch.zeros(()))
     def forward(self, inputs, outputs, query):
-        return self.gain * query * (inputs * outputs).sum((1, 2), True) / inputs.square().sum((1, 2), True)
+        ratio = (inputs * outputs).sum((1, 2), True) / inputs.square().sum((1, 2), True)
+        return self.gain * query * ratio
 
 def kernel_ridge(inputs, outputs, query):
     return query

@@ -42,12 +42,16 @@ def train_operator(
         Prompter(tasks, part, layout, symmetries, settings.queries) for part in numbers
     )
 
+    # A short prompt of frames is often hopeless, and a root lessens its weight. Among pairs, it
+    # would neglect the hardest kinds of task.
+    power = 0.5 if layout.evolves else 1.0
+
     def sample(prompter: Prompter, rng: np.random.Generator) -> Batch:
         return prompter.draw(rng, settings.batch, int(rng.choice(settings.prompt_length.mix)))
 
     def loss(network: nn.Module, batch: Batch) -> Tensor:
         answer = answer_of(network, layout, batch.inputs, batch.outputs, batch.query)
-        return _root_of_error(answer, batch.truth)
+        return (_relative_errors(answer, batch.truth) + _EXACT).pow(power).mean()
 
     longest = settings.prompt_length.longest
     calibrate(
@@ -60,7 +64,7 @@ def train_operator(
     )
     recipe = Recipe(settings.steps, settings.rate, settings.optimiser, seed)
     fit = optimise(network, objective, recipe, session)
-    return replace(fit, history=fit.history**2)
+    return replace(fit, history=fit.history ** (1 / power))
 
 
 def calibrate(network: nn.Module, draw: Callable[[], Batch]) -> None:
@@ -69,7 +73,7 @@ def calibrate(network: nn.Module, draw: Callable[[], Batch]) -> None:
             method(*draw()[:2])
 
 
-def _root_of_error(predicted: Tensor, truth: Tensor) -> Tensor:
-    """The mean root of each task's relative error. The root lessens hopeless prompts' weight."""
+def _relative_errors(predicted: Tensor, truth: Tensor) -> Tensor:
+    """For each task, the mean norm of its errors over that of its answers, which may be 0."""
     errors, sizes = (array.flatten(2).norm(dim=2).mean(1) for array in (predicted - truth, truth))
-    return (errors / (sizes + 0.01 * sizes.mean() + _TINY) + _EXACT).sqrt().mean()
+    return errors / (sizes + 0.01 * sizes.mean() + _TINY)

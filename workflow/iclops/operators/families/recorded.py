@@ -21,7 +21,7 @@ _MOST_VALUES = 2**20
 
 
 class Recorded(DescribedOperators):
-    """[Your own trajectories or pairs](operators.md#your-own-data), split once by task."""
+    """[Your own trajectories or pairs](forecasting.md#files), split once by task."""
 
     path: Annotated[str, existing(DataSetPath)]
     """An .npz, .npy, .mat or HDF5 file, or a folder of such files."""

@@ -22,7 +22,8 @@ class Transformer(OperatorModel):
     """Attention heads. Each has an even share of the width."""
     patch: Annotated[int, Field(ge=1, le=256)] | None = None
     """Grid points in a token, along each axis. By default it is 5, or as many more as keep a
-    function to 32 tokens on a 1-D grid, and 4 or more for at most 8 × 8 tokens on a 2-D one."""
+    function to 32 tokens on a 1-D grid, and 4 or more for at most 8 × 8 tokens on a 2-D one. For
+    `icon_suite` it is 10."""
 
     @model_validator(mode="after")
     def _divisible(self) -> Self:

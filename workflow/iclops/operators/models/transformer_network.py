@@ -11,10 +11,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from iclops.operators.layout import Layout
+from iclops.operators.models._affine import AffinePath, affine_guess
 from iclops.operators.models._patches import Patches
+from iclops.operators.models._reader import Reader
 
 _TINY = 1e-30
-_DIFFERENCES = 0.3  # their weight beside the values, which a token must carry most exactly
 
 
 class TransformerNetwork(nn.Module):
@@ -22,10 +23,8 @@ class TransformerNetwork(nn.Module):
         super().__init__()
         self.layout, self.patches = layout, Patches(layout, patch)
         channels = layout.input_channels, layout.output_channels
-        self.read_input, self.read_output = (
-            _Reader(self.patches, each, width) for each in channels
-        )
-        self.read_change = _Reader(self.patches, channels[0], width) if layout.evolves else None
+        self.read_input, self.read_output = (Reader(self.patches, each, width) for each in channels)
+        self.read_change = Reader(self.patches, channels[0], width) if layout.evolves else None
         # On a periodic grid all places start alike, and differ only if the operators do.
         self.places = nn.Parameter(torch.zeros(self.patches.count * width))
         if not layout.periodic:
@@ -38,6 +37,9 @@ class TransformerNetwork(nn.Module):
         self.write = nn.Linear(width, self.patches.size * layout.output_channels)
         nn.init.zeros_(self.write.weight)
         nn.init.zeros_(self.write.bias)
+        # A linear system gets no such help, since there the guess would be least squares.
+        has_affine = layout.grid and not layout.evolves
+        self.affine = AffinePath(self.patches, *channels, width) if has_affine else None
 
     def calibrate(self, inputs: Tensor, outputs: Tensor) -> None:
         """Take the usual sizes of the values and their differences from training prompts."""
@@ -47,18 +49,13 @@ class TransformerNetwork(nn.Module):
             inputs, outputs = _standardised(inputs, outputs, inputs, outputs)
         self.read_input.calibrate(inputs)
         self.read_output.calibrate(outputs)
+        if self.affine:
+            x, y = self.read_input.standard(inputs), self.read_output.standard(outputs)
+            self.affine.calibrate(affine_guess(x, y))
 
     def forward(self, inputs: Tensor, outputs: Tensor, query: Tensor) -> Tensor:
-        inputs, outputs, query = self._flat(inputs, outputs, query)
-        if self.read_change:
-            # Frames are read in the units of their own prompt, and the answer is a change.
-            change, unit = _scaled_change(inputs, outputs)
-            seen, after, asked = _standardised(inputs, outputs, inputs, outputs, query)
-            answers = self.read_output(after) + self.read_change(change)
-            prediction = query + unit * self._attend(seen, answers, asked)
-        else:
-            standard = self._attend(inputs, self.read_output(outputs), query)
-            prediction = self.read_output.mean + self.read_output.spread * standard
+        predict = self._next_frame if self.layout.evolves else self._output
+        prediction = predict(*self._flat(inputs, outputs, query))
         return prediction.reshape(*query.shape[:2], *self.layout.output_shape)
 
     def _flat(self, *arrays: Tensor) -> list[Tensor]:
@@ -66,14 +63,37 @@ class TransformerNetwork(nn.Module):
         points = len(self.patches.get_buffer("order"))
         return [array.flatten(2).unflatten(2, (points, -1)) for array in arrays]
 
-    def _attend(self, inputs: Tensor, answers: Tensor, query: Tensor) -> Tensor:
-        pairs = inputs.shape[1]
-        tokens = torch.cat([self.read_input(inputs) + answers, self.read_input(query)], 1)
-        tokens = tokens + self.places.view(self.patches.count, -1)
+    def _next_frame(self, inputs: Tensor, outputs: Tensor, query: Tensor) -> Tensor:
+        """Frames are read in the units of their own prompt, and the answer is a change."""
+        assert self.read_change
+        change, unit = _scaled_change(inputs, outputs)
+        seen, after, asked = _standardised(inputs, outputs, inputs, outputs, query)
+        answers = self.read_output(after) + self.read_change(change)
+        tokens = self._attend(self.read_input(seen) + answers, self.read_input(asked))
+        return query + unit * self.patches.joined(self.write(tokens))
+
+    def _output(self, inputs: Tensor, outputs: Tensor, query: Tensor) -> Tensor:
+        """Other functions are read in the units of the training tasks."""
+        pairs, examples = inputs.shape[1], torch.cat([inputs, query], 1)
+        tokens, answers = self.read_input(examples), self.read_output(outputs)
+        if self.affine:
+            x, y = self.read_input.standard(examples), self.read_output.standard(outputs)
+            guess = affine_guess(x, y)
+            of_examples, of_pairs = self.affine.read(guess)
+            tokens, answers = tokens + of_examples, answers + of_pairs
+        tokens = self._attend(tokens[:, :pairs] + answers, tokens[:, pairs:])
+        standard = self.patches.joined(self.write(tokens))
+        if self.affine:
+            standard = self.affine.blend(standard, tokens, guess)
+        return self.read_output.mean + self.read_output.spread * standard
+
+    def _attend(self, pairs: Tensor, queries: Tensor) -> Tensor:
+        """From the tokens of the pairs and of the queries, those of the queries at the end."""
+        tokens = torch.cat([pairs, queries], 1) + self.places.view(self.patches.count, -1)
         turns = torch.view_as_complex(self.turns)
         for layer in self.layers:
-            tokens = layer(tokens, pairs, turns, is_last=layer is self.layers[-1])
-        return self.patches.joined(self.write(tokens))
+            tokens = layer(tokens, pairs.shape[1], turns, is_last=layer is self.layers[-1])
+        return tokens
 
 
 def _scaled_change(inputs: Tensor, outputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -88,31 +108,6 @@ def _standardised(inputs: Tensor, outputs: Tensor, *arrays: Tensor) -> list[Tens
     spread, mean = torch.std_mean(torch.cat([inputs, outputs], 1), (1, 2), keepdim=True)
     spread = torch.where(spread > 0, spread, 1)
     return [(array - mean) / spread for array in arrays]
-
-
-class _Reader(nn.Module):
-    """Turns functions into tokens. Shocks make differences huge, so asinh compresses those."""
-
-    def __init__(self, patches: Patches, channels: int, width: int) -> None:
-        super().__init__()
-        self.patches, differences = patches, 2 * len(patches.grid) * channels
-        self.mean, self.spread = nn.Buffer(torch.zeros(channels)), nn.Buffer(torch.ones(channels))
-        self.usual_difference = nn.Buffer(torch.ones(differences))
-        self.embed = nn.Linear(patches.window * (channels + differences), width)
-
-    def calibrate(self, functions: Tensor) -> None:
-        spread, mean = torch.std_mean(functions.flatten(0, -2), 0, correction=0)
-        self.mean.copy_(mean)
-        self.spread.copy_(torch.where(spread > 0, spread, 1))
-        if self.patches.grid:
-            sizes = self.patches.differences((functions - self.mean) / self.spread).abs()
-            usual = sizes.flatten(0, -2).median(0).values.maximum(sizes.mean((0, 1, 2)) / 10)
-            self.usual_difference.copy_(torch.where(usual > 0, 2 * usual, 1))
-
-    def forward(self, functions: Tensor) -> Tensor:
-        values = (functions - self.mean) / self.spread
-        differences = (self.patches.differences(values) / self.usual_difference).asinh()
-        return self.embed(self.patches.windows(torch.cat([values, _DIFFERENCES * differences], -1)))
 
 
 class _Layer(nn.Module):

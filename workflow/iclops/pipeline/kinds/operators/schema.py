@@ -2,18 +2,30 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from iclops.common.errors import IclopsError
 from iclops.common.settings import Settings, TaskCount, refuse
 from iclops.operators.families.icon_suite import IconSuite
 from iclops.operators.families.recorded import Recorded
 from iclops.operators.family import AnyOperators, Operators
-from iclops.operators.model import MOST_PAIRS, AnyOperatorModel, OperatorTraining
+from iclops.operators.model import MOST_PAIRS, AnyOperatorModel, OperatorModel, OperatorTraining
+from iclops.operators.models.transformer import Transformer
 from iclops.pipeline.config.problems import ConfigProblem
-from iclops.pipeline.config.schema import Lengths, Listed, OwnBaseline, Shift, distinct_functions
+from iclops.pipeline.config.schema import (
+    Lengths,
+    Listed,
+    OwnBaseline,
+    Section,
+    Shift,
+    distinct_functions,
+)
 from iclops.pipeline.config.sweeps import shifted
 from iclops.report.wording import OPERATOR_METHODS
+
+# The suite's functions are smooth, and each of its types needs many tasks.
+_ICON_TRAINING = {"tasks": 56000, "batch": 32, "steps": 18000}
+_ICON_PATCH = 10
 
 
 class OperatorsTest(Settings):
@@ -68,6 +80,22 @@ class OperatorsPoint(OperatorsProblem):
     model: AnyOperatorModel
     train: OperatorTraining
 
+    @field_validator("train", mode="before")
+    @classmethod
+    def _suit_tasks(cls, given: Section, info: ValidationInfo) -> Section:
+        return (_ICON_TRAINING if isinstance(info.data.get("tasks"), IconSuite) else {}) | given
+
+    @field_validator("model")
+    @classmethod
+    def _suit_grid(cls, model: OperatorModel, info: ValidationInfo) -> OperatorModel:
+        if isinstance(model, Transformer) and not model.patch and "tasks" in info.data:
+            tasks = info.data["tasks"]
+            patch = (
+                _ICON_PATCH if isinstance(tasks, IconSuite) else model.patch_on(tasks.layout.grid)
+            )
+            return model.model_copy(update={"patch": patch})
+        return model
+
     @model_validator(mode="after")
     def _has_enough_pairs(self) -> Self:
         if (longest := self.train.prompt_length.longest) > MOST_PAIRS:
@@ -110,10 +138,7 @@ def _shortage(tasks: Operators, needed: int) -> str | None:
 
 
 def filled(point: OperatorsProblem, test: OperatorsTest) -> dict[str, Any]:
-    sections = point.model_dump(mode="json") | {"test": test.model_dump(mode="json")}
-    if isinstance(point, OperatorsPoint) and point.model.architecture == "transformer":
-        sections["model"]["patch"] = point.model.patch_on(point.tasks.layout.grid)  # type: ignore[attr-defined]
-    return sections
+    return point.model_dump(mode="json") | {"test": test.model_dump(mode="json")}
 
 
 def shifted_problem(point: OperatorsPoint, shift: Shift) -> OperatorsProblem:

@@ -28,8 +28,8 @@ TERMS = {
     "relative_error": "The mean of ‖ŷ − y‖ / ‖y‖ over test tasks and queries.",
     "relative_l1": "The mean of |ŷ − y| over the mean of |y|, both pooled over the test tasks. "
     "Where there are several types, it is the mean of the types' values.",
-    "training_loss": "The relative error on the training prompts at the end, as the square of its "
-    "mean root.",
+    "training_loss": "The relative error on the training prompts at the end. For trajectories, "
+    "it is the square of the mean root.",
     **TRAINING_TERMS,
 }
 
@@ -40,7 +40,8 @@ def describe(points: list[Settings]) -> dict[str, str]:
     most = "Up to " if any(point["tasks"]["family"] == "recorded" for point in points) else ""
     training = (
         f"{most}N = {train['tasks']} tasks, with prompts of n = {train['prompt_length']} pairs. "
-        f"The root of the relative error is minimised by {train['steps']} steps of "
+        f"The relative error, or for trajectories its root, is minimised by "
+        f"{train['steps']} steps of "
         f"{train['optimiser']} at a rate of {train['rate']}, each on {train['batch']} prompts with "
         f"{train['queries']} queries."
     )

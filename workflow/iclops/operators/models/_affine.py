@@ -1,0 +1,91 @@
+"""A short cut for operators that are affine, or nearly so.
+
+An input is written as a combination of the pairs' inputs, with weights that add up to 1, plus a
+**remainder**. The same combination of the pairs' outputs is the **guess**. If the operator is affine,
+the guess misses only the remainder's image, which is small and which the network learns to add. The
+network also learns how far to trust this answer over its direct one.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from iclops.operators.models._patches import Patches
+from iclops.operators.models._reader import Reader
+
+_PENALTY = 1e-6
+_LEAST_SIZE = 1e-5
+_WEIGHT = 0.1  # in a token, beside the functions themselves
+_DISTRUST = 2.0  # at the start, as a logit
+
+
+class Guess(NamedTuple):
+    """For the pairs, each from the other pairs, and then for the queries."""
+
+    output: Tensor
+    size: Tensor
+    """The root mean square of the remainder."""
+    remainder: Tensor
+    """Over its size."""
+    miss: Tensor
+    """For the pairs alone: the true output less the guess, over the remainder's size."""
+
+
+def affine_guess(inputs: Tensor, outputs: Tensor) -> Guess:
+    """`inputs` holds those of the pairs, and then any queries."""
+    pairs, x, y = outputs.shape[1], inputs.flatten(2).double(), outputs.flatten(2).double()
+    weights = _weights(x @ x[:, :pairs].mT / x.shape[-1])
+    remainder = (x - weights @ x[:, :pairs]).float().view(inputs.shape)
+    output = (weights @ y).float().view(*inputs.shape[:3], -1)
+    size = remainder.square().mean((2, 3), keepdim=True).sqrt() + _LEAST_SIZE
+    return Guess(output, size, remainder / size, (outputs - output[:, :pairs]) / size[:, :pairs])
+
+
+def _weights(products: Tensor) -> Tensor:
+    """Constrained least squares, from each example's products with the pairs' inputs."""
+    pairs = products.shape[2]
+    identity = torch.eye(pairs, dtype=products.dtype, device=products.device)
+    bordered = functional.pad(products[:, :pairs] + _PENALTY * identity, (0, 1, 0, 1), value=1.0)
+    bordered[:, -1, -1].zero_()
+    inverse = torch.linalg.inv_ex(bordered).inverse[..., :pairs]
+    of_queries = functional.pad(products[:, pairs:], (0, 1), value=1.0) @ inverse
+    # The inverse also holds the fits that leave out one pair each. A lone pair has no guess.
+    block = inverse[:, :pairs]
+    if pairs == 1:
+        return torch.cat([torch.zeros_like(block), of_queries], 1)
+    return torch.cat([identity - block / block.diagonal(0, 1, 2)[..., None], of_queries], 1)
+
+
+class AffinePath(nn.Module):
+    def __init__(self, patches: Patches, inputs: int, outputs: int, width: int) -> None:
+        super().__init__()
+        self.patches, self.read_remainder = patches, Reader(patches, inputs, width)
+        self.read_guess, self.read_miss = (Reader(patches, outputs, width) for _ in range(2))
+        self.read_size = nn.Linear(2, width)
+        self.write = nn.Linear(width, 2 * patches.size * outputs)
+        nn.init.zeros_(self.write.weight)
+        nn.init.zeros_(self.write.bias)
+
+    def calibrate(self, guess: Guess) -> None:
+        self.read_remainder.calibrate(guess.remainder)
+        self.read_guess.calibrate(guess.output.asinh())
+        self.read_miss.calibrate(guess.miss.asinh())
+
+    def read(self, guess: Guess) -> tuple[Tensor, Tensor]:
+        """What to add to the tokens of all examples, and to those of the pairs."""
+        functions = self.read_remainder(guess.remainder) + self.read_guess(guess.output.asinh())
+        size = self.read_size(torch.cat([guess.size.log() / 2, guess.size], -1))
+        return _WEIGHT * functions + size, _WEIGHT * self.read_miss(guess.miss.asinh())
+
+    def blend(self, direct: Tensor, tokens: Tensor, guess: Guess) -> Tensor:
+        """The queries' answers, from their direct ones and their last tokens."""
+        output, size = (each[:, -tokens.shape[1] :] for each in (guess.output, guess.size))
+        image, logit = self.patches.joined(self.write(tokens)).chunk(2, -1)
+        trust = (logit - _DISTRUST).sigmoid()
+        if self.training:
+            # At first the guess is the better for any operator, and would starve the direct answer.
+            is_trusted = torch.arange(len(trust), device=trust.device) % 2 == 0
+            trust = torch.where(is_trusted[:, None, None, None], trust, 0)
+        return torch.lerp(direct, output + size * image, trust)
