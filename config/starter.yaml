@@ -26,3 +26,11 @@ experiments:
     model: {architecture: cross_attention}  # or equivariant
     train: {steps: 500}
     test: {tasks: 50, prompt_length: [16, 64, 256]}
+
+  # Remove the marks to train a forecaster too. It takes a few minutes.
+  # - name: my-operators
+  #   kind: operators
+  #   # Or your own trajectories: {family: recorded, path: runs.npz}
+  #   tasks: {family: conservation_law, flux: cubic}
+  #   train: {tasks: 5000, steps: 1500}
+  #   test: {tasks: 100, rollout: 10}

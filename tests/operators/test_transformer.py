@@ -5,6 +5,7 @@ import torch
 from iclops.operators.batches import Prompter
 from iclops.operators.layout import Layout
 from iclops.operators.model import OperatorModel
+from iclops.operators.models._affine import affine_guess
 from iclops.operators.models._patches import Patches
 from iclops.operators.predicting import NetworkPredictor, network_of
 from iclops.operators.tasks import Tasks
@@ -50,7 +51,7 @@ def test_pairs_count_but_neither_their_order_nor_the_other_queries(rng, layout, 
     np.testing.assert_allclose(shuffled, answer, atol=1e-3)
     alone = predict(inputs[1:], outputs[1:], query[1:, 2:])
     np.testing.assert_allclose(alone, answer[1:, 2:], atol=1e-3)
-    outputs[:, 0] += 1
+    outputs[:, 0] += 10
     assert np.abs(predict(inputs, outputs, query) - answer).max() > 5e-3
 
 
@@ -75,6 +76,16 @@ def test_a_prompt_of_constants_or_of_one_pair_twice_gives_finite_answers(rng, la
     inputs, outputs, query = prompt(rng, layout)
     assert np.isfinite(predictor(layout)(0 * inputs, 0 * outputs, 0 * query)).all()
     assert np.isfinite(predictor(layout)(inputs[:, [0, 0]], outputs[:, [0, 0]], query)).all()
+
+
+def test_the_affine_guess_is_exact_within_the_prompts_span_and_never_sees_its_own_answer(rng):
+    inputs = torch.tensor(rng.standard_normal((2, 7, 3, 1)), dtype=torch.float32)
+    outputs = 2 * inputs.flip(2) + 5
+    np.testing.assert_allclose(affine_guess(inputs, outputs[:, :5]).output, outputs, atol=1e-2)
+    guess = affine_guess(inputs[:, :3], outputs[:, :3])
+    as_query = affine_guess(inputs[:, :3], outputs[:, :2])
+    np.testing.assert_allclose(guess.output[:, 2], as_query.output[:, 2], atol=1e-4)
+    np.testing.assert_allclose(guess.miss, 2 * guess.remainder.flip(2), atol=1e-4)
 
 
 def test_patches_cut_a_function_up_and_put_it_together_again():

@@ -1,7 +1,7 @@
 """A short cut for operators that are affine, or nearly so.
 
 An input is written as a combination of the pairs' inputs, with weights that add up to 1, plus a
-**remainder**. The same combination of the pairs' outputs is the **guess**. If the operator is affine,
+**remainder**. The same combination of the pairs' outputs is the **guess**. For an affine operator,
 the guess misses only the remainder's image, which is small and which the network learns to add. The
 network also learns how far to trust this answer over its direct one.
 """
