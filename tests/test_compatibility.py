@@ -19,6 +19,10 @@ MODELS = sorted(STORED.parent.glob("format-*/*/models/*.safetensors"))
 
 def answer(path):
     model = iclops.load(path)
+    if model.description["kind"] == "operators":
+        shapes = model.layout.input_shape, model.layout.output_shape
+        x, y = (np.sin(np.arange(5 * np.prod(s)) ** 2).reshape(5, *s) for s in shapes)
+        return model.rollout(x, 2) if model.layout.evolves else model.solve(x[:3], y[:3], x[3:])
     first, second, query = np.sin(np.arange(3 * 40 * model.dim) ** 2).reshape(3, 40, model.dim)
     if model.description["model"]["architecture"] == "learned_prior":  # which refuses a misfit
         prompted = model.condition(first[:2], first[:2] / 1.5 + second[:2] / 10)
@@ -65,5 +69,5 @@ def test_a_newer_or_damaged_file_is_refused(tmp_path, monkeypatch):
 def test_every_public_name_is_there():
     assert [getattr(iclops, name) for name in iclops.__all__]
     released = "IclopsError InputPath SystemFamily SystemModel TransportFamily TransportModel"
-    released += " diversity load"
+    released += " OperatorFamily OperatorModel diversity load"
     assert set(released.split()) <= set(iclops.__all__)

@@ -6,5 +6,5 @@ experiments:
     model:
       - {architecture: transformer, width: 32, layers: 2}
       - {architecture: config/examples/own_operators.py:Spectral}
-    train: {tasks: 1000, steps: 500}
-    test: {tasks: 50, rollout: 5}
+    train: {tasks: 500, steps: 200}  # a short trial; the default is 14,000 steps
+    test: {tasks: 20, rollout: 5}

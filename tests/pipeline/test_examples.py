@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -50,13 +51,14 @@ def test_each_experiment_publishes_the_documented_files():
     assert {record.parts[1] for record in records} == set(EXAMPLES)
     for record in records:
         table = pd.read_parquet(record.with_name("metrics.parquet"))
-        assert list(table) == COLUMNS.split()
+        extra = ["model", "horizon"] if record.parts[1] == "own-operators" else []
+        assert list(table) == COLUMNS.split() + extra
         assert table.notna().all().all()
-        assert not table.duplicated(COLUMNS.split()[:-2]).any()
+        assert not table.duplicated(COLUMNS.split()[:-2] + extra).any()
         assert {"methods.png", "methods.pdf", "summary.csv", "tables.tex"} <= {
             p.name for p in record.parent.iterdir()
         }
-        (model,) = json.loads(record.read_text())["models"]
+        model = json.loads(record.read_text())["models"][0]
         assert (model["device"], model["versions"]["numpy"]) == ("cpu", np.__version__)
     assert Path("results/meshes/overlay-domains.pdf").exists()
 
@@ -97,6 +99,9 @@ def test_the_models_learn():
     assert value("own-code/skewed", "l2_uvp") < value(
         "own-code/skewed", "l2_uvp", method="untrained"
     )
+    stirring = partial(value, "own-operators/stirring", "relative_error")
+    assert stirring(model="*Spectral") < 0.1 * stirring(model="*Spectral", method="last_frame")
+    assert stirring(model="transformer") < stirring(model="transformer", method="no_prompt")
     for experiment in ("samples/images", "samples/clouds"):
         assert value(experiment, "class_fidelity") > 0.9
     assert value("samples/table", "mmd2", shift="held_out", group="wave") < 0.05

@@ -88,7 +88,7 @@ class OperatorFamily(DescribedOperators, DrawnOperators):
 
     @cached_property
     def layout(self) -> Layout:
-        shapes = [array.shape[1:] for array in self._task(stream(0, "layout"), 2, "a trial task")]
+        shapes = [array.shape[1:] for array in self._task(stream(0, "layout"), 2, 1)]
         axes = self.grid_axes or (2 if max(map(len, shapes)) == 3 else 1)
         if not self.grid_axes and [len(shape) for shape in shapes] == [2] * len(shapes):
             raise IclopsError(
@@ -111,7 +111,7 @@ class OperatorFamily(DescribedOperators, DrawnOperators):
         )
         stacks = [np.empty((count, pairs + self._evolves, *shape), np.float32) for shape in shapes]
         for index in range(count):
-            drawn = self._task(rng, pairs, f"task {index + 1}")
+            drawn = self._task(rng, pairs, index + 1)
             for stack, array in zip(stacks, drawn, strict=True):
                 if array.shape not in (stack.shape[1:], (*stack.shape[1:], 1)):
                     raise IclopsError(
@@ -121,7 +121,7 @@ class OperatorFamily(DescribedOperators, DrawnOperators):
                 stack[index] = array.reshape(stack.shape[1:])
         return Tasks.of_frames(*stacks) if self._evolves else Tasks.of_pairs(*stacks)
 
-    def _task(self, rng: np.random.Generator, pairs: int, name: str) -> list[np.ndarray]:
+    def _task(self, rng: np.random.Generator, pairs: int, number: int) -> list[np.ndarray]:
         """The frames alone, or the inputs and the outputs."""
         count = pairs + self._evolves
         given = [self.trajectory(rng, count)] if self._evolves else self.pairs(rng, count)
@@ -130,16 +130,20 @@ class OperatorFamily(DescribedOperators, DrawnOperators):
         try:
             arrays = [np.asarray(array) for array in given]
         except ValueError:
-            raise IclopsError(f"{self.family}: {name} has functions of unequal shapes") from None
+            raise IclopsError(
+                f"{self.family}: task {number} has functions of unequal shapes"
+            ) from None
         for array in arrays:
             if array.dtype.kind not in "biuf" or array.ndim < 2 or len(array) != count:
                 raise IclopsError(
                     f"{self.family}: expected real numbers of shape ({count}, points…), "
-                    f"and {name} has {array.dtype} of shape {array.shape}"
+                    f"and task {number} has {array.dtype} of shape {array.shape}"
                 )
             if len(broken := np.argwhere(~(np.abs(array) <= np.finfo(np.float32).max))):
                 what = "frame" if self._evolves else "pair"
-                raise IclopsError(f"{self.family}: {name}, {what} {broken[0][0] + 1} is not finite")
+                raise IclopsError(
+                    f"{self.family}: task {number}, {what} {broken[0][0] + 1} is not finite"
+                )
         return arrays
 
 

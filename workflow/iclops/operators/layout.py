@@ -31,8 +31,3 @@ class Layout(NamedTuple):
 
     def _shape(self, channels: int) -> tuple[int, ...]:
         return (*self.grid, channels) if channels > 1 or not self.grid else self.grid
-
-    def __str__(self) -> str:
-        if self.evolves:
-            return f"frames of shape {self.input_shape}"
-        return f"inputs of shape {self.input_shape} and outputs of shape {self.output_shape}"

@@ -7,8 +7,11 @@ from iclops.report.figures.canvas import Canvas, Drawing, Results
 from iclops.report.figures.comparisons import MOST_PANELS, methods_figure, sweep_figure
 from iclops.report.figures.curves import curves, names_by, some_of
 from iclops.report.figures.ticks import scale_values
+from iclops.report.numbers import number
 from iclops.report.selection import select
 from iclops.report.tables import shown
+
+_LEAST = 1e-4  # the yardstick is exact on some types, and would flatten all the other methods
 
 
 def draw(name: str, results: Results) -> Drawing:
@@ -34,8 +37,10 @@ def _groups(results: Results) -> Drawing:
     canvas, caption = _panels(results, "relative_l1", "type", group="type-*")
     for ax in canvas.blocks[0].axes:
         ax.set_xscale("linear")
+        ax.set_xlim(0.5, 14.5)
         ax.set_xticks(range(1, 15), map(str, range(1, 15)))
-    return canvas.drawing("groups", f"The error on each of ICON's types, {caption}")
+    cut = f"Errors are cut off at {number(_LEAST)}."
+    return canvas.drawing("groups", f"The error on each of ICON's types, {caption} {cut}")
 
 
 def _panels(results: Results, metric: str, x: str, **where: str) -> tuple[Canvas, str]:
@@ -44,7 +49,8 @@ def _panels(results: Results, metric: str, x: str, **where: str) -> tuple[Canvas
     table = shown(results.metrics, results.look)
     table = select(table, metric, method="*", shift="*", test_prompt_length=longest, **where)
     if x == "type":
-        table = table.assign(type=table.group.str.removeprefix("type-").astype(int))
+        numbers = table.group.str.removeprefix("type-").astype(int)
+        table = table.assign(type=numbers, value=table.value.clip(lower=_LEAST))
     points = names_by(table, results.sweeps, words)
     cases = list(product(points.unique(), table["shift"].unique()))
     chosen, left_out = some_of(cases, MOST_PANELS, "combinations of settings and shifts")

@@ -11,6 +11,7 @@ from iclops.pipeline.config.schema import Study
 from iclops.pipeline.kinds.operators.schema import OperatorsPoint, check_test_pairs
 from iclops.pipeline.plan.needs import needs
 from iclops.pipeline.plan.pair_costs import example_cost, pair_training_needs
+from iclops.pipeline.plan.readings import settled
 from iclops.pipeline.plan.step import Step, numbered
 from iclops.report.wording import sweep_figure_name
 
@@ -29,7 +30,7 @@ def _tasks(family: Operators, count: int, pairs: int, seed: int, split: str) -> 
         held = family.recording.tasks if family.path.lower().endswith(".mat") else 1
         size = 16 * values * family.recording.length
         cost = needs(min(held * size, 4e9 + size), 20 * count * size)
-        return Step("load", f"{_STEPS}.load_tasks", settings, needs=cost)
+        return settled(Step("load", f"{_STEPS}.load_tasks", settings, needs=cost))
     # Drawn validation tasks take nothing away from the training tasks.
     family = family.model_copy(update={"scored_on": "test"})
     settings = {"family": family, "count": count, "pairs": pairs, "seed": seed, "split": split}

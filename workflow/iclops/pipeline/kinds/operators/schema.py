@@ -9,6 +9,7 @@ from iclops.common.settings import Settings, TaskCount, refuse
 from iclops.operators.families.icon_suite import IconSuite
 from iclops.operators.families.recorded import Recorded
 from iclops.operators.family import AnyOperators, Operators
+from iclops.operators.layout import Layout
 from iclops.operators.model import MOST_PAIRS, AnyOperatorModel, OperatorModel, OperatorTraining
 from iclops.operators.models.transformer import Transformer
 from iclops.pipeline.config.problems import ConfigProblem
@@ -152,13 +153,17 @@ def shifted_problem(point: OperatorsPoint, shift: Shift) -> OperatorsProblem:
 
 def _mismatch(trained: Operators, tested: Operators) -> str | None:
     """Why a model of the first tasks cannot be scored on the second, if it cannot."""
-    if str(tested.layout) != str(trained.layout):
-        return f"they have {tested.layout}, but the model trains on {trained.layout}"
-    is_same_file = (
-        isinstance(trained, Recorded)
-        and isinstance(tested, Recorded)
-        and tested.recording.path.samefile(trained.recording.path)
-    )
-    if is_same_file and set(tested.numbers(tested.scored_on)) & set(trained.numbers("train")):  # type: ignore[attr-defined]
-        return "this test_share would test on training tasks"
+    if (ours := _in_words(trained.layout)) != (theirs := _in_words(tested.layout)):
+        return f"they have {theirs}, but the model trains on {ours}"
+    if isinstance(trained, Recorded) and isinstance(tested, Recorded):
+        is_same_file = tested.recording.path.samefile(trained.recording.path)
+        if is_same_file and set(tested.numbers(tested.scored_on)) & set(trained.numbers("train")):
+            return "this test_share would test on training tasks"
     return None
+
+
+def _in_words(layout: Layout) -> str:
+    grid = f"on a {len(layout.grid)}-D grid"
+    if layout.evolves:
+        return f"frames of shape {layout.input_shape} {grid}"
+    return f"inputs of shape {layout.input_shape} and outputs of shape {layout.output_shape} {grid}"
