@@ -1,5 +1,6 @@
 """The same trajectories, as people save them."""
 
+import contextlib
 import tracemalloc
 
 import h5py
@@ -8,7 +9,7 @@ import pytest
 from scipy.io import savemat
 
 from iclops.common.errors import IclopsError
-from iclops.files.functions import read_functions
+from iclops.files.functions import read_frames, read_functions
 from iclops.files.recordings import open_recording
 
 FRAMES = np.random.default_rng(0).standard_normal((4, 7, 10))
@@ -95,6 +96,8 @@ def with_value(value):
         ({"u": with_value(np.nan)}, "bad.npz, u, task 3, frame or pair 5: nan is not"),
         ({"u": with_value(9.96921e36)}, "task 3, frame or pair 5: .* fill value"),
         ({"u": PLANES[..., 0]}, r"bad.npz, u: the order of the axes .*\(3, 7, 6, 5\) is ambiguous"),
+        ({"u": np.ones((3, 7, 2, 16, 16))}, "is ambiguous"),
+        ({"u": np.ones((3, 7, 10, 10)), "t": TIMES, "x": PLACES}, "is ambiguous"),
         ({"u": FRAMES, "t": np.arange(33), "x": PLACES}, "is ambiguous"),
         ({"inputs": FRAMES, "outputs": FRAMES[:, 1:]}, "ragged: .*outputs has 6 .*inputs has 7"),
         ({"inputs": FRAMES, "outputs": FRAMES[1:]}, "ragged: .*outputs has 3 tasks"),
@@ -109,11 +112,21 @@ def test_bad_arrays_are_named(tmp_path, arrays, message):
         read(tmp_path / "bad.npz")
 
 
+@pytest.mark.parametrize("shape", [(7, 10, 10), (7, 10, 2)])
+def test_a_folders_files_are_not_taken_for_many_tasks_each_without_a_word(tmp_path, shape):
+    for name in "ab":
+        np.save(tmp_path / f"{name}.npy", np.ones(shape))
+    with contextlib.suppress(IclopsError):
+        assert len(read(tmp_path)[0]) == 2
+    assert len(read(tmp_path, axes=("time", "x", "channel"))[0]) == 2
+
+
 def test_matlab_has_no_usual_order_and_a_cut_file_is_named(tmp_path):
     savemat(tmp_path / "u.mat", {"u": FRAMES[0].T})
     with pytest.raises(IclopsError, match="is ambiguous"):
-        read_functions(tmp_path / "u.mat")
-    np.testing.assert_array_equal(read_functions(tmp_path / "u.mat", axes=("x", "time")), FRAMES[0])
+        read_frames(tmp_path / "u.mat", None, ())
+    np.testing.assert_array_equal(read_frames(tmp_path / "u.mat", None, ("x", "time")), FRAMES[0])
+    np.testing.assert_array_equal(read_functions(tmp_path / "u.mat"), FRAMES[0].T)
     hdf5(tmp_path / "u.h5", u=FRAMES)
     (tmp_path / "u.h5").write_bytes((tmp_path / "u.h5").read_bytes()[:-99])
     with pytest.raises(IclopsError, match=r"u\.h5: not a whole file"):

@@ -127,7 +127,7 @@ def test_a_users_flux_gives_the_trajectories_of_the_same_built_in_one(tmp_path):
 
 
 def test_a_users_flux_may_be_random(tmp_path, rng):
-    name = own_flux(tmp_path, "lambda u, rng: rng.uniform(1, 2) * u")
+    name = own_flux(tmp_path, "lambda u, source: source.uniform(1, 2) * u")
     assert 1 < min(speeds := {draw_flux(name, rng).speed for _ in range(3)}) < max(speeds) < 2
 
 
@@ -136,6 +136,7 @@ def test_a_users_flux_may_be_random(tmp_path, rng):
     [
         ("np.sqrt", "mine.py:flux is not finite at u = -3"),
         ("lambda u: np.exp(5 * u)", "mine.py:flux is unstable: .* near u = 3"),
+        ("lambda u: float(u)", "mine.py:flux raised TypeError on an array"),
         ("lambda u: 1.0", "mine.py:flux must return a real number for each value"),
     ],
 )

@@ -10,9 +10,9 @@ from iclops.operators.rollouts import roll_out
 from iclops.operators.tasks import Tasks
 
 
-def scores(predict, tasks, lengths, rollout=None):
+def scores(predict, tasks, lengths, rollout=None, channels=1):
     method = Method("some", lambda group, length: baselines.learner_of(predict))
-    found = evaluate([method], tasks, Protocol(max(lengths), rollout), lengths)
+    found = evaluate([method], tasks, Protocol(max(lengths), rollout), lengths, channels)
     return {(s.metric, s.group, s.prompt_length, s.horizon): s.estimate.value for s in found}
 
 
@@ -28,6 +28,16 @@ def test_the_metrics_follow_their_definitions_and_all_is_the_mean_of_the_groups(
     )
     both = [found["relative_l1", group, 3, None] for group in "ab"]
     assert found["relative_l1", "all", 3, None] == pytest.approx(np.mean(both))
+
+
+def test_a_small_channel_has_its_own_score_and_an_answer_of_zero_has_no_relative_error():
+    outputs = np.ones((3, 2, 4, 3)) * [100, 1, 0]
+    outputs[0] = 0
+    found = scores(
+        baselines.last_frame, Tasks.of_pairs(outputs * [1, 2, 1], outputs), (1,), None, 3
+    )
+    errors = {key[1]: value for key, value in found.items() if key[0] == "relative_error"}
+    assert errors == pytest.approx({"all": 0.01, "channel-1": 0, "channel-2": 1}, rel=1e-3)
 
 
 def test_a_rollout_starts_from_the_prompts_last_frame_and_is_fed_its_own_predictions():

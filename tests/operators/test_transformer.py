@@ -4,11 +4,13 @@ import torch
 
 from iclops.operators.batches import Prompter
 from iclops.operators.layout import Layout
-from iclops.operators.model import OperatorModel
+from iclops.operators.model import OperatorModel, OperatorTraining
 from iclops.operators.models._affine import affine_guess
 from iclops.operators.models._patches import Patches
 from iclops.operators.predicting import NetworkPredictor, network_of
 from iclops.operators.tasks import Tasks
+from iclops.operators.training import train_operator
+from iclops.training.loop import Session
 from iclops.training.networks import seeded
 
 LAYOUTS = {
@@ -64,11 +66,12 @@ def test_no_prompt_reads_the_query_alone(rng, layout):
     assert np.abs(answer[:, 0] - answer[:, 1]).max() > 0.01
 
 
-def test_frames_may_have_any_units_and_any_place_on_a_periodic_grid(rng):
+@pytest.mark.parametrize("unit", [1e-22, 1e22])
+def test_frames_may_have_any_units_and_any_place_on_a_periodic_grid(rng, unit):
     layout = LAYOUTS["periodic frames"]
     predict, arrays = predictor(layout), prompt(rng, layout)
-    moved = predict(*(np.roll(1e-6 * (array + 7), 5, axis=2) for array in arrays))
-    np.testing.assert_allclose(1e6 * moved - 7, np.roll(predict(*arrays), 5, axis=2), atol=1e-3)
+    moved = predict(*(np.roll(unit * (array + 7), 5, axis=2) for array in arrays))
+    np.testing.assert_allclose(moved / unit - 7, np.roll(predict(*arrays), 5, axis=2), atol=1e-3)
 
 
 @every_layout
@@ -79,13 +82,26 @@ def test_a_prompt_of_constants_or_of_one_pair_twice_gives_finite_answers(rng, la
 
 
 def test_the_affine_guess_is_exact_within_the_prompts_span_and_never_sees_its_own_answer(rng):
-    inputs = torch.tensor(rng.standard_normal((2, 7, 3, 1)), dtype=torch.float32)
+    inputs = torch.tensor(rng.standard_normal((2, 10, 3, 1)), dtype=torch.float32)
     outputs = 2 * inputs.flip(2) + 5
-    np.testing.assert_allclose(affine_guess(inputs, outputs[:, :5]).output, outputs, atol=1e-2)
+    np.testing.assert_allclose(affine_guess(inputs, outputs[:, :8]).output, outputs, atol=1e-2)
     guess = affine_guess(inputs[:, :3], outputs[:, :3])
     as_query = affine_guess(inputs[:, :3], outputs[:, :2])
     np.testing.assert_allclose(guess.output[:, 2], as_query.output[:, 2], atol=1e-4)
     np.testing.assert_allclose(guess.miss, 2 * guess.remainder.flip(2), atol=1e-4)
+
+
+def test_the_loss_weighs_channels_alike_whatever_their_units(rng):
+    frames, settings = rng.standard_normal((5, 9, 8, 2), np.float32), OperatorTraining(steps=3)
+    model, layout = OperatorModel.resolve({"width": 8, "layers": 1}), Layout((8,), 2, 2, True, True)
+    first, second = (
+        train_operator(model, settings, Tasks.of_frames(each), layout, (), 0, Session()).history
+        for each in (
+            frames + np.float32([0, 5]),
+            (frames + np.float32([0, 5])) * np.float32([1e20, 1]),
+        )
+    )
+    np.testing.assert_allclose(first, second, rtol=1e-4)
 
 
 def test_patches_cut_a_function_up_and_put_it_together_again():

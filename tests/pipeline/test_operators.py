@@ -14,7 +14,10 @@ import iclops
 from iclops.common.errors import IclopsError
 from iclops.pipeline.config.study import load_study
 from iclops.pipeline.plan.study import plan
+from iclops.report.across import chosen_rows, overlay_tables
 from iclops.report.selection import select
+from iclops.report.settings import Overlay
+from iclops.report.wording import Words
 from iclops.systems.prompts import Prompts
 from support import ROOT, changed, drifting, run_here, tiny_operators, tiny_systems
 
@@ -126,7 +129,7 @@ def test_without_a_rollout_there_is_no_horizon_and_each_type_is_a_group(publishe
     assert "horizon" not in metrics
     assert set(metrics.group) == {"all", "type-02", "type-09"}
     assert select(metrics, "relative_l1", method="known_form").value.max() < 1e-3
-    assert iclops.results(published).horizon.isna().any()
+    assert set(iclops.results(published).query("experiment == 'suite'").horizon) == {1}
 
 
 def test_the_figures_and_terms_are_published(published):
@@ -163,6 +166,16 @@ def test_a_systems_model_of_pairs_is_given_the_users_very_samples(published, rng
     assert seen[1][0].all()
 
 
+def test_an_overlay_never_sets_one_horizon_against_another(published):
+    tables = [metrics_of(published, name).assign(experiment=name) for name in ("drift", "own")]
+    overlay = Overlay(name="both", experiments=["drift", "own"], where={"horizon": 3})
+    with pytest.raises(IclopsError, match="experiment own: no row"):
+        chosen_rows(overlay, tables)
+    alone = overlay.model_copy(update={"experiments": ("drift",)})
+    (table,) = overlay_tables(alone, chosen_rows(alone, tables[:1]), Words())
+    assert "3 steps ahead" in table["title"]
+
+
 def test_only_what_changed_runs_again(planned):
     before = planned(tiny_operators())
     shifted = {"tasks": 4, "shifts": {"other": {"tasks": {"flux": "tanh"}}}}
@@ -193,6 +206,17 @@ RECORDED = {"family": "recorded", "path": "drift.npz"}
             {"tasks": RECORDED, "test": {"shifts": {"more": {"tasks": {"test_share": 0.5}}}}},
             "would test on training tasks",
         ),
+        (
+            {"tasks": RECORDED | {"path": "."}, "test": {"shifts": {"b": {"tasks": RECORDED}}}},
+            "would test on training tasks, from drift.npz",
+        ),
+        (
+            {
+                "tasks": {"family": "icon_suite", "types": 1},
+                "test": {"tasks": 2, "shifts": {"b": {"tasks": {"types": [3, 4, 5]}}}},
+            },
+            "2 tasks are too few for 3 types",
+        ),
         ({"test": {"shifts": {"fine": {"tasks": {"cells": 200}}}}}, r"frames of shape \(200,\)"),
         ({"tasks": {"family": "icon_suite"}, "test": {"rollout": 2}}, "are no trajectories"),
         ({"tasks": {"family": "icon_suite", "types": [15]}}, "tasks.types"),
@@ -213,8 +237,9 @@ RECORDED = {"family": "recorded", "path": "drift.npz"}
 )
 def test_a_bad_experiment_is_refused_before_it_runs(planned, changes, message):
     Path("own.py").write_text(OWN)
-    np.savez("drift.npz", u=drifting(10))
-    np.savez("one.npz", u=drifting(1))
+    coordinates = {"t": np.arange(9), "x": np.arange(20)}
+    np.savez("drift.npz", u=drifting(20), **coordinates)
+    np.savez("one.npz", u=drifting(1), **coordinates)
     with pytest.raises(IclopsError, match=f"(?s){message}"):
         planned(tiny_operators(**changes))
 

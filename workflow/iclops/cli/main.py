@@ -74,7 +74,7 @@ def parser() -> argparse.ArgumentParser:
     arrays = "the array that holds the frames; repeat it for several channels"
     rollout.add_argument("--array", action="append", metavar="NAME", help=arrays)
     rollout.add_argument("--axes", help="its axes, if they are in another order, as in x,time")
-    take = "the frames to use, as in 0:51:10 for every tenth up to number 50 (default: all)"
+    take = "the frames to use, as in 0:51:10, or --take=-6: for the last six (default: all)"
     rollout.add_argument("--take", metavar="SLICE", help=take)
 
     transport = command("transport", "models", "move source samples onto a prompted target")

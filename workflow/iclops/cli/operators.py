@@ -5,7 +5,7 @@ from argparse import Namespace
 from iclops.cli.outputs import open_model, write_samples
 from iclops.common.errors import IclopsError
 from iclops.files.axes import named_axes
-from iclops.files.functions import read_functions
+from iclops.files.functions import read_frames, read_functions
 from iclops.trained import operators
 
 
@@ -24,7 +24,7 @@ def solve(arguments: Namespace, model: operators.TrainedOperator) -> None:
 def rollout(arguments: Namespace) -> None:
     model = open_model(arguments, "rollout", [arguments.frames])
     axes = named_axes(arguments.axes.replace(",", " ").split()) if arguments.axes else ()
-    frames = read_functions(arguments.frames, arguments.array, axes)
+    frames = read_frames(arguments.frames, arguments.array, axes)
     if arguments.take:
         frames = frames[_slice(arguments.take)]
     answer = operators.rollout(model, (str(arguments.frames), frames), arguments.steps)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import combinations, permutations
-from math import prod
+from math import inf, prod
 
 from iclops.common.errors import IclopsError
 from iclops.files.array_files import Shapes
@@ -16,7 +16,9 @@ _COORDINATES = {
     **dict.fromkeys(["x", "xx", "xs", "x-coordinate"], "x"),
     **dict.fromkeys(["y", "yy", "ys", "y-coordinate"], "y"),
 }
-_MOST_CHANNELS = 16  # that an axis is taken to hold, unless it is named
+# Unless the axes are named:
+_MOST_CHANNELS = 3
+_FEWEST_POINTS = 4
 
 
 def coordinate_lengths(shapes: Shapes) -> dict[str, int]:
@@ -37,13 +39,18 @@ def named_axes(names: Sequence[str]) -> Axes:
 
 
 def inferred_axes(
-    where: str, shape: tuple[int, ...], lengths: dict[str, int], usual_order: bool, has_tasks: bool
+    where: str,
+    shape: tuple[int, ...],
+    lengths: dict[str, int],
+    usual_order: bool,
+    has_tasks: bool | None,
 ) -> Axes:
     """The one order that fits the shape and the coordinates' `lengths`.
 
-    With `usual_order`, that is tried first. `has_tasks` is false for one task's own array.
+    With `usual_order`, that is tried first. `has_tasks` is None if the array may be one
+    task or several.
     """
-    names = ORDER if has_tasks else ORDER[1:]
+    names = ORDER[1:] if has_tasks is False else ORDER
     usual = [axes for axes in combinations(names, len(shape)) if {"time", "x"} <= set(axes)]
     if has_tasks and len(shape) > 2 and "y" not in lengths:
         usual = [axes for axes in usual if "task" in axes]
@@ -65,7 +72,11 @@ def inferred_axes(
 
 def _fits(axes: Axes, shape: tuple[int, ...], lengths: dict[str, int]) -> bool:
     sizes = dict(zip(axes, shape, strict=True))
-    if sizes.get("channel", 0) > _MOST_CHANNELS or sizes.get("y", 4) < 4:
+    # After both axes of a grid, a further one can only hold channels.
+    if (
+        sizes.get("channel", 0) > (2 * _MOST_CHANNELS if "y" in sizes else _MOST_CHANNELS)
+        or min(sizes["x"], sizes.get("y", inf)) < _FEWEST_POINTS
+    ):
         return False
     if "x" in lengths and ("y" in sizes) != ("y" in lengths):
         return False

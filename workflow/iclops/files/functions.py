@@ -11,6 +11,11 @@ from iclops.files.recordings import open_recording
 from iclops.files.tables import read_numbers
 
 
+def read_frames(path: Path, names: list[str] | None, axes: Axes) -> np.ndarray:
+    """MATLAB's trajectories have time last as often as first, so theirs must be told."""
+    return _one_task(path, names, axes) if is_matlab(path) else read_functions(path, names, axes)
+
+
 def read_functions(path: Path, names: list[str] | None = None, axes: Axes = ()) -> np.ndarray:
     """One function a row. A file's only array is taken as it is, unless its axes are named."""
     if path.suffix.lower() not in ENDINGS:
@@ -18,10 +23,14 @@ def read_functions(path: Path, names: list[str] | None = None, axes: Axes = ()) 
             raise IclopsError(f"{path} is a table, which has no named arrays and just two axes")
         return read_numbers(path).T if axes[:1] == ("x",) else read_numbers(path)
     shapes = shapes_of(path)
-    if len(shapes) == 1 and not (names or axes or is_matlab(path)):
+    if len(shapes) == 1 and not (names or axes):
         ((name, shape),) = shapes.items()
         with reading(path) as read:
             return np.array(read(name, (slice(None),) * len(shape)))
+    return _one_task(path, names, axes)
+
+
+def _one_task(path: Path, names: list[str] | None, axes: Axes) -> np.ndarray:
     recording = open_recording(path, [names] if names else [], axes, every=1, stride=1)
     if recording.tasks > 1 or recording.channels[1:]:
         raise IclopsError(

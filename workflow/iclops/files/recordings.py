@@ -5,7 +5,7 @@ may be in several arrays. A name such as `*/data` stands for an array in each gr
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import groupby
@@ -85,11 +85,20 @@ class Recording:
         """Of each field: the frames alone, or the inputs and the outputs."""
         return _channels(self.parts[0])
 
+    def origins(self, numbers: Iterable[int]) -> set[tuple[Path, str, int]]:
+        """The file, the array and the place in it of each of these tasks' values."""
+        places = self._places()
+        chosen = (places[number] for number in numbers)
+        return {(a.file.resolve(), a.name, task) for part, task in chosen for f in part for a in f}
+
+    def _places(self) -> list[tuple[_Part, int]]:
+        return [(p, task) for p in self.parts for task in range(p[0][0].sizes.get("task", 1))]
+
     def read(
         self, numbers: Sequence[int], scratch: Path | None = None
     ) -> Iterator[list[np.ndarray]]:
         """Each of these tasks' fields, of shape (length, grid…, channels). The numbers ascend."""
-        places = [(p, task) for p in self.parts for task in range(p[0][0].sizes.get("task", 1))]
+        places = self._places()
         for file, chosen in groupby((places[n] for n in numbers), lambda at: at[0][0][0].file):
             with reading(file, scratch) as read:
                 for part, task in chosen:
@@ -104,7 +113,7 @@ def open_recording(
 ) -> Recording:
     """Only shapes are read. Without `names` or `axes`, they are told from the file."""
     named = named_axes(axes) if axes else ()
-    parts = [part for file in _files(path) for part in _parts(file, names, named)]
+    parts = [part for file in _files(path) for part in _parts(file, names, named, path.is_dir())]
     first = parts[0][0][0]
     for part in parts:
         for array in (array for field in part for array in field):
@@ -151,7 +160,7 @@ def _files(path: Path) -> list[Path]:
     return files
 
 
-def _parts(file: Path, names: Names, axes: Axes) -> Iterator[_Part]:
+def _parts(file: Path, names: Names, axes: Axes, in_folder: bool) -> Iterator[_Part]:
     shapes = shapes_of(file)
     names, lengths = names or _likely_names(file, shapes), coordinate_lengths(shapes)
     matches = [[_matching(file, shapes, name) for name in field] for field in names]
@@ -162,13 +171,10 @@ def _parts(file: Path, names: Names, axes: Axes) -> Iterator[_Part]:
         widest = max(
             (found[0] for field in matches for found in field), key=lambda n: len(shapes[n])
         )
-        axes = inferred_axes(
-            f"{file}, {widest}",
-            shapes[widest],
-            lengths,
-            not is_matlab(file),
-            "*" not in names[0][0],
-        )
+        # A group holds one task, a lone file all of them, and a folder's file one or several.
+        has_tasks = False if "*" in names[0][0] else None if in_folder else True
+        where, usual_order = f"{file}, {widest}", not is_matlab(file)
+        axes = inferred_axes(where, shapes[widest], lengths, usual_order, has_tasks)
     for group in range(groups.pop()):
         yield [[_array(file, found[group], shapes, axes) for found in field] for field in matches]
 

@@ -75,10 +75,9 @@ def task_by_task(name: str, function: Callable[..., np.ndarray]) -> Predictor:
         predicted = np.empty((*query.shape[:2], *outputs.shape[2:]))
         for task in range(len(query)):
             answer = np.asarray(function(*(each[task].copy() for each in (inputs, outputs, query))))
-            if answer.shape != predicted.shape[1:] or not np.isfinite(answer).all():
+            if answer.shape != predicted.shape[1:]:
                 raise IclopsError(
-                    f"{name} must return finite values of shape {predicted.shape[1:]}, "
-                    f"and returned shape {answer.shape}"
+                    f"{name} must return the shape {predicted.shape[1:]}, not {answer.shape}"
                 )
             predicted[task] = answer
         return predicted

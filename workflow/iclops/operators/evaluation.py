@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -60,60 +61,70 @@ class Method:
             raise IclopsError(f"{self.name}: {error}") from error
 
 
-class _Sums(NamedTuple):
-    """Each has the shape (tasks, queries or steps)."""
+class _Sizes(NamedTuple):
+    """Sums over the grid. Each has the shape (tasks, queries or steps, channels)."""
 
-    error_norm: np.ndarray
-    truth_norm: np.ndarray
+    error_squares: np.ndarray
+    truth_squares: np.ndarray
     error_l1: np.ndarray
     truth_l1: np.ndarray
 
+    def part(self, horizon: int | None, channel: int | None = None) -> "_Sizes":
+        """At one horizon or for all queries, and of one channel or summed over them."""
+        steps = slice(horizon - 1, horizon) if horizon else slice(None)
+        channels = slice(None) if channel is None else slice(channel, channel + 1)
+        return _Sizes(*(each[:, steps, channels].sum(axis=2) for each in self))
+
 
 def evaluate(
-    methods: list[Method], tasks: Tasks, protocol: Protocol, lengths: tuple[int, ...]
+    methods: list[Method], tasks: Tasks, protocol: Protocol, lengths: tuple[int, ...], channels: int
 ) -> Iterator[Score]:
+    """Scores for each group, for each of several output `channels`, and for all together."""
     groups = [str(group) for group in np.unique(tasks.groups)]
-    for length in lengths:
-        for method in methods:
-            sums = {group: _sums(method, tasks, group, protocol, length) for group in groups}
-            for step in range(1, (protocol.rollout or 1) + 1):
-                horizon = step if protocol.rollout else None
-                for group, metric, estimate in _estimates(sums, horizon):
+    for length, method in product(lengths, methods):
+        sizes = {g: _sizes(method, tasks, g, protocol, length, channels) for g in groups}
+        for horizon in range(1, protocol.rollout + 1) if protocol.rollout else [None]:
+            found = {group: _metrics(each.part(horizon)) for group, each in sizes.items()}
+            rows = {UNGROUPED: _mean(list(found.values()))} | found
+            for channel in range(channels) if channels > 1 else ():
+                parts = [_metrics(each.part(horizon, channel)) for each in sizes.values()]
+                rows[f"channel-{channel + 1}"] = _mean(parts)
+            for group, metrics in rows.items():
+                for metric, estimate in metrics.items():
                     yield Score(method.name, metric, length, estimate, group, method.model, horizon)
 
 
-def _sums(method: Method, tasks: Tasks, group: str, protocol: Protocol, length: int) -> _Sums:
+def _sizes(
+    method: Method, tasks: Tasks, group: str, protocol: Protocol, length: int, channels: int
+) -> _Sizes:
     numbers, parts = np.flatnonzero(tasks.groups == group), []
     block = max(1, _BLOCK // tasks.inputs[0].size)
     for chosen in np.split(numbers, range(block, len(numbers), block)):
         questions = protocol.questions(tasks, chosen, length)
         truth = questions.truth.astype(np.float64)
         error = method.answer(group, questions, protocol.rollout) - truth
-        flat = [each.reshape(*truth.shape[:2], -1) for each in (error, truth)]
-        parts.append([np.linalg.norm(each, order, axis=2) for order in (2, 1) for each in flat])
-    sums = _Sums(*np.concatenate(parts, axis=1))
-    if not sums.truth_norm.all():
-        raise IclopsError(
-            "a test task's answer is 0 everywhere and so has no relative error; leave it out"
-        )
-    return sums
+        both = [np.abs(each).reshape(*truth.shape[:2], -1, channels) for each in (error, truth)]
+        parts.append([(each**power).sum(axis=2) for power in (2, 1) for each in both])
+    return _Sizes(*np.concatenate(parts, axis=1))
 
 
-def _estimates(sums: dict[str, _Sums], horizon: int | None) -> Iterator[tuple[str, str, Estimate]]:
-    """Each group's scores, and their means. Pooling would let large values outweigh the others."""
-    columns = slice(horizon - 1, horizon) if horizon else slice(None)
-    found: dict[str, dict[str, Estimate]] = {"relative_error": {}, "relative_l1": {}}
-    for group, whole in sums.items():
-        part = _Sums(*(each[:, columns] for each in whole))
-        found["relative_error"][group] = mean_of((part.error_norm / part.truth_norm).mean(axis=1))
-        found["relative_l1"][group] = ratio_of_means(part.error_l1.sum(1), part.truth_l1.sum(1))
-    for metric, by_group in found.items():
-        overall = {UNGROUPED: _mean(list(by_group.values()))}
-        for group, estimate in (overall | by_group).items():
-            yield group, metric, estimate
+def _metrics(sizes: _Sizes) -> dict[str, Estimate]:
+    """An answer that is 0 everywhere has no relative error, and counts in `relative_l1` alone."""
+    if not (nonzero := sizes.truth_squares > 0).any():
+        return {}
+    errors = np.sqrt(sizes.error_squares / np.where(nonzero, sizes.truth_squares, np.inf))
+    counts = nonzero.sum(axis=1)
+    return {
+        "relative_error": mean_of(errors.sum(axis=1)[counts > 0] / counts[counts > 0]),
+        "relative_l1": ratio_of_means(sizes.error_l1.sum(axis=1), sizes.truth_l1.sum(axis=1)),
+    }
 
 
-def _mean(estimates: list[Estimate]) -> Estimate:
-    values, stderrs = zip(*estimates, strict=True)
-    stderr = None if None in stderrs else float(np.linalg.norm(stderrs)) / len(values)
-    return Estimate(float(np.mean(values)), stderr)
+def _mean(groups: list[dict[str, Estimate]]) -> dict[str, Estimate]:
+    """The groups count alike. Pooling them would let large values outweigh the others."""
+    means = {}
+    for metric in groups[0]:
+        values, stderrs = zip(*(group[metric] for group in groups), strict=True)
+        stderr = None if None in stderrs else float(np.linalg.norm(stderrs)) / len(values)
+        means[metric] = Estimate(float(np.mean(values)), stderr)
+    return means

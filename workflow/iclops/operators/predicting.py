@@ -45,7 +45,9 @@ class WithoutPrompt(nn.Module):
 
     def calibrate(self, inputs: Tensor, outputs: Tensor) -> None:
         """Keep a pair of middling size."""
-        sizes = (outputs - inputs if self.evolves else outputs)[:, 0].flatten(1).norm(dim=1)
+        sizes = (
+            (outputs - inputs if self.evolves else outputs)[:, 0].flatten(1).double().norm(dim=1)
+        )
         task = sizes.median(0).indices
         self.input.copy_(inputs[task, 0])
         self.output.copy_(outputs[task, 0])

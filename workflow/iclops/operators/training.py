@@ -21,7 +21,6 @@ from iclops.training.objective import Objective
 from iclops.training.settings import training_count
 
 _CALIBRATION_TASKS = 128
-_TINY = 1e-30
 _EXACT = 1e-4  # a relative error below this gains little, and the root would be too steep
 
 
@@ -51,7 +50,8 @@ def train_operator(
 
     def loss(network: nn.Module, batch: Batch) -> Tensor:
         answer = answer_of(network, layout, batch.inputs, batch.outputs, batch.query)
-        return (_relative_errors(answer, batch.truth) + _EXACT).pow(power).mean()
+        errors = _relative_errors(answer, batch.truth, layout.output_channels)
+        return (errors + _EXACT).pow(power).mean()
 
     longest = settings.prompt_length.longest
     calibrate(
@@ -73,7 +73,11 @@ def calibrate(network: nn.Module, draw: Callable[[], Batch]) -> None:
             method(*draw()[:2])
 
 
-def _relative_errors(predicted: Tensor, truth: Tensor) -> Tensor:
-    """For each task, the mean norm of its errors over that of its answers, which may be 0."""
-    errors, sizes = (array.flatten(2).norm(dim=2).mean(1) for array in (predicted - truth, truth))
-    return errors / (sizes + 0.01 * sizes.mean() + _TINY)
+def _relative_errors(predicted: Tensor, truth: Tensor, channels: int) -> Tensor:
+    """For each task and channel, the mean norm of the errors over that of the answers."""
+    errors, sizes = (
+        array.flatten(2).unflatten(2, (-1, channels)).double().norm(dim=2).mean(1)
+        for array in (predicted - truth, truth)
+    )
+    usual = sizes.mean(0)  # a task's answers may be 0, and so may a whole channel
+    return errors / torch.where(usual > 0, sizes + 0.01 * usual, 1)

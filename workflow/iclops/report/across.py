@@ -25,7 +25,9 @@ def chosen_rows(overlay: Overlay, tables: list[pd.DataFrame]) -> pd.DataFrame:
         raise IclopsError(f"{asker}: its experiments share no metric")
     known, parts = {column for table in tables for column in table}, []
     for name, table in zip(overlay.experiments, tables, strict=True):
-        where = {c: v for c, v in overlay.where.items() if c in table or c not in known}
+        # An experiment without rollouts has no such column, and yet its horizon is 1.
+        lacking = known - {*table, "horizon"}
+        where = {column: v for column, v in overlay.where.items() if column not in lacking}
         parts.append(required(table, metric, where, f"{asker}, experiment {name}"))
     return pd.concat(parts, ignore_index=True)
 
@@ -40,6 +42,12 @@ def no_prompt_rows(
     return chosen_rows(overlay.model_copy(update={"where": where}), tables)
 
 
+def steps_ahead(rows: pd.DataFrame) -> str:
+    """Words to follow a metric's name, if all these rows have one horizon beyond the first."""
+    horizons = set(rows.horizon.fillna(1)) if "horizon" in rows else {1}
+    return f", {min(horizons):.0f} steps ahead," if len(horizons) == 1 and 1 not in horizons else ""
+
+
 def telling_columns(rows: pd.DataFrame) -> list[str]:
     """The columns that tell lines apart: the experiment, and whatever varies within one."""
     settings = [
@@ -51,7 +59,7 @@ def telling_columns(rows: pd.DataFrame) -> list[str]:
 
 def overlay_tables(overlay: Overlay, rows: pd.DataFrame, words: Words) -> list[Table]:
     index, metric, first = telling_columns(rows), rows.metric.iloc[0], overlay.experiments[0]
-    title = f"{words.metric(metric)} by test prompt length"
+    title = f"{words.metric(metric)}{steps_ahead(rows)} by test prompt length"
     tables = [of_means(metric, title, rows, index, "test_prompt_length", words)]
     if rows.experiment.nunique() == 1:
         return tables
@@ -63,7 +71,7 @@ def overlay_tables(overlay: Overlay, rows: pd.DataFrame, words: Words) -> list[T
     if len(telling_columns(rows[rows.experiment == first])) > 1:
         reference += " (its least, where several rows match)"
     title = (
-        f"{words.metric(metric, scaled=False)} over that of {reference}, "
+        f"{words.metric(metric, scaled=False)}{steps_ahead(rows)} over that of {reference}, "
         f"paired by seed{'' if any(UNPAIRED in r for r in remarks) else ' and task'}: "
         + (f"the mean of {seeds} seeds, with its 95% interval" if seeds > 1 else "one seed")
     )

@@ -35,6 +35,8 @@ def results(folder: str | PathLike[str]) -> pd.DataFrame:
         # A setting may be a number in one experiment and a range in another.
         if len({type(value) for value in frame[column].dropna().unique()}) > 1:
             frame[column] = frame[column].map(_text, na_action="ignore")
+    if "horizon" in frame:
+        frame["horizon"] = frame.horizon.fillna(1).astype("int64")
     first = ["experiment", "kind", *METRIC_COLUMNS]
     return frame[[*first, *frame.columns.difference(first)]].infer_objects()
 

@@ -176,9 +176,20 @@ def _check(
     left_out = np.arange(len(x))[-1 if is_chain else -_MOST_LEFT_OUT :]
     others = np.array([np.delete(np.arange(len(x)), pair) for pair in left_out])
     predicted = predict(x[others], y[others], x[left_out, None])[:, 0]
-    error, truth = np.linalg.norm(predicted - y[left_out]), y[left_out]
-    change = np.linalg.norm(truth - x[left_out]) if model.layout.evolves else np.inf
-    return float(error / (np.linalg.norm(truth) + 1e-300)), float(error / (change + 1e-300))
+    truth = y[left_out]
+    errors, sizes, changes = (
+        np.linalg.norm(each.reshape(-1, model.layout.output_channels), axis=0)
+        for each in (
+            predicted - truth,
+            truth,
+            truth - x[left_out] if model.layout.evolves else 0 * truth,
+        )
+    )
+    # The worst channel counts, since a small one would vanish in a sum. One that is 0 cannot.
+    error, over_change = (
+        np.max(errors / np.where(each > 0, each, np.inf)) for each in (sizes, changes)
+    )
+    return float(error), float(over_change)
 
 
 def _warn_if_poor(

@@ -136,7 +136,7 @@ def _warn_if_poor(model: TrainedSolver, inputs: np.ndarray, check: SelfCheck) ->
         warnings.warn(
             f"the estimated error is {check.error:.0%}: the prompt's covariance is far from the "
             f"training one ({spectrum[0]:.2g} to {spectrum[1]:.2g} times it, by direction). Train "
-            "on covariates like yours, or with more layers and normalize: true",
+            "on covariates like yours, or train a deep model with normalize: true",
             stacklevel=4,
         )
     elif check.error < 2.5 * sampling:

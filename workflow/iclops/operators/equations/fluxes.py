@@ -62,9 +62,17 @@ def draw_flux(name: str, rng: np.random.Generator) -> Flux:
     if name in _TERMS:
         return flux_of(name, np.array(list(_TERMS[name].values())))
     function = own_object(name)
-    is_random = "rng" in inspect.signature(function).parameters
-    with np.errstate(all="ignore"):
-        values = np.asarray(function(_VALUES.copy(), **({"rng": rng} if is_random else {})))
+    parameters = inspect.signature(function).parameters.values()
+    is_random = sum(each.default is each.empty for each in parameters) > 1
+    try:
+        with np.errstate(all="ignore"):
+            values = np.asarray(
+                function(_VALUES.copy(), rng) if is_random else function(_VALUES.copy())
+            )
+    except Exception as error:
+        raise IclopsError(
+            f"the flux {name} raised {type(error).__name__} on an array of values u: {error}"
+        ) from error
     if values.shape != _VALUES.shape or values.dtype.kind not in "iuf":
         raise IclopsError(f"the flux {name} must return a real number for each value of its u")
     if not np.isfinite(values).all():

@@ -37,26 +37,20 @@ class Recorded(DescribedOperators):
     """Take every so many frames, which makes one step of the model that much longer."""
     stride: Count = 1
     """Take every so many points along each axis of the grid."""
-    test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
-    """The share of the tasks kept for testing."""
+    test_share: Annotated[float, Field(gt=0, le=1)] = 0.2
+    """The share of the tasks kept for testing. A shift to another file may take all, with 1."""
 
     @model_validator(mode="after")
     def _readable(self) -> Self:
         if bool(self.inputs) != bool(self.outputs) or (self.frames and self.inputs):
             refuse(("inputs", "name either the frames, or both the inputs and the outputs"))
         try:
-            tasks = self.recording.tasks
+            layout = self.layout
         except IclopsError as error:
             refuse(("path", str(error)))
-        if not len(self.numbers("train")):
-            message = f"{self.path} holds too few tasks ({tasks}) to keep some for {self.scored_on}"
-            refuse(("path", f"{message}. A task is one whole trajectory, or one operator's pairs"))
-        if (
-            size := max(map(prod, (self.layout.input_shape, self.layout.output_shape)))
-        ) > _MOST_VALUES:
-            refuse(
-                ("stride", f"a function has {size:,} values, over the limit of {_MOST_VALUES:,}")
-            )
+        size = max(prod(layout.input_shape), prod(layout.output_shape))
+        if size > _MOST_VALUES:
+            refuse(("stride", f"a function has {size:,} values; the limit is {_MOST_VALUES:,}"))
         return self
 
     @cached_property
@@ -81,7 +75,8 @@ class Recorded(DescribedOperators):
     def numbers(self, split: str) -> np.ndarray:
         """The tasks of `train`, `validation` or `test`, in a fixed random order."""
         total = self.recording.tasks
-        tested = max(1, min(total - 1, round(self.test_share * total)))
+        most = total if self.test_share == 1 else total - 1
+        tested = max(1, min(most, round(self.test_share * total)))
         validation = max(1, round((total - tested) / 5)) if self.scored_on == "validation" else 0
         parts = np.split(stream(0, "split").permutation(total), [tested, tested + validation])
         return parts[["test", "validation", "train"].index(split)]

@@ -99,7 +99,7 @@ class TransformerNetwork(nn.Module):
 def _scaled_change(inputs: Tensor, outputs: Tensor) -> tuple[Tensor, Tensor]:
     """The change from frame to frame over its root mean square in the prompt, and that size."""
     change = outputs - inputs
-    unit = change.square().mean((1, 2), keepdim=True).sqrt()
+    unit = change.double().square().mean((1, 2), keepdim=True).sqrt().float()
     return change / (unit + _TINY), unit
 
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from iclops.report.across import steps_ahead
 from iclops.report.figures.canvas import Canvas, Drawing
 from iclops.report.figures.curves import curves, no_prompt_lines
 from iclops.report.figures.ticks import scale_values
@@ -22,4 +23,6 @@ def overlay_figure(
         block.axes[0].set_ylabel(f"{metric} (each in its own norm)")
     scale_values(block.axes)
     experiments = ", ".join(block.words.value("experiment", e) for e in rows.experiment.unique())
-    return canvas.drawing(f"overlay-{name}", f"{name}: {metric} of {experiments}.")
+    return canvas.drawing(
+        f"overlay-{name}", f"{name}: {metric}{steps_ahead(rows)} of {experiments}."
+    )

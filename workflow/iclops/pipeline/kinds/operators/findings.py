@@ -24,8 +24,9 @@ def more_tables(metrics: pd.DataFrame, sweeps: list[str], look: Look) -> list[Ta
         )
     if table.group.nunique() > 1:
         rows = select(table, "relative_l1", method="*", shift="*", group="*")
-        title = f"{words.metric('relative_l1')} of each type from {longest} pairs"
-        words = Words({"group": "Type", **look.labels})
+        noun = "channel" if rows.group.str.startswith("channel").any() else "type"
+        title = f"{words.metric('relative_l1')} of each {noun} from {longest} pairs"
+        words = Words({"group": noun.capitalize(), **look.labels})
         tables.append(of_means("groups", title, rows, ["shift", *sweeps, "group"], "method", words))
     return tables
 

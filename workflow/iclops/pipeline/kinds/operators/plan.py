@@ -8,7 +8,7 @@ from iclops.operators.families.recorded import Recorded
 from iclops.operators.family import Operators
 from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.schema import Study
-from iclops.pipeline.kinds.operators.schema import OperatorsPoint, check_test_pairs
+from iclops.pipeline.kinds.operators.schema import OperatorsPoint, check_testable
 from iclops.pipeline.plan.needs import needs
 from iclops.pipeline.plan.pair_costs import example_cost, pair_training_needs
 from iclops.pipeline.plan.readings import settled
@@ -60,7 +60,7 @@ def evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: 
     test, layout = experiment.test, point.settings.tasks.layout
     families = [problem.tasks for problem in point.problems.values()]
     for shift, family in zip(point.problems, families, strict=True):
-        check_test_pairs(family, test, ("test",) if shift == "none" else ("test", "shifts", shift))
+        check_testable(family, test, ("test",) if shift == "none" else ("test", "shifts", shift))
     longest = max(test.prompt_length)
     pairs = test.least_pairs if layout.evolves else longest + QUERIES
     sets = [_tasks(family, test.tasks, pairs, seed, family.scored_on) for family in families]

@@ -1,15 +1,16 @@
 """The config keys of an operators experiment, and the shifts that it allows."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from iclops.common.errors import IclopsError
+from iclops.common.hints import suggestion
 from iclops.common.settings import Settings, TaskCount, refuse
 from iclops.operators.families.icon_suite import IconSuite
 from iclops.operators.families.recorded import Recorded
 from iclops.operators.family import AnyOperators, Operators
-from iclops.operators.layout import Layout
+from iclops.operators.layout import Layout, Symmetry
 from iclops.operators.model import MOST_PAIRS, AnyOperatorModel, OperatorModel, OperatorTraining
 from iclops.operators.models.transformer import Transformer
 from iclops.pipeline.config.problems import ConfigProblem
@@ -70,6 +71,11 @@ class OperatorsProblem(Settings):
             layout = tasks.layout
         except IclopsError as error:
             refuse(("family", str(error)))
+        except Exception as error:  # a user's family draws a trial task, and may raise anything
+            refuse(("family", f"{tasks.family} raised {type(error).__name__}: {error}"))
+        # A user's class may declare the key anew, with a type that checks nothing.
+        if unknown := sorted(set(tasks._symmetries) - set(known := get_args(Symmetry))):
+            refuse(("family", f"unknown symmetry '{unknown[0]}'; {suggestion(unknown[0], known)}"))
         if "shift" in tasks._symmetries and not layout.periodic:
             refuse(("periodic", "the symmetry shift needs periodic: true"))
         return tasks
@@ -98,9 +104,16 @@ class OperatorsPoint(OperatorsProblem):
         return model
 
     @model_validator(mode="after")
-    def _has_enough_pairs(self) -> Self:
+    def _can_train(self) -> Self:
         if (longest := self.train.prompt_length.longest) > MOST_PAIRS:
             refuse(("train", f"the limit of prompt_length is {MOST_PAIRS} pairs"))
+        if isinstance(tasks := self.tasks, Recorded) and not len(tasks.numbers("train")):
+            message = (
+                f"{tasks.path} holds too few tasks ({tasks.recording.tasks}) to train on some and "
+                f"keep a share of {tasks.test_share:g}. A task is one whole trajectory, or all of "
+                "one operator's pairs"
+            )
+            refuse(("tasks", message))
         if shortage := _shortage(self.tasks, longest + 1):
             refuse(("train", f"{shortage} for a prompt_length of {longest} and a query"))
         if isinstance(self.tasks, IconSuite) and self.train.tasks < len(self.tasks.types):
@@ -114,20 +127,23 @@ def suited_test(test: OperatorsTest, points: list[OperatorsPoint]) -> OperatorsT
             raise ConfigProblem(
                 (("rollout",), f"the tasks of {point.tasks.family} are no trajectories")
             )
-    suites = [point.tasks for point in points if isinstance(point.tasks, IconSuite)]
-    if types := max((len({*suite.types, *suite.held_out}) for suite in suites), default=0):
-        if "tasks" not in test.model_fields_set:
-            return test.model_copy(update={"tasks": 100 * types})
-        if test.tasks < types:
-            raise ConfigProblem((("tasks",), f"each of the {types} types needs a task"))
+    types = max(_types(point.tasks) for point in points)
+    if types and "tasks" not in test.model_fields_set:
+        return test.model_copy(update={"tasks": 100 * types})
     return test
 
 
-def check_test_pairs(tasks: Operators, test: OperatorsTest, keys: tuple[str, ...]) -> None:
+def check_testable(tasks: Operators, test: OperatorsTest, keys: tuple[str, ...]) -> None:
     if shortage := _shortage(tasks, test.least_pairs):
         asked = f"a rollout of {test.rollout}" if test.rollout else "a query"
         message = f"{shortage} for a prompt_length of {max(test.prompt_length)} and {asked}"
         raise ConfigProblem((keys, message))
+    if test.tasks < _types(tasks):
+        raise ConfigProblem((keys, f"{test.tasks} tasks are too few for {_types(tasks)} types"))
+
+
+def _types(tasks: Operators) -> int:
+    return len({*tasks.types, *tasks.held_out}) if isinstance(tasks, IconSuite) else 0
 
 
 def _shortage(tasks: Operators, needed: int) -> str | None:
@@ -156,9 +172,11 @@ def _mismatch(trained: Operators, tested: Operators) -> str | None:
     if (ours := _in_words(trained.layout)) != (theirs := _in_words(tested.layout)):
         return f"they have {theirs}, but the model trains on {ours}"
     if isinstance(trained, Recorded) and isinstance(tested, Recorded):
-        is_same_file = tested.recording.path.samefile(trained.recording.path)
-        if is_same_file and set(tested.numbers(tested.scored_on)) & set(trained.numbers("train")):
-            return "this test_share would test on training tasks"
+        scored = tested.recording.origins(tested.numbers(tested.scored_on))
+        if not scored:
+            return f"{tested.path} has no tasks left for {tested.scored_on}"
+        if shared := scored & trained.recording.origins(trained.numbers("train")):
+            return f"it would test on training tasks, from {min(shared)[0].name}"
     return None
 
 

@@ -1,12 +1,13 @@
 """Score the models of one problem and seed, in and out of domain, beside the baselines."""
 
 import json
-import logging
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from iclops.common.errors import IclopsError
+from iclops.common.notes import log
 from iclops.common.own_code import own_object
 from iclops.common.weights import Arrays, prefixed
 from iclops.operators import baselines
@@ -19,8 +20,6 @@ from iclops.pipeline.kinds.operators.steps.task_files import read_tasks
 from iclops.pipeline.steps.artefacts import MODEL, write_arrays, write_scores
 from iclops.pipeline.steps.job import Job
 from iclops.trained.operators import TrainedOperator
-
-log = logging.getLogger(__name__)
 
 _TUNING_TASKS, _TUNING_VALUES = 200, 2**21
 _MOST_EXAMPLES = 4
@@ -55,13 +54,30 @@ def run(
 
     scores, examples = [], []
     for index, (shift, family) in enumerate(shifts):
-        log.info("shift %s", shift)
         tasks = read_tasks(job.inputs[f"tasks {index}"], layout.evolves)
-        found = evaluate(methods + _known_form(family, tasks), tasks, protocol, lengths)
+        _check_answers(shift, tasks, protocol)
+        scored = methods + _known_form(family, tasks)
+        found = evaluate(scored, tasks, protocol, lengths, layout.output_channels)
         scores += [(shift, score) for score in found]
         examples += _examples(methods[0], shift, tasks, protocol, layout)
     write_scores(job.out, scores, "l2")
     _write_examples(job.out, examples)
+
+
+def _check_answers(shift: str, tasks: Tasks, protocol: Protocol) -> None:
+    answers = (protocol.questions(tasks, np.array([n]), 1).truth[0] for n in range(len(tasks)))
+    is_zero = np.array([[not answer.any() for answer in each] for each in answers])
+    if is_zero.all(axis=0).any():
+        raise IclopsError(
+            f"under the shift '{shift}', every test task's answer is 0 everywhere at some step, so "
+            "there is no relative error; score earlier frames"
+        )
+    if is_zero.any():
+        log.warning(
+            "the shift '%s': %d of the %d test answers are 0 everywhere, and so are left out of "
+            "relative_error",
+            *(shift, is_zero.sum(), is_zero.size),
+        )
 
 
 def _fixed(name: str, predict: Predictor, model: int | None = None) -> Method:
