@@ -121,6 +121,12 @@ def test_a_folders_files_are_not_taken_for_many_tasks_each_without_a_word(tmp_pa
     assert len(read(tmp_path, axes=("time", "x", "channel"))[0]) == 2
 
 
+def test_a_tables_column_of_times_is_no_point_of_the_grid(tmp_path, notes):
+    (tmp_path / "u.csv").write_text("Time,a,b\n0.1,1,2\n0.2,3,4\n")
+    np.testing.assert_array_equal(read_functions(tmp_path / "u.csv"), [[1, 2], [3, 4]])
+    assert "passed over the column Time" in notes[-1]
+
+
 def test_matlab_has_no_usual_order_and_a_cut_file_is_named(tmp_path):
     savemat(tmp_path / "u.mat", {"u": FRAMES[0].T})
     with pytest.raises(IclopsError, match="is ambiguous"):
