@@ -27,7 +27,7 @@ _FEW_PAIRS = (1, 2, 4, 8, 16, 64)
 _MOST_CHOSEN = 32
 _PAIR_LENGTHS = (2, 4, 8, 16, 32)
 _PAIR_TRAINING = {
-    "optimiser": "muon", "steps": 4000, "rate": 3e-3, "prompt_length": {"mix": _PAIR_LENGTHS},
+    "optimiser": "muon", "steps": 2000, "rate": 3e-3, "prompt_length": {"mix": _PAIR_LENGTHS},
 }  # fmt: skip
 """The defaults for a model that reads explicit pairs."""
 _MOST_EXPLICIT_PAIRS = 4096
