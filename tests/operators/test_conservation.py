@@ -83,18 +83,31 @@ def test_one_step_is_that_of_the_textbook_formulas(rng):
     np.testing.assert_allclose(solved, u + dt / 6 * (k1 + 2 * k2 + 2 * k3 + k4), atol=1e-7)
 
 
-@given(st.sampled_from(["cubic", *FLUXES]), st.integers(0, 10**6))
-def test_a_trajectory_keeps_its_mass_and_its_range(flux, seed):
-    family = Operators.resolve({"family": "conservation_law", "flux": flux})
+@given(st.sampled_from(["cubic", *FLUXES]), st.sampled_from([0, 1]), st.integers(0, 10**6))
+def test_a_trajectory_keeps_its_mass_and_its_range(flux, sharp, seed):
+    family = Operators.resolve({"family": "conservation_law", "flux": flux, "sharp_share": sharp})
     (frames,) = family._draw(np.random.default_rng(seed), 1, 4, scored=False).frames
     np.testing.assert_allclose(frames.mean(axis=1), frames[0].mean(), atol=1e-5)
     assert frames[0].min() - 0.02 < frames.min() < frames.max() < frames[0].max() + 0.02
 
 
+def cubic_frames(sharp_share, scored):
+    family = Operators.resolve({"family": "conservation_law", "sharp_share": sharp_share})
+    return family._draw(np.random.default_rng(0), 20, 3, scored).frames
+
+
 def test_training_trajectories_are_within_a_thousandth_of_the_scored_ones():
-    family = Operators.resolve({"family": "conservation_law"})
-    quick, fine = (family._draw(np.random.default_rng(0), 20, 3, s).frames for s in (False, True))
+    quick, fine = (cubic_frames(0, scored) for scored in (False, True))
     assert np.linalg.norm(quick - fine) < 1e-3 * np.linalg.norm(fine)
+
+
+def test_a_share_of_the_training_trajectories_is_sharper_and_no_scored_one():
+    plain, mixed = cubic_frames(0, scored=False), cubic_frames(0.25, scored=False)
+    changed = (plain != mixed).any(axis=(1, 2))
+    assert changed.sum() == 5
+    jumps = [np.abs(np.diff(each[changed, -1])).max(axis=1).mean() for each in (plain, mixed)]
+    assert jumps[1] > 1.2 * jumps[0]
+    np.testing.assert_array_equal(cubic_frames(1, scored=True), cubic_frames(0, scored=True))
 
 
 def test_starts_have_the_kernel_of_the_protocol(rng):

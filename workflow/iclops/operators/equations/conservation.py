@@ -3,7 +3,7 @@
 import numpy as np
 
 from iclops.common.errors import IclopsError
-from iclops.operators.equations.fluxes import BOUND, draw_flux
+from iclops.operators.equations.fluxes import BOUND, Flux, draw_flux
 from iclops.operators.equations.processes import draw_process
 from iclops.operators.equations.weno import advance
 
@@ -28,13 +28,21 @@ def trajectories(
     shape: tuple[int, int, int],
     interval: float,
     longest_step: float,
+    sharp_share: float,
 ) -> np.ndarray:
-    """An array of shape (trajectories, frames, cells). Each begins within its first interval."""
+    """An array of shape (trajectories, frames, cells). Each begins within its first interval.
+
+    The scheme smooths a shock in proportion to the flux's greatest speed. A **sharp** trajectory
+    takes that speed over the values of its own start only, and so is smoothed less.
+    """
     count, length, cells = shape
     starts, delays = draw_starts(rng, count, cells), rng.uniform(0, interval, count)
     frames = np.empty(shape, np.float32)
+    is_sharp = np.diff(np.floor(np.arange(count + 1) * sharp_share)) > 0  # evenly spread
     for index in range(count):
         flux, state = draw_flux(flux_name, rng), starts[index, None].astype(np.float32)
+        if is_sharp[index]:
+            flux = Flux.of(flux.table, state.min(), state.max())
         for frame in range(length):
             state = advance(state, *flux, interval if frame else delays[index], longest_step)
             frames[index, frame] = state

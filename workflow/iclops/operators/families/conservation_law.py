@@ -33,6 +33,9 @@ class ConservationLaw(DrawnOperators):
     """Cells of the grid."""
     interval: Annotated[float, Field(gt=0, le=1)] = 0.1
     """The time between two frames."""
+    sharp_share: Annotated[float, Field(ge=0, le=1)] = 0.25
+    """The share of the training trajectories that are solved with [less
+    smoothing](operators.md#conservation-laws). Scored ones never are."""
 
     @model_validator(mode="after")
     def _stable(self) -> Self:
@@ -56,8 +59,9 @@ class ConservationLaw(DrawnOperators):
     def _draw(self, rng: np.random.Generator, count: int, pairs: int, scored: bool) -> Tasks:
         from iclops.operators.equations.conservation import SCORED_STEP, TRAINING_STEP, trajectories
 
-        shape, step = (count, pairs + 1, self.cells), SCORED_STEP if scored else TRAINING_STEP
-        return Tasks.of_frames(trajectories(rng, self.flux, shape, self.interval, step))
+        shape = (count, pairs + 1, self.cells)
+        step, sharp = (SCORED_STEP, 0.0) if scored else (TRAINING_STEP, self.sharp_share)
+        return Tasks.of_frames(trajectories(rng, self.flux, shape, self.interval, step, sharp))
 
     def _informed_fit(self, group: str) -> Learner | None:
         from iclops.operators.equations.flux_fitting import FluxFit
