@@ -74,7 +74,7 @@ def curves(
         drawn = part.value.mask(is_exact[part.index].groupby(positions).transform("all"))
         curve = drawn.groupby(positions).agg(["mean", "min", "max"])
         ax.plot(curve.index, curve["mean"], clip_on=False, **look)
-        if len(curve) == 1:
+        if len(curve) == 1 or look["linestyle"] == "none":
             ax.vlines(curve.index, curve["min"], curve["max"], color=look["color"])
         else:
             ax.fill_between(
