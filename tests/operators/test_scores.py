@@ -19,15 +19,15 @@ def scores(predict, tasks, lengths, rollout=None, channels=1):
 def test_the_metrics_follow_their_definitions_and_all_is_the_mean_of_the_groups(rng):
     inputs, outputs = rng.standard_normal((2, 6, 7, 5))
     outputs *= np.arange(1, 7)[:, None, None]
-    found = scores(baselines.last_frame, Tasks(inputs, outputs, np.array([*"aabbbb"])), (3,))
+    found = scores(baselines.last_frame, Tasks(inputs, outputs, np.array([*"aabbbc"])), (3,))
     error, truth = (inputs - outputs)[:2, 3:], outputs[:2, 3:]
     ratios = np.linalg.norm(error, axis=2) / np.linalg.norm(truth, axis=2)
     assert found["relative_error", "a", 3, None] == pytest.approx(ratios.mean())
     assert found["relative_l1", "a", 3, None] == pytest.approx(
         abs(error).mean() / abs(truth).mean()
     )
-    both = [found["relative_l1", group, 3, None] for group in "ab"]
-    assert found["relative_l1", "all", 3, None] == pytest.approx(np.mean(both))
+    each = [found["relative_l1", group, 3, None] for group in "abc"]
+    assert found["relative_l1", "all", 3, None] == pytest.approx(np.mean(each))
 
 
 def test_a_small_channel_has_its_own_score_and_an_answer_of_zero_has_no_relative_error():
