@@ -16,6 +16,7 @@ from iclops.operators.families.conservation_law import ConservationLaw
 from iclops.operators.model import OperatorTraining
 from iclops.operators.models.transformer import Transformer
 from iclops.operators.predicting import NetworkPredictor
+from iclops.operators.views import averaged
 from iclops.pipeline.jobs.memory import peak_mb
 
 _FLUX = flux_of("cubic", np.array([0.4, -0.3, 0.5]))
@@ -66,7 +67,9 @@ def run() -> Iterator[Row]:
         yield Row("operators: 20,000 trajectories", "", seconds, math.nan, peak_mb())
 
         network = Transformer(architecture="transformer").build(family.layout).eval()
-        predict = NetworkPredictor(network, family.layout)
+        predict = averaged(
+            NetworkPredictor(network, family.layout), family.layout, family._symmetries
+        )
         prompt = tasks.inputs[:1, :5], tasks.outputs[:1, :5], tasks.inputs[:1, 5:6]
         seconds, peak = timed_with_memory(lambda: predict(*prompt))
         solver = timed(lambda: advance(prompt[2][0], *_FLUX, family.interval, SCORED_STEP))

@@ -56,8 +56,9 @@ class DescribedOperators(Operators):
     periodic: bool = False
     """Whether the grid's last point is a neighbour of its first."""
     symmetries: Annotated[tuple[Symmetry, ...], BeforeValidator(as_list)] = ()
-    """Changes that turn a task into an equally likely one, which training then applies at random:
-    `shift` round a periodic grid, `reflect` along any axis, and `negate`."""
+    """Changes that turn a task into an equally likely one: `shift` round a periodic grid,
+    `reflect` along any axis, and `negate`. Training applies them at random, and predictions are
+    averaged over them."""
 
     @property
     def _symmetries(self) -> tuple[Symmetry, ...]:

@@ -15,6 +15,7 @@ from iclops.operators.model import MOST_PAIRS, OperatorModel
 from iclops.operators.predicting import NetworkPredictor
 from iclops.operators.rollouts import roll_out
 from iclops.operators.tasks import Predictor
+from iclops.operators.views import averaged
 from iclops.trained.arrays import as_array, like
 from iclops.trained.stored import StoredModel
 
@@ -62,15 +63,17 @@ class TrainedOperator(StoredModel):
         """The relative error on this prompt's own pairs, each predicted from the others."""
         return _check(self, *_prompt(self, ("inputs", inputs), ("outputs", outputs)))[0]
 
-    def _predictor(self, stage: str = "weights") -> Predictor:
-        """The trained model, or with `start` the same before training."""
+    def _predictor(self, stage: str, average_views: bool) -> Predictor:
+        """The stage `weights` is the trained model, and `start` the same before training."""
         model = OperatorModel.stored(self.description["model"])
         weights, sees_pairs = section(stage, self._arrays), self.description["sees_pairs"]
-        return NetworkPredictor.restore(model, self.layout, weights, sees_pairs)
+        predict = NetworkPredictor.restore(model, self.layout, weights, sees_pairs)
+        symmetries = self.description["symmetries"] if average_views else ()
+        return averaged(predict, self.layout, symmetries)
 
     @cached_property
     def _trained(self) -> Predictor:
-        return self._predictor()
+        return self._predictor("weights", average_views=True)
 
 
 def solve(model: TrainedOperator, inputs: Named, outputs: Named, query: Named) -> Answer:

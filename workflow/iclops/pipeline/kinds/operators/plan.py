@@ -6,6 +6,7 @@ from math import prod
 from iclops.operators.evaluation import QUERIES
 from iclops.operators.families.recorded import Recorded
 from iclops.operators.family import Operators
+from iclops.operators.views import MOST_VIEWS
 from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.schema import Study
 from iclops.pipeline.kinds.operators.schema import OperatorsPoint, check_testable
@@ -69,13 +70,15 @@ def evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: 
         "shifts": list(zip(point.problems, families, strict=True)),
         "lengths": test.prompt_length,
         "rollout": test.rollout,
+        "average_views": test.average_views,
         "own_baselines": test.baselines,
     }
     inputs = numbered("model", trainings) | numbered("no_prompt", blind) | numbered("tasks", sets)
     inputs["tasks for tuning"] = trainings[0].inputs["tasks"]
     flops, size = example_cost(point.settings.model, layout, longest)
     prompts = test.tasks * len(families) * len(test.prompt_length)
-    passes = 3 * len(trainings) * (test.rollout or 1) * (longest + 1)
+    views = MOST_VIEWS if test.average_views and families[0]._symmetries else 1
+    passes = 3 * views * len(trainings) * (test.rollout or 1) * (longest + 1)
     cost = needs(longest * size + 6e8, prompts * (passes * flops + 5e8), torch=True)
     return Step("evaluate", f"{_STEPS}.evaluate_operators", settings, inputs, cost)
 

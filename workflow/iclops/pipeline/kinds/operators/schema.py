@@ -39,6 +39,9 @@ class OperatorsTest(Settings):
     """Pairs in a test prompt, m."""
     rollout: Annotated[int, Field(ge=1, le=1000)] | None = None
     """For trajectories: feed each prediction back for this many steps, and score each step."""
+    average_views: bool = True
+    """Whether the networks' answers are [averaged over the family's
+    symmetries](operators.md#the-model), as `solve` and `rollout` always do."""
     shifts: dict[str, Shift] = {}
     """Out-of-domain tests, by name."""
     baselines: Annotated[tuple[OwnBaseline, ...], Listed, AfterValidator(distinct_functions)] = ()

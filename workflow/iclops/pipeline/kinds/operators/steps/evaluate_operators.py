@@ -30,6 +30,7 @@ def run(
     shifts: list[tuple[str, AnyOperators]],
     lengths: tuple[int, ...],
     rollout: int | None,
+    average_views: bool,
     own_baselines: list[str],
 ) -> None:
     layout, protocol = shifts[0][1].layout, Protocol(max(lengths), rollout)
@@ -39,9 +40,9 @@ def run(
     ):
         model, blind = (TrainedOperator.open(folder / MODEL) for folder in folders)
         methods += [
-            _fixed("transformer", model._predictor(), index),
-            _fixed("untrained", model._predictor("start"), index),
-            _fixed("no_prompt", blind._predictor(), index),
+            _fixed("transformer", model._predictor("weights", average_views), index),
+            _fixed("untrained", model._predictor("start", average_views), index),
+            _fixed("no_prompt", blind._predictor("weights", average_views), index),
         ]
     if layout.evolves:
         methods.append(_fixed("last_frame", baselines.last_frame))

@@ -25,6 +25,7 @@ def run(
     description = {
         "kind": "operators",
         "layout": layout._asdict(),
+        "symmetries": symmetries,
         "model": model.model_dump(mode="json"),
         "train": train.model_dump(mode="json"),
         "seed": seed,
