@@ -52,6 +52,7 @@ def exact(inputs, outputs, query):
     return query * (inputs * outputs).sum() / (inputs**2).sum()
 """
 RATIO = {"model": {"architecture": "own.py:Ratio"}}
+BRIEFLY = {"steps": 20, "rate": 0.03}
 QUICKLY = {"tasks": 50, "steps": 80, "rate": 0.1}
 
 
@@ -61,16 +62,25 @@ def published(tmp_path_factory):
     (folder / "own.py").write_text(OWN)
     np.savez(folder / "drift.npz", u=drifting(40))
     growth = {"claim": "Errors grow", "metric": "relative_error", "where": {"method": "last_frame"}}
+    drift = {"family": "recorded", "path": "drift.npz", "periodic": True, "symmetries": "negate"}
     experiments = [
         tiny_operators(
             "drift",
             seeds=[0, 1],
-            tasks={"family": "recorded", "path": "drift.npz", "periodic": True},
+            tasks=drift,
+            train=BRIEFLY,
             test={"prompt_length": [1, 3], "rollout": 3},
             claims=[
                 growth | {"statistic": "slope", "against": "horizon", "at_least": 0.5},
                 growth | {"over": {"horizon": 3}, "at_most": 0.5},
             ],
+        ),
+        tiny_operators(
+            "one-view",
+            seeds=[0],
+            tasks=drift,
+            train=BRIEFLY,
+            test={"prompt_length": 3, "average_views": False},
         ),
         tiny_operators("suite", tasks={"family": "icon_suite", "types": [9], "held_out": [2]}),
         tiny_operators(
@@ -118,6 +128,19 @@ def test_rollouts_are_scored_by_horizon_on_tasks_that_were_not_trained_on(publis
     summary = pd.read_csv(published / "drift/summary.csv")
     assert set(summary.horizon) == {1, 2, 3}
     assert set(summary.seeds) == {2}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_scores_are_those_of_the_loaded_model_unless_views_are_not_averaged(published):
+    tested = min((np.load(file) for file in published.glob("../store/load/*/frames.npy")), key=len)
+    model = iclops.load(published / "drift", seed=0)
+    errors = [np.linalg.norm(model.rollout(u[:4], 1) - u[4]) / np.linalg.norm(u[4]) for u in tested]
+    averaged, plain = (
+        select(metrics_of(published, name), "relative_error", test_prompt_length=3, seed=0)
+        for name in ("drift", "one-view")
+    )
+    assert averaged.value.item() == pytest.approx(np.mean(errors), rel=1e-5)
+    assert plain.value.item() != pytest.approx(np.mean(errors), rel=1e-4)
 
 
 def test_claims_may_read_the_horizon(published):
