@@ -201,7 +201,7 @@ class StepsDoneError(Exception):
 
 
 def traffic_of(train, stepper, monkeypatch, **settings):
-    """The device `meta` holds no numbers, so the training is stopped before it reports any."""
+    """The device `meta` holds no numbers, so the training reports none, and is stopped early."""
     traffic, steps, step = HostTraffic(), itertools.count(1), stepper.step
 
     def watched(*arguments):
@@ -211,6 +211,7 @@ def traffic_of(train, stepper, monkeypatch, **settings):
             return step(*arguments)
 
     monkeypatch.setattr(stepper, "step", watched)
+    monkeypatch.setattr("iclops.training.loop._report", lambda *arguments: None)
     with pytest.raises(StepsDoneError):
         train(Session("meta", None, 1e9, graphs=stepper is graphs.Replayer), **settings)
     assert traffic.operations > 20
