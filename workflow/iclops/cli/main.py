@@ -29,6 +29,14 @@ For a model of operators, a row is one function on the model's grid. Functions w
 channels, or on a 2-D grid, come as arrays of shape (count, points..., channels).
 """
 
+_TWO_SIDED = """\
+A two-sided model needs --source, and moves those very points unless --query gives others.
+The two sides are tables with the same columns, or else pictures, whose colours are moved:
+
+  iclops transport MODEL --source a.csv --target b.csv --out moved.csv
+  iclops transport MODEL --source a.png --target b.png --out recoloured.png
+"""
+
 
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="iclops", description="In-context operator learning.")
@@ -77,13 +85,14 @@ def parser() -> argparse.ArgumentParser:
     take = "the frames to use, as in 0:51:10, or --take=-6: for the last six (default: all)"
     rollout.add_argument("--take", metavar="SLICE", help=take)
 
-    transport = command("transport", "models", "move source samples onto a prompted target")
+    text = "move source samples onto a prompted target"
+    transport = command("transport", "models", text, _TWO_SIDED)
     samples = "samples of the target: a table, or images or clouds as .npy, .npz or a folder"
     transport.add_argument("--target", required=True, type=Path, metavar="T", help=samples)
     transport.add_argument("--source", type=Path, metavar="S", help="the prompt's source samples")
     points = transport.add_mutually_exclusive_group()
     points.add_argument("--query", type=Path, metavar="Q", help="source points to move")
-    points.add_argument("-n", type=int, default=1000, help="or draw this many (default: 1000)")
+    points.add_argument("-n", type=int, help="or draw this many (default: 1000)")
     transport.add_argument("--seed", type=int, default=0, help="of what is drawn (default: 0)")
     transport.add_argument("--latent", action="store_true", help="do not decode the answer")
 

@@ -10,6 +10,7 @@ from iclops.cli.outputs import check_output, open_model, write_samples
 from iclops.common.columns import Table
 from iclops.common.errors import IclopsError
 from iclops.common.notes import log
+from iclops.files.images import IMAGE_ENDINGS
 from iclops.files.matrices import read_matrices
 from iclops.files.numpy_files import only_array
 from iclops.files.tables import open_table
@@ -67,14 +68,21 @@ def _solve_with_bounds(arguments: Namespace, model: Any, files: list[Path]) -> N
 
 
 def transport(arguments: Namespace) -> None:
+    files = [arguments.target, arguments.source, arguments.query]
+    pictures = [file for file in files if file and file.suffix.lower() in IMAGE_ENDINGS]
+    model = open_model(arguments, "transport", files, bool(pictures))
+    if model.description["model"]["architecture"] == "two_sided":
+        from iclops.cli import two_sided
+
+        two_sided.transport(arguments, model)
+        return
+    if pictures:
+        raise IclopsError(f"{pictures[0]}: only `architecture: two_sided` transfers colours")
     from iclops.trained.transport import transport_tables
 
-    model = open_model(
-        arguments, "transport", [arguments.target, arguments.source, arguments.query]
-    )
     source, query = (f and open_table(f, model.dim) for f in (arguments.source, arguments.query))
     target = _read_target(arguments.target, model)
-    options = arguments.n, arguments.seed, not arguments.latent
+    options = 1000 if arguments.n is None else arguments.n, arguments.seed, not arguments.latent
     moved, names = transport_tables(model, str(arguments.target), target, source, query, *options)
     write_samples(arguments.out, moved, names, "x")
 

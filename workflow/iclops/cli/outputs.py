@@ -14,11 +14,13 @@ from iclops.report.exports import as_csv
 from iclops.trained.loading import load
 
 _FORMATS = (".csv", ".npy", ".parquet")
+PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".tif": "TIFF", ".tiff": "TIFF"}
 
 
-def check_output(out: Path, flag: str, inputs: list[Path | None]) -> None:
-    if out.suffix.lower() not in _FORMATS or out.is_dir():
-        raise IclopsError(f"{out}: the output must be a {', '.join(_FORMATS)} file")
+def check_output(out: Path, flag: str, inputs: list[Path | None], pictures: bool = False) -> None:
+    formats = PICTURE_FORMATS if pictures else _FORMATS
+    if out.suffix.lower() not in formats or out.is_dir():
+        raise IclopsError(f"{out}: the output must be a {', '.join(formats)} file")
     for path in filter(None, inputs):
         if (
             out.exists()
@@ -28,8 +30,10 @@ def check_output(out: Path, flag: str, inputs: list[Path | None]) -> None:
             raise IclopsError(f"{out} would overwrite the input {path}; choose another {flag}")
 
 
-def open_model(arguments: Namespace, action: str, inputs: list[Path | None]) -> Any:
-    check_output(arguments.out, "--out", [*inputs, arguments.experiment])
+def open_model(
+    arguments: Namespace, action: str, inputs: list[Path | None], pictures: bool = False
+) -> Any:
+    check_output(arguments.out, "--out", [*inputs, arguments.experiment], pictures)
     for text in arguments.select:
         if "=" not in text:
             raise IclopsError(f"--select takes KEY=VALUE, not '{text}'")

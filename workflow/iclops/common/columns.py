@@ -39,6 +39,10 @@ class Rows:
         order = np.argsort(self.places)
         return values[:, order], self.names and [self.names[index] for index in order]
 
+    def place(self, row: int, column: int) -> str:
+        """A cell, as a message names it."""
+        return f"{self.where}, row {row + 1}, column {self.places[column] + 1}"
+
 
 def lined_up(table: Table, wanted: Sequence[str] | None, width: int, alike: bool = False) -> Rows:
     """The `width` columns with the `wanted` names. Without names, they count by position.
@@ -59,6 +63,27 @@ def lined_up(table: Table, wanted: Sequence[str] | None, width: int, alike: bool
     places = places or list(range(width))
     names = table.names and [table.names[place] for place in places]
     return Rows(table.where, table.numbers(places), names, places)
+
+
+def same_columns(table: Table, other: Rows, extra: bool = False) -> Rows:
+    """The table's columns in the order of `other`'s. If both have names, those must be the same.
+
+    With `extra`, the table may have further columns, which are passed over.
+    """
+    width = other.values.shape[1]
+    if table.names and other.names:
+        ours, theirs = (set(map(_folded, names)) for names in (table.names, other.names))
+        lacking = [name for name in other.names if _folded(name) not in ours]
+        further = [name for name in table.names if _folded(name) not in theirs]
+        if lacking or (further and not extra):
+            sides = (table.where, further), (other.where, lacking)
+            found = [f"only {where} has {listed(names)}" for where, names in sides if names]
+            raise IclopsError(f"the columns differ: {', and '.join(found)}")
+    elif table.width != width:
+        raise IclopsError(
+            f"the columns differ: {table.where} has {table.width}, and {other.where} has {width}"
+        )
+    return lined_up(table, other.names, width)
 
 
 def _by_name(table: Table, wanted: Sequence[str], alike: bool) -> list[int] | None:

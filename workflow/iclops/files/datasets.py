@@ -47,8 +47,9 @@ def read(
     else:
         from iclops.files.tables import read_labelled
 
-        values, labels, columns, passed_over = read_labelled(path, class_column, feature_columns)
-        parts, feature_columns = (values, labels, None), ()
+        rows = read_labelled(path, class_column, feature_columns)
+        parts, feature_columns = (rows.values, rows.labels, None), ()
+        columns, passed_over = rows.names, rows.passed_over
     if feature_columns:
         raise IclopsError(f"{where}: tasks.feature_columns applies to tables only")
     data = replace(labelled(where, laid_out(where, parts[0], kind), *parts[1:]), columns=columns)

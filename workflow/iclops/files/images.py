@@ -58,6 +58,18 @@ def decode_image(data: bytes) -> Picture:
         return Picture(layers[..., :-1], layers[..., -1:] if layers[..., -1].min() < 255 else None)
 
 
+def read_picture(path: Path) -> Picture:
+    data = path.read_bytes()
+    try:
+        picture = decode_image(data)
+    except Exception as error:  # a damaged file raises whatever its decoder runs into
+        cause = "no known kind of picture" if "identify" in str(error) else error
+        raise IclopsError(f"{path} cannot be read: {cause}") from error
+    height, width, colours = picture.pixels.shape
+    log.info("%s: %d × %d pixels, in %s", path, width, height, "colour" if colours > 1 else "grey")
+    return picture
+
+
 def _has_16_bits(image: Any) -> bool:
     """Pillow's mode does not say, but the instructions for its decoder do."""
     if image.format == "PPM":

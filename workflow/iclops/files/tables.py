@@ -29,6 +29,7 @@ class LabelledRows(NamedTuple):
     labels: np.ndarray
     names: list[str] | None
     passed_over: list[str]
+    second_labels: np.ndarray | None = None
 
 
 def open_table(path: Path, width: int | None = None) -> Table:
@@ -52,9 +53,7 @@ def read_source(path: Path, width: int, names: list[str] | None) -> Rows:
     rows = lined_up(open_table(path, width), names, width)
     if len(rows.values) < 2:
         raise IclopsError(f"{path}: a source needs at least two samples")
-    warn_of_codes(
-        rows.values, lambda row, at: f"{path}, row {row + 1}, column {rows.places[at] + 1}"
-    )
+    warn_of_codes(rows.values, rows.place)
     return rows
 
 
@@ -80,17 +79,24 @@ def _passed_over(sheet: Sheet, used: list[int]) -> list[str]:
 
 
 def read_labelled(
-    path: Path, class_column: str | None, feature_columns: Sequence[str] = ()
+    path: Path,
+    class_column: str | None,
+    feature_columns: Sequence[str] = (),
+    second_column: str | None = None,
 ) -> LabelledRows:
-    """The numbers of a table, and the class of each row as text."""
+    """The numbers of a table, and as text each row's class and its entry in `second_column`."""
     sheet = _with_class_from_index(read_sheet(path, None), class_column)
     features = [_find(sheet, name) for name in feature_columns]
     classes = _class_index(sheet, class_column, features)
-    if classes in features or len(set(features)) < len(features):
+    texts = [classes] if second_column is None else [classes, _find(sheet, second_column)]
+    if len({*features, *texts}) < len(features) + len(texts):
         raise IclopsError(f"{path}: tasks.feature_columns has the class column, or one twice")
-    labels = labels_of(_as_array(sheet.columns[classes]), lambda row: sheet.place(row, classes))
+    labels = [
+        labels_of(_as_array(sheet.columns[column]), partial(sheet.place, column=column))
+        for column in texts
+    ]
     if not feature_columns:
-        features = [column for column in range(len(sheet.columns)) if column != classes]
+        features = [column for column in range(len(sheet.columns)) if column not in texts]
         if wordy := [sheet.name(column) for column in features if _is_wordy(sheet.columns[column])]:
             raise IclopsError(
                 f"{path}: no numbers in the {'columns' if wordy[1:] else 'column'} "
@@ -106,7 +112,8 @@ def read_labelled(
                 *(path, sheet.name(column)),
             )
     names = proper_names(sheet.names and [sheet.names[column] for column in features])
-    return LabelledRows(values, labels, names, _passed_over(sheet, [*features, classes]))
+    passed_over = _passed_over(sheet, [*features, *texts])
+    return LabelledRows(values, labels[0], names, passed_over, *labels[1:])
 
 
 def _as_array(column: Any) -> np.ndarray:

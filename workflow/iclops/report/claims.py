@@ -132,7 +132,7 @@ def _judged(condition: Condition, metrics: pd.DataFrame, asker: str) -> Outcome:
 def _by_shift(condition: Condition, rows: pd.DataFrame) -> dict[str, list[str]]:
     """The shifts that get each verdict on their own, if there are several."""
     found: dict[str, list[str]] = {}
-    if rows["shift"].nunique() > 1:
+    if rows["shift"].nunique() > 1 and condition.statistic != "geometric_mean":
         for shift, part in rows.groupby("shift", sort=False):
             if not condition.against or part[condition.against].nunique() > 1:
                 found.setdefault(_outcome(condition, part).verdict, []).append(str(shift))
@@ -179,6 +179,10 @@ def _statistic(condition: Condition, rows: pd.DataFrame) -> float:
     """The number that one seed gives."""
     if not np.isfinite(rows.value).all():
         raise Undefined("A value is missing or not finite.")
+    if condition.statistic == "geometric_mean":
+        if rows.value.min() <= 0:
+            raise Undefined("A geometric mean needs positive values.")
+        return float(np.exp(np.log(rows.value).mean()))
     if condition.against is None:
         if condition.near is not None:
             return rows.value.iloc[np.argmax(np.abs(rows.value - condition.near))]

@@ -17,7 +17,15 @@ KEY_COLUMNS = (
 METRIC_COLUMNS = ("seed", *KEY_COLUMNS, "metric", "norm", "value", "stderr")
 TRAINING_METRICS = ("training_loss", "converged", "kept_step")
 """Every kind of experiment reports these."""
-SHARES = ("c2st", "class_fidelity", "converged", "unconverged", "coverage", "warned")
+SHARES = (
+    "c2st",
+    "class_fidelity",
+    "label_accuracy",
+    "converged",
+    "unconverged",
+    "coverage",
+    "warned",
+)
 """The metrics that lie between 0 and 1."""
 
 Selection = dict[str, Annotated[tuple[bool | int | float | str, ...], BeforeValidator(as_list)]]
@@ -38,9 +46,9 @@ class Condition(Settings):
     over: Selection = {}
     """Divide each row by its partner: the row of the same seed that has these values instead. If it
     has several partners, the least is taken."""
-    statistic: Literal["value", "slope", "r2", "argmin"] = "value"
-    """The worst selected value; or, against a column, the log-log slope, the R² of a fit by
-    a/√n + b/n + c, or where the metric is least."""
+    statistic: Literal["value", "geometric_mean", "slope", "r2", "argmin"] = "value"
+    """The worst selected value, or their geometric mean; or, against a column, the log-log slope,
+    the R² of a fit by a/√n + b/n + c, or where the metric is least."""
     against: str | None = None
     """That column, or the metric `covariance_distance`."""
     near: float | None = None
@@ -56,7 +64,7 @@ class Condition(Settings):
     def _complete(self) -> Self:
         if [self.near, self.at_most, self.at_least].count(None) != 2:
             refuse(("near", "give exactly one of near, at_most and at_least"))
-        if (self.against is None) != (self.statistic == "value"):
+        if (self.against is None) != (self.statistic in ("value", "geometric_mean")):
             refuse(("against", "goes with the statistics slope, r2 and argmin, and only those"))
         return self
 

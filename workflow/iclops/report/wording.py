@@ -108,6 +108,7 @@ _VALUES = {
     "learned_prior": "learned prior",
     "cross_attention": "cross-attention",
     "linear_attention": "linear attention",
+    "two_sided": "two-sided",
 }
 _STARTS = {"small": "(I/10, I/10)", "identity": "(I, I)", "diagonal": "(K, K⁻¹)"}
 _SELF_EXPLAINING = (
@@ -194,6 +195,8 @@ def condition_in_words(condition: Condition) -> str:
     text = f"the {text} ({selection(condition.where)})" if condition.where else f"the {text}"
     if condition.over:
         text += f", over that of {selection(condition.over)},"
+    if condition.statistic == "geometric_mean":
+        return f"the geometric mean of {text}"
     if not condition.against:
         return text
     statistic = {"slope": "slope", "r2": "R²", "argmin": "place of the least"}[condition.statistic]

@@ -34,7 +34,10 @@ def load(path: str | PathLike[str], **choice: Any) -> Any:
         raise IclopsError(f"{file} is one model, so there is nothing to choose")
     arrays, description = load_weights(file)
     _warn_of_edits(file, description)
-    return _class_of(file, str(description.get("kind")))(file, description, arrays)
+    # A two-sided model is used quite otherwise than its kind's other models.
+    is_two_sided = description.get("model", {}).get("architecture") == "two_sided"
+    kind = "two_sided" if is_two_sided else str(description.get("kind"))
+    return _class_of(file, kind)(file, description, arrays)
 
 
 def _warn_of_edits(file: Path, description: dict[str, Any]) -> None:

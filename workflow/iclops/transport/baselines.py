@@ -1,5 +1,6 @@
 """Classical estimators. They are told the source exactly, which only helps them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +12,9 @@ _MISPLACED = 1e-3
 """Sinkhorn has converged when the targets' loads are wrong by less than this share of the mass."""
 _ROUNDS, _STEPS = 40, 250
 _DEEPEST = 200  # e^−200 stands for every smaller weight, which would be slow to compute with
+
+Map = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+"""(source, target, query) → moved query."""
 
 
 def matrix_power(covariance: np.ndarray, power: float) -> np.ndarray:

@@ -13,7 +13,13 @@ from iclops.common.scores import Estimate, Score, mean_of
 from iclops.common.streams import stream
 from iclops.common.units import Units
 from iclops.transport import metrics
-from iclops.transport.baselines import AffineMap, NotConverged, entropic_map, nearest_neighbour_map
+from iclops.transport.baselines import (
+    AffineMap,
+    Map,
+    NotConverged,
+    entropic_map,
+    nearest_neighbour_map,
+)
 from iclops.transport.tasks import Pools, Source
 from iclops.transport.trials import Trial, Trials
 
@@ -22,9 +28,6 @@ _SOURCE_POINTS = 1024
 _TUNING_TRIALS = 10
 _SAMPLE_TRIALS = 8  # of a synthetic family; every trial of a class is scored
 _CLASSIFIER_TRIALS = 2
-
-Map = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
-"""(source, target, query) → moved query."""
 
 
 @dataclass(frozen=True)
@@ -83,16 +86,21 @@ def tuned_smoothing(trials: list[Trial], points: np.ndarray | None = None) -> fl
             return float(np.mean((moved - trial.truth) ** 2))
         return metrics.discrepancies(moved, trial.reference)["mmd2"]
 
+    return best_setting(lambda smoothing: sum(error(t, smoothing) for t in trials), SMOOTHINGS)
+
+
+def best_setting(error: Callable[[float], float], candidates: tuple[float, ...]) -> float:
+    """The candidate with the least error. They go from the smoothest map to the sharpest."""
     errors: dict[float, float] = {}
-    for smoothing in SMOOTHINGS:
+    for candidate in candidates:
         try:
-            errors[smoothing] = sum(error(trial, smoothing) for trial in trials)
+            errors[candidate] = error(candidate)
         except NotConverged:
             break
         # Clearly past the best, and Sinkhorn takes ever longer as ε falls.
-        if errors[smoothing] > (least := min(errors.values())) + 0.05 * abs(least):
+        if errors[candidate] > (least := min(errors.values())) + 0.05 * abs(least):
             break
-    return min(errors, key=errors.__getitem__, default=SMOOTHINGS[0])
+    return min(errors, key=errors.__getitem__, default=candidates[0])
 
 
 def evaluate(
@@ -144,6 +152,8 @@ def _generated(method: Method, trial: Trial) -> tuple[np.ndarray, bool]:
 
 def _map_scores(method: Method, trial: Trial, moved: np.ndarray) -> dict[str, float]:
     scores = {"transport_cost": float(((moved - trial.query) ** 2).sum(axis=1).mean())}
+    if trial.label_accuracy:
+        scores["label_accuracy"] = trial.label_accuracy(moved)
     if trial.truth is None:
         return scores
     error = float(((moved - trial.truth) ** 2).sum(axis=1).mean())

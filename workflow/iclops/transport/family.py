@@ -1,14 +1,14 @@
 """What a family of transport tasks provides."""
 
 from abc import abstractmethod
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, SerializeAsAny
+from pydantic import BeforeValidator, SerializeAsAny, model_validator
 
 from iclops.common.components import Component
 from iclops.common.paths import UserPath, name_or_path
-from iclops.common.settings import Dimension
+from iclops.common.settings import Dimension, refuse
 from iclops.common.weights import Arrays
 
 BUILT_IN_SOURCES = ("gaussian", "uniform")
@@ -53,6 +53,22 @@ class TransportFamily(Targets):
     @property
     def map_is_known(self) -> bool:
         return self.optimal and self.source == "gaussian"
+
+
+class PairFamily(Targets):
+    """Tasks that differ in their source too, and so need a two-sided model."""
+
+    @model_validator(mode="after")
+    def _has_no_one_source(self) -> Self:
+        if self.source != "gaussian":
+            refuse(
+                ("source", f"each pair of {self.family} has a source of its own; leave this out")
+            )
+        return self
+
+    @property
+    def map_is_known(self) -> bool:
+        return False
 
 
 AnyTargets = Annotated[SerializeAsAny[Targets], BeforeValidator(Targets.resolve)]

@@ -7,6 +7,7 @@ import torch
 from scipy.optimize import brentq
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from iclops.common.units import spread
@@ -65,6 +66,14 @@ def neighbour_vote(samples: np.ndarray, labels: np.ndarray) -> Callable[[np.ndar
         return votes[np.arange(len(votes)), support.argmax(axis=1)]
 
     return classify
+
+
+def label_accuracy(
+    target: np.ndarray, target_labels: np.ndarray, labels: np.ndarray
+) -> Callable[[np.ndarray], float]:
+    """Gives the share of moved points whose five nearest targets vote for their own label."""
+    voters = KNeighborsClassifier(min(5, len(target))).fit(target, target_labels)
+    return lambda moved: float(voters.score(moved, labels))
 
 
 def novelty(generated: np.ndarray, reference: np.ndarray, prompt: np.ndarray) -> float:

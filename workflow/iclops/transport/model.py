@@ -81,7 +81,7 @@ class TransportTraining(Settings):
     epochs: Count | None = None
     """Passes over the tasks. Replaces `steps`."""
     batch: Count = 6
-    """Tasks in a step."""
+    """Tasks in a step. `two_sided` takes fewer, in proportion, for prompts longer than 64."""
     queries: Annotated[int, Field(ge=2, le=MAX_TRANSPORT_PROMPT)] = 128
     """Points moved, and compared with as many target samples, for each task of a step."""
     rate: Positive = 2e-3
@@ -91,8 +91,9 @@ class TransportTraining(Settings):
     validation: ValidationShare = 0
     """The share of the tasks, or of each class's samples, that is set aside to [choose the best
     weights](training.md#validation)."""
-    loss: Literal["mmd", "quadratic"] = "mmd"
-    """Five Gaussian kernels, or the kernel ⟨x, y⟩² of the paper's section 2.3."""
+    loss: Literal["mmd", "quadratic", "map_error"] = "mmd"
+    """Five Gaussian kernels, or the kernel ⟨x, y⟩² of the paper's section 2.3. `two_sided` takes
+    `map_error`, the distance from the optimal map, wherever that map is known."""
     penalty: Positive | None = None
     """λ in cost / λ + MMD². Derived from the tasks when left out."""
 

@@ -1,6 +1,6 @@
 """Test prompts, which every method is given alike."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +28,8 @@ class Trial:
     """Real samples from where the prompt came from, whose score is the floor."""
     truth: np.ndarray | None = None
     """The optimal map at the queries, where it is known."""
+    label_accuracy: Callable[[np.ndarray], float] | None = None
+    """Scores the moved queries by their labels, where they have any."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any
 
 from iclops.common.errors import IclopsError
 from iclops.common.hints import suggestion
+from iclops.files import w2_benchmark
 from iclops.files.catalogue import CATALOGUE
 from iclops.pipeline.bundle import DEFAULT_CONFIG
 from iclops.pipeline.config.document import Document, read_document
@@ -96,8 +97,8 @@ def _layers(document: Document, depth: int = 0) -> list[tuple[Document, Study]]:
         if "experiments" in document.data and not study.experiments:
             raise ConfigProblem((("experiments",), "the list is empty"))
         for name in study.mirrors:
-            if name not in CATALOGUE:
-                message = f"no data set; {suggestion(name, CATALOGUE)}"
+            if name not in (known := [*CATALOGUE, w2_benchmark.NAME]):
+                message = f"no data set; {suggestion(name, known)}"
                 raise ConfigProblem((("mirrors", name), message))
         if study.extends is None:
             return [(document, study)]

@@ -15,6 +15,7 @@ from iclops.pipeline.config.problems import ConfigProblem, problems_of
 
 MAX_SWEEP = 200
 _TAGS = ("family", "field", "basis")
+_LISTS = ("mix", "held_out", "feature_columns", "sources", "targets")  # these are never sweeps
 
 Schema = TypeVar("Schema", bound=Settings)
 Result = TypeVar("Result")
@@ -31,7 +32,7 @@ def expand(
         found = problems_of(error) if isinstance(error, ValidationError) else error
         known = (keys for keys, text in found.problems if not text.startswith("unknown key"))
         keys = next(filter(None, (_list_on(given, each) for each in known)), None)
-        if keys is None or keys in swept or keys[-1] in ("mix", "held_out", "feature_columns"):
+        if keys is None or keys in swept or keys[-1] in _LISTS:
             raise found from None
     else:
         yield point, swept

@@ -39,7 +39,7 @@ class Kind:
 
     train: Callable[[Study, Point, int], Step]
     """Plans the training of one point and seed."""
-    evaluate: Callable[[Experiment, Point, list[Step], int], Step]
+    evaluate: Callable[[Study, Experiment, Point, list[Step], int], Step]
     """Plans the scoring of one seed's trainings that share the point's problem."""
     figure_names: Callable[[Experiment], list[str]]
     """Lists the figures that `figures.py` will be asked to draw."""

@@ -31,7 +31,7 @@ def fit_all(study: Study, experiment: Experiment, kind: Kind) -> list[Fitted]:
     for seed in experiment.seeds:
         for points in problems.values():
             trainings = [kind.train(study, point, seed) for point in points]
-            evaluation = kind.evaluate(experiment, points[0], trainings, seed)
+            evaluation = kind.evaluate(study, experiment, points[0], trainings, seed)
             for place, (point, training) in enumerate(zip(points, trainings, strict=True)):
                 fitted.append(Fitted(point, seed, training, evaluation, place))
     return fitted

@@ -87,7 +87,7 @@ def run(
         "claims": [judge(claim, metrics) for claim in claims],
         "tables": headline_tables(metrics, sweeps, kind, look),
         "names": [*metrics.method.unique(), *metrics.metric.unique()],
-        "dimensions": sorted(dimensions),
+        "dimensions": sorted(dimensions - {0}),
         "labels": look.labels,
         "warnings": kind.warnings(metrics),
     }

@@ -57,7 +57,9 @@ def train(study: Study, point: Point, seed: int) -> Step:
     )
 
 
-def evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: int) -> Step:
+def evaluate(
+    study: Study, experiment: Experiment, point: Point, trainings: list[Step], seed: int
+) -> Step:
     test, layout = experiment.test, point.settings.tasks.layout
     families = [problem.tasks for problem in point.problems.values()]
     for shift, family in zip(point.problems, families, strict=True):

@@ -125,7 +125,9 @@ def _workload(settings: SystemsPoint) -> Workload:
     return Workload(train.steps, on_core, drawing + LAUNCH_SECONDS, speedup=10, replayable=False)
 
 
-def evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: int) -> Step:
+def evaluate(
+    study: Study, experiment: Experiment, point: Point, trainings: list[Step], seed: int
+) -> Step:
     test, tasks = experiment.test, point.settings.tasks
     sets = {problem.tasks.model_dump_json(): problem.tasks for problem in point.problems.values()}
     shifts = [

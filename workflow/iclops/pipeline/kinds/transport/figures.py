@@ -1,11 +1,13 @@
 """The figures of a transport experiment."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from scipy.stats import gaussian_kde
 
+from iclops.pipeline.kinds.transport import pair_figures
 from iclops.report.figures.canvas import Canvas, Drawing, Results
 from iclops.report.figures.comparisons import methods_figure, sweep_figure
 from iclops.report.figures.curves import COLOURS, curves, name_of, names_by, rate
@@ -30,12 +32,25 @@ def draw(name: str, results: Results) -> Drawing:
             return _samples(results)
         case "maps":
             return _maps(results)
+        case "pairs":
+            return pair_figures.pairs(results, _whose(results))
+        case "benchmark":
+            return pair_figures.benchmark(results)
         case "methods":
-            metrics = [m for m in ("l2_uvp", "mmd2", "c2st", "class_fidelity") if m in present]
-            shifts = list(results.metrics["shift"].unique())
+            metrics, shifts = _compared(results.metrics)
             remark = "A two-sample accuracy of 0.5 is ideal, and an MMD² of 0."
             return methods_figure(results, metrics, shifts, remark)
     return sweep_figure(name, results, "l2_uvp" if "l2_uvp" in present else "mmd2")
+
+
+def _compared(table: pd.DataFrame) -> tuple[list[str], list[str]]:
+    """The metrics and shifts of the figure `methods`. Shifts with labels displace the others."""
+    if len(labelled := table["shift"][table.metric == "label_accuracy"].unique()):
+        return ["label_accuracy", "mmd2", "c2st"], list(labelled)
+    shifts = table["shift"].unique()
+    counts = table.groupby("metric")["shift"].nunique()
+    metrics = ["l2_uvp", "mmd2", "c2st", "class_fidelity"]
+    return [metric for metric in metrics if counts.get(metric) == len(shifts)], list(shifts)
 
 
 def _scaling(results: Results) -> Drawing:

@@ -1,20 +1,33 @@
 """`kind: transport`, in which a model moves a source onto the target that a prompt samples."""
 
+from typing import Any
+
+from iclops.pipeline.config.experiment import Point
 from iclops.pipeline.kinds.kind import Kind
-from iclops.pipeline.kinds.transport import plan, schema, words
+from iclops.pipeline.kinds.transport import plan, schema, two_sided_plan, words
+from iclops.transport.models.two_sided import TwoSided
+
+
+def _planner(point: Point) -> Any:
+    """An experiment's models are either all two-sided, or none is."""
+    return two_sided_plan if isinstance(point.settings.model, TwoSided) else plan
+
 
 TRANSPORT = Kind(
     metrics=(
         "mmd2", "mmd2_pooled", "c2st", "class_fidelity", "novelty", "transport_cost", "map_error",
-        "l2_uvp", "excess_loss", "seconds", "unconverged", "generalisation_gap",
+        "l2_uvp", "excess_loss", "seconds", "unconverged", "generalisation_gap", "label_accuracy",
     ),
     point=schema.TransportPoint,
     problem=schema.TransportProblem,
     test=schema.TransportTest,
     shifted=schema.shifted_problem,
-    train=plan.train,
-    evaluate=plan.evaluate,
-    figure_names=plan.figure_names,
+    suited_test=schema.suited_test,
+    train=lambda study, point, seed: _planner(point).train(study, point, seed),
+    evaluate=lambda study, experiment, point, trainings, seed: _planner(point).evaluate(
+        study, experiment, point, trainings, seed
+    ),
+    figure_names=lambda experiment: _planner(experiment.points[0]).figure_names(experiment),
     filled=schema.filled,
     describe=words.describe,
     templates=words.TEMPLATES,

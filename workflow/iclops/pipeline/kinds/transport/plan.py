@@ -1,4 +1,4 @@
-"""The steps of a transport experiment, and the files that it publishes."""
+"""The steps of a transport experiment with one source, and the files that it publishes."""
 
 import math
 from dataclasses import replace
@@ -8,14 +8,14 @@ from typing import Any
 
 from iclops.common.dataset import class_indices
 from iclops.common.errors import IclopsError
-from iclops.common.paths import DataSetPath, UserPath
+from iclops.common.paths import UserPath
 from iclops.common.settings import MAX_DIM
-from iclops.files.catalogue import CATALOGUE, find_local
-from iclops.files.download import check_reachable
+from iclops.files.catalogue import CATALOGUE
 from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.problems import ConfigProblem
 from iclops.pipeline.config.schema import Study
 from iclops.pipeline.contents import bytes_digest
+from iclops.pipeline.kinds.transport.fetching import READ_AHEAD, STEPS, local_or_download
 from iclops.pipeline.kinds.transport.schema import TRANSPORT_BASELINES, TransportPoint
 from iclops.pipeline.plan.needs import QUICK_CORE_FLOPS, Workload, needs
 from iclops.pipeline.plan.own_networks import own_weights
@@ -24,9 +24,6 @@ from iclops.pipeline.plan.step import Step, numbered
 from iclops.report.wording import sweep_figure_name
 from iclops.transport.families.dataset import Classes
 from iclops.transport.family import TransportFamily
-
-_STEPS = "iclops.pipeline.kinds.transport.steps"
-_READ_AHEAD = 2 * 10**8  # bytes of a user's file that are checked before the run starts
 
 
 def _table_bytes(path: str | None) -> int | None:
@@ -53,21 +50,9 @@ def _shape_of(path: str, digest: str, kind: str | None) -> tuple[int, ...] | Non
 
 def _load(study: Study, tasks: Classes) -> tuple[Step, float]:
     """The step, and roughly the bytes that it holds."""
-    name, inputs = tasks.dataset, {}
-    path = tasks.path
-    if name and path is None and (entry := CATALOGUE[name]).checksums:
-        if local := find_local(name, study.data_dir):
-            path = DataSetPath(local)
-        else:
-            mirrors = study.mirrors.get(name, entry.mirrors)
-            inputs["download"] = Step(
-                "download",
-                f"{_STEPS}.download",
-                {"name": name, "checksums": entry.checksums},
-                incidental={"mirrors": mirrors},
-                preflight=partial(check_reachable, name, entry.checksums, mirrors),
-                code_counts=False,
-            )
+    name, path, inputs = tasks.dataset, tasks.path, dict[str, Step]()
+    if name and (entry := CATALOGUE[name]).checksums:
+        path, inputs = local_or_download(study, path, name, entry.checksums, entry.mirrors)
     shape = _stated_shape(tasks)
     size = max(3e8, 10 * (_table_bytes(path) or 0), 12 * math.prod(shape or [0]))
     settings = {
@@ -82,7 +67,7 @@ def _load(study: Study, tasks: Classes) -> tuple[Step, float]:
     packaged = path is None and not inputs
     load = Step(
         "load",
-        f"{_STEPS}.load",
+        f"{STEPS}.load",
         settings,
         inputs,
         replace(needs(2 * size, 5e12), seconds=5),
@@ -96,7 +81,7 @@ def _load_source(tasks: Any, inputs: dict[str, Step]) -> Step:
     """A source has as many columns as the targets, which a table tells only once it is read."""
     dim = tasks.dim if isinstance(tasks, TransportFamily) else tasks.code_size
     data = {"data": inputs["tasks"]} if dim is None else {}
-    return settled(Step("load", f"{_STEPS}.load_source", {"path": tasks.source, "dim": dim}, data))
+    return settled(Step("load", f"{STEPS}.load_source", {"path": tasks.source, "dim": dim}, data))
 
 
 def _data(study: Study, tasks: Classes) -> dict[str, Step]:
@@ -115,13 +100,13 @@ def _data(study: Study, tasks: Classes) -> dict[str, Step]:
     step_seconds = step_flops / QUICK_CORE_FLOPS + (3e-4 * batch if tasks.dataset else 0)
     pretrain = Step(
         "pretrain",
-        f"{_STEPS}.pretrain",
+        f"{STEPS}.pretrain",
         {"latent_dim": tasks.code_size, "settings": settings, "held_out": _held_out(tasks)},
         {"data": load},
         replace(cost, workload=Workload(int(steps), step_seconds)),
     )
     cost = needs(size + max(2e6 * widest, encoding), 400 * step_flops, torch=True)
-    encode = Step("encode", f"{_STEPS}.encode", {}, {"data": load, "autoencoder": pretrain}, cost)
+    encode = Step("encode", f"{STEPS}.encode", {}, {"data": load, "autoencoder": pretrain}, cost)
     return {"tasks": encode, "autoencoder": pretrain}
 
 
@@ -170,7 +155,7 @@ def train(study: Study, point: Point, seed: int) -> Step:
         drawn = {"family": family, "count": count, "size": train.pool_size, "seed": seed}
         inputs = {
             "tasks": Step(
-                "generate", f"{_STEPS}.generate_targets", drawn, {}, needs(size, 10 * size)
+                "generate", f"{STEPS}.generate_targets", drawn, {}, needs(size, 10 * size)
             )
         }
     source = tasks.source
@@ -189,7 +174,7 @@ def train(study: Study, point: Point, seed: int) -> Step:
         cost = replace(cost, workload=workload)
     return Step(
         "train",
-        f"{_STEPS}.train_transport",
+        f"{STEPS}.train_transport",
         {"source": source, "held_out": _held_out(tasks), "model": model, "train": train}
         | {"scale_columns": tasks.scale_columns, "seed": seed},
         inputs,
@@ -198,7 +183,9 @@ def train(study: Study, point: Point, seed: int) -> Step:
     )
 
 
-def evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: int) -> Step:
+def evaluate(
+    study: Study, experiment: Experiment, point: Point, trainings: list[Step], seed: int
+) -> Step:
     test, tasks = experiment.test, point.settings.tasks
     classes = isinstance(tasks, Classes)
     count = test.count(tasks)
@@ -231,7 +218,7 @@ def evaluate(experiment: Experiment, point: Point, trainings: list[Step], seed: 
     inputs |= numbered("model", trainings)
     return Step(
         "evaluate",
-        f"{_STEPS}.evaluate_transport",
+        f"{STEPS}.evaluate_transport",
         settings,
         inputs,
         replace(needs(size, trials * trial, True), threads=4 if width >= 1024 else 1),
@@ -267,7 +254,7 @@ def _check_files(tasks: Any) -> None:
     key, dim = "path", tasks.dim if isinstance(tasks, TransportFamily) else tasks.code_size
     try:
         size = _table_bytes(tasks.path) if isinstance(tasks, Classes) else None
-        if size is not None and size < _READ_AHEAD:
+        if size is not None and size < READ_AHEAD:
             path = Path(tasks.path)
             data = read(
                 path, tasks.dataset, tasks.class_column, tasks.feature_columns, tasks.samples

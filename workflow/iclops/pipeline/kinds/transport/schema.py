@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, ValidationInfo, field_validator, model_validator
 
 from iclops.common.hints import suggestion
+from iclops.common.paths import UserPath
 from iclops.common.settings import Settings, TaskCount, refuse
 from iclops.pipeline.config.problems import ConfigProblem
 from iclops.pipeline.config.schema import (
@@ -18,16 +19,21 @@ from iclops.pipeline.config.schema import (
 from iclops.pipeline.config.sweeps import shifted
 from iclops.transport.families.dataset import Classes
 from iclops.transport.families.gaussian import Gaussian
-from iclops.transport.family import AnyTargets, Targets, TransportFamily
+from iclops.transport.families.groups import Groups
+from iclops.transport.families.w2_benchmark import W2Benchmark
+from iclops.transport.family import AnyTargets, PairFamily, Targets, TransportFamily
 from iclops.transport.model import (
     MAX_TRANSPORT_PROMPT,
     AnyTransportModel,
+    TransportModel,
     TransportTraining,
     derived_penalty,
 )
 from iclops.transport.models.cross_attention import CrossAttention
+from iclops.transport.models.two_sided import TwoSided
 
 TRANSPORT_BASELINES = ("gaussian_plugin", "entropic", "resample", "no_prompt", "floor")
+TWO_SIDED_BASELINES = (*TRANSPORT_BASELINES, "nearest_neighbour")
 
 
 def _transport_baseline(name: str) -> str:
@@ -35,8 +41,8 @@ def _transport_baseline(name: str) -> str:
 
 
 def _built_in_baseline(name: str) -> str:
-    if name not in TRANSPORT_BASELINES:
-        raise ValueError(f"unknown baseline '{name}'; {suggestion(name, TRANSPORT_BASELINES)}")
+    if name not in TWO_SIDED_BASELINES:
+        raise ValueError(f"unknown baseline '{name}'; {suggestion(name, TWO_SIDED_BASELINES)}")
     return name
 
 
@@ -44,17 +50,20 @@ class TransportTest(Settings):
     """The `test` of a transport experiment."""
 
     tasks: TaskCount | None = None
-    """Number of test tasks (200), or of prompts for each class of a data set (4)."""
+    """Number of test tasks (200), or of prompts for each class of a data set (4). For `two_sided`,
+    of test pairs (32), or of prompts for each pair of groups (2)."""
     prompt_length: Lengths = (16, 64, 256)
     """Test prompt lengths."""
     shifts: dict[str, Shift] = {}
-    """Out-of-domain tests of a synthetic family, by name."""
+    """Out-of-domain tests of a synthetic family, by name. For `two_sided`, a shift may name any
+    other family and dimension."""
     baselines: Annotated[
         tuple[Annotated[str, AfterValidator(_transport_baseline)], ...],
         Listed,
         AfterValidator(distinct_functions),
     ] = ()
-    """More baselines: `nearest_neighbour`, or your own as `file.py:function`."""
+    """More baselines: `nearest_neighbour`, which `two_sided` always has, or your own as
+    `file.py:function`."""
     without: Annotated[tuple[Annotated[str, AfterValidator(_built_in_baseline)], ...], Listed] = ()
     """Built-in baselines to leave out, such as `entropic` on very long prompts."""
     timing: bool = False
@@ -66,7 +75,9 @@ class TransportTest(Settings):
             refuse(("prompt_length", f"at most {MAX_TRANSPORT_PROMPT} for transport"))
         return self
 
-    def count(self, family: Targets) -> int:
+    def count(self, family: Targets, two_sided: bool = False) -> int:
+        if two_sided:
+            return self.tasks or (2 if isinstance(family, Groups) else 32)
         return self.tasks or (200 if isinstance(family, TransportFamily) else 4)
 
 
@@ -80,11 +91,33 @@ class TransportPoint(TransportProblem):
     model: AnyTransportModel
     train: TransportTraining
 
+    @field_validator("model")
+    @classmethod
+    def _suit_tasks(cls, model: TransportModel, info: ValidationInfo) -> TransportModel:
+        if (tasks := info.data.get("tasks")) is None:
+            return model
+        if isinstance(tasks, PairFamily) and not isinstance(model, TwoSided):
+            refuse(("architecture", f"the pairs of {tasks.family} need the architecture two_sided"))
+        if isinstance(model, TwoSided) and (reason := _why_not_two_sided(tasks)):
+            refuse(("architecture", reason))
+        return model
+
+    @field_validator("tasks")
+    @classmethod
+    def _can_train(cls, tasks: Targets) -> Targets:
+        if isinstance(tasks, W2Benchmark):
+            refuse(("family", "the benchmark is for testing only; name it in one of test.shifts"))
+        return tasks
+
     @field_validator("train", mode="before")
     @classmethod
     def _suit_model(cls, given: Section, info: ValidationInfo) -> Section:
         if not {"tasks", "model"} <= info.data.keys():
             return given
+        if isinstance(info.data["model"], TwoSided):
+            return _two_sided_training(info.data["tasks"], info.data["model"], given)
+        if str(given.get("loss")).lower() == "map_error":
+            refuse(("loss", "the loss map_error suits the architecture two_sided only"))
         classes = not isinstance(info.data["tasks"], TransportFamily)
         if classes and "tasks" in given:
             refuse(("tasks", "a data set has one training task for each class; leave this out"))
@@ -96,10 +129,41 @@ class TransportPoint(TransportProblem):
         return settings
 
 
+def _why_not_two_sided(tasks: Targets) -> str | None:
+    if isinstance(tasks, Classes):
+        return "a two-sided model takes pairs; for pairs of a table's classes, use `family: groups`"
+    if isinstance(tasks.source, UserPath):
+        return "a two-sided model takes no table as tasks.source; put it in `family: groups`"
+    return None
+
+
+def _two_sided_training(tasks: Any, model: TwoSided, given: Section) -> Section:
+    losses = ["map_error", "mmd"] if tasks.map_is_known else ["mmd"]
+    settings = model.training_defaults(None) | {"loss": losses[0]} | given
+    if isinstance(settings["loss"], str) and settings["loss"].lower() not in losses:
+        refuse(("loss", f"on these tasks a two-sided model takes {' or '.join(losses)}"))
+    return settings
+
+
+def suited_test(test: TransportTest, points: list[TransportPoint]) -> TransportTest:
+    if not any(two_sided := [isinstance(point.model, TwoSided) for point in points]):
+        return test
+    if not all(two_sided):
+        message = (
+            "two_sided has other baselines than the models that know their source, so it needs "
+            "an experiment of its own; compare the two in an overlay"
+        )
+        raise ConfigProblem(((), message))
+    if min(test.prompt_length) < 2:
+        raise ConfigProblem((("prompt_length",), "a side needs at least two points"))
+    return test
+
+
 def filled(point: TransportProblem, test: TransportTest) -> dict[str, Any]:
     tasks = point.tasks
     sections = point.model_dump(mode="json")
-    sections["test"] = test.model_dump(mode="json") | {"tasks": test.count(tasks)}
+    two_sided = isinstance(getattr(point, "model", None), TwoSided)
+    sections["test"] = test.model_dump(mode="json") | {"tasks": test.count(tasks, two_sided)}
     dim = tasks.dim if isinstance(tasks, TransportFamily) else None
     if isinstance(tasks, Classes) and (dim := tasks.code_size):
         sections["tasks"] |= {
@@ -114,13 +178,19 @@ def filled(point: TransportProblem, test: TransportTest) -> dict[str, Any]:
             sections["model"]["width"] = point.model.hidden_width(dim)
     if isinstance(point, TransportPoint) and point.train.epochs:
         steps = point.train.step_count(point.train.tasks)
-        sections["train"]["steps"] = steps if isinstance(tasks, TransportFamily) else None
+        sections["train"]["steps"] = None if isinstance(tasks, Classes) else steps
     return sections
 
 
 def shifted_problem(point: TransportPoint, shift: Shift) -> TransportProblem:
     problem = shifted(TransportProblem, point, shift.model_dump(exclude_defaults=True))
     trained, tested = point.tasks, problem.tasks
+    if isinstance(point.model, TwoSided):
+        if reason := _why_not_two_sided(tested):
+            raise ConfigProblem((("tasks",), reason))
+        return problem
+    if isinstance(tested, PairFamily):
+        raise ConfigProblem((("tasks",), f"{tested.family} needs the architecture two_sided"))
     if not (isinstance(trained, TransportFamily) and isinstance(tested, TransportFamily)):
         raise ConfigProblem((("tasks",), "a data set takes no shifts; see tasks.held_out"))
     if (tested.dim, tested.source) != (trained.dim, trained.source):

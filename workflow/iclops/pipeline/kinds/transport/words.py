@@ -23,6 +23,15 @@ TEMPLATES = {
     "target samples y, and the matrix Q and a ReLU network φ of width {width} are learned",
     "equivariant": "{layers} Sinkhorn steps, written as attention layers on the whitened prompt. "
     "It learns their temperatures, a blend with the identity and a shrinkage of the covariance",
+    "two_sided": "It starts from the map between two Gaussians, and refines that in {layers} "
+    "layers. Each matches the two samples by Sinkhorn steps, and corrects each point by a sum of "
+    "vectors whose weights a network of width {width} reads from their lengths and angles",
+    "mixtures": "a random mixture, and its image under the gradient of a random convex function "
+    "(dimension {dim}, modes {modes}, nonlinearity {nonlinearity}; what is not set is drawn for "
+    "each pair)",
+    "w2_benchmark": "the pair of the Wasserstein-2 benchmark (Korotin et al.) in d = {dim} "
+    "dimensions",
+    "groups": "two of the groups in {path}",
 }
 _SOURCES = {
     "gaussian": "the standard Gaussian",
@@ -32,11 +41,14 @@ _KERNELS = {"mmd": "Gaussian kernels", "quadratic": "the kernel ⟨x, y⟩²"}
 
 TERMS = {
     **MODEL_TERMS,
-    "gaussian_plugin": "The optimal map to the Gaussian that has the prompt's mean and covariance.",
+    "gaussian_plugin": "The optimal map to the Gaussian that has the prompt's mean and covariance. "
+    "Beside a two-sided model it estimates the source's too, with a ridge that training pairs "
+    "choose.",
     "entropic": "The map of Sinkhorn's plan to the prompt. Training tasks choose its ε.",
     "nearest_neighbour": "The exact plan to the prompt, at the source point nearest to the query.",
     "resample": "Points of the prompt itself, drawn with replacement.",
-    "no_prompt": "The mean of the training tasks' Gaussian plug-in maps. It ignores the prompt.",
+    "no_prompt": "The mean of the training tasks' Gaussian plug-in maps. It ignores the prompt. "
+    "Beside a two-sided model, it leaves each point where it is.",
     "floor": "True samples of the target, from the training split of a data set. No method can "
     "expect a better score.",
     "map_error": "E‖T(x) − T*(x)‖², where T* is the optimal map.",
@@ -49,6 +61,8 @@ TERMS = {
     "generalisation_gap": "|MMD² on new tasks − MMD² on the training tasks|, from fresh samples.",
     "c2st": "How often a classifier tells generated from true samples. 0.5 is ideal.",
     "class_fidelity": "The share of generated samples that are classed as the prompt's.",
+    "label_accuracy": "The share of the moved points whose five nearest neighbours in the target "
+    "vote for the label that they had in the source.",
     "novelty": "The distance from generated samples to the nearest point of the prompt, over that "
     "from true samples. Copies give 0.",
     "transport_cost": "E‖T(x) − x‖².",
@@ -60,6 +74,8 @@ TERMS = {
 
 
 def describe(points: list[Settings]) -> dict[str, str]:
+    if points[0]["model"]["architecture"] == "two_sided":
+        return _describe_two_sided(points)
     families = [point["tasks"] for point in points]
     classes = [each for each in families if each["family"] == "dataset"]
     synthetic = [each for each in families if each["family"] != "dataset"]
@@ -80,15 +96,40 @@ def describe(points: list[Settings]) -> dict[str, str]:
     }
 
 
+def _describe_two_sided(points: list[Settings]) -> dict[str, str]:
+    families = [point["tasks"] for point in points]
+    pairs = in_words(families, TEMPLATES)
+    if families[0]["family"] not in ("mixtures", "groups"):
+        pairs = f"{either(_SOURCES[family['source']] for family in families)}, and {pairs}"
+    test = merged([point["test"] for point in points])
+    tested = "prompts for each pair of groups" if families[0]["family"] == "groups" else "new pairs"
+    return {
+        "Tasks": f"A task is a pair of distributions, a source and a target. Here it is {pairs}.",
+        "Prompts": "A prompt is samples of both, drawn apart. From it a model makes a map T that "
+        "should move the source onto the target at least cost.",
+        "Model": f"{in_words([point['model'] for point in points], TEMPLATES)}.",
+        "Training": _training([point["train"] for point in points], False),
+        "Test": f"For each seed, {test['tasks']} {tested}, with m = {test['prompt_length']} "
+        "samples a side. All methods get the same prompts, and are scored on new points.",
+    }
+
+
 def _training(sections: list[Settings], has_classes: bool) -> str:
     train = merged(sections)
     tasks = "One task for each class" if has_classes else f"N = {train['tasks']} tasks"
     length = f"{train['epochs']} epochs" if sections[0]["epochs"] else f"{train['steps']} steps"
-    kernel = either(_KERNELS[section["loss"]] for section in sections)
-    penalty = train["penalty"].replace(UNSET, "200 d")
+    losses = []
+    if kernels := [_KERNELS[each["loss"]] for each in sections if each["loss"] in _KERNELS]:
+        penalty = train["penalty"].replace(UNSET, "200 d")
+        losses.append(
+            f"E‖T(x) − x‖² / λ + MMD² under {either(kernels)}, with λ = {penalty}, "
+            "so no true map is given"
+        )
+    if any(each["loss"] == "map_error" for each in sections):
+        losses.append("log(1 + L²-UVP / 0.1%), which takes the optimal map as given")
     return (
-        f"{tasks}, with prompts of n = {train['prompt_length']} samples. The loss is "
-        f"E‖T(x) − x‖² / λ + MMD² under {kernel}, with λ = {penalty}, so no true map is given. "
+        f"{tasks}, with prompts of n = {train['prompt_length']} samples. "
+        f"The loss is {'; or '.join(losses)}. "
         f"It is minimised by {length} of {train['optimiser']}, at a peak rate of {train['rate']} "
         f"and with {train['batch']} tasks a step."
     )

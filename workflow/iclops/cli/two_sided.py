@@ -1,0 +1,76 @@
+"""`iclops transport` with a two-sided model, on tables or on pictures."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import numpy as np
+
+from iclops.cli.outputs import PICTURE_FORMATS, write_samples
+from iclops.common.atomic import replacing
+from iclops.common.columns import Table
+from iclops.common.errors import IclopsError
+from iclops.files.images import IMAGE_ENDINGS, Picture, read_picture
+from iclops.files.tables import open_table
+from iclops.trained.arrays import as_table
+from iclops.trained.colours import recoloured
+from iclops.trained.two_sided import TwoSidedTransporter
+
+
+def transport(arguments: Namespace, model: TwoSidedTransporter) -> None:
+    if arguments.source is None:
+        raise IclopsError("a two-sided model needs samples of the source too; give --source")
+    if arguments.n is not None or arguments.latent:
+        raise IclopsError(
+            "-n and --latent do not apply to a two-sided model, which moves --source or --query"
+        )
+    files = [arguments.source, arguments.target, arguments.query or arguments.source, arguments.out]
+    pictures = [file for file in files if file.suffix.lower() in IMAGE_ENDINGS]
+    if pictures and (others := [file for file in files if file not in pictures]):
+        raise IclopsError(
+            f"{pictures[0]} is a picture and {others[0]} is not; "
+            "the samples and --out must all be pictures, or all tables"
+        )
+    if pictures:
+        _transfer_colours(model, *files)
+        return
+    target, source = open_table(arguments.target), open_table(arguments.source)
+    query = arguments.query and open_table(arguments.query, target.width)
+    write_samples(arguments.out, *model._condition(target, source)._transport(query), "x")
+
+
+def _transfer_colours(
+    model: TwoSidedTransporter, source: Path, target: Path, query: Path, out: Path
+) -> None:
+    from PIL import Image
+
+    pictures = {file: read_picture(file) for file in dict.fromkeys([source, target, query])}
+    channels = max(picture.pixels.shape[2] for picture in pictures.values())
+    pixels, opacity = pictures[query]
+    if opacity is not None and PICTURE_FORMATS[out.suffix.lower()] == "JPEG":
+        raise IclopsError(f"{query} is partly transparent, which {out} cannot be; write a .png")
+    start, end = (_visible(file, pictures[file], channels) for file in (source, target))
+    prompted = model._condition(end, start, scale_columns=False)
+    moved = recoloured(prompted.transport, _fractions(query, pixels, channels))
+    layers = np.rint(255 * moved).astype(np.uint8).reshape(*pixels.shape[:2], channels)
+    if opacity is not None:
+        layers = np.concatenate([layers, opacity], axis=2)
+    image = Image.fromarray(layers[..., 0] if layers.shape[2] == 1 else layers)
+    with replacing(out) as partial:
+        image.save(partial, PICTURE_FORMATS[out.suffix.lower()], quality=95, compress_level=3)
+    print(f"Wrote {out}: {image.width} × {image.height} pixels")
+
+
+def _visible(file: Path, picture: Picture, channels: int) -> Table:
+    """The colours of the pixels that are not wholly transparent."""
+    colours = _fractions(file, picture.pixels, channels)
+    if picture.opacity is not None:
+        colours = colours[picture.opacity.ravel() > 0]
+    return as_table(str(file), colours, channels)
+
+
+def _fractions(file: Path, pixels: np.ndarray, channels: int) -> np.ndarray:
+    """One pixel a row, from 0 for black to 1 for white."""
+    if pixels.dtype.kind != "u":
+        raise IclopsError(f"{file} holds {pixels.dtype} values; save it with 8 bits a colour")
+    rows = pixels.reshape(-1, pixels.shape[2]) / np.iinfo(pixels.dtype).max
+    return np.broadcast_to(rows, (len(rows), channels))

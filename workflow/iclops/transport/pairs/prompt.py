@@ -1,0 +1,146 @@
+"""What a two-sided network is told of its two samples. Nothing here is learned.
+
+Each side is centred, and scaled so that the mean squared length of its points is 1. An optimal map
+stays optimal under that change.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from iclops.common.units import Units
+
+FACTS = 14
+
+
+class Sides:
+    """Two samples in their own units, and the change of each to standard units."""
+
+    def __init__(self, source: np.ndarray, target: np.ndarray) -> None:
+        start, end = (Units.of_table([side], by_column=False) for side in (source, target))
+        # A side of one repeated point has no size, and borrows the other's.
+        sizes = [u.scale for u, side in ((start, source), (end, target)) if (side != side[0]).any()]
+        sizes = [size * math.sqrt(source.shape[1]) for size in sizes or [np.ones(1)]]
+        self.source_units, self.target_units = (
+            Units(start.centre, sizes[0]),
+            Units(end.centre, sizes[-1]),
+        )
+        self.source = self.source_units.standard(source)
+        self.target = self.target_units.standard(target)
+
+
+class Spectrum(NamedTuple):
+    """A sample's principal axes, as columns, and three logarithms of the variance along each."""
+
+    axes: Tensor
+    features: Tensor
+
+
+class Prompt(NamedTuple):
+    """The first axis of each tensor counts the tasks."""
+
+    source: Tensor
+    target: Tensor
+    source_spectrum: Spectrum
+    target_spectrum: Spectrum
+    linear: Tensor
+    """The matrix of the optimal map between Gaussians with the samples' covariances."""
+    inverse: Tensor
+    """That of the map back."""
+    offset: Tensor
+    """From the target's mean to the source's, damped where sampling cannot explain it."""
+    product_size: Tensor
+    """The usual size of the inner product of a source point and a target point."""
+    target_product_size: Tensor
+    """The same for two target points."""
+    facts: Tensor
+    """Numbers about the samples that no rotation, shift or scaling changes."""
+
+    @classmethod
+    def of(cls, tasks: Sequence[Sides]) -> Self:
+        """The tasks must agree in their dimension and in their numbers of points."""
+        stack = partial(as_batch, dtype=torch.float64)
+        source, target = stack([t.source for t in tasks]), stack([t.target for t in tasks])
+        start, end = _Moments(source), _Moments(target)
+        ratio = stack([t.source_units.scale / t.target_units.scale for t in tasks]).clamp(1e-9, 1e9)
+        offset = stack([t.target_units.standard(t.source_units.centre) for t in tasks])
+        offset = offset.clamp(-1e9, 1e9)
+        # If the two means were equal, this would be 1 on average.
+        surprise = offset.square().sum(1, keepdim=True) / (ratio**2 / start.count + 1 / end.count)
+        overlap = (start.covariance * end.covariance).sum((1, 2))[:, None]
+        both = start.concentration + end.concentration
+        facts = [
+            *start.facts(),
+            *end.facts(),
+            (overlap + 1e-4).log() / 2 + 1,
+            ((1 - 2 * overlap / both).abs() + 1e-4).log() / 3,
+            (surprise + 0.01).log().clamp_max(6) / 3,
+            (5 * ratio.log()).tanh(),
+        ]
+        linear, inverse = _gaussian_maps(start, end)
+        return cls(
+            source.float(),
+            target.float(),
+            start.spectrum(),
+            end.spectrum(),
+            linear.float(),
+            inverse.float(),
+            offset=(offset / (1 + surprise / 8))[:, None].float(),
+            product_size=(overlap + 1e-4).sqrt()[:, None].float(),
+            target_product_size=end.concentration.sqrt()[:, None].float(),
+            facts=torch.cat(facts, dim=1).float(),
+        )
+
+
+def as_batch(arrays: Sequence[np.ndarray], dtype: torch.dtype = torch.float32) -> Tensor:
+    return torch.tensor(np.stack(arrays), dtype=dtype)
+
+
+class _Moments:
+    """Nothing here uses the dimension, so a constant column changes nothing."""
+
+    def __init__(self, points: Tensor) -> None:
+        self.count = points.shape[1]
+        self.lengths = points.square().sum(dim=2)
+        self.covariance = points.mT @ points / self.count
+        variances, self.axes = torch.linalg.eigh(self.covariance)
+        self.variances = variances.clamp_min(0)
+        # This is 1/k for a sample that spreads evenly in k directions.
+        self.concentration = self.variances.square().sum(dim=1, keepdim=True).clamp_min(1e-4)
+
+    def facts(self) -> list[Tensor]:
+        """The size, the tails, and three measures of the directions that the sample spreads in."""
+        return [
+            torch.full_like(self.concentration, math.log(self.count / 128) / 2),
+            (self.lengths.var(dim=1, keepdim=True) / self.concentration + 0.01).log() / 2,
+            self.concentration.log() / 2 + 1,
+            (self.variances.sqrt().sum(dim=1, keepdim=True) + 0.01).log() - 1,
+            (self.variances[:, -1:] + 1e-4).log() / 2 + 1,
+        ]
+
+    def spectrum(self) -> Spectrum:
+        """Each variance beside a typical one, beside their sum, and beside the sampling noise."""
+        features = [
+            (self.variances / self.concentration + 1e-3).log() / 2,
+            (self.variances + 1e-4).log() / 3 + 1,
+            (self.variances * self.count + 0.1).log() / 3,
+        ]
+        return Spectrum(self.axes.float(), torch.stack(features, dim=2).float())
+
+
+def _gaussian_maps(start: _Moments, end: _Moments) -> tuple[Tensor, Tensor]:
+    """There and back. Both covariances get a ridge of the size of their sampling noise."""
+
+    def power(variances: Tensor, axes: Tensor, exponent: float) -> Tensor:
+        return (axes * variances[:, None] ** exponent) @ axes.mT
+
+    ridge = 1e-4 + (1 / start.count + 1 / end.count) / 2
+    root, inverse_root = (power(start.variances + ridge, start.axes, p) for p in (0.5, -0.5))
+    values, axes = torch.linalg.eigh(root @ power(end.variances + ridge, end.axes, 1) @ root)
+    there = inverse_root @ power(values, axes, 0.5) @ inverse_root
+    return there, root @ power(values, axes, -0.5) @ root

@@ -1,0 +1,169 @@
+"""The pairs of each family that a two-sided model can be trained or tested on.
+
+Each class here gives samples for training by `dimension` and `sample`, and test prompts by `draw`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from iclops.common.groups import GroupedRows
+from iclops.common.streams import stream
+from iclops.common.units import Units
+from iclops.transport.families.groups import Groups
+from iclops.transport.families.mixtures import Mixtures
+from iclops.transport.metrics import label_accuracy
+from iclops.transport.pairs.random_pairs import KnownPair, log_uniform, random_pair
+from iclops.transport.tasks import push
+from iclops.transport.trials import POINTS, FamilyTrials, Trial
+
+_MOST_VOTERS = 10_000
+
+
+class Samples(NamedTuple):
+    source: np.ndarray
+    target: np.ndarray
+    """It is drawn apart from `source`."""
+    truth: np.ndarray | None
+    """The optimal map at each point of `source`, where that is known."""
+
+
+@dataclass(frozen=True)
+class KnownPairs:
+    """The pairs of `mixtures`, or else the one pair that is given."""
+
+    family: Mixtures | KnownPair
+    seed: int
+    purpose: str
+
+    def dimension(self, rng: np.random.Generator) -> int:
+        assert isinstance(self.family, Mixtures)
+        return self.family.dim or round(log_uniform(rng, 1, 160))
+
+    def sample(
+        self, task: np.random.Generator, dim: int, rng: np.random.Generator, sizes: tuple[int, int]
+    ) -> Samples:
+        """`task` draws the pair, and `rng` its samples."""
+        points, images = self._pair(task, dim).matched(rng, sum(sizes))
+        return Samples(points[: sizes[0]], images[sizes[0] :], images[: sizes[0]])
+
+    def draw(self, length: int, count: int) -> Iterator[Trial]:
+        for number in range(count):
+            pair = self._pair(stream(self.seed, self.purpose, "task", number))
+            rng = stream(self.seed, self.purpose, "prompt", number, length)
+            (source, _), (_, target) = (pair.matched(rng, length) for _ in range(2))
+            (query, truth), (_, reference), (_, ideal) = (
+                pair.matched(rng, POINTS) for _ in range(3)
+            )
+            yield Trial("all", number, source, target, query, reference, ideal, truth)
+
+    def _pair(self, rng: np.random.Generator, dim: int | None = None) -> KnownPair:
+        if not isinstance(family := self.family, Mixtures):
+            return family
+        modes, nonlinearity = round(log_uniform(rng, 0.6, 12)), rng.beta(1, 0.8)
+        if family.nonlinearity is not None:
+            nonlinearity = family.nonlinearity
+        return random_pair(rng, dim or self.dimension(rng), family.modes or modes, nonlinearity)
+
+
+class OneSourcePairs(FamilyTrials):
+    """A family of targets, each paired with the family's source."""
+
+    def dimension(self, rng: np.random.Generator) -> int:
+        return self.family.dim
+
+    def sample(
+        self, task: np.random.Generator, dim: int, rng: np.random.Generator, sizes: tuple[int, int]
+    ) -> Samples:
+        move = partial(push, self.family, self.family.draw(task))
+        source = self.source.sample(rng, sizes[0])
+        truth = move(source) if self.family.map_is_known else None
+        return Samples(source, move(rng.standard_normal((sizes[1], dim))), truth)
+
+
+class _Split(NamedTuple):
+    """A group's rows, by their numbers."""
+
+    prompted: np.ndarray
+    scored: np.ndarray
+
+
+@dataclass(frozen=True)
+class GroupPairs:
+    """A fifth of each group's rows is scored. Prompts and training take the other rows."""
+
+    family: Groups
+    rows: GroupedRows
+    seed: int
+    purpose: str
+    """For any other purpose than `test`, the test's rows are dropped before that split."""
+
+    def dimension(self, rng: np.random.Generator) -> int:
+        return self._values.shape[1]
+
+    def sample(
+        self, task: np.random.Generator, dim: int, rng: np.random.Generator, sizes: tuple[int, int]
+    ) -> Samples:
+        """Rows repeat only if a group has too few."""
+        source, target = (
+            self._values[np.resize(_some(rng, self._splits[group].prompted, size), size)]
+            for group, size in zip(task.choice(self.chosen), sizes, strict=True)
+        )
+        return Samples(source, target, None)
+
+    def draw(self, length: int, count: int) -> Iterator[Trial]:
+        """A group with fewer rows than `length` gives those that it has."""
+        for number in range(count):
+            for pair in self.chosen:
+                name = " → ".join(self.rows.names[group] for group in pair)
+                rng = stream(self.seed, self.purpose, name, number, length)
+                start, end = (self._splits[group] for group in pair)
+                chosen = [_some(rng, side.prompted, length) for side in (start, end)]
+                chosen += [_some(rng, r, POINTS) for r in (start.scored, end.scored, end.prompted)]
+                source, target, query, reference, ideal = (self._values[rows] for rows in chosen)
+                trial = Trial(name, number, source, target, query, reference, ideal)
+                if (labels := self.rows.labels) is not None:
+                    voters = end.prompted[:_MOST_VOTERS]
+                    judge = label_accuracy(self._values[voters], labels[voters], labels[chosen[2]])
+                    trial = replace(trial, label_accuracy=judge)
+                yield trial
+
+    @cached_property
+    def units(self) -> Units:
+        """Those of the scores. All groups share them, so they remove no difference between two."""
+        groups = [self.rows.values[split.prompted] for split in self._splits]
+        return Units.of_table(groups, self.family.scale_columns)
+
+    @cached_property
+    def _values(self) -> np.ndarray:
+        return self.units.standard(self.rows.values)
+
+    @cached_property
+    def chosen(self) -> list[tuple[int, int]]:
+        return self.rows.pairs(self.family.sources, self.family.targets)
+
+    @cached_property
+    def _splits(self) -> list[_Split]:
+        splits = []
+        for group, name in enumerate(self.rows.names):
+            members = stream(0, "split", name).permutation(
+                np.flatnonzero(self.rows.groups == group)
+            )
+            split = _with_a_fifth_scored(members)
+            splits.append(split if self.purpose == "test" else _with_a_fifth_scored(split.prompted))
+        return splits
+
+
+def _with_a_fifth_scored(rows: np.ndarray) -> _Split:
+    scored = max(2, len(rows) // 5)
+    return _Split(rows[scored:], rows[:scored])
+
+
+def _some(rng: np.random.Generator, rows: np.ndarray, most: int) -> np.ndarray:
+    return rng.choice(rows, min(most, len(rows)), replace=False)
+
+
+Pairs = KnownPairs | OneSourcePairs | GroupPairs
