@@ -16,6 +16,7 @@ CASES = (
     "prior",
     "mmd",
     "transport",
+    "two_sided",
     "operators",
     "growth",
     "pipeline",

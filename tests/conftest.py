@@ -1,14 +1,15 @@
 import os
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run side by side
-os.environ.pop("ICLOPS_DATA", None)  # a developer's data sets would stand in for the tests' own
+# A developer's data sets would stand in for the tests' own, so only `real_data` gives them.
+os.environ["ICLOPS_TEST_DATA"] = os.environ.pop("ICLOPS_DATA", os.getenv("ICLOPS_TEST_DATA", ""))
 
 import numpy as np
 import pytest
 from hypothesis import settings
 
 from iclops.common.notes import listening
-from support import Project
+from support import ROOT, Project
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -25,6 +26,19 @@ def notes():
     said = []
     with listening(lambda note: said.append(str(note))):
         yield said
+
+
+@pytest.fixture
+def real_data():
+    """Finds a data set that is not part of the project, or skips the test."""
+
+    def find(name):
+        for folder in (os.environ["ICLOPS_TEST_DATA"] or "data", "../shared/data"):
+            if (ROOT / folder / name).exists():
+                return ROOT / folder / name
+        return pytest.skip(f"{name} is not in ICLOPS_DATA")
+
+    return find
 
 
 @pytest.fixture

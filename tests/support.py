@@ -42,6 +42,17 @@ def tiny_transport(name="moved", **changes):
     } | changes
 
 
+def tiny_two_sided(name="pairs", **changes):
+    return {
+        "name": name,
+        "kind": "transport",
+        "tasks": {"family": "mixtures", "dim": 2},
+        "model": {"architecture": "two_sided", "layers": 1, "width": 8},
+        "train": {"steps": 5, "prompt_length": 32, "batch": 2},
+        "test": {"tasks": 1, "prompt_length": [16], "without": ["resample", "floor"]},
+    } | changes
+
+
 def tiny_operators(name="waves", **changes):
     return {
         "name": name,

@@ -23,6 +23,9 @@ def answer(path):
         shapes = model.layout.input_shape, model.layout.output_shape
         x, y = (np.sin(np.arange(5 * np.prod(s)) ** 2).reshape(5, *s) for s in shapes)
         return model.rollout(x, 2) if model.layout.evolves else model.solve(x[:3], y[:3], x[3:])
+    if model.description["model"]["architecture"] == "two_sided":
+        source, target, query = np.sin(np.arange(3 * 40 * 5) ** 2).reshape(3, 40, 5)
+        return model.transport(target**3, source[:30], query[:2])
     first, second, query = np.sin(np.arange(3 * 40 * model.dim) ** 2).reshape(3, 40, model.dim)
     if model.description["model"]["architecture"] == "learned_prior":  # which refuses a misfit
         prompted = model.condition(first[:2], first[:2] / 1.5 + second[:2] / 10)

@@ -21,7 +21,10 @@ from iclops.training.loop import Recipe, optimise
 from iclops.training.networks import seeded
 from iclops.training.objective import Objective
 from iclops.transport import training
+from iclops.transport.families.mixtures import Mixtures
 from iclops.transport.model import TransportModel, TransportTraining
+from iclops.transport.pairs import training as pair_training
+from iclops.transport.pairs.tasks import KnownPairs
 from iclops.transport.tasks import Pools, Source
 
 STEPS = 16
@@ -36,6 +39,14 @@ def transport(architecture, session, width=None, **changes):
     pools = Pools.of(list(np.random.default_rng(0).standard_normal((3, 20, 2))))
     settings = TransportTraining(**model.training_defaults(2) | small | changes)
     return training.train(model, settings, Source(2), pools, 0, session)
+
+
+def two_sided(session, family=None, **changes):
+    model = TransportModel.resolve({"architecture": "two_sided", "layers": 2, "width": 8})
+    small = {"steps": STEPS, "prompt_length": {"mix": [6, 8]}, "batch": 2, "loss": "map_error"}
+    settings = TransportTraining(**model.training_defaults(None) | small | changes)
+    pairs = KnownPairs(Mixtures(family="mixtures", **family or {"dim": 3}), 0, "test")
+    return pair_training.train(model, settings, pairs, 0, session)
 
 
 def systems(architecture, session, **changes):
@@ -66,6 +77,7 @@ def autoencoder(shape, session, **changes):
 
 TRAININGS = {
     **{name: partial(transport, name) for name in TransportModel.names()},
+    "two_sided": two_sided,
     **{name: partial(systems, name) for name in ("deep", "full_layer", "transformer")},
     "frames": partial(operators, True),
     "pairs": partial(operators, False),

@@ -155,10 +155,14 @@ def test_extends_does_not_pass_a_name_on(tmp_path):
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("config/*.yaml")), ids=lambda path: path.stem)
-def test_the_shipped_configs_plan(path):
+def test_the_shipped_configs_plan(path, tmp_path, monkeypatch):
+    if path.stem == "cytometry":  # its data is not shipped, and planning only looks for the file
+        monkeypatch.chdir(tmp_path)
+        (tmp_path / "data/cytometry").mkdir(parents=True)
+        (tmp_path / "data/cytometry/hipc_tcell_8000.npz").touch()
     steps = plan(load_study([path])).steps.values()
     rules = {step.rule for step in steps}
-    assert {"generate", "train", "evaluate", "draw"} <= rules
+    assert {"train", "evaluate", "draw"} <= rules
     if path.stem == "quick":
         assert {"discretise", "load", "pretrain", "encode"} <= rules
     if path.stem in ("default", "quick"):

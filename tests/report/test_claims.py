@@ -200,3 +200,10 @@ def test_a_claim_about_nothing_is_an_error():
         judged([-1, -1], metric="c2st", near=0)
     with pytest.raises(IclopsError, match="no row"):
         judged([-1, -1], where={"shift": "wider"}, near=0)
+
+
+def test_a_geometric_mean_is_taken_over_the_selected_rows():
+    found = judged([-1, -1], statistic="geometric_mean", at_most=0.004)
+    assert found["measured"] == pytest.approx(stats.gmean(1 / LENGTHS))
+    assert found["verdict"] == "holds"
+    assert judged([-1, -1], at_most=0.004)["verdict"] == "differs"

@@ -83,7 +83,8 @@ def test_fixed_buffers_give_the_plain_paths_numbers(train):
 
 
 # On a CPU the clouds' loss calls NumPy, and the deep model decomposes matrices on any device.
-@trainings_but("clouds", "deep")
+# The two-sided model's batches differ in shape, so it takes eager steps.
+@trainings_but("clouds", "deep", "two_sided")
 @pytest.mark.parametrize("optimiser", ["adam", "muon"])
 def test_a_step_can_be_replayed_without_its_python(train, optimiser, taped, caplog):
     assert_same(train(taped, optimiser=optimiser), train(Session(), optimiser=optimiser))
@@ -221,6 +222,8 @@ def traffic_of(train, stepper, monkeypatch, **settings):
 @trainings_but("deep")
 @pytest.mark.parametrize(("stepper", "optimiser"), [(Trainer, "adam"), (graphs.Replayer, "muon")])
 def test_no_step_waits_for_the_device(train, stepper, optimiser, monkeypatch):
+    if train is TRAININGS["two_sided"]:  # it never replays
+        stepper = Trainer
     assert not traffic_of(train, stepper, monkeypatch, optimiser=optimiser)
 
 

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 EAGER, GRAPHS = Session("cuda"), Session("cuda", graphs=True)
 
 
-@trainings_but("deep")
+@trainings_but("deep", "two_sided")
 @pytest.mark.parametrize("optimiser", ["adam", "muon"])
 def test_graphs_give_the_numbers_of_eager_steps(train, optimiser, caplog):
     with caplog.at_level("INFO"):

@@ -148,9 +148,8 @@ class _Layer(nn.Module):
         bias = sharpness * (targets.potential - (keys @ prompt.inverse * keys).sum(2)[:, None] / 2)
         lookup = Lookup(for_queries, share.tanh() / 2, sharpness * keys, bias)
         attention = lookup.attention(sources)
-        log_weights = balance(attention)
+        weights = balance(attention).mT
 
-        weights = log_weights.exp().mT
         origins, arrived, scatter = _matched_sources(attention, weights, sources)
         target = prompt.target
         vectors = torch.stack([target, targets.noise, target - arrived, origins], dim=2)
@@ -164,7 +163,7 @@ class _Layer(nn.Module):
 
         sources = self.correct(prompt, memory, sources, attention)
         summary = torch.cat([context, sources.features.mean(1), features.mean(1)], dim=1)
-        potential = targets.potential + log_weights / sharpness
+        potential = targets.potential + weights.mT.log() / sharpness
         targets = Targets(targets.noise, next_keys, potential, features)
         return memory, context + self.next_context(_normed(summary)), sources, targets
 

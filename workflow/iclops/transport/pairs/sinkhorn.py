@@ -5,15 +5,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_STEPS = 12
-_OVERSHOOT = 1.6  # going this far past each update needs several times fewer steps
-_LEAST_LOAD = 1e-6  # a target that no source comes near is given up, and its weight stays finite
+_STEPS = 16
+_LEAST_LOAD = 1e-6  # a point that the other side hardly reaches keeps a finite scale
 
 
 def balance(kernel: Tensor) -> Tensor:
-    """The g with which the rows of kernel · exp(g), scaled to sum to 1, load all columns alike.
+    """The weights w with which the rows of kernel · w, scaled to sum to 1, load all columns alike.
 
-    The kernel has the shape (tasks, sources, targets), and g has (tasks, 1, targets).
+    The kernel has the shape (tasks, sources, targets), and w has (tasks, 1, targets).
     """
     return _Balance.apply(kernel)
 
@@ -24,29 +23,22 @@ class _Balance(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, kernel: Tensor) -> Tensor:
         tasks, sources, targets = kernel.shape
-        scales = [kernel.new_ones(tasks, 1, sources), kernel.new_ones(tasks, 1, targets)]
-        ctx.updates = []
-        for update in range(2 * _STEPS):
-            side = update % 2  # 0 rescales the rows, and 1 the columns
-            stride = _OVERSHOOT if 3 < update < 2 * _STEPS - 2 else 1.0
-            other = scales[1 - side]
-            load = other @ kernel + _LEAST_LOAD if side else other @ kernel.mT * (sources / targets)
-            scales[side] = scales[side] ** (1 - stride) * load**-stride
-            ctx.updates.append((side, stride, other, load))
-        ctx.save_for_backward(kernel)
-        return scales[1].log()
+        rows, columns = [], [kernel.new_ones(tasks, 1, targets)]
+        for _ in range(_STEPS):
+            rows.append((targets / sources) / (columns[-1] @ kernel.mT + _LEAST_LOAD))
+            columns.append(1 / (rows[-1] @ kernel + _LEAST_LOAD))
+        ctx.save_for_backward(kernel, torch.stack(rows), torch.stack(columns))
+        return columns[-1]
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> Tensor:
-        (kernel,) = ctx.saved_tensors
-        tasks, sources, targets = kernel.shape
-        # The gradients in the logarithms of the rows' and the columns' scales.
-        slopes = [kernel.new_zeros(tasks, 1, sources), upstream]
-        rows, columns = [], []
-        for side, stride, other, load in reversed(ctx.updates):
-            pull = slopes[side] / load * (-stride if side else -stride * sources / targets)
-            slopes[side] = (1 - stride) * slopes[side]
-            slopes[1 - side] = slopes[1 - side] + other * (pull @ (kernel.mT if side else kernel))
-            rows.append(other if side else pull)
-            columns.append(pull if side else other)
-        return torch.cat(rows, dim=1).mT @ torch.cat(columns, dim=1)
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        kernel, rows, columns = ctx.saved_tensors
+        _, sources, targets = kernel.shape
+        left, right = [], []
+        for step in reversed(range(_STEPS)):
+            of_column_loads = -gradient * columns[step + 1] ** 2
+            of_row_loads = -(of_column_loads @ kernel.mT) * rows[step] ** 2 * (sources / targets)
+            gradient = of_row_loads @ kernel
+            left += [rows[step], of_row_loads]
+            right += [of_column_loads, columns[step]]
+        return torch.cat(left, dim=1).mT @ torch.cat(right, dim=1)

@@ -109,6 +109,13 @@ class TransportPoint(TransportProblem):
             refuse(("family", "the benchmark is for testing only; name it in one of test.shifts"))
         return tasks
 
+    @field_validator("train")
+    @classmethod
+    def _has_sides(cls, train: TransportTraining, info: ValidationInfo) -> TransportTraining:
+        if isinstance(info.data.get("model"), TwoSided) and min(train.prompt_length.mix) < 2:
+            refuse(("prompt_length", "a side needs at least two points"))
+        return train
+
     @field_validator("train", mode="before")
     @classmethod
     def _suit_model(cls, given: Section, info: ValidationInfo) -> Section:

@@ -1,0 +1,75 @@
+"""A new pair of samples and 1,000 queries: the two-sided model, and POT's entropic map.
+
+The model has the default sizes but is trained for 300 steps only, since its time does not depend on
+its weights. POT gets either the ε that suits these pairs, or chooses one by cross-validation.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from sklearn.model_selection import KFold
+
+from benchmarks.timing import Row, beside
+from iclops.training.loop import Session
+from iclops.training.networks import load_state
+from iclops.transport.baselines import Map, entropic_map
+from iclops.transport.evaluation import tuned_smoothing
+from iclops.transport.families.mixtures import Mixtures
+from iclops.transport.model import TransportTraining
+from iclops.transport.models.two_sided import TwoSided
+from iclops.transport.pairs.fitted_map import FittedMap
+from iclops.transport.pairs.tasks import KnownPairs
+from iclops.transport.pairs.training import train
+from iclops.transport.trials import Trial
+
+TASKS = 4
+FOLDS = 3
+
+
+def cross_validated(source: np.ndarray, target: np.ndarray, query: np.ndarray) -> np.ndarray:
+    """Choose the ε whose map gives the least MMD² on the points that each fold leaves out."""
+    folds = [
+        Trial("all", 0, source[kept], target[kept], source[left], target[left], target[left])
+        for kept, left in KFold(FOLDS).split(source)
+    ]
+    return entropic_map(source, target, query, tuned_smoothing(folds))
+
+
+def run() -> Iterator[Row]:
+    model, family = TwoSided(architecture="two_sided"), Mixtures(family="mixtures")
+    brief = {"steps": 300, "loss": "map_error"}
+    settings = TransportTraining(**model.training_defaults(None) | brief)
+    fit = train(model, settings, KnownPairs(family, 0, "test"), 0, Session())
+    network = load_state(model.build(), fit.weights)
+
+    def ours(source: np.ndarray, target: np.ndarray, query: np.ndarray) -> np.ndarray:
+        return FittedMap(network, source, target, settings.prompt_length.longest)(query)
+
+    for length, dim in ((64, 8), (1024, 8), (1024, 128)):
+        pairs = KnownPairs(family.model_copy(update={"dim": dim}), 0, "test")
+        trials = list(pairs.draw(length, TASKS))
+        smoothing = tuned_smoothing(list(replace(pairs, purpose="tuning").draw(length, TASKS)))
+        peers: dict[str, Map] = {
+            "POT, ε by cross-validation": cross_validated,
+            f"POT, ε = {smoothing:g}": partial(entropic_map, smoothing=smoothing),
+        }
+        for name, peer in peers.items():
+            note = f"l2_uvp: ours {_error(ours, trials):.1f}, POT {_error(peer, trials):.1f}"
+            calls = [partial(_answers, method, trials) for method in (ours, peer)]
+            row = beside(f"two_sided, m = {length}, d = {dim}", name, calls[0], calls[1], note)
+            yield replace(row, seconds=row.seconds / TASKS, peer_seconds=row.peer_seconds / TASKS)
+
+
+def _answers(method: Map, trials: list[Trial]) -> list[np.ndarray]:
+    return [method(trial.source, trial.target, trial.query) for trial in trials]
+
+
+def _error(method: Map, trials: list[Trial]) -> float:
+    errors = [
+        np.mean((moved - trial.truth) ** 2) / np.var(trial.truth, axis=0).mean()
+        for moved, trial in zip(_answers(method, trials), trials, strict=True)
+        if trial.truth is not None
+    ]
+    return 100 * float(np.mean(errors))

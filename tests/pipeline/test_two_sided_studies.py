@@ -1,0 +1,128 @@
+"""Two-sided models through a whole study."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from iclops.common.errors import IclopsError
+from iclops.files.groups import read_groups
+from iclops.report.selection import select
+from support import changed, mirror, run_here, tiny_transport, tiny_two_sided
+
+GROUPS = {"family": "groups", "path": "cells.csv", "group_column": "lab", "label_column": "type"}
+QUICK = {"tasks": 1, "prompt_length": [16], "without": ["resample", "floor", "entropic"]}
+
+
+def write_cells(rng):
+    """Two types of cell, 40 apart in `size`. One laboratory measures 40 more than the other."""
+    lab, kind = np.arange(200) % 2, np.arange(200) // 2 % 2
+    size = 1000 + 40 * (lab + kind) + rng.standard_normal(200)
+    table = {"lab": np.array(["Oslo", "$Rome"])[lab], "size": size, "type": kind}
+    pd.DataFrame(table | {"glow": rng.standard_normal(200)}).to_csv("cells.csv", index=False)
+
+
+def scores(name, metric, shift="none"):
+    metrics = pd.read_parquet(f"results/mine/{name}/metrics.parquet")
+    return select(metrics, metric, method="*", shift=shift).set_index("method").value
+
+
+def test_a_model_of_mixtures_is_tested_on_a_table_and_on_another_family(planned, rng):
+    write_cells(rng)
+    Path("own.py").write_text(
+        "def shifted(source, target, query):\n"
+        "    assert query.shape[1] == 1 or abs(query).max() < 500 or query[:, 0].min() > 900\n"
+        "    return query + target.mean(0) - source.mean(0)\n"
+    )
+    shifts = {
+        "labs": {"tasks": GROUPS | {"scale_columns": False}},
+        "line": {"tasks": {"family": "gaussian", "dim": 1, "mean": 3}},
+    }
+    test = {"tasks": 1, "prompt_length": [64], "shifts": shifts, "baselines": "own.py:shifted"}
+    run_here(planned(tiny_two_sided(test=test | {"without": ["resample", "floor"]})))
+    accuracy = scores("pairs", "label_accuracy", "labs")
+    assert set(accuracy.index) == {
+        *("transformer", "untrained", "no_prompt", "shifted"),
+        *("gaussian_plugin", "entropic", "nearest_neighbour"),
+    }
+    assert accuracy.no_prompt < 0.7 < accuracy.transformer
+    assert accuracy.shifted == 1
+    assert scores("pairs", "l2_uvp", "line").no_prompt == pytest.approx(900, rel=0.15)
+    assert "$Rome → Oslo" in Path("results/mine/report.html").read_text()
+
+
+def test_it_trains_on_groups_and_on_a_family_with_one_source(planned, rng):
+    write_cells(rng)
+    convex = {"family": "convex", "dim": 3}
+    study = planned(
+        tiny_two_sided("table", tasks=GROUPS, test=QUICK),
+        tiny_two_sided("convex", tasks=convex, test=QUICK),
+    )
+    run_here(study, "load", "train")
+    losses = [each.models[0].point.settings.train.loss for each in study.experiments]
+    assert losses == ["mmd", "map_error"]
+    assert len(list(Path("results/store/train").glob("*/model.safetensors"))) == 2
+
+
+def test_a_change_of_test_trains_nothing_again(planned, rng):
+    write_cells(rng)
+    before = planned(tiny_two_sided())
+    after = planned(tiny_two_sided(test=QUICK | {"shifts": {"labs": {"tasks": GROUPS}}}))
+    assert changed(before, after) == {"load", "evaluate", "summarise", "draw"}
+
+
+def test_the_benchmark_is_downloaded_checked_and_drawn(planned, real_data):
+    files = {file.name: file.read_bytes() for file in real_data("w2-benchmark").glob("2_*")}
+    test = QUICK | {"shifts": {"w2": {"tasks": {"family": "w2_benchmark", "dim": 2}}}}
+    with mirror(files) as (url, requests):
+        mirrors = {"w2-benchmark": [f"{url}/wrong", f"{url}/good"]}
+        run_here(planned(tiny_two_sided(test=test), mirrors=mirrors))
+    assert len(requests) == 4
+    assert 14 < scores("pairs", "l2_uvp", "w2").gaussian_plugin < 100
+    assert Path("results/mine/pairs/benchmark.png").exists()
+    assert "with unlimited samples" in Path("results/mine/report.html").read_text()
+
+
+def shifted(**tasks):
+    return {"test": {"shifts": {"other": {"tasks": tasks}}}}
+
+
+@pytest.mark.parametrize(
+    ("experiment", "message"),
+    [
+        (tiny_two_sided(tasks={"family": "w2_benchmark", "dim": 2}), "for testing only"),
+        (tiny_two_sided(**shifted(family="w2_benchmark", dim=3)), "has the dimensions 2, 4"),
+        (tiny_two_sided(**shifted(family="w2_benchmark", path=".")), r"2_v1\.pt is missing"),
+        (tiny_two_sided(model={}), "need the architecture two_sided"),
+        (tiny_transport(**shifted(family="mixtures")), "needs the architecture two_sided"),
+        (tiny_transport(train={"loss": "map_error"}), "suits the architecture two_sided only"),
+        (tiny_transport(model=[{}, {"architecture": "two_sided"}]), "an experiment of its own"),
+        (tiny_two_sided(tasks={"family": "dataset", "path": "cells.csv"}), "use `family: groups`"),
+        (tiny_two_sided(tasks={"family": "mixtures", "source": "uniform"}), "a source of its own"),
+        (tiny_two_sided(tasks=GROUPS, train={"loss": "map_error"}), "model takes mmd"),
+        (tiny_two_sided(test={"prompt_length": 1}), "at least two points"),
+        (tiny_two_sided(train={"prompt_length": 1}), "at least two points"),
+        (tiny_two_sided(**shifted(**GROUPS, targets="Olso")), "no group 'Olso'.*Oslo"),
+        (tiny_two_sided(tasks=GROUPS | {"sources": "Oslo", "targets": "Oslo"}), "another group"),
+        (tiny_two_sided(tasks=GROUPS | {"group_column": "size", "feature_columns": "glow"}), "has 1 row, and needs at least"),
+        (tiny_two_sided(tasks=GROUPS | {"label_column": "kind"}), "no column 'kind'"),
+    ],
+)
+def test_a_config_that_cannot_work_is_refused_before_the_run(planned, rng, experiment, message):
+    write_cells(rng)
+    with pytest.raises(IclopsError, match=message):
+        planned(experiment)
+
+
+def test_an_npz_of_groups_reads_like_a_table(tmp_path, rng):
+    values, path = rng.standard_normal((14, 2)), tmp_path / "groups.npz"
+    arrays = {"b_x": values[:6], "a_x": values[6:], "b_y": [7] * 6, "markers": ["CD4", "CD8"]}
+    np.savez(path, **arrays, a_y=[7, 3] * 4)
+    rows = read_groups(path, "group", None, ())
+    assert (rows.names, rows.columns) == (["a", "b"], ["CD4", "CD8"])
+    np.testing.assert_array_equal(rows.values[rows.groups == 0], values[6:])
+    assert rows.labels.tolist() == [1] * 6 + [1, 0] * 4
+    np.savez(path, **arrays)
+    with pytest.raises(IclopsError, match="a_x has 8 rows, and a_y 0 labels"):
+        read_groups(path, "group", None, ())

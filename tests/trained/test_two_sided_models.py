@@ -1,0 +1,158 @@
+"""Using a two-sided model, in Python and on the command line."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+
+import iclops
+from iclops.cli.main import main
+from iclops.trained.colours import recoloured
+from support import ROOT, tiny_transport, tiny_two_sided
+
+
+@pytest.fixture(scope="module")
+def files(study):
+    train = {"steps": 2, "prompt_length": 256, "batch": 1}
+    found = study(
+        tiny_two_sided(train=train, model={"architecture": "two_sided"}), tiny_transport()
+    )
+    return {name: path.resolve() for name, path in found.items()}
+
+
+@pytest.fixture
+def model(files):
+    return iclops.load(files["pairs"])
+
+
+@pytest.fixture
+def transport(files, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda words, name="pairs": main(["transport", str(files[name]), *words.split()])
+
+
+def relative_error(found, truth):
+    return np.sqrt(np.mean((found - truth) ** 2, axis=0)) / truth.std(axis=0)
+
+
+def test_in_one_dimension_it_finds_the_monotone_map(model, rng):
+    source, target = rng.standard_normal(1500), np.exp(rng.standard_normal(900) / 2)
+    assert relative_error(model.transport(target, source)[:, 0], np.exp(source / 2)) < 0.2
+
+
+def test_a_conditioned_map_gives_the_same_answers(model, rng):
+    source, target, query = rng.standard_normal((3, 40, 130))
+    expected = model.transport(target[:25], source=source, query=query)
+    prompted = model.condition(target[:25], source)
+    np.testing.assert_array_equal(prompted.transport(query), expected)
+    np.testing.assert_allclose(prompted.transport(query[0])[0], expected[0], atol=1e-4)
+    np.testing.assert_array_equal(prompted.transport(), prompted.transport(source))
+    assert isinstance(model.transport(torch.tensor(target), source), torch.Tensor)
+
+
+def test_the_command_keeps_names_and_units(transport, rng, capsys):
+    units, names = np.array([1e4, 1e-3, 0]), ["pressure (Pa)", "=depth", "run"]
+    source, target = (rng.standard_normal((count, 3)) * units + 5 for count in (3000, 500))
+    pd.DataFrame(source, columns=names).iloc[:, ::-1].to_csv("a.csv", index=False)
+    pd.DataFrame(2 * target, columns=names).to_parquet("b.parquet")
+    transport("--source a.csv --target b.parquet --out c.parquet")
+    answer = pd.read_parquet("c.parquet")
+    assert list(answer) == names
+    assert (answer.run == 10).all()
+    assert (relative_error(answer.to_numpy()[:, :2], 2 * source[:, :2]) < 0.25).all()
+    said = capsys.readouterr().err
+    assert "a.csv: the map is made from 2,048 of its 3,000 points" in said
+    assert "each column in units of its own spread" in said
+
+
+def frame(columns, rows=9):
+    return pd.DataFrame(
+        np.sin(np.arange(rows * len(columns))).reshape(rows, -1), None, list(columns)
+    )
+
+
+@pytest.mark.parametrize(
+    ("source", "query", "message"),
+    [
+        (frame("xz"), None, "only source has z, and only target has y"),
+        (frame("xyz"), None, "only source has z"),
+        (frame("xy"), frame("ab"), "only query has a, b, and only source has x, y"),
+        (np.ones((9, 3)), None, "source has 3, and target has 2"),
+        (frame("xy", 1), None, "source has only one point"),
+        (np.ones((0, 2)), None, "source is empty"),
+        (frame("xy").replace(0, np.nan), None, "source, row 1, column 1: nan"),
+        (np.ones((9, 2, 2)), None, "source: expected one sample a row"),
+        (None, None, "needs samples of the source"),
+    ],
+)
+def test_bad_samples_are_named(model, source, query, message):
+    with pytest.raises(iclops.IclopsError, match=message):
+        model.transport(frame("xy"), source, query)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_the_grid_of_colours_gives_the_maps_own_answer(channels, rng):
+    pixels = np.concatenate([rng.random((500, channels)), np.eye(2, channels)])
+
+    def move(colours):
+        return np.sin(colours + colours[:, ::-1] / 2)
+
+    np.testing.assert_allclose(recoloured(move, pixels), move(pixels), atol=1e-3)
+
+
+def paint(rng):
+    """A dark picture whose left edge is transparent and white, and a red one."""
+    dark = np.dstack([rng.integers(0, 100, (20, 30, 3)), np.full((20, 30), 255)])
+    dark[:, :5] = 255, 255, 255, 0
+    Image.fromarray(dark.astype(np.uint8)).save("a.png")
+    Image.fromarray((rng.integers(0, 50, (25, 25, 3)) + np.array([180, 40, 0])).astype("u1")).save(
+        "b.bmp"
+    )
+    return dark
+
+
+def test_colours_are_transferred_and_transparency_is_kept(transport, rng):
+    dark = paint(rng)
+    transport("--source a.png --target b.bmp --out c.png")
+    found = np.asarray(Image.open("c.png"))
+    np.testing.assert_array_equal(found[..., 3], dark[..., 3])
+    expected = dark[:, 5:, :3] / 2 + [180, 40, 0]
+    assert np.abs(found[:, 5:, :3] - expected).mean() < 3
+
+
+def test_the_shipped_example_of_colours_draws_its_figure(transport, files, rng):
+    paint(rng)
+    script = [sys.executable, ROOT / "config/examples/colours.py", files["pairs"], "b.bmp", "a.png"]
+    subprocess.run(script, check=True)
+    assert np.asarray(Image.open("recoloured.png")).mean() == pytest.approx(50, abs=5)
+    assert Image.open("colours.png").width > 800
+
+
+@pytest.mark.parametrize(
+    ("words", "name", "message"),
+    [
+        ("--target b.bmp --out c.png", "pairs", "give --source"),
+        ("--source a.png --target b.bmp --out c.png -n 5", "pairs", "-n and --latent do not apply"),
+        (
+            "--source t.csv --target b.bmp --out c.png",
+            "pairs",
+            "b.bmp is a picture and t.csv is not",
+        ),
+        ("--source a.png --target b.bmp --out c.csv", "pairs", "the output must be a .png"),
+        ("--source a.png --target b.bmp --out c.jpg", "pairs", "a.png is partly transparent"),
+        ("--source a.png --target b.bmp --out a.png", "pairs", "would overwrite the input"),
+        ("--source cut.png --target b.bmp --out c.png", "pairs", "cut.png cannot be read"),
+        ("--source a.png --target b.bmp --out c.png", "moved", "only `architecture: two_sided`"),
+    ],
+)
+def test_the_command_says_what_is_wrong(transport, rng, words, name, message):
+    paint(rng)
+    Path("cut.png").write_bytes(Path("a.png").read_bytes()[:200])
+    with pytest.raises(SystemExit, match=message):
+        transport(words, name)
+    assert not list(Path().glob("c.*"))
