@@ -22,8 +22,13 @@ TASKS = 20
 
 
 def run() -> Iterator[Row]:
+    yield _row("transport", {})
+    yield _row("transport, narrow", {"width": 16, "heads": 1})
+
+
+def _row(case: str, sizes: dict[str, int]) -> Row:
     family = Targets.resolve({"family": "gaussian", "mean": {"low": 4, "high": 6}})
-    model, settings, source = TransportModel.resolve({}), TransportTraining(), Source(2)
+    model, settings, source = TransportModel.resolve(sizes), TransportTraining(), Source(2)
     pools = draw_pools(family, np.random.default_rng(0), settings.tasks, settings.pool_size)
     move = restore(model, train(model, settings, source, pools, 0, Session()).weights).move
     smoothing = tuned_smoothing(list(FamilyTrials(family, source, 0, "tuning").draw(256, 10)))
@@ -40,5 +45,5 @@ def run() -> Iterator[Row]:
     ours, theirs = quality(move), quality(peer)
     assert max(ours, theirs) < 1, "a method misses the target"
     note = f"100 × mmd2: ours {ours:.2f}, POT {theirs:.2f} at ε = {smoothing:g}"
-    row = beside("transport", "POT", lambda: answers(move), lambda: answers(peer), note)
-    yield replace(row, seconds=row.seconds / TASKS, peer_seconds=row.peer_seconds / TASKS)
+    row = beside(case, "POT", lambda: answers(move), lambda: answers(peer), note)
+    return replace(row, seconds=row.seconds / TASKS, peer_seconds=row.peer_seconds / TASKS)

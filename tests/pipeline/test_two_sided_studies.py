@@ -105,7 +105,7 @@ def shifted(**tasks):
         (tiny_two_sided(train={"prompt_length": 1}), "at least two points"),
         (tiny_two_sided(**shifted(**GROUPS, targets="Olso")), "no group 'Olso'.*Oslo"),
         (tiny_two_sided(tasks=GROUPS | {"sources": "Oslo", "targets": "Oslo"}), "another group"),
-        (tiny_two_sided(tasks=GROUPS | {"group_column": "size", "feature_columns": "glow"}), "has 1 row, and needs at least"),
+        (tiny_two_sided(tasks=GROUPS | {"group_column": 2, "feature_columns": 4}), "has 1 row"),
         (tiny_two_sided(tasks=GROUPS | {"label_column": "kind"}), "no column 'kind'"),
     ],
 )

@@ -39,14 +39,15 @@ def pairs(results: Results, whose: str) -> Drawing:
             limits = zip(low - margin, high + margin, strict=True)
             ax.set(**dict(zip(("xlim", "ylim"), limits, strict=False)))
             first, second = results.columns[2 * place : 2 * place + 2]
-            ax.set(title=title, xlabel=first, ylabel=second if len(low) == 2 else "Density")
+            ax.set_title(title.replace(" → ", " →\n"))
+            ax.set(xlabel=first, ylabel=second if len(low) == 2 else "Density")
             for axis in (ax.xaxis, ax.yaxis):
                 axis.set_major_locator(MaxNLocator(3))
                 axis.set_major_formatter(lambda value, _: number(value, 9))
     caption = (
         "Above: samples of the source and of the target that the prompt did not hold. Below: the "
         "same source samples after the map, from the longest prompt. Each pair is shown in the two "
-        "coordinates that the map changes most."
+        "coordinates in which its sides differ most."
     )
     return canvas.drawing("pairs", f"{caption} {whose}")
 

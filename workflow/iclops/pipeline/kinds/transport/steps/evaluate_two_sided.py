@@ -8,7 +8,7 @@ import numpy as np
 
 from iclops.common.own_code import is_own, own_object
 from iclops.common.scores import Score
-from iclops.common.units import Units, spread
+from iclops.common.units import Units
 from iclops.common.weights import Arrays, prefixed
 from iclops.pipeline.kinds.transport.steps.data_files import write_columns
 from iclops.pipeline.kinds.transport.steps.pair_files import open_pairs
@@ -24,6 +24,7 @@ from iclops.transport.trials import Trial
 log = logging.getLogger(__name__)
 
 _DRAWN_PAIRS = 4
+_SHARES = np.linspace(0.02, 0.98, 49)  # the quantiles by which two columns are compared
 
 
 def run(
@@ -98,12 +99,12 @@ def _write_examples(job: Job, tests: dict[str, Pairs], method: Method, length: i
 
 
 def _in_two_columns(pairs: Pairs, trial: Trial, moved: np.ndarray) -> tuple[Arrays, list[str]]:
-    """The points in the two columns that the map moves most for their spread, and their names."""
+    """The points in the two columns in which the two sides differ most, and the columns' names."""
     dim = moved.shape[1]
     names = pairs.rows.columns if isinstance(pairs, GroupPairs) else None
     names = names or [f"Coordinate {column + 1} of {dim}" for column in range(dim)]
-    change = np.abs(moved - trial.query).mean(axis=0) / (spread(trial.reference) + 1e-12)
-    chosen = np.sort(np.argsort(-change)[:2])
+    start, end = (np.quantile(side, _SHARES, axis=0) for side in (trial.query, trial.reference))
+    chosen = np.sort(np.argsort(-np.abs(end - start).mean(axis=0))[:2])
     points = {"source": trial.query, "target": trial.reference, "moved": moved}
     restored = {side: _units(pairs).restore(values)[:, chosen] for side, values in points.items()}
     return restored, [names[chosen[0]], names[chosen[-1]]]
