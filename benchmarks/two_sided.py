@@ -40,7 +40,7 @@ def cross_validated(source: np.ndarray, target: np.ndarray, query: np.ndarray) -
 def run() -> Iterator[Row]:
     model, family = TwoSided(architecture="two_sided"), Mixtures(family="mixtures")
     brief = {"steps": 300, "loss": "map_error"}
-    settings = TransportTraining(**model.training_defaults(None) | brief)
+    settings = TransportTraining.model_validate(model.training_defaults(None) | brief)
     fit = train(model, settings, KnownPairs(family, 0, "test"), 0, Session())
     network = load_state(model.build(), fit.weights)
 

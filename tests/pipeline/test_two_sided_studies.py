@@ -74,7 +74,7 @@ def test_a_change_of_test_trains_nothing_again(planned, rng):
 
 def test_the_benchmark_is_downloaded_checked_and_drawn(planned, real_data):
     files = {file.name: file.read_bytes() for file in real_data("w2-benchmark").glob("2_*")}
-    test = QUICK | {"shifts": {"w2": {"tasks": {"family": "w2_benchmark", "dim": 2}}}}
+    test = QUICK | {"shifts": {"w2": {"tasks": {"family": "w2_benchmark"}}}}  # d is inherited
     with mirror(files) as (url, requests):
         mirrors = {"w2-benchmark": [f"{url}/wrong", f"{url}/good"]}
         run_here(planned(tiny_two_sided(test=test), mirrors=mirrors))
@@ -101,6 +101,8 @@ def shifted(**tasks):
         (tiny_two_sided(tasks={"family": "dataset", "path": "cells.csv"}), "use `family: groups`"),
         (tiny_two_sided(tasks={"family": "mixtures", "source": "uniform"}), "a source of its own"),
         (tiny_two_sided(tasks=GROUPS, train={"loss": "map_error"}), "model takes mmd"),
+        (tiny_two_sided(tasks=GROUPS, train={"validation": 0.2}), "no tasks to spare"),
+        (tiny_two_sided(tasks=GROUPS | {"label_column": "lab"}), "cannot be the same column"),
         (tiny_two_sided(test={"prompt_length": 1}), "at least two points"),
         (tiny_two_sided(train={"prompt_length": 1}), "at least two points"),
         (tiny_two_sided(**shifted(**GROUPS, targets="Olso")), "no group 'Olso'.*Oslo"),

@@ -70,6 +70,29 @@ def test_the_command_keeps_names_and_units(transport, rng, capsys):
     assert "each column in units of its own spread" in said
 
 
+def test_columns_are_scaled_only_if_their_units_seem_mixed_or_on_request(model, rng):
+    source, target = rng.gamma(2, size=(2, 50, 30)) / np.arange(1, 31)
+    source[:, 0] = target[:, 0] = [0.3, 0.1 + 0.2] * 25
+    scored = model.map_function()(source, target, source)
+    np.testing.assert_array_equal(model.transport(target, source), scored)
+    scaled, units = model.transport(target, source, scale_columns=True), 10.0 ** (np.arange(30) % 5)
+    assert not np.allclose(scaled, scored, atol=0.01)
+    with pytest.warns(UserWarning, match="--no-scale-columns"):
+        found = model.transport(target * units, source * units)
+    np.testing.assert_allclose(found / units, scaled, atol=1e-3)
+
+
+def test_a_query_without_names_has_the_sources_order_and_a_map_keeps_its_own_source(model, rng):
+    values = rng.standard_normal((2, 20, 3)) + np.array([0, 5, 9])
+    source, target = (pd.DataFrame(side, columns=list("xyz"), copy=False) for side in values)
+    prompted = model.condition(target[list("zxy")], source)
+    expected = prompted.transport(source)
+    np.testing.assert_array_equal(prompted.transport(values[0]), expected)
+    prompted = model.condition(values[1], values[0])
+    values += 5
+    np.testing.assert_allclose(prompted.transport()[:, [2, 0, 1]], expected, atol=1e-3)
+
+
 def frame(columns, rows=9):
     return pd.DataFrame(
         np.sin(np.arange(rows * len(columns))).reshape(rows, -1), None, list(columns)

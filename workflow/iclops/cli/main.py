@@ -95,6 +95,8 @@ def parser() -> argparse.ArgumentParser:
     points.add_argument("-n", type=int, help="or draw this many (default: 1000)")
     transport.add_argument("--seed", type=int, default=0, help="of what is drawn (default: 0)")
     transport.add_argument("--latent", action="store_true", help="do not decode the answer")
+    scaling = "two-sided: count each column in units of its spread (default: if units seem mixed)"
+    transport.add_argument("--scale-columns", action=argparse.BooleanOptionalAction, help=scaling)
 
     for user in (solve, rollout, transport):
         user.add_argument("experiment", type=Path, help="results/STUDY/EXPERIMENT, or a model file")

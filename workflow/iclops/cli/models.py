@@ -78,6 +78,8 @@ def transport(arguments: Namespace) -> None:
         return
     if pictures:
         raise IclopsError(f"{pictures[0]}: only `architecture: two_sided` transfers colours")
+    if arguments.scale_columns is not None:
+        raise IclopsError("this model scales columns as its config's tasks.scale_columns said")
     from iclops.trained.transport import transport_tables
 
     source, query = (f and open_table(f, model.dim) for f in (arguments.source, arguments.query))

@@ -31,25 +31,26 @@ def transport(arguments: Namespace, model: TwoSidedTransporter) -> None:
             "the samples and --out must all be pictures, or all tables"
         )
     if pictures:
-        _transfer_colours(model, *files)
+        _transfer_colours(arguments, model)
         return
     target, source = open_table(arguments.target), open_table(arguments.source)
     query = arguments.query and open_table(arguments.query, target.width)
-    write_samples(arguments.out, *model._condition(target, source)._transport(query), "x")
+    prompted = model.condition(target, source, scale_columns=arguments.scale_columns)
+    write_samples(arguments.out, *prompted._transport(query), "x")
 
 
-def _transfer_colours(
-    model: TwoSidedTransporter, source: Path, target: Path, query: Path, out: Path
-) -> None:
+def _transfer_colours(arguments: Namespace, model: TwoSidedTransporter) -> None:
     from PIL import Image
 
+    source, target, out = arguments.source, arguments.target, arguments.out
+    query = arguments.query or source
     pictures = {file: read_picture(file) for file in dict.fromkeys([source, target, query])}
     channels = max(picture.pixels.shape[2] for picture in pictures.values())
     pixels, opacity = pictures[query]
     if opacity is not None and PICTURE_FORMATS[out.suffix.lower()] == "JPEG":
         raise IclopsError(f"{query} is partly transparent, which {out} cannot be; write a .png")
     start, end = (_visible(file, pictures[file], channels) for file in (source, target))
-    prompted = model._condition(end, start, scale_columns=False)
+    prompted = model.condition(end, start, scale_columns=bool(arguments.scale_columns))
     moved = recoloured(prompted.transport, _fractions(query, pixels, channels))
     layers = np.rint(255 * moved).astype(np.uint8).reshape(*pixels.shape[:2], channels)
     if opacity is not None:
@@ -65,6 +66,8 @@ def _visible(file: Path, picture: Picture, channels: int) -> Table:
     colours = _fractions(file, picture.pixels, channels)
     if picture.opacity is not None:
         colours = colours[picture.opacity.ravel() > 0]
+    if not len(colours):
+        raise IclopsError(f"{file} is wholly transparent, so it has no colours")
     return as_table(str(file), colours, channels)
 
 

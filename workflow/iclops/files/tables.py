@@ -89,6 +89,8 @@ def read_labelled(
     features = [_find(sheet, name) for name in feature_columns]
     classes = _class_index(sheet, class_column, features)
     texts = [classes] if second_column is None else [classes, _find(sheet, second_column)]
+    if len(set(texts)) < len(texts):
+        raise IclopsError(f"{path}: the groups and the labels cannot be the same column")
     if len({*features, *texts}) < len(features) + len(texts):
         raise IclopsError(f"{path}: tasks.feature_columns has the class column, or one twice")
     labels = [

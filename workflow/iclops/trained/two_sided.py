@@ -1,7 +1,7 @@
 """A trained two-sided transport model, which maps any sample onto any other."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,10 +18,12 @@ from iclops.training.networks import load_state
 from iclops.transport.baselines import Map
 from iclops.transport.models.two_sided import TwoSided
 from iclops.transport.models.two_sided_network import TwoSidedNetwork
-from iclops.transport.pairs.fitted_map import FittedMap
+from iclops.transport.pairs.fitted_map import MOST_PARTS, FittedMap
 
-_LOPSIDED = 20  # a ratio of spreads from which the narrower column would hardly count
+_LOPSIDED = 10
+"""In d columns with the same units, the spreads hardly ever differ by this many times d."""
 _TELLING_ROWS = 8  # fewer say too little about a column's spread
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,8 @@ class PromptedMap:
     _map: FittedMap
     _units: Units
     _source: Rows
-    _target: Rows
+    """Its columns are in the target's order."""
+    _target_names: list[str] | None
 
     def transport(self, query: Any = None) -> Any:
         """Move these points, or else the source's. The answer has the columns of the target."""
@@ -39,62 +42,62 @@ class PromptedMap:
 
     def _transport(self, query: Any) -> tuple[np.ndarray, list[str] | None]:
         """The answer, and the names of its columns."""
-        points, target = self._source.values, self._target
+        source, names = self._source, self._target_names or self._source.names
+        points = source.values
         if query is not None:
             table = as_table("query", query, points.shape[1])
-            named = self._source if self._source.names else target
-            points = same_columns(table, named, extra=True).values
-        moved = self._units.restore(self._map(self._units.standard(points)))
-        return moved, target.names or self._source.names
+            points = same_columns(table, replace(source, names=source.names or names), True).values
+            if not table.names:  # then its columns stand as the source's did
+                points = points[:, source.places]
+        return self._units.restore(self._map(self._units.standard(points))), names
 
 
 class TwoSidedTransporter(StoredModel):
-    def transport(self, target: Any, source: Any = None, query: Any = None) -> Any:
+    def transport(
+        self,
+        target: Any,
+        source: Any = None,
+        query: Any = None,
+        *,
+        scale_columns: bool | None = None,
+    ) -> Any:
         """Move `query`, or else `source` itself, by the map from `source` onto `target`.
 
         Each has one sample a row, and a vector is samples of one dimension. The columns of
-        DataFrames are matched by name, and the answer has those of `target`.
+        DataFrames are matched by name, and the answer has them in the order of `target`.
+        `scale_columns` says whether the cost counts each column in units of its own spread. By
+        default it does, with a warning, if the columns seem to be in different units.
         """
-        return like(target, self.condition(target, source)._transport(query)[0])
+        prompted = self.condition(target, source, scale_columns=scale_columns)
+        return like(target, prompted._transport(query)[0])
 
-    def condition(self, target: Any, source: Any) -> PromptedMap:
+    def condition(
+        self, target: Any, source: Any, *, scale_columns: bool | None = None
+    ) -> PromptedMap:
         """Read the two samples once. The result's `transport(query)` then moves any points."""
         if source is None:
             raise IclopsError("a two-sided model needs samples of the source too; give `source`")
-        return self._condition(_side("target", target), _side("source", source))
-
-    def _condition(
-        self, target_table: Table, source_table: Table, scale_columns: bool = True
-    ) -> PromptedMap:
-        width = target_table.width
-        if width > MAX_DIM:
-            raise IclopsError(f"{target_table.where}: {width:,} columns; the limit is {MAX_DIM:,}")
-        columns = list(range(width))
-        target = Rows(
-            target_table.where, target_table.numbers(columns), target_table.names, columns
-        )
-        source = same_columns(source_table, target)
-        for side in (source, target):
+        table = _side("target", target)
+        if table.width > MAX_DIM:
+            raise IclopsError(f"{table.where}: {table.width:,} columns; the limit is {MAX_DIM:,}")
+        columns = list(range(table.width))
+        end = Rows(table.where, table.numbers(columns), table.names, columns)
+        start = same_columns(_side("source", source), end)
+        for side in (start, end):
             if len(side.values) < 2:
                 raise IclopsError(f"{side.where} has only one point; a side needs at least two")
             warn_of_codes(side.values, side.place)
-        scale_columns &= self.description["scale_columns"]
-        units = _column_units(source.values, target.values) if scale_columns else Units()
-        fitted = FittedMap(
-            self.network(),
-            units.standard(source.values),
-            units.standard(target.values),
-            self.longest,
-        )
-        for side in (source, target):
-            if len(side.values) > fitted.parts * fitted.longest:
+            if len(side.values) > (most := MOST_PARTS * self.longest):
                 warnings.warn(
-                    f"{side.where}: the map is made from {fitted.parts * fitted.longest:,} of its "
-                    f"{len(side.values):,} points, evenly spaced by their distance from the mean. "
-                    f"It is the mean of {fitted.parts} maps, each from {fitted.longest:,}",
-                    stacklevel=3,
+                    f"{side.where}: the map is made from {most:,} of its {len(side.values):,} "
+                    "points, evenly spaced by their distance from the mean. It is the mean of "
+                    f"{MOST_PARTS} maps, each from {self.longest:,}",
+                    stacklevel=2,
                 )
-        return PromptedMap(fitted, units, source, target)
+        units = _column_units(start.values, end.values, scale_columns)
+        sides = units.standard(start.values), units.standard(end.values)
+        fitted = FittedMap(self.network(), *sides, self.longest)
+        return PromptedMap(fitted, units, replace(start, values=start.values.copy()), end.names)
 
     @property
     def longest(self) -> int:
@@ -112,22 +115,30 @@ class TwoSidedTransporter(StoredModel):
         return lambda source, target, query: FittedMap(network, source, target, self.longest)(query)
 
 
-def _column_units(source: np.ndarray, target: np.ndarray) -> Units:
-    """No change, unless the columns seem to be in different units."""
-    spreads = np.hypot(spread(source), spread(target))
-    narrowest = spreads[spreads > 0].min(initial=np.inf)
-    if spreads.max() <= _LOPSIDED * narrowest or max(len(source), len(target)) < _TELLING_ROWS:
+def _column_units(source: np.ndarray, target: np.ndarray, scale_columns: bool | None) -> Units:
+    if scale_columns is False:
         return Units()
-    warnings.warn(
-        f"the columns' spreads differ by a factor of {spreads.max() / narrowest:.2g}, so the "
-        "cost of a move counts each column in units of its own spread",
-        stacklevel=4,
-    )
-    return Units(target[0], np.where(spreads > 0, spreads, narrowest))
+    spreads = np.hypot(spread(source), spread(target))
+    varies = spreads > _ROUNDING * np.abs(target[0])
+    if not varies.any():
+        return Units()
+    ratio = spreads[varies].max() / spreads[varies].min()
+    if scale_columns is None:
+        if ratio <= _LOPSIDED * varies.sum() or max(len(source), len(target)) < _TELLING_ROWS:
+            return Units()
+        warnings.warn(
+            f"the columns' spreads differ by a factor of {ratio:.2g}, so the cost of a move counts "
+            "each column in units of its own spread. If they share their units, give "
+            "--no-scale-columns, or scale_columns=False",
+            stacklevel=3,
+        )
+    return Units(target[0].copy(), np.where(varies, spreads, spreads[varies].max()))
 
 
 def _side(name: str, given: Any) -> Table:
     """The table's own width is the dimension."""
+    if isinstance(given, Table):
+        return given
     shape = np.shape(given) if hasattr(given, "shape") else as_array(name, given).shape
     if len(shape) not in (1, 2):
         raise IclopsError(f"{name}: expected one sample a row, got the shape {tuple(shape)}")

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 
 import numpy as np
 
@@ -76,10 +75,11 @@ def _validation(training: Pairs, dim: int | None, length: int) -> list[Trial]:
     pairs = replace(training, purpose="tuning")
     if isinstance(pairs, KnownPairs) and isinstance(pairs.family, Mixtures):
         pairs = replace(pairs, family=pairs.family.model_copy(update={"dim": dim}))
-    trials = pairs.draw(length, _TUNING_TRIALS)
-    # A table may have many pairs, and the first ones all share their source.
-    stride = max(1, len(pairs.chosen) // _TUNING_TRIALS) if isinstance(pairs, GroupPairs) else 1
-    return list(islice(trials, 0, stride * _TUNING_TRIALS, stride))
+    if not isinstance(pairs, GroupPairs):
+        return list(pairs.draw(length, _TUNING_TRIALS))
+    # Here the count is of the prompts for each pair of groups.
+    trials = list(pairs.draw(length, -(-_TUNING_TRIALS // len(pairs.chosen))))
+    return [trials[place * len(trials) // _TUNING_TRIALS] for place in range(_TUNING_TRIALS)]
 
 
 def _error(estimator: Estimator, trials: list[Trial], setting: float) -> float:

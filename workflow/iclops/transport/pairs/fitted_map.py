@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from tqdm import trange
 
 from iclops.common.errors import IclopsError
 from iclops.transport.models.two_sided_network import TwoSidedNetwork
@@ -22,9 +23,9 @@ class FittedMap:
     def __init__(
         self, network: TwoSidedNetwork, source: np.ndarray, target: np.ndarray, longest: int
     ) -> None:
-        self._network, self.longest = network, longest
-        self.parts = min(MOST_PARTS, -(-max(len(source), len(target)) // longest))
-        sources, targets = (_dealt(side, self.parts, longest) for side in (source, target))
+        self._network = network
+        parts = min(MOST_PARTS, -(-max(len(source), len(target)) // longest))
+        sources, targets = (_dealt(side, parts, longest) for side in (source, target))
         self._sides = [Sides(*part) for part in zip(sources, targets, strict=True)]
         self._readings = [network.read(Prompt.of([sides])) for sides in self._sides]
         self._constant, self._first = (target == target[0]).all(axis=0), target[0].copy()
@@ -32,12 +33,12 @@ class FittedMap:
     @torch.inference_mode()
     def __call__(self, query: np.ndarray) -> np.ndarray:
         moved = np.zeros(query.shape)
-        for start in range(0, len(query), _QUERIES_AT_ONCE):
+        for start in trange(0, len(query), _QUERIES_AT_ONCE, delay=5, mininterval=5, leave=False):
             rows = slice(start, start + _QUERIES_AT_ONCE)
             for sides, reading in zip(self._sides, self._readings, strict=True):
                 points = as_batch([sides.source_units.standard(query[rows])])
                 answer = self._network.move(reading, points)[0].double().numpy()
-                moved[rows] += sides.target_units.restore(answer) / self.parts
+                moved[rows] += sides.target_units.restore(answer) / len(self._sides)
         moved[:, self._constant] = self._first[self._constant]
         if not (finite := np.isfinite(moved).all(axis=1)).all():
             raise IclopsError(
@@ -51,6 +52,7 @@ def _dealt(points: np.ndarray, parts: int, size: int) -> list[np.ndarray]:
     """Each part has `size` points, evenly spaced in the order of their distance from the mean.
 
     That order changes neither with the order of the rows nor under a rotation, shift or scaling.
+    Only points at equal distances are ordered by a fixed direction, which a rotation does change.
     """
     if len(points) <= size:
         return [points] * parts

@@ -98,7 +98,7 @@ class Prompt(NamedTuple):
 
 
 def as_batch(arrays: Sequence[np.ndarray], dtype: torch.dtype = torch.float32) -> Tensor:
-    return torch.tensor(np.stack(arrays), dtype=dtype)
+    return torch.tensor(np.stack(arrays), dtype=dtype).contiguous()
 
 
 class _Moments:

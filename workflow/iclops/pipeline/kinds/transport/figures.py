@@ -39,6 +39,8 @@ def draw(name: str, results: Results) -> Drawing:
         case "methods":
             metrics, shifts = _compared(results.metrics)
             remark = "A two-sample accuracy of 0.5 is ideal, and an MMD² of 0."
+            if "label_accuracy" in metrics:
+                remark += " Only the tests with labels are drawn; the tables have them all."
             return methods_figure(results, metrics, shifts, remark)
     return sweep_figure(name, results, "l2_uvp" if "l2_uvp" in present else "mmd2")
 

@@ -54,11 +54,8 @@ def pairs(results: Results, whose: str) -> Drawing:
 
 def benchmark(results: Results) -> Drawing:
     """The shifts that are pairs of the Wasserstein-2 benchmark, by dimension."""
-    dimensions = {
-        shift: changes["tasks"]["dim"]
-        for shift, changes in results.shifts.items()
-        if changes["tasks"].get("family") == "w2_benchmark"
-    }
+    found = zip(["none", *results.shifts], results.example["benchmark_dimensions"], strict=True)
+    dimensions = {shift: int(dim) for shift, dim in found if dim}
     table = shown(results.metrics, results.look)
     rows = select(table, "l2_uvp", method="*", shift="*")
     rows = rows.assign(tasks_dim=rows["shift"].map(dimensions)).dropna(subset="tasks_dim")

@@ -149,6 +149,8 @@ def _two_sided_training(tasks: Any, model: TwoSided, given: Section) -> Section:
     settings = model.training_defaults(None) | {"loss": losses[0]} | given
     if isinstance(settings["loss"], str) and settings["loss"].lower() not in losses:
         refuse(("loss", f"on these tasks a two-sided model takes {' or '.join(losses)}"))
+    if isinstance(tasks, Groups) and settings.get("validation"):
+        refuse(("validation", "groups have no tasks to spare; use `scored_on: validation`"))
     return settings
 
 
@@ -190,7 +192,10 @@ def filled(point: TransportProblem, test: TransportTest) -> dict[str, Any]:
 
 
 def shifted_problem(point: TransportPoint, shift: Shift) -> TransportProblem:
-    problem = shifted(TransportProblem, point, shift.model_dump(exclude_defaults=True))
+    changes = shift.model_dump(exclude_defaults=True)
+    if isinstance(point.model, TwoSided) and "family" in shift.tasks:  # it brings its own source
+        changes["tasks"] = {"source": "gaussian"} | shift.tasks
+    problem = shifted(TransportProblem, point, changes)
     trained, tested = point.tasks, problem.tasks
     if isinstance(point.model, TwoSided):
         if reason := _why_not_two_sided(tested):

@@ -33,8 +33,8 @@ def train(study: Study, point: Point, seed: int) -> Step:
     workload = Workload(
         steps, step_flops / QUICK_CORE_FLOPS, model.launch_seconds, replayable=False
     )
-    # A table's test rows are kept from the training, so only there does `scored_on` matter.
-    family = tasks if isinstance(tasks, Groups) else tasks.model_copy(update={"scored_on": "test"})
+    usual = {"scored_on": "test", "scale_columns": True}  # these matter for a table only
+    family = tasks if isinstance(tasks, Groups) else tasks.model_copy(update=usual)
     load = _load(study, tasks, ("tasks",))
     return Step(
         "train",

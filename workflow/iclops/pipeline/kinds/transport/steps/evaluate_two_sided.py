@@ -16,6 +16,7 @@ from iclops.pipeline.steps.artefacts import MODEL, write_arrays, write_scores
 from iclops.pipeline.steps.job import Job
 from iclops.trained.two_sided import TwoSidedTransporter
 from iclops.transport.evaluation import Method, evaluate, in_units, on_prompt
+from iclops.transport.families.w2_benchmark import W2Benchmark
 from iclops.transport.family import AnyTargets
 from iclops.transport.pairs.baselines import baseline
 from iclops.transport.pairs.tasks import GroupPairs, Pairs
@@ -65,6 +66,8 @@ def run(
             scores += [(shift, score) for score in found]
     write_scores(job.out, scores, "l2")
     _write_examples(job, tests, methods[0], max(lengths))
+    published = [family.dim if isinstance(family, W2Benchmark) else 0 for _, family in families]
+    write_arrays(job.out, {"example.benchmark_dimensions": np.array(published)})
 
 
 def _units(pairs: Pairs) -> Units:

@@ -18,6 +18,5 @@ def run(job: Job, family: AnyTargets, model: TwoSided, train: TransportTraining,
         "train": train.model_dump(mode="json"),
         "seed": seed,
         "train_tasks": train.tasks,
-        "scale_columns": family.scale_columns,
     }
     write_model(job.out, training.train(model, train, pairs, seed, session(job)), {}, description)
