@@ -25,6 +25,6 @@ for (above, below), (title, file) in zip(axes.T, files.items(), strict=True):
     above.set_title(title, fontsize=9)
     above.set_axis_off()
     for channel, colour in enumerate(["tab:red", "tab:green", "tab:blue"]):
-        below.hist(pixels[..., channel].ravel(), 32, (0, 256), histtype="step", color=colour)
+        below.hist(pixels[..., channel].ravel(), 32, range=(0, 256), histtype="step", color=colour)
     below.set(xlabel="Level of red, green and blue", yticks=[])
 figure.savefig("colours.png", dpi=110)

@@ -60,7 +60,7 @@ class Lookup(NamedTuple):
         """The weights of each point over the targets, before those are balanced."""
         asking = moving.points @ self.query_matrix
         asking = asking + self.image_share * (moving.images - moving.points)
-        return torch.baddbmm(self.bias, asking, self.keys.mT).softmax(dim=2)
+        return _softmax(torch.baddbmm(self.bias, asking, self.keys.mT))
 
 
 class Memory(NamedTuple):
@@ -244,7 +244,12 @@ def _mean_of_neighbours(points: Tensor, sharpness: Tensor) -> Tensor:
     """Under a Gaussian kernel, and without the point itself."""
     logits = torch.baddbmm(-sharpness * _squares(points).mT / 2, sharpness * points, points.mT)
     logits.diagonal(dim1=1, dim2=2).fill_(-math.inf)
-    return logits.softmax(dim=2) @ points
+    return _softmax(logits) @ points
+
+
+def _softmax(logits: Tensor) -> Tensor:
+    """The floor keeps weights from underflowing into slow subnormal numbers."""
+    return torch.threshold(logits.softmax(dim=2), 1e-18, 0)
 
 
 def _weighted_means(sums: Tensor) -> Tensor:
