@@ -32,8 +32,8 @@ def test_a_model_of_mixtures_is_tested_on_a_table_and_on_another_family(planned,
     write_cells(rng)
     Path("own.py").write_text(
         "def shifted(source, target, query):\n"
-        "    assert query.shape[1] == 1 or abs(query).max() < 500 or query[:, 0].min() > 900\n"
-        "    return query + target.mean(0) - source.mean(0)\n"
+        "    in_the_tables_units = query[:, 0].min() > 900\n"
+        "    return query + in_the_tables_units * (target.mean(0) - source.mean(0))\n"
     )
     shifts = {
         "labs": {"tasks": GROUPS | {"scale_columns": False}},

@@ -71,7 +71,7 @@ def test_the_command_keeps_names_and_units(transport, rng, capsys):
 
 
 def test_columns_are_scaled_only_if_their_units_seem_mixed_or_on_request(model, rng):
-    source, target = rng.gamma(2, size=(2, 50, 30)) / np.arange(1, 31)
+    source, target = rng.gamma(2, size=(2, 50, 30)) / np.arange(1, 31) ** 1.5
     source[:, 0] = target[:, 0] = [0.3, 0.1 + 0.2] * 25
     scored = model.map_function()(source, target, source)
     np.testing.assert_array_equal(model.transport(target, source), scored)
