@@ -105,7 +105,7 @@ def _in_two_columns(pairs: Pairs, trial: Trial, moved: np.ndarray) -> tuple[Arra
     """The points in the two columns in which the two sides differ most, and the columns' names."""
     dim = moved.shape[1]
     names = pairs.rows.columns if isinstance(pairs, GroupPairs) else None
-    names = names or [f"Coordinate {column + 1} of {dim}" for column in range(dim)]
+    names = names or [f"Column {column + 1}" for column in range(dim)]
     start, end = (np.quantile(side, _SHARES, axis=0) for side in (trial.query, trial.reference))
     chosen = np.sort(np.argsort(-np.abs(end - start).mean(axis=0))[:2])
     points = {"source": trial.query, "target": trial.reference, "moved": moved}
