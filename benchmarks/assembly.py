@@ -1,4 +1,4 @@
-"""2,000 P1 matrices, from the fields' random numbers to dense arrays."""
+"""Many P1 matrices, from the fields' random numbers to dense arrays."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,33 +8,50 @@ import skfem
 from skfem.helpers import dot, grad
 
 from benchmarks.timing import Row, beside
-from iclops.pde.field import draw_fields
-from iclops.systems.families.elliptic import Elliptic
+from iclops.common.own_code import own_object
+from iclops.pipeline.bundle import ROOT
+from iclops.systems.families._pde import Pde
+from iclops.systems.family import Systems
 
-COUNT = 2000
 FIELD = {"field": "lognormal"}
+ELASTICITY = f"{ROOT}/config/examples/elasticity.py:elasticity"
+
+
+@skfem.BilinearForm
+def _elliptic(u: Any, v: Any, w: Any) -> Any:
+    return w.diffusion * dot(grad(u), grad(v)) + w.potential * u * v
 
 
 def run() -> Iterator[Row]:
-    yield _compare("1-D, 31 unknowns", {"dim": 31})
-    yield _compare("2-D, 49 unknowns", {"mesh": "square", "refine": 3})
+    elliptic = {"family": "elliptic", "diffusion": FIELD}
+    elastic = {"family": "weak_form", "form": ELASTICITY, "unknown": "vector"}
+    elastic_fields = elastic | {"coefficients": {"shear": FIELD, "lame": FIELD}}
+    yield _compare("1-D", elliptic, {"dim": 31}, 2000)
+    yield _compare("2-D", elliptic, {"mesh": "square", "refine": 3}, 2000)
+    yield _compare("3-D", elliptic, {"mesh": "cube", "refine": 2}, 2000)
+    yield _compare("3-D", elliptic, {"mesh": "cube", "refine": 3}, 500)
+    yield _compare("3-D hexahedra", elliptic, {"mesh": "bracket", "refine": 1}, 500)
+    yield _compare("3-D elasticity", elastic_fields, {"mesh": "cube", "refine": 2}, 100)
 
 
-def _compare(note: str, space: dict[str, Any]) -> Row:
-    settings = {"family": "elliptic", "space": {"basis": "p1", **space}, "diffusion": FIELD}
-    family = Elliptic.model_validate(settings)
-    rng = np.random.default_rng(0)
-    draws = draw_fields(family.diffusion, family.potential, family.space.axes, rng, COUNT)
-    mesh, built = family.space.triangulation(), family.space.built
-    # The same Gauss points as ours.
-    order = 2 * len(built.mass.weights) // mesh.nelements - 1 if mesh.dim() == 1 else 2
-    basis, interior = skfem.Basis(mesh, mesh.elem(), intorder=order), mesh.interior_nodes()
-    form = skfem.BilinearForm(lambda u, v, w: w.a * dot(grad(u), grad(v)) + w.V * u * v)
+def _compare(note: str, tasks: dict[str, Any], space: dict[str, Any], count: int) -> Row:
+    family: Pde = Systems.resolve(tasks | {"space": {"basis": "p1", **space}})
+    draws, built = family.draw(np.random.default_rng(0), count), family.built
+    form = own_object(tasks["form"]) if "form" in tasks else _elliptic
+    basis, free = family.elements.basis(family.components > 1), family.elements.free
 
     def theirs() -> np.ndarray:
-        a, v = (values.reshape(COUNT, *basis.dx.shape) for _, values in family.terms(built, draws))
-        matrices = (form.assemble(basis, a=a[task], V=v[task]) for task in range(COUNT))
-        return np.array([matrix.toarray()[np.ix_(interior, interior)] for matrix in matrices])
+        """With the same Gauss points, and our values of the fields."""
+        fields = {
+            name: family.coefficient(name, built, built.mass.points).values(draws)
+            for name in family.named_fields()
+        }
+        matrices = np.empty((count, family.size, family.size))
+        for task in range(count):
+            values = {name: each[task].reshape(basis.dx.shape) for name, each in fields.items()}
+            matrices[task] = form.assemble(basis, **values)[free][:, free].toarray()
+        return matrices
 
     np.testing.assert_allclose(family.assemble(draws), theirs(), atol=1e-10)
+    note = f"{note}, {count:,} of {family.size} unknowns"
     return beside("assembly", "scikit-fem", lambda: family.assemble(draws), theirs, note)

@@ -16,6 +16,7 @@ dependencies:
       - pandas==3.1.2
       - pillow==13.0.0
       - POT==0.9.7.post1
+      - pyamg==5.4.1
       - pyarrow==27.0.0
       - pydantic==2.14.4
       - PyYAML==6.0.5

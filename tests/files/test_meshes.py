@@ -12,7 +12,7 @@ from skfem.models.poisson import laplace, unit_load
 
 from iclops.common.errors import IclopsError
 from iclops.files.meshes import read_mesh
-from iclops.pde import meshes
+from iclops.pde.domain import domain_of
 
 PEAK = 9 / 128  # of −Δu = 1 on the unit square, by the five-point scheme with h = 1/4
 GRID = np.array([[x / 4, y / 4, 0] for y in range(5) for x in range(5)])
@@ -27,7 +27,7 @@ def saved(path, points=GRID, cells=(("triangle", TRIANGLES),), **options):
 
 def poisson(path):
     """The number of unknowns, the area, and the solution's peak."""
-    mesh = meshes.planar(str(path))
+    mesh = domain_of(read_mesh(path)).mesh
     basis = skfem.Basis(mesh, skfem.ElementTriP1())
     load, walls = unit_load.assemble(basis), mesh.boundary_nodes()
     solution = skfem.solve(*skfem.condense(laplace.assemble(basis), load, D=walls))
@@ -129,7 +129,7 @@ def test_a_fold_and_a_hanging_node_are_refused(tmp_path):
 def test_a_mesh_that_is_cut_short_is_refused(tmp_path, name, options):
     path = saved(tmp_path / name, cells=[("triangle", TRIANGLES.astype(np.int32))], **options)
     data = path.read_bytes()
-    assert len(read_mesh(path)[1]) == 32
+    assert len(read_mesh(path).cells) == 32
     for end in [*range(5, len(data) - 60, 97), len(data) - 26]:
         path.write_bytes(data[:end])
         with pytest.raises(IclopsError, match=name):
@@ -152,7 +152,7 @@ def test_a_mesh_file_keeps_its_order_and_loses_its_unused_nodes(tmp_path):
     points = np.array([[9, 9, 0], *([x, y, 0] for y in range(3) for x in range(3))], float)
     quads = np.array([[0, 1, 4, 3], [1, 2, 5, 4], [3, 4, 7, 6], [4, 5, 8, 7]]) + 1
     meshio.write_points_cells(tmp_path / "grid.vtu", points, [("line", [[1, 2]]), ("quad", quads)])
-    mesh = meshes.planar(str(tmp_path / "grid.vtu"))
+    mesh = domain_of(read_mesh(tmp_path / "grid.vtu")).mesh
     np.testing.assert_array_equal(mesh.p.T, points[1:, :2])
     assert (mesh.nelements, list(mesh.interior_nodes())) == (8, [4])
 
@@ -160,7 +160,8 @@ def test_a_mesh_file_keeps_its_order_and_loses_its_unused_nodes(tmp_path):
 @pytest.mark.parametrize(
     ("points", "cells", "cause"),
     [
-        (np.eye(4, 3), [("tetra", [[0, 1, 2, 3]])], "2-D mesh"),
+        (np.eye(2, 3), [("line", [[0, 1]])], "2-D or 3-D cells"),
+        (np.eye(6, 3), [("wedge", [range(6)])], "wedge are not supported"),
         (np.eye(3), [("triangle", [[0, 1, 2]])], "plane"),
         ([[0, 0, 0], [1, 0, 0], [2, 0, 0]], [("triangle", [[0, 1, 2]])], "triangle 1 has no area"),
         (None, None, "cannot read"),
@@ -172,7 +173,7 @@ def test_a_bad_mesh_is_named(tmp_path, points, cells, cause):
     if cells:
         meshio.write_points_cells(path, np.array(points, float), cells)
     with pytest.raises(IclopsError, match=rf"bad\.vtu.*{cause}"):
-        meshes.planar(str(path))
+        read_mesh(path)
 
 
 def test_an_abaqus_file_is_read_whole_or_refused(tmp_path):

@@ -6,9 +6,8 @@ from scipy.integrate import quad
 from scipy.sparse.linalg import spsolve
 from skfem.helpers import dot, grad
 
-from iclops.pde import elements, meshes
 from iclops.pde.assembly import dense
-from iclops.pde.field import RandomField, draw_fields
+from iclops.pde.field import RandomField
 from iclops.pde.space import converted, sine_space
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.evaluation import Method
@@ -25,7 +24,7 @@ def pde(rng, count=2, **space):
     family = Systems.resolve(
         {"family": "elliptic", "space": space, "diffusion": rough, "potential": rough}
     )
-    return family, draw_fields(family.diffusion, family.potential, family.space.axes, rng, count)
+    return family, family.draw(rng, count)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +33,7 @@ def pde(rng, count=2, **space):
 )
 def test_p1_assembly_equals_scikit_fems(rng, space):
     family, draws = pde(rng, basis="p1", **space)
-    mesh = family.space.triangulation()
+    mesh = family.domain.mesh
     basis = skfem.Basis(mesh, mesh.elem(), intorder=15 if mesh.dim() == 1 else 2)
     low, extent = mesh.p.min(axis=1), np.ptp(mesh.p, axis=1)
     points = (np.asarray(basis.global_coordinates()).reshape(mesh.dim(), -1).T - low) / extent
@@ -69,7 +68,7 @@ def test_constant_coefficients_make_the_sine_matrix_diagonal(rng):
     )
     laplacian = np.diag(np.pi * np.arange(1, 5)) ** 2
     np.testing.assert_allclose(family.sample(rng, 1)[0], laplacian / 2 + 3 * np.eye(4), atol=1e-9)
-    np.testing.assert_allclose(family.gram(), laplacian + np.eye(4))
+    np.testing.assert_allclose(family.gram(), laplacian + np.eye(4), atol=1e-12)
 
 
 def manufactured_errors(space, exact_gradient_at):
@@ -78,7 +77,7 @@ def manufactured_errors(space, exact_gradient_at):
     u = np.sin(np.pi * x).prod(axis=1)
     source = ((1 + x[:, 0]) * x.shape[1] * np.pi**2 + 2) * u - gradient(x)[0]
     matrix = space.stiffness.matrix(1 + space.stiffness.points[:, 0]) + space.mass.matrix(2.0)
-    solution = spsolve(matrix.tocsc(), space.load(source[:, None])[:, 0])
+    solution = spsolve(matrix.tocsc(), space.mass.operators[0].T @ (space.mass.weights * source))
     values, slopes = exact_gradient_at.mass, exact_gradient_at.stiffness
     l2 = (
         values.weights
@@ -96,14 +95,14 @@ def gradient(x):
     return (np.pi * np.cos(np.pi * x) * others).T
 
 
-@pytest.mark.parametrize("build", [elements.p1_space, elements.difference_space])
+@pytest.mark.parametrize("basis", ["p1", "fd"])
 @pytest.mark.parametrize("domain", ["interval", "square", "lshape"])
-def test_convergence_rates_on_a_manufactured_solution(build, domain):
-    coarse = meshes.interval(1) if domain == "interval" else meshes.planar(domain)
-    errors = [
-        manufactured_errors(build(m), elements.p1_space(m))
-        for m in (coarse.refined(4), coarse.refined(5))
-    ]
+def test_convergence_rates_on_a_manufactured_solution(rng, basis, domain):
+    sizes = {"interval": [{"dim": 31}, {"dim": 63}], "square": [{"refine": 4}, {"refine": 5}]}
+    errors = []
+    for size in sizes.get(domain, [{"refine": 3}, {"refine": 4}]):
+        family, _ = pde(rng, basis=basis, mesh=domain, **size)
+        errors.append(manufactured_errors(family.built, family.elements.space))
     np.testing.assert_allclose(np.log2(errors[0] / errors[1]), [2, 1], atol=0.05)
 
 
@@ -113,19 +112,15 @@ def test_eigenfunctions_are_those_of_the_laplacian(rng):
     np.testing.assert_allclose(
         np.diag(family.gram()), 1 + np.pi**2 * np.array([2, 5, 5, 8]), rtol=0.02
     )
-    full = family.model_copy(
-        update={"space": pde(rng, basis="p1", mesh="square", refine=5)[0].space}
-    )
-    basis = full.space.built.on_nodes.T @ family.space.built.on_nodes
+    full, basis = pde(rng, basis="p1", mesh="square", refine=5)[0], family.built.modes
     np.testing.assert_allclose(
         family.assemble(draws), basis.T @ full.assemble(draws) @ basis, atol=1e-9
     )
 
 
-def test_eigenfunctions_do_not_depend_on_the_eigensolver():
+def test_eigenfunctions_do_not_depend_on_the_eigensolver(rng):
     """The ring's eigenvalues come in pairs. One size takes the sparse solver, one the dense."""
-    mesh = meshes.planar(RING)
-    few, many = (elements.eigen_space(mesh, size).on_nodes for size in (4, 20))
+    few, many = (pde(rng, basis="eigen", mesh=RING, dim=size)[0].built.modes for size in (4, 20))
     np.testing.assert_allclose(few, many[:, :4], atol=1e-6)
 
 
@@ -140,7 +135,7 @@ def test_another_scheme_converts_to_the_training_coordinates(trained, tested):
         )
         whitening = Whitening.of(ours, Covariates.resolve({"beta": 4}))
         truth, given = (np.linalg.inv(family.assemble(draws)) for family in (ours, other))
-        difference = converted(given, other.space.built, ours.space.built) - truth
+        difference = converted(given, other.built, ours.built) - truth
         errors.append(
             np.linalg.norm(whitening.whitened(difference))
             / np.linalg.norm(whitening.whitened(truth))
@@ -180,7 +175,7 @@ def test_a_piecewise_field_has_a_value_for_each_cell(rng):
 def test_reference_scores_equal_the_errors_of_interpolated_solutions(rng):
     (family, draws), law = pde(rng, basis="p1", dim=3), Covariates.resolve({"family": "white"})
     fine, _ = pde(rng, basis="p1", dim=15)
-    nodes = [each.space.built.on_nodes.T @ each.space.built.nodes[:, 0] for each in (family, fine)]
+    nodes = [each.built.on_nodes.T @ each.built.nodes[:, 0] for each in (family, fine)]
     hats = np.maximum(0, 1 - 4 * np.abs(nodes[1][:, None] - nodes[0]))
     sources, weight = np.linalg.cholesky(fine.mass()), np.linalg.cholesky(fine.gram()).T
     truth = weight @ np.linalg.solve(fine.assemble(draws), sources[None])

@@ -13,7 +13,10 @@ from support import run_here
 def study(tmp_path_factory):
     """Runs the steps of some rules, in a folder that is the working directory meanwhile."""
 
-    def run(*experiments, rules=("generate", "discretise", "load", "pretrain", "encode", "train")):
+    def run(
+        *experiments,
+        rules=("generate", "reduce", "discretise", "load", "pretrain", "encode", "train"),
+    ):
         Path("study.yaml").write_text(yaml.safe_dump({"experiments": list(experiments)}))
         planned = plan(load_study([Path("study.yaml")]))
         run_here(planned, *rules)

@@ -5,6 +5,7 @@ rule train:
     """Train one model: one seed at one point of the sweep."""
     input:
         tasks=RUN.needed("tasks"),
+        basis=RUN.needed("basis"),
         source=RUN.needed("source"),
         autoencoder=RUN.needed("autoencoder"),
     output:
@@ -30,6 +31,7 @@ rule train_gpu:
     """The same on a GPU. It is a rule of its own, so that a profile can address it alone."""
     input:
         tasks=RUN.needed("tasks"),
+        basis=RUN.needed("basis"),
         source=RUN.needed("source"),
         autoencoder=RUN.needed("autoencoder"),
     output:
@@ -56,6 +58,7 @@ rule evaluate:
     input:
         models=RUN.needed("model"),
         tasks=RUN.needed("tasks"),
+        basis=RUN.needed("basis"),
         draws=RUN.needed("draws"),
         no_prompt=RUN.needed("no_prompt"),
     output:

@@ -18,10 +18,29 @@ rule generate:
         "exec {params.launcher:q} generate/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
+rule reduce:
+    """Find a mesh's first eigenfunctions, which are the basis of a large PDE."""
+    output:
+        modes="results/store/reduce/{job}/modes.parquet",
+        manifest="results/store/reduce/{job}/manifest.json",
+    log:
+        "results/store/logs/reduce/{job}.log",
+    conda:
+        "../../envs/conda.yaml"
+    threads: RUN.threads
+    resources:
+        **RUN.resources,
+    params:
+        launcher=RUN.launcher,
+    shell:
+        "exec {params.launcher:q} reduce/{wildcards.job:q} $PPID > {log:q} 2>&1"
+
+
 rule discretise:
     """Assemble and invert the PDEs that have these coefficients."""
     input:
         draws=RUN.needed("draws"),
+        basis=RUN.needed("basis"),
     output:
         operators="results/store/discretise/{job}/operators.0.parquet",
         manifest="results/store/discretise/{job}/manifest.json",

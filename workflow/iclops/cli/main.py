@@ -21,9 +21,15 @@ A prompt's pairs satisfy A y = x. For matrices, x and y are the plain vectors. F
 x is the load vector, x_i = integral of f times basis function i, and y the solution's
 coefficients:
   sine   basis function k is sqrt(2) sin(k pi t), for k = 1, 2, ...
-  p1     y is u at the interior nodes, in the order of the experiment's nodes.csv
+  p1     y is u at the nodes that are not fixed, in the order of the experiment's nodes.csv
+  p2     as p1, with the midpoints among the nodes
   fd     as p1, with x = f at those nodes, times h (1-D) or h^2 (2-D)
   eigen  the basis functions' values at the mesh's nodes are in nodes.csv
+
+A model on a mesh also takes the source f and the solution u themselves, as their values at
+all nodes of the experiment's mesh.vtu. Those are the mesh file's nodes in its order, and then
+any that refining or degree 2 added. Give one function a row, or a .vtu file with one array of
+point data for each. With --out FILE.vtu the answers are written on that mesh.
 
 For a model of operators, a row is one function on the model's grid. Functions with several
 channels, or on a 2-D grid, come as arrays of shape (count, points..., channels).
@@ -70,13 +76,15 @@ def parser() -> argparse.ArgumentParser:
     solve.add_argument("--inputs", required=True, type=Path, metavar="X", help="the prompt's x")
     solve.add_argument("--outputs", required=True, type=Path, metavar="Y", help="the prompt's y")
     solve.add_argument("--query", required=True, type=Path, metavar="Q", help="x to solve for")
+    loads = "x are load vectors, although they have a number for every node of the mesh"
+    solve.add_argument("--loads", action="store_true", help=loads)
     bounds = "for a learned prior: write each answer's estimated error and its 90%% bound"
     solve.add_argument("--errors", type=Path, metavar="FILE", help=bounds)
     candidates = "for a learned prior: name the row of these x whose solution would teach most"
     solve.add_argument("--candidates", type=Path, metavar="C", help=candidates)
 
-    rollout = command("rollout", "operators", "forecast the frames that follow some given ones")
-    frames = "consecutive frames, one a row: a table, or an .npy, .npz, .mat or HDF5 file"
+    rollout = command("rollout", "models", "forecast the frames that follow some given ones")
+    frames = "consecutive frames, one a row: a table, or an .npy, .npz, .mat, HDF5 or .vtu file"
     rollout.add_argument("--frames", required=True, type=Path, metavar="F", help=frames)
     rollout.add_argument("--steps", required=True, type=int, metavar="N", help="frames to predict")
     arrays = "the array that holds the frames; repeat it for several channels"
@@ -100,11 +108,14 @@ def parser() -> argparse.ArgumentParser:
 
     for user in (solve, rollout, transport):
         user.add_argument("experiment", type=Path, help="results/STUDY/EXPERIMENT, or a model file")
-        user.add_argument(
-            "--out", required=True, type=Path, metavar="FILE", help=".csv, .npy or .parquet"
-        )
+        endings = ".csv, .npy or .parquet" + "; on a mesh also .vtu" * (user is not transport)
+        user.add_argument("--out", required=True, type=Path, metavar="FILE", help=endings)
         choose = "choose among several models, as in seed=1 or model_layers=4"
         user.add_argument("--select", action="append", default=[], metavar="KEY=VALUE", help=choose)
+
+    file = "a file that meshio reads, or square, lshape, cube or bracket"
+    text = "print a mesh's cells, measure, tags and unknowns"
+    command("mesh", "meshes", text).add_argument("file", help=file)
 
     stack = "an .npy, .npz or .mat stack, Matrix Market files, or a folder of such files"
     command("diversity", "models", "certify that matrices are diverse").add_argument(

@@ -1,12 +1,20 @@
-"""The commands that use a trained model or a user's matrices: solve, transport and diversity."""
+"""The commands that use a trained model or a user's matrices: solve, rollout and the others."""
 
 from argparse import Namespace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from iclops.cli.outputs import check_output, open_model, write_samples
+from iclops.cli.outputs import (
+    FUNCTION_FORMATS,
+    PICTURE_FORMATS,
+    TABLE_FORMATS,
+    check_output,
+    open_model,
+    write_samples,
+)
 from iclops.common.columns import Table
 from iclops.common.errors import IclopsError
 from iclops.common.notes import log
@@ -17,60 +25,42 @@ from iclops.files.tables import open_table
 from iclops.report.diversity import warning
 from iclops.systems.diversity import certify
 
-_PRINTED = 10
-
 
 def solve(arguments: Namespace) -> None:
-    from iclops.trained.systems import solve_tables
-
-    files = [arguments.inputs, arguments.outputs, arguments.query]
-    model = open_model(arguments, "solve", [*files, arguments.candidates])
-    if model.description["kind"] == "operators":
-        from iclops.cli import operators
-
-        operators.solve(arguments, model)
-        return
-    is_prior = model.description["model"]["architecture"] == "learned_prior"
-    if is_prior or arguments.errors or arguments.candidates:
-        _solve_with_bounds(arguments, model, files)
-        return
-    solution = solve_tables(model, (open_table(file, model.dim) for file in files))
-    write_samples(arguments.out, solution.answer, solution.names, "y")
-    percent = float(f"{100 * solution.estimated_error:.2g}")
-    print(f"Estimated error: {percent:g}% of the answer's norm")
+    files = [arguments.inputs, arguments.outputs, arguments.query, arguments.candidates]
+    model = open_model(arguments, "solve", files, FUNCTION_FORMATS)
+    _commands_for(model, arguments).solve(arguments, model)
 
 
-def _solve_with_bounds(arguments: Namespace, model: Any, files: list[Path]) -> None:
-    if arguments.errors:
-        check_output(
-            arguments.errors, "--errors", [*files, arguments.candidates, arguments.experiment]
-        )
-        if arguments.errors.resolve() == arguments.out.resolve():
-            raise IclopsError(f"--errors and --out are the same file, {arguments.out}")
-    inputs, outputs, query = (open_table(file, model.dim) for file in files)
-    prompted = model.condition(inputs, outputs)
-    query = prompted._rows("query", query)
-    answer, errors = prompted.solve(query), prompted.errors(query)
-    candidates = arguments.candidates and open_table(arguments.candidates, model.dim)
-    write_samples(arguments.out, answer, prompted._names, "y")
-    if arguments.errors:
-        write_samples(arguments.errors, np.column_stack(errors), list(errors._fields), "")
-    for row in np.sort(np.argsort(-errors.bound)[:_PRINTED]):
-        print(
-            f"Estimated error of answer {row + 1}: {errors.estimate[row]:.2g} of its norm, "
-            f"with a 90% bound of {errors.bound[row]:.2g}"
-        )
-    if len(answer) > _PRINTED:
-        print(f"The other {len(answer) - _PRINTED:,} have lower bounds; --errors FILE writes all.")
-    if candidates:
-        best = 1 + prompted.most_informative(candidates)
-        print(f"Solve next: candidate {best} of {arguments.candidates}, counting from 1")
+def rollout(arguments: Namespace) -> None:
+    model = open_model(arguments, "rollout", [arguments.frames], FUNCTION_FORMATS)
+    take = _slice(arguments.take) if arguments.take else slice(None)
+    _commands_for(model, arguments).rollout(arguments, model, take)
+
+
+def _commands_for(model: Any, arguments: Namespace) -> Any:
+    kind = model.description["kind"]
+    if kind == "operators":  # which have no mesh
+        check_output(arguments.out, "--out", [])
+    return import_module(f"iclops.cli.{kind}")
+
+
+def _slice(text: str) -> slice:
+    try:
+        parts = [int(part) if part else None for part in text.split(":")]
+    except ValueError:
+        parts = []
+    if len(parts) not in (2, 3) or (len(parts) == 3 and parts[2] is not None and parts[2] < 1):
+        raise IclopsError(f"--take is START:STOP or START:STOP:STEP as in Python, not '{text}'")
+    return slice(*parts)
 
 
 def transport(arguments: Namespace) -> None:
     files = [arguments.target, arguments.source, arguments.query]
     pictures = [file for file in files if file and file.suffix.lower() in IMAGE_ENDINGS]
-    model = open_model(arguments, "transport", files, bool(pictures))
+    model = open_model(
+        arguments, "transport", files, PICTURE_FORMATS if pictures else TABLE_FORMATS
+    )
     if model.description["model"]["architecture"] == "two_sided":
         from iclops.cli import two_sided
 

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from iclops.cli.outputs import open_model, write_samples
+from iclops.cli.outputs import write_samples
 from iclops.common.errors import IclopsError
 from iclops.files.axes import named_axes
 from iclops.files.functions import read_frames, read_functions
@@ -14,6 +14,8 @@ def solve(arguments: Namespace, model: operators.TrainedOperator) -> None:
         raise IclopsError(
             f"--errors and --candidates need a learned prior, and {model.path} is none"
         )
+    if arguments.loads:
+        raise IclopsError(f"--loads is for a PDE on a mesh, and {model.path} has none")
     files = arguments.inputs, arguments.outputs, arguments.query
     answer = operators.solve(model, *((str(file), read_functions(file)) for file in files))
     is_single = answer.values.ndim == len(model.layout.output_shape)
@@ -21,25 +23,12 @@ def solve(arguments: Namespace, model: operators.TrainedOperator) -> None:
     _print_error(answer, "Estimated error")
 
 
-def rollout(arguments: Namespace) -> None:
-    model = open_model(arguments, "rollout", [arguments.frames])
+def rollout(arguments: Namespace, model: operators.TrainedOperator, take: slice) -> None:
     axes = named_axes(arguments.axes.replace(",", " ").split()) if arguments.axes else ()
-    frames = read_frames(arguments.frames, arguments.array, axes)
-    if arguments.take:
-        frames = frames[_slice(arguments.take)]
+    frames = read_frames(arguments.frames, arguments.array, axes)[take]
     answer = operators.rollout(model, (str(arguments.frames), frames), arguments.steps)
     write_samples(arguments.out, answer.values, None, "u")
     _print_error(answer, "Estimated error of the first step")
-
-
-def _slice(text: str) -> slice:
-    try:
-        parts = [int(part) if part else None for part in text.split(":")]
-    except ValueError:
-        parts = []
-    if len(parts) not in (2, 3) or (len(parts) == 3 and parts[2] is not None and parts[2] < 1):
-        raise IclopsError(f"--take is START:STOP or START:STOP:STEP as in Python, not '{text}'")
-    return slice(*parts)
 
 
 def _print_error(answer: operators.Answer, title: str) -> None:

@@ -1,6 +1,7 @@
 """What the commands that use a model share: opening it, and writing its answer."""
 
 from argparse import Namespace
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,14 @@ from iclops.common.errors import IclopsError
 from iclops.report.exports import as_csv
 from iclops.trained.loading import load
 
-_FORMATS = (".csv", ".npy", ".parquet")
+TABLE_FORMATS = (".csv", ".npy", ".parquet")
+FUNCTION_FORMATS = (*TABLE_FORMATS, ".vtu")
 PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".tif": "TIFF", ".tiff": "TIFF"}
 
 
-def check_output(out: Path, flag: str, inputs: list[Path | None], pictures: bool = False) -> None:
-    formats = PICTURE_FORMATS if pictures else _FORMATS
+def check_output(
+    out: Path, flag: str, inputs: list[Path | None], formats: Collection[str] = TABLE_FORMATS
+) -> None:
     if out.suffix.lower() not in formats or out.is_dir():
         raise IclopsError(f"{out}: the output must be a {', '.join(formats)} file")
     for path in filter(None, inputs):
@@ -31,9 +34,9 @@ def check_output(out: Path, flag: str, inputs: list[Path | None], pictures: bool
 
 
 def open_model(
-    arguments: Namespace, action: str, inputs: list[Path | None], pictures: bool = False
+    arguments: Namespace, action: str, inputs: list[Path | None], formats: Collection[str]
 ) -> Any:
-    check_output(arguments.out, "--out", [*inputs, arguments.experiment], pictures)
+    check_output(arguments.out, "--out", [*inputs, arguments.experiment], formats)
     for text in arguments.select:
         if "=" not in text:
             raise IclopsError(f"--select takes KEY=VALUE, not '{text}'")

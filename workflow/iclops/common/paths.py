@@ -1,5 +1,6 @@
 """Settings that name a user's file. The type of such a path says how it enters a step's key."""
 
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -25,7 +26,7 @@ class ParsedPath(UserPath):
     """
 
     reader: ClassVar[tuple[str, str]]
-    """The module, and its function from a path to an array or a tuple of arrays."""
+    """The module, and its function from a path to an array, or to several that can be iterated."""
 
     def read(self) -> Any:
         module, function = self.reader
@@ -38,6 +39,21 @@ class MatricesPath(ParsedPath):
 
 class MeshPath(ParsedPath):
     reader = "iclops.files.meshes", "read_mesh"
+
+    def read(self) -> Any:
+        """A large mesh takes seconds to read, and each sweep point and shift asks for it."""
+        status = Path(self).stat()
+        return _remembered(self, Path.cwd(), status.st_mtime_ns, status.st_size)
+
+
+@lru_cache(maxsize=4)
+def _remembered(path: ParsedPath, *state: object) -> Any:
+    return ParsedPath.read(path)
+
+
+def forget() -> None:
+    """Read every mesh afresh from here on, with the files that it includes."""
+    _remembered.cache_clear()
 
 
 def existing(kind: type[UserPath]) -> AfterValidator:

@@ -19,12 +19,17 @@ MAX_TASKS = 10**6
 MAX_PROMPT_LENGTH = 10**9
 
 
-def refuse(*problems: tuple[str, str], kind: Literal["refused", "unknown"] = "refused") -> NoReturn:
-    """Fail validation with (key, message) pairs, so that the report names the very key."""
+def refuse(
+    *problems: tuple[str | tuple[str, ...], str], kind: Literal["refused", "unknown"] = "refused"
+) -> NoReturn:
+    """Fail validation with (key, message) pairs, so that the report names the very key.
+
+    A key within a section is a tuple of the keys that lead to it.
+    """
     details = [
         InitErrorDetails(
             type=PydanticCustomError(kind, "{message}", {"message": message}),
-            loc=(key,),
+            loc=key if isinstance(key, tuple) else (key,),
             input=None,
         )
         for key, message in problems

@@ -3,12 +3,15 @@
 import io
 import re
 from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 from warnings import catch_warnings
 
 from iclops.common.errors import IclopsError
 from iclops.common.notes import log
+
+UNNAMED = "unnamed group "
 
 # Abaqus' plane-stress, plane-strain, axisymmetric and heat elements, of which meshio knows a few.
 _ABAQUS_TYPES = {
@@ -35,8 +38,11 @@ def parse_mesh(path: Path) -> Any:
     known = meshio.abaqus._abaqus.abaqus_to_meshio_type
     known.update(_ABAQUS_TYPES | known)
     chatter = io.StringIO()
+    gmsh = meshio.gmsh._gmsh41
+    read_elements = gmsh._read_elements
     try:
         meshio._files.open = _open_finite
+        gmsh._read_elements = partial(_with_all_groups, read_elements)
         # meshio prints its complaints and exits, and its parsers raise whatever they run into.
         with redirect_stdout(chatter), redirect_stderr(chatter), catch_warnings(action="ignore"):
             mesh = meshio.read(path)
@@ -47,12 +53,13 @@ def parse_mesh(path: Path) -> Any:
         if "gmsh:physical" in said:
             raise IclopsError(
                 f"{path}: only some of its cells are in physical groups, which meshio cannot read. "
-                "In Gmsh, put the surfaces in a group and save with Mesh.SaveAll = 0; or save "
-                "with `-format msh2`"
+                "In Gmsh, put the surfaces or volumes in a group and save with Mesh.SaveAll = 0; "
+                "or save with `-format msh2`"
             ) from error
         raise IclopsError(f"{path}: meshio cannot read this mesh ({said})") from error
     finally:
         del meshio._files.open
+        gmsh._read_elements = read_elements
     said = " ".join(chatter.getvalue().split())
     if re.search("not closed|cannot handle|unsupported", said, re.I):
         raise IclopsError(f"{path}: it is cut short, or meshio read only part of it ({said})")
@@ -60,6 +67,20 @@ def parse_mesh(path: Path) -> Any:
     if said:
         log.warning("%s: meshio says: %s", path, said.removeprefix("Warning: "))
     return mesh
+
+
+def _with_all_groups(read_elements: Any, *arguments: Any) -> Any:
+    """Of a Gmsh 4 entity's physical groups, meshio keeps the first and those that have names.
+
+    So the others are given names, which `UNNAMED` marks.
+    """
+    groups, names = arguments[2], arguments[-1]
+    named = {tuple(entry) for entry in names.values()}
+    for dim, by_entity in enumerate(groups or ()):
+        for number in sorted({number for each in by_entity.values() for number in each}):
+            if (number, dim) not in named:
+                names[f"{UNNAMED}{dim}:{number}"] = [number, dim]
+    return read_elements(*arguments)
 
 
 class _FiniteFile(io.FileIO):

@@ -1,15 +1,17 @@
 """Split cells into triangles, and check that these cover their domain exactly once.
 
-The solution is zero on every edge that has one triangle only. So cells that touch without sharing
+Every edge that has one triangle only is part of the boundary. So cells that touch without sharing
 their nodes would put a wall through the domain, and nothing else would show it.
 """
 
 from itertools import pairwise
 from pathlib import Path
+from typing import NoReturn
 
 import numpy as np
 
 from iclops.common.errors import IclopsError
+from iclops.common.mesh_file import place
 from iclops.common.notes import log
 
 # Gaps between two walls, as shares of the length of an edge.
@@ -23,15 +25,14 @@ def _areas(points: np.ndarray, triangles: np.ndarray) -> np.ndarray:
     return first[..., 0] * second[..., 1] - first[..., 1] * second[..., 0]
 
 
-def _place(point: np.ndarray) -> str:
-    return f"({point[0]:.9g}, {point[1]:.9g})"
+def triangulate(path: Path, points: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Split each cell into a fan of triangles, from its first corner that sees all the others.
 
-
-def triangulate(path: Path, points: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """Split each cell into a fan of triangles, from its first corner that sees all the others."""
+    Gives the triangles, and the cell that each is part of.
+    """
     corners = cells.shape[1]
     if corners == 3:
-        return cells
+        return cells, np.arange(len(cells))
     fan = np.array([[0, k, k + 1] for k in range(1, corners - 1)], int).reshape(-1, 3)
     triangles, open_cells = cells[:, fan], np.arange(len(cells))
     for turn in range(corners):
@@ -42,13 +43,15 @@ def triangulate(path: Path, points: np.ndarray, cells: np.ndarray) -> np.ndarray
     # What is left has straight corners on every side, or is far from convex.
     clipped = [_clip_ears(path, points, list(cell)) for cell in cells[open_cells]]
     fans = np.delete(triangles, open_cells, axis=0).transpose(1, 0, 2).reshape(-1, 3)
-    return np.concatenate([fans, *clipped])
+    of_fans = np.tile(np.delete(np.arange(len(cells)), open_cells), len(fan))
+    of_clipped = np.repeat(open_cells, [len(each) for each in clipped] or 0)
+    return np.concatenate([fans, *clipped]), np.concatenate([of_fans, of_clipped])
 
 
 def _clip_ears(path: Path, points: np.ndarray, cell: list[int]) -> np.ndarray:
     """Cut off one corner after another, each a triangle that holds no other corner."""
     cell = list(dict.fromkeys(cell))  # a triangle may be stored as a quadrilateral
-    where, triangles = _place(points[cell].mean(axis=0)), list[list[int]]()
+    where, triangles = place(points[cell].mean(axis=0)), list[list[int]]()
     fan = [[cell[0], *pair] for pair in pairwise(cell[1:])]
     total = _areas(points, np.array(fan, int).reshape(-1, 3)).sum()
 
@@ -71,15 +74,9 @@ def check_covers_once(path: Path, points: np.ndarray, triangles: np.ndarray) -> 
     areas = _areas(points, triangles)
     flat = np.abs(areas) <= 1e-14 * np.abs(areas).max()
     if flat.any():
-        where = _place(points[triangles[flat.argmax()]].mean(axis=0))
+        where = place(points[triangles[flat.argmax()]].mean(axis=0))
         raise IclopsError(f"{path}: triangle {flat.argmax() + 1} has no area, at {where}")
-    places, counts = np.unique(points @ [1, 1j], return_counts=True)
-    if counts.max() > 1:
-        twice = places[counts.argmax()]
-        raise IclopsError(
-            f"{path}: some nodes coincide, as at {_place(np.array([twice.real, twice.imag]))}, "
-            "which would act as a boundary; merge them"
-        )
+    check_distinct(path, points[np.unique(triangles)])
     start, end = _boundary(
         path, points, np.where(areas[:, None] > 0, triangles, triangles[:, ::-1])
     )
@@ -87,12 +84,25 @@ def check_covers_once(path: Path, points: np.ndarray, triangles: np.ndarray) -> 
         if (wall := _wall(start, end, gap)) is None:
             continue
         if gap == _ROUNDING:
-            raise IclopsError(
-                f"{path}: near {_place(wall)}, cells overlap, or touch without sharing their "
-                "nodes, which would act as a boundary. Merge the nodes; in Gmsh, join the "
-                "surfaces with Coherence or BooleanFragments"
-            )
-        log.warning("%s: near %s, a narrow gap acts as a boundary", path, _place(wall))
+            refuse_wall(path, wall)
+        log.warning("%s: near %s, a narrow gap acts as a boundary", path, place(wall))
+
+
+def check_distinct(path: Path, points: np.ndarray) -> None:
+    ordered = points[np.lexsort(points.T[::-1])]
+    if (same := (ordered[1:] == ordered[:-1]).all(axis=1)).any():
+        raise IclopsError(
+            f"{path}: some nodes coincide, as at {place(ordered[same.argmax()])}, which would act "
+            "as a boundary; merge them"
+        )
+
+
+def refuse_wall(path: Path, point: np.ndarray) -> NoReturn:
+    raise IclopsError(
+        f"{path}: near {place(point)}, cells overlap, or touch without sharing their nodes, which "
+        "would act as a boundary. Merge the nodes; in Gmsh, join the parts with Coherence or "
+        "BooleanFragments"
+    )
 
 
 def _boundary(
@@ -105,7 +115,7 @@ def _boundary(
     )
     if counts.max() > 1:
         edge = first[counts.argmax()]
-        where = _place((points[start[edge]] + points[end[edge]]) / 2)
+        where = place((points[start[edge]] + points[end[edge]]) / 2)
         raise IclopsError(f"{path}: cells overlap, or one is folded over, at {where}")
     alone = ~np.isin(end * len(points) + start, edges, assume_unique=True)
     return points[start[alone]], points[end[alone]]

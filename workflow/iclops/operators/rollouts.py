@@ -5,6 +5,14 @@ import numpy as np
 from iclops.common.errors import IclopsError
 from iclops.operators.tasks import Map
 
+BLOWN_UP = 100  # times the greatest value of the given frames
+_MOST_STEPS = 100_000
+
+
+def check_steps(steps: object) -> None:
+    if not isinstance(steps, int | np.integer) or not 1 <= steps <= _MOST_STEPS:
+        raise IclopsError(f"steps must be a whole number from 1 to {_MOST_STEPS:,}, not {steps!r}")
+
 
 def roll_out(step: Map, start: np.ndarray, steps: int, limit: float = np.inf) -> np.ndarray:
     """From frames of shape (tasks, 1, points…), the next ones, as (tasks, steps, points…)."""

@@ -1,93 +1,96 @@
-"""The settings that choose a space."""
+"""The settings that choose a mesh and a basis."""
 
-from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from iclops.common.errors import IclopsError
+from iclops.common.mesh_file import CELL_NAMES
 from iclops.common.paths import MeshPath, name_or_path
-from iclops.common.settings import MAX_DIM, Dimension, Settings, refuse
-from iclops.pde.space import Space, sine_space
+from iclops.common.settings import Dimension, Settings, refuse
 
-MAX_TRIANGLES = 500_000
+if TYPE_CHECKING:
+    from iclops.pde.domain import Domain
+
+BUILT_IN_AXES = {"interval": 1, "square": 2, "lshape": 2, "cube": 3, "bracket": 3}
+# By a cell's number of corners, for degree 1 and 2. A vector unknown has a share of these.
+_MOST_CELLS = {3: (500_000, 250_000), 4: (1_000_000, 120_000), 8: (250_000, 20_000)}
 
 
 class Discretisation(Settings):
-    """`tasks.space` of an elliptic family."""
+    """`tasks.space` of a PDE."""
 
-    basis: Literal["sine", "p1", "fd", "eigen"] = "sine"
-    """Sines (1-D), P1 elements, finite differences (built-in meshes), or the mesh's first Laplace
-    eigenfunctions (2-D)."""
+    basis: Literal["sine", "p1", "p2", "fd", "eigen"] = "sine"
+    """Sines (1-D), elements of degree 1 or 2, finite differences (built-in meshes in 1-D and 2-D),
+    or the mesh's first [eigenfunctions](pdes.md#large-meshes)."""
     dim: Dimension | None = None
-    """Number of basis functions, 32 by default. For `p1` and `fd` in 2-D the mesh decides."""
-    mesh: Annotated[str, name_or_path(MeshPath, "interval", "square", "lshape")] = "interval"
-    """`interval` ([0, 1]), `square` ([0, 1]²), `lshape`, or a file that meshio reads."""
+    """Number of basis functions, 32 by default. On a mesh in 2-D or 3-D, only `eigen` takes it.
+    On the interval it counts the interior nodes, and so is odd for `p2`, with 31 by default."""
+    mesh: Annotated[str, name_or_path(MeshPath, *BUILT_IN_AXES)] = "interval"
+    """`interval`, `square`, `lshape`, `cube`, `bracket`, or a [mesh file](files.md#meshes)."""
     refine: Annotated[int, Field(ge=0, le=8)] | None = None
-    """Times that a 2-D mesh is halved: by default 3, or 0 for a file."""
+    """Times that the mesh is halved: by default 0 for a file, and otherwise 3 in 2-D and 2 in
+    3-D."""
+    degree: Annotated[int, Field(ge=1, le=2)] | None = None
+    """For `eigen`: the degree of the elements that the eigenfunctions are made of, by default 1."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.axes == 1:
+        if self.degree and self.basis != "eigen":
+            refuse(("degree", "goes with basis: eigen; otherwise choose the basis p1 or p2"))
+        if self.mesh == "interval":
             if self.basis == "eigen":
                 refuse(("basis", "the eigenfunctions of the interval are `sine`"))
             if self.refine is not None:
-                refuse(("refine", "applies to 2-D meshes; on the interval set dim"))
+                refuse(("refine", "applies to meshes in 2-D and 3-D; on the interval set dim"))
+            if self.basis == "p2" and self.asked_size % 2 == 0:
+                refuse(("dim", "p2 has an odd number of interior nodes"))
             return self
         if self.basis == "sine":
-            refuse(("basis", "on a 2-D mesh choose p1, fd or eigen"))
-        if self.basis == "fd" and isinstance(self.mesh, MeshPath):
-            refuse(("basis", "finite differences need a built-in mesh"))
+            refuse(("basis", "on a mesh in 2-D or 3-D choose p1, p2, fd or eigen"))
+        if self.basis == "fd" and self.mesh not in ("square", "lshape"):
+            refuse(("basis", "finite differences need a built-in mesh in 1-D or 2-D"))
         try:
-            nodes = self.interior_nodes
+            self.check_cells(1)
         except IclopsError as error:
             refuse(("mesh", str(error)))
-        if nodes < max(1, self.size):
-            refuse(("refine", f"the mesh has only {nodes} interior nodes; refine it"))
-        if self.basis != "eigen" and self.dim not in (None, nodes):
-            refuse(("dim", f"the mesh has {nodes} interior nodes; leave dim out"))
-        if self.size > MAX_DIM:
-            refuse(("basis", f"{nodes} unknowns, over the limit of {MAX_DIM}; use basis: eigen"))
         return self
 
     @property
     def axes(self) -> int:
-        return 1 if self.mesh == "interval" else 2
+        return BUILT_IN_AXES.get(self.mesh) or len(MeshPath(self.mesh).read().axes)
 
     @property
-    def size(self) -> int:
-        return self.dim or 32 if self.axes == 1 or self.basis == "eigen" else self.interior_nodes
+    def asked_size(self) -> int:
+        """`dim`, where the mesh does not decide it."""
+        return self.dim or (31 if self.basis == "p2" else 32)
+
+    @property
+    def element_degree(self) -> int:
+        return self.degree or (2 if self.basis == "p2" else 1)
 
     @property
     def refinements(self) -> int | None:
-        if self.refine is not None or self.axes == 1:
+        if self.refine is not None or self.mesh == "interval":
             return self.refine
-        return 0 if isinstance(self.mesh, MeshPath) else 3
+        return {2: 3, 3: 2}[self.axes] if self.mesh in BUILT_IN_AXES else 0
 
-    @cached_property
-    def interior_nodes(self) -> int:
-        return len(self.triangulation().interior_nodes())
-
-    def triangulation(self) -> Any:
-        from iclops.pde import meshes
-
-        if self.axes == 1:
-            return meshes.interval(self.size)
-        mesh = meshes.planar(self.mesh)
-        times = self.refinements or 0
-        if mesh.nelements * 4**times > MAX_TRIANGLES:
+    def check_cells(self, components: int) -> None:
+        """Before refining, which could take long."""
+        if self.mesh == "interval":
+            return
+        corners, cells = self.domain(0).mesh.t.shape
+        cells *= 2 ** (self.axes * (self.refinements or 0))
+        if cells > (most := _MOST_CELLS[corners][self.element_degree - 1] // components):
             raise IclopsError(
-                f"{mesh.nelements * 4**times} triangles; the limit is {MAX_TRIANGLES}"
+                f"{cells} {CELL_NAMES[corners, self.axes][1]}; the limit is {most} for this basis"
             )
-        return mesh.refined(times)
 
-    @cached_property
-    def built(self) -> Space:
-        if self.basis == "sine":
-            return sine_space(self.size)
-        from iclops.pde import elements
+    def domain(self, refinements: int | None = None) -> "Domain":
+        from iclops.pde.domain import domain_of, interval
 
-        if self.basis == "eigen":
-            return elements.eigen_space(self.triangulation(), self.size)
-        build = elements.p1_space if self.basis == "p1" else elements.difference_space
-        return build(self.triangulation())
+        if self.mesh == "interval":
+            return interval(self.asked_size // self.element_degree)
+        source = self.mesh if self.mesh in BUILT_IN_AXES else MeshPath(self.mesh).read()
+        times = self.refinements if refinements is None else refinements
+        return domain_of(source, times) if times else domain_of(source)

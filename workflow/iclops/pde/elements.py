@@ -1,51 +1,171 @@
-"""Spaces on a mesh: P1 elements, finite differences, and the first Laplace eigenfunctions."""
+"""Spaces on a mesh: Lagrange elements of degree 1 or 2, and finite differences."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import skfem
 from scipy import sparse
 
 from iclops.common.errors import IclopsError
-from iclops.pde.assembly import Form, Matrix, dense
+from iclops.common.mesh_file import place
+from iclops.pde.assembly import Form, Matrix
+from iclops.pde.domain import Domain, averaging, midpoint_parents
 from iclops.pde.space import Space
 
+# By a cell's number of corners.
+_SECOND_DEGREE = {
+    2: skfem.ElementLineP2, 3: skfem.ElementTriP2, 4: skfem.ElementTetP2, 8: skfem.ElementHex2,
+}  # fmt: skip
+_CURVED_MESHES = {3: skfem.MeshTri2, 4: skfem.MeshTet2, 8: skfem.MeshHex2}
 
-def p1_space(mesh: skfem.Mesh) -> Space:
-    """Hat functions at the interior nodes, in the mesh's order."""
-    # Long 1-D elements get more Gauss points, so that even a coarse mesh resolves the fields.
-    order = 2 * max(3, 256 // mesh.nelements) - 1 if mesh.dim() == 1 else 2
-    basis = skfem.Basis(mesh, mesh.elem(), intorder=order)
-    interior = mesh.interior_nodes()
-    points = np.asarray(basis.global_coordinates()).reshape(mesh.dim(), -1).T
-    weights = basis.dx.ravel()
-    rows = np.tile(np.arange(len(weights)), basis.Nbfun)
-    columns = np.repeat(basis.element_dofs.ravel(), basis.dx.shape[1])
 
-    def operator(local: list[np.ndarray]) -> Matrix:
-        return sparse.csr_array((np.ravel(local), (rows, columns)))[:, interior]
+@dataclass(frozen=True, eq=False)
+class Elements:
+    """The unknowns are the values at the nodes that are not fixed, node by node.
 
-    def at(x: np.ndarray) -> Matrix:
+    The nodes are the mesh's vertices and, for degree 2, then the midpoints of `midpoint_parents`.
+    """
+
+    domain: Domain
+    degree: int
+    components: int
+    fixed_facets: np.ndarray
+    """Those on which u = 0."""
+
+    @cached_property
+    def element(self) -> skfem.Element:
+        mesh = self.domain.mesh
+        return mesh.elem() if self.degree == 1 else _SECOND_DEGREE[len(mesh.t)]()
+
+    @cached_property
+    def numbering(self) -> Any:
+        return skfem.assembly.Dofs(self.domain.mesh, self.element)
+
+    @cached_property
+    def free_nodes(self) -> np.ndarray:
+        is_free = np.ones(self.numbering.N, bool)
+        if len(self.fixed_facets):
+            is_free[self.numbering.get_facet_dofs(self.fixed_facets).flatten()] = False
+        return np.flatnonzero(is_free)
+
+    @property
+    def free(self) -> np.ndarray:
+        """The unknowns, among the components at all nodes."""
+        return (self.components * self.free_nodes[:, None] + np.arange(self.components)).ravel()
+
+    @cached_property
+    def file_nodes(self) -> np.ndarray:
+        """The file's number for each node, or −1 if the file does not have it."""
+        numbers, known = np.full(self.numbering.N, -1), self.domain.file_nodes
+        if known is not None:
+            numbers[: len(known)] = known[: len(numbers)]
+        return numbers
+
+    @cached_property
+    def nodes(self) -> np.ndarray:
+        """Where a file gives a cell's further nodes, the cell is curved to meet them."""
+        mesh, file = self.domain.mesh, self.domain.file
+        if self.degree == 1:
+            return mesh.p.T
+        nodes = averaging(mesh.nvertices, midpoint_parents(mesh)) @ mesh.p.T
+        if file and self.is_curved:
+            given = self.file_nodes >= 0
+            nodes[given] = file.points[self.file_nodes[given]][:, file.axes]
+        return nodes
+
+    @property
+    def is_curved(self) -> bool:
+        return self.degree == 2 and self.file_nodes[self.domain.mesh.nvertices :].max() >= 0
+
+    @cached_property
+    def _geometry(self) -> skfem.Mesh:
+        mesh = self.domain.mesh
+        return _CURVED_MESHES[len(mesh.t)](self.nodes.T.copy(), mesh.t) if self.is_curved else mesh
+
+    @property
+    def _order(self) -> int:
+        """Of the quadrature. Those of order 3 and 4 have negative weights."""
+        mesh = self.domain.mesh
+        # Long 1-D elements get more Gauss points, so that even a coarse mesh resolves the fields.
+        if mesh.dim() == 1:
+            return 2 * max(3, 256 // mesh.nelements) - 1
+        return 2 if self.degree == 1 else 5
+
+    def basis(self, vector: bool = False) -> skfem.CellBasis:
+        element = skfem.ElementVector(self.element) if vector else self.element
+        return skfem.Basis(self._geometry, element, intorder=self._order, disable_doflocs=True)
+
+    @cached_property
+    def space(self) -> Space:
+        basis = self.basis()
+        if self.is_curved:
+            _check_not_folded(basis)
+        shapes, axes = [shape for (shape,) in basis.basis], range(self.domain.mesh.dim())
+        slopes = [self._operators(basis, [shape.grad[axis] for shape in shapes]) for axis in axes]
+        mass = self._mass(basis)
+        by_component = [each for component in zip(*slopes, strict=True) for each in component]
+        on_nodes = sparse.eye_array(self.components * basis.N, format="csc")[:, self.free].tocsr()
+        stiffness = replace(mass, operators=by_component)
+        return Space(stiffness, mass, self._at, self.nodes, on_nodes, self)
+
+    def cell_measures(self) -> np.ndarray:
+        element = self.domain.mesh.elem()
+        return skfem.Basis(self._geometry, element, intorder=self._order).dx.sum(axis=1)
+
+    def mass_form(self) -> Form:
+        return self._mass(self.basis())
+
+    def on_facets(self, facets: np.ndarray) -> Form:
+        """The form ∫ u·v over these facets."""
+        options = {"facets": facets, "intorder": self._order, "disable_doflocs": True}
+        return self._mass(skfem.FacetBasis(self._geometry, self.element, **options))
+
+    def _mass(self, basis: skfem.AbstractBasis) -> Form:
+        points = np.asarray(basis.global_coordinates()).reshape(self.domain.mesh.dim(), -1).T
+        values = self._operators(basis, [np.asarray(shape) for (shape,) in basis.basis])
+        return Form(points, basis.dx.ravel(), values)
+
+    def _operators(self, basis: skfem.AbstractBasis, local: list[np.ndarray]) -> list[Matrix]:
+        """From the unknowns to the points, for each component. `local` has each shape's values."""
+        columns = np.repeat(basis.element_dofs.T, basis.dx.shape[1], axis=0).ravel()
+        starts = np.arange(0, len(columns) + 1, len(local), dtype=np.int32)
+        entries = np.stack([np.broadcast_to(each, basis.dx.shape) for each in local], axis=-1)
+        whole = sparse.csr_array((entries.ravel(), columns, starts), (basis.dx.size, basis.N))
+        scalar = whole[:, self.free_nodes]
+        scalar.sum_duplicates()  # or SciPy would later reorder the values that components share
+        shape = scalar.shape[0], self.components * scalar.shape[1]
+        return [
+            sparse.csr_array(
+                (scalar.data, self.components * scalar.indices + k, scalar.indptr), shape
+            )
+            for k in range(self.components)
+        ]
+
+    def _at(self, points: np.ndarray) -> Matrix:
+        straight = skfem.Basis(self.domain.mesh, self.element, intorder=2)
         try:
-            return sparse.csr_array(basis.probes(x.T))[:, interior]
+            return sparse.csr_array(straight.probes(points.T))[:, self.free_nodes]
         except ValueError as error:
             raise IclopsError("the two discretisations do not cover the same domain") from error
 
-    shapes = [function for (function,) in basis.basis]
-    slopes = [operator([shape.grad[axis] for shape in shapes]) for axis in range(mesh.dim())]
-    stiffness = Form(points, weights, slopes)
-    mass = Form(points, weights, [operator([np.asarray(shape) for shape in shapes])])
-    on_nodes = sparse.eye_array(mesh.nvertices, format="csr")[:, interior]
-    gram = stiffness.matrix() + mass.matrix()
-    return Space(stiffness, mass, gram, at, mesh.p.T, mesh.t.T, on_nodes)
+
+def _check_not_folded(basis: skfem.CellBasis) -> None:
+    volumes = basis.mapping.detDF(basis.X)
+    if (folded := volumes.min(axis=1) * volumes.max(axis=1) <= 0).any():
+        where = place(np.asarray(basis.global_coordinates())[:, folded.argmax()].mean(axis=1))
+        raise IclopsError(
+            f"the curved cell at {where} is inverted; mesh that region again, or use degree 1"
+        )
 
 
-def difference_space(mesh: skfem.Mesh) -> Space:
+def difference_space(elements: Elements) -> Space:
     """The three- or five-point scheme on a regular grid, times the cell volume.
 
     That factor makes the right-hand side a load vector. Errors are those of the P1 interpolant.
     """
-    space = p1_space(mesh)
+    space, mesh = elements.space, elements.domain.mesh
     start, end = mesh.t if mesh.dim() == 1 else mesh.facets
     along_axis = np.count_nonzero(space.nodes[end] - space.nodes[start], axis=1) == 1
     start, end = start[along_axis], end[along_axis]
@@ -53,45 +173,9 @@ def difference_space(mesh: skfem.Mesh) -> Space:
     volume = spacing ** mesh.dim()
     midpoints = (space.nodes[start] + space.nodes[end]) / 2
     difference = (space.on_nodes[end] - space.on_nodes[start]) / spacing
-    interior = mesh.interior_nodes()
+    interior = elements.free_nodes
     return replace(
         space,
         stiffness=Form(midpoints, np.full(len(start), volume), [difference]),
         mass=Form(space.nodes[interior], np.full(space.size, volume), [space.on_nodes[interior]]),
     )
-
-
-def eigen_space(mesh: skfem.Mesh, size: int) -> Space:
-    """The first Dirichlet eigenfunctions of the P1 Laplacian, orthonormal in L²."""
-    full = p1_space(mesh)
-    basis = _eigenfunctions(full, size)
-    return Space(
-        stiffness=full.stiffness.restricted(basis),
-        mass=full.mass.restricted(basis),
-        gram=basis.T @ (full.gram @ basis),
-        at=lambda points: full.at(points) @ basis,
-        nodes=full.nodes,
-        cells=full.cells,
-        on_nodes=full.on_nodes @ basis,
-    )
-
-
-def _eigenfunctions(space: Space, size: int) -> np.ndarray:
-    from scipy.linalg import eigh
-    from scipy.sparse.linalg import eigsh
-
-    stiffness, mass = space.stiffness.matrix(), space.mass.matrix()
-    wanted = size + 8  # so that the cut at `size` sees the whole of a repeated eigenvalue
-    markers = np.random.default_rng(0).standard_normal((wanted, space.size))
-    if space.size <= 4 * wanted:
-        values, vectors = eigh(dense(stiffness), dense(mass))
-    else:
-        values, vectors = eigsh(stiffness.tocsc(), wanted, mass.tocsc(), sigma=0, v0=markers[0])
-    # Solvers differ in signs and in how they span a repeated eigenvalue. Fixed markers settle both,
-    # so that every machine means the same by a coordinate.
-    breaks = np.flatnonzero(np.diff(values) > 1e-7 * values[1:]) + 1
-    for group in np.split(np.arange(len(values)), breaks):
-        if group[0] < size:
-            left, _, right = np.linalg.svd((markers[: len(group)] @ vectors[:, group]).T)
-            vectors[:, group] = vectors[:, group] @ left @ right
-    return vectors[:, :size]

@@ -1,8 +1,11 @@
 """What a random coefficient field provides, and the sine series that fields are made of."""
 
 from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import product
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
+from zlib import crc32
 
 import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny
@@ -10,15 +13,33 @@ from pydantic import BeforeValidator, SerializeAsAny
 from iclops.common.components import Component
 from iclops.common.weights import Arrays
 
+Values = Callable[[np.ndarray, np.ndarray], np.ndarray]
+_BOXES = 2**15
+_BOXES_A_HALF_WAVE = 6
+
 
 class RandomField(Component):
-    """`tasks.diffusion` or `tasks.potential`, on the domain's bounding box scaled to [0, 1]."""
+    """A coefficient of a PDE, on the domain's bounding box scaled to [0, 1].
+
+    A number stands for a constant field.
+    """
 
     package: ClassVar[str] = "iclops.pde.fields"
     tag: ClassVar[str] = "field"
+    is_smooth: ClassVar[bool] = False
+    is_vector: ClassVar[bool] = False
 
     field: str
     """A built-in field."""
+
+    @classmethod
+    def implied_name(cls, given: dict[str, Any]) -> str | None:
+        return "flow" if {"mean", "drift", "eddies"} & given.keys() else None
+
+    @classmethod
+    def resolve(cls, given: Any) -> Any:
+        is_number = isinstance(given, int | float | str)  # YAML reads 1e3 as text
+        return super().resolve({"field": "constant", "value": given} if is_number else given)
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, count: int, axes: int) -> np.ndarray:
@@ -27,6 +48,23 @@ class RandomField(Component):
     @abstractmethod
     def values(self, draws: np.ndarray, points: np.ndarray) -> np.ndarray:
         """The fields at points (q, axes), as (count, q)."""
+
+    def components(self, extent: np.ndarray) -> list[Values]:
+        """One function like `values` for each component, in a box with these sides."""
+        return [self.values]
+
+    @abstractmethod
+    def boxes(self, axes: int) -> int:
+        """The boxes along each axis on which the field is constant or, if smooth, nearly so."""
+
+    def on_boundary(self, points: np.ndarray) -> np.ndarray:
+        """Where the field is read for these points of the boundary."""
+        return points
+
+    @property
+    def typical(self) -> float:
+        """A value in the midst of a scalar field's range."""
+        return 0.0
 
     @property
     def can_vanish(self) -> bool:
@@ -37,14 +75,38 @@ AnyField = Annotated[SerializeAsAny[RandomField], BeforeValidator(RandomField.re
 
 
 def draw_fields(
-    diffusion: RandomField, potential: RandomField, axes: int, rng: np.random.Generator, count: int
+    fields: dict[str, RandomField], axes: int, rng: np.random.Generator, count: int
 ) -> Arrays:
-    """Each field has its own stream, so a shift in one leaves the other's draws as they were."""
-    first, second = rng.spawn(2)
-    return {
-        "diffusion": diffusion.draw(first, count, axes),
-        "potential": potential.draw(second, count, axes),
-    }
+    """Each field has its own stream, so a shift in one leaves the others' draws as they were."""
+    diffusion, potential, others = rng.spawn(3)
+    seed = int(others.integers(2**63))
+    streams = {key: np.random.default_rng([seed, crc32(key.encode())]) for key in fields}
+    streams |= {"diffusion": diffusion, "potential": potential}
+    return {key: field.draw(streams[key], count, axes) for key, field in fields.items()}
+
+
+def task_count(draws: Arrays) -> int:
+    return len(next(iter(draws.values())))
+
+
+def in_blocks(draws: Arrays, size: int) -> Iterator[Arrays]:
+    """The draws of `size` tasks at a time."""
+    for start in range(0, task_count(draws), size):
+        yield {key: each[start : start + size] for key, each in draws.items()}
+
+
+@cache
+def wave_numbers(modes: int, axes: int) -> np.ndarray:
+    """The shortest vectors k of whole numbers from 1, as (modes, axes)."""
+    reach = modes if axes == 1 else int(2 * modes ** (1 / axes)) + 1
+    waves = np.array(list(product(range(1, reach + 1), repeat=axes)))
+    return waves[np.argsort((waves**2).sum(axis=1), kind="stable")[:modes]]
+
+
+def smooth_boxes(modes: int, axes: int) -> int:
+    """`boxes` for a series of this many waves."""
+    shortest = _BOXES_A_HALF_WAVE * int(wave_numbers(modes, axes).max())
+    return max(shortest, round(_BOXES ** (1 / axes)))
 
 
 def sine_series(points: np.ndarray, modes: int, alpha: float, beta: float) -> np.ndarray:
@@ -52,13 +114,9 @@ def sine_series(points: np.ndarray, modes: int, alpha: float, beta: float) -> np
 
     With standard normal coefficients, their sum has the law N(0, (−Δ + α)^−β).
     """
-    axes = points.shape[1]
-    reach = modes if axes == 1 else int(2 * np.sqrt(modes)) + 1
-    waves = np.array(list(product(range(1, reach + 1), repeat=axes)))
-    waves = np.pi * waves[np.argsort((waves**2).sum(axis=1), kind="stable")[:modes]]
-    terms = np.repeat(
-        ((waves**2).sum(axis=1, keepdims=True) + alpha) ** (-beta / 2), len(points), 1
-    )
-    for axis in range(axes):
-        terms *= np.sqrt(2) * np.sin(np.outer(waves[:, axis], points[:, axis]))
+    waves = wave_numbers(modes, points.shape[1])
+    terms = (((np.pi * waves) ** 2).sum(axis=1, keepdims=True) + alpha) ** (-beta / 2)
+    for numbers, coordinate in zip(waves.T, points.T, strict=True):
+        sines = np.sqrt(2) * np.sin(np.outer(np.pi * np.arange(1, numbers.max() + 1), coordinate))
+        terms = terms * sines[numbers - 1]
     return terms

@@ -1,59 +1,88 @@
-"""A discretisation of −∇·(a∇u) + Vu = f with u = 0 on the boundary, assembled for many tasks.
+"""The functions that a PDE is solved in.
 
 The right-hand side x is the load vector (∫ f φᵢ), and the solution y holds the coefficients of φᵢ.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from iclops.pde.assembly import Form, Matrix, dense
 
+if TYPE_CHECKING:
+    from iclops.pde.elements import Elements
 
-@dataclass(frozen=True)
+_BLOCK = 2**22
+
+
+@dataclass(frozen=True, eq=False)
 class Space:
     stiffness: Form
+    """Its operators give the derivatives of u's first component, then of its second, and so on."""
     mass: Form
-    gram: Matrix
-    """The H¹ inner product of the basis functions."""
+    """Its operators give the components of u."""
     at: Callable[[np.ndarray], Matrix]
-    """The basis functions at points (q, axes), as (q, d)."""
+    """The functions of a scalar space at points (q, axes), as (q, d)."""
     nodes: np.ndarray
-    cells: np.ndarray
     on_nodes: Matrix
-    """The basis functions at the nodes."""
+    """The functions at the nodes, with the components of a node together."""
+    elements: "Elements | None" = None
+    """Sines have none."""
+    modes: np.ndarray | None = None
+    """For a reduced basis: its functions, one a column, as combinations of those above."""
+
+    @property
+    def components(self) -> int:
+        return len(self.mass.operators)
 
     @property
     def size(self) -> int:
-        return self.gram.shape[0]
-
-    def assemble(self, diffusion: np.ndarray, potential: np.ndarray, out: np.ndarray) -> None:
-        """Fill zeroed matrices (tasks, d, d), from coefficients (tasks, q): one product a form."""
-        flat = out.reshape(len(out), -1)
-        if isinstance(self.gram, np.ndarray):
-            self.stiffness.add_to(flat, diffusion)
-            self.mass.add_to(flat, potential)
-        else:
-            entries, stiffness, mass = self._sparse_products
-            values = (stiffness @ diffusion.T + mass @ potential.T).T
-            for start in range(0, len(flat), 64):  # a few matrices at a time stay in the cache
-                flat[start : start + 64, entries] = values[start : start + 64]
+        return (self.on_nodes if self.modes is None else self.modes).shape[1]
 
     @cached_property
-    def _sparse_products(self) -> tuple[np.ndarray, Matrix, Matrix]:
-        operators = self.stiffness.operators + self.mass.operators
-        pattern: Matrix = sum(abs(operator).T @ abs(operator) for operator in operators)
-        at = pattern.nonzero()
-        return at[0] * self.size + at[1], self.stiffness.products(*at), self.mass.products(*at)
+    def full_mass(self) -> Matrix:
+        return self.mass.matrix()
+
+    @cached_property
+    def full_gram(self) -> Matrix:
+        """The H¹ inner product. With finite differences, it is that of the P1 interpolants."""
+        exact = self.elements.space if self.elements else self
+        return exact.stiffness.matrix() + exact.mass.matrix()
+
+    def reduced(self, matrix: Matrix) -> np.ndarray:
+        """A bilinear form's matrix in the basis."""
+        return dense(matrix) if self.modes is None else self.modes.T @ (matrix @ self.modes)
+
+    def in_basis(self, operator: Matrix) -> Matrix:
+        """An operator such as `on_nodes`, for the coefficients of the basis."""
+        return operator if self.modes is None else operator @ self.modes
+
+    def unreduced(self) -> "Space":
+        return replace(self, modes=None)
+
+    @property
+    def extent(self) -> np.ndarray:
+        return np.ptp(self.nodes, axis=0)
 
     def in_unit_box(self, points: np.ndarray) -> np.ndarray:
-        return (points - self.nodes.min(axis=0)) / np.ptp(self.nodes, axis=0)
+        return (points - self.nodes.min(axis=0)) / self.extent
 
-    def load(self, values: Matrix) -> np.ndarray:
-        """The load vectors of functions given at the mass form's points, one a column."""
-        return dense(self.mass.operators[0].T @ (values * self.mass.weights[:, None]))
+    def load(self, functions: Callable[[np.ndarray], Matrix], count: int) -> np.ndarray:
+        """The load vectors, one a column, of `count` functions that are given as (points, count).
+
+        For a vector unknown, the functions act in the first component, then in the second, and so
+        on, so there are more columns.
+        """
+        loads = np.zeros((self.components, self.size, count))
+        step = max(1, _BLOCK // max(count, 64))
+        for rows in (slice(at, at + step) for at in range(0, len(self.mass.weights), step)):
+            weighted = functions(self.mass.points[rows]) * self.mass.weights[rows, None]
+            for total, operator in zip(loads, self.mass.operators, strict=True):
+                total += dense(self.in_basis(operator[rows]).T @ weighted)
+        return np.hstack(list(loads))
 
 
 def sine_space(size: int) -> Space:
@@ -71,10 +100,8 @@ def sine_space(size: int) -> Space:
     return Space(
         stiffness=Form(points, weights, [np.sqrt(2) * waves * np.cos(points * waves)]),
         mass=Form(points, weights, [at(points)]),
-        gram=np.diag(1 + waves**2),
         at=at,
         nodes=nodes,
-        cells=np.arange(len(nodes) - 1)[:, None] + np.arange(2),
         on_nodes=at(nodes),
     )
 
@@ -84,6 +111,9 @@ def converted(operators: np.ndarray, given: Space, wanted: Space) -> np.ndarray:
 
     Sources and solutions pass between the two by L² projection.
     """
-    mass = dense(wanted.mass.matrix())
-    projection = np.linalg.solve(mass, wanted.load(given.at(wanted.mass.points)))
-    return projection @ operators @ dense(given.mass.matrix()) @ np.linalg.inv(mass @ projection)
+    mass, mixed = (
+        wanted.reduced(wanted.full_mass),
+        wanted.load(lambda points: given.in_basis(given.at(points)), given.size),
+    )
+    projection = np.linalg.solve(mass, mixed)
+    return projection @ operators @ given.reduced(given.full_mass) @ np.linalg.inv(mixed)

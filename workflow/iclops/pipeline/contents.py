@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from iclops.common import paths
 from iclops.common.errors import IclopsError
 from iclops.common.fingerprint import digest
 from iclops.common.paths import ParsedPath
@@ -32,7 +33,7 @@ def bytes_digest(path: Path, hidden: bool) -> str:
 def arrays_digest(kind: type[ParsedPath], path: str) -> str:
     """Digest of the arrays that are read from a file."""
     read = kind(path).read()
-    arrays = read if isinstance(read, tuple) else (read,)
+    arrays = (read,) if isinstance(read, np.ndarray) else read
     return digest(repr([(a.dtype.str, a.shape, digest(np.asarray(a).tobytes())) for a in arrays]))
 
 
@@ -40,3 +41,4 @@ def forget() -> None:
     """Look at every file afresh from here on."""
     bytes_digest.cache_clear()
     arrays_digest.cache_clear()
+    paths.forget()

@@ -17,7 +17,8 @@ _DISTRIBUTIONS = {
     "trimesh": ["trimesh"],
     "mlxtend": ["mlxtend"],
     "PIL": ["pillow"],
-    # These three leave much of their arithmetic to SciPy.
+    # These leave much of their arithmetic to SciPy.
+    "pyamg": ["pyamg", "scipy"],
     "ot": ["POT", "scipy"],
     "sklearn": ["scikit-learn", "scipy"],
     "skfem": ["scikit-fem", "scipy"],

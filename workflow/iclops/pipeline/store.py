@@ -23,7 +23,7 @@ MANIFEST = "manifest.json"
 FAILURE = "error: "
 """The last message in a failed job's log starts with this."""
 RULES = (
-    "download", "load", "pretrain", "encode", "generate", "discretise",
+    "download", "load", "pretrain", "encode", "generate", "reduce", "discretise",
     "train", "evaluate", "summarise", "draw",
 )  # fmt: skip
 

@@ -34,8 +34,8 @@ class Findings:
     """Gives tables of the kind's own, from the metrics and the swept columns."""
     warnings: Callable[[pd.DataFrame], list[str]] = lambda metrics: []
     """Gives the sentences that a reader of these metrics should see."""
-    write_extra_files: Callable[[Path, Path], None] = lambda evaluation, out: None
-    """Writes the kind's `extra_files`, from the folder of the first evaluation."""
+    write_extra_files: Callable[[Path, Path, Path], None] = lambda evaluation, model, out: None
+    """Writes the kind's `extra_files`, from the folders of the first evaluation and model."""
 
 
 def summary(metrics: pd.DataFrame, sweeps: list[str]) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from iclops.systems.family import Systems
 
 if TYPE_CHECKING:
     from iclops.pde.space import Space
+    from iclops.systems.families._pde import Pde
 
 
 class Covariates(Component):
@@ -41,6 +42,14 @@ class Covariates(Component):
     def factor_on(self, space: "Space", size: int) -> np.ndarray:
         """The same source on a finer space than that of `size` unknowns."""
         raise IclopsError(f"{self.family} covariates describe no source function")
+
+    def whole_loads(self, tasks: "Pde", rng: np.random.Generator, count: int) -> np.ndarray:
+        """Loads on the whole mesh, one a column, that have this law in a basis of eigenfunctions.
+
+        Unless the law describes a source function, the source lies within that basis.
+        """
+        space, factor = tasks.built, self.factor(tasks)
+        return space.full_mass @ (space.modes @ (factor @ rng.standard_normal((tasks.size, count))))
 
     def check_suits(self, tasks: Systems) -> None:
         """Refuse the key at fault, if these covariates do not suit the tasks."""

@@ -1,43 +1,71 @@
-"""A PDE solution to draw, and the meaning of a space's coordinates."""
+"""A PDE's solution to draw, and the meaning of a space's coordinates."""
 
 import numpy as np
 
 from iclops.common.streams import stream
 from iclops.common.weights import Arrays
-from iclops.pde.assembly import dense
-from iclops.pde.discretisation import Discretisation
 from iclops.pde.space import Space
 from iclops.systems.baselines import Predictor
 from iclops.systems.covariance import Whitening
+from iclops.systems.families._pde import Pde
 from iclops.systems.prompts import Prompts, standard_rows
 
 
 def worked_example(
-    space: Space,
+    tasks: Pde,
+    draws: Arrays,
     predictors: dict[str, Predictor],
     operators: np.ndarray,
     whitening: Whitening,
     length: int,
-) -> Arrays:
-    """The source, solution and predictions of one task, at the nodes."""
-    rng = stream(0, "example")
+) -> tuple[Arrays, list[str]]:
+    """The first task's coefficient, source, solution and predictions, at the points of a picture.
+
+    The two texts are the coefficient's name, and what the picture shows of a solid.
+    """
+    space, rng = tasks.built, stream(0, "example")
     prompts = Prompts.from_rows(
         standard_rows(rng, 1, whitening, length), operators, whitening, length
     )
     load = whitening.root @ rng.standard_normal(whitening.dim)
     functions = {
-        "source": np.linalg.solve(dense(space.mass.matrix()), load),
+        "source": np.linalg.solve(tasks.mass(), load),
         "truth": operators[0] @ load,
         **{name: each(prompts, load[None, None])[0, 0] for name, each in predictors.items()},
     }
-    on_nodes = {name: space.on_nodes @ values for name, values in functions.items()}
-    mesh = {"nodes": space.nodes, "cells": space.cells.astype(np.int64)}
-    return on_nodes | mesh | {"length": np.array([length])}
+    to_nodes, shape = space.in_basis(space.on_nodes), (len(space.nodes), space.components)
+    found = {name: (to_nodes @ values).reshape(shape) for name, values in functions.items()}
+    found["length"] = np.array([length])
+    if not space.elements or space.nodes.shape[1] == 1:
+        order = np.argsort(space.nodes[:, 0])
+        name, values = _coefficient(tasks, draws, space.nodes[order])
+        found |= {key: found[key][order] for key in functions}
+        return found | {"nodes": space.nodes[order], "coefficient": values}, [name, ""]
+    from iclops.pde.views import view_of
+
+    view, mesh = view_of(space.elements), space.elements.domain.mesh
+    name, values = _coefficient(tasks, draws, mesh.p.T[mesh.t.T].mean(axis=1))
+    found |= {key: view.from_vertices @ found[key][: mesh.nvertices] for key in functions}
+    found |= {"nodes": view.points, "cells": view.triangles.astype(np.int64)}
+    found["coefficient"] = values[view.cells]
+    return found | ({} if view.light is None else {"light": view.light}), [name, view.words]
 
 
-def coordinates(settings: Discretisation) -> Arrays:
+def _coefficient(tasks: Pde, draws: Arrays, points: np.ndarray) -> tuple[str, np.ndarray]:
+    """The coefficient that varies most over these points, for its size. Of a flow, its speed."""
+    space, found = tasks.built, {}
+    for name in tasks.named_fields():
+        parts = [each.of_first(draws) for each in tasks.coefficients_of(name, space, points)]
+        found[name] = np.linalg.norm(parts, axis=0)
+    name = max(found, key=lambda name: found[name].std() / (found[name].mean() or 1))
+    return name, found[name]
+
+
+def coordinates(space: Space) -> Arrays:
     """Where each unknown sits or, for eigenfunctions, their values at the nodes."""
-    space = settings.built
-    if settings.basis == "eigen":
-        return {"modes": space.on_nodes}
-    return {} if settings.basis == "sine" else {"unknowns": space.on_nodes.T @ space.nodes}
+    if not space.elements:
+        return {}
+    if space.modes is not None:
+        modes = space.in_basis(space.on_nodes).reshape(len(space.nodes), space.components, -1)
+        return {"places": space.nodes, "modes": modes}
+    return {"places": np.repeat(space.nodes[space.elements.free_nodes], space.components, axis=0)}

@@ -8,7 +8,8 @@ from scipy.sparse.linalg import splu
 from iclops.common.scores import Score, ratio_of_means
 from iclops.common.weights import Arrays
 from iclops.pde.assembly import dense
-from iclops.pde.elements import p1_space
+from iclops.pde.domain import Domain
+from iclops.pde.elements import Elements
 from iclops.systems.baselines import Fixed
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.evaluation import Method
@@ -32,18 +33,17 @@ def reference_scores(
     an orthogonal remainder that no method can reach.
     """
     draws = {name: values[:TASKS] for name, values in draws.items()}
-    coarse, whitening = family.space.built, Whitening.of(family, covariates)
-    fine = p1_space(family.space.triangulation().refined(refinements))
+    coarse, whitening = family.built, Whitening.of(family, covariates)
+    mesh = family.domain.mesh.refined(refinements)
+    fine = Elements(Domain(mesh, [], []), 1, 1, mesh.boundary_facets()).space
     prolong = dense(coarse.at(fine.on_nodes.T @ fine.nodes))
     sources = covariates.factor_on(fine, coarse.size)
-    project = np.linalg.solve(whitening.weight.T, (fine.gram @ prolong).T)
-    (stiffness, diffusions), (mass, potentials) = family.terms(fine, draws)
+    project = np.linalg.solve(whitening.weight.T, (fine.full_gram @ prolong).T)
     projections, norms = [], []
-    for diffusion, potential in zip(diffusions, potentials, strict=True):
-        matrix = stiffness.matrix(diffusion) + mass.matrix(potential)
+    for matrix in family.full_matrices(fine, draws):
         solutions = splu(matrix.tocsc()).solve(sources)
         projections.append(project @ solutions)
-        norms.append(np.vdot(solutions, fine.gram @ solutions))
+        norms.append(np.vdot(solutions, fine.full_gram @ solutions))
     projected, truth = np.array(projections), np.array(norms)
     remainder, loads = truth - squared_norms(projected), prolong.T @ sources
 

@@ -20,12 +20,17 @@ def largest_entries(rows: np.ndarray) -> np.ndarray:
     return np.where(sizes > 0, sizes, 1)
 
 
-def checked_pairs(whitening: Whitening, x: Rows, y: Rows) -> Pairs:
-    """Refuse a prompt that is blank, or that no invertible matrix fits."""
+def checked_pairs(whitening: Whitening, x: Rows, y: Rows, steps: np.ndarray | None = None) -> Pairs:
+    """Refuse a prompt that is blank, or that no invertible matrix fits.
+
+    `steps` has the precision of each entry of x and of y, if their digits do not show it.
+    """
     if not x.values.any():
         raise IclopsError(f"the prompt is empty: {x.where} holds only zeros")
     given = np.array([x.values, y.values])
-    steps, sizes = np.array(list(map(rounding_steps, given))), np.ones((len(x.values), 1))
+    if steps is None:
+        steps = np.array(list(map(rounding_steps, given)))
+    sizes = np.ones((len(x.values), 1))
     x_share, y_share = steps.max(axis=(1, 2)) / np.abs(given).max(axis=(1, 2))
     if x_share > 100 * y_share:  # such x were chosen with few digits, and are exact
         steps[0] = 0

@@ -13,7 +13,7 @@ from iclops.common.weights import section
 from iclops.operators.layout import Layout
 from iclops.operators.model import MOST_PAIRS, OperatorModel
 from iclops.operators.predicting import NetworkPredictor
-from iclops.operators.rollouts import roll_out
+from iclops.operators.rollouts import BLOWN_UP, check_steps, roll_out
 from iclops.operators.tasks import Predictor
 from iclops.operators.views import averaged
 from iclops.trained.arrays import as_array, like
@@ -22,8 +22,6 @@ from iclops.trained.stored import StoredModel
 _LARGE_ERROR = 0.05
 _LITTLE_GAIN = 0.5  # the share of the change between two frames that an error may be
 _MOST_LEFT_OUT = 8
-_MOST_STEPS = 100_000
-_BLOWN_UP = 100  # times the greatest value of the given frames
 _COARSEST = 8
 
 Named = tuple[str, Any]
@@ -96,13 +94,12 @@ def solve(model: TrainedOperator, inputs: Named, outputs: Named, query: Named) -
 def rollout(model: TrainedOperator, frames: Named, steps: int) -> Answer:
     if not model.layout.evolves:
         raise IclopsError(f"{model.path} was trained on pairs, not on trajectories; use solve")
-    if not isinstance(steps, int | np.integer) or not 1 <= steps <= _MOST_STEPS:
-        raise IclopsError(f"steps must be a whole number from 1 to {_MOST_STEPS:,}, not {steps!r}")
+    check_steps(steps)
     name, given = frames[0], _functions(model, *frames, model.layout.input_shape)
     if len(given) < 2:
         raise IclopsError(f"{name} has one frame, and a rollout needs at least two")
     predict, x, y = _prompt(model, (name, given[:-1]), (name, given[1:]))
-    error, limit = _warn_if_poor(model, predict, x, y), _BLOWN_UP * np.abs(given).max() + 1e-30
+    error, limit = _warn_if_poor(model, predict, x, y), BLOWN_UP * np.abs(given).max() + 1e-30
     future = roll_out(partial(predict, x[None], y[None]), given[None, -1:], steps, limit)
     return Answer(future[0].astype(np.float64), error)
 

@@ -11,6 +11,7 @@ from iclops.common.errors import IclopsError
 from iclops.systems.prior.solver import Errors, PriorSolver
 from iclops.trained.arrays import as_table, like
 from iclops.trained.given_pairs import checked_pairs, largest_entries
+from iclops.trained.on_mesh import OnMesh
 
 _MOST_CANDIDATES = 1000
 _LARGE_ERROR = 0.5
@@ -19,12 +20,15 @@ _LARGE_ERROR = 0.5
 class Prompted:
     """What `condition` returns. The prompt is worked through once, so that queries are cheap."""
 
-    def __init__(self, solver: PriorSolver, x: Rows, y: Rows) -> None:
-        self._solver, self._x_names = solver, x.names
+    def __init__(self, solver: PriorSolver, x: Rows, y: Rows, nodal: OnMesh | None) -> None:
+        """With `nodal`, these rows and all later ones are functions at the mesh's nodes."""
+        self._solver, self._x_names, self._nodal, steps = solver, x.names, nodal, None
         self._y = replace(y, values=y.values[:0])
+        if nodal:
+            x, y, steps = nodal.loads(x), nodal.coefficients(y), nodal.uncertainty(x, y)
         with np.errstate(all="ignore"):
             try:
-                self._belief = solver.condition(checked_pairs(solver.whitening, x, y))
+                self._belief = solver.condition(checked_pairs(solver.whitening, x, y, steps))
                 usual = solver.usual_error(self._belief)
             except np.linalg.LinAlgError:
                 usual = np.nan
@@ -50,23 +54,32 @@ class Prompted:
     @property
     def _names(self) -> list[str] | None:
         """Those of the answers' columns."""
-        return self._y.as_given(self._y.values)[1]
+        return self._y.names if self._nodal else self._y.as_given(self._y.values)[1]
 
     def solve(self, query: Any) -> Any:
         """Predict y for each row x of `query`."""
+        answer = self._solve(self._rows("query", query))
+        is_one = self._nodal.is_one(query) if self._nodal else np.ndim(query) == 1
+        return like(query, (answer[0] if self._nodal else answer.ravel()) if is_one else answer)
+
+    def _solve(self, rows: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
-            answer, _ = self._y.as_given(self._rows("query", query) @ self._belief.operator.T)
+            answer = rows @ self._belief.operator.T
         if not np.isfinite(answer).all():
             raise IclopsError("the answer is too large for float64; scale the query down")
-        return like(query, answer.ravel() if np.ndim(query) == 1 else answer)
+        return self._nodal.functions(answer) if self._nodal else self._y.as_given(answer)[0]
 
     def errors(self, query: Any) -> Errors:
         """The `estimate` and the 90% `bound` of each answer's error, as shares of its norm."""
-        rows = self._rows("query", query)
+        return self._errors(self._rows("query", query))
+
+    def _errors(self, rows: np.ndarray) -> Errors:
         return self._solver.errors(self._belief, rows / largest_entries(rows))
 
     def most_informative(self, candidates: Any) -> int:
         """The row of `candidates`, counted from 0, whose solution would teach the model most."""
+        if self._nodal:
+            candidates = self._nodal.rows("candidates", candidates, self._x_names).as_table()
         table = as_table("candidates", candidates, self._solver.whitening.dim)
         if table.length > _MOST_CANDIDATES:
             raise IclopsError(f"{table.where} has over {_MOST_CANDIDATES:,} rows, the limit")
@@ -85,5 +98,7 @@ class Prompted:
         return int(new[solver.most_informative(self._belief, rows[new])])
 
     def _rows(self, name: str, given: Any) -> np.ndarray:
+        if self._nodal:
+            return self._nodal.loads(self._nodal.rows(name, given, self._x_names)).values
         dim = self._solver.whitening.dim
         return lined_up(as_table(name, given, dim), self._x_names, dim, alike=True).values

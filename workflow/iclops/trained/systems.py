@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,20 +12,29 @@ from iclops.common.columns import Rows, Table, lined_up
 from iclops.common.errors import IclopsError
 from iclops.common.weights import section
 from iclops.operators.model import OperatorModel
-from iclops.systems.baselines import Predictor
+from iclops.operators.rollouts import BLOWN_UP, check_steps, roll_out
+from iclops.pde.assembly import dense
+from iclops.pde.nodal import NodalMesh
+from iclops.systems.baselines import Fixed, Predictor
 from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemArchitecture
 from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.prior.solver import PriorSolver
 from iclops.systems.prompts import Prompts
 from iclops.systems.self_check import SelfCheck, self_check
-from iclops.trained.arrays import as_table, like
+from iclops.trained.arrays import as_array, as_table, like
+from iclops.trained.on_mesh import OnMesh
 from iclops.trained.prompted import Prompted
 from iclops.trained.stored import StoredModel
 
 _SMALL_ERROR, _LARGE_ERROR = 0.1, 0.5
 """An estimated error below the first never gets a warning, and one above the second always."""
 _NONLINEAR = 0.05
+_NO_MESH = (
+    "holds no mesh, so it takes and gives coordinates alone, as `iclops solve --help` describes. "
+    "A model holds its mesh if its basis is not sine, and it was trained with this iclops or a "
+    "later one; to get such a model, run its study again"
+)
 
 
 class TrainedSolver(StoredModel):
@@ -52,51 +63,153 @@ class TrainedSolver(StoredModel):
 
         return NetworkSolver.restore(settings, weights, self.whitening)
 
-    def solve(self, inputs: Any, outputs: Any, query: Any) -> Any:
+    def solve(self, inputs: Any, outputs: Any, query: Any, *, loads: bool = False) -> Any:
         """Predict y for each row x of `query`, from a prompt of pairs with A y = x.
 
         `inputs` holds the prompt's right-hand sides x and `outputs` their solutions y, one a row.
         The columns of DataFrames are matched by name, and the answer has those of `outputs`. The
         answer is checked on the prompt, with a warning if its estimated error is large.
+
+        On a mesh, rows that have a value for each of the `nodes` are the source f and the solution
+        u themselves, unless `loads` is set.
         """
         if self.description["model"]["architecture"] == "learned_prior":
-            return self.condition(inputs, outputs).solve(query)
-        given = {"inputs": inputs, "outputs": outputs, "query": query}
-        answer = solve_tables(self, (as_table(*each, self.dim) for each in given.items())).answer
-        return like(query, answer.ravel() if np.ndim(query) == 1 else answer)
+            return self.condition(inputs, outputs, loads=loads).solve(query)
+        solution = solve_given(self, iter((inputs, outputs, query)), loads)
+        if solution.is_nodal and self._nodal:
+            return like(query, solution.answer[0] if self._nodal.is_one(query) else solution.answer)
+        return like(query, solution.answer.ravel() if np.ndim(query) == 1 else solution.answer)
 
-    def condition(self, inputs: Any, outputs: Any) -> Prompted:
+    def condition(self, inputs: Any, outputs: Any, *, loads: bool = False) -> Prompted:
         """For a learned prior: read a prompt once, and then ask any number of questions of it."""
         if not isinstance(solver := self.predictor(), PriorSolver):
             raise IclopsError(
                 f"{self.path} has the architecture {self.description['model']['architecture']}. "
                 "Only learned_prior bounds each answer's error, and chooses among candidates"
             )
-        x = lined_up(as_table("inputs", inputs, self.dim), None, self.dim)
-        return Prompted(solver, x, _outputs(as_table("outputs", outputs, self.dim), x))
+        return Prompted(solver, *self._prompt(iter((inputs, outputs)), loads))
+
+    def rollout(self, frames: Any, steps: int) -> Any:
+        """For a model with a `time_step`: the frames that follow these consecutive ones.
+
+        A frame is u at the mesh's `nodes`, or else its coefficients y.
+        """
+        self._check_steps_in_time()
+        check_steps(steps)
+        nodal = self._on_mesh(frames, loads=False)
+        rows = _rows("frames", frames, nodal, self.dim)
+        if len(rows.values) < 2:
+            raise IclopsError(f"{rows.where} has one frame, and a rollout needs at least two")
+        # Each frame's load is the right-hand side of the next. Sines are orthonormal.
+        mesh = self._nodal and self._nodal.mesh
+        mass = dense(mesh.to_load @ mesh.to_nodes) if mesh else np.eye(self.dim)
+        x, y = replace(rows, values=rows.values[:-1]), replace(rows, values=rows.values[1:])
+        if not nodal:
+            x = replace(x, values=x.values @ mass.T)
+        state = (nodal.coefficients(y) if nodal else y).values[-1:]
+        if isinstance(predictor := self.predictor(), PriorSolver):
+            operator = Prompted(predictor, x, y, nodal)._belief.operator
+            predictor = Fixed(operator)
+        if nodal:
+            x, y = nodal.loads(x), nodal.coefficients(y)
+        if not isinstance(predictor, Fixed):
+            _checked_answer(self, x.values, y.values, state @ mass.T)
+        prompts, limit = Prompts.from_samples(x.values, y.values), BLOWN_UP * np.abs(y.values).max()
+        future = roll_out(lambda u: predictor(prompts, u @ mass.T), state[None], steps, limit)[0]
+        return like(frames, nodal.functions(future) if nodal else future)
+
+    @property
+    def nodes(self) -> np.ndarray:
+        """The places (count, 3) of the mesh's nodes: the file's in its order, then any added."""
+        return self._mesh().points
+
+    @cached_property
+    def _nodal(self) -> OnMesh | None:
+        arrays = section("mesh", self._arrays)
+        return OnMesh(NodalMesh.restore(arrays)) if arrays else None
+
+    def _mesh(self) -> NodalMesh:
+        if not self._nodal:
+            raise IclopsError(f"{self.path} {_NO_MESH}")
+        return self._nodal.mesh
+
+    def _check_steps_in_time(self) -> None:
+        if not self.description.get("time_step"):
+            raise IclopsError(
+                f"{self.path} is a model for `iclops solve`; a rollout needs tasks with a time_step"
+            )
+
+    def _on_mesh(self, given: Any, loads: bool) -> OnMesh | None:
+        """The mesh, if these rows are functions at its nodes."""
+        if not isinstance(given, Table) and not hasattr(given, "iloc"):
+            given = as_array("inputs", given)
+        if self._nodal and not loads and self._nodal.fits(given):
+            return self._nodal
+        shape = (given.length, given.width) if isinstance(given, Table) else np.shape(given)
+        where = given.where if isinstance(given, Table) else "inputs"
+        if len(shape) < 2 or shape[1] == self.dim:
+            return None
+        if self._nodal:
+            nodes, width = len(self._nodal.mesh.points), self._nodal.mesh.width
+            raise IclopsError(
+                f"{where} has the shape {shape}. A row must have the model's {self.dim:,} "
+                f"coordinates, or {width:,} values for the {nodes:,} nodes of its mesh.vtu"
+                + "; functions go in rows, so transpose it"
+                * (shape[0] in (self.dim, nodes, width))
+            )
+        is_pde = not np.array_equal(self.whitening.weight, np.eye(self.dim))
+        if is_pde and shape[1] > self.dim != shape[0]:
+            raise IclopsError(
+                f"{where} has {shape[1]} columns, expected {self.dim}. If they are values at a "
+                f"mesh's nodes: {self.path} {_NO_MESH}"
+            )
+        return None
+
+    def _prompt(self, given: Iterator[Any], loads: bool) -> tuple[Rows, Rows, OnMesh | None]:
+        nodal = self._on_mesh(inputs := next(given), loads)
+        x = _rows("inputs", inputs, nodal, self.dim)
+        outputs = nodal.rows("outputs", next(given), x.names).as_table() if nodal else next(given)
+        return x, _outputs(as_table("outputs", outputs, self.dim), x), nodal
 
 
 class Solution(NamedTuple):
     answer: np.ndarray
     names: list[str] | None
     estimated_error: float
+    is_nodal: bool
 
 
-def solve_tables(model: TrainedSolver, tables: Iterator[Table]) -> Solution:
+def solve_given(model: TrainedSolver, given: Iterator[Any], loads: bool) -> Solution:
     """The inputs, the outputs and the query come in turn, so that one file at a time is open."""
-    x = lined_up(next(tables), None, model.dim)
-    y = _outputs(next(tables), x)
-    rows = lined_up(next(tables), x.names, model.dim, alike=True)
+    x, y, nodal = model._prompt(given, loads)
+    if not nodal:
+        rows = lined_up(as_table("query", next(given), model.dim), x.names, model.dim, alike=True)
+        answer, error = _checked_answer(model, x.values, y.values, rows.values)
+        return Solution(*y.as_given(answer), error, is_nodal=False)
+    query = nodal.loads(nodal.rows("query", next(given), x.names))
+    pairs = nodal.loads(x).values, nodal.coefficients(y).values
+    answer, error = _checked_answer(model, *pairs, query.values)
+    return Solution(nodal.functions(answer), y.names, error, is_nodal=True)
+
+
+def _checked_answer(
+    model: TrainedSolver, x: np.ndarray, y: np.ndarray, query: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """The answer, and its estimated error."""
     with np.errstate(all="ignore"):
-        answer = model.predictor()(Prompts.from_samples(x.values, y.values), rows.values[None])[0]
+        answer = model.predictor()(Prompts.from_samples(x, y), query[None])[0]
         if not np.isfinite(answer).all():
             raise IclopsError(
                 "the answer is not finite: the prompt or the query is far larger than any that "
                 "this model was trained on"
             )
-        check = self_check(model.whitening, x.values, y.values, rows.values, answer)
-        _warn_if_poor(model, x.values, check)
-    return Solution(*y.as_given(answer), check.error)
+        check = self_check(model.whitening, x, y, query, answer)
+        _warn_if_poor(model, x, check)
+    return answer, check.error
+
+
+def _rows(name: str, given: Any, nodal: OnMesh | None, dim: int) -> Rows:
+    return nodal.rows(name, given) if nodal else lined_up(as_table(name, given, dim), None, dim)
 
 
 def _outputs(table: Table, inputs: Rows) -> Rows:
@@ -122,7 +235,7 @@ def _warn_if_poor(model: TrainedSolver, inputs: np.ndarray, check: SelfCheck) ->
             f"the estimated error is {check.error:.0%}: no linear map explains "
             f"{check.unexplained:.0%} of the prompt's outputs. They are nonlinear in its inputs, "
             "noisy, or in other rows than their inputs",
-            stacklevel=4,
+            stacklevel=5,
         )
     elif check.error <= expected:
         return
@@ -130,25 +243,25 @@ def _warn_if_poor(model: TrainedSolver, inputs: np.ndarray, check: SelfCheck) ->
         warnings.warn(
             f"the estimated error is {check.error:.0%}: the query reaches in directions that the "
             f"prompt's {count} pairs do not span",
-            stacklevel=4,
+            stacklevel=5,
         )
     elif spectrum := _foreign_spectrum(model, inputs):
         warnings.warn(
             f"the estimated error is {check.error:.0%}: the prompt's covariance is far from the "
             f"training one ({spectrum[0]:.2g} to {spectrum[1]:.2g} times it, by direction). Train "
             "on covariates like yours, or train a deep model with normalize: true",
-            stacklevel=4,
+            stacklevel=5,
         )
     elif check.error < 2.5 * sampling:
         warnings.warn(
             f"the estimated error is {check.error:.0%}: {count} pairs are few for this model",
-            stacklevel=4,
+            stacklevel=5,
         )
     else:
         warnings.warn(
             f"the estimated error is {check.error:.0%}: the task is unlike those that this model "
             "was trained on, or the model is poorly trained",
-            stacklevel=4,
+            stacklevel=5,
         )
 
 

@@ -16,6 +16,13 @@ class Constant(RandomField):
     def values(self, draws: np.ndarray, points: np.ndarray) -> np.ndarray:
         return np.broadcast_to(draws, (len(draws), len(points)))
 
+    def boxes(self, axes: int) -> int:
+        return 1
+
+    @property
+    def typical(self) -> float:
+        return self.value
+
     @property
     def can_vanish(self) -> bool:
         return self.value == 0

@@ -1,14 +1,16 @@
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from iclops.common.settings import NonNegative, Positive
-from iclops.pde.field import RandomField, sine_series
+from iclops.pde.field import RandomField, sine_series, smooth_boxes
 
 
 class Lognormal(RandomField):
     """scale · exp(g), with g ~ N(0, amplitude² · (−Δ + α)^−β)."""
+
+    is_smooth: ClassVar[bool] = True
 
     scale: Positive = 1
     """The factor in front."""
@@ -31,3 +33,14 @@ class Lognormal(RandomField):
         np.exp(values, out=values)
         values *= self.scale
         return values.T
+
+    def boxes(self, axes: int) -> int:
+        return smooth_boxes(self.modes, axes)
+
+    def on_boundary(self, points: np.ndarray) -> np.ndarray:
+        """The sines vanish on the box's sides, so a boundary lies in a box twice as large."""
+        return 0.25 + points / 2
+
+    @property
+    def typical(self) -> float:
+        return self.scale

@@ -29,6 +29,13 @@ class Piecewise(RandomField):
         cell = np.clip((points * self.cells).astype(int), 0, self.cells - 1)
         return draws[:, cell @ self.cells ** np.arange(points.shape[1])]
 
+    def boxes(self, axes: int) -> int:
+        return self.cells
+
+    @property
+    def typical(self) -> float:
+        return (self.low + self.high) / 2
+
     @property
     def can_vanish(self) -> bool:
         return self.low == 0

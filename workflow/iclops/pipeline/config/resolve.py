@@ -1,6 +1,7 @@
 """Check one entry of `experiments` against the schemas of its kind."""
 
 import json
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import reduce
@@ -87,10 +88,15 @@ def _values(settings: Settings, paths: Iterable[KeyPath]) -> Section:
     """The settings at these keys, by column. One architecture may lack another's keys."""
     values = {}
     for keys in paths:
-        with suppress(AttributeError):
-            value = reduce(getattr, map(str, keys), settings)
-            values["_".join(map(str, keys))] = _column_value(value)
+        with suppress(AttributeError, KeyError):
+            value = reduce(_entry, map(str, keys), settings)
+            # A key may be a mesh's tag, and a column's name becomes that of a figure's file.
+            values[re.sub(r"\W", "_", "_".join(map(str, keys)))] = _column_value(value)
     return values
+
+
+def _entry(section: Any, key: str) -> Any:
+    return section[key] if isinstance(section, dict) else getattr(section, key)
 
 
 def _column_value(value: Any) -> Any:

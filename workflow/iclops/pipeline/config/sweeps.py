@@ -92,4 +92,5 @@ def _only_inherited(changes: Section, keys: KeyPath) -> bool:
 def _merged(base: Any, changes: Any) -> Any:
     if not (isinstance(base, dict) and isinstance(changes, dict)):
         return changes
-    return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
+    # A mesh's tag may be written as a number, and is text in the base.
+    return base | {str(key): _merged(base.get(str(key)), value) for key, value in changes.items()}

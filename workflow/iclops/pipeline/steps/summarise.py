@@ -82,7 +82,7 @@ def run(
     table = summary(metrics, settings)
     cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
     (job.out / "summary.csv").write_bytes(as_csv(list(table), cells).encode())
-    kind.write_extra_files(job.numbered("scores")[0], job.out)
+    kind.write_extra_files(job.numbered("scores")[0], job.numbered("model")[0], job.out)
     found = {
         "claims": [judge(claim, metrics) for claim in claims],
         "tables": headline_tables(metrics, sweeps, kind, look),

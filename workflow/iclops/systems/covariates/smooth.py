@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -7,7 +8,7 @@ from iclops.common.settings import NonNegative, refuse
 from iclops.pde.field import sine_series
 from iclops.pde.space import Space
 from iclops.systems.covariance import Covariates
-from iclops.systems.families.elliptic import Elliptic
+from iclops.systems.families._pde import Pde
 from iclops.systems.family import Systems
 
 
@@ -20,13 +21,22 @@ class Smooth(Covariates):
     """β. Smaller is rougher."""
 
     def factor(self, tasks: Systems) -> np.ndarray:
-        assert isinstance(tasks, Elliptic)
-        return self.factor_on(tasks.space.built, tasks.size)
+        assert isinstance(tasks, Pde)
+        return self.factor_on(tasks.built, tasks.size)
 
     def factor_on(self, space: Space, size: int) -> np.ndarray:
-        points = space.in_unit_box(space.mass.points)
-        return space.load(sine_series(points, max(128, 4 * size), self.alpha, self.beta).T)
+        return space.load(partial(self._series, space, max(128, 4 * size)), max(128, 4 * size))
+
+    def whole_loads(self, tasks: Pde, rng: np.random.Generator, count: int) -> np.ndarray:
+        space, modes = tasks.built.unreduced(), max(128, 4 * tasks.size)
+        mixing = rng.standard_normal((modes, space.components * count))
+        # Each load takes its components from independent functions.
+        loads = space.load(lambda x: self._series(space, modes, x) @ mixing, mixing.shape[1])
+        return np.einsum("ikkn->in", loads.reshape(-1, space.components, space.components, count))
+
+    def _series(self, space: Space, modes: int, points: np.ndarray) -> np.ndarray:
+        return sine_series(space.in_unit_box(points), modes, self.alpha, self.beta).T
 
     def check_suits(self, tasks: Systems) -> None:
-        if not isinstance(tasks, Elliptic):
-            refuse(("family", "needs elliptic tasks"))
+        if not isinstance(tasks, Pde):
+            refuse(("family", "needs the tasks of a PDE"))

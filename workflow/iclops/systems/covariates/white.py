@@ -1,3 +1,4 @@
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,6 +8,7 @@ from iclops.systems.family import Systems
 
 if TYPE_CHECKING:
     from iclops.pde.space import Space
+    from iclops.systems.families._pde import Pde
 
 
 class White(Covariates):
@@ -16,4 +18,12 @@ class White(Covariates):
         return np.linalg.cholesky(tasks.mass())
 
     def factor_on(self, space: "Space", size: int) -> np.ndarray:
-        return np.linalg.cholesky(space.mass.matrix().toarray())
+        return np.linalg.cholesky(space.full_mass.toarray())
+
+    def whole_loads(self, tasks: "Pde", rng: np.random.Generator, count: int) -> np.ndarray:
+        """Independent noise at each quadrature point has the mass matrix as its covariance."""
+        form = tasks.built.mass
+        roots, loads = np.sqrt(form.weights), np.zeros((form.operators[0].shape[1], count))
+        for operator, load in product(form.operators, loads.T):
+            load += operator.T @ (roots * rng.standard_normal(len(roots)))
+        return loads

@@ -1,81 +1,89 @@
-from collections.abc import Iterator
-from typing import ClassVar, Self
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
-from pydantic import model_validator
 
 from iclops.common.settings import refuse
 from iclops.common.weights import Arrays
-from iclops.pde.assembly import Form, dense
-from iclops.pde.discretisation import Discretisation
-from iclops.pde.field import AnyField, RandomField, draw_fields
+from iclops.pde.assembly import Term
+from iclops.pde.boundaries import Boundary
+from iclops.pde.field import AnyField, RandomField, in_blocks
+from iclops.pde.fields.flow import Flow
 from iclops.pde.space import Space
-from iclops.systems.family import Systems
-
-_BLOCK = 2**20  # coefficients evaluated at once
-_FIELDS = 512
+from iclops.systems.families._pde import Pde
 
 
-class Elliptic(Systems):
-    """−∇·(a∇u) + Vu = f with u = 0 on the boundary, for random a and V. Errors are in H¹."""
+class Elliptic(Pde):
+    """−∇·(a∇u) + b·∇u + Vu = f, for random a, b and V. Errors are in H¹."""
 
-    norm: ClassVar[str] = "h1"
-
-    space: Discretisation = Discretisation()
-    """The discretisation."""
     diffusion: AnyField = RandomField.resolve({"field": "constant", "value": 0.1})
     """The field a."""
     potential: AnyField = RandomField.resolve({"field": "lognormal", "amplitude": 2})
     """The field V."""
-
-    @model_validator(mode="after")
-    def _elliptic(self) -> Self:
-        if self.diffusion.can_vanish:
-            refuse(("diffusion", "must be positive"))
-        return self
+    velocity: AnyField | None = None
+    """The flow b, for [advection](pdes.md#advection). By default there is none."""
 
     @property
-    def size(self) -> int:
-        return self.space.size
+    def advects(self) -> bool:
+        return bool(self.velocity) or any("velocity" in each for each in self.materials.values())
 
-    def gram(self) -> np.ndarray:
-        return dense(self.space.built.gram)
-
-    def mass(self) -> np.ndarray:
-        return dense(self.space.built.mass.matrix())
-
-    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
-        return self.assemble(
-            draw_fields(self.diffusion, self.potential, self.space.axes, rng, count)
+    def named_fields(self) -> dict[str, RandomField]:
+        fields = {"diffusion": self.diffusion, "potential": self.potential}
+        return (
+            fields | {"velocity": self.velocity or Flow(field="flow")} if self.advects else fields
         )
 
-    def _training_blocks(self, rng: np.random.Generator, count: int) -> Iterator[np.ndarray]:
-        draws = draw_fields(self.diffusion, self.potential, self.space.axes, rng, count)
-        space, step = self.space.built, self._block_size
-        # The fields are far smaller than the matrices, and are evaluated for many blocks at once.
-        for start in range(0, count, _FIELDS):
-            part = {name: each[start : start + _FIELDS] for name, each in draws.items()}
-            (_, a), (_, v) = self.terms(space, part)
-            for block in (slice(at, at + step) for at in range(0, len(a), step)):
-                matrices = np.zeros((len(a[block]), space.size, space.size))
-                space.assemble(a[block], v[block], matrices)
-                yield matrices
+    def _check_equation(self) -> None:
+        for name, field in self.named_fields().items():
+            if field.is_vector != (name == "velocity"):
+                refuse((name, f"must be {'a scalar field' if field.is_vector else 'a flow'}"))
+        if self.diffusion.can_vanish:
+            refuse(("diffusion", "must be positive"))
+        for tag, fields in self.materials.items():
+            if "diffusion" in fields and fields["diffusion"].can_vanish:
+                refuse((("materials", tag, "diffusion"), "must be positive"))
+        if self.advects and self.space.basis == "fd":
+            refuse(("velocity", "the basis fd takes none; choose p1"))
 
-    def terms(self, space: Space, draws: Arrays) -> list[tuple[Form, np.ndarray]]:
-        """Each form of the equation, with the tasks' coefficients at its points."""
-        return [
-            (form, field.values(draws[name], space.in_unit_box(form.points)))
-            for name, field, form in (
-                ("diffusion", self.diffusion, space.stiffness),
-                ("potential", self.potential, space.mass),
-            )
+    def _holds_constants(self) -> np.ndarray:
+        positive = np.array([field.typical > 0 for field in self.fields_of("potential").values()])
+        return positive[self.owners("potential")]
+
+    def for_basis(self) -> Self:
+        fixed = {
+            tag: Boundary(condition="neumann") if each.coefficient else each
+            for tag, each in self.boundaries.items()
+        }
+        return type(self)(family=self.family, space=self.space, boundaries=fixed)
+
+    def volume_terms(self, space: Space) -> list[Term]:
+        terms = [
+            self.term(space, space.stiffness, "diffusion"),
+            self.term(space, space.mass, "potential"),
         ]
+        for axis, slope in enumerate(space.stiffness.operators if self.advects else ()):
+            operators = [*space.mass.operators, slope]
+            form = replace(space.mass, operators=operators, couplings={(0, 1): 1.0})
+            terms.append(self.term(space, form, "velocity", axis))
+        return terms
 
-    def assemble(self, draws: Arrays) -> np.ndarray:
-        space, count = self.space.built, len(draws["diffusion"])
-        matrices = np.zeros((count, space.size, space.size))
-        step = max(_FIELDS, _BLOCK // len(space.mass.weights))
-        for part in (slice(start, start + step) for start in range(0, count, step)):
-            (_, a), (_, v) = self.terms(space, {name: each[part] for name, each in draws.items()})
-            space.assemble(a, v, matrices[part])
-        return matrices
+    def cell_peclet(self, draws: Arrays) -> np.ndarray:
+        """Each task's greatest |b|h / 2a, where h is a cell's length along b, over the degree.
+
+        Above 1, the solution may swing from node to node. With sines, h is 1/d.
+        """
+        space = self.built
+        if space.elements:
+            mesh = space.elements.domain.mesh
+            corners = mesh.p.T[mesh.t.T]
+        else:
+            corners = (np.arange(self.size)[:, None, None] + np.array([[0], [1]])) / self.size
+        centres = corners.mean(axis=1)
+        diffusion = self.coefficient("diffusion", space, centres)
+        velocity = self.coefficients_of("velocity", space, centres)
+        numbers = []
+        for task in in_blocks(draws, 1):
+            flow = np.column_stack([each.of_first(task) for each in velocity])
+            carried = np.ptp(np.einsum("cka,ca->ck", corners, flow), axis=1)
+            numbers.append(np.max(carried / diffusion.of_first(task)))
+        return np.array(numbers) / (2 * self.space.element_degree)

@@ -2,16 +2,21 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from iclops.pipeline.steps.artefacts import read_arrays
+from iclops.common.notes import listed
+from iclops.common.weights import load_weights, section
+from iclops.files.point_data import write_mesh
+from iclops.pde.nodal import NodalMesh
+from iclops.pipeline.steps.artefacts import MODEL, read_arrays
 from iclops.report.diversity import warning
 from iclops.report.exports import as_csv
 from iclops.report.numbers import number, with_spread
 from iclops.report.selection import select
 from iclops.report.settings import Look
 from iclops.report.summary import Findings
-from iclops.report.tables import Table, pivot
+from iclops.report.tables import Table, of_means, pivot
 from iclops.report.wording import Words
 
 _FEW_VALIDATION_TASKS = 20
@@ -28,6 +33,14 @@ def warnings(metrics: pd.DataFrame) -> list[str]:
             "The learned prior's error bounds are calibrated on few validation tasks "
             f"({held:.0f}), so they may cover more or less than 90%."
         )
+    peclet = select(metrics, "cell_peclet", shift="*")
+    if len(over := peclet[peclet.value > 1]):
+        shifts = listed(Words().value("shift", name) for name in over["shift"].unique())
+        found.append(
+            f"The cell Péclet number reaches {number(over.value.max(), 2)} ({shifts}). Above 1, "
+            "the discrete solution may swing from node to node, and be far from the PDE's. "
+            "Refine the mesh, or lower the velocity."
+        )
     return found
 
 
@@ -38,6 +51,17 @@ def _diversity_warnings(metrics: pd.DataFrame) -> list[str]:
     gaps = metrics[metrics.metric.str.startswith("diversity_gap")].value
     text = warning(int(dimensions.max()), gaps.min())
     return [text] if text else []
+
+
+def basis_table(metrics: pd.DataFrame, sweeps: list[str], look: Look) -> list[Table]:
+    """What the basis loses, beside the model's error within it and on the whole mesh."""
+    if select(metrics, "basis_error").empty:
+        return []
+    names = "relative_error", "basis_error", "full_error"
+    rows = pd.concat([select(metrics, name) for name in names])
+    title = "The trained model's error in the basis of eigenfunctions, and on the whole mesh"
+    keys = [*sweeps, "test_prompt_length"]
+    return [of_means("basis", title, rows, keys, "metric", Words(look.labels))]
 
 
 def break_even_table(metrics: pd.DataFrame, sweeps: list[str], look: Look) -> list[Table]:
@@ -77,23 +101,24 @@ def _first_win(rows: pd.DataFrame) -> str:
     return f"{lengths[0]} or fewer" if first == 0 and means.index[0] > 1 else lengths[first]
 
 
-def write_extra_files(evaluation: Path, out: Path) -> None:
+def write_extra_files(evaluation: Path, model: Path, out: Path) -> None:
     """Say what a PDE model's coordinates mean: where each unknown sits, or each mode's values."""
-    example = read_arrays(evaluation, "example")
-    if "unknowns" in example:
-        header, rows = list("xy"[: example["unknowns"].shape[1]]), example["unknowns"].tolist()
-    elif "modes" in example:
-        header = ["x", "y", *(f"mode{index + 1}" for index in range(example["modes"].shape[1]))]
-        pairs = zip(example["nodes"].tolist(), example["modes"].tolist(), strict=True)
-        rows = [node + values for node, values in pairs]
-    else:
+    if not (found := read_arrays(evaluation, "coordinates")):
         return
-    (out / "nodes.csv").write_text(as_csv(header, rows))
+    mesh = NodalMesh.restore(section("mesh", load_weights(model / MODEL)[0]))
+    write_mesh(out / "mesh.vtu", mesh.points, mesh.blocks, {})
+    letters, rows = "xyz"[: found["places"].shape[1]], found["places"]
+    header = list(letters)
+    if "modes" in found:
+        endings = [f"_{letter}" for letter in letters] if mesh.components > 1 else [""]
+        header += [f"mode{k + 1}{end}" for k in range(found["modes"].shape[2]) for end in endings]
+        rows = np.column_stack([rows, found["modes"].mT.reshape(len(rows), -1)])
+    (out / "nodes.csv").write_text(as_csv(header, rows.tolist()))
 
 
 FINDINGS = Findings(
     dimension=lambda arrays: len(arrays["frame.root"]),
-    by_length=("relative_error", "relative_mse", "coverage", "error_bound", "warned"),
+    by_length=("relative_error", "full_error", "relative_mse", "coverage", "error_bound", "warned"),
     at_any_length=("floor_mse", "worst_floor_mse", "excess_mse"),
     about_training=(
         "distinct_tasks",
@@ -105,9 +130,10 @@ FINDINGS = Findings(
         "prior_tasks",
         "validation_tasks",
         "validation_error",
+        "cell_peclet",
     ),
     full_batch=("one_layer",),
-    more_tables=break_even_table,
+    more_tables=lambda *given: basis_table(*given) + break_even_table(*given),
     warnings=warnings,
     write_extra_files=write_extra_files,
 )

@@ -10,7 +10,7 @@ SYSTEMS = Kind(
         "diversity_gap_bound", "block_ratio_p", "block_ratio_q", "distinct_tasks", "worst_mse",
         "worst_floor_mse", "covariance_distance", "break_even_length", "coverage", "error_bound",
         "warned", "prior_on_matrix", "prior_rank", "prior_tasks", "validation_tasks",
-        "validation_error",
+        "validation_error", "cell_peclet", "basis_error", "full_error",
     ),
     point=schema.SystemsPoint,
     problem=schema.SystemsProblem,

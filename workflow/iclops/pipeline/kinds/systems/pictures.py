@@ -3,13 +3,19 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import Normalize
 from matplotlib.tri import Triangulation
 
-from iclops.common.weights import load_weights, section
+from iclops.common.weights import Arrays, load_weights, section
 from iclops.report.figures.canvas import Canvas, Drawing, Results
 from iclops.report.figures.curves import name_of, some_of
 from iclops.report.figures.ticks import scale_values, tick_at_values
 from iclops.report.numbers import number
+
+_COEFFICIENTS = {"diffusion": "Diffusion a", "potential": "Potential V", "velocity": "Speed |b|"}
 
 
 def weights_figure(results: Results) -> Drawing:
@@ -54,44 +60,76 @@ def whitened_weights(
 
 
 def solution_figure(results: Results) -> Drawing:
-    example, nodes = results.example, results.example["nodes"]
-    fields = {
+    example, (coefficient, view) = results.example, results.titles
+    functions = {
         "Source f": example["source"],
         "Solution u": example["truth"],
         "Prediction": example["prediction"],
         "Prediction − u": example["prediction"] - example["truth"],
         "No prompt − u": example["no_prompt"] - example["truth"],
     }
-    is_line = nodes.shape[1] == 1
-    canvas = Canvas(results.look, [5], aspect=0.9 if is_line else 1.2, narrowest=1.25)
+    is_vector, is_line = example["truth"].shape[1] > 1, "cells" not in example
+    fields = {_COEFFICIENTS.get(coefficient, coefficient): example["coefficient"]}
+    for title, values in functions.items():
+        fields[title] = np.linalg.norm(values, axis=1) if is_vector else values[:, 0]
+    if is_line:
+        aspect = 0.7
+    else:
+        width, height = np.ptp(example["nodes"][example["cells"]], axis=(0, 1))
+        aspect = 0.15 + np.clip(0.7 * height / width, 0.25, 0.8)
+    canvas = Canvas(results.look, [6], aspect=aspect, narrowest=1.25, across=3)
     (block,) = canvas.blocks
-    for ax, (title, values) in zip(block.axes, fields.items(), strict=True):
-        ax.set(title=title, xlabel="x")
+    for index, (ax, (title, values)) in enumerate(zip(block.axes, fields.items(), strict=True)):
+        ax.set_title(title)
         if is_line:
-            ax.plot(nodes[:, 0], values)
+            ax.plot(example["nodes"][:, 0], values)
+            ax.set_xlabel("x")
             tick_at_values(ax, [0, 0.5, 1])
             continue
-        limit = np.abs(example["truth"] if title == "Prediction" else values).max() or 1.0
-        style: dict[str, Any] = {
-            "cmap": "RdBu_r",
-            "vmin": -limit,
-            "vmax": limit,
-            "rasterized": True,
-        }
-        image = ax.tripcolor(
-            Triangulation(nodes[:, 0], nodes[:, 1], example["cells"]),
-            values,
-            shading="gouraud",
-            **style,
-        )
-        bar = block.area.colorbar(image, ax=ax, location="bottom", aspect=12, shrink=0.7)
-        bar.set_ticks([-limit, limit], labels=[number(end, 2) for end in (-limit, limit)])
-        ax.set(aspect="equal", xlabel="", xticks=[], yticks=[])
-    for panels in ([0], [1, 2], [3, 4]) if is_line else ():
+        limit = np.abs(fields["Solution u"] if title == "Prediction" else values).max() or 1.0
+        if index == 0:
+            colours = _scale("viridis", values.min(), values.max())
+        else:
+            colours = _scale("rocket_r", 0, limit) if is_vector else _scale("RdBu_r", -limit, limit)
+        _paint(ax, example, values, colours, by_cell=index == 0)
+        bar = block.area.colorbar(colours, ax=ax, location="bottom", aspect=16, shrink=0.6)
+        ends = sorted({values.min(), values.max()}) if index == 0 else list(colours.get_clim())
+        bar.set_ticks(ends, labels=[number(end, 3 if index == 0 else 2) for end in ends])
+    for panels in ([0], [1], [2, 3], [4, 5]) if is_line else ():
         scale_values([block.axes[at] for at in panels], linear=True)
     point = name_of(results.models[0][0], results.words)
-    length = example["length"][0]
-    caption = (
-        f"The first test task, solved from a prompt of m = {length:,} by the first seed's model"
-    )
-    return canvas.drawing("solution", f"{caption}{f' at {point}' if point else ''}.")
+    sentences = [
+        f"The first test task, solved from a prompt of m = {example['length'][0]:,} by the first "
+        f"seed's model{f' at {point}' if point else ''}.",
+        "The coefficient is the one that varies most.",
+        view,
+        "Vectors are shown by their length." if is_vector else "",
+    ]
+    return canvas.drawing("solution", " ".join(filter(None, sentences)))
+
+
+def _scale(name: str, low: float, high: float) -> ScalarMappable:
+    margin = 0 if high - low > 1e-9 * abs(high) else abs(high) / 2 or 1
+    return ScalarMappable(Normalize(low - margin, high + margin), name)
+
+
+def _paint(
+    ax: Axes, example: Arrays, values: np.ndarray, colours: ScalarMappable, by_cell: bool
+) -> None:
+    """A surface is shaded, and painted from the back to the front."""
+    nodes, cells = example["nodes"], example["cells"]
+    if by_cell or "light" in example:
+        shades = colours.to_rgba(values if by_cell else values[cells].mean(axis=1))
+        shades[:, :3] *= example.get("light", np.ones(1))[:, None]
+        faces = PolyCollection(
+            list(nodes[cells]), facecolors=shades, edgecolors=shades, lw=0.2, rasterized=True
+        )
+        ax.add_collection(faces)
+    else:
+        style: dict[str, Any] = {"cmap": colours.cmap, "norm": colours.norm, "rasterized": True}
+        ax.tripcolor(
+            Triangulation(nodes[:, 0], nodes[:, 1], cells), values, shading="gouraud", **style
+        )
+    low, high = nodes[cells].min(axis=(0, 1)), nodes[cells].max(axis=(0, 1))
+    ax.set(aspect="equal", xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+    ax.set_axis_off()

@@ -14,13 +14,14 @@ from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.problems import ConfigProblem
 from iclops.pipeline.config.schema import Study
 from iclops.pipeline.kinds.systems.schema import SystemsPoint, chosen_lengths
-from iclops.pipeline.plan.needs import QUICK_CORE_FLOPS, Workload, needs
+from iclops.pipeline.plan.needs import QUICK_CORE_FLOPS, Needs, Workload, needs
 from iclops.pipeline.plan.own_networks import own_weights
 from iclops.pipeline.plan.pair_costs import example_cost, pair_training_needs
 from iclops.pipeline.plan.step import Step, numbered
 from iclops.report.wording import sweep_figure_name
 from iclops.systems.covariance import Whitening
 from iclops.systems.covariates.smooth import Smooth
+from iclops.systems.families._pde import Pde
 from iclops.systems.families.elliptic import Elliptic
 from iclops.systems.families.file import File
 from iclops.systems.model import SystemModel
@@ -36,40 +37,64 @@ _MOST_REFERENCE_NODES = 5000
 
 def _unused(families: list[Any]) -> frozenset[str]:
     """Matrices and sines need no mesh, so scikit-fem stays out of their steps' keys."""
-    if any(isinstance(each, Elliptic) and each.space.basis != "sine" for each in families):
-        return frozenset()
-    return frozenset({"iclops.pde.meshes", "iclops.pde.elements"})
+    bases = {each.space.basis for each in families if isinstance(each, Pde)}
+    unused = set() if "eigen" in bases else {"iclops.pde.solvers", "iclops.systems.reduction"}
+    if bases <= {"sine"}:
+        unused |= {f"iclops.pde.{name}" for name in ("domain", "elements", "numbering", "views")}
+    return frozenset(unused)
+
+
+def _basis(tasks: Any) -> dict[str, Step]:
+    """The input that has the eigenfunctions, if these tasks use any."""
+    if not isinstance(tasks, Pde) or tasks.space.basis != "eigen":
+        return {}
+    numbers = len(tasks.elements.free) * (tasks.size + 8)
+    cost = _on_mesh(tasks, needs(160 * numbers, 6000 * numbers * (10 + tasks.size // 8)))
+    return {"basis": Step("reduce", f"{_STEPS}.reduce", {"tasks": tasks.for_basis()}, needs=cost)}
+
+
+def _on_mesh(tasks: Any, cost: Needs) -> Needs:
+    """Add what it takes to hold a mesh and its eigenfunctions, and to assemble on it."""
+    if not isinstance(tasks, Pde) or tasks.space.basis != "eigen":
+        return cost
+    values = tasks.elements.numbering.element_dofs.size * tasks.space.element_degree**2
+    values *= tasks.components
+    held = 1000 * values + 50 * len(tasks.elements.free) * tasks.size
+    more, nothing = needs(held, values * (1e6 + 200 * tasks.size**2)), needs()
+    return replace(
+        cost,
+        mem_mb=cost.mem_mb + more.mem_mb - nothing.mem_mb,
+        runtime=cost.runtime + more.runtime - nothing.runtime,
+        seconds=cost.seconds + more.seconds - nothing.seconds,
+    )
 
 
 def _tasks(families: list[Any], count: int, seed: int, test: bool) -> Step:
-    size = families[0].size
+    first, size = families[0], families[0].size
     entries, flops = count * size**2, len(families) * count * size**2 * (1000 + 3 * size)
     common = {"count": count, "seed": seed, "test": test}
-    if not isinstance(families[0], Elliptic):
+    if not isinstance(first, Pde):
         settings = {"families": families, **common}
-        held = 40 * entries + (3 * families[0].stack.nbytes if isinstance(families[0], File) else 0)
+        held = 40 * entries + (3 * first.stack.nbytes if isinstance(first, File) else 0)
         return Step("generate", f"{_STEPS}.generate_matrices", settings, needs=needs(held, flops))
-    fields, space = [(f.diffusion, f.potential) for f in families], families[0].space
+    fields, axes = [each.fields for each in families], first.space.axes
     rng = np.random.default_rng(0)
-    numbers = max(sum(each.draw(rng, 1, space.axes).size for each in pair) for pair in fields)
+    numbers = max(sum(map(np.size, each.draw(rng, 1).values())) for each in families)
     draws = Step(
         "generate",
         f"{_STEPS}.generate_fields",
-        {"fields": fields, "axes": space.axes, "scored_on": families[0].scored_on, **common},
+        {"fields": fields, "axes": axes, "scored_on": first.scored_on, **common},
         needs=needs(_BYTES_A_DRAW * count * numbers, 30 * count * numbers),
     )
-    # Eigenfunctions are dense at six quadrature points a node.
-    points = 6 * space.interior_nodes if space.basis == "eigen" else 0
-    modes = max(getattr(each, "modes", 0) for pair in fields for each in pair)
-    held = 16 * entries + 8 * points * (4 * size + 1024 + 3 * modes) + 8 * count * numbers
-    cost = needs(held, flops + 6 * points * entries)
-    settings = {"families": families, "test": test}
+    # With eigenfunctions, every point or pool of points adds to every entry.
+    points = min(6 * len(first.elements.free), 2**17) if first.space.basis == "eigen" else 0
+    held = 16 * entries + 8 * count * numbers + 3e8 * bool(points)
     return Step(
         "discretise",
         f"{_STEPS}.discretise",
-        settings,
-        {"draws": draws},
-        cost,
+        {"families": families, "test": test},
+        {"draws": draws, **_basis(first)},
+        _on_mesh(first, needs(held, flops + 6 * points * entries * len(families))),
         unused=_unused(families),
     )
 
@@ -82,13 +107,13 @@ def train(study: Study, point: Point, seed: int) -> Step:
         settings = settings.model_copy(update={"tasks": same})
     size, train = settings.tasks.size, settings.train
     entries = train.tasks * size**2
-    unused = _unused([settings.tasks])
+    unused, basis = _unused([settings.tasks]), _basis(settings.tasks)
     if isinstance(settings.model, LearnedPrior):
         # A PDE's matrices come a few at a time, and other families' all at once.
-        drawn = 0 if isinstance(settings.tasks, Elliptic) else 16 * entries
+        drawn = 0 if isinstance(settings.tasks, Pde) else 16 * entries
         cost = needs(drawn + min(40 * entries, 1.4e9) + 2e8, min(3e12, 4e8 * size**2))
-        step = f"{_STEPS}.fit_prior"
-        return Step("train", step, {**dict(settings), "seed": seed}, needs=cost, unused=unused)
+        step, cost = f"{_STEPS}.fit_prior", _on_mesh(settings.tasks, cost)
+        return Step("train", step, {**dict(settings), "seed": seed}, basis, cost, unused=unused)
     if isinstance(settings.model, OperatorModel):
         step, examples = "train_pair_model", train.batch * (train.prompt_length.longest + 8)
         layout, pairs = Layout((), size, size), train.prompt_length.longest
@@ -110,8 +135,8 @@ def train(study: Study, point: Point, seed: int) -> Step:
         "train",
         f"{_STEPS}.{step}",
         {**dict(settings), "seed": seed},
-        {"tasks": _tasks([settings.tasks], train.tasks, seed, test=False)},
-        cost,
+        {"tasks": _tasks([settings.tasks], train.tasks, seed, test=False), **basis},
+        _on_mesh(settings.tasks, cost),
         unused=unused,
     )
 
@@ -136,9 +161,10 @@ def evaluate(
     ]
     inputs = {"tasks": _tasks(list(sets.values()), test.tasks, seed, test=True)}
     unused = _unused([tasks])
+    if isinstance(tasks, Pde):
+        inputs |= inputs["tasks"].inputs  # the draws, and any eigenfunctions
     if test.reference_refinements:
         _check_reference(point, test.reference_refinements)
-        inputs["draws"] = inputs["tasks"].inputs["draws"]
     else:
         unused |= {"iclops.systems.reference"}
     models = [step.settings["model"] for step in trainings]
@@ -169,14 +195,13 @@ def evaluate(
     chosen = max(settings["chosen_lengths"], default=0) * (test.candidates or 0)
     prompts = priors * test.tasks * len(shifts) * (len(test.prompt_length) + chosen)
     flops += prompts * min(3e10, 2e5 * tasks.size**2)
+    held = 56 * entries + 48 * samples + priors * min(6e8, 2e4 * tasks.size**2)
     return Step(
         "evaluate",
         f"{_STEPS}.evaluate_systems",
         settings,
         inputs | numbered("model", trainings),
-        needs(
-            56 * entries + 48 * samples + priors * min(6e8, 2e4 * tasks.size**2), flops, torch=True
-        ),
+        _on_mesh(tasks, needs(held, flops, torch=True)),
         preflight=partial(_check_covariances, point),
         unused=unused,
     )
@@ -211,7 +236,7 @@ def figure_names(experiment: Experiment) -> list[str]:
     names.append("methods")
     if exact:
         names.append("weights")
-    if isinstance(experiment.points[0].settings.tasks, Elliptic):
+    if isinstance(experiment.points[0].settings.tasks, Pde):
         names.append("solution")
     if not all(isinstance(model, LearnedPrior) for model in models):  # which takes no steps
         names.append("loss")
@@ -220,7 +245,9 @@ def figure_names(experiment: Experiment) -> list[str]:
 
 def extra_files(experiment: Experiment) -> list[str]:
     tasks = experiment.points[0].settings.tasks
-    return ["nodes.csv"] if isinstance(tasks, Elliptic) and tasks.space.basis != "sine" else []
+    return (
+        ["nodes.csv", "mesh.vtu"] if isinstance(tasks, Pde) and tasks.space.basis != "sine" else []
+    )
 
 
 def _check_covariances(point: Point) -> None:
@@ -239,6 +266,8 @@ def _check_reference(point: Point, refinements: int) -> None:
     p1 = isinstance(tasks, Elliptic) and tasks.space.basis == "p1"
     if not p1 or point.settings.covariates.family not in ("white", "smooth"):
         raise ConfigProblem((keys, "needs P1 elements, and white or smooth covariates"))
+    if tasks.boundaries or tasks.materials:
+        raise ConfigProblem((keys, "does not go with `boundaries` or `materials`"))
     if tasks.size * 2 ** (refinements * tasks.space.axes) > _MOST_REFERENCE_NODES:
         raise ConfigProblem(
             (keys, f"the reference has over {_MOST_REFERENCE_NODES} nodes, the limit")

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from iclops.common.settings import Settings, TaskCount, refuse
@@ -17,7 +18,7 @@ from iclops.pipeline.config.schema import (
 )
 from iclops.pipeline.config.sweeps import shifted
 from iclops.systems.covariance import AnyCovariates
-from iclops.systems.families.elliptic import Elliptic
+from iclops.systems.families._pde import Pde
 from iclops.systems.families.file import File
 from iclops.systems.family import AnySystems, Systems
 from iclops.systems.model import AnySystemArchitecture, SystemModel, SystemTraining
@@ -138,16 +139,18 @@ def chosen_lengths(test: SystemsTest, size: int) -> list[int]:
 
 def filled(point: SystemsProblem, test: SystemsTest) -> dict[str, Any]:
     sections = point.model_dump(mode="json") | {"test": test.model_dump(mode="json")}
-    if isinstance(point.tasks, Elliptic):
+    if isinstance(point.tasks, Pde):
         space = point.tasks.space
-        sections["tasks"]["space"] |= {"dim": space.size, "refine": space.refinements}
+        # On the interval, `dim` counts the interior nodes whatever is fixed.
+        size = space.asked_size if space.mesh == "interval" else point.tasks.size
+        sections["tasks"]["space"] |= {"dim": size, "refine": space.refinements}
     return sections
 
 
 def shifted_problem(point: SystemsPoint, shift: Shift) -> SystemsProblem:
     changes = shift.model_dump(exclude_defaults=True)
     if "rho" in shift.covariates and point.covariates.family == "white":
-        if isinstance(point.tasks, Elliptic) and "family" not in shift.covariates:
+        if isinstance(point.tasks, Pde) and "family" not in shift.covariates:
             message = "a PDE's white noise has no rho; train on equicorrelated covariates"
             raise ConfigProblem((("covariates", "rho"), message))
         changes["covariates"].setdefault("family", "equicorrelated")
@@ -161,13 +164,28 @@ def _mismatch(trained: Systems, tested: Systems) -> str | None:
     """Why a model of the first tasks cannot be scored on the second, if it cannot."""
     if tested.size != trained.size:
         return f"{tested.size} unknowns, but the model trains on {trained.size}"
-    if isinstance(trained, Elliptic) and isinstance(tested, Elliptic):
-        return None if trained.space.mesh == tested.space.mesh else "a shift must keep the mesh"
-    if isinstance(trained, Elliptic) or isinstance(tested, Elliptic):
+    if isinstance(trained, Pde) and isinstance(tested, Pde):
+        return _other_space(trained, tested)
+    if isinstance(trained, Pde) or isinstance(tested, Pde):
         return "a shift cannot pass between matrices and a PDE"
     if isinstance(trained, File) and isinstance(tested, File):
         if tested.test_share > trained.test_share:
             return "a larger test_share would test on training matrices"
         if tested.test_share != trained.test_share and trained.scored_on == "validation":
             return "another test_share would validate on test matrices"
+    return None
+
+
+def _other_space(trained: Pde, tested: Pde) -> str | None:
+    if trained.space.mesh != tested.space.mesh:
+        return "a shift must keep the mesh"
+    if trained.components != tested.components:
+        return "a shift must keep the unknown a scalar, or a vector"
+    if trained.space != tested.space:
+        if trained.components > 1 or trained.boundaries or tested.boundaries:
+            return "a shift may change `space` only for a scalar, and without `boundaries`"
+    elif (trained.boundaries or tested.boundaries) and not np.array_equal(
+        trained.elements.free_nodes, tested.elements.free_nodes
+    ):
+        return "a shift must keep the Dirichlet boundaries, since they decide the unknowns"
     return None

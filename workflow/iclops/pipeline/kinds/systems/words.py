@@ -1,6 +1,16 @@
 """A systems experiment in words, and the definitions of its methods and metrics."""
 
-from iclops.pipeline.kinds.describing import MODEL_TERMS, TRAINING_TERMS, Settings, in_words, merged
+from iclops.pipeline.kinds.describing import (
+    MODEL_TERMS,
+    TRAINING_TERMS,
+    Settings,
+    either,
+    in_words,
+    merged,
+)
+from iclops.report.numbers import number
+
+_CONDITIONS = {"dirichlet": "u = 0", "neumann": "no flux", "robin": "an outward flux of κu"}
 
 TEMPLATES = {
     "rotated": "A = U D Uᵀ of size d = {dim}, with U a uniformly random rotation, and D diagonal "
@@ -8,18 +18,24 @@ TEMPLATES = {
     "diagonal": "A is diagonal, of size d = {dim}, with entries from U({low}, {high})",
     "scalar": "A = cI of size d = {dim}, with c from U({low}, {high})",
     "file": "A is a matrix from {path}, of which a share of {test_share} is kept for testing",
-    "elliptic": "A discretises −∇·(a∇u) + Vu = f, with u = 0 on the boundary, {space}; x is the "
-    "load vector of f, and y holds the coefficients of u. The diffusion a is {diffusion}. The "
-    "potential V is {potential}. Errors are in the H¹ norm",
+    "elliptic": "A discretises {equation}, with {boundaries}, {space}; x is the load vector of "
+    "{source}, and y holds the coefficients of u. The diffusion a is {diffusion}. The potential V "
+    "is {potential}.{more} Errors are in the H¹ norm",
+    "weak_form": "A discretises the bilinear form {form} for a {unknown} u, with {boundaries}, "
+    "{space}; x is the load vector of {source}, and y holds the coefficients of u.{more} Errors "
+    "are in the H¹ norm",
     "sine": "in d = {dim} sines on [0, 1]",
     "p1": "in piecewise linear elements on the mesh ‘{mesh}’, with d = {dim} unknowns",
+    "p2": "in piecewise quadratic elements on the mesh ‘{mesh}’, with d = {dim} unknowns",
     "fd": "by finite differences on the mesh ‘{mesh}’, with d = {dim} unknowns",
-    "eigen": "in the first d = {dim} Laplace eigenfunctions of the mesh ‘{mesh}’",
+    "eigen": "in the first d = {dim} eigenfunctions of the mesh ‘{mesh}’",
     "constant": "{value}",
     "lognormal": "{scale} · exp({amplitude} · g), where g is a Gaussian field with the covariance "
     "(−Δ + α)^−β, α = {alpha} and β = {beta} (a smaller β is rougher)",
     "piecewise": "piecewise constant, with values from U({low}, {high}) on a grid of {cells} along "
     "each axis",
+    "flow": "a mean of ({mean}), plus a uniform Gaussian drift of standard deviation {drift}, plus "
+    "Gaussian eddies of speed {eddies}",
     "white": "x is white noise: its covariance Σ is I for matrices, and the mass matrix for a PDE",
     "equicorrelated": "x ~ N(0, Σ), with unit variances and the correlation ρ = {rho} between any "
     "two coordinates",
@@ -75,6 +91,11 @@ TERMS = {
     "discretisation_mse": "The relative squared error of the exact discrete solution, against the "
     "solution on a much finer mesh.",
     "reference_mse": "The relative squared error of a prediction, against that finer solution.",
+    "basis_error": "The relative error of the exact solution in the basis of eigenfunctions, "
+    "against the solution on the whole mesh. No model in that basis can do much better.",
+    "full_error": "The relative error of a prediction, against the solution on the whole mesh.",
+    "cell_peclet": "The greatest |b|h / 2a in any cell of the first 32 test tasks, where h is the "
+    "cell's length along b, over the elements' degree.",
     "block_ratio_p": "The norm of a block of P that the usual layer drops, over the one it keeps.",
     "block_ratio_q": "The same for Q.",
     "centraliser_dimension": "The dimension of the matrices that commute with A₁⁻¹A₂ for all "
@@ -88,6 +109,7 @@ TERMS = {
 
 
 def describe(points: list[Settings]) -> dict[str, str]:
+    points = [point | {"tasks": _with_pde_words(point["tasks"])} for point in points]
     tasks, covariates, models = (
         in_words([point[key] for point in points], TEMPLATES)
         for key in ("tasks", "covariates", "model")
@@ -108,6 +130,41 @@ def describe(points: list[Settings]) -> dict[str, str]:
         "Test": f"{test['tasks']} new tasks for each seed, on prompts of m = "
         f"{test['prompt_length']} pairs. All methods get the same prompts.",
     }
+
+
+def _with_pde_words(tasks: Settings) -> Settings:
+    """The settings of a PDE, with the phrases that its template needs."""
+    if tasks["family"] not in ("elliptic", "weak_form"):
+        return tasks
+
+    def field(settings: Settings) -> str:
+        mean = ", ".join(number(each, 6) for each in settings.get("mean", ())) or "0"
+        return in_words([settings | {"mean": mean}], TEMPLATES)
+
+    def fields(named: dict[str, Settings]) -> str:
+        return "; ".join(f"{name} is {field(each)}" for name, each in named.items())
+
+    conditions = []
+    for tag, boundary in tasks["boundaries"].items():
+        where = "the rest of the boundary" if tag == "rest" else f"‘{tag}’"
+        robin = f" (κ is {field(boundary['coefficient'])})" if boundary["coefficient"] else ""
+        conditions.append(f"{_CONDITIONS[boundary['condition']]} on {where}{robin}")
+    more = [f"The velocity b is {field(tasks['velocity'])}."] if tasks.get("velocity") else []
+    if "coefficients" in tasks:
+        more.append(f"Of the coefficients, {fields(tasks['coefficients'])}.")
+    more += [f"In ‘{tag}’, {fields(named)}." for tag, named in tasks["materials"].items() if named]
+    if step := tasks["time_step"]:
+        more.append(f"A task is one implicit Euler step of length {number(step, 6)}.")
+    advects = tasks.get("velocity") or any("velocity" in m for m in tasks["materials"].values())
+    operator = f"∇·(a∇u) + {'b·∇u + ' if advects else ''}Vu"
+    phrases = {
+        "equation": f"∂u/∂t − {operator} = 0" if step else f"−{operator} = f",
+        "source": "the earlier u" if step else "f",
+        "boundaries": either(conditions or ["u = 0 on the boundary"], "and"),
+        "more": "".join(f" {sentence}" for sentence in more),
+    }
+    said = "materials", "coefficients", "velocity"
+    return {key: value for key, value in tasks.items() if key not in said} | phrases
 
 
 def _learning(points: list[Settings]) -> str:

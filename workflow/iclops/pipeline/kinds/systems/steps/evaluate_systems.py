@@ -1,5 +1,6 @@
 """Score the models of one problem and seed, in and out of domain, beside the baselines."""
 
+import json
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,9 +11,10 @@ import numpy as np
 
 from iclops.common.errors import IclopsError
 from iclops.common.own_code import own_object
-from iclops.common.scores import Estimate, Score
+from iclops.common.scores import Estimate, Score, greatest_of
 from iclops.common.streams import stream
 from iclops.common.weights import prefixed
+from iclops.pipeline.kinds.systems.steps.system_files import with_basis
 from iclops.pipeline.steps.artefacts import (
     MODEL,
     read_array,
@@ -25,6 +27,7 @@ from iclops.systems import baselines, diversity
 from iclops.systems.covariance import AnyCovariates, Whitening
 from iclops.systems.evaluation import Method, break_even, evaluate, excess_score
 from iclops.systems.examples import coordinates, worked_example
+from iclops.systems.families._pde import Pde
 from iclops.systems.families.elliptic import Elliptic
 from iclops.systems.family import AnySystems
 from iclops.systems.one_layer.layer import OneLayer
@@ -54,6 +57,7 @@ def run(
     seed: int,
 ) -> None:
     """Each shift has a name, the number of its set of test tasks, and its covariates."""
+    tasks = with_basis(job, tasks)
     models = [TrainedSolver.open(folder / MODEL) for folder in job.numbered("model")]
     whitening = models[0].whitening
     methods = [
@@ -74,6 +78,7 @@ def run(
     training_matrices = tasks.sample(stream(seed, "tasks"), count)
 
     scores: list[tuple[str, Score]] = []
+    peclet = read_arrays(job.inputs["tasks"], "peclet")
     for shift, index, covariates in shifts:
         log.info("shift %s", shift)
         operators, law = (
@@ -94,6 +99,8 @@ def run(
                 found += chosen_scores(chooser, operators, law, chosen_lengths, candidates, rng)
         if any(other != covariates for _, _, other in shifts):
             found.append(_covariance_distance(Whitening.of(tasks, shifts[0][2]), law))
+        if (numbers := peclet.get(str(index))) is not None:
+            found.append(Score("transformer", "cell_peclet", None, greatest_of(numbers)))
         scores += [(shift, score) for score in found]
 
     operators = read_array(job.inputs["tasks"], "operators.0")
@@ -103,17 +110,27 @@ def run(
         found.append(Score("transformer", "distinct_tasks", None, Estimate(distinct, 0.0)))
     if excess:
         found += _excess(models, methods, operators)
-    if isinstance(tasks, Elliptic):
+    if isinstance(tasks, Pde):
+        draws = read_arrays(job.inputs["draws"], "draws.0")
         predictors = {"prediction": methods[0].predict}
         predictors["no_prompt"] = next(iter(means.values()))
         # A learned prior's answer to a long prompt is exact, and would show nothing.
         length = min(lengths) if isinstance(methods[0].predict, PriorSolver) else max(lengths)
-        example = worked_example(tasks.space.built, predictors, operators[:1], whitening, length)
-        write_arrays(job.out, prefixed("example", example | coordinates(tasks.space)))
+        example, titles = worked_example(tasks, draws, predictors, operators[:1], whitening, length)
+        write_arrays(job.out, prefixed("example", example))
+        write_arrays(job.out, prefixed("coordinates", coordinates(tasks.built)))
+        (job.out / "titles.json").write_text(json.dumps(titles))
+        if tasks.space.basis == "eigen":
+            from iclops.systems.reduction import reduction_scores
+
+            compared = [method for method in methods if method.name in (*_STAGES, "no_prompt")]
+            found += reduction_scores(
+                compared, tasks, shifts[0][2], draws, operators, lengths, seed
+            )
         if reference_refinements:
             from iclops.systems.reference import reference_scores
 
-            draws = read_arrays(job.inputs["draws"], "draws.0")
+            assert isinstance(tasks, Elliptic)
             found += reference_scores(
                 methods, tasks, shifts[0][2], draws, reference_refinements, lengths
             )

@@ -1,6 +1,6 @@
 """Fit the one-layer linear transformer."""
 
-from iclops.pipeline.kinds.systems.steps.system_files import write_system_model
+from iclops.pipeline.kinds.systems.steps.system_files import with_basis, write_system_model
 from iclops.pipeline.steps.artefacts import read_array
 from iclops.pipeline.steps.job import Job
 from iclops.systems.covariance import AnyCovariates, Whitening
@@ -17,6 +17,7 @@ def run(
     train: SystemTraining,
     seed: int,
 ) -> None:
+    tasks = with_basis(job, tasks)
     whitening = Whitening.of(tasks, covariates)
     fit = fit_one_layer(read_array(job.inputs["tasks"], "operators.0"), whitening, train, seed)
-    write_system_model(job.out, fit, whitening, model, train, seed)
+    write_system_model(job.out, fit, tasks, whitening, model, train, seed)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from iclops.common.scores import Fit
-from iclops.pipeline.kinds.systems.steps.system_files import write_system_model
+from iclops.pipeline.kinds.systems.steps.system_files import with_basis, write_system_model
 from iclops.pipeline.steps.job import Job
 from iclops.systems.covariance import AnyCovariates, Whitening
 from iclops.systems.family import AnySystems
@@ -19,7 +19,8 @@ def run(
     train: SystemTraining,
     seed: int,
 ) -> None:
+    tasks = with_basis(job, tasks)
     whitening = Whitening.of(tasks, covariates)
     solver, facts = fit_prior(tasks, whitening, train, seed)
     fit = Fit(start={}, weights=solver.arrays(), history=np.empty(0), converged=True)
-    write_system_model(job.out, fit, whitening, model, train, seed, facts=facts)
+    write_system_model(job.out, fit, tasks, whitening, model, train, seed, facts=facts)

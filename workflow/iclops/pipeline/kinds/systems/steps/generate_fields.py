@@ -9,14 +9,14 @@ from iclops.pipeline.steps.job import Job
 
 def run(
     job: Job,
-    fields: list[tuple[AnyField, AnyField]],
+    fields: list[dict[str, AnyField]],
     axes: int,
     count: int,
     seed: int,
     test: bool,
     scored_on: str,
 ) -> None:
-    for index, (diffusion, potential) in enumerate(fields):
+    for index, by_key in enumerate(fields):
         rng = stream(seed, f"{scored_on} tasks" if test else "tasks")
-        draws = draw_fields(diffusion, potential, axes, rng, count)
+        draws = draw_fields(by_key, axes, rng, count)
         write_arrays(job.out, prefixed(f"draws.{index}", draws))

@@ -1,6 +1,6 @@
 """Train a systems model that is a torch network."""
 
-from iclops.pipeline.kinds.systems.steps.system_files import write_system_model
+from iclops.pipeline.kinds.systems.steps.system_files import with_basis, write_system_model
 from iclops.pipeline.steps.artefacts import read_array
 from iclops.pipeline.steps.job import Job
 from iclops.pipeline.steps.session import session
@@ -18,10 +18,11 @@ def run(
     train: SystemTraining,
     seed: int,
 ) -> None:
+    tasks = with_basis(job, tasks)
     assert isinstance(model, SystemModel)
     whitening, operators = (
         Whitening.of(tasks, covariates),
         read_array(job.inputs["tasks"], "operators.0"),
     )
     fit = train_network(model, train, operators, whitening, seed, session(job))
-    write_system_model(job.out, fit, whitening, model, train, seed)
+    write_system_model(job.out, fit, tasks, whitening, model, train, seed)

@@ -1,7 +1,7 @@
 """Train a systems model that reads explicit pairs."""
 
 from iclops.operators.model import AnyOperatorModel
-from iclops.pipeline.kinds.systems.steps.system_files import write_system_model
+from iclops.pipeline.kinds.systems.steps.system_files import with_basis, write_system_model
 from iclops.pipeline.steps.artefacts import read_array
 from iclops.pipeline.steps.job import Job
 from iclops.pipeline.steps.session import session
@@ -19,7 +19,8 @@ def run(
     train: SystemTraining,
     seed: int,
 ) -> None:
+    tasks = with_basis(job, tasks)
     whitening = Whitening.of(tasks, covariates)
     operators = read_array(job.inputs["tasks"], "operators.0")
     fit = train_pair_model(model, train, operators, whitening, seed, session(job))
-    write_system_model(job.out, fit, whitening, model, train, seed)
+    write_system_model(job.out, fit, tasks, whitening, model, train, seed)

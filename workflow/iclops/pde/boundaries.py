@@ -1,0 +1,71 @@
+"""The conditions on a domain's boundary, by tag."""
+
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from iclops.common.errors import IclopsError
+from iclops.common.mesh_file import place
+from iclops.common.settings import Settings, refuse
+from iclops.pde.field import AnyField
+
+if TYPE_CHECKING:
+    from iclops.pde.domain import Domain
+
+REST = "rest"
+
+
+class Boundary(Settings):
+    """One entry of `tasks.boundaries`. A condition's name stands for `{condition: name}`."""
+
+    condition: Literal["dirichlet", "neumann", "robin"]
+    """u = 0; or no flux, a ∂u/∂n = 0; or a ∂u/∂n + κu = 0."""
+    coefficient: AnyField | None = None
+    """For `robin`: the field κ."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, given: Any) -> Any:
+        return {"condition": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.condition == "robin" and self.coefficient is None:
+            refuse(("coefficient", "robin needs one, as in {condition: robin, coefficient: 2}"))
+        if self.condition != "robin" and self.coefficient is not None:
+            refuse(("coefficient", f"{self.condition} takes none; its value on the boundary is 0"))
+        if self.coefficient is not None and self.coefficient.is_vector:
+            refuse(("coefficient", "must be a scalar field"))
+        return self
+
+
+def facets_by_tag(domain: "Domain", boundaries: dict[str, Boundary]) -> dict[str, np.ndarray]:
+    """The facets of each entry. Every facet of the boundary must have just one condition."""
+    mesh, found = domain.mesh, dict[str, np.ndarray]()
+    outer = mesh.boundary_facets()
+
+    def near(facets: np.ndarray) -> str:
+        return place(mesh.p[:, mesh.facets[:, facets[0]]].mean(axis=1))
+
+    for tag, boundary in boundaries.items():
+        if tag == REST:
+            continue
+        try:
+            facets = domain.boundary(tag)
+        except IclopsError as error:
+            refuse((("boundaries", tag), str(error)))
+        if boundary.condition != "dirichlet" and len(inner := np.setdiff1d(facets, outer)):
+            refuse((("boundaries", tag), f"lies inside the mesh, as at {near(inner)}"))
+        for other, theirs in found.items():
+            agree = boundaries[other].condition == boundary.condition != "robin"
+            if not agree and len(shared := np.intersect1d(facets, theirs)):
+                refuse((("boundaries", tag), f"overlaps '{other}', as at {near(shared)}"))
+        found[tag] = facets
+    rest = np.setdiff1d(outer, np.concatenate([outer[:0], *found.values()]))
+    if REST in boundaries:
+        found[REST] = rest
+    elif len(rest):
+        message = f"part of the boundary has no condition, as at {near(rest)}"
+        refuse(("boundaries", f"{message}; add `{REST}: neumann` or `{REST}: dirichlet`"))
+    return found

@@ -1,0 +1,65 @@
+from functools import partial
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from iclops.common.settings import NonNegative
+from iclops.pde.field import RandomField, Values, smooth_boxes, wave_numbers
+
+_PLANES = {1: [], 2: [(0, 1)], 3: [(0, 1), (1, 2), (2, 0)]}
+
+
+class Flow(RandomField):
+    """A velocity without divergence: a mean, plus a random uniform drift, plus random eddies.
+
+    The eddies are the curl of a Gaussian sine series, so they do not cross the bounding box.
+    """
+
+    is_smooth: ClassVar[bool] = True
+    is_vector: ClassVar[bool] = True
+
+    mean: Annotated[tuple[float, ...], Field(max_length=3)] = ()
+    """One number for each axis, as in `[1, 0]`. By default 0."""
+    drift: NonNegative = 0
+    """The standard deviation of each component of the drift."""
+    eddies: NonNegative = 0
+    """The eddies' root mean square speed over the box. The interval has none."""
+    beta: NonNegative = 2
+    """An eddy's speed falls as its wave number to the power of −β/2. Smaller is rougher."""
+    modes: Annotated[int, Field(ge=1, le=1024)] = 16
+    """Eddies in each plane of two axes."""
+
+    def draw(self, rng: np.random.Generator, count: int, axes: int) -> np.ndarray:
+        return rng.standard_normal((count, axes + len(_PLANES[axes]) * self.modes))
+
+    def components(self, extent: np.ndarray) -> list[Values]:
+        return [partial(self._along, axis, extent) for axis in range(len(extent))]
+
+    def values(self, draws: np.ndarray, points: np.ndarray) -> np.ndarray:
+        return self._along(0, np.ones(points.shape[1]), draws, points)
+
+    def boxes(self, axes: int) -> int:
+        return smooth_boxes(self.modes, axes)
+
+    def _along(
+        self, axis: int, extent: np.ndarray, draws: np.ndarray, points: np.ndarray
+    ) -> np.ndarray:
+        axes = len(extent)
+        values = np.zeros((len(points), len(draws)))
+        values += (self.mean or (0,) * axes)[axis] + self.drift * draws[:, axis]
+        numbers = wave_numbers(self.modes, axes)
+        sizes = np.linalg.norm(numbers, axis=1) ** (-self.beta / 2)
+        sizes *= self.eddies * np.sqrt(2**axes / max(1, len(_PLANES[axes])) / np.sum(sizes**2))
+        for index, plane in enumerate(_PLANES[axes]):
+            if axis not in plane or not self.eddies:
+                continue
+            # A stream function ψ in the plane (i, j) gives ∂ψ/∂xⱼ along i, and −∂ψ/∂xᵢ along j.
+            other, sign = (plane[1], 1) if axis == plane[0] else (plane[0], -1)
+            waves = numbers / extent
+            terms = (sign * sizes * waves[:, other] / np.hypot(*waves[:, plane].T))[:, None]
+            for each, coordinate in enumerate(points.T):
+                phases = np.outer(np.pi * np.arange(1, numbers[:, each].max() + 1), coordinate)
+                terms = terms * (np.cos if each == other else np.sin)(phases)[numbers[:, each] - 1]
+            values += terms.T @ draws[:, axes + index * self.modes :][:, : self.modes].T
+        return values.T

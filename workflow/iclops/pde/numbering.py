@@ -1,0 +1,73 @@
+"""Number a space's nodes as its mesh file does, so that a model can speak of the whole mesh."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+from skfem.io.meshio import HEX_MAPPING
+
+from iclops.pde.assembly import Matrix
+from iclops.pde.domain import further_nodes
+from iclops.pde.elements import Elements
+from iclops.pde.nodal import NodalMesh
+from iclops.pde.space import Space
+
+# By a cell's number of corners, for degree 1 and 2.
+_CELL_TYPES = {
+    2: ("line", "line3"),
+    3: ("triangle", "triangle6"),
+    4: ("tetra", "tetra10"),
+    8: ("hexahedron", "hexahedron27"),
+}
+
+
+def nodal_mesh(space: Space) -> NodalMesh:
+    elements = space.elements
+    assert elements is not None
+    file, numbers = elements.domain.file, elements.file_nodes.copy()
+    given, is_added = file.points if file else np.empty((0, 3)), numbers < 0
+    numbers[is_added] = len(given) + np.arange(is_added.sum())
+    added = np.tile(given[numbers[0]] if file else np.zeros(3), (is_added.sum(), 1))
+    added[:, file.axes if file else range(space.nodes.shape[1])] = space.nodes[is_added]
+    points = np.concatenate([given, added])
+    blocks = file.blocks if file and not is_added.any() else [_cells(elements, numbers)]
+
+    def by_component(matrix: Matrix) -> Matrix:
+        return sparse.csr_array(sparse.kron(matrix, sparse.eye_array(space.components)))
+
+    picking = sparse.eye_array(len(points), format="csr")[numbers]
+    spreading = picking.T
+    if file:
+        spreading = (
+            spreading + _interpolation(further_nodes(file), numbers, len(points)) @ spreading
+        )
+    at_unknowns = space.on_nodes.T @ by_component(picking)
+    if space is elements.space or space.modes is not None:
+        whole = replace(elements, fixed_facets=elements.fixed_facets[:0])
+        to_load = space.on_nodes.T @ whole.mass_form().matrix() @ by_component(picking)
+    else:  # finite differences
+        to_load = space.full_mass @ at_unknowns
+    if space.modes is not None:
+        at_unknowns = to_load = np.ascontiguousarray(space.modes.T @ to_load)
+    to_nodes = space.in_basis(by_component(spreading) @ space.on_nodes)
+    fixed = np.delete(numbers, elements.free_nodes)
+    return NodalMesh(points, blocks, fixed, to_nodes, to_load, at_unknowns)
+
+
+def _cells(elements: Elements, numbers: np.ndarray) -> tuple[str, np.ndarray]:
+    nodes, corners = elements.numbering.element_dofs, len(elements.domain.mesh.t)
+    if corners == 8:
+        nodes = nodes[HEX_MAPPING[: len(nodes)]]
+    return _CELL_TYPES[corners][elements.degree - 1], numbers[nodes.T]
+
+
+def _interpolation(
+    further: list[tuple[np.ndarray, np.ndarray]], known: np.ndarray, count: int
+) -> Matrix:
+    """A node of the file that the elements lack gets the mean of the corners around it."""
+    total = sparse.csr_array((count, count))
+    for nodes, corners in further:
+        lacking = ~np.isin(nodes, known)
+        places = np.repeat(nodes[lacking], corners.shape[1]), corners[lacking].ravel()
+        total += sparse.csr_array((np.ones(len(places[0])), places), (count, count))
+    return sparse.diags_array(1 / np.maximum(1, total.sum(axis=1))) @ total

@@ -1,0 +1,285 @@
+"""What all families of PDEs share: a mesh and basis, boundaries, materials and a time step."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from iclops.common.errors import IclopsError
+from iclops.common.fingerprint import digest
+from iclops.common.hints import suggestion
+from iclops.common.mesh_file import place
+from iclops.common.notes import log
+from iclops.common.settings import MAX_DIM, Positive, refuse
+from iclops.common.weights import Arrays
+from iclops.pde.assembly import DenseAssembly, Form, Matrix, SparseAssembly, Term
+from iclops.pde.boundaries import REST, Boundary, facets_by_tag
+from iclops.pde.coefficient import Coefficient
+from iclops.pde.discretisation import Discretisation
+from iclops.pde.field import AnyField, RandomField, draw_fields, in_blocks, task_count
+from iclops.pde.space import Space, sine_space
+from iclops.systems.family import Systems
+
+if TYPE_CHECKING:
+    from iclops.pde.domain import Domain
+    from iclops.pde.elements import Elements
+
+
+def _key(*names: str) -> str:
+    """The name of a field's random numbers. It becomes a file's name, so no tag stands in it."""
+    return f"field-{digest(repr(names))}"
+
+
+class Pde(Systems):
+    norm: ClassVar[str] = "h1"
+
+    space: Discretisation = Discretisation()
+    """The discretisation."""
+    boundaries: dict[str, Boundary] = {}  # noqa: RUF012
+    """The [condition](pdes.md#boundaries) for each tag, and for the `rest`. By default u = 0 on
+    the whole boundary."""
+    materials: dict[str, dict[str, AnyField]] = {}  # noqa: RUF012
+    """For each tag, the [coefficients that differ](pdes.md#materials) there, by their names."""
+    time_step: Positive | None = None
+    """Make a task [one implicit Euler step](pdes.md#time-steps) of this length."""
+
+    @abstractmethod
+    def named_fields(self) -> dict[str, RandomField]:
+        """The coefficients, as they are outside the `materials`."""
+
+    @abstractmethod
+    def volume_terms(self, space: Space) -> list[Term]:
+        """The equation, without its boundaries and its time step."""
+
+    @abstractmethod
+    def _holds_constants(self) -> np.ndarray | bool:
+        """For each cell or for all: whether the equation there keeps a constant from solving it."""
+
+    @abstractmethod
+    def for_basis(self) -> Self:
+        """A family with the same eigenfunctions, and as few settings as they depend on."""
+
+    def _check_equation(self) -> None:
+        """Refuse the key at fault, if the family's own settings are unsound."""
+
+    def basis_matrix(self, space: Space) -> Matrix:
+        """The symmetric form whose eigenfunctions are the basis `eigen`."""
+        return space.stiffness.matrix()
+
+    @property
+    def components(self) -> int:
+        return 1
+
+    @model_validator(mode="after")
+    def _solvable(self) -> Self:
+        if self.space.basis in ("sine", "fd") and (self.boundaries or self.materials):
+            key = "boundaries" if self.boundaries else "materials"
+            refuse((key, f"the basis {self.space.basis} has no tags; choose p1, p2 or eigen"))
+        self._check_fields()
+        self._check_equation()
+        if self.space.basis != "sine":
+            self._check_size()
+            for name in self.named_fields():
+                self.owners(name)
+            self._check_every_part_is_held()
+        return self
+
+    def _check_fields(self) -> None:
+        named = self.named_fields()
+        for tag, fields in self.materials.items():
+            for name, field in fields.items():
+                keys = "materials", tag, name
+                if name not in named:
+                    refuse((keys, f"unknown key; {suggestion(name, named)}"))
+                if field.is_vector != named[name].is_vector:
+                    refuse((keys, f"must be {'a flow' if named[name].is_vector else 'a scalar'}"))
+        for field in self.fields.values():
+            if len(mean := getattr(field, "mean", ())) not in (0, axes := self.space.axes):
+                refuse(("space", f"has {axes} axes, but a flow has the mean {list(mean)}"))
+            if getattr(field, "eddies", 0) and axes == 1:
+                refuse(("space", "the interval has no room for a flow's eddies; give it a drift"))
+
+    def _check_size(self) -> None:
+        space = self.space
+        try:
+            space.check_cells(self.components)
+        except IclopsError as error:
+            refuse((("space", "mesh"), str(error)))
+        unknowns = len(self.elements.free)
+        if unknowns < max(1, self.size):
+            refuse((("space", "refine"), f"the mesh has only {unknowns} unknowns; refine it"))
+        if space.basis != "eigen" and space.axes > 1 and space.dim not in (None, unknowns):
+            refuse((("space", "dim"), f"the mesh has {unknowns} unknowns; leave dim out"))
+        if self.size > MAX_DIM:
+            advice = "use basis: eigen" + ", with degree: 2" * (space.basis == "p2")
+            refuse(
+                (("space", "basis"), f"{unknowns} unknowns, over the limit of {MAX_DIM}; {advice}")
+            )
+
+    def _check_every_part_is_held(self) -> None:
+        if not self.boundaries:
+            return
+        mesh, parts = self.domain.mesh, self.domain.parts
+        holding = [self.elements.fixed_facets]
+        holding += [self._facets[tag] for tag, field in self._robin.items() if field.typical]
+        held = np.isin(parts, parts[mesh.f2t[0, np.concatenate(holding)]])
+        reacting = np.broadcast_to(bool(self.time_step) | self._holds_constants(), len(parts))
+
+        def near(cells: np.ndarray) -> str:
+            return place(mesh.p[:, mesh.t[:, cells.argmax()]].mean(axis=1))
+
+        if (loose := ~held & ~np.isin(parts, parts[reacting])).any():
+            what = "the mesh" if loose.all() else f"the part of the mesh at {near(loose)}"
+            refuse(
+                (
+                    "boundaries",
+                    f"{what} has no fixed boundary. With Neumann conditions alone and V = 0, u is "
+                    "known only up to a constant; add a Dirichlet or Robin boundary, a potential "
+                    "or a time_step",
+                )
+            )
+        if held.any() and not held.all():
+            log.warning("%s: the part at %s has no fixed boundary", self.space.mesh, near(~held))
+
+    @cached_property
+    def domain(self) -> "Domain":
+        return self.space.domain()
+
+    @cached_property
+    def _facets(self) -> dict[str, np.ndarray]:
+        return facets_by_tag(self.domain, self._conditions)
+
+    @property
+    def _conditions(self) -> dict[str, Boundary]:
+        return self.boundaries or {REST: Boundary(condition="dirichlet")}
+
+    @property
+    def _robin(self) -> dict[str, RandomField]:
+        return {tag: b.coefficient for tag, b in self.boundaries.items() if b.coefficient}
+
+    @cached_property
+    def elements(self) -> "Elements":
+        from iclops.pde.elements import Elements
+
+        fixed = [self._facets[t] for t, b in self._conditions.items() if b.condition == "dirichlet"]
+        facets = np.unique(np.concatenate([np.empty(0, int), *fixed]))
+        return Elements(self.domain, self.space.element_degree, self.components, facets)
+
+    @property
+    def size(self) -> int:
+        if self.space.basis in ("sine", "eigen"):
+            return self.space.asked_size
+        return len(self.elements.free)
+
+    @cached_property
+    def built(self) -> Space:
+        if self.space.basis == "sine":
+            return sine_space(self.size)
+        from iclops.pde.elements import difference_space
+
+        space = self.elements.space
+        if self.space.basis == "eigen":
+            from iclops.pde.solvers import lowest_modes
+
+            return replace(space, modes=lowest_modes(space, self.basis_matrix(space), self.size))
+        return difference_space(self.elements) if self.space.basis == "fd" else space
+
+    def solved_in(self, space: Space) -> Self:
+        """The same family in a space that is built already."""
+        copy = self.model_copy()
+        vars(copy).pop("_assembly", None)
+        vars(copy)["built"] = space
+        return copy
+
+    def gram(self) -> np.ndarray:
+        return self.built.reduced(self.built.full_gram)
+
+    def mass(self) -> np.ndarray:
+        return self.built.reduced(self.built.full_mass)
+
+    @property
+    def fields(self) -> dict[str, RandomField]:
+        """Every field that a task draws, by the key of its random numbers."""
+        found = {k: f for name in self.named_fields() for k, f in self.fields_of(name).items()}
+        return found | {_key("boundary", tag): field for tag, field in self._robin.items()}
+
+    def fields_of(self, name: str) -> dict[str, RandomField]:
+        """One coefficient's own field, and then those of the materials in which it differs."""
+        differing = {tag: fields[name] for tag, fields in self.materials.items() if name in fields}
+        return {name: self.named_fields()[name]} | {_key(name, t): f for t, f in differing.items()}
+
+    def owners(self, name: str) -> np.ndarray | int:
+        """For each cell, or else for all: which of `fields_of(name)` holds there."""
+        tags = [tag for tag, fields in self.materials.items() if name in fields]
+        if not tags:
+            return 0
+        owners = np.zeros(self.domain.mesh.nelements, np.int16)
+        for number, tag in enumerate(tags, 1):
+            try:
+                cells = self.domain.material(tag)
+            except IclopsError as error:
+                refuse((("materials", tag), str(error)))
+            if other := owners[cells].max(initial=0):
+                message = f"overlaps '{tags[other - 1]}', and both set {name}; set it for one alone"
+                refuse((("materials", tag), message))
+            owners[cells] = number
+        return owners
+
+    def coefficient(
+        self, name: str | None, space: Space, points: np.ndarray, component: int = 0
+    ) -> Coefficient:
+        """At points that come cell by cell, as many in each. With no name it is 1."""
+        owners = np.atleast_1d(self.owners(name) if name else 0)
+        owners = np.repeat(owners, len(points) // len(owners))
+        fields = self.fields_of(name) if name else {}
+        return Coefficient(fields, space.in_unit_box(points), owners, space.extent, component)
+
+    def coefficients_of(self, name: str, space: Space, points: np.ndarray) -> list[Coefficient]:
+        """One for each component of the field."""
+        count = self.space.axes if self.named_fields()[name].is_vector else 1
+        return [self.coefficient(name, space, points, component) for component in range(count)]
+
+    def term(self, space: Space, form: Form, name: str | None, component: int = 0) -> Term:
+        return Term(form, self.coefficient(name, space, form.points, component))
+
+    def terms(self, space: Space) -> list[Term]:
+        terms = self.volume_terms(space)
+        for tag, field in self._robin.items():
+            if len(self._facets[tag]):
+                form = self.elements.on_facets(self._facets[tag])
+                one = self.coefficient(None, space, form.points)
+                fields, points = {_key("boundary", tag): field}, field.on_boundary(one.points)
+                terms.append(Term(form, replace(one, fields=fields, points=points)))
+        if not self.time_step:
+            return terms
+        stepped = [replace(term, form=term.form.times(self.time_step)) for term in terms]
+        return [self.term(space, space.mass, None), *stepped]
+
+    def full_matrices(self, space: Space, draws: Arrays) -> Iterator[Matrix]:
+        """Each task's matrix on the whole mesh."""
+        terms = self.terms(space)
+        for task in in_blocks(draws, 1):
+            yield sum(term.matrix(task) for term in terms)
+
+    @cached_property
+    def _assembly(self) -> Callable[[Arrays, int], np.ndarray]:
+        space = self.built
+        if space.elements and space.modes is None:
+            return SparseAssembly(self.terms(space))
+        return DenseAssembly(self.terms(space), space.modes)
+
+    def assemble(self, draws: Arrays) -> np.ndarray:
+        return self._assembly(draws, task_count(draws))
+
+    def draw(self, rng: np.random.Generator, count: int) -> Arrays:
+        return draw_fields(self.fields, self.space.axes, rng, count)
+
+    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
+        return self.assemble(self.draw(rng, count))
+
+    def _training_blocks(self, rng: np.random.Generator, count: int) -> Iterator[np.ndarray]:
+        return map(self.assemble, in_blocks(self.draw(rng, count), self._block_size))

@@ -1,0 +1,129 @@
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import AfterValidator, Field
+from scipy import sparse
+
+from iclops.common.errors import IclopsError
+from iclops.common.notes import log
+from iclops.common.own_code import own_function
+from iclops.common.settings import refuse
+from iclops.common.weights import Arrays
+from iclops.pde.assembly import Matrix, Term
+from iclops.pde.field import AnyField, RandomField, in_blocks
+from iclops.pde.own_form import OwnForm
+from iclops.pde.space import Space
+from iclops.systems.families._pde import Pde
+
+
+class WeakForm(Pde):
+    """Your own [scikit-fem bilinear form](pdes.md#your-own-form). Errors are in H¹."""
+
+    form: Annotated[str, AfterValidator(own_function)]
+    """The form, as `file.py:name`."""
+    coefficients: Annotated[dict[str, AnyField], Field(min_length=1)]
+    """The fields that the form reads as `w.name`, by name."""
+    unknown: Literal["scalar", "vector"] = "scalar"
+    """A vector has a component along each axis."""
+
+    @property
+    def components(self) -> int:
+        return self.space.axes if self.unknown == "vector" else 1
+
+    def named_fields(self) -> dict[str, RandomField]:
+        return self.coefficients
+
+    @cached_property
+    def _own(self) -> OwnForm:
+        nodes = self.space.domain(0).mesh.p
+        box = np.array([nodes.min(axis=1), nodes.max(axis=1)])
+        own = OwnForm(self.form, self.coefficients, self.unknown == "vector", box)
+        own.check()
+        return own
+
+    def _check_equation(self) -> None:
+        if self.space.basis in ("sine", "fd"):
+            refuse((("space", "basis"), "a form of your own needs p1, p2 or eigen"))
+        for name in self.coefficients:
+            if not name.isidentifier() or name in ("x", "h"):
+                refuse((("coefficients", name), "must be a Python name other than x and h"))
+        try:
+            is_affine = self._own.is_affine
+        except IclopsError as error:
+            refuse(("form", str(error)))
+        if not is_affine:
+            log.warning(
+                "%s is not linear in its coefficients, so its tasks are assembled one by one, "
+                "which is far slower",
+                self.form,
+            )
+
+    def _holds_constants(self) -> bool:
+        return self._own.holds_constants
+
+    def for_basis(self) -> Self:
+        def typical(fields: dict[str, RandomField]) -> dict[str, RandomField]:
+            return {
+                name: RandomField.resolve({"field": "flow"} if each.is_vector else each.typical)
+                for name, each in fields.items()
+            }
+
+        changes = {
+            "coefficients": typical(self.coefficients),
+            "materials": {tag: typical(fields) for tag, fields in self.materials.items()},
+            "scored_on": "test",
+        }
+        return self.model_validate(
+            {key: getattr(self, key) for key in type(self).model_fields} | changes
+        )
+
+    def basis_matrix(self, space: Space) -> Matrix:
+        """The symmetric part of the form, with every coefficient at its typical value."""
+        typical = self.for_basis()
+        draws = typical.draw(np.random.default_rng(0), 1)
+        if self._own.is_affine:
+            matrix: Matrix = sum(term.matrix(draws) for term in typical.volume_terms(space))
+        else:
+            matrix = next(typical._one_by_one(space, draws))
+        return (matrix + matrix.T) / 2
+
+    def volume_terms(self, space: Space) -> list[Term]:
+        if not self._own.is_affine:
+            return []
+        points = space.mass.points
+        sizes = np.zeros(len(points))
+        if "h" in self._own.asked:
+            sizes = np.ravel(self.elements.basis().mesh_parameters())
+        form = replace(space.mass, operators=space.mass.operators + space.stiffness.operators)
+        return [
+            self.term(space, replace(form, couplings=couplings), *part)
+            for part, couplings in self._own.parts(np.vstack([points.T, sizes])).items()
+        ]
+
+    def full_matrices(self, space: Space, draws: Arrays) -> Iterator[Matrix]:
+        linear = super().full_matrices(space, draws)
+        if self._own.is_affine:
+            return linear
+        pairs = zip(self._one_by_one(space, draws), linear, strict=True)
+        return ((self.time_step or 1) * own + rest for own, rest in pairs)
+
+    def assemble(self, draws: Arrays) -> np.ndarray:
+        if self._own.is_affine:
+            return super().assemble(draws)
+        return np.array(list(map(self.built.reduced, self.full_matrices(self.built, draws))))
+
+    def _one_by_one(self, space: Space, draws: Arrays) -> Iterator[Matrix]:
+        """scikit-fem's own assembly."""
+        basis, free = self.elements.basis(self.unknown == "vector"), self.elements.free
+        coefficients = {
+            n: self.coefficients_of(n, space, space.mass.points) for n in self.coefficients
+        }
+        for task in in_blocks(draws, 1):
+            values = {}
+            for name, parts in coefficients.items():
+                each = np.reshape([part.of_first(task) for part in parts], (-1, *basis.dx.shape))
+                values[name] = each if self.coefficients[name].is_vector else each[0]
+            yield sparse.csr_array(self._own.form.assemble(basis, **values))[free][:, free]
