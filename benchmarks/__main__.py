@@ -12,6 +12,7 @@ from iclops.pipeline.jobs.memory import keep_freed_memory
 CASES = (
     "prompts",
     "assembly",
+    "large_meshes",
     "training",
     "prior",
     "mmd",

@@ -18,7 +18,7 @@ from iclops.pipeline.plan.state import CacheState
 from iclops.pipeline.plan.study import plan
 
 
-def _run(folder: Path | str, *words: str) -> tuple[float, float]:
+def timed_run(folder: Path | str, *words: str) -> tuple[float, float]:
     """Seconds, and the peak memory of the largest process."""
     command, started = [sys.executable, "-m", "iclops", "run", *words], time.perf_counter()
     process = subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
@@ -34,7 +34,7 @@ def _experiments(count: int) -> tuple[float, float]:
     ]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "many.yaml").write_text(yaml.safe_dump({"experiments": experiments}))
-        return _run(folder, "many.yaml")
+        return timed_run(folder, "many.yaml")
 
 
 def run() -> Iterator[Row]:
@@ -53,5 +53,5 @@ def run() -> Iterator[Row]:
         f"{starting / total:.0%} of the CPU time of {len(records)} jobs; {disk / 1e9:.2f} GB stored"
     )
     yield Row("starting processes", "the default run's jobs", starting, total, peak, note)
-    seconds, peak = _run(".")
+    seconds, peak = timed_run(".")
     yield Row("nothing to do", "the default run's jobs", seconds, total, peak)

@@ -14,6 +14,7 @@ from skfem.models.poisson import laplace, mass
 import iclops
 from iclops.cli.main import main
 from iclops.files.meshes import read_mesh
+from iclops.systems.prior import fitting
 from support import ROOT
 
 MESH = skfem.MeshTet.init_tensor(*[np.linspace(0, 1, 4)] * 3)
@@ -51,6 +52,8 @@ def models(study):
         boundaries={"rest": "neumann"},
         time_step=0.1,
     )
+    quick = pytest.MonkeyPatch()
+    quick.setattr(fitting, "_CALIBRATION_FLOPS", 0)  # no test here reads the error bounds
     found = study(
         experiment("cube", cube, boundaries=FIXED),
         experiment("modes", cube | {"basis": "eigen", "dim": 12}, boundaries=FIXED),
@@ -64,6 +67,7 @@ def models(study):
         ),
         layer | {"train": {"tasks": 500, "prompt_length": 10**6}},
     )
+    quick.undo()
     return {name: str(path.resolve()) for name, path in found.items()}
 
 
