@@ -14,6 +14,7 @@ from iclops.common.components import Component
 from iclops.latent.settings import AutoencoderSettings
 from iclops.operators.family import Operators
 from iclops.operators.model import OperatorModel, OperatorTraining
+from iclops.pde.boundaries import Boundary
 from iclops.pde.discretisation import Discretisation
 from iclops.pde.field import RandomField
 from iclops.pipeline.config import schema
@@ -34,6 +35,7 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "Experiment": schema.Outline,
     "Systems: tasks": Systems,
     "Systems: space": Discretisation,
+    "Systems: boundaries": Boundary,
     "Systems: fields": RandomField,
     "Systems: covariates": Covariates,
     "Systems: model": SystemArchitecture,

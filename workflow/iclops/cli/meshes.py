@@ -33,7 +33,7 @@ def _description(domain: Domain) -> list[str]:
     cells = straight.cell_measures()
     names, measure = CELL_NAMES[len(mesh.t), axes], _MEASURES[axes]
     kinds = (
-        ", ".join(f"{len(nodes):,} {kind}" for kind, nodes in domain.file.blocks)
+        ", ".join(f"{len(nodes):,} × {kind}" for kind, nodes in domain.file.blocks)
         if domain.file
         else ""
     )
