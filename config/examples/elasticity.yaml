@@ -6,7 +6,7 @@ experiments:
       family: weak_form
       form: config/examples/elasticity.py:elasticity
       unknown: vector
-      space: {basis: eigen, mesh: bracket, refine: 1, dim: 24}
+      space: {basis: eigen, mesh: bracket, refine: 1, dim: 12}
       boundaries: {xmin: dirichlet, rest: neumann}
       coefficients:
         shear: {field: lognormal, amplitude: 8}
@@ -15,5 +15,5 @@ experiments:
         wall: {shear: {field: piecewise, cells: 1, low: 1, high: 3}}
     covariates: {family: smooth}
     model: {architecture: learned_prior}
-    train: {tasks: 500}
-    test: {tasks: 50, prompt_length: [1, 4, 8]}
+    train: {tasks: 300}
+    test: {tasks: 50, prompt_length: [1, 2, 4]}

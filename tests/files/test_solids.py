@@ -13,6 +13,7 @@ from iclops.common.errors import IclopsError
 from iclops.files.meshes import read_mesh
 from iclops.pde.domain import domain_of
 from iclops.pde.elements import Elements
+from iclops.pde.numbering import nodal_mesh
 from iclops.systems.family import Systems
 
 TICKS = np.linspace(0, 1, 3)
@@ -128,6 +129,32 @@ def test_solids_that_touch_or_overlap_are_refused(tmp_path, kind, offset, cause)
     both = np.vstack([points, points + offset]), np.vstack([cells, cells + len(points)])
     with pytest.raises(IclopsError, match=cause):
         read_mesh(saved(tmp_path / "two.vtu", *both))
+
+
+def test_a_hexahedron_of_20_nodes_is_curved_like_one_of_27(tmp_path):
+    """This bend is one that both can follow exactly, and it adds a sixth to the volume."""
+    mesh = to_meshio(skfem.MeshHex2.from_mesh(skfem.MeshHex()))
+    x, _, z = mesh.points.T
+    points = mesh.points + np.outer(z * x * (1 - x), [0, 0, 1])
+    for count in (20, 27):
+        cells = [(f"hexahedron{count}", mesh.cells[0].data[:, :count])]
+        meshio.write_points_cells(tmp_path / "bent.vtu", points, cells)
+        elements = Elements(domain_of(read_mesh(tmp_path / "bent.vtu")), 2, 1, np.empty(0, int))
+        assert elements.cell_measures().sum() == pytest.approx(7 / 6)
+
+
+@pytest.mark.parametrize("basis", ["p1", "p2"])
+def test_a_refined_mesh_is_written_with_the_files_nodes_first(tmp_path, basis):
+    points, cells = arrays(SOLIDS[skfem.MeshTet])
+    space = {"basis": basis, "mesh": str(saved(tmp_path / "a.vtu", points, cells)), "refine": 1}
+    written = nodal_mesh(Systems.resolve({"family": "elliptic", "space": space}).built)
+    np.testing.assert_array_equal(written.points[: len(points)], points)
+    nodes = written.points[written.blocks[0][1]]
+    np.testing.assert_allclose(np.linalg.det(nodes[:, 1:4] - nodes[:, :1]), 1 / 64)
+    for place, ends in enumerate(
+        [[0, 1], [1, 2], [0, 2], [0, 3], [1, 3], [2, 3]][: nodes.shape[1] - 4], 4
+    ):
+        np.testing.assert_allclose(nodes[:, place], nodes[:, ends].mean(axis=1))
 
 
 def test_the_command_says_what_it_understood(tmp_path, capsys):

@@ -6,6 +6,7 @@ import skfem
 from pydantic import ValidationError
 from skfem.models.elasticity import linear_elasticity
 
+from iclops.common.errors import IclopsError
 from iclops.common.own_code import own_object
 from iclops.pde import solvers
 from iclops.systems.family import Systems
@@ -19,13 +20,27 @@ from skfem.helpers import dot, grad
 @BilinearForm
 def layered(u, v, w):
     inclusion = 1 + 9 * (np.abs(w.x[0] - 0.4) < 0.05)
-    return inclusion * w.a * u.grad[0] * v.grad[0] + w.h * dot(grad(u), grad(v)) + dot(w.b, grad(u)) * v
+    along = inclusion * w.a * u.grad[0] * v.grad[0]
+    return along + w.h * dot(grad(u), grad(v)) + dot(w.b, grad(u)) * v
 
 def squared(u, v, w):
     return w.a**2 * dot(grad(u), grad(v)) + dot(w.b, grad(u)) * v
 
 def clipped(u, v, w):
     return np.minimum(w.a, 1.5) * dot(grad(u), grad(v)) + dot(w.b, grad(u)) * v
+
+def averaged(u, v, w):
+    return w.a.mean(axis=1, keepdims=True) * dot(grad(u), grad(v)) + dot(w.b, grad(u)) * v
+
+def by_centroid(u, v, w):
+    return (w.x[0].mean(axis=1)[:, None] > 0.4) * w.a * u * v + dot(w.b, grad(u)) * v
+
+def spotted(u, v, w):
+    spot = np.hypot(w.x[0] - 1 / 12, w.x[1] - 1 / 12) < 1e-3
+    return np.where(spot, w.a**2, w.a) * dot(grad(u), grad(v)) + dot(w.b, grad(u)) * v
+
+def turning(u, v, w):
+    return w.a * (u.grad[0, 0] * v.grad[0, 0] + u.grad[1, 1] * v.grad[1, 1])
 
 def cubic(u, v, w):
     return w.a * u**3 * v
@@ -67,7 +82,15 @@ def elastic(space, **more):
 
 
 @pytest.mark.parametrize(
-    ("name", "is_fast"), [("layered", True), ("squared", False), ("clipped", False)]
+    ("name", "is_fast"),
+    [
+        ("layered", True),
+        ("squared", False),
+        ("clipped", False),
+        ("averaged", False),
+        ("by_centroid", True),
+        ("spotted", False),
+    ],
 )
 def test_any_form_is_assembled_as_by_scikit_fem(rng, own, notes, name, is_fast):
     family = own(name, time_step=0.5)
@@ -114,6 +137,13 @@ def test_the_basis_of_a_form_is_its_own_eigenfunctions(rng, monkeypatch):
     np.testing.assert_allclose(matrix, np.diag(np.sort(np.diag(matrix))), atol=1e-8 * matrix.max())
     monkeypatch.setattr(solvers, "MOST_FACTORISED", 0)
     np.testing.assert_allclose(elastic(space).sample(rng, 1)[0], matrix, atol=1e-6 * matrix.max())
+
+
+def test_a_form_that_is_singular_in_its_basis_is_refused(own):
+    space = {"basis": "eigen", "mesh": "square", "refine": 1, "dim": 10}
+    family = own("turning", space=space, unknown="vector", coefficients={"a": 1}, boundaries=FIXED)
+    with pytest.raises(IclopsError, match="singular"):
+        family.check_basis()
 
 
 @pytest.mark.parametrize(

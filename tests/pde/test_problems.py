@@ -255,13 +255,15 @@ CUBE = {"basis": "p1", "mesh": "cube", "refine": 1}
 @pytest.mark.parametrize(
     ("space", "tasks", "message"),
     [
-        (BRACKET, {"boundaries": {"hol": "dirichlet"}}, r"no boundary 'hol'.*: hole, xmin.*'hole'"),
+        (BRACKET, {"boundaries": {"hol": "dirichlet"}}, r"no boundary 'hol'.*: hole, xmin"),
         (BRACKET, {"materials": {3: {"diffusion": 1}}}, r"no material '3'.*: plate, wall"),
         (BRACKET, {"materials": {"wall": {"difusion": 1}}}, "did you mean 'diffusion'"),
         (BRACKET, {"materials": {"wall": {"diffusion": 0}}}, "must be positive"),
         (BRACKET, {"materials": {"wall": {"potential": 1}, "WALL": {"potential": 2}}}, "overlaps"),
         (CUBE, {"boundaries": {"xmin": "dirichlet"}}, r"no condition, as at \(.*rest: neumann"),
         (CUBE, {"boundaries": {"xmin": "dirichlet", "XMIN": "neumann"}}, "overlaps 'xmin'"),
+        (CUBE, {"boundaries": {"xmin": "neumann"}}, "no condition"),
+        (CUBE, {"materials": {"steel": {}}}, "no material 'steel'"),
         (CUBE, {"boundaries": {"rest": "robin"}}, "robin needs one"),
         (CUBE, {"boundaries": {"rest": "neumann"}, "potential": 0}, "Neumann conditions alone"),
         (CUBE, {"velocity": {"mean": [1, 0]}}, "has 3 axes"),

@@ -43,7 +43,7 @@ TABLE = f"dataset, path: {ROOT}/config/examples/inputs/curves.csv"
         (SYSTEMS.replace("}", ", dim: 1000}"), r"test: .*GB, over the limit"),
         (SYSTEMS + f"    train: {{tasks: {list(range(1, 300))}}}", "over 200 points"),
         (SYSTEMS + "    covariates: {rho: 1}", "covariates.rho: the covariance is singular"),
-        (SYSTEMS + "    covariates: {family: smooth}", "needs elliptic tasks"),
+        (SYSTEMS + "    covariates: {family: smooth}", "needs the tasks of a PDE"),
         (SYSTEMS + "    seeds: [1, 1]", "seeds: 1 is listed twice"),
         (SYSTEMS + "    model: {layers: 0}", "model.layers"),
         (

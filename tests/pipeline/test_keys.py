@@ -99,7 +99,7 @@ def test_a_readers_edit_trains_nothing_while_it_loads_the_same(from_files, tmp_p
     assert "load" in project.iclops("run", "study.yaml", "--redo", "table").computed
 
     project.edit("files/tables.py", "return LabelledRows(values", "return LabelledRows(-values")
-    project.edit("files/meshes.py", "return points, triangles", "return 2 * points, triangles")
+    project.edit("files/meshes.py", "return MeshFile(points", "return MeshFile(2 * points")
     assert {name for name, rules in would_run(project).items() if "train" in rules} == {
         "table",
         "mesh",
@@ -126,7 +126,7 @@ def test_a_data_sets_hidden_files_change_no_key(planned):
         ("POT", {"entropic": "evaluate"}),
         ("scikit-learn", dict.fromkeys(["entropic", "moved", "images", "table"], "evaluate")),
         ("scikit-fem", {"p1": "discretise", "mesh": "discretise"}),
-        ("meshio", {"mesh": "discretise"}),
+        ("meshio", dict.fromkeys(["small", "sine", "p1"], "summarise") | {"mesh": "discretise"}),
         ("pillow", {"images": "load"}),
         ("trimesh", {"images": "load"}),
         ("torch", {"entropic": "train", "moved": "train", "images": "pretrain", "table": "train"}),

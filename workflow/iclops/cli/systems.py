@@ -85,6 +85,9 @@ def _open(path: Path, model: TrainedSolver) -> Any:
         if model._nodal.fits(array):
             log.info("%s: %s at the mesh's nodes", path, counted(array.size // width, "function"))
             return as_table(str(path), array.reshape(-1, width), width)
+        if array.ndim > 2:
+            expected = ", ".join(map(str, model._nodal.shape))
+            raise IclopsError(f"{path}: expected the shape (count, {expected}), not {array.shape}")
     return open_table(path, model.dim)
 
 

@@ -12,6 +12,19 @@ FACETS = {
     (4, 3): [[0, 2, 1], [0, 1, 3], [1, 2, 3], [0, 3, 2]],
     (8, 3): [[0, 3, 2, 1], [4, 5, 6, 7], [0, 1, 5, 4], [1, 2, 6, 5], [2, 3, 7, 6], [3, 0, 4, 7]],
 }
+# The corners that each further node of a second-order cell lies between, in VTK's order.
+_TRIANGLE = [[0, 1], [1, 2], [2, 0]]
+_QUAD = [[0, 1], [1, 2], [2, 3], [3, 0]]
+_HEXAHEDRON = [*_QUAD, [4, 5], [5, 6], [6, 7], [7, 4], [0, 4], [1, 5], [2, 6], [3, 7]]
+_FACES = [[0, 3, 7, 4], [1, 2, 6, 5], [0, 1, 5, 4], [3, 2, 6, 7], [0, 1, 2, 3], [4, 5, 6, 7]]
+BETWEEN = {
+    "triangle6": _TRIANGLE,
+    "quad8": _QUAD,
+    "quad9": [*_QUAD, [0, 1, 2, 3]],
+    "tetra10": [*_TRIANGLE, [0, 3], [1, 3], [2, 3]],
+    "hexahedron20": _HEXAHEDRON,
+    "hexahedron27": [*_HEXAHEDRON, *_FACES, list(range(8))],
+}
 CELL_NAMES = {
     (2, 1): ("interval", "intervals"),
     (3, 2): ("triangle", "triangles"),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from iclops.common.errors import IclopsError
-from iclops.common.mesh_file import CELL_NAMES, MeshFile, set_keys
+from iclops.common.mesh_file import BETWEEN, CELL_NAMES, MeshFile, set_keys
 from iclops.common.notes import counted, log
 from iclops.files.mesh_formats import parse_mesh
 from iclops.files.mesh_tags import read_tags
@@ -61,6 +61,9 @@ def read_mesh(path: Path) -> MeshFile:
         "" if axes[:2] == [0, 1] else f" in the {'xy'[axes[0]]}-z plane",
         "".join(f"; passed over {text}" for text, count in remarks.items() if count),
     )
+    for kind, nodes, each in blocks:
+        if nodes.shape[1] > each.shape[1] and kind not in BETWEEN:
+            log.warning("%s: only the corners of its %s cells are used", path, kind)
     loose = len(points) - len(np.unique(np.concatenate([b.data.ravel() for b in mesh.cells])))
     if loose > 0.05 * len(used) + 2:
         log.warning("%s: %d nodes belong to no cell; is part of the mesh missing?", path, loose)

@@ -13,6 +13,11 @@ from iclops.files.mesh_formats import parse_mesh
 MESH_ENDINGS = (".vtu", ".vtk")
 
 
+def _flat_axis(points: np.ndarray) -> int:
+    """The axis across a plane mesh."""
+    return 2 - int(np.ptp(points, axis=0)[::-1].argmin())
+
+
 def write_mesh(
     path: Path,
     points: np.ndarray,
@@ -22,7 +27,7 @@ def write_mesh(
     """Vectors in a plane get a third component, since ParaView draws no others."""
     import meshio
 
-    flat = np.flatnonzero(np.ptp(points, axis=0) == np.ptp(points, axis=0).min())[-1]
+    flat = _flat_axis(points)
     data = {
         name: np.insert(values, flat, 0, axis=1) if values.shape[1:] == (2,) else values
         for name, values in functions.items()
@@ -50,7 +55,10 @@ def read_point_data(path: Path, points: np.ndarray, components: int) -> np.ndarr
     for name, given in mesh.point_data.items():
         values = given.reshape(len(points), -1)
         if (values.shape[1], components) == (3, 2):
-            values = np.delete(values, np.flatnonzero(extent == extent.min())[-1], axis=1)
+            flat = _flat_axis(points)
+            if np.abs(values[:, flat]).max() > 1e-6 * np.abs(values).max():
+                raise IclopsError(f"{path}: {name} points along {'xyz'[flat]}, out of the plane")
+            values = np.delete(values, flat, axis=1)
         # Whole numbers are tags or the numbers of nodes.
         if values.shape[1] == components and values.dtype.kind == "f":
             if not (finite := np.isfinite(values).all(axis=1)).all():

@@ -21,6 +21,8 @@ def roll_out(step: Map, start: np.ndarray, steps: int, limit: float = np.inf) ->
         with np.errstate(all="ignore"):
             frames.append(step(frames[-1]))
         if not (greatest := np.abs(frames[-1]).max()) < limit:
-            reason = f"reaches {greatest:.3g}" if np.isfinite(greatest) else "is not finite"
-            raise IclopsError(f"the rollout blew up at step {number} of {steps}: a value {reason}")
+            raise IclopsError(
+                f"the rollout blew up at step {number} of {steps}: a value "
+                + (f"reaches {greatest:.3g}" if np.isfinite(greatest) else "is not finite")
+            )
     return np.concatenate(frames[1:], axis=1)

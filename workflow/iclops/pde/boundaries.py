@@ -34,7 +34,8 @@ class Boundary(Settings):
         if self.condition == "robin" and self.coefficient is None:
             refuse(("coefficient", "robin needs one, as in {condition: robin, coefficient: 2}"))
         if self.condition != "robin" and self.coefficient is not None:
-            refuse(("coefficient", f"{self.condition} takes none; its value on the boundary is 0"))
+            # As an unknown key, it is dropped where a shift changes the condition.
+            refuse(("coefficient", f"{self.condition} takes none; its value is 0"), kind="unknown")
         if self.coefficient is not None and self.coefficient.is_vector:
             refuse(("coefficient", "must be a scalar field"))
         return self
@@ -66,6 +67,11 @@ def facets_by_tag(domain: "Domain", boundaries: dict[str, Boundary]) -> dict[str
     if REST in boundaries:
         found[REST] = rest
     elif len(rest):
-        message = f"part of the boundary has no condition, as at {near(rest)}"
-        refuse(("boundaries", f"{message}; add `{REST}: neumann` or `{REST}: dirichlet`"))
+        refuse(
+            (
+                "boundaries",
+                f"part of the boundary has no condition, as at {near(rest)}; add `{REST}: neumann` "
+                f"or `{REST}: dirichlet`",
+            )
+        )
     return found

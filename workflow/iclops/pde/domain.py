@@ -10,22 +10,8 @@ from scipy.sparse.csgraph import connected_components
 from skfem.io.meshio import INV_HEX_MAPPING
 
 from iclops.common.errors import IclopsError
-from iclops.common.hints import suggestion
-from iclops.common.mesh_file import MeshFile, Tag, find, set_keys
+from iclops.common.mesh_file import BETWEEN, MeshFile, Tag, find, set_keys
 
-# The corners that each further node of a second-order cell lies between, in VTK's order.
-_TRIANGLE = [[0, 1], [1, 2], [2, 0]]
-_QUAD = [[0, 1], [1, 2], [2, 3], [3, 0]]
-_HEXAHEDRON = [*_QUAD, [4, 5], [5, 6], [6, 7], [7, 4], [0, 4], [1, 5], [2, 6], [3, 7]]
-_FACES = [[0, 3, 7, 4], [1, 2, 6, 5], [0, 1, 5, 4], [3, 2, 6, 7], [0, 1, 2, 3], [4, 5, 6, 7]]
-_BETWEEN = {
-    "triangle6": _TRIANGLE,
-    "quad8": _QUAD,
-    "quad9": [*_QUAD, [0, 1, 2, 3]],
-    "tetra10": [*_TRIANGLE, [0, 3], [1, 3], [2, 3]],
-    "hexahedron20": _HEXAHEDRON,
-    "hexahedron27": [*_HEXAHEDRON, *_FACES, list(range(8))],
-}
 _CORNER_COUNTS = {"triangle": 3, "quad": 4, "tetra": 4, "hexahedron": 8}
 
 
@@ -101,9 +87,7 @@ def _members(key: str, tags: list[Tag], kind: str) -> np.ndarray:
     found = found or [tag for tag in tags if tag.name.casefold() == key.casefold()]
     if not found:
         known = ", ".join(map(str, tags)) or "none"
-        hint = suggestion(key, [tag.name for tag in tags if tag.name])
-        hint = f"; {hint}" if hint.startswith("did you") else ""
-        raise IclopsError(f"the mesh has no {kind} '{key}'. Its {kind} tags are: {known}{hint}")
+        raise IclopsError(f"the mesh has no {kind} '{key}'. Its {kind} tags are: {known}")
     if found[1:]:
         raise IclopsError(f"'{key}' may mean {' or '.join(map(str, found))}")
     return found[0].members
@@ -133,7 +117,7 @@ def further_nodes(file: MeshFile) -> list[tuple[np.ndarray, np.ndarray]]:
         shape = next((shape for shape in _CORNER_COUNTS if shape in kind.lower()), None)
         corners = _CORNER_COUNTS[shape] if shape else nodes.shape[1]
         unknown_order = [list(range(corners))] * (nodes.shape[1] - corners)
-        for place, between in enumerate(_BETWEEN.get(kind, unknown_order), corners):
+        for place, between in enumerate(BETWEEN.get(kind, unknown_order), corners):
             found.append((nodes[:, place], nodes[:, between]))
     return found
 

@@ -9,7 +9,7 @@ import skfem
 from scipy import sparse
 
 from iclops.common.errors import IclopsError
-from iclops.common.mesh_file import place
+from iclops.common.mesh_file import BETWEEN, place
 from iclops.pde.assembly import Form, Matrix
 from iclops.pde.domain import Domain, averaging, midpoint_parents
 from iclops.pde.space import Space
@@ -72,8 +72,22 @@ class Elements:
         nodes = averaging(mesh.nvertices, midpoint_parents(mesh)) @ mesh.p.T
         if file and self.is_curved:
             given = self.file_nodes >= 0
-            nodes[given] = file.points[self.file_nodes[given]][:, file.axes]
+            bends = np.zeros_like(nodes)
+            bends[given] = file.points[self.file_nodes[given]][:, file.axes] - nodes[given]
+            if isinstance(mesh, skfem.MeshHex):  # with 20 nodes, its centres follow its edges
+                edges = bends[mesh.nvertices :]
+                centres = np.vstack(
+                    [edges[mesh.f2e].sum(axis=0) / 2, edges[mesh.t2e].sum(axis=0) / 4]
+                )
+                bends[-len(centres) :] += ~given[-len(centres) :, None] * centres
+            nodes += bends
         return nodes
+
+    @property
+    def has_further_nodes(self) -> bool:
+        """Whether the file has second-order cells, which may be curved."""
+        file = self.domain.file
+        return file is not None and any(kind in BETWEEN for kind, _ in file.blocks)
 
     @property
     def is_curved(self) -> bool:

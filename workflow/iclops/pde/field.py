@@ -38,8 +38,11 @@ class RandomField(Component):
 
     @classmethod
     def resolve(cls, given: Any) -> Any:
-        is_number = isinstance(given, int | float | str)  # YAML reads 1e3 as text
-        return super().resolve({"field": "constant", "value": given} if is_number else given)
+        if not isinstance(given, int | float | str):  # YAML reads 1e3 as text
+            return super().resolve(given)
+        constant = super().resolve({"field": "constant", "value": given})
+        constant.model_fields_set.remove("field")  # so that a sweep's column holds the number
+        return constant
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, count: int, axes: int) -> np.ndarray:
@@ -78,8 +81,8 @@ def draw_fields(
     fields: dict[str, RandomField], axes: int, rng: np.random.Generator, count: int
 ) -> Arrays:
     """Each field has its own stream, so a shift in one leaves the others' draws as they were."""
-    diffusion, potential, others = rng.spawn(3)
-    seed = int(others.integers(2**63))
+    diffusion, potential = rng.spawn(2)
+    seed = int(potential.spawn(1)[0].integers(2**63))
     streams = {key: np.random.default_rng([seed, crc32(key.encode())]) for key in fields}
     streams |= {"diffusion": diffusion, "potential": potential}
     return {key: field.draw(streams[key], count, axes) for key, field in fields.items()}

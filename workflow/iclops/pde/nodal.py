@@ -38,11 +38,16 @@ class NodalMesh:
     def components(self) -> int:
         return self.width // len(self.points)
 
+    @property
+    def is_reduced(self) -> bool:
+        """Whether the basis is one of eigenfunctions."""
+        return isinstance(self.to_nodes, np.ndarray)
+
     def arrays(self) -> Arrays:
         found = {"points": self.points, "fixed": self.fixed}
         for index, (kind, nodes) in enumerate(self.blocks):
             found[f"cells.{index:04}.{kind}"] = nodes.astype(np.int32)
-        for name in _MAPS[: 2 if self.to_coefficients is self.to_load else 3]:
+        for name in _MAPS[: 2 if self.is_reduced else 3]:
             if isinstance(matrix := getattr(self, name), np.ndarray):
                 found[name] = matrix
             else:

@@ -19,6 +19,7 @@ _CELL_TYPES = {
     4: ("tetra", "tetra10"),
     8: ("hexahedron", "hexahedron27"),
 }
+_MIRRORED_TETRAHEDRON = [0, 2, 1, 3, 6, 5, 4, 7, 9, 8]
 
 
 def nodal_mesh(space: Space) -> NodalMesh:
@@ -58,6 +59,10 @@ def _cells(elements: Elements, numbers: np.ndarray) -> tuple[str, np.ndarray]:
     nodes, corners = elements.numbering.element_dofs, len(elements.domain.mesh.t)
     if corners == 8:
         nodes = nodes[HEX_MAPPING[: len(nodes)]]
+    if corners == 4:  # VTK wants a positive volume, and scikit-fem does not care
+        first, *others = elements.domain.mesh.p.T[elements.domain.mesh.t]
+        is_mirrored = np.linalg.det(np.stack(others, axis=1) - first[:, None]) < 0
+        nodes = np.where(is_mirrored, nodes[_MIRRORED_TETRAHEDRON[: len(nodes)]], nodes)
     return _CELL_TYPES[corners][elements.degree - 1], numbers[nodes.T]
 
 

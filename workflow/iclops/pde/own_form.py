@@ -21,7 +21,7 @@ from iclops.pde.field import RandomField
 
 Part = tuple[str | None, int]
 """A coefficient's name and one of its components. None stands for what is free of coefficients."""
-_TRIALS = 512
+_CELLS, _POINTS = 256, 4  # on which a form is tried before there is a mesh
 
 
 class _Watched(FormExtraParams):
@@ -72,68 +72,51 @@ class OwnForm:
     def _integrand(
         self, u: np.ndarray, v: np.ndarray, values: dict[Part, Any], geometry: np.ndarray
     ) -> np.ndarray:
-        """`geometry` has a column for each point: its coordinates, and then its cell's size."""
-        count = geometry.shape[1]
+        """`geometry` has the coordinates and then the cells' sizes, each as (cells, points)."""
+        shape = geometry.shape[1:]
 
         def function(numbers: np.ndarray) -> skfem.DiscreteField:
-            numbers = np.broadcast_to(numbers.reshape(self._width, -1, 1), (self._width, count, 1))
-            value, slopes = np.split(numbers, [self.components])
-            slopes = slopes.reshape(self.components, self._axes, count, 1)
+            value, slopes = np.split(
+                np.broadcast_to(numbers, (self._width, *shape)), [self.components]
+            )
+            slopes = slopes.reshape(self.components, self._axes, *shape)
             return skfem.DiscreteField(*((value, slopes) if self.is_vector else (*value, *slopes)))
 
         arrays = {"x": geometry[:-1], "h": geometry[-1]}
         for name, each in self.fields.items():
-            parts = [np.broadcast_to(values.get((name, k), 0.0), count) for k in range(self._axes)]
+            parts = [np.broadcast_to(values.get((name, k), 0.0), shape) for k in range(self._axes)]
             arrays[name] = np.array(parts) if each.is_vector else parts[0]
-        w = _Watched({name: skfem.DiscreteField(each[..., None]) for name, each in arrays.items()})
+        w = _Watched({name: skfem.DiscreteField(each) for name, each in arrays.items()})
         w.asked = self.asked
         with np.errstate(all="ignore"):
             result = np.asarray(self.form.form(function(u), function(v), w))
-        if result.shape != (count, 1) or result.dtype.kind not in "iuf":
+        if result.shape != shape or result.dtype.kind not in "iuf":
             raise IclopsError("it must give one real number at each point")
-        return result[:, 0]
+        return result
 
-    def parts(self, geometry: np.ndarray) -> dict[Part, Couplings]:
-        """The parts of K at these points. They make up the form only if it `is_affine`."""
-        if not self.asked & {"x", "h"}:
-            geometry = geometry[:, :1]
-        units, sizes = np.eye(self._width), self._sizes
-        found: dict[Part, Couplings] = {}
-        for j, k in product(range(self._width), repeat=2):
-            free = self._integrand(units[k], units[j], {}, geometry)
-            factors: dict[Part, np.ndarray] = {(None, 0): free}
-            for part, size in sizes.items():
-                whole = self._integrand(units[k], units[j], {part: size}, geometry)
-                factors[part] = (whole - free) / size
-            for part, factor in factors.items():
-                if factor.any():
-                    found.setdefault(part, {})[j, k] = factor if len(factor) > 1 else factor[0]
-        return found
+    @property
+    def reads_geometry(self) -> bool:
+        return bool(self.asked & {"x", "h"})
 
     @cached_property
-    def _trial(self) -> tuple[np.ndarray, dict[Part, np.ndarray], np.ndarray]:
-        """Three random functions, coefficients and points."""
-        rng = np.random.default_rng(0)
-        functions = rng.standard_normal((3, self._width, _TRIALS))
-        spread = {
-            part: size * 10 ** rng.uniform(-3, 3, _TRIALS) for part, size in self._sizes.items()
-        }
-        for (name, _), values in spread.items():
-            if self.fields[str(name)].is_vector:
-                values *= rng.choice([-1, 1], _TRIALS)
-        points = rng.uniform(self.box[0], self.box[1], (_TRIALS, self._axes))
-        sizes = np.ptp(self.box, axis=0).min() * rng.uniform(0.01, 0.1, _TRIALS)
-        return functions, spread, np.vstack([points.T, sizes])
+    def random_geometry(self) -> np.ndarray:
+        low = np.append(self.box[0], 0.01 * np.ptp(self.box, axis=0).min())
+        high = np.append(self.box[1], 10 * low[-1])
+        return np.random.default_rng(1).uniform(low, high, (_POINTS, _CELLS, len(low))).T
+
+    def _random_functions(self, count: int, geometry: np.ndarray) -> np.ndarray:
+        return np.random.default_rng(0).standard_normal((count, self._width, *geometry.shape[1:]))
 
     def check(self) -> None:
         """Refuse a form that fails, is not bilinear, or leaves a coefficient unused."""
-        (u, v, other), _, geometry = self._trial
+        geometry = self.random_geometry
+        u, v, other = self._random_functions(3, geometry)
+        pairs = (u, v), (other, v), (u, other), (u - 2 * other, v), (u, v - 2 * other)
         try:
             if self.form.nargs != 3:
                 raise IclopsError("it must take u, v and w")
             whole, first, second, mixed_u, mixed_v = (
-                self._integrand(*pair, dict(self._sizes), geometry)
-                for pair in ((u, v), (other, v), (u, other), (u - 2 * other, v), (u, v - 2 * other))
+                self._integrand(*pair, self._sizes, geometry) for pair in pairs
             )
         except Exception as error:
             said = error if isinstance(error, IclopsError) else f"{type(error).__name__}: {error}"
@@ -142,30 +125,55 @@ class OwnForm:
                 f"{self.name} failed ({said}). Its u and v are {kind}, as `unknown` says, and its "
                 f"w has {', '.join(self.fields)}, x and h"
             ) from error
-        if not np.isfinite(whole).all() or not whole.any():
-            raise IclopsError(f"{self.name} is not finite, or is 0, for its usual coefficients")
+        if not np.isfinite(whole).all():
+            raise IclopsError(f"{self.name} is not finite for its usual coefficients")
         errors = np.abs([whole - 2 * first - mixed_u, whole - 2 * second - mixed_v])
         if not errors.max() <= 1e-9 * np.abs(whole).max():
             raise IclopsError(f"{self.name} is not linear in both u and v")
         if unused := [name for name in self.fields if name not in self.asked]:
             raise IclopsError(f"{self.name} never reads w.{unused[0]}")
 
-    @cached_property
-    def is_affine(self) -> bool:
-        (u, v, _), values, geometry = self._trial
-        direct = self._integrand(u, v, values, geometry)
-        terms = [
-            values.get(part, 1.0) * factor * v[j] * u[k]
-            for part, couplings in self.parts(geometry).items()
-            for (j, k), factor in couplings.items()
-        ]
-        with np.errstate(all="ignore"):
-            error = np.abs(direct - np.sum(terms, axis=0))
-            return bool(np.isfinite(error).all() and all(error <= 1e-9 * np.abs(terms).sum(axis=0)))
+    def parts(self, geometry: np.ndarray) -> dict[Part, Couplings] | None:
+        """The parts of K at these points, or None if they do not make up the form there."""
+        probed = geometry if self.reads_geometry else geometry[:, :1]
+        units = np.eye(self._width)[..., None, None]
+        found: dict[Part, Couplings] = {}
+        for j, k in product(range(self._width), repeat=2):
+            free = self._integrand(units[k], units[j], {}, probed)
+            if not np.isfinite(free).all():
+                return None
+            factors: dict[Part, np.ndarray] = {(None, 0): free}
+            for part, size in self._sizes.items():
+                whole = self._integrand(units[k], units[j], {part: size}, probed)
+                factors[part] = (whole - free) / size
+            for part, factor in factors.items():
+                if factor.any():
+                    kept = factor.ravel() if self.reads_geometry else factor[0, 0]
+                    found.setdefault(part, {})[j, k] = kept
+        return found if self._is_made_of(found, geometry) else None
+
+    def _is_made_of(self, parts: dict[Part, Couplings], geometry: np.ndarray) -> bool:
+        """Try random functions, and coefficients over six orders of magnitude."""
+        rng, shape = np.random.default_rng(2), geometry.shape[1:]
+        u, v = self._random_functions(2, geometry)
+        values = {
+            part: size * 10 ** rng.uniform(-3, 3, shape) for part, size in self._sizes.items()
+        }
+        for (name, _), each in values.items():
+            if self.fields[str(name)].is_vector:
+                each *= rng.choice([-1, 1], shape)
+        left = self._integrand(u, v, values, geometry).ravel()
+        size = np.zeros_like(left)
+        for part, couplings in parts.items():
+            for (j, k), factor in couplings.items():
+                term = factor * np.ravel(values.get(part, 1.0) * v[j] * u[k])
+                left, size = left - term, size + np.abs(term)
+        return bool(np.isfinite(left).all() and np.all(np.abs(left) <= 1e-9 * size))
 
     @property
     def holds_constants(self) -> bool:
-        """Whether a constant u has any effect. If not, only a boundary can fix it."""
-        (u, v, _), _, geometry = self._trial
-        constant = np.where(np.arange(self._width)[:, None] < self.components, u, 0)
-        return bool(self._integrand(constant, v, dict(self._sizes), geometry).any())
+        """Whether a constant has an effect, in each component. If not, only a boundary fixes it."""
+        geometry = self.random_geometry
+        (v,) = self._random_functions(1, geometry)
+        constants = np.eye(self._width)[: self.components, :, None, None]
+        return all(self._integrand(u, v, self._sizes, geometry).any() for u in constants)

@@ -22,7 +22,8 @@ class View(NamedTuple):
     """Takes values at the mesh's vertices to the points."""
     cells: np.ndarray
     """The cell of each triangle."""
-    words: str = ""
+    plane: tuple[int, float] | None = None
+    """For a slice: the axis across it, and its place on that axis."""
     light: np.ndarray | None = None
     """For a surface: how brightly each triangle is lit, up to 1."""
 
@@ -52,8 +53,7 @@ def _surface(mesh: skfem.Mesh) -> View:
     right = np.cross([0, 0, 1], _TO_THE_EYE) / np.hypot(*_TO_THE_EYE[:2])
     points = mesh.p.T @ np.column_stack([right, np.cross(_TO_THE_EYE, right)])
     light = 0.6 + 0.4 * facing[seen] / np.linalg.norm(normals[seen], axis=1)
-    words = "The pictures show the surface, with z upwards."
-    return View(points, triangles[seen], sparse.eye_array(len(points)), cells[seen], words, light)
+    return View(points, triangles[seen], sparse.eye_array(len(points)), cells[seen], None, light)
 
 
 def _slice(mesh: skfem.Mesh) -> View:
@@ -89,5 +89,4 @@ def _cut(mesh: skfem.Mesh, axis: int, share: float) -> View:
     order += crosses.shape[1] * np.arange(len(cells))[:, None]
     fans = [(order[counts > k + 1][:, [0, k, k + 1]], cells[counts > k + 1]) for k in range(1, 5)]
     triangles, cells = map(np.concatenate, zip(*fans, strict=True))
-    words = f"The pictures show the slice {'xyz'[axis]} = {level:.3g}."
-    return View(points, triangles, weights, cells, words)
+    return View(points, triangles, weights, cells, (axis, level))

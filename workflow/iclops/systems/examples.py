@@ -18,10 +18,10 @@ def worked_example(
     operators: np.ndarray,
     whitening: Whitening,
     length: int,
-) -> tuple[Arrays, list[str]]:
+) -> tuple[Arrays, str]:
     """The first task's coefficient, source, solution and predictions, at the points of a picture.
 
-    The two texts are the coefficient's name, and what the picture shows of a solid.
+    The coefficient's name comes with them.
     """
     space, rng = tasks.built, stream(0, "example")
     prompts = Prompts.from_rows(
@@ -40,7 +40,7 @@ def worked_example(
         order = np.argsort(space.nodes[:, 0])
         name, values = _coefficient(tasks, draws, space.nodes[order])
         found |= {key: found[key][order] for key in functions}
-        return found | {"nodes": space.nodes[order], "coefficient": values}, [name, ""]
+        return found | {"nodes": space.nodes[order], "coefficient": values}, name
     from iclops.pde.views import view_of
 
     view, mesh = view_of(space.elements), space.elements.domain.mesh
@@ -48,7 +48,8 @@ def worked_example(
     found |= {key: view.from_vertices @ found[key][: mesh.nvertices] for key in functions}
     found |= {"nodes": view.points, "cells": view.triangles.astype(np.int64)}
     found["coefficient"] = values[view.cells]
-    return found | ({} if view.light is None else {"light": view.light}), [name, view.words]
+    solid = {"light": view.light, "plane": view.plane}
+    return found | {key: np.array(each) for key, each in solid.items() if each is not None}, name
 
 
 def _coefficient(tasks: Pde, draws: Arrays, points: np.ndarray) -> tuple[str, np.ndarray]:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny
@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, SerializeAsAny
 from iclops.common.components import Component
 from iclops.common.errors import IclopsError
 from iclops.common.settings import Dimension
+from iclops.common.weights import Arrays
 
 
 class Systems(Component):
@@ -47,6 +48,14 @@ class Systems(Component):
     @property
     def _block_size(self) -> int:
         return max(1, 2**22 // self.size**2)
+
+    def _with_modes(self, modes: np.ndarray) -> Self:
+        """The same family, in a basis of eigenfunctions that another step has found."""
+        raise NotImplementedError
+
+    def _for_model_file(self) -> tuple[Arrays, dict[str, Any]]:
+        """The arrays and the settings that a model of these tasks keeps."""
+        return {}, {}
 
     def distinct_training_tasks(self) -> int | None:
         """How many different matrices there are to train on, if that is finite."""

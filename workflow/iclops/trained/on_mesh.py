@@ -61,7 +61,7 @@ class OnMesh:
             (matrix**2 @ rounding_steps(rows.values).T ** 2).T
             for matrix, rows in ((mesh.to_load, sources), (mesh.to_coefficients, solutions))
         )
-        if mesh.to_coefficients is mesh.to_load:
+        if mesh.is_reduced:
             kept = given @ mesh.to_load.T
             in_mesh = mesh.to_nodes.any(axis=1)
             left_out = np.sum((given - kept @ mesh.to_nodes.T)[:, in_mesh] ** 2, axis=1)

@@ -30,11 +30,6 @@ from iclops.trained.stored import StoredModel
 _SMALL_ERROR, _LARGE_ERROR = 0.1, 0.5
 """An estimated error below the first never gets a warning, and one above the second always."""
 _NONLINEAR = 0.05
-_NO_MESH = (
-    "holds no mesh, so it takes and gives coordinates alone, as `iclops solve --help` describes. "
-    "A model holds its mesh if its basis is not sine, and it was trained with this iclops or a "
-    "later one; to get such a model, run its study again"
-)
 
 
 class TrainedSolver(StoredModel):
@@ -128,9 +123,13 @@ class TrainedSolver(StoredModel):
         arrays = section("mesh", self._arrays)
         return OnMesh(NodalMesh.restore(arrays)) if arrays else None
 
-    def _mesh(self) -> NodalMesh:
+    def _mesh(self, context: str = "") -> NodalMesh:
         if not self._nodal:
-            raise IclopsError(f"{self.path} {_NO_MESH}")
+            raise IclopsError(
+                f"{context}{self.path} holds no mesh, so it takes and gives its {self.dim:,} "
+                "coordinates alone, as `iclops solve --help` describes. A model in sines has no "
+                "mesh. If it is from an earlier iclops, run its study again to get one that has"
+            )
         return self._nodal.mesh
 
     def _check_steps_in_time(self) -> None:
@@ -149,6 +148,8 @@ class TrainedSolver(StoredModel):
         where = given.where if isinstance(given, Table) else "inputs"
         if len(shape) < 2 or shape[1] == self.dim:
             return None
+        if loads:
+            raise IclopsError(f"{where} has the shape {shape}, but a load has {self.dim:,} numbers")
         if self._nodal:
             nodes, width = len(self._nodal.mesh.points), self._nodal.mesh.width
             raise IclopsError(
@@ -159,10 +160,7 @@ class TrainedSolver(StoredModel):
             )
         is_pde = not np.array_equal(self.whitening.weight, np.eye(self.dim))
         if is_pde and shape[1] > self.dim != shape[0]:
-            raise IclopsError(
-                f"{where} has {shape[1]} columns, expected {self.dim}. If they are values at a "
-                f"mesh's nodes: {self.path} {_NO_MESH}"
-            )
+            self._mesh(f"{where}: {shape[1]} columns, expected {self.dim}; ")
         return None
 
     def _prompt(self, given: Iterator[Any], loads: bool) -> tuple[Rows, Rows, OnMesh | None]:

@@ -34,18 +34,16 @@ class Flow(RandomField):
         return rng.standard_normal((count, axes + len(_PLANES[axes]) * self.modes))
 
     def components(self, extent: np.ndarray) -> list[Values]:
-        return [partial(self._along, axis, extent) for axis in range(len(extent))]
-
-    def values(self, draws: np.ndarray, points: np.ndarray) -> np.ndarray:
-        return self._along(0, np.ones(points.shape[1]), draws, points)
+        return [partial(self.values, axis=axis, extent=extent) for axis in range(len(extent))]
 
     def boxes(self, axes: int) -> int:
         return smooth_boxes(self.modes, axes)
 
-    def _along(
-        self, axis: int, extent: np.ndarray, draws: np.ndarray, points: np.ndarray
+    def values(
+        self, draws: np.ndarray, points: np.ndarray, axis: int = 0, extent: np.ndarray | float = 1
     ) -> np.ndarray:
-        axes = len(extent)
+        """The component along one axis."""
+        axes = points.shape[1]
         values = np.zeros((len(points), len(draws)))
         values += (self.mean or (0,) * axes)[axis] + self.drift * draws[:, axis]
         numbers = wave_numbers(self.modes, axes)

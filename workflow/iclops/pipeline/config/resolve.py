@@ -105,6 +105,8 @@ def _column_value(value: Any) -> Any:
     if isinstance(value, Range):
         return value.low if value.low == value.high else f"{value.low:g} to {value.high:g}"
     if isinstance(value, Settings):
+        if value.model_fields_set == {"value"}:  # a constant field, written as a plain number
+            return dict(value)["value"]
         return value.model_dump_json(exclude_unset=True)
     return value if value is None or isinstance(value, int | float | list | dict) else str(value)
 

@@ -14,7 +14,7 @@ from iclops.pipeline.config.document import KeyPath
 from iclops.pipeline.config.problems import ConfigProblem, problems_of
 
 MAX_SWEEP = 200
-_TAGS = ("family", "field", "basis")
+_TAGS = ("family", "field", "basis", "condition")
 _LISTS = ("mix", "held_out", "feature_columns", "sources", "targets")  # these are never sweeps
 
 Schema = TypeVar("Schema", bound=Settings)

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -15,8 +15,8 @@ from iclops.common.hints import suggestion
 from iclops.common.mesh_file import place
 from iclops.common.notes import log
 from iclops.common.settings import MAX_DIM, Positive, refuse
-from iclops.common.weights import Arrays
-from iclops.pde.assembly import DenseAssembly, Form, Matrix, SparseAssembly, Term
+from iclops.common.weights import Arrays, prefixed
+from iclops.pde.assembly import DenseAssembly, Form, Matrix, Term
 from iclops.pde.boundaries import REST, Boundary, facets_by_tag
 from iclops.pde.coefficient import Coefficient
 from iclops.pde.discretisation import Discretisation
@@ -66,6 +66,9 @@ class Pde(Systems):
     def _check_equation(self) -> None:
         """Refuse the key at fault, if the family's own settings are unsound."""
 
+    def check_basis(self) -> None:
+        """Raise an error if the equation is singular in its eigenfunctions."""
+
     def basis_matrix(self, space: Space) -> Matrix:
         """The symmetric form whose eigenfunctions are the basis `eigen`."""
         return space.stiffness.matrix()
@@ -82,9 +85,12 @@ class Pde(Systems):
         self._check_fields()
         self._check_equation()
         if self.space.basis != "sine":
+            try:
+                self.space.check_cells(self.components)
+            except IclopsError as error:
+                refuse((("space", "mesh"), str(error)))
+            self._check_tags()
             self._check_size()
-            for name in self.named_fields():
-                self.owners(name)
             self._check_every_part_is_held()
         return self
 
@@ -103,17 +109,25 @@ class Pde(Systems):
             if getattr(field, "eddies", 0) and axes == 1:
                 refuse(("space", "the interval has no room for a flow's eddies; give it a drift"))
 
+    def _check_tags(self) -> None:
+        self._facets  # noqa: B018
+        for tag in self.materials:
+            try:
+                self.domain.material(tag)
+            except IclopsError as error:
+                refuse((("materials", tag), str(error)))
+        for name in self.named_fields():
+            self.owners(name)
+
     def _check_size(self) -> None:
         space = self.space
-        try:
-            space.check_cells(self.components)
-        except IclopsError as error:
-            refuse((("space", "mesh"), str(error)))
         unknowns = len(self.elements.free)
         if unknowns < max(1, self.size):
             refuse((("space", "refine"), f"the mesh has only {unknowns} unknowns; refine it"))
         if space.basis != "eigen" and space.axes > 1 and space.dim not in (None, unknowns):
             refuse((("space", "dim"), f"the mesh has {unknowns} unknowns; leave dim out"))
+        if space.refinements and space.element_degree == 2 and self.elements.has_further_nodes:
+            log.warning("%s: refining it makes any curved cells straight", space.mesh)
         if self.size > MAX_DIM:
             advice = "use basis: eigen" + ", with degree: 2" * (space.basis == "p2")
             refuse(
@@ -133,13 +147,13 @@ class Pde(Systems):
             return place(mesh.p[:, mesh.t[:, cells.argmax()]].mean(axis=1))
 
         if (loose := ~held & ~np.isin(parts, parts[reacting])).any():
-            what = "the mesh" if loose.all() else f"the part of the mesh at {near(loose)}"
             refuse(
                 (
                     "boundaries",
-                    f"{what} has no fixed boundary. With Neumann conditions alone and V = 0, u is "
-                    "known only up to a constant; add a Dirichlet or Robin boundary, a potential "
-                    "or a time_step",
+                    ("the mesh" if loose.all() else f"the part of the mesh at {near(loose)}")
+                    + " has no fixed boundary. With Neumann conditions alone and V = 0, u is known "
+                    "only up to a constant; add a Dirichlet or Robin boundary, a potential or a "
+                    "time_step",
                 )
             )
         if held.any() and not held.all():
@@ -195,6 +209,16 @@ class Pde(Systems):
         vars(copy)["built"] = space
         return copy
 
+    def _with_modes(self, modes: np.ndarray) -> Self:
+        return self.solved_in(replace(self.elements.space, modes=modes))
+
+    def _for_model_file(self) -> tuple[Arrays, dict[str, Any]]:
+        if self.space.basis == "sine":
+            return {}, {"time_step": self.time_step}
+        from iclops.pde.numbering import nodal_mesh
+
+        return prefixed("mesh", nodal_mesh(self.built).arrays()), {"time_step": self.time_step}
+
     def gram(self) -> np.ndarray:
         return self.built.reduced(self.built.full_gram)
 
@@ -219,13 +243,9 @@ class Pde(Systems):
             return 0
         owners = np.zeros(self.domain.mesh.nelements, np.int16)
         for number, tag in enumerate(tags, 1):
-            try:
-                cells = self.domain.material(tag)
-            except IclopsError as error:
-                refuse((("materials", tag), str(error)))
+            cells = self.domain.material(tag)
             if other := owners[cells].max(initial=0):
-                message = f"overlaps '{tags[other - 1]}', and both set {name}; set it for one alone"
-                refuse((("materials", tag), message))
+                refuse((("materials", tag), f"overlaps '{tags[other - 1]}', and both set {name}"))
             owners[cells] = number
         return owners
 
@@ -269,6 +289,8 @@ class Pde(Systems):
     def _assembly(self) -> Callable[[Arrays, int], np.ndarray]:
         space = self.built
         if space.elements and space.modes is None:
+            from iclops.pde.sparse_assembly import SparseAssembly
+
             return SparseAssembly(self.terms(space))
         return DenseAssembly(self.terms(space), space.modes)
 

@@ -36,7 +36,14 @@ class Elliptic(Pde):
     def _check_equation(self) -> None:
         for name, field in self.named_fields().items():
             if field.is_vector != (name == "velocity"):
-                refuse((name, f"must be {'a scalar field' if field.is_vector else 'a flow'}"))
+                refuse(
+                    (
+                        name,
+                        "must be a scalar"
+                        if field.is_vector
+                        else "must be a flow, as in {mean: [1, 0]}",
+                    )
+                )
         if self.diffusion.can_vanish:
             refuse(("diffusion", "must be positive"))
         for tag, fields in self.materials.items():

@@ -12,11 +12,14 @@ from iclops.common.notes import log
 from iclops.common.own_code import own_function
 from iclops.common.settings import refuse
 from iclops.common.weights import Arrays
-from iclops.pde.assembly import Matrix, Term
+from iclops.pde.assembly import Couplings, Matrix, Term
 from iclops.pde.field import AnyField, RandomField, in_blocks
-from iclops.pde.own_form import OwnForm
+from iclops.pde.fields.flow import Flow
+from iclops.pde.own_form import OwnForm, Part
 from iclops.pde.space import Space
 from iclops.systems.families._pde import Pde
+
+_SINGULAR = 1e13  # a condition number
 
 
 class WeakForm(Pde):
@@ -51,15 +54,30 @@ class WeakForm(Pde):
             if not name.isidentifier() or name in ("x", "h"):
                 refuse((("coefficients", name), "must be a Python name other than x and h"))
         try:
-            is_affine = self._own.is_affine
+            is_affine = self._own.parts(self._own.random_geometry) is not None
         except IclopsError as error:
             refuse(("form", str(error)))
         if not is_affine:
-            log.warning(
-                "%s is not linear in its coefficients, so its tasks are assembled one by one, "
-                "which is far slower",
-                self.form,
-            )
+            self._warn_of_slowness()
+
+    def _warn_of_slowness(self) -> None:
+        log.warning(
+            "%s is not linear in its coefficients point by point, so its tasks are assembled one "
+            "by one, which is far slower",
+            self.form,
+        )
+
+    @cached_property
+    def _parts(self) -> dict[Part, Couplings] | None:
+        """None if the form is not linear in its coefficients at every point of the mesh."""
+        parts = self._own.parts(self._own.random_geometry)
+        if parts is None or not self._own.reads_geometry:
+            return parts
+        basis = self.elements.basis()
+        parts = self._own.parts(np.array([*basis.global_coordinates(), basis.mesh_parameters()]))
+        if parts is None:
+            self._warn_of_slowness()
+        return parts
 
     def _holds_constants(self) -> bool:
         return self._own.holds_constants
@@ -67,7 +85,9 @@ class WeakForm(Pde):
     def for_basis(self) -> Self:
         def typical(fields: dict[str, RandomField]) -> dict[str, RandomField]:
             return {
-                name: RandomField.resolve({"field": "flow"} if each.is_vector else each.typical)
+                name: RandomField.resolve(
+                    {"mean": each.mean} if isinstance(each, Flow) else each.typical
+                )
                 for name, each in fields.items()
             }
 
@@ -84,34 +104,40 @@ class WeakForm(Pde):
         """The symmetric part of the form, with every coefficient at its typical value."""
         typical = self.for_basis()
         draws = typical.draw(np.random.default_rng(0), 1)
-        if self._own.is_affine:
+        if typical._parts:
             matrix: Matrix = sum(term.matrix(draws) for term in typical.volume_terms(space))
         else:
             matrix = next(typical._one_by_one(space, draws))
+        if not np.isfinite(matrix.data).all():
+            raise IclopsError(
+                f"{self.form} is not finite at its typical coefficients, which define the basis "
+                "eigen. A flow's typical value is its mean"
+            )
         return (matrix + matrix.T) / 2
 
+    def check_basis(self) -> None:
+        if np.linalg.cond(self.sample(np.random.default_rng(0), 1)[0]) > _SINGULAR:
+            raise IclopsError(
+                f"{self.form} is singular at its typical coefficients: some motion or constant "
+                "costs nothing. Fix more of the boundary"
+            )
+
     def volume_terms(self, space: Space) -> list[Term]:
-        if not self._own.is_affine:
-            return []
-        points = space.mass.points
-        sizes = np.zeros(len(points))
-        if "h" in self._own.asked:
-            sizes = np.ravel(self.elements.basis().mesh_parameters())
         form = replace(space.mass, operators=space.mass.operators + space.stiffness.operators)
         return [
             self.term(space, replace(form, couplings=couplings), *part)
-            for part, couplings in self._own.parts(np.vstack([points.T, sizes])).items()
+            for part, couplings in (self._parts or {}).items()
         ]
 
     def full_matrices(self, space: Space, draws: Arrays) -> Iterator[Matrix]:
         linear = super().full_matrices(space, draws)
-        if self._own.is_affine:
+        if self._parts:
             return linear
         pairs = zip(self._one_by_one(space, draws), linear, strict=True)
         return ((self.time_step or 1) * own + rest for own, rest in pairs)
 
     def assemble(self, draws: Arrays) -> np.ndarray:
-        if self._own.is_affine:
+        if self._parts:
             return super().assemble(draws)
         return np.array(list(map(self.built.reduced, self.full_matrices(self.built, draws))))
 

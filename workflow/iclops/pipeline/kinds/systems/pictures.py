@@ -60,7 +60,7 @@ def whitened_weights(
 
 
 def solution_figure(results: Results) -> Drawing:
-    example, (coefficient, view) = results.example, results.titles
+    example, (coefficient,) = results.example, results.titles
     functions = {
         "Source f": example["source"],
         "Solution u": example["truth"],
@@ -102,10 +102,17 @@ def solution_figure(results: Results) -> Drawing:
         f"The first test task, solved from a prompt of m = {example['length'][0]:,} by the first "
         f"seed's model{f' at {point}' if point else ''}.",
         "The coefficient is the one that varies most.",
-        view,
+        _view_in_words(example),
         "Vectors are shown by their length." if is_vector else "",
     ]
     return canvas.drawing("solution", " ".join(filter(None, sentences)))
+
+
+def _view_in_words(example: Arrays) -> str:
+    if "plane" in example:
+        axis, level = example["plane"]
+        return f"The pictures show the slice {'xyz'[int(axis)]} = {number(level)}."
+    return "The pictures show the surface, with z upwards." if "light" in example else ""
 
 
 def _scale(name: str, low: float, high: float) -> ScalarMappable:

@@ -40,7 +40,8 @@ def _unused(families: list[Any]) -> frozenset[str]:
     bases = {each.space.basis for each in families if isinstance(each, Pde)}
     unused = set() if "eigen" in bases else {"iclops.pde.solvers", "iclops.systems.reduction"}
     if bases <= {"sine"}:
-        unused |= {f"iclops.pde.{name}" for name in ("domain", "elements", "numbering", "views")}
+        on_meshes = "domain", "elements", "numbering", "sparse_assembly", "views"
+        unused |= {f"iclops.pde.{name}" for name in on_meshes}
     return frozenset(unused)
 
 

@@ -116,10 +116,10 @@ def run(
         predictors["no_prompt"] = next(iter(means.values()))
         # A learned prior's answer to a long prompt is exact, and would show nothing.
         length = min(lengths) if isinstance(methods[0].predict, PriorSolver) else max(lengths)
-        example, titles = worked_example(tasks, draws, predictors, operators[:1], whitening, length)
+        example, title = worked_example(tasks, draws, predictors, operators[:1], whitening, length)
         write_arrays(job.out, prefixed("example", example))
         write_arrays(job.out, prefixed("coordinates", coordinates(tasks.built)))
-        (job.out / "titles.json").write_text(json.dumps(titles))
+        (job.out / "titles.json").write_text(json.dumps([title]))
         if tasks.space.basis == "eigen":
             from iclops.systems.reduction import reduction_scores
 

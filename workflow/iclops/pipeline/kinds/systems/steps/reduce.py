@@ -9,4 +9,5 @@ from iclops.systems.family import AnySystems
 def run(job: Job, tasks: AnySystems) -> None:
     assert isinstance(tasks, Pde)
     assert tasks.built.modes is not None
+    tasks.check_basis()
     write_arrays(job.out, {"modes": tasks.built.modes})

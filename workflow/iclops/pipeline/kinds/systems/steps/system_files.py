@@ -1,15 +1,12 @@
 """Read a PDE's basis, and write a trained systems model with the coordinates that it works in."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from iclops.common.scores import Fit
-from iclops.common.weights import prefixed
 from iclops.pipeline.steps.artefacts import read_array, write_model
 from iclops.pipeline.steps.job import Job
 from iclops.systems.covariance import Whitening
-from iclops.systems.families._pde import Pde
 from iclops.systems.family import Systems
 from iclops.systems.model import AnySystemArchitecture, SystemTraining
 
@@ -18,9 +15,7 @@ def with_basis(job: Job, tasks: Systems) -> Systems:
     """The tasks in the eigenfunctions that the step `reduce` found, if they use any."""
     if "basis" not in job.inputs:
         return tasks
-    assert isinstance(tasks, Pde)
-    modes = read_array(job.inputs["basis"], "modes")
-    return tasks.solved_in(replace(tasks.elements.space, modes=modes))
+    return tasks._with_modes(read_array(job.inputs["basis"], "modes"))
 
 
 def write_system_model(
@@ -42,10 +37,6 @@ def write_system_model(
         "label_noise": whitening.noise,
         **more,
     }
-    arrays = {"frame.root": whitening.root, "frame.weight": whitening.weight}
-    if isinstance(tasks, Pde) and tasks.space.basis != "sine":
-        from iclops.pde.numbering import nodal_mesh
-
-        arrays |= prefixed("mesh", nodal_mesh(tasks.built).arrays())
-        description["time_step"] = tasks.time_step
-    write_model(folder, fit, arrays, description)
+    arrays, about = tasks._for_model_file()
+    arrays |= {"frame.root": whitening.root, "frame.weight": whitening.weight}
+    write_model(folder, fit, arrays, description | about)
