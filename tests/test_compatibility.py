@@ -26,6 +26,9 @@ def answer(path):
     if model.description["model"]["architecture"] == "two_sided":
         source, target, query = np.sin(np.arange(3 * 40 * 5) ** 2).reshape(3, 40, 5)
         return model.transport(target**3, source[:30], query[:2])
+    if model.description.get("time_step"):
+        frames = np.sin(np.arange(3 * len(model.nodes)) ** 2).reshape(3, -1) * model.nodes[:, 0]
+        return model.rollout(frames, 2)
     first, second, query = np.sin(np.arange(3 * 40 * model.dim) ** 2).reshape(3, 40, model.dim)
     if model.description["model"]["architecture"] == "learned_prior":  # which refuses a misfit
         prompted = model.condition(first[:2], first[:2] / 1.5 + second[:2] / 10)

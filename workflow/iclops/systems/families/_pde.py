@@ -9,12 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from pydantic import model_validator
 
-from iclops.common.errors import IclopsError
 from iclops.common.fingerprint import digest
-from iclops.common.hints import suggestion
-from iclops.common.mesh_file import place
-from iclops.common.notes import log
-from iclops.common.settings import MAX_DIM, Positive, refuse
+from iclops.common.settings import Positive, refuse
 from iclops.common.weights import Arrays, prefixed
 from iclops.pde.assembly import DenseAssembly, Form, Matrix, Term
 from iclops.pde.boundaries import REST, Boundary, facets_by_tag
@@ -22,6 +18,7 @@ from iclops.pde.coefficient import Coefficient
 from iclops.pde.discretisation import Discretisation
 from iclops.pde.field import AnyField, RandomField, draw_fields, in_blocks, task_count
 from iclops.pde.space import Space, sine_space
+from iclops.systems.families._pde_checks import check_problem
 from iclops.systems.family import Systems
 
 if TYPE_CHECKING:
@@ -56,14 +53,14 @@ class Pde(Systems):
         """The equation, without its boundaries and its time step."""
 
     @abstractmethod
-    def _holds_constants(self) -> np.ndarray | bool:
+    def holds_constants(self) -> np.ndarray | bool:
         """For each cell or for all: whether the equation there keeps a constant from solving it."""
 
     @abstractmethod
     def for_basis(self) -> Self:
         """A family with the same eigenfunctions, and as few settings as they depend on."""
 
-    def _check_equation(self) -> None:
+    def check_equation(self) -> None:
         """Refuse the key at fault, if the family's own settings are unsound."""
 
     def check_basis(self) -> None:
@@ -79,92 +76,16 @@ class Pde(Systems):
 
     @model_validator(mode="after")
     def _solvable(self) -> Self:
-        if self.space.basis in ("sine", "fd") and (self.boundaries or self.materials):
-            key = "boundaries" if self.boundaries else "materials"
-            refuse((key, f"the basis {self.space.basis} has no tags; choose p1, p2 or eigen"))
-        self._check_fields()
-        self._check_equation()
-        if self.space.basis != "sine":
-            try:
-                self.space.check_cells(self.components)
-            except IclopsError as error:
-                refuse((("space", "mesh"), str(error)))
-            self._check_tags()
-            self._check_size()
-            self._check_every_part_is_held()
+        check_problem(self)
         return self
-
-    def _check_fields(self) -> None:
-        named = self.named_fields()
-        for tag, fields in self.materials.items():
-            for name, field in fields.items():
-                keys = "materials", tag, name
-                if name not in named:
-                    refuse((keys, f"unknown key; {suggestion(name, named)}"))
-                if field.is_vector != named[name].is_vector:
-                    refuse((keys, f"must be {'a flow' if named[name].is_vector else 'a scalar'}"))
-        for field in self.fields.values():
-            if len(mean := getattr(field, "mean", ())) not in (0, axes := self.space.axes):
-                refuse(("space", f"has {axes} axes, but a flow has the mean {list(mean)}"))
-            if getattr(field, "eddies", 0) and axes == 1:
-                refuse(("space", "the interval has no room for a flow's eddies; give it a drift"))
-
-    def _check_tags(self) -> None:
-        self._facets  # noqa: B018
-        for tag in self.materials:
-            try:
-                self.domain.material(tag)
-            except IclopsError as error:
-                refuse((("materials", tag), str(error)))
-        for name in self.named_fields():
-            self.owners(name)
-
-    def _check_size(self) -> None:
-        space = self.space
-        unknowns = len(self.elements.free)
-        if unknowns < max(1, self.size):
-            refuse((("space", "refine"), f"the mesh has only {unknowns} unknowns; refine it"))
-        if space.basis != "eigen" and space.axes > 1 and space.dim not in (None, unknowns):
-            refuse((("space", "dim"), f"the mesh has {unknowns} unknowns; leave dim out"))
-        if space.refinements and space.element_degree == 2 and self.elements.has_further_nodes:
-            log.warning("%s: refining it makes any curved cells straight", space.mesh)
-        if self.size > MAX_DIM:
-            advice = "use basis: eigen" + ", with degree: 2" * (space.basis == "p2")
-            refuse(
-                (("space", "basis"), f"{unknowns} unknowns, over the limit of {MAX_DIM}; {advice}")
-            )
-
-    def _check_every_part_is_held(self) -> None:
-        if not self.boundaries:
-            return
-        mesh, parts = self.domain.mesh, self.domain.parts
-        holding = [self.elements.fixed_facets]
-        holding += [self._facets[tag] for tag, field in self._robin.items() if field.typical]
-        held = np.isin(parts, parts[mesh.f2t[0, np.concatenate(holding)]])
-        reacting = np.broadcast_to(bool(self.time_step) | self._holds_constants(), len(parts))
-
-        def near(cells: np.ndarray) -> str:
-            return place(mesh.p[:, mesh.t[:, cells.argmax()]].mean(axis=1))
-
-        if (loose := ~held & ~np.isin(parts, parts[reacting])).any():
-            refuse(
-                (
-                    "boundaries",
-                    ("the mesh" if loose.all() else f"the part of the mesh at {near(loose)}")
-                    + " has no fixed boundary. With Neumann conditions alone and V = 0, u is known "
-                    "only up to a constant; add a Dirichlet or Robin boundary, a potential or a "
-                    "time_step",
-                )
-            )
-        if held.any() and not held.all():
-            log.warning("%s: the part at %s has no fixed boundary", self.space.mesh, near(~held))
 
     @cached_property
     def domain(self) -> "Domain":
         return self.space.domain()
 
     @cached_property
-    def _facets(self) -> dict[str, np.ndarray]:
+    def facets(self) -> dict[str, np.ndarray]:
+        """Those of each entry of `boundaries`."""
         return facets_by_tag(self.domain, self._conditions)
 
     @property
@@ -172,14 +93,14 @@ class Pde(Systems):
         return self.boundaries or {REST: Boundary(condition="dirichlet")}
 
     @property
-    def _robin(self) -> dict[str, RandomField]:
+    def robin_fields(self) -> dict[str, RandomField]:
         return {tag: b.coefficient for tag, b in self.boundaries.items() if b.coefficient}
 
     @cached_property
     def elements(self) -> "Elements":
         from iclops.pde.elements import Elements
 
-        fixed = [self._facets[t] for t, b in self._conditions.items() if b.condition == "dirichlet"]
+        fixed = [self.facets[t] for t, b in self._conditions.items() if b.condition == "dirichlet"]
         facets = np.unique(np.concatenate([np.empty(0, int), *fixed]))
         return Elements(self.domain, self.space.element_degree, self.components, facets)
 
@@ -229,7 +150,7 @@ class Pde(Systems):
     def fields(self) -> dict[str, RandomField]:
         """Every field that a task draws, by the key of its random numbers."""
         found = {k: f for name in self.named_fields() for k, f in self.fields_of(name).items()}
-        return found | {_key("boundary", tag): field for tag, field in self._robin.items()}
+        return found | {_key("boundary", tag): field for tag, field in self.robin_fields.items()}
 
     def fields_of(self, name: str) -> dict[str, RandomField]:
         """One coefficient's own field, and then those of the materials in which it differs."""
@@ -268,9 +189,9 @@ class Pde(Systems):
 
     def terms(self, space: Space) -> list[Term]:
         terms = self.volume_terms(space)
-        for tag, field in self._robin.items():
-            if len(self._facets[tag]):
-                form = self.elements.on_facets(self._facets[tag])
+        for tag, field in self.robin_fields.items():
+            if len(self.facets[tag]):
+                form = self.elements.on_facets(self.facets[tag])
                 one = self.coefficient(None, space, form.points)
                 fields, points = {_key("boundary", tag): field}, field.on_boundary(one.points)
                 terms.append(Term(form, replace(one, fields=fields, points=points)))

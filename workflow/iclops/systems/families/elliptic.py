@@ -33,7 +33,7 @@ class Elliptic(Pde):
             fields | {"velocity": self.velocity or Flow(field="flow")} if self.advects else fields
         )
 
-    def _check_equation(self) -> None:
+    def check_equation(self) -> None:
         for name, field in self.named_fields().items():
             if field.is_vector != (name == "velocity"):
                 refuse(
@@ -52,7 +52,7 @@ class Elliptic(Pde):
         if self.advects and self.space.basis == "fd":
             refuse(("velocity", "the basis fd takes none; choose p1"))
 
-    def _holds_constants(self) -> np.ndarray:
+    def holds_constants(self) -> np.ndarray:
         positive = np.array([field.typical > 0 for field in self.fields_of("potential").values()])
         return positive[self.owners("potential")]
 

@@ -47,7 +47,7 @@ class WeakForm(Pde):
         own.check()
         return own
 
-    def _check_equation(self) -> None:
+    def check_equation(self) -> None:
         if self.space.basis in ("sine", "fd"):
             refuse((("space", "basis"), "a form of your own needs p1, p2 or eigen"))
         for name in self.coefficients:
@@ -79,7 +79,7 @@ class WeakForm(Pde):
             self._warn_of_slowness()
         return parts
 
-    def _holds_constants(self) -> bool:
+    def holds_constants(self) -> bool:
         return self._own.holds_constants
 
     def for_basis(self) -> Self:

@@ -76,7 +76,7 @@ def solution_figure(results: Results) -> Drawing:
         aspect = 0.7
     else:
         width, height = np.ptp(example["nodes"][example["cells"]], axis=(0, 1))
-        aspect = 0.15 + np.clip(0.7 * height / width, 0.25, 0.8)
+        aspect = 0.25 + min(0.8 * height / width, 0.7)
     canvas = Canvas(results.look, [6], aspect=aspect, narrowest=1.25, across=3)
     (block,) = canvas.blocks
     for index, (ax, (title, values)) in enumerate(zip(block.axes, fields.items(), strict=True)):
@@ -90,7 +90,7 @@ def solution_figure(results: Results) -> Drawing:
         if index == 0:
             colours = _scale("viridis", values.min(), values.max())
         else:
-            colours = _scale("rocket_r", 0, limit) if is_vector else _scale("RdBu_r", -limit, limit)
+            colours = _scale("rocket_r", 0, limit) if is_vector else _scale("coolwarm", -limit, limit)
         _paint(ax, example, values, colours, by_cell=index == 0)
         bar = block.area.colorbar(colours, ax=ax, location="bottom", aspect=16, shrink=0.6)
         ends = sorted({values.min(), values.max()}) if index == 0 else list(colours.get_clim())

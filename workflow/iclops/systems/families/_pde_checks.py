@@ -1,0 +1,97 @@
+"""Refuse the key at fault in a PDE that cannot be solved, before any job starts."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from iclops.common.errors import IclopsError
+from iclops.common.hints import suggestion
+from iclops.common.mesh_file import place
+from iclops.common.notes import log
+from iclops.common.settings import MAX_DIM, refuse
+
+if TYPE_CHECKING:
+    from iclops.systems.families._pde import Pde
+
+
+def check_problem(tasks: "Pde") -> None:
+    if tasks.space.basis in ("sine", "fd") and (tasks.boundaries or tasks.materials):
+        key = "boundaries" if tasks.boundaries else "materials"
+        refuse((key, f"the basis {tasks.space.basis} has no tags; choose p1, p2 or eigen"))
+    _check_fields(tasks)
+    tasks.check_equation()
+    if tasks.space.basis != "sine":
+        try:
+            tasks.space.check_cells(tasks.components)
+        except IclopsError as error:
+            refuse((("space", "mesh"), str(error)))
+        _check_tags(tasks)
+        _check_size(tasks)
+        _check_every_part_is_held(tasks)
+
+
+def _check_fields(tasks: "Pde") -> None:
+    named = tasks.named_fields()
+    for tag, fields in tasks.materials.items():
+        for name, field in fields.items():
+            keys = "materials", tag, name
+            if name not in named:
+                refuse((keys, f"unknown key; {suggestion(name, named)}"))
+            if field.is_vector != named[name].is_vector:
+                refuse((keys, f"must be {'a flow' if named[name].is_vector else 'a scalar'}"))
+    for field in tasks.fields.values():
+        if len(mean := getattr(field, "mean", ())) not in (0, axes := tasks.space.axes):
+            refuse(("space", f"has {axes} axes, but a flow has the mean {list(mean)}"))
+        if getattr(field, "eddies", 0) and axes == 1:
+            refuse(("space", "the interval has no room for a flow's eddies; give it a drift"))
+
+
+def _check_tags(tasks: "Pde") -> None:
+    tasks.facets  # noqa: B018
+    for tag in tasks.materials:
+        try:
+            tasks.domain.material(tag)
+        except IclopsError as error:
+            refuse((("materials", tag), str(error)))
+    for name in tasks.named_fields():
+        tasks.owners(name)
+
+
+def _check_size(tasks: "Pde") -> None:
+    space = tasks.space
+    unknowns = len(tasks.elements.free)
+    if unknowns < max(1, tasks.size):
+        refuse((("space", "refine"), f"the mesh has only {unknowns} unknowns; refine it"))
+    if space.basis != "eigen" and space.axes > 1 and space.dim not in (None, unknowns):
+        refuse((("space", "dim"), f"the mesh has {unknowns} unknowns; leave dim out"))
+    if space.refinements and space.element_degree == 2 and tasks.elements.has_further_nodes:
+        log.warning("%s: refining it makes any curved cells straight", space.mesh)
+    if tasks.size > MAX_DIM:
+        advice = "use basis: eigen" + ", with degree: 2" * (space.basis == "p2")
+        refuse((("space", "basis"), f"{unknowns} unknowns, over the limit of {MAX_DIM}; {advice}"))
+
+
+def _check_every_part_is_held(tasks: "Pde") -> None:
+    if not tasks.boundaries:
+        return
+    mesh, parts = tasks.domain.mesh, tasks.domain.parts
+    holding = [tasks.elements.fixed_facets]
+    holding += [tasks.facets[tag] for tag, field in tasks.robin_fields.items() if field.typical]
+    held = np.isin(parts, parts[mesh.f2t[0, np.concatenate(holding)]])
+    reacting = np.broadcast_to(bool(tasks.time_step) | tasks.holds_constants(), len(parts))
+
+    def near(cells: np.ndarray) -> str:
+        return place(mesh.p[:, mesh.t[:, cells.argmax()]].mean(axis=1))
+
+    if (loose := ~held & ~np.isin(parts, parts[reacting])).any():
+        refuse(
+            (
+                "boundaries",
+                ("the mesh" if loose.all() else f"the part of the mesh at {near(loose)}")
+                + " has no fixed boundary. With Neumann conditions alone and V = 0, u is known "
+                "only up to a constant; add a Dirichlet or Robin boundary, a potential or a "
+                "time_step",
+            )
+        )
+    if held.any() and not held.all():
+        log.warning("%s: the part at %s has no fixed boundary", tasks.space.mesh, near(~held))
