@@ -5,6 +5,7 @@ from pathlib import Path
 
 import meshio
 import numpy as np
+import pandas as pd
 import pytest
 import skfem
 from scipy.sparse.linalg import spsolve
@@ -179,6 +180,9 @@ def test_bad_functions_are_named(rng, models):
         model.solve(sources, sources, sources)
     with pytest.raises(iclops.IclopsError, match=r"48 coordinates, or 65 values.*transpose"):
         model.solve(sources.T, sources.T, sources)
+    named = pd.DataFrame(sources).add_prefix("node")
+    with pytest.raises(iclops.IclopsError, match="columns in another order"):
+        model.solve(named.iloc[:, ::-1], named, named)
     with pytest.raises(iclops.IclopsError, match="needs tasks with a time_step"):
         model.rollout(sources, 2)
     meshio.write_points_cells(

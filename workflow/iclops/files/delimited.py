@@ -142,9 +142,12 @@ def _split_by_arrow(
             text = text.replace("  ", " ")
         text = text.replace("\n ", "\n").replace(" \n", "\n")
     names = [str(index) for index, _ in enumerate(split(next(each_line(text, start)), delimiter))]
+    # Arrow gets a copy, since its threads abort the process if they hold Python's memory at exit.
+    copy = pa.BufferOutputStream()
+    copy.write(memoryview(text.encode())[len(text[:start].encode()) :])
     try:
         table = pyarrow.csv.read_csv(
-            pa.py_buffer(text.encode())[len(text[:start].encode()) :],
+            copy.getvalue(),
             pyarrow.csv.ReadOptions(column_names=names),
             pyarrow.csv.ParseOptions(delimiter=delimiter),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),

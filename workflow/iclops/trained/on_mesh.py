@@ -38,7 +38,13 @@ class OnMesh:
     def rows(self, name: str, given: Any, names: list[str] | None = None) -> Rows:
         if not isinstance(given, Table) and self.fits(given) and not hasattr(given, "iloc"):
             given = as_array(name, given).reshape(-1, self.mesh.width)
-        return lined_up(as_table(name, given, self.mesh.width), names, self.mesh.width)
+        rows = lined_up(as_table(name, given, self.mesh.width), names, self.mesh.width)
+        if rows.places != sorted(rows.places):
+            raise IclopsError(
+                f"{rows.where} has its columns in another order than the inputs; both must be in "
+                "the order of the mesh's nodes"
+            )
+        return rows
 
     def loads(self, sources: Rows) -> Rows:
         return _mapped(sources, self.mesh.to_load)

@@ -47,8 +47,10 @@ def _changes(
         yield f"for the {column.rpartition('_')[2]}, {in_words([tested], templates)}"
         return
     for key, value in tested.items():
-        if isinstance(value, dict) and name_of(value):
-            yield from _changes(f"{column}_{key}", trained[key], value, templates)
-        elif value != trained[key]:
-            now, before = (value_in_words(key, each) for each in (value, trained[key]))
+        was = trained.get(key)
+        is_section = isinstance(value, dict) and value.keys() not in ({"low", "high"}, {"mix"})
+        if is_section and isinstance(was, dict):
+            yield from _changes(f"{column}_{key}", was, value, templates)
+        elif value != was:
+            now, before = (value_in_words(key, each) for each in (value, was))
             yield f"{Words().short(f'{column}_{key}')} = {now} in place of {before}"

@@ -90,7 +90,9 @@ def solution_figure(results: Results) -> Drawing:
         if index == 0:
             colours = _scale("viridis", values.min(), values.max())
         else:
-            colours = _scale("rocket_r", 0, limit) if is_vector else _scale("coolwarm", -limit, limit)
+            colours = (
+                _scale("rocket_r", 0, limit) if is_vector else _scale("coolwarm", -limit, limit)
+            )
         _paint(ax, example, values, colours, by_cell=index == 0)
         bar = block.area.colorbar(colours, ax=ax, location="bottom", aspect=16, shrink=0.6)
         ends = sorted({values.min(), values.max()}) if index == 0 else list(colours.get_clim())
