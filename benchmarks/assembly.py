@@ -49,7 +49,11 @@ def _compare(note: str, tasks: dict[str, Any], space: dict[str, Any], count: int
         matrices = np.empty((count, family.size, family.size))
         for task in range(count):
             values = {name: each[task].reshape(basis.dx.shape) for name, each in fields.items()}
-            matrices[task] = form.assemble(basis, **values)[free][:, free].toarray()
+            whole = form.assemble(basis, **values)
+            if basis.N < 400:  # the quicker way to drop the fixed nodes
+                matrices[task] = whole.toarray()[np.ix_(free, free)]
+            else:
+                matrices[task] = whole[free][:, free].toarray()
         return matrices
 
     np.testing.assert_allclose(family.assemble(draws), theirs(), atol=1e-10)
