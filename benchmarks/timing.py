@@ -41,18 +41,23 @@ def timed_with_memory(call: Callable[[], object]) -> tuple[float, float]:
     return timed(call), peak_mb()
 
 
-def best_times(*calls: Callable[[], object]) -> list[float]:
+def best_times(*calls: Callable[[], object], rounds: int = _ROUNDS) -> list[float]:
     """Each call's best round, on one thread or on all. They take turns, to share the noise."""
-    rounds = []
-    for threads in (None, 1) * _ROUNDS:
+    times = []
+    for threads in (None, 1) * rounds:
         with threadpool_limits(threads):
-            rounds.append([timed(call, budget=0.5) for call in calls])
-    return list(map(min, zip(*rounds, strict=True)))
+            times.append([timed(call, budget=0.5) for call in calls])
+    return list(map(min, zip(*times, strict=True)))
 
 
 def beside(
-    case: str, peer: str, ours: Callable[[], object], theirs: Callable[[], object], note: str = ""
+    case: str,
+    peer: str,
+    ours: Callable[[], object],
+    theirs: Callable[[], object],
+    note: str = "",
+    rounds: int = _ROUNDS,
 ) -> Row:
     _, peak = timed_with_memory(ours)
-    seconds, peer_seconds = best_times(ours, theirs)
+    seconds, peer_seconds = best_times(ours, theirs, rounds=rounds)
     return Row(case, peer, seconds, peer_seconds, peak, note)

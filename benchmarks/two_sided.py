@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold
 from benchmarks.timing import Row, beside
 from iclops.training.loop import Session
 from iclops.training.networks import load_state
-from iclops.transport.baselines import Map, entropic_map
+from iclops.transport.baselines import Map, NotConverged, entropic_map
 from iclops.transport.evaluation import tuned_smoothing
 from iclops.transport.families.mixtures import Mixtures
 from iclops.transport.model import TransportTraining
@@ -28,13 +28,22 @@ TASKS = 4
 FOLDS = 3
 
 
+def fixed(
+    source: np.ndarray, target: np.ndarray, query: np.ndarray, smoothing: float
+) -> np.ndarray:
+    try:
+        return entropic_map(source, target, query, smoothing)
+    except NotConverged as stopped:  # as in a study, its last step counts
+        return stopped.moved
+
+
 def cross_validated(source: np.ndarray, target: np.ndarray, query: np.ndarray) -> np.ndarray:
     """Choose the ε whose map gives the least MMD² on the points that each fold leaves out."""
     folds = [
         Trial("all", 0, source[kept], target[kept], source[left], target[left], target[left])
         for kept, left in KFold(FOLDS).split(source)
     ]
-    return entropic_map(source, target, query, tuned_smoothing(folds))
+    return fixed(source, target, query, tuned_smoothing(folds))
 
 
 def run() -> Iterator[Row]:
@@ -53,23 +62,16 @@ def run() -> Iterator[Row]:
         smoothing = tuned_smoothing(list(replace(pairs, purpose="tuning").draw(length, TASKS)))
         peers: dict[str, Map] = {
             "POT, ε by cross-validation": cross_validated,
-            f"POT, ε = {smoothing:g}": partial(entropic_map, smoothing=smoothing),
+            f"POT, ε = {smoothing:g}": partial(fixed, smoothing=smoothing),
         }
         for name, peer in peers.items():
-            note = f"l2_uvp: ours {_error(ours, trials):.1f}, POT {_error(peer, trials):.1f}"
+            rounds = 1 if peer is cross_validated else 3
             calls = [partial(_answers, method, trials) for method in (ours, peer)]
-            row = beside(f"two_sided, m = {length}, d = {dim}", name, calls[0], calls[1], note)
+            row = beside(
+                f"two_sided, m = {length}, d = {dim}", name, calls[0], calls[1], rounds=rounds
+            )
             yield replace(row, seconds=row.seconds / TASKS, peer_seconds=row.peer_seconds / TASKS)
 
 
 def _answers(method: Map, trials: list[Trial]) -> list[np.ndarray]:
     return [method(trial.source, trial.target, trial.query) for trial in trials]
-
-
-def _error(method: Map, trials: list[Trial]) -> float:
-    errors = [
-        np.mean((moved - trial.truth) ** 2) / np.var(trial.truth, axis=0).mean()
-        for moved, trial in zip(_answers(method, trials), trials, strict=True)
-        if trial.truth is not None
-    ]
-    return 100 * float(np.mean(errors))
