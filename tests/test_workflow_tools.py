@@ -53,6 +53,7 @@ def test_the_dag_is_the_plan_and_names_experiments_and_seeds(project, monkeypatc
     pde = {"family": "elliptic", "space": {"basis": "p1", "dim": 3}}
     project.write(
         tiny_systems("pde", seeds=[3], tasks=pde, test={"reference_refinements": 1}),
+        tiny_systems("modes", tasks=pde | {"space": {"basis": "eigen", "mesh": "square"}}),
         tiny_transport("curves", tasks=curves, train={}),
         tiny_transport("chairs", tasks={"family": "dataset", "dataset": "modelnet10"}, train={}),
         overlays=[{"name": "both", "experiments": ["curves", "chairs"]}],

@@ -207,7 +207,7 @@ def test_what_is_passed_over_is_said(tmp_path, notes):
 def test_parquet_is_read_as_pandas_reads_it(tmp_path):
     table = pd.DataFrame({"a": [[1.0, 2], [3, 4]], "label": ["x", "y"], "b": [5, 6]})
     table.set_index("label").to_parquet(tmp_path / "a.parquet")
-    values, labels, names, _ = read_labelled(tmp_path / "a.parquet", None)
+    values, labels, names, *_ = read_labelled(tmp_path / "a.parquet", None)
     assert (values.tolist(), labels.tolist()) == ([[1, 2, 5], [3, 4, 6]], ["x", "y"])
     assert names == ["a[0]", "a[1]", "b"]
 

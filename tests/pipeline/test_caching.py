@@ -58,6 +58,7 @@ def test_a_plotting_edit_only_draws(project):
     assert project.run().computed == ["draw", "draw"]
 
 
+@pytest.mark.slow
 def test_an_edit_to_a_loss_retrains_what_uses_it(project):
     systems, transport = project.metrics("small"), project.metrics("moved")
     project.edit("transport/mmd.py", "KERNELS = 5", "KERNELS = 4")

@@ -20,6 +20,7 @@ from iclops.pipeline.config.study import load_study
 from iclops.pipeline.plan.study import plan
 from iclops.pipeline.publish.publications import Publications
 from iclops.report.selection import select
+from iclops.systems.prior import fitting
 from support import ROOT, run_here
 
 EXAMPLES = sorted(path.stem for path in ROOT.glob("config/examples/*.yaml"))
@@ -33,7 +34,8 @@ COLUMNS = (
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
     shutil.copytree(ROOT / "config/examples", folder / "config/examples")
-    with contextlib.chdir(folder):
+    with contextlib.chdir(folder), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(fitting, "_CALIBRATION_FLOPS", 0)  # no test here reads the error bounds
         for name in EXAMPLES:
             run_here(plan(load_study([Path(f"config/examples/{name}.yaml")])))
         yield folder

@@ -29,6 +29,7 @@ def wait_for(project, pattern, process):
     assert process.poll() is None
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_and_a_second_one_is_refused(project, planned, tmp_path):
     experiment = tiny_transport()
     experiment["train"]["steps"] = 600

@@ -101,6 +101,7 @@ def test_a_killed_job_ends_its_fork(start):
     wait_until(lambda: not Path(f"/proc/{worker}").exists())
 
 
+@pytest.mark.slow
 def test_a_large_run_has_a_server_and_leaves_none(project):
     project.write(tiny_systems(seeds=list(range(5))))
     with tempfile.TemporaryDirectory() as folder:

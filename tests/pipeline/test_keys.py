@@ -86,6 +86,7 @@ def test_rewording_every_message_trains_nothing(from_files, tmp_path):
     assert set().union(*would_run(project).values()) <= {"summarise", "draw"}
 
 
+@pytest.mark.slow
 def test_a_readers_edit_trains_nothing_while_it_loads_the_same(from_files, tmp_path):
     project = from_files.copy(tmp_path)
     for reader in ("tables", "folders", "meshes", "matrices"):

@@ -27,7 +27,8 @@ def scrambled(architecture, rng):
     return transport_map.eval()
 
 
-@pytest.mark.parametrize("architecture", TransportModel.names())
+# The two-sided model is called another way, and test_two_sided.py holds it to the same.
+@pytest.mark.parametrize("architecture", sorted({*TransportModel.names()} - {"two_sided"}))
 @pytest.mark.parametrize("length", [1, 2, 50, 700])
 def test_the_prompt_is_a_set_and_queries_are_independent(rng, architecture, length):
     move = scrambled(architecture, rng).move
