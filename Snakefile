@@ -1,6 +1,6 @@
 # iclops: in-context operator learning.
 #
-#   generate, reduce ─► discretise ───────┐
+#   generate, or reduce ─► discretise ────┐
 #                                         ├─► train ─► evaluate ─► summarise ─► draw ─► publish
 #   download ─► load ─► pretrain ─► encode┘
 #

@@ -105,7 +105,7 @@ def test_exact_scores_of_half_the_oracle(rng):
     assert scores["floor_mse"] == pytest.approx(0.25)
     assert scores["relative_mse"] == pytest.approx(0.25 + 0.1 / 4)
     assert scores["prompt_mse"] == pytest.approx(scores["sampled_mse"] - 0.25)
-    excess = excess_score(half, oracle, operators, whitening, 40)
+    excess = excess_score(half, oracle.risk(operators, whitening), operators, whitening, 40)
     assert excess.estimate.value == pytest.approx(0.25 + 0.1 / 4 - 0.1)
 
 

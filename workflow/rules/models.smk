@@ -59,7 +59,6 @@ rule evaluate:
         models=RUN.needed("model"),
         tasks=RUN.needed("tasks"),
         basis=RUN.needed("basis"),
-        draws=RUN.needed("draws"),
         no_prompt=RUN.needed("no_prompt"),
     output:
         scores="results/store/evaluate/{job}/scores.parquet",

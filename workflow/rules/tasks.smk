@@ -1,8 +1,9 @@
-# The tasks that models train and are tested on.
+# The tasks that models train and are tested on. Those that are as quick to draw as to read have no
+# job here: the job that needs them draws them.
 
 
 rule generate:
-    """Draw one seed's tasks: matrices, the coefficients of PDEs, or pools of target samples."""
+    """Draw one seed's tasks: matrices, pools of target samples, or pairs of functions."""
     output:
         manifest="results/store/generate/{job}/manifest.json",
     log:
@@ -37,9 +38,8 @@ rule reduce:
 
 
 rule discretise:
-    """Assemble and invert the PDEs that have these coefficients."""
+    """Draw one seed's PDEs, and assemble and invert them."""
     input:
-        draws=RUN.needed("draws"),
         basis=RUN.needed("basis"),
     output:
         operators="results/store/discretise/{job}/operators.0.parquet",

@@ -13,7 +13,8 @@ _MOST_SAMPLES = 10**6
 
 def spread(samples: np.ndarray) -> np.ndarray:
     """Each column's standard deviation, exactly 0 if it is constant, and without overflow."""
-    moved = samples - samples[0].astype(np.float64)
+    # NumPy is slow to reduce over many short rows, so each column is laid out in one piece.
+    moved = np.subtract(samples, samples[0], dtype=np.float64, order="F")
     size = np.abs(moved).max(axis=0)
     return size * (moved / np.where(size > 0, size, 1)).std(axis=0)
 
@@ -41,7 +42,7 @@ class Units:
             return cls(rows[0].astype(np.float64))
         if not by_column:
             scale = typical(scale)[None]
-        centre = rows[0] + (rows - rows[0].astype(np.float64)).mean(axis=0)
+        centre = rows[0] + np.subtract(rows, rows[0], dtype=np.float64, order="F").mean(axis=0)
         return cls(centre, np.where(scale > 0, scale, scale[scale > 0].min()))
 
     @classmethod

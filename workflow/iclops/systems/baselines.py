@@ -6,13 +6,13 @@ from functools import cache, partial
 
 import numpy as np
 
-from iclops.common.arrays import invert
 from iclops.common.errors import IclopsError
 from iclops.common.streams import stream
 from iclops.systems.covariance import Whitening
 from iclops.systems.family import Systems
 from iclops.systems.one_layer.layer import Risk, squared_norms
 from iclops.systems.prompts import Prompts, standard_rows
+from iclops.systems.task_sets import inverses
 
 Predictor = Callable[[Prompts, np.ndarray], np.ndarray]
 """(prompts, queries of shape (tasks, queries, d)) → predictions of the same shape."""
@@ -62,8 +62,8 @@ class Fixed:
 def no_prompt(tasks: Systems, count: int, seed: int) -> Fixed:
     """The training tasks' mean G. Of all that ignore the prompt, it has the least squared error."""
     count = min(count, max(_LEAST_FOR_MEAN, _MEAN_ENTRIES // tasks.size**2))
-    blocks = tasks._training_blocks(stream(seed, "tasks"), count)
-    return Fixed(np.sum([invert(b, tasks.family).sum(axis=0) for b in blocks], axis=0) / count)
+    blocks = tasks._blocks(stream(seed, "tasks"), count, test=False)
+    return Fixed(np.sum([inverses(b, tasks.family).sum(axis=0) for b in blocks], axis=0) / count)
 
 
 def tuned_ridge(operators: np.ndarray, whitening: Whitening, seed: int) -> Predictor:

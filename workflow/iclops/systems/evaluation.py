@@ -52,16 +52,22 @@ def evaluate(
     seed: int,
     scored_on: str = "test",
 ) -> Iterator[Score]:
-    floors = {}
-    for index, method in enumerate(methods):
-        if isinstance(method.predict, OneLayer | Fixed):
-            risk = _risk(method.predict, operators, whitening)
-            floors[index] = risk.floor.mean() / risk.truth.mean()
-            yield method.score("floor_mse", None, risk.floor, risk.truth)
-            yield method.worst("worst_floor_mse", None, risk.floor, risk.truth)
-            for length in lengths:
-                yield method.score("relative_mse", length, risk.at(length), risk.truth)
-                yield method.worst("worst_mse", length, risk.at(length), risk.truth)
+    risks = {
+        index: _risk(method.predict, operators, whitening)
+        for index, method in enumerate(methods)
+        if isinstance(method.predict, OneLayer | Fixed)
+    }
+    no_prompt = {methods[i].model: r for i, r in risks.items() if methods[i].name == "no_prompt"}
+    for index, risk in risks.items():
+        method = methods[index]
+        yield method.score("floor_mse", None, risk.floor, risk.truth)
+        yield method.worst("worst_floor_mse", None, risk.floor, risk.truth)
+        for length in lengths:
+            yield method.score("relative_mse", length, risk.at(length), risk.truth)
+            yield method.worst("worst_mse", length, risk.at(length), risk.truth)
+        if method.name == "transformer" and no_prompt:
+            yield from _break_even(method, risk, no_prompt.get(None) or no_prompt[method.model])
+    floors = {index: risk.floor.mean() / risk.truth.mean() for index, risk in risks.items()}
     for length in lengths:
         rng = stream(seed, f"{scored_on} prompts", length)
         yield from _sampled(methods, floors, operators, whitening, length, rng)
@@ -142,12 +148,8 @@ def _doubted(
     return np.array(answers)
 
 
-def break_even(
-    method: Method, fixed: Fixed, operators: np.ndarray, whitening: Whitening
-) -> Iterator[Score]:
-    """The least m at which one layer's exact risk is below that of `fixed`, if there is any."""
-    assert isinstance(method.predict, OneLayer)
-    ours, theirs = (_risk(each, operators, whitening) for each in (method.predict, fixed))
+def _break_even(method: Method, ours: Risk, theirs: Risk) -> Iterator[Score]:
+    """The least m at which one layer's exact risk is below that of `no_prompt`, if there is any."""
     if np.mean(margin := theirs.floor - ours.floor) > 0:
         length, stderr = ratio_of_means(ours.variance, margin)
         estimate = Estimate(float(np.floor(length) + 1), stderr)
@@ -155,9 +157,9 @@ def break_even(
 
 
 def excess_score(
-    method: Method, best: OneLayer, operators: np.ndarray, whitening: Whitening, length: int
+    method: Method, least: Risk, operators: np.ndarray, whitening: Whitening, length: int
 ) -> Score:
-    """The exact risk at the training length, over that of the population's minimiser."""
+    """The exact risk at the training length, over the `least`: the population minimiser's."""
     assert isinstance(method.predict, OneLayer)
-    ours, least = (model.risk(operators, whitening) for model in (method.predict, best))
+    ours = _risk(method.predict, operators, whitening)
     return method.score("excess_mse", None, ours.at(length) - least.at(length), ours.truth)

@@ -39,15 +39,23 @@ class Systems(Component):
         """The matrices that models are scored on. Validation tasks are drawn as for training."""
         return self.sample(rng, count, self.scored_on == "test")
 
-    def _training_blocks(self, rng: np.random.Generator, count: int) -> Iterator[np.ndarray]:
-        """The matrices of `sample`, a few at a time, for a reader that may stop early."""
-        matrices = self.sample(rng, count)
-        for start in range(0, count, self._block_size):
+    def _blocks(self, rng: np.random.Generator, count: int, test: bool) -> Iterator[np.ndarray]:
+        """The matrices to train or to score on, a few at a time and in float64."""
+        matrices = self._scored_sample(rng, count) if test else self.sample(rng, count, False)
+        for start in range(0, len(matrices), self._block_size):
             yield matrices[start : start + self._block_size].astype(np.float64, copy=False)
 
     @property
     def _block_size(self) -> int:
         return max(1, 2**22 // self.size**2)
+
+    def _sharing_basis_with(self, trained: "Systems") -> Self:
+        """The same family, which reuses the training family's basis if that is its own too."""
+        return self
+
+    def _in_coordinates_of(self, trained: "Systems", operators: np.ndarray) -> np.ndarray:
+        """This family's solution operators, as a model of the training family sees them."""
+        return operators
 
     def _with_modes(self, modes: np.ndarray) -> Self:
         """The same family, in a basis of eigenfunctions that another step has found."""

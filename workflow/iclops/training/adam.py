@@ -16,7 +16,8 @@ class Adam(nn.Module):
     @torch.no_grad()
     def step(self, rate: Tensor | float) -> None:
         """Move the parameters that have a gradient."""
-        used = [(p, p.grad, m.mean, m.square, m.count) for p, m in self.slots if p.grad is not None]
+        # A module finds its buffers by name slowly, so they are taken together.
+        used = [(p, p.grad, *m._buffers.values()) for p, m in self.slots if p.grad is not None]
         if not used:
             return
         parameters, gradients, means, squares, counts = map(list, zip(*used, strict=True))

@@ -33,7 +33,7 @@ class Trainer(nn.Module):
         try:
             value = self.loss(self.network, batch)
             value.backward()
-            nn.utils.clip_grad_norm_(self.weights, 1.0)
+            _clip([weight.grad for weight in self.weights if weight.grad is not None])
             self.muon.step(rate)
             self.adam.step(rate)
         finally:
@@ -51,3 +51,10 @@ class Trainer(nn.Module):
         torch.default_generator.manual_seed(seed)
         if self.device.type == "cuda":
             torch.cuda.default_generators[torch.cuda.current_device()].manual_seed(seed)
+
+
+def _clip(gradients: list[Tensor]) -> None:
+    """`clip_grad_norm_` to a norm of 1, without its checks, which a small network would notice."""
+    if gradients:
+        norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
+        torch._foreach_mul_(gradients, (1 / (norm + 1e-6)).clamp_(max=1))

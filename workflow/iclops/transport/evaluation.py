@@ -114,13 +114,17 @@ def evaluate(
     values: dict[tuple[int, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     unconverged: dict[int, list[float]] = defaultdict(list)
     for trial in trials:
+        # A sweep's untrained models are often one and the same, and their points are scored once.
+        of_samples: dict[bytes, dict[str, float]] = {}
         for index, method in enumerate(methods):
             started = time.perf_counter()
             generated, converged = _generated(method, trial)
             unconverged[index].append(float(not converged))
             measured = {"seconds": time.perf_counter() - started} if timing else {}
             measured |= _map_scores(method, trial, generated) if method.is_map else {}
-            measured |= _sample_scores(trial, generated, classify)
+            if (points := generated.tobytes()) not in of_samples:
+                of_samples[points] = _sample_scores(trial, generated, classify)
+            measured |= of_samples[points]
             for metric, value in measured.items():
                 values[index, metric][trial.group].append(value)
     scores = [

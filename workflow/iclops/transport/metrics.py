@@ -3,25 +3,37 @@
 from collections.abc import Callable
 
 import numpy as np
-import torch
 from scipy.optimize import brentq
 from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
+from sklearn import config_context
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from iclops.common.units import spread
-from iclops.transport.mmd import bandwidth, mmd2
+from iclops.transport.distances import gaussian_kernel, kernel_sum, to_nearest
 
 
 def discrepancies(generated: np.ndarray, reference: np.ndarray) -> dict[str, float]:
-    # Dividing by a power of two rounds nothing, and brings any units within float32's range.
-    unit = 2.0 ** np.frexp(spread(reference).max())[1]
-    x, y = (
-        torch.tensor((points - reference.mean(axis=0)) / unit, dtype=torch.float32)
-        for points in (generated, reference)
-    )
-    return {"mmd2": mmd2(x, y, bandwidth(y)).item(), "mmd2_pooled": mmd2(x, y).item()}
+    """MMD² at the reference's bandwidth, and at that of both samples together. See `mmd.py`."""
+    y, x = _by_coordinate(reference, generated)
+    n, m = len(generated), len(reference)
+
+    def mmd2(points: np.ndarray) -> float:
+        width = 4 * max(2 * points.var(axis=1, ddof=1, dtype=np.float64).sum(), 1e-12)
+        own, other = kernel_sum(x, x, width, True), kernel_sum(y, y, width, True)
+        cross = kernel_sum(x, y, width, False)
+        return own / (n * (n - 1)) + other / (m * (m - 1)) - 2 * cross / (n * m)
+
+    return {"mmd2": mmd2(y), "mmd2_pooled": mmd2(np.hstack([x, y]))}
+
+
+def _by_coordinate(reference: np.ndarray, *others: np.ndarray) -> list[np.ndarray]:
+    """The samples as `distances.py` takes them, moved and scaled so that float32 holds them."""
+    columns = [np.ascontiguousarray(points.T) for points in (reference, *others)]
+    centre = columns[0].mean(axis=1, keepdims=True)
+    # Dividing by a power of two rounds nothing.
+    unit = 2.0 ** np.frexp(spread(columns[0].T).max())[1]
+    return [((points - centre) / unit).astype(np.float32) for points in columns]
 
 
 def c2st(generated: np.ndarray, reference: np.ndarray, rng: np.random.Generator) -> float:
@@ -44,11 +56,12 @@ def _svm(known: np.ndarray, labels: np.ndarray, points: np.ndarray) -> np.ndarra
     gamma = 1 / (known.shape[1] * known.var() or 1.0)
 
     def kernel(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        exponent = cdist(x, y, "sqeuclidean")
-        exponent *= -gamma
-        return torch.from_numpy(exponent).exp_().numpy()  # quicker than NumPy in float64
+        left, right = (np.ascontiguousarray(each.T, np.float32) for each in (x, y))
+        return gaussian_kernel(left, right, gamma)
 
-    svm = SVC(C=10, kernel="precomputed").fit(kernel(known, known), labels)
+    # The checks and the unused γ would each take a pass over the kernel.
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        svm = SVC(C=10, kernel="precomputed", gamma=1).fit(kernel(known, known), labels)
     return kernel(points, known[svm.support_]) @ svm.dual_coef_[0] + svm.intercept_ >= 0
 
 
@@ -78,7 +91,8 @@ def label_accuracy(
 
 def novelty(generated: np.ndarray, reference: np.ndarray, prompt: np.ndarray) -> float:
     """The median distance to the nearest prompt point, over that of real points. Copies give 0."""
-    ours, real = (np.median(cdist(points, prompt).min(axis=1)) for points in (generated, reference))
+    *samples, prompted = _by_coordinate(reference, generated, prompt)
+    real, ours = (np.median(to_nearest(points, prompted)) for points in samples)
     return float(ours / real) if real else 1.0
 
 

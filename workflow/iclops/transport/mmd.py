@@ -4,14 +4,14 @@ k(u, v) = ⅕ Σₗ exp(−‖u − v‖² / σₗ), with σₗ = σ₀ · 2^(l 
 square of the next wider one, so one exponential gives all five.
 """
 
-import math
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-KERNELS = 5
-_BLOCK = 2**16  # pairs that a CPU keeps in its cache
+from iclops.transport import distances
+from iclops.transport.distances import KERNELS
 
 
 def bandwidth(points: Tensor) -> Tensor:
@@ -54,38 +54,28 @@ class _Discrepancy(torch.autograd.Function):
 
 
 def _kernel_sum(x: Tensor, y: Tensor, slope: bool) -> tuple[Tensor, Tensor]:
-    """Σᵢⱼ k(xᵢ, yⱼ), and half its gradient in each xᵢ, for points in units of the widest kernel.
-
-    Within one sample, only the blocks on and above the diagonal are formed.
-    """
-    tasks, rows, _ = x.shape
+    """Σᵢⱼ k(xᵢ, yⱼ), and half its gradient in each xᵢ, for points in units of the widest kernel."""
+    if x.is_cpu and x.dtype == torch.float32:
+        return _compiled_sum(x, y, slope)
     left = torch.cat([2 * x, -x.square().sum(-1, keepdim=True), -torch.ones_like(x[..., :1])], -1)
-    left /= math.log(2)  # exp2 is faster than exp
     right = torch.cat([y, torch.ones_like(y[..., :1]), y.square().sum(-1, keepdim=True)], -1)
-    total, sums = x.new_zeros(tasks, dtype=torch.float64), torch.zeros_like(left)
-    height = max(1, _BLOCK // (tasks * y.shape[1])) if x.is_cpu else rows
-    for top in range(0, rows, height):
-        block, columns = slice(top, top + height), right[:, top:] if x is y else right
-        summed, weighted = _kernels(left[:, block] @ columns.mT, slope)
-        total += summed.sum(-1).sum(-1, dtype=torch.float64)
+    kernel = (left @ right.mT).clamp_(max=0).exp_()
+    summed, weighted = kernel.clone(), kernel.clone()
+    for level in range(1, KERNELS):
+        summed += kernel.square_()
         if slope:
-            sums[:, block] += weighted @ columns
-        if x is y and block.stop < rows:
-            total += summed[..., height:].sum(-1).sum(-1, dtype=torch.float64)
-            if slope:
-                sums[:, block.stop :] += weighted[..., height:].mT @ right[:, block]
+            weighted.add_(kernel, alpha=2**level)
+    sums = weighted @ right
+    total = summed.sum(-1).sum(-1, dtype=torch.float64)
     return total / KERNELS, (sums[..., :-2] - sums[..., -2:-1] * x) / KERNELS
 
 
-def _kernels(exponent: Tensor, slope: bool) -> tuple[Tensor, Tensor]:
-    """The sum of the kernels and, for the slope, their sum with each over its width."""
-    # The floors keep the narrow kernels from underflowing into slow subnormal numbers.
-    kernel, floor = exponent.clamp_(-30, 0).exp2_(), exponent.new_full((), 1e-18)
-    summed = torch.addcmul(kernel, kernel, kernel)
-    weighted = torch.addcmul(kernel, kernel, kernel, value=2) if slope else summed
-    for level in range(2, KERNELS):
-        torch.addcmul(floor, kernel, kernel, out=kernel)
-        summed.addcmul_(kernel, kernel)
-        if slope:
-            weighted.addcmul_(kernel, kernel, value=2**level)
-    return summed, weighted
+def _compiled_sum(x: Tensor, y: Tensor, slope: bool) -> tuple[Tensor, Tensor]:
+    ours, theirs = (np.ascontiguousarray(points.detach().numpy().mT) for points in (x, y))
+    slopes = np.zeros_like(ours)
+    if slope:
+        totals = list(map(distances.kernel_sum_with_slopes, ours, theirs, slopes))
+    else:
+        diagonal, tasks = x.shape[1] if x is y else 0, zip(ours, theirs, strict=True)
+        totals = [distances.kernel_sum(a, b, 1, x is y) + diagonal for a, b in tasks]
+    return torch.tensor(totals, dtype=torch.float64), torch.from_numpy(slopes).mT

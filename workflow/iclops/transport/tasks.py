@@ -7,9 +7,11 @@ from typing import Self
 import numpy as np
 
 from iclops.common.errors import IclopsError
+from iclops.common.settings import Settings
+from iclops.common.streams import stream
 from iclops.common.units import Units
 from iclops.common.weights import Arrays
-from iclops.transport.family import TransportFamily
+from iclops.transport.family import AnyTargets, TransportFamily
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,8 @@ class Pools:
     def pick(self, rng: np.random.Generator, task: int, count: int) -> np.ndarray:
         """Indices into `samples`, which repeat only when the pool is too small."""
         size = int(self.sizes[task])
-        return self.starts[task] + np.resize(rng.choice(size, min(size, count), False), count)
+        picked = rng.choice(size, min(size, count), False)
+        return self.starts[task] + (picked if count <= size else np.resize(picked, count))
 
     def draw(self, rng: np.random.Generator, tasks: np.ndarray, count: int) -> np.ndarray:
         """Samples of these tasks, of shape (tasks, count, dim)."""
@@ -96,3 +99,15 @@ def draw_pools(family: TransportFamily, rng: np.random.Generator, count: int, si
     rows = samples.reshape(-1, family.dim)
     units = Units.for_single_precision(rows)
     return Pools(units.standard(rows).astype(np.float32), np.full(count, size), units)
+
+
+class Drawn(Settings):
+    """The training tasks of a synthetic family: `count` pools of `size` samples."""
+
+    family: AnyTargets
+    count: int
+    size: int
+
+    def pools(self, seed: int) -> Pools:
+        assert isinstance(self.family, TransportFamily)
+        return draw_pools(self.family, stream(seed, "tasks"), self.count, self.size)

@@ -1,5 +1,6 @@
 """What a job checks, so that it never files a result under a key that does not describe it."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +76,11 @@ class ImportGuard:
         self.expected, self.unused = _planned_code(spec), spec["unused"]
         # A user's code may reach any part of iclops.
         self.strict = all(map(is_ours, self.expected))
+        if self.strict:
+            # The server that this job was forked from may have imported these for other jobs.
+            for name in self.unused:
+                if name.startswith("iclops."):
+                    sys.modules.pop(name, None)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
         if not name.startswith("iclops.") or not (file := module_file(name)):

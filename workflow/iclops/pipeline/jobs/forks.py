@@ -1,12 +1,13 @@
-"""Fork local jobs from a process that has imported the large libraries, once for the whole run.
+"""Fork local jobs from a server that has imported their code, once for the whole run.
 
-That process imports no step, so each job still checks and loads its own code. A job that finds no
-such process runs by itself, with the same results.
+The server imports only files that are as they were planned, and never a user's own. A job that
+finds no server runs by itself, with the same results.
 """
 
 import gc
 import json
 import os
+import shutil
 import socket
 import sys
 import time
@@ -17,26 +18,46 @@ from pathlib import Path
 from select import select
 from socketserver import ForkingMixIn, StreamRequestHandler, UnixStreamServer
 from threading import Thread
+from typing import Any
 
 SERVE = "--serve"
 SOCKET_VARIABLE = "ICLOPS_FORK_SOCKET"
-WORTHWHILE_JOBS = 20
+WORTHWHILE_JOBS = 3
 
-# Importing these opens no GPU and, on one thread, no thread pool. A fork would survive neither.
-_LIBRARIES = ("pydantic.main", "pyarrow.parquet", "torch", "seaborn", "sklearn.svm")
+_NEEDED = "needed.json"
+_MOST_JOBS = 4096  # Snakemake sets the real limit
+_IMPORTED_LATE = {"POT": "ot"}  # by a function, and slow to import
+# On one thread the libraries start no thread pool, which a fork would not survive.
 _ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMEXPR")}
 
 
 @contextmanager
-def forking_server(launcher: list[str]) -> Iterator[None]:
-    """Serve the jobs that this process starts meanwhile."""
+def forking_server(launcher: list[str], specs: list[dict[str, Any]]) -> Iterator[None]:
+    """Serve the jobs that this process starts meanwhile. `specs` are those of the likely ones."""
     from subprocess import DEVNULL, PIPE, Popen  # not at the top, which every job reads
     from tempfile import TemporaryDirectory
 
+    needed = {
+        part: {name: each for spec in specs for name, each in spec[part].items()}
+        for part in ("code", "versions")
+    }
     with TemporaryDirectory(prefix="iclops-") as folder:  # only its owner can reach the socket
-        os.environ[SOCKET_VARIABLE] = f"{folder}/socket"
-        command, variables = [*launcher, SERVE], os.environ | _ONE_THREAD
-        with Popen(command, env=variables, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL):
+        os.environ[SOCKET_VARIABLE] = path = f"{folder}/socket"
+        Path(folder, _NEEDED).write_text(json.dumps(needed))
+        # The socket listens from the start, so the first jobs wait for the server.
+        with socket.socket(socket.AF_UNIX) as listener:
+            with suppress(OSError):  # such as a path too long for a socket
+                listener.bind(path)
+                listener.listen(_MOST_JOBS)
+            server = Popen(
+                [*launcher, SERVE, str(listener.fileno())],
+                env=os.environ | _ONE_THREAD,
+                pass_fds=[listener.fileno()],
+                stdin=PIPE,
+                stdout=DEVNULL,
+                stderr=DEVNULL,
+            )
+        with server:
             yield
         del os.environ[SOCKET_VARIABLE]
 
@@ -48,39 +69,54 @@ def run_in_fork(address: str) -> int | None:
     if path is None or os.environ.get("OMP_NUM_THREADS") != "1":
         return None
     with socket.socket(socket.AF_UNIX) as connection:
+        request = [address, os.getcwd(), dict(os.environ), time.process_time()]  # noqa: PTH109
         try:
             connection.connect(path)
+            socket.send_fds(connection, [b"\0"], [1, 2])
+            connection.sendall(f"{json.dumps(request)}\n".encode())
+            status = connection.recv(1)
         except OSError:
             return None
-        socket.send_fds(connection, [b"\0"], [1, 2])
-        request = [address, os.getcwd(), dict(os.environ), time.process_time()]  # noqa: PTH109
-        connection.sendall(f"{json.dumps(request)}\n".encode())
-        return ord(connection.recv(1) or b"\1")  # a killed fork says nothing
+        return ord(status or b"\1")  # a killed fork says nothing
 
 
-def serve() -> None:
+def serve(listener: int) -> None:
     """Fork jobs until standard input closes, as it does however the run ends."""
-    path = Path(os.environ[SOCKET_VARIABLE])
-
-    def run_has_ended() -> bool:
-        return bool(select([sys.stdin], [], [], 0)[0])
-
-    for name in _LIBRARIES:
-        if not run_has_ended():
-            import_module(name)
+    folder = Path(os.environ[SOCKET_VARIABLE]).parent
+    _import_ahead(json.loads((folder / _NEEDED).read_text()))
     gc.freeze()  # or each fork would copy these objects as it scanned them
-    with _Server(str(path), _Job) as server:
-        while not run_has_ended():
+    with _Server("", _Job, bind_and_activate=False) as server:
+        server.socket = socket.socket(fileno=listener)
+        while not _run_has_ended():
             server.handle_request()
             server.collect_children()
-    # A killed run cannot remove its folder.
-    path.unlink()
-    with suppress(OSError):
-        path.parent.rmdir()
+    shutil.rmtree(folder, ignore_errors=True)  # a killed run cannot remove it
+
+
+def _run_has_ended() -> bool:
+    return bool(select([sys.stdin], [], [], 0)[0])
+
+
+def _import_ahead(needed: dict[str, Any]) -> None:
+    """Import the planned modules of iclops. None of them opens a GPU."""
+    from iclops.pipeline import libraries
+    from iclops.pipeline.jobs import checks, runner  # noqa: F401
+
+    ours = {name: each for name, each in needed["code"].items() if name.startswith("iclops/")}
+    modules = [name.removesuffix(".py").removesuffix("/__init__") for name in ours]
+    modules += [module for name, module in _IMPORTED_LATE.items() if name in needed["versions"]]
+    sys.meta_path.insert(0, guard := checks.ImportGuard({"code": ours, "unused": []}))
+    for module in modules:
+        if not _run_has_ended():
+            with suppress(Exception):  # the job that needs the module will report this
+                import_module(module.replace("/", "."))
+    sys.meta_path.remove(guard)
+    for name in needed["versions"]:
+        libraries.installed(name)
 
 
 class _Server(ForkingMixIn, UnixStreamServer):
-    max_children = request_queue_size = 4096  # Snakemake sets the real limit
+    max_children = _MOST_JOBS
     timeout = 0.1
 
 

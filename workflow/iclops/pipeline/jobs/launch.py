@@ -33,7 +33,7 @@ if __name__ == "__main__":
     from iclops.pipeline.jobs import forks
 
     if sys.argv[1] == forks.SERVE:
-        forks.serve()
+        forks.serve(int(sys.argv[2]))
         os._exit(0)
     if sys.argv[2:]:
         threading.Thread(target=_end_with, args=[int(sys.argv[2])], daemon=True).start()

@@ -71,10 +71,10 @@ class Session:
         self._twins = overrides.twin_names(workflow)
         self._place(self.gpu_jobs)
         self._look()
-        wanted = self._steps_of(self.chosen) if self.chosen else self.plan.steps.keys()
-        self.plan.preflight(self.state.pending & wanted)
+        self._wanted = self._steps_of(self.chosen) if self.chosen else set(self.plan.steps)
+        self.plan.preflight(self.state.pending & self._wanted)
         for address, problem in self.state.damaged.items():
-            if address in wanted:
+            if address in self._wanted:
                 print(f"iclops: {problem}; it will be rebuilt", file=sys.stderr)
         if self.publications.root.exists():
             with suppress(OSError):  # a dry run may be looking at someone else's results
@@ -121,7 +121,9 @@ class Session:
                 else:
                     cluster.adjust(options["executor_settings"], self.specs, self.gpu_jobs)
                 self._prepare()
-            watcher = Watcher(self.workflow, partial(self._begin, resources), self.request.brief)
+                if executor.local_exec and not environment.deployments(self.workflow):
+                    self._start_forking(resources)
+            watcher = Watcher(self.workflow, self._begin, self.request.brief)
             try:
                 with watcher:
                     run_jobs()
@@ -182,7 +184,14 @@ class Session:
         if not self.publications.root.exists():
             self._set_times()
 
-    def _begin(self, resources: ExitStack, addresses: list[str]) -> Progress:
+    def _start_forking(self, resources: ExitStack) -> None:
+        """The server imports while Snakemake works out its jobs."""
+        likely = (self.state.pending | self._redone()) & self._wanted
+        if len(likely) >= forks.WORTHWHILE_JOBS:
+            launcher, specs = environment.launcher(self.workflow), [self.specs[a] for a in likely]
+            resources.enter_context(forks.forking_server(launcher, specs))
+
+    def _begin(self, addresses: list[str]) -> Progress:
         """Snakemake has settled on these of our jobs, and is about to start the first."""
         local = self.workflow.local_exec
         steps = [address for address in addresses if address in self.specs]
@@ -190,9 +199,6 @@ class Session:
             self.plan.preflight(set(steps), downloads=True)
             if steps and local:
                 self._use_local_gpus(steps)
-        many = len(steps) >= forks.WORTHWHILE_JOBS
-        if many and local and not environment.deployments(self.workflow):
-            resources.enter_context(forks.forking_server(environment.launcher(self.workflow)))
         specs = {address: self.specs.get(address) for address in addresses}
         return Progress(self.plan.study.name, specs)
 

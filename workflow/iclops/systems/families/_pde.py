@@ -17,7 +17,8 @@ from iclops.pde.boundaries import REST, Boundary, facets_by_tag
 from iclops.pde.coefficient import Coefficient
 from iclops.pde.discretisation import Discretisation
 from iclops.pde.field import AnyField, RandomField, draw_fields, in_blocks, task_count
-from iclops.pde.space import Space, sine_space
+from iclops.pde.sine_assembly import SineAssembly
+from iclops.pde.space import Space, converted, sine_space
 from iclops.systems.families._pde_checks import check_problem
 from iclops.systems.family import Systems
 
@@ -209,7 +210,9 @@ class Pde(Systems):
     @cached_property
     def _assembly(self) -> Callable[[Arrays, int], np.ndarray]:
         space = self.built
-        if space.elements and space.modes is None:
+        if not space.elements:
+            return SineAssembly(self.terms(space), space)
+        if space.modes is None:
             from iclops.pde.sparse_assembly import SparseAssembly
 
             return SparseAssembly(self.terms(space))
@@ -224,5 +227,21 @@ class Pde(Systems):
     def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
         return self.assemble(self.draw(rng, count))
 
-    def _training_blocks(self, rng: np.random.Generator, count: int) -> Iterator[np.ndarray]:
+    def _blocks(self, rng: np.random.Generator, count: int, test: bool) -> Iterator[np.ndarray]:
         return map(self.assemble, in_blocks(self.draw(rng, count), self._block_size))
+
+    @property
+    def _block_size(self) -> int:
+        """Small blocks stay in the CPU's cache, but eigenfunctions tabulate anew for each block."""
+        large = super()._block_size
+        return large if self.space.basis == "eigen" else max(large // 8, min(large, 64))
+
+    def _sharing_basis_with(self, trained: Systems) -> Self:
+        assert isinstance(trained, Pde)
+        return self.solved_in(trained.built) if self.space == trained.space else self
+
+    def _in_coordinates_of(self, trained: Systems, operators: np.ndarray) -> np.ndarray:
+        assert isinstance(trained, Pde)
+        if self.built is trained.built:
+            return operators
+        return converted(operators, self.built, trained.built)

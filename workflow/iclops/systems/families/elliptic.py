@@ -79,7 +79,7 @@ class Elliptic(Pde):
 
         Above 1, the solution may swing from node to node. With sines, h is 1/d.
         """
-        space = self.built
+        space = self.built if self.space.basis == "sine" else self.elements.space
         if space.elements:
             mesh = space.elements.domain.mesh
             corners = mesh.p.T[mesh.t.T]

@@ -4,6 +4,7 @@ The loss is quadratic in P, which least squares removes. Whitening only reparame
 are float32, and the small solves float64.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import harmonic_mean
@@ -65,24 +66,26 @@ class TrainingSet:
 
     def loss_gradient(self, q: np.ndarray, p: np.ndarray | None = None) -> LossGradient:
         """Without a P, the best one for this Q is taken."""
-        keys, attended = q.T.astype(np.float32), np.empty_like(self.queries)
+        keys, unbalance = q.T.astype(np.float32), np.linalg.inv(self.balance)
         gram, cross, by_p, by_q = np.zeros((4, *q.shape))
-        for part in self._blocks:
-            keyed = self.queries[part] @ keys
-            np.matmul(self.moments[part], keyed[..., None], out=attended[part, :, None])
-            if p is None:
-                gram += attended[part].T @ attended[part]
-                cross += attended[part].T @ self.labels[part]
-        unbalance = np.linalg.inv(self.balance)
+        # Given P, each block is used at once, while its moments are still in the cache.
+        blocks: Iterable[tuple[slice, np.ndarray]] = (
+            (part, (self.moments[part] @ (self.queries[part] @ keys)[..., None])[..., 0])
+            for part in self._blocks
+        )
+        if p is None:
+            blocks = list(blocks)[::-1]  # the last moments are still in the cache
+            for part, attended in blocks:
+                gram += attended.T @ attended
+                cross += attended.T @ self.labels[part]
         balanced = solve_scaled(gram, cross, 1e-7).T if p is None else p @ unbalance
         single, loss = balanced.astype(np.float32), 0.0
-        # Backwards, since the last moments are still in the cache.
-        for part in reversed(self._blocks):
-            residual = attended[part] @ single.T - self.labels[part]
+        for part, attended in blocks:
+            residual = attended @ single.T - self.labels[part]
             loss += _sum_of_squares(residual)
             by_q += ((residual @ single)[:, None] @ self.moments[part])[:, 0].T @ self.queries[part]
             if p is not None:
-                by_p += residual.T @ attended[part]
+                by_p += residual.T @ attended
         by_p, by_q = 2 * by_p @ unbalance.T / self.total, 2 * by_q / self.total
         return LossGradient(loss / self.total, balanced @ self.balance, by_q, by_p)
 
@@ -93,7 +96,7 @@ class TrainingSet:
     @cached_property
     def _blocks(self) -> list[slice]:
         count, dim = self.queries.shape
-        size = max(1024, _BLOCK // dim**2)
+        size = max(512, _BLOCK // dim**2)
         return [slice(start, start + size) for start in range(0, count, size)]
 
 

@@ -40,7 +40,7 @@ def fit_prior(
 
     def matrices(start: int, inverted: bool) -> Iterator[np.ndarray]:
         before = 0
-        for block in tasks._training_blocks(stream(seed, "tasks"), count):
+        for block in tasks._blocks(stream(seed, "tasks"), count, test=False):
             if len(wanted := block[max(0, start - before) :]):
                 yield invert(wanted, tasks.family, max(start, before)) if inverted else wanted
             before += len(block)

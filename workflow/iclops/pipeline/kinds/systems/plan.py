@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from iclops.common.errors import IclopsError
+from iclops.common.own_code import is_own
 from iclops.operators.layout import Layout
 from iclops.operators.model import OperatorModel
 from iclops.pipeline.config.experiment import Experiment, Point
@@ -22,26 +23,30 @@ from iclops.report.wording import sweep_figure_name
 from iclops.systems.covariance import Whitening
 from iclops.systems.covariates.smooth import Smooth
 from iclops.systems.families._pde import Pde
+from iclops.systems.families._spectral import Spectral
 from iclops.systems.families.elliptic import Elliptic
 from iclops.systems.families.file import File
 from iclops.systems.model import SystemModel
 from iclops.systems.models.learned_prior import LearnedPrior
 from iclops.systems.models.one_layer import PaperLayer
+from iclops.systems.task_sets import is_compiled
 from iclops.training.settings import LAUNCH_SECONDS
 
 _STEPS = "iclops.pipeline.kinds.systems.steps"
-_BYTES_A_DRAW = 20  # in float64, and again on its way to the disk
+_LARGEST_REDRAWN = 64
 _GPU_SIZE = 128  # smaller matrices gain nothing from a GPU
 _MOST_REFERENCE_NODES = 5000
 
 
-def _unused(families: list[Any]) -> frozenset[str]:
-    """Matrices and sines need no mesh, so scikit-fem stays out of their steps' keys."""
+def _unused(families: list[Any], count: int) -> frozenset[str]:
+    """Matrices and sines need no mesh, and few tasks no numba, so those stay out of the keys."""
     bases = {each.space.basis for each in families if isinstance(each, Pde)}
     unused = set() if "eigen" in bases else {"iclops.pde.solvers", "iclops.systems.reduction"}
     if bases <= {"sine"}:
         on_meshes = "domain", "elements", "numbering", "sparse_assembly", "views"
         unused |= {f"iclops.pde.{name}" for name in on_meshes}
+    if not is_compiled(count, families[0].size):
+        unused.add("iclops.systems.definite_inverse")
     return frozenset(unused)
 
 
@@ -70,34 +75,40 @@ def _on_mesh(tasks: Any, cost: Needs) -> Needs:
     )
 
 
-def _tasks(families: list[Any], count: int, seed: int, test: bool) -> Step:
+def _stored_tasks(families: list[Any], count: int, seed: int, test: bool) -> dict[str, Step]:
+    """The input that has these tasks. There is none if they are as quick to draw as to read."""
+    if all(map(_is_quick, families)):
+        return {}
     first, size = families[0], families[0].size
     entries, flops = count * size**2, len(families) * count * size**2 * (1000 + 3 * size)
-    common = {"count": count, "seed": seed, "test": test}
-    if not isinstance(first, Pde):
-        settings = {"families": families, **common}
+    if isinstance(first, Pde):
+        # With eigenfunctions, every point or pool of points adds to every entry.
+        points = min(6 * len(first.elements.free), 2**17) if first.space.basis == "eigen" else 0
+        held = 16 * entries + _drawing_bytes(families, count) + 3e8 * bool(points)
+        rule, cost = "discretise", needs(held, flops + 6 * points * entries * len(families))
+    else:
         held = 40 * entries + (3 * first.stack.nbytes if isinstance(first, File) else 0)
-        return Step("generate", f"{_STEPS}.generate_matrices", settings, needs=needs(held, flops))
-    fields, axes = [each.fields for each in families], first.space.axes
+        rule, cost = "generate", needs(held, flops)
+    settings = {"families": families, "count": count, "seed": seed, "test": test}
+    step, unused = f"{_STEPS}.store_operators", _unused(families, count)
+    return {
+        "tasks": Step(rule, step, settings, _basis(first), _on_mesh(first, cost), unused=unused)
+    }
+
+
+def _is_quick(family: Any) -> bool:
+    """Whether a task takes some microseconds to draw. Of a user's code, that is not known."""
+    in_full = isinstance(family, Elliptic) and family.space.basis != "eigen"
+    cheap = (in_full or isinstance(family, Spectral)) and not is_own(family.family)
+    return cheap and family.size <= _LARGEST_REDRAWN
+
+
+def _drawing_bytes(families: list[Any], count: int) -> int:
+    """What drawing holds beside the operators: the fields' random numbers, or all the matrices."""
+    if not isinstance(families[0], Pde):
+        return 8 * count * families[0].size ** 2
     rng = np.random.default_rng(0)
-    numbers = max(sum(map(np.size, each.draw(rng, 1).values())) for each in families)
-    draws = Step(
-        "generate",
-        f"{_STEPS}.generate_fields",
-        {"fields": fields, "axes": axes, "scored_on": first.scored_on, **common},
-        needs=needs(_BYTES_A_DRAW * count * numbers, 30 * count * numbers),
-    )
-    # With eigenfunctions, every point or pool of points adds to every entry.
-    points = min(6 * len(first.elements.free), 2**17) if first.space.basis == "eigen" else 0
-    held = 16 * entries + 8 * count * numbers + 3e8 * bool(points)
-    return Step(
-        "discretise",
-        f"{_STEPS}.discretise",
-        {"families": families, "test": test},
-        {"draws": draws, **_basis(first)},
-        _on_mesh(first, needs(held, flops + 6 * points * entries * len(families))),
-        unused=_unused(families),
-    )
+    return 8 * count * max(sum(map(np.size, each.draw(rng, 1).values())) for each in families)
 
 
 def train(study: Study, point: Point, seed: int) -> Step:
@@ -108,35 +119,37 @@ def train(study: Study, point: Point, seed: int) -> Step:
         settings = settings.model_copy(update={"tasks": same})
     size, train = settings.tasks.size, settings.train
     entries = train.tasks * size**2
-    unused, basis = _unused([settings.tasks]), _basis(settings.tasks)
+    unused, basis = _unused([settings.tasks], train.tasks), _basis(settings.tasks)
     if isinstance(settings.model, LearnedPrior):
         # A PDE's matrices come a few at a time, and other families' all at once.
         drawn = 0 if isinstance(settings.tasks, Pde) else 16 * entries
         cost = needs(drawn + min(40 * entries, 1.4e9) + 2e8, min(3e12, 4e8 * size**2))
         step, cost = f"{_STEPS}.fit_prior", _on_mesh(settings.tasks, cost)
         return Step("train", step, {**dict(settings), "seed": seed}, basis, cost, unused=unused)
+    stored = _stored_tasks([settings.tasks], train.tasks, seed, test=False)
+    held = 12 * entries + (0 if stored else _drawing_bytes([settings.tasks], train.tasks))
     if isinstance(settings.model, OperatorModel):
         step, examples = "train_pair_model", train.batch * (train.prompt_length.longest + 8)
         layout, pairs = Layout((), size, size), train.prompt_length.longest
         cost = pair_training_needs(
-            settings.model, layout, pairs, examples, train.steps, 28 * entries
+            settings.model, layout, pairs, examples, train.steps, held + 16 * entries
         )
     elif isinstance(settings.model, SystemModel):
         step = "train_network"
         flops = train.steps * (train.batch * 40 * size**3 + 1e8)
-        cost = needs(28 * entries + 200 * train.batch * size**2, flops, torch=True)
+        cost = needs(held + 16 * entries + 200 * train.batch * size**2, flops, torch=True)
         if size >= _GPU_SIZE:
             cost = replace(cost, workload=_workload(settings))
     else:
         step, adam = "fit_layer", train.optimiser == "adam"
-        cost = needs(12 * entries + 24 * 1024 * size**2, 10 * train.steps * entries, torch=adam)
+        cost = needs(held + 24 * 1024 * size**2, 10 * train.steps * entries, torch=adam)
         if not adam:
             unused |= {"iclops.systems.one_layer.descent"}
     return Step(
         "train",
         f"{_STEPS}.{step}",
         {**dict(settings), "seed": seed},
-        {"tasks": _tasks([settings.tasks], train.tasks, seed, test=False), **basis},
+        stored | basis,
         _on_mesh(settings.tasks, cost),
         unused=unused,
     )
@@ -160,10 +173,9 @@ def evaluate(
         (name, list(sets).index(problem.tasks.model_dump_json()), problem.covariates)
         for name, problem in point.problems.items()
     ]
-    inputs = {"tasks": _tasks(list(sets.values()), test.tasks, seed, test=True)}
-    unused = _unused([tasks])
-    if isinstance(tasks, Pde):
-        inputs |= inputs["tasks"].inputs  # the draws, and any eigenfunctions
+    families = list(sets.values())
+    inputs = _stored_tasks(families, test.tasks, seed, test=True) | _basis(tasks)
+    unused = _unused(families, max(test.tasks, *(s.settings["train"].tasks for s in trainings)))
     if test.reference_refinements:
         _check_reference(point, test.reference_refinements)
     else:
@@ -175,7 +187,8 @@ def evaluate(
         if not any(isinstance(model, SystemModel) for model in models):
             unused |= {"iclops.systems.network_training"}
     settings = {
-        "tasks": tasks,
+        "families": families,
+        "count": test.tasks,
         "shifts": shifts,
         "lengths": test.prompt_length,
         "own_baselines": test.baselines,
@@ -197,6 +210,7 @@ def evaluate(
     prompts = priors * test.tasks * len(shifts) * (len(test.prompt_length) + chosen)
     flops += prompts * min(3e10, 2e5 * tasks.size**2)
     held = 56 * entries + 48 * samples + priors * min(6e8, 2e4 * tasks.size**2)
+    held += _drawing_bytes(families, test.tasks)
     return Step(
         "evaluate",
         f"{_STEPS}.evaluate_systems",

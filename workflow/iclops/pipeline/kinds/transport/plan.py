@@ -8,6 +8,7 @@ from typing import Any
 
 from iclops.common.dataset import class_indices
 from iclops.common.errors import IclopsError
+from iclops.common.own_code import is_own
 from iclops.common.paths import UserPath
 from iclops.common.settings import MAX_DIM
 from iclops.files.catalogue import CATALOGUE
@@ -24,6 +25,7 @@ from iclops.pipeline.plan.step import Step, numbered
 from iclops.report.wording import sweep_figure_name
 from iclops.transport.families.dataset import Classes
 from iclops.transport.family import TransportFamily
+from iclops.transport.tasks import Drawn
 
 
 def _table_bytes(path: str | None) -> int | None:
@@ -146,18 +148,19 @@ def train(study: Study, point: Point, seed: int) -> Step:
     tasks, model, train = settings.tasks, settings.model, settings.train
     dim, count, size = _dim(tasks), 10, 1e8
     if isinstance(tasks, Classes):
-        inputs = _data(study, tasks)
+        inputs, drawn = _data(study, tasks), None
     else:
         count, size = train.tasks, 20.0 * train.tasks * train.pool_size * dim
         # The targets depend on none of these.
         usual = {"source": "gaussian", "scale_columns": True, "scored_on": "test"}
         family = tasks.model_copy(update=usual)
-        drawn = {"family": family, "count": count, "size": train.pool_size, "seed": seed}
-        inputs = {
-            "tasks": Step(
-                "generate", f"{STEPS}.generate_targets", drawn, {}, needs(size, 10 * size)
-            )
-        }
+        drawn = Drawn(family=family, count=count, size=train.pool_size)
+        inputs = {}
+        # A built-in family is as quick to draw as to read. Of a user's code, that is not known.
+        if is_own(family.family):
+            step, arguments = f"{STEPS}.generate_targets", {"drawn": drawn, "seed": seed}
+            inputs["tasks"] = Step("generate", step, arguments, {}, needs(size, 10 * size))
+            drawn = None
     source = tasks.source
     if isinstance(source, UserPath):
         inputs["source"], source = _load_source(tasks, inputs), "table"
@@ -176,7 +179,7 @@ def train(study: Study, point: Point, seed: int) -> Step:
         "train",
         f"{STEPS}.train_transport",
         {"source": source, "held_out": _held_out(tasks), "model": model, "train": train}
-        | {"scale_columns": tasks.scale_columns, "seed": seed},
+        | {"scale_columns": tasks.scale_columns, "drawn": drawn, "seed": seed},
         inputs,
         cost,
         preflight=partial(_check_files, tasks),
@@ -214,7 +217,9 @@ def evaluate(
     counts = [step.settings["train"].tasks for step in trainings]
     firsts = list(dict.fromkeys(map(counts.index, counts)))
     settings["pool_of"] = [firsts.index(counts.index(count)) for count in counts]
-    inputs = numbered("tasks", [trainings[at].inputs["tasks"] for at in firsts])
+    settings["drawn"] = [trainings[at].settings["drawn"] for at in firsts]
+    stored = [trainings[at].inputs["tasks"] for at in firsts if "tasks" in trainings[at].inputs]
+    inputs = numbered("tasks", stored)
     inputs |= numbered("model", trainings)
     return Step(
         "evaluate",

@@ -4,7 +4,7 @@ import json
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from statistics import harmonic_mean
 
 import numpy as np
@@ -14,26 +14,27 @@ from iclops.common.own_code import own_object
 from iclops.common.scores import Estimate, Score, greatest_of
 from iclops.common.streams import stream
 from iclops.common.weights import prefixed
+from iclops.pde.field import in_blocks
 from iclops.pipeline.kinds.systems.steps.system_files import with_basis
 from iclops.pipeline.steps.artefacts import (
     MODEL,
     read_array,
-    read_arrays,
     write_arrays,
     write_scores,
 )
 from iclops.pipeline.steps.job import Job
 from iclops.systems import baselines, diversity
 from iclops.systems.covariance import AnyCovariates, Whitening
-from iclops.systems.evaluation import Method, break_even, evaluate, excess_score
+from iclops.systems.evaluation import Method, evaluate, excess_score
 from iclops.systems.examples import coordinates, worked_example
 from iclops.systems.families._pde import Pde
 from iclops.systems.families.elliptic import Elliptic
 from iclops.systems.family import AnySystems
-from iclops.systems.one_layer.layer import OneLayer
+from iclops.systems.one_layer.layer import OneLayer, Risk
 from iclops.systems.one_layer.population import population_minimiser
 from iclops.systems.prior.choosing import chosen_scores
 from iclops.systems.prior.solver import PriorSolver
+from iclops.systems.task_sets import draw_operators, task_stream
 from iclops.trained.systems import TrainedSolver
 from iclops.training.settings import training_count
 
@@ -41,12 +42,14 @@ log = logging.getLogger(__name__)
 
 _TRAINING_TASKS = 256
 """The most that tune a ridge's penalty, or are certified as diverse."""
+_PECLET_TASKS = 32
 _STAGES = {"transformer": "weights", "untrained": "start"}
 
 
 def run(
     job: Job,
-    tasks: AnySystems,
+    families: list[AnySystems],
+    count: int,
     shifts: list[tuple[str, int, AnyCovariates]],
     lengths: tuple[int, ...],
     own_baselines: list[str],
@@ -56,8 +59,18 @@ def run(
     reference_refinements: int | None,
     seed: int,
 ) -> None:
-    """Each shift has a name, the number of its set of test tasks, and its covariates."""
-    tasks = with_basis(job, tasks)
+    """Each shift has a name, the number of its family, and its covariates.
+
+    The first family is the training one. Each has `count` test tasks.
+    """
+    tasks = with_basis(job, families[0])
+
+    @lru_cache(1)
+    def test_operators(index: int) -> np.ndarray:
+        if "tasks" in job.inputs:
+            return read_array(job.inputs["tasks"], f"operators.{index}")
+        return draw_operators(families[index], tasks, count, seed, test=True)
+
     models = [TrainedSolver.open(folder / MODEL) for folder in job.numbered("model")]
     whitening = models[0].whitening
     methods = [
@@ -74,36 +87,31 @@ def run(
     for own in own_baselines:
         name = own.rpartition(":")[2]
         methods.append(Method(name, baselines.on_samples(own, own_object(own), seed)))
-    count = min(_TRAINING_TASKS, max(diversity.MATRICES_IF_LARGE, 2**24 // tasks.size**2))
-    training_matrices = tasks.sample(stream(seed, "tasks"), count)
+    few = min(_TRAINING_TASKS, max(diversity.MATRICES_IF_LARGE, 2**24 // tasks.size**2))
+    training_matrices = tasks.sample(stream(seed, "tasks"), few)
 
     scores: list[tuple[str, Score]] = []
-    peclet = read_arrays(job.inputs["tasks"], "peclet")
     for shift, index, covariates in shifts:
         log.info("shift %s", shift)
-        operators, law = (
-            read_array(job.inputs["tasks"], f"operators.{index}"),
-            Whitening.of(tasks, covariates),
-        )
+        operators, law = test_operators(index), Whitening.of(tasks, covariates)
         needs_fits = law.noise or min(lengths) < tasks.size
         fits = _fits(means, training_matrices, law, seed) if needs_fits else []
         found = list(evaluate(methods + fits, operators, law, lengths, seed, tasks.scored_on))
         for method in methods:
-            if method.name != "transformer":
-                continue
-            if isinstance(method.predict, OneLayer):
-                found += break_even(method, means.get(None) or means[method.model], operators, law)
-            elif isinstance(method.predict, PriorSolver) and candidates:
+            is_prior = method.name == "transformer" and isinstance(method.predict, PriorSolver)
+            if is_prior and candidates:
                 rng = stream(seed, f"{tasks.scored_on} candidates")
                 chooser = replace(method, name="transformer+chosen_pairs")
                 found += chosen_scores(chooser, operators, law, chosen_lengths, candidates, rng)
         if any(other != covariates for _, _, other in shifts):
             found.append(_covariance_distance(Whitening.of(tasks, shifts[0][2]), law))
-        if (numbers := peclet.get(str(index))) is not None:
+        if isinstance(family := families[index], Elliptic) and family.advects:
+            draws = family.draw(task_stream(family, seed, test=True), count)
+            numbers = family.cell_peclet(next(in_blocks(draws, _PECLET_TASKS)))
             found.append(Score("transformer", "cell_peclet", None, greatest_of(numbers)))
         scores += [(shift, score) for score in found]
 
-    operators = read_array(job.inputs["tasks"], "operators.0")
+    operators = test_operators(0)
     distinct = tasks.distinct_training_tasks()
     found = list(_about_training(models, training_matrices, distinct))
     if distinct:
@@ -111,7 +119,7 @@ def run(
     if excess:
         found += _excess(models, methods, operators)
     if isinstance(tasks, Pde):
-        draws = read_arrays(job.inputs["draws"], "draws.0")
+        draws = tasks.draw(task_stream(tasks, seed, test=True), count)
         predictors = {"prediction": methods[0].predict}
         predictors["no_prompt"] = next(iter(means.values()))
         # A learned prior's answer to a long prompt is exact, and would show nothing.
@@ -198,9 +206,13 @@ def _excess(
     models: list[TrainedSolver], methods: list[Method], operators: np.ndarray
 ) -> Iterator[Score]:
     whitening = models[0].whitening
-    best = cache(lambda length: population_minimiser(operators, whitening, length))
+
+    @cache
+    def least(length: int) -> Risk:
+        return population_minimiser(operators, whitening, length).risk(operators, whitening)
+
     for method in methods:
         if method.model is not None and isinstance(method.predict, OneLayer):
             lengths = models[method.model].description["train"]["prompt_length"]["mix"]
             length = round(harmonic_mean(lengths))  # the risk is affine in 1/n
-            yield excess_score(method, best(length), operators, whitening, length)
+            yield excess_score(method, least(length), operators, whitening, length)

@@ -1,7 +1,10 @@
 """Fit the one-layer linear transformer."""
 
-from iclops.pipeline.kinds.systems.steps.system_files import with_basis, write_system_model
-from iclops.pipeline.steps.artefacts import read_array
+from iclops.pipeline.kinds.systems.steps.system_files import (
+    training_operators,
+    with_basis,
+    write_system_model,
+)
 from iclops.pipeline.steps.job import Job
 from iclops.systems.covariance import AnyCovariates, Whitening
 from iclops.systems.family import AnySystems
@@ -19,5 +22,5 @@ def run(
 ) -> None:
     tasks = with_basis(job, tasks)
     whitening = Whitening.of(tasks, covariates)
-    fit = fit_one_layer(read_array(job.inputs["tasks"], "operators.0"), whitening, train, seed)
+    fit = fit_one_layer(training_operators(job, tasks, train, seed), whitening, train, seed)
     write_system_model(job.out, fit, tasks, whitening, model, train, seed)

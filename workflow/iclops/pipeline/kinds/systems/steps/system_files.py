@@ -1,7 +1,9 @@
-"""Read a PDE's basis, and write a trained systems model with the coordinates that it works in."""
+"""What the systems steps read and write: a PDE's basis, the tasks, and a trained model."""
 
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from iclops.common.scores import Fit
 from iclops.pipeline.steps.artefacts import read_array, write_model
@@ -9,6 +11,7 @@ from iclops.pipeline.steps.job import Job
 from iclops.systems.covariance import Whitening
 from iclops.systems.family import Systems
 from iclops.systems.model import AnySystemArchitecture, SystemTraining
+from iclops.systems.task_sets import draw_operators
 
 
 def with_basis(job: Job, tasks: Systems) -> Systems:
@@ -16,6 +19,13 @@ def with_basis(job: Job, tasks: Systems) -> Systems:
     if "basis" not in job.inputs:
         return tasks
     return tasks._with_modes(read_array(job.inputs["basis"], "modes"))
+
+
+def training_operators(job: Job, tasks: Systems, train: SystemTraining, seed: int) -> np.ndarray:
+    """The training tasks: from the store if the plan has put them there, and else drawn anew."""
+    if "tasks" in job.inputs:
+        return read_array(job.inputs["tasks"], "operators.0")
+    return draw_operators(tasks, tasks, train.tasks, seed, test=False)
 
 
 def write_system_model(

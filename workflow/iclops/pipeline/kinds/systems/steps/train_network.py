@@ -1,7 +1,10 @@
 """Train a systems model that is a torch network."""
 
-from iclops.pipeline.kinds.systems.steps.system_files import with_basis, write_system_model
-from iclops.pipeline.steps.artefacts import read_array
+from iclops.pipeline.kinds.systems.steps.system_files import (
+    training_operators,
+    with_basis,
+    write_system_model,
+)
 from iclops.pipeline.steps.job import Job
 from iclops.pipeline.steps.session import session
 from iclops.systems.covariance import AnyCovariates, Whitening
@@ -20,9 +23,7 @@ def run(
 ) -> None:
     tasks = with_basis(job, tasks)
     assert isinstance(model, SystemModel)
-    whitening, operators = (
-        Whitening.of(tasks, covariates),
-        read_array(job.inputs["tasks"], "operators.0"),
-    )
+    whitening = Whitening.of(tasks, covariates)
+    operators = training_operators(job, tasks, train, seed)
     fit = train_network(model, train, operators, whitening, seed, session(job))
     write_system_model(job.out, fit, tasks, whitening, model, train, seed)

@@ -1,8 +1,11 @@
 """Train a systems model that reads explicit pairs."""
 
 from iclops.operators.model import AnyOperatorModel
-from iclops.pipeline.kinds.systems.steps.system_files import with_basis, write_system_model
-from iclops.pipeline.steps.artefacts import read_array
+from iclops.pipeline.kinds.systems.steps.system_files import (
+    training_operators,
+    with_basis,
+    write_system_model,
+)
 from iclops.pipeline.steps.job import Job
 from iclops.pipeline.steps.session import session
 from iclops.systems.covariance import AnyCovariates, Whitening
@@ -21,6 +24,6 @@ def run(
 ) -> None:
     tasks = with_basis(job, tasks)
     whitening = Whitening.of(tasks, covariates)
-    operators = read_array(job.inputs["tasks"], "operators.0")
+    operators = training_operators(job, tasks, train, seed)
     fit = train_pair_model(model, train, operators, whitening, seed, session(job))
     write_system_model(job.out, fit, tasks, whitening, model, train, seed)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 
@@ -25,7 +24,7 @@ from iclops.transport.evaluation import Method, baseline, evaluate, in_units, on
 from iclops.transport.family import AnyTargets, TransportFamily
 from iclops.transport.gap import generalisation_gap
 from iclops.transport.metrics import neighbour_vote
-from iclops.transport.tasks import Pools, Source
+from iclops.transport.tasks import Drawn, Pools, Source
 from iclops.transport.trials import ClassTrials, FamilyTrials, Trial, Trials
 
 log = logging.getLogger(__name__)
@@ -46,18 +45,21 @@ def run(
     baselines: list[str],
     timing: bool,
     gap: bool,
+    drawn: list[Drawn | None],
     pool_of: list[int],
     seed: int,
 ) -> None:
     """A synthetic family comes with its shifts in `families`, and a data set with `held_out`.
 
-    `pool_of` has, for each model, the number of the input that holds its training tasks.
+    Each set of training tasks is `drawn` again here, or else is an input. `pool_of` has the number
+    of each model's set.
     """
     models = [TrainedTransporter.open(folder / MODEL) for folder in job.numbered("model")]
     source = models[0].source
     # Tables are scored in the models' standard units, and a synthetic family in its own.
     scored = Units() if held_out is None else models[0].units
-    pools = [_pools(folder, held_out, scored) for folder in job.numbered("tasks")]
+    sets = [training_pools(folder, held_out) for folder in job.numbered("tasks")]
+    pools = [_in(scored, each) for each in sets or [each.pools(seed) for each in drawn if each]]
     tests: dict[str, Trials] = {}
     tuning: Trials
     if held_out is None:
@@ -103,18 +105,17 @@ def run(
     shown: list[tuple[str, Trial]] = []
     for shift, trials in tests.items():
         if classify or shift == "none":
-            drawn = trials.draw(max(lengths), 1 if classify else _DRAWN_TASKS)
+            first = trials.draw(max(lengths), 1 if classify else _DRAWN_TASKS)
             mark = " (held out)" if shift == "held_out" else ""
-            shown += [(trial.group + mark, trial) for trial in islice(drawn, _MOST_DRAWN)]
+            shown += [(trial.group + mark, trial) for trial in islice(first, _MOST_DRAWN)]
     pictures = _pictures([trial for _, trial in shown], methods[0], models[0], scored)
     write_arrays(job.out, prefixed("example", pictures))
     (job.out / "titles.json").write_text(json.dumps([title for title, _ in shown]))
     write_columns(job.out, models[0].description["columns"])
 
 
-def _pools(folder: Path, held_out: list[str] | None, scored: Units) -> Pools:
+def _in(scored: Units, pools: Pools) -> Pools:
     """The training tasks, in the units that they are scored in."""
-    pools = training_pools(folder, held_out)
     return Pools(scored.standard(pools.units.restore(pools.samples)), pools.sizes)
 
 

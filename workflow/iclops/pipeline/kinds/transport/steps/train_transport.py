@@ -9,7 +9,7 @@ from iclops.pipeline.steps.job import Job
 from iclops.pipeline.steps.session import session
 from iclops.transport import training
 from iclops.transport.model import AnyTransportModel, TransportTraining
-from iclops.transport.tasks import Source
+from iclops.transport.tasks import Drawn, Source
 
 
 def run(
@@ -17,12 +17,16 @@ def run(
     source: str,
     held_out: list[str] | None,
     scale_columns: bool,
+    drawn: Drawn | None,
     model: AnyTransportModel,
     train: TransportTraining,
     seed: int,
 ) -> None:
-    """`source` is a built-in one, or `table` for the samples in the input of that name."""
-    pools = training_pools(job.inputs["tasks"], held_out)
+    """`source` is a built-in one, or `table` for the samples in the input of that name.
+
+    The training tasks are `drawn` here, or else come from the input `tasks`.
+    """
+    pools = drawn.pools(seed) if drawn else training_pools(job.inputs["tasks"], held_out)
     dim, classes = pools.samples.shape[1], held_out is not None
     if classes and "autoencoder" not in job.inputs:
         pools = standardised(pools, scale_columns)
@@ -41,7 +45,7 @@ def run(
         "train_tasks": len(pools),
         "source": source,
         "scale_columns": scale_columns,
-        "columns": read_columns(job.inputs["tasks"]),
+        "columns": None if drawn else read_columns(job.inputs["tasks"]),
         "source_columns": read_columns(job.inputs["source"]) if "source" in job.inputs else None,
     }
     if "autoencoder" in job.inputs:
