@@ -16,15 +16,15 @@ from iclops.operators.tasks import Learner, Tasks
 
 
 class Operators(Component):
-    """The `tasks` of an operators experiment."""
+    """The `tasks` of an operators experiment. A task is a map between functions on a grid."""
 
     package: ClassVar[str] = "iclops.operators.families"
     tag: ClassVar[str] = "family"
 
     family: str
-    """A built-in family, or `file.py:Class`."""
+    """Where the tasks come from: a built-in family, or your own as `file.py:Class`."""
     scored_on: Literal["test", "validation"] = "test"
-    """`validation` scores on other tasks than the test's, for [choosing
+    """The tasks that models are scored on. `validation` uses other tasks than `test`, for [choosing
     settings](comparing.md#choosing-settings)."""
 
     @property
@@ -56,9 +56,9 @@ class DescribedOperators(Operators):
     periodic: bool = False
     """Whether the grid's last point is a neighbour of its first."""
     symmetries: Annotated[tuple[Symmetry, ...], BeforeValidator(as_list)] = ()
-    """Changes that turn a task into an equally likely one: `shift` round a periodic grid,
-    `reflect` along any axis, and `negate`. Training applies them at random, and predictions are
-    averaged over them."""
+    """The transformations that turn a task into an equally likely one: `shift` along a periodic
+    grid, `reflect` along any axis, and `negate`. Training applies them at random, and predictions
+    are averaged over them."""
 
     @property
     def _symmetries(self) -> tuple[Symmetry, ...]:

@@ -17,13 +17,13 @@ MOST_PAIRS = 256
 
 
 class OperatorModel(Component):
-    """A torch network that reads a prompt's pairs one by one."""
+    """The `model` of an operators experiment: a network that reads a prompt's pairs one by one."""
 
     package: ClassVar[str] = "iclops.operators.models"
     tag: ClassVar[str] = "architecture"
 
     architecture: str
-    """A built-in model, or `file.py:Class`."""
+    """The built-in `transformer`, or your own model as `file.py:Class`."""
 
     @classmethod
     def implied_name(cls, given: dict[str, Any]) -> str:
@@ -45,19 +45,20 @@ class OperatorTraining(Settings):
     """The `train` of an operators experiment."""
 
     tasks: TaskCount = 20000
-    """Number of training tasks. Of recorded tasks, at most this many are used."""
+    """The number N of training tasks. For `family: recorded`, at most this many are used."""
     prompt_length: Mix = Mix(mix=(1, 2, 3, 4, 5, 5, 5))
-    """Pairs in a training prompt: a number or `{mix: [...]}`."""
+    """The number n of pairs in a training prompt, or `{mix: [...]}` to train on several lengths. A
+    length that is listed more often is drawn more often."""
     queries: Annotated[int, Field(ge=1, le=64)] = 5
-    """Queries that are asked of each training prompt."""
+    """The number of queries that the model answers for each training prompt."""
     optimiser: OptimiserName = "muon"
-    """`adam` or [`muon`](training.md#optimisers)."""
+    """The optimiser: `adam` or [`muon`](training.md#optimisers)."""
     steps: Annotated[int, Field(ge=1, le=10**8)] = 14000
-    """The step budget."""
+    """The number of training steps."""
     rate: Positive = 4e-3
     """The peak learning rate."""
     batch: Count = 8
-    """Tasks in a step."""
+    """The number of tasks in a step."""
     validation: ValidationShare = 0
     """The share of the tasks that is set aside to [choose the best
     weights](training.md#validation)."""

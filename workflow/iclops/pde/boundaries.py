@@ -17,12 +17,13 @@ REST = "rest"
 
 
 class Boundary(Settings):
-    """One entry of `tasks.boundaries`. A condition's name stands for `{condition: name}`."""
+    """One entry of `tasks.boundaries`. A name alone is short for `{condition: name}`."""
 
     condition: Literal["dirichlet", "neumann", "robin"]
-    """u = 0; or no flux, a ∂u/∂n = 0; or a ∂u/∂n + κu = 0."""
+    """`dirichlet` for u = 0, `neumann` for a ∂u/∂n = 0, or `robin` for a ∂u/∂n + κu = 0. Here a is
+    the diffusion coefficient."""
     coefficient: AnyField | None = None
-    """For `robin`: the field κ."""
+    """For `robin`: the coefficient κ, as a number or a random field."""
 
     @model_validator(mode="before")
     @classmethod

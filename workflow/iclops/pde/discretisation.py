@@ -18,21 +18,25 @@ _MOST_CELLS = {3: (500_000, 250_000), 4: (1_000_000, 120_000), 8: (250_000, 20_0
 
 
 class Discretisation(Settings):
-    """`tasks.space` of a PDE."""
+    """The `tasks.space` of a PDE: the mesh and the basis that turn it into a linear system."""
 
     basis: Literal["sine", "p1", "p2", "fd", "eigen"] = "sine"
-    """Sines (1-D), elements of degree 1 or 2, finite differences (built-in meshes in 1-D and 2-D),
-    or the mesh's first [eigenfunctions](pdes.md#large-meshes)."""
+    """`sine` for sines in 1-D, `p1` or `p2` for finite elements of degree 1 or 2, `fd` for finite
+    differences on a built-in mesh in 1-D or 2-D, or `eigen` for the mesh's first
+    [eigenfunctions](pdes.md#large-meshes)."""
     dim: Dimension | None = None
-    """Number of basis functions, 32 by default. On a mesh in 2-D or 3-D, only `eigen` takes it.
-    On the interval it counts the interior nodes, and so is odd for `p2`, with 31 by default."""
+    """The number of basis functions, by default 32. On a mesh in 2-D or 3-D, only `eigen` accepts
+    it. With elements on the interval it is the number of interior nodes, so for `p2` it must be
+    odd, and is 31 by default."""
     mesh: Annotated[str, name_or_path(MeshPath, *BUILT_IN_AXES)] = "interval"
-    """`interval`, `square`, `lshape`, `cube`, `bracket`, or a [mesh file](files.md#meshes)."""
+    """A built-in mesh (`interval`, `square`, `lshape`, `cube` or `bracket`), or the path of a [mesh
+    file](files.md#meshes)."""
     refine: Annotated[int, Field(ge=0, le=8)] | None = None
-    """Times that the mesh is halved: by default 0 for a file, and otherwise 3 in 2-D and 2 in
-    3-D."""
+    """How many times a mesh in 2-D or 3-D is refined by halving its edges. The default is 0 for a
+    file, 3 for a built-in mesh in 2-D, and 2 for one in 3-D."""
     degree: Annotated[int, Field(ge=1, le=2)] | None = None
-    """For `eigen`: the degree of the elements that the eigenfunctions are made of, by default 1."""
+    """For `basis: eigen`: the degree of the finite elements in which the eigenfunctions are
+    computed, 1 or 2. The default is 1."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -19,9 +19,10 @@ _BOXES_A_HALF_WAVE = 6
 
 
 class RandomField(Component):
-    """A coefficient of a PDE, on the domain's bounding box scaled to [0, 1].
+    """A field is a coefficient of a PDE, which is drawn anew for each task.
 
-    A number stands for a constant field.
+    It is defined on the domain's bounding box, with each axis scaled to [0, 1]. A number in place
+    of a field stands for a constant.
     """
 
     package: ClassVar[str] = "iclops.pde.fields"
@@ -30,7 +31,7 @@ class RandomField(Component):
     is_vector: ClassVar[bool] = False
 
     field: str
-    """A built-in field."""
+    """The type of the field: `constant`, `flow`, `lognormal` or `piecewise`."""
 
     @classmethod
     def implied_name(cls, given: dict[str, Any]) -> str | None:

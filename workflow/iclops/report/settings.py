@@ -36,29 +36,39 @@ WIDTHS = {"column": 3.25, "page": 6.5}
 
 
 class Condition(Settings):
-    """One entry of a claim's `also`. Each seed gives one number, and these give an interval."""
+    """The test that a claim makes, or one entry of its `also`.
+
+    A condition selects rows of the metrics, and reduces each seed's rows to one number. The
+    confidence limits of their mean are compared with exactly one of `near`, `at_most` and
+    `at_least`.
+    """
 
     metric: str
-    """The metric that tests it."""
+    """The name of the [metric](results.md#metrics) to test."""
     where: Selection = {}
-    """Values, or lists of them, for columns of the metrics. `*` in text matches anything. Unless
-    named, `method` is `transformer`, `shift` is `none`, `group` is `all` and `horizon` is 1."""
+    """The rows to select, as a value or a list of values for each column. A `*` in text matches
+    anything. By default `method` is `transformer`, `shift` is `none`, `group` is `all` and
+    `horizon` is 1."""
     over: Selection = {}
-    """Divide each row by its partner: the row of the same seed that has these values instead. If it
-    has several partners, the least is taken."""
+    """Tests a ratio. Each selected row is divided by [the matching
+    row](comparing.md#across-experiments) of the same seed that has these column values instead. If
+    several rows match, the smallest value is the divisor."""
     statistic: Literal["value", "geometric_mean", "slope", "r2", "argmin"] = "value"
-    """The worst selected value, or their geometric mean; or, against a column, the log-log slope,
-    the R² of a fit by a/√n + b/n + c, or where the metric is least."""
+    """How a seed's rows become one number. `value` takes the value least favourable to the claim,
+    and `geometric_mean` their geometric mean. The others treat the metric as a function of
+    `against`, called n here: `slope` is its log-log slope, `r2` is the R² of a fit by a/√n + b/n +
+    c, and `argmin` is the n at which it is least."""
     against: str | None = None
-    """That column, or the metric `covariance_distance`."""
+    """The independent variable of `slope`, `r2` or `argmin`: a column of the metrics, or the metric
+    `covariance_distance`."""
     near: float | None = None
-    """Expect this, within `tolerance`."""
+    """Claims that the statistic is within `tolerance` of this value."""
     tolerance: Positive = 0.25
-    """Half the width of the band around `near`."""
+    """The greatest distance from `near` that the claim allows."""
     at_most: float | None = None
-    """Or expect at most this."""
+    """Claims that the statistic is at most this value."""
     at_least: float | None = None
-    """Or expect at least this."""
+    """Claims that the statistic is at least this value."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -70,16 +80,19 @@ class Condition(Settings):
 
 
 class Claim(Condition):
-    """One entry of `claims`. It has the keys of a [condition](#condition), and these."""
+    """One entry of `claims`: a statement that the run [tests](results.md#claims).
+
+    A claim has all the keys of a [condition](#condition), and also these.
+    """
 
     claim: str
-    """The statement, in words."""
+    """The statement in words, as the report shows it."""
     also: Annotated[tuple[Condition, ...], BeforeValidator(as_list)] = ()
-    """Further conditions. The claim holds only if they all do."""
+    """A list of further conditions. The claim holds only if all of them hold too."""
     item: str = ""
-    """Where the statement is made, if not in the experiment's `item`."""
+    """The part of the paper that makes the statement. By default it is the experiment's `item`."""
     paper: str | None = None
-    """The paper that makes it, if not the experiment's `paper`."""
+    """The paper that makes the statement. By default it is the experiment's `paper`."""
 
     @property
     def conditions(self) -> list[Condition]:
@@ -87,20 +100,23 @@ class Claim(Condition):
 
 
 class Look(Settings):
-    """`figures`, of the study, an experiment or an overlay. The nearer one's keys win."""
+    """The `figures` of a study, an experiment or an overlay.
+
+    The keys of an experiment or an overlay override those of the study.
+    """
 
     width: Annotated[float, Field(ge=2, le=20)] | None = None
-    """`column` (3.25 inches), `page` (6.5) or a number of inches. By default a figure of one panel
-    is a column wide, and any other a page."""
+    """The width of a figure: `column` (3.25 inches), `page` (6.5 inches) or a number of inches. The
+    default is `column` for a figure with one panel, and otherwise `page`."""
     panel_height: Annotated[float, Field(ge=0.8, le=10)] | None = None
     """The height of a row of panels, in inches. By default it follows from their width."""
     font_size: Annotated[float, Field(ge=5, le=20)] = 8
-    """The size of all type, in points."""
+    """The size of all text in a figure, in points."""
     labels: dict[str, str] = {}
-    """Your own words for methods, metrics, columns, shifts, models and experiments, in figures and
-    tables."""
+    """For the name of any method, metric, column, shift, model or experiment, the text that figures
+    and tables show in its place."""
     methods: Annotated[tuple[str, ...], BeforeValidator(as_list), AfterValidator(distinct)] = ()
-    """The methods that figures and tables compare, in this order. By default all."""
+    """The methods that figures and tables compare, in this order. By default they show all."""
 
     @field_validator("width", mode="before")
     @classmethod
@@ -115,17 +131,18 @@ class Look(Settings):
 
 
 class Overlay(Settings):
-    """One entry of `overlays`: a figure, tables and claims across experiments."""
+    """One entry of `overlays`: a figure, tables and claims that compare several experiments."""
 
     name: Annotated[str, Field(pattern=r"^\w[\w+-]{0,79}$")]
-    """Its files are called `overlay-<name>`."""
+    """The overlay's name. Its files are called `overlay-<name>`."""
     experiments: Annotated[tuple[str, ...], BeforeValidator(as_list), Field(min_length=1)]
-    """Their names. The others are set against the first."""
+    """The names of the experiments to compare. The tables give ratios to the first one."""
     metric: str | None = None
-    """By default the first of `relative_error`, `l2_uvp` and `mmd2` that they all have."""
+    """The metric to compare. By default it is the first of `relative_error`, `l2_uvp` and `mmd2`
+    that all the experiments have."""
     where: Selection = {}
-    """The rows to draw, as in a claim."""
+    """The rows of the metrics to draw, selected as by a claim's `where`."""
     claims: list[Claim] = []
-    """Claims in whose `where` and `over` the column `experiment` may stand."""
+    """Claims about these experiments. Their `where` and `over` may use the column `experiment`."""
     figures: Look = Look()
-    """Changes to the study's `figures`."""
+    """Settings that override the study's `figures` for this overlay."""

@@ -19,15 +19,17 @@ if TYPE_CHECKING:
 
 
 class Covariates(Component):
-    """The `covariates` of a systems experiment: the centred Gaussian law of x in Ay = x."""
+    """The `covariates` of a systems experiment: the distribution of the right-hand sides x in Ay =
+    x. It is Gaussian, with mean 0."""
 
     package: ClassVar[str] = "iclops.systems.covariates"
     tag: ClassVar[str] = "family"
 
     family: str
-    """A built-in family."""
+    """The covariance of x: `white`, `equicorrelated` or `smooth`."""
     label_noise: NonNegative = 0
-    """Standard deviation of the noise on each coordinate of a prompt's labels y."""
+    """The standard deviation of the noise that is added to each coordinate of the solutions y in a
+    prompt."""
 
     @classmethod
     def implied_name(cls, given: dict[str, Any]) -> str:

@@ -14,17 +14,17 @@ from iclops.common.weights import Arrays
 
 
 class Systems(Component):
-    """The `tasks` of a systems experiment."""
+    """The `tasks` of a systems experiment. A task is the d × d matrix A of a system Ay = x."""
 
     package: ClassVar[str] = "iclops.systems.families"
     tag: ClassVar[str] = "family"
     norm: ClassVar[str] = "l2"
 
     family: str
-    """A built-in family, or `file.py:Class`."""
+    """The distribution of the matrices: a built-in family, or your own as `file.py:Class`."""
     scored_on: Literal["test", "validation"] = "test"
-    """`validation` scores on other tasks and prompts than the test's, for [choosing
-    settings](comparing.md#choosing-settings)."""
+    """The tasks that models are scored on. `validation` uses other tasks and prompts than `test`,
+    for [choosing settings](comparing.md#choosing-settings)."""
 
     @property
     @abstractmethod
@@ -82,7 +82,7 @@ class SystemFamily(Systems):
     """A distribution over invertible matrices."""
 
     dim: Dimension = 10
-    """Size of the matrices."""
+    """The size d of the d × d matrices."""
 
     @abstractmethod
     def matrix(self, rng: np.random.Generator) -> np.ndarray:

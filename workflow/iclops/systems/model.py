@@ -22,7 +22,7 @@ class SystemArchitecture(Component):
     tag: ClassVar[str] = "architecture"
 
     architecture: str
-    """A built-in model, or `file.py:Class`."""
+    """One of the built-in models below, or your own as `file.py:Class`."""
 
     @classmethod
     def names(cls) -> list[str]:
@@ -72,24 +72,26 @@ class SystemTraining(Settings):
     """The `train` of a systems experiment."""
 
     tasks: TaskCount = 5000
-    """Number of training tasks, N."""
+    """The number N of training tasks."""
     prompt_length: Mix = Mix(mix=(2000,))
-    """Pairs in a training prompt, n: a number or `{mix: [...]}`. A learned prior chooses its
-    settings on prompts of these lengths, by default 1, 4 and 16."""
+    """The number n of pairs in a training prompt, or `{mix: [...]}` to train on several lengths. A
+    learned prior chooses its settings on prompts of these lengths, by default 1, 4 and 16."""
     optimiser: Literal["lbfgs", "adam", "muon"] = "lbfgs"
-    """For one layer, `lbfgs` fits to convergence and `adam` takes full-batch steps. Other models
-    take `adam` or [`muon`](training.md#optimisers)."""
+    """For `one_layer`: `lbfgs`, which runs until it converges, or `adam`, which uses all tasks in
+    each step. For networks: `adam` or [`muon`](training.md#optimisers)."""
     steps: Annotated[int, Field(ge=1, le=10**8)] = 2000
-    """The step budget."""
+    """The number of training steps. L-BFGS stops earlier if it converges."""
     rate: Positive = 1e-3
-    """The learning rate of Adam and Muon."""
+    """The learning rate of Adam or Muon. For a network, it is the peak of the schedule."""
     batch: Count = 64
-    """Tasks in a step, for every model but the one-layer one."""
+    """The number of tasks in each training step of a network. `one_layer` always uses all tasks."""
     validation: ValidationShare = 0
-    """The share of the tasks that is set aside to [choose the best
-    weights](training.md#validation), for every model but the one-layer one. A learned prior
-    takes 0.2."""
+    """The share of the training tasks that is set aside to [choose the best
+    weights](training.md#validation). It does not apply to `one_layer`. For a learned prior the
+    default is 0.2."""
     start: Literal["small", "identity", "diagonal"] = "small"
-    """One layer starts, in whitened covariates, from (I/10, I/10), (I, I) or (K, K⁻¹)."""
+    """The initial (P, Q) of `one_layer`, in coordinates in which x has unit covariance. `small` is
+    (I/10, I/10), `identity` is (I, I), and `diagonal` is (K, K⁻¹) for a random diagonal K."""
     start_scale: Positive = 1
-    """K is diagonal, and uniform between this and twice this."""
+    """For `start: diagonal`: the diagonal entries of the initial P are uniform between this number
+    and twice this number."""

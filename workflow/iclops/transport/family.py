@@ -15,29 +15,32 @@ BUILT_IN_SOURCES = ("gaussian", "uniform")
 
 
 class Targets(Component):
-    """The `tasks` of a transport experiment."""
+    """The `tasks` of a transport experiment.
+
+    A task is a target distribution, and the model learns to map the source distribution onto it.
+    """
 
     package: ClassVar[str] = "iclops.transport.families"
     tag: ClassVar[str] = "family"
 
     family: str
-    """A built-in family, or `file.py:Class`."""
+    """Where the targets come from: a built-in family, or your own as `file.py:Class`."""
     source: Annotated[str, name_or_path(UserPath, *BUILT_IN_SOURCES)] = "gaussian"
-    """The distribution that is moved: `gaussian` (standard), `uniform` (on a cube, unit variance)
-    or a table of samples."""
+    """The distribution that is moved: `gaussian` (standard), `uniform` (on a cube, with unit
+    variance), or the path of a table of samples."""
     scale_columns: bool = True
-    """Whether each column of a table gets [a scale of its own](own-problems.md#units). `false`
-    keeps distances Euclidean, for columns that share their units."""
+    """Whether each column of a table is [scaled separately](own-problems.md#units). Use `false` if
+    the columns have the same units, so that distances stay Euclidean."""
     scored_on: Literal["test", "validation"] = "test"
-    """`validation` scores on other tasks than the test's, or on a fifth of a data set's training
-    split, for [choosing settings](comparing.md#choosing-settings)."""
+    """The tasks that models are scored on. `validation` uses other tasks than `test`, or a fifth of
+    a data set's training split, for [choosing settings](comparing.md#choosing-settings)."""
 
 
 class TransportFamily(Targets):
     """A distribution over target distributions, each described by a few arrays."""
 
     dim: Dimension = 2
-    """Dimension of the samples."""
+    """The dimension of the samples."""
 
     @abstractmethod
     def draw(self, rng: np.random.Generator) -> Arrays:

@@ -36,7 +36,7 @@ class TransportModel(Component):
     """The time that Python takes to launch the kernels of one training step on a GPU."""
 
     architecture: str
-    """A built-in model, or `file.py:Class`."""
+    """One of the built-in models below, or your own as `file.py:Class`."""
 
     @classmethod
     def implied_name(cls, given: dict[str, Any]) -> str:
@@ -73,29 +73,36 @@ class TransportTraining(Settings):
     """The `train` of a transport experiment."""
 
     tasks: TaskCount = 5000
-    """Number of training tasks. A data set has one for each class instead."""
+    """The number N of training tasks. Leave it out for a data set, which has one task for each
+    class."""
     prompt_length: Mix = Mix(mix=(32, 64, 128))
-    """Source and target samples in a prompt: a number or `{mix: [...]}`."""
+    """The number n of source samples, and of target samples, in a training prompt. Give
+    `{mix: [...]}` to train on several lengths."""
     steps: Annotated[int, Field(ge=1, le=10**8)] = 1500
-    """Training steps."""
+    """The number of training steps."""
     epochs: Count | None = None
-    """Passes over the tasks. Replaces `steps`."""
+    """The number of passes over the training tasks. If it is set, `steps` is ignored."""
     batch: Count = 6
-    """Tasks in a step. `two_sided` takes fewer, in proportion, for prompts longer than 64."""
+    """The number of tasks in a step. For prompts longer than 64, `two_sided` reduces it in
+    proportion."""
     queries: Annotated[int, Field(ge=2, le=MAX_TRANSPORT_PROMPT)] = 128
-    """Points moved, and compared with as many target samples, for each task of a step."""
+    """The number of source points that are moved for each task in a step. The `mmd` loss compares
+    them with as many target samples."""
     rate: Positive = 2e-3
-    """Peak learning rate."""
+    """The peak learning rate."""
     optimiser: OptimiserName = "adam"
-    """`adam` or [`muon`](training.md#optimisers)."""
+    """The optimiser: `adam` or [`muon`](training.md#optimisers)."""
     validation: ValidationShare = 0
     """The share of the tasks, or of each class's samples, that is set aside to [choose the best
     weights](training.md#validation)."""
     loss: Literal["mmd", "quadratic", "map_error"] = "mmd"
-    """Five Gaussian kernels, or the kernel ⟨x, y⟩² of the paper's section 2.3. `two_sided` takes
-    `map_error`, the distance from the optimal map, wherever that map is known."""
+    """`mmd` compares the moved points with the target by [MMD²](results.md#metrics-of-transport).
+    `quadratic`, for `linear_attention` only, uses the kernel ⟨x, y⟩² in that comparison.
+    `map_error`, for `two_sided` only, is the distance from the optimal map, and is that model's
+    default if the map is known."""
     penalty: Positive | None = None
-    """λ in cost / λ + MMD². Derived from the tasks when left out."""
+    """The weight λ in the loss, transport cost / λ + MMD². A larger λ favours matching the target
+    over moving points little. The default is 200 times the dimension of the samples."""
 
     @model_validator(mode="after")
     def _fits(self) -> Self:

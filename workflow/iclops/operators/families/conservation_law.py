@@ -24,18 +24,22 @@ def _known_flux(name: str) -> str:
 
 
 class ConservationLaw(DrawnOperators):
-    """uₜ + f(u)ₓ = 0 on a periodic interval. A task is a flux f, seen through one trajectory."""
+    """The conservation law uₜ + f(u)ₓ = 0 on a periodic interval.
+
+    A task is a flux f. Its pairs are successive frames (snapshots of u) of one trajectory.
+    """
 
     flux: Annotated[str, AfterValidator(_known_flux)] = "cubic"
-    """`cubic`, with random coefficients; `sin_cos`, `tanh` or `buckley_leverett`; or [your
-    own](operators.md#conservation-laws) as `file.py:function`."""
+    """The flux f: `cubic`, which has random coefficients, `sin_cos`, `tanh`, `buckley_leverett`, or
+    [your own](operators.md#conservation-laws) as `file.py:function`."""
     cells: Annotated[int, Field(ge=8, le=1024)] = 100
-    """Cells of the grid."""
+    """The number of cells in the grid."""
     interval: Annotated[float, Field(gt=0, le=1)] = 0.1
-    """The time between two frames."""
+    """The time from one frame to the next."""
     sharp_share: Annotated[float, Field(ge=0, le=1)] = 0.25
-    """The share of the training trajectories that are solved with [less
-    smoothing](operators.md#conservation-laws). Scored ones never are."""
+    """The share of the training trajectories that are solved with [less numerical
+    diffusion](operators.md#conservation-laws), which gives sharper shocks. It does not affect the
+    trajectories that models are scored on."""
 
     @model_validator(mode="after")
     def _stable(self) -> Self:

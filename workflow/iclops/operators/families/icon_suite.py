@@ -18,12 +18,15 @@ _BLOCK = 1024
 
 
 class IconSuite(DrawnOperators):
-    """ICON's [ODE and PDE problems](operators.md#icons-problems). Each type is a `group`."""
+    """The 14 types of [ODE and PDE problem](operators.md#icons-problems) from the ICON paper.
+
+    The metrics give each type's scores under its own `group`.
+    """
 
     types: Annotated[_Types, Field(min_length=1)] = tuple(range(1, 15))
-    """The types to train on and to score."""
+    """The types of problem to train on and to score, by number."""
     held_out: _Types = ()
-    """Types that are scored, and never trained on."""
+    """The types of problem that are scored but never trained on, by number."""
 
     @model_validator(mode="after")
     def _trains_on_some(self) -> Self:

@@ -21,24 +21,30 @@ _MOST_VALUES = 2**20
 
 
 class Recorded(DescribedOperators):
-    """[Your own trajectories or pairs](forecasting.md#files), split once by task."""
+    """[Your own trajectories, or pairs of functions](forecasting.md#files), read from files.
+
+    The tasks are split once into training and test tasks.
+    """
 
     path: Annotated[str, existing(DataSetPath)]
-    """An .npz, .npy, .mat or HDF5 file, or a folder of such files."""
+    """The path of an .npz, .npy, .mat or HDF5 file, or of a folder of such files."""
     frames: _Names = ()
-    """The array of trajectories, or several that are its channels. By default the only one."""
+    """For trajectories: the name of their array, or a list of arrays with one for each channel. By
+    default it is the file's only array."""
     inputs: _Names = ()
-    """Or the arrays of the pairs' inputs. By default the one called `inputs`."""
+    """For pairs: the names of the arrays of input functions. The default is the array `inputs`."""
     outputs: _Names = ()
-    """And those of their outputs. By default the one called `outputs`."""
+    """For pairs: the names of the arrays of output functions. The default is the array
+    `outputs`."""
     axes: _Names = ()
-    """The arrays' axes in their order, from `task`, `time` (or `pair`), `x`, `y` and `channel`."""
+    """The arrays' axes in order, each named `task`, `time` (or `pair`), `x`, `y` or `channel`."""
     every: Count = 1
-    """Take every so many frames, which makes one step of the model that much longer."""
+    """A value k keeps every k-th frame, so that the model predicts k recorded steps at once."""
     stride: Count = 1
-    """Take every so many points along each axis of the grid."""
+    """A value k keeps every k-th point along each axis of the grid."""
     test_share: Annotated[float, Field(gt=0, le=1)] = 0.2
-    """The share of the tasks kept for testing. A shift to another file may take all, with 1."""
+    """The share of the tasks that is kept for testing. A shift that names another file can set it
+    to 1, to test on that whole file."""
 
     @model_validator(mode="after")
     def _readable(self) -> Self:

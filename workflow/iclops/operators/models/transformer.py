@@ -12,18 +12,22 @@ if TYPE_CHECKING:
 
 
 class Transformer(OperatorModel):
-    """Softmax attention over explicit pairs, for any number of them and in any order."""
+    """A transformer with softmax attention, which reads a prompt's pairs one by one.
+
+    It accepts any number of pairs, in any order. Each function is cut into patches, and each patch
+    becomes a token.
+    """
 
     width: Annotated[int, Field(ge=8, le=4096)] = 64
-    """Numbers in a token."""
+    """The length of the vector that represents a token."""
     layers: Annotated[int, Field(ge=1, le=64)] = 4
-    """Number of layers."""
+    """The number of attention layers."""
     heads: Annotated[int, Field(ge=1, le=64)] = 2
-    """Attention heads. Each has an even share of the width."""
+    """The number of attention heads. `width` must be a multiple of twice this number."""
     patch: Annotated[int, Field(ge=1, le=256)] | None = None
-    """Grid points in a token, along each axis. By default it is 5, or as many more as keep a
-    function to 32 tokens on a 1-D grid, and 4 or more for at most 8 × 8 tokens on a 2-D one. For
-    `icon_suite` it is 10."""
+    """The number of grid points in a patch, along each axis. The default is 5 in 1-D and 4 in 2-D,
+    and is raised if a function would have more than 32 or 8 × 8 patches. For `icon_suite` it is
+    10."""
 
     @model_validator(mode="after")
     def _divisible(self) -> Self:

@@ -5,10 +5,10 @@ from iclops.pde.field import RandomField
 
 
 class Constant(RandomField):
-    """The same value everywhere, in every task."""
+    """A field with the same value everywhere, and in every task."""
 
     value: NonNegative = 1
-    """The value."""
+    """The value of the field."""
 
     def draw(self, rng: np.random.Generator, count: int, axes: int) -> np.ndarray:
         return np.full((count, 1), self.value)

@@ -11,7 +11,7 @@ _PLANES = {1: [], 2: [(0, 1)], 3: [(0, 1), (1, 2), (2, 0)]}
 
 
 class Flow(RandomField):
-    """A velocity without divergence: a mean, plus a random uniform drift, plus random eddies.
+    """A divergence-free velocity: the sum of a mean, a random uniform drift and random eddies.
 
     The eddies are the curl of a Gaussian sine series, so they do not cross the bounding box.
     """
@@ -20,15 +20,17 @@ class Flow(RandomField):
     is_vector: ClassVar[bool] = True
 
     mean: Annotated[tuple[float, ...], Field(max_length=3)] = ()
-    """One number for each axis, as in `[1, 0]`. By default 0."""
+    """The mean velocity, with one number for each axis, as in `[1, 0]`. By default it is 0."""
     drift: NonNegative = 0
     """The standard deviation of each component of the drift."""
     eddies: NonNegative = 0
-    """The eddies' root mean square speed over the box. The interval has none."""
+    """The root mean square speed of the eddies over the bounding box. There are no eddies in
+    1-D."""
     beta: NonNegative = 2
-    """An eddy's speed falls as its wave number to the power of −β/2. Smaller is rougher."""
+    """The exponent β. An eddy with the wave number k has a speed proportional to k^(−β/2), so a
+    smaller β gives a rougher flow."""
     modes: Annotated[int, Field(ge=1, le=1024)] = 16
-    """Eddies in each plane of two axes."""
+    """The number of eddies in each coordinate plane."""
 
     def draw(self, rng: np.random.Generator, count: int, axes: int) -> np.ndarray:
         return rng.standard_normal((count, axes + len(_PLANES[axes]) * self.modes))

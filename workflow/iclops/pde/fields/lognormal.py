@@ -8,20 +8,20 @@ from iclops.pde.field import RandomField, sine_series, smooth_boxes
 
 
 class Lognormal(RandomField):
-    """scale · exp(g), with g ~ N(0, amplitude² · (−Δ + α)^−β)."""
+    """The field scale · exp(g), where g is Gaussian: g ~ N(0, amplitude² · (−Δ + α)^−β)."""
 
     is_smooth: ClassVar[bool] = True
 
     scale: Positive = 1
-    """The factor in front."""
+    """The factor that multiplies exp(g). It is the field's median."""
     amplitude: NonNegative = 1
-    """The factor on g."""
+    """The factor that multiplies g. A larger one makes the field vary more."""
     alpha: NonNegative = 2
-    """α."""
+    """The shift α in the covariance of g. A larger α damps the longest waves most."""
     beta: NonNegative = 2
-    """β. Smaller is rougher."""
+    """The exponent β in the covariance of g. A smaller β gives a rougher field."""
     modes: Annotated[int, Field(ge=1, le=4096)] = 64
-    """Terms of g's sine series."""
+    """The number of terms in the sine series of g."""
 
     def draw(self, rng: np.random.Generator, count: int, axes: int) -> np.ndarray:
         return rng.standard_normal((count, self.modes))

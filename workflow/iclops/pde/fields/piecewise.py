@@ -8,14 +8,14 @@ from iclops.pde.field import RandomField
 
 
 class Piecewise(RandomField):
-    """Constant on each cell of a regular grid, with independent uniform values."""
+    """A field that is constant on each cell of a regular grid, with independent uniform values."""
 
     low: NonNegative = 1
-    """Least value."""
+    """The least value that a cell can have."""
     high: NonNegative = 2
-    """Greatest value."""
+    """The greatest value that a cell can have."""
     cells: Annotated[int, Field(ge=1, le=64)] = 5
-    """Cells along each axis. With 1, the field is a random constant."""
+    """The number of cells along each axis. With 1, the field is a random constant."""
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:

@@ -55,72 +55,84 @@ Section = dict[str, Any]
 
 
 class Study(Settings):
-    """The top level of a config file."""
+    """A study is a set of experiments. These keys stand at the top level of its config file."""
 
     name: Annotated[str, AfterValidator(_folder_name)] | None = None
-    """The folder under `results/`. By default the file's stem. `extends` does not pass it on."""
+    """The study's folder under `results/`. By default it is the file's name without its extension.
+    It is not inherited through `extends`."""
     experiments: list[Section] = []
-    """The experiments. A file without any runs those of the default config."""
+    """The list of experiments. If a file has none, the default config's experiments are run."""
     extends: str | None = None
-    """Another config, relative to this one, whose experiments and overlays come first."""
+    """The path of another config, relative to this file. Its experiments and overlays are put
+    before this file's own."""
     seeds: Seeds = (0,)
-    """Seeds of the experiments that name none."""
+    """The random seeds of every experiment that has no `seeds` of its own."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """[Where networks train](training.md#which-device). `auto` takes a GPU where it is quicker."""
+    """[Where networks train](training.md#which-device): `cpu`, `cuda` or `auto`. `auto` uses a GPU
+    if that is estimated to be faster."""
     cuda_graphs: bool = False
-    """Replay a GPU's training steps as [CUDA graphs](training.md#cuda-graphs)."""
+    """Whether training steps on a GPU are replayed as [CUDA graphs](training.md#cuda-graphs)."""
     deterministic: bool = True
-    """Keep a GPU to the kernels that [repeat exactly](training.md#precision-and-repeatability)."""
+    """Whether a GPU uses only kernels that [give the same result each
+    time](training.md#precision-and-repeatability)."""
     data_dir: str | None = None
-    """A folder searched for data sets, before `ICLOPS_DATA` and before any download."""
+    """A folder in which to look for data sets. It is tried before the folder that the environment
+    variable `ICLOPS_DATA` names, and before any download."""
     mirrors: dict[str, Annotated[tuple[str, ...], Listed, Field(min_length=1)]] = {}
-    """For a data set's name, base URLs to use in place of the official ones."""
+    """For each data set's name, the base URLs to download it from instead of the official ones."""
     max_memory_gb: Positive = 16
-    """A step estimated to need more is refused before the run starts."""
+    """The memory limit for one step of the pipeline, in GB. A study with a step that is estimated
+    to need more is refused before it starts."""
     overlays: list[Overlay] = []
-    """[Comparisons](comparing.md#across-experiments) of several experiments."""
+    """A list of [comparisons of several experiments](comparing.md#across-experiments)."""
     figures: Look = Look()
-    """The [size, labels and methods](figures.md) of figures and tables."""
+    """The [size, labels and methods](figures.md) of all figures and tables."""
     version: Annotated[int, Field(ge=1, le=CONFIG_VERSION)] = 1
-    """The version of this format."""
+    """The version of the config format that the file is written in."""
 
 
 class Outline(Settings):
-    """One entry of `experiments`."""
+    """One entry of `experiments`. It trains and scores models on one family of tasks."""
 
     name: Annotated[str, AfterValidator(_folder_name)]
-    """The folder that its results go in."""
+    """The experiment's name, which is also its folder under `results/<study>/`."""
     kind: Annotated[str, AfterValidator(str.lower)]
     """`systems` for linear systems and PDEs, `transport` for optimal transport, or `operators` for
     any map between functions on a grid."""
     tasks: Section
-    """The task family and its settings."""
+    """The family that tasks are drawn from, and its settings."""
     covariates: Section = {}
-    """Systems only: the law of the right-hand sides."""
+    """For systems only: the distribution of the right-hand sides x in Ay = x."""
     model: Section = {}
-    """The architecture and its settings, or [a list of them](comparing.md#several-models)."""
+    """The model's architecture and its settings, or [a list of
+    models](comparing.md#several-models)."""
     train: Section = {}
     """How the model is trained."""
     test: Section = {}
-    """How it is scored."""
+    """How the model is scored."""
     seeds: Seeds | None = None
-    """One model is trained for each. By default the study's."""
+    """The random seeds. Each model is trained once for each seed. By default they are the
+    study's."""
     paper: str = ""
-    """The paper that it reproduces, if any: a title, `linear-systems` or `optimal-transport`."""
+    """The paper that the experiment reproduces, if any. Give its title, or one of the short names
+    `linear-systems` and `optimal-transport`."""
     item: str = ""
-    """What it reproduces, such as `Figure 1`."""
+    """The part of the paper that the experiment reproduces, such as `Figure 1`."""
     note: str = ""
-    """A few sentences for the report."""
+    """A few sentences about the experiment, which the report shows."""
     claims: list[Claim] = []
-    """Statements to put to the test. They need at least two seeds."""
+    """A list of [statements to test](results.md#claims). Testing them needs at least two seeds."""
     figures: Look = Look()
-    """Changes to the study's `figures`."""
+    """Settings that override the study's `figures` for this experiment."""
 
 
 class Shift(Settings):
-    """One entry of `test.shifts`. It overrides only what it names. A list in it is a sweep."""
+    """One entry of `test.shifts`: a test on another distribution than the model was trained on.
+
+    A shift changes only the settings that it names. A list of values makes one shift for each.
+    """
 
     tasks: Section = {}
-    """Changes to `tasks`."""
+    """The settings under `tasks` that differ in this test."""
     covariates: Section = {}
-    """Systems only: changes to `covariates`."""
+    """For systems only: the settings under `covariates` that differ in this test."""

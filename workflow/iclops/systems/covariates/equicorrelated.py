@@ -6,10 +6,11 @@ from iclops.systems.family import Systems
 
 
 class Equicorrelated(Covariates):
-    """Unit variances, and the same correlation between every two coordinates."""
+    """Each coordinate of x has variance 1, and every two have the same correlation."""
 
     rho: float = 0
-    """The correlation, strictly between −1/(dim − 1) and 1."""
+    """The correlation between two coordinates. For matrices of size d, it must lie strictly between
+    −1/(d − 1) and 1."""
 
     def factor(self, tasks: Systems) -> np.ndarray:
         return np.linalg.cholesky((1 - self.rho) * np.eye(tasks.size) + self.rho)

@@ -13,12 +13,15 @@ from iclops.systems.family import Systems
 
 
 class Smooth(Covariates):
-    """For a PDE: the source f ~ N(0, (−Δ + α)^−β), as a series of max(128, 4 · dim) sines."""
+    """For a PDE: x is the load vector of a Gaussian source term f ~ N(0, (−Δ + α)^−β).
+
+    The source term is a series of max(128, 4d) sines, where d is the number of unknowns.
+    """
 
     alpha: NonNegative = 2
-    """α."""
+    """The shift α in the covariance of f. A larger α damps the longest waves most."""
     beta: Annotated[float, Field(ge=0, le=8)] = 2
-    """β. Smaller is rougher."""
+    """The exponent β in the covariance of f. A smaller β gives a rougher source term."""
 
     def factor(self, tasks: Systems) -> np.ndarray:
         assert isinstance(tasks, Pde)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class White(Covariates):
-    """White noise: the identity for matrices, and the mass matrix for a PDE's load vector."""
+    """White noise. The covariance of x is the identity, or for a PDE the mass matrix."""
 
     def factor(self, tasks: Systems) -> np.ndarray:
         return np.linalg.cholesky(tasks.mass())

@@ -36,14 +36,15 @@ class Pde(Systems):
     norm: ClassVar[str] = "h1"
 
     space: Discretisation = Discretisation()
-    """The discretisation."""
+    """The mesh and the basis that discretise the PDE."""
     boundaries: dict[str, Boundary] = {}  # noqa: RUF012
-    """The [condition](pdes.md#boundaries) for each tag, and for the `rest`. By default u = 0 on
-    the whole boundary."""
+    """The [boundary condition](pdes.md#boundaries) on each tagged part of the boundary. The key
+    `rest` covers all other parts. By default u = 0 on the whole boundary."""
     materials: dict[str, dict[str, AnyField]] = {}  # noqa: RUF012
-    """For each tag, the [coefficients that differ](pdes.md#materials) there, by their names."""
+    """For each tagged region of the mesh, the [coefficients that differ
+    there](pdes.md#materials)."""
     time_step: Positive | None = None
-    """Make a task [one implicit Euler step](pdes.md#time-steps) of this length."""
+    """If this is set, a task is [one implicit Euler step](pdes.md#time-steps) of this length."""
 
     @abstractmethod
     def named_fields(self) -> dict[str, RandomField]:

@@ -12,9 +12,9 @@ from iclops.systems.family import SystemFamily
 
 class Spectral(SystemFamily):
     low: float = 1
-    """Eigenvalues are uniform from here…"""
+    """The lower end of the range from which eigenvalues are drawn uniformly."""
     high: float = 2
-    """…to here. The range must not hold 0."""
+    """The upper end of the eigenvalues' range. The range must not contain 0."""
 
     @model_validator(mode="after")
     def _invertible(self) -> Self:

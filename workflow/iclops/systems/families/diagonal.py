@@ -4,7 +4,8 @@ from iclops.systems.families._spectral import Spectral
 
 
 class Diagonal(Spectral):
-    """Diagonal matrices. They commute, so they are not diverse."""
+    """Random diagonal matrices. They commute, so they are not
+    [diverse](linear-systems.md#diversity)."""
 
     def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
         return rng.uniform(self.low, self.high, (count, 1, self.dim)) * np.eye(self.dim)

@@ -14,14 +14,17 @@ from iclops.systems.families._pde import Pde
 
 
 class Elliptic(Pde):
-    """−∇·(a∇u) + b·∇u + Vu = f, for random a, b and V. Errors are in H¹."""
+    """The PDE −∇·(a∇u) + b·∇u + Vu = f, with random coefficients a, b and V.
+
+    Errors are measured in the H¹ norm.
+    """
 
     diffusion: AnyField = RandomField.resolve({"field": "constant", "value": 0.1})
-    """The field a."""
+    """The diffusion coefficient a, as a number or a random field."""
     potential: AnyField = RandomField.resolve({"field": "lognormal", "amplitude": 2})
-    """The field V."""
+    """The potential V, as a number or a random field."""
     velocity: AnyField | None = None
-    """The flow b, for [advection](pdes.md#advection). By default there is none."""
+    """The velocity b, as a `flow` field. By default there is no [advection](pdes.md#advection)."""
 
     @property
     def advects(self) -> bool:

@@ -12,16 +12,16 @@ from iclops.systems.family import Systems
 
 
 class File(Systems):
-    """Your own matrices, split once into training and test tasks.
+    """Your own matrices, which are split once into training and test tasks.
 
-    Training goes round them as often as `train.tasks` needs, with a new prompt each time.
+    If `train.tasks` exceeds the number of training matrices, they are reused with new prompts.
     """
 
     path: Annotated[str, existing(MatricesPath)]
-    """An .npy or .npz stack, a Matrix Market file of matrices one under another, or a folder of
-    Matrix Market files."""
+    """The matrices: an .npy or .npz file with a stack of them, a Matrix Market file with one below
+    another, or a folder of Matrix Market files."""
     test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
-    """The share of the matrices kept for testing."""
+    """The share of the matrices that is kept for testing."""
 
     @cached_property
     def stack(self) -> np.ndarray:

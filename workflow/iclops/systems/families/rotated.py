@@ -6,7 +6,7 @@ _BLOCK = 2**16  # entries that QR copies at once
 
 
 class Rotated(Spectral):
-    """A = U D Uᵀ, with U a uniformly random rotation and D diagonal."""
+    """Symmetric matrices U D Uᵀ, where U is a uniformly random rotation and D is diagonal."""
 
     def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
         matrices = rng.standard_normal((count, self.dim, self.dim))

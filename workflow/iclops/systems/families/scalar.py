@@ -4,7 +4,7 @@ from iclops.systems.families._spectral import Spectral
 
 
 class Scalar(Spectral):
-    """Multiples of the identity: the least diverse family."""
+    """Random multiples of the identity: the least [diverse](linear-systems.md#diversity) family."""
 
     def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
         return rng.uniform(self.low, self.high, (count, 1, 1)) * np.eye(self.dim)

@@ -23,14 +23,17 @@ _SINGULAR = 1e13  # a condition number
 
 
 class WeakForm(Pde):
-    """Your own [scikit-fem bilinear form](pdes.md#your-own-form). Errors are in H¹."""
+    """A PDE given by your own [scikit-fem bilinear form](pdes.md#your-own-form).
+
+    Errors are measured in the H¹ norm.
+    """
 
     form: Annotated[str, AfterValidator(own_function)]
-    """The form, as `file.py:name`."""
+    """The bilinear form, as `file.py:name`."""
     coefficients: Annotated[dict[str, AnyField], Field(min_length=1)]
-    """The fields that the form reads as `w.name`, by name."""
+    """A number or a random field for each coefficient that the form reads as `w.name`."""
     unknown: Literal["scalar", "vector"] = "scalar"
-    """A vector has a component along each axis."""
+    """Whether the solution is a `scalar`, or a `vector` with one component for each axis."""
 
     @property
     def components(self) -> int:

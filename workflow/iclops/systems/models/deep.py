@@ -9,12 +9,13 @@ if TYPE_CHECKING:
 
 
 class Deep(SystemModel):
-    """A stack of linear attention layers, each with two learned numbers."""
+    """A stack of linear attention layers. Each layer learns two step sizes."""
 
     layers: Annotated[int, Field(ge=1, le=64)] = 4
-    """Number of layers."""
+    """The number of attention layers."""
     normalize: bool = False
-    """Scale each prompt's covariance to unit norm, which makes the stack stable on any prompt."""
+    """Whether each prompt's covariance is scaled to unit norm. This keeps the model stable on any
+    prompt."""
 
     def build(self, dim: int) -> "nn.Module":
         from iclops.systems.models.deep_network import DeepNetwork

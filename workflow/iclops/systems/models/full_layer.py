@@ -7,7 +7,10 @@ if TYPE_CHECKING:
 
 
 class FullLayer(SystemModel):
-    """The layer of the paper's equation 2, with all of its 2d × 2d weights free."""
+    """The linear attention layer of the linear-systems paper's equation 2.
+
+    Unlike `one_layer`, it learns its two 2d × 2d weight matrices with no block fixed at zero.
+    """
 
     def training_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
         return {"optimiser": "adam", "steps": 2000, "rate": 1e-2}

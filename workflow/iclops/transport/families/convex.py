@@ -18,7 +18,7 @@ class Convex(TransportFamily):
     optimal: ClassVar[bool] = True
 
     clusters: Annotated[int, Field(ge=1, le=64)] = 4
-    """Number of directions uₖ."""
+    """The number of clusters, which is the number of directions uₖ."""
     separation: Positive = 1.0
     """How far the clusters are pushed apart."""
     sharpness: Positive = 4.0

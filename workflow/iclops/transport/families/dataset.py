@@ -22,26 +22,30 @@ def _catalogued(name: Any) -> Any:
 
 
 class Classes(Targets):
-    """Each class of a data set is one target."""
+    """Each class of a data set is one target distribution."""
 
     dataset: Annotated[str | None, BeforeValidator(_catalogued)] = None
-    """`mnist-sample`, `mnist`, `fashion-mnist` or `modelnet10`."""
+    """The name of a built-in data set: `mnist-sample`, `mnist`, `fashion-mnist` or `modelnet10`."""
     path: Annotated[str, existing(DataSetPath)] | None = None
-    """A local copy of `dataset`, or your own table, .npz, zip or folder of class folders."""
+    """The path of a local copy of `dataset`, or of your own data: a table, an .npz or zip file, or
+    a folder with one subfolder for each class."""
     class_column: str | None = None
-    """A table's class column, by name or by number from 1. By default `class`, `label`, or the
-    one column of words."""
+    """The column of a table that holds the class, by name or by number from 1. By default it is the
+    column `class` or `label`, or the only column of text."""
     feature_columns: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
-    """A table's columns to use, by name or by number from 1. By default all but the class."""
+    """The columns of a table that make up a sample, by name or by number from 1. By default they
+    are all columns but the class."""
     samples: Literal["images", "clouds"] | None = None
-    """What arrays with two axes a sample are. By default clouds if they have up to three columns,
-    and otherwise grey images."""
+    """Whether samples that are 2-D arrays are grey `images` or point `clouds`. By default they are
+    clouds if they have at most three columns."""
     latent_dim: Dimension | None = None
-    """Size of the autoencoder's code. Leave it out for a table, which needs none."""
+    """The dimension of the autoencoder's latent space, in which images and point clouds are
+    transported. Each built-in data set has its own default. Leave it out for a table."""
     autoencoder: AutoencoderSettings = AutoencoderSettings()
-    """How images and point clouds are encoded."""
+    """The settings of the autoencoder for images or point clouds."""
     held_out: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
-    """Classes, by name or number, that nothing trains on. Scored as the shift `held_out`."""
+    """Classes, by name or number, that neither the model nor the autoencoder trains on. Their
+    scores appear under the shift `held_out`."""
 
     @model_validator(mode="after")
     def _names_data(self) -> Self:

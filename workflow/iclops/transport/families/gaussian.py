@@ -14,14 +14,14 @@ class Gaussian(TransportFamily):
     optimal: ClassVar[bool] = True
 
     mean: Range = Range(low=0, high=0)
-    """Each coordinate of the mean: a number or `{low, high}`."""
+    """Each coordinate of a target's mean: a number, or `{low, high}` to draw it uniformly."""
     variance: Range = Range(low=1, high=1)
-    """Each variance: a number or `{low, high}`."""
+    """A target's variance in each coordinate: a number, or `{low, high}` to draw it uniformly."""
     isotropic: bool = False
-    """Draw one variance for all coordinates."""
+    """Whether all coordinates of a target share one variance."""
     intrinsic_dim: Count | None = None
-    """How many numbers vary between tasks: the first means, and then the first variances. The
-    others stay in the middle of their ranges. By default all vary."""
+    """How many parameters vary between tasks. The means of the first coordinates are counted first,
+    and then their variances. The others stay in the middle of their ranges. By default all vary."""
 
     @model_validator(mode="after")
     def _not_singular(self) -> Self:

@@ -10,17 +10,20 @@ Names = Annotated[tuple[str, ...], BeforeValidator(as_list), AfterValidator(dist
 
 
 class Groups(PairFamily):
-    """Each pair of [a table's groups](two-sided.md#your-own-groups) is a task, for `two_sided`."""
+    """For a `two_sided` model: a task is to move one [group of a table's
+    rows](two-sided.md#your-own-groups) onto another."""
 
     path: Annotated[str, existing(DataSetPath)]
-    """A table, or an .npz with the arrays `NAME_x` and, for labels, `NAME_y` of each group."""
+    """The path of a table, or of an .npz file. For each group, that file has the samples in an
+    array `NAME_x`, and any labels in `NAME_y`."""
     group_column: str = "group"
     """The column that says which group a row is in, by name or by number from 1."""
     label_column: str | None = None
-    """A column of labels, for the metric `label_accuracy`. No map ever sees them."""
+    """A column of labels, which only the metric `label_accuracy` uses. No method sees them."""
     feature_columns: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
-    """The columns to use, by name or by number from 1. By default all others."""
+    """The columns that make up a sample, by name or by number from 1. By default they are all
+    columns but the group and the label."""
     sources: Names = ()
-    """The groups that are moved. By default all."""
+    """The groups that are moved. By default every group is."""
     targets: Names = ()
-    """The groups that they are moved onto. By default all."""
+    """The groups that the sources are moved onto. By default every group is a target."""

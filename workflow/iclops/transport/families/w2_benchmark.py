@@ -15,10 +15,13 @@ def _published(dim: int) -> int:
 
 
 class W2Benchmark(PairFamily):
-    """A pair of the [Wasserstein-2 benchmark](two-sided.md#the-benchmark), for testing only."""
+    """A source and a target from the [Wasserstein-2 benchmark](two-sided.md#the-benchmark).
+
+    This family is for testing only, so name it in a shift.
+    """
 
     dim: Annotated[int, AfterValidator(_published)]
-    """2, 4, 8, 16, 32, 64 or 128."""
+    """The dimension of the samples: 2, 4, 8, 16, 32, 64 or 128."""
     path: Annotated[str, existing(DataSetPath)] | None = None
     """A folder with the benchmark's files, such as `8_v1.pt`. By default they are [found or
     downloaded](data.md) as `w2-benchmark`."""

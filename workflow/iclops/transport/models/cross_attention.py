@@ -10,12 +10,16 @@ if TYPE_CHECKING:
 
 
 class CrossAttention(TransportModel):
-    """The paper's model: self-attention over the prompt, then cross-attention from each query."""
+    """The model of the transport paper.
+
+    It applies self-attention to the prompt, and then lets each query attend to the result.
+    """
 
     width: Annotated[int, Field(ge=1, le=8192)] | None = None
-    """Hidden width. By default 64 up to dimension 8, and 128 beyond."""
+    """The width of the hidden layers. The default is 64 for samples of up to 8 dimensions, and
+    otherwise 128."""
     heads: Count = 4
-    """Attention heads."""
+    """The number of attention heads."""
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:

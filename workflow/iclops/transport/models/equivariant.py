@@ -9,13 +9,16 @@ if TYPE_CHECKING:
 
 
 class Equivariant(TransportModel):
-    """Sinkhorn steps as attention layers on the whitened prompt. Works on unseen distributions."""
+    """A model whose attention layers are Sinkhorn iterations on the whitened prompt.
+
+    It also works on [distributions unlike those of training](models.md).
+    """
 
     is_equivariant: ClassVar[bool] = True
     launch_seconds: ClassVar[float] = 0.022
 
     layers: Annotated[int, Field(ge=1, le=64)] = 6
-    """Sinkhorn steps."""
+    """The number of layers. Each is one Sinkhorn iteration."""
 
     def training_defaults(self, dim: int | None) -> dict[str, Any]:
         classes = dim is None

@@ -9,13 +9,17 @@ if TYPE_CHECKING:
 
 
 class LinearAttention(TransportModel):
-    """The model of the paper's section 2.3, for centred Gaussians: x ↦ Q · mean(φφᵀ) · Qᵀ x."""
+    """The model of the transport paper's section 2.3, for Gaussian targets with mean 0.
+
+    It maps x to Q · mean(φφᵀ) · Qᵀ x. The matrix Q is learned, and φ is a small network that is
+    applied to each target sample of the prompt.
+    """
 
     standardised: ClassVar[bool] = False
     gains_from_gpu: ClassVar[bool] = False
 
     width: Annotated[int, Field(ge=1, le=8192)] = 32
-    """Hidden width of φ."""
+    """The width of the hidden layer of the network φ."""
 
     def training_defaults(self, dim: int | None) -> dict[str, Any]:
         return {

@@ -9,14 +9,18 @@ if TYPE_CHECKING:
 
 
 class TwoSided(TransportModel):
-    """Reads both sides from the prompt, so one model [maps any two samples](two-sided.md)."""
+    """A model that reads the source as well as the target from the prompt.
+
+    One trained model therefore [maps any sample onto any other](two-sided.md).
+    """
 
     launch_seconds: ClassVar[float] = 0.05
 
     layers: Annotated[int, Field(ge=1, le=16)] = 3
-    """How often the map is refined."""
+    """The number of layers. Each refines the map once."""
     width: Annotated[int, Field(ge=4, le=1024)] = 48
-    """The numbers that describe each point, whatever its dimension."""
+    """The number of features that the network keeps for each point, whatever the point's
+    dimension."""
 
     def training_defaults(self, dim: int | None) -> dict[str, Any]:
         return {

@@ -34,18 +34,19 @@ class OperatorsTest(Settings):
     """The `test` of an operators experiment."""
 
     tasks: TaskCount = 500
-    """Number of test tasks. For `icon_suite` the default is 100 of each type."""
+    """The number of test tasks. For `icon_suite` the default is 100 of each type."""
     prompt_length: Lengths = (1, 3, 5)
-    """Pairs in a test prompt, m."""
+    """The numbers m of pairs in a test prompt. Each is scored."""
     rollout: Annotated[int, Field(ge=1, le=1000)] | None = None
-    """For trajectories: feed each prediction back for this many steps, and score each step."""
+    """For trajectories: the number of steps to forecast, with each prediction as the next input.
+    Every step is scored."""
     average_views: bool = True
-    """Whether the networks' answers are [averaged over the family's
-    symmetries](operators.md#the-model), as `solve` and `rollout` always do."""
+    """Whether the model's test answers are [averaged over the family's
+    symmetries](operators.md#the-model). The commands `solve` and `rollout` always average them."""
     shifts: dict[str, Shift] = {}
-    """Out-of-domain tests, by name."""
+    """Tests on other distributions than in training. Each key is the name of one shift."""
     baselines: Annotated[tuple[OwnBaseline, ...], Listed, AfterValidator(distinct_functions)] = ()
-    """Your own, each as `file.py:function`."""
+    """Your own methods to score beside the model, each as `file.py:function`."""
 
     @model_validator(mode="after")
     def _allowed(self) -> Self:

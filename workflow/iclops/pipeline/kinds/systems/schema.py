@@ -39,19 +39,22 @@ class SystemsTest(Settings):
     """The `test` of a systems experiment."""
 
     tasks: TaskCount = 1000
-    """Number of test tasks. With a learned prior and d > 256, the default is 2²⁶ / d²."""
+    """The number of test tasks. With a learned prior and more than d = 256 unknowns, the default is
+    2²⁶ / d²."""
     prompt_length: Lengths = (1000, 4000, 16000)
-    """Test prompt lengths, m. For a learned prior the default is 1, 2, 4, 8, 16 and 64, and for
-    the architecture `transformer` it is 2, 4, 8, 16 and 32."""
+    """The numbers m of pairs in a test prompt. Each is scored. For a learned prior the default is
+    1, 2, 4, 8, 16 and 64, and for the architecture `transformer` it is 2, 4, 8, 16 and 32."""
     shifts: dict[str, Shift] = {}
-    """Out-of-domain tests, by name."""
+    """Tests on other distributions than in training. Each key is the name of one shift."""
     baselines: Annotated[tuple[OwnBaseline, ...], Listed, AfterValidator(distinct_functions)] = ()
-    """Your own, each as `file.py:function`."""
+    """Your own methods to score beside the model, each as `file.py:function`."""
     reference_refinements: Annotated[int, Field(ge=1, le=6)] | None = None
-    """For `p1`: also measure against the solution on a mesh halved this many times."""
+    """For `basis: p1`: errors are also measured against the solution on a mesh that is refined this
+    many more times."""
     candidates: Annotated[int, Field(ge=2, le=100)] | None = None
-    """Also let a learned prior [choose its pairs](few-examples.md#the-next-pair), each among this
-    many right-hand sides."""
+    """If this is set, a learned prior is also scored on [pairs that it
+    chooses](few-examples.md#the-next-pair). It picks each pair from this many random right-hand
+    sides."""
 
 
 class SystemsProblem(Settings):

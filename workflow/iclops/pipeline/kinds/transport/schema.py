@@ -50,24 +50,26 @@ class TransportTest(Settings):
     """The `test` of a transport experiment."""
 
     tasks: TaskCount | None = None
-    """Number of test tasks (200), or of prompts for each class of a data set (4). For `two_sided`,
-    of test pairs (32), or of prompts for each pair of groups (2)."""
+    """The number of test tasks, by default 200, or 32 for `two_sided`. For a data set it is the
+    number of prompts for each class, by default 4. For `family: groups` it is the number of prompts
+    for each pair of groups, by default 2."""
     prompt_length: Lengths = (16, 64, 256)
-    """Test prompt lengths."""
+    """The numbers m of source samples, and of target samples, in a test prompt. Each is scored."""
     shifts: dict[str, Shift] = {}
-    """Out-of-domain tests of a synthetic family, by name. For `two_sided`, a shift may name any
-    other family and dimension."""
+    """Tests on other distributions than in training. Each key is the name of one shift. A data set
+    takes none. Only for `two_sided` may a shift change the dimension or the source."""
     baselines: Annotated[
         tuple[Annotated[str, AfterValidator(_transport_baseline)], ...],
         Listed,
         AfterValidator(distinct_functions),
     ] = ()
-    """More baselines: `nearest_neighbour`, which `two_sided` always has, or your own as
-    `file.py:function`."""
+    """Further methods to score: `nearest_neighbour`, or your own as `file.py:function`. An
+    experiment with `two_sided` has `nearest_neighbour` already."""
     without: Annotated[tuple[Annotated[str, AfterValidator(_built_in_baseline)], ...], Listed] = ()
     """Built-in baselines to leave out, such as `entropic` on very long prompts."""
     timing: bool = False
-    """Also report `seconds` for each task: the one metric that differs from run to run."""
+    """Whether to report `seconds`, the time to answer one prompt. It is the only metric that
+    differs between equal runs."""
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
