@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from iclops.common.errors import IclopsError
 from iclops.common.groups import GroupedRows
 from iclops.files import w2_benchmark
-from iclops.pipeline.kinds.transport.pair_figures import PUBLISHED
+from iclops.pipeline.kinds.transport.figures import PUBLISHED
 from iclops.transport.evaluation import evaluate
 from iclops.transport.families.groups import Groups
 from iclops.transport.families.mixtures import Mixtures

@@ -1,7 +1,10 @@
-"""The two figures that any experiment gets: methods by prompt length, and by a swept setting."""
+"""The figures that every kind has: its methods by prompt length, and by a swept setting."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import product
+from typing import NamedTuple
+
+import pandas as pd
 
 from iclops.report.figures.canvas import Canvas, Drawing, Results
 from iclops.report.figures.curves import curves, names_by, no_prompt_lines, some_of
@@ -10,33 +13,57 @@ from iclops.report.numbers import number
 from iclops.report.selection import select, sweep_of
 from iclops.report.settings import SHARES
 from iclops.report.tables import shown
-from iclops.report.wording import sweep_figure_name
+from iclops.report.wording import Words, sweep_figure_name
 
-MOST_PANELS = 12
+_MOST_PANELS = 12
+
+
+class Case(NamedTuple):
+    """One combination of settings under one shift, both in words, and its rows of the metrics."""
+
+    settings: str
+    shift: str
+    rows: pd.DataFrame
+
+    @property
+    def title(self) -> str:
+        return ", ".join(filter(None, [self.settings, self.shift]))
+
+
+def cases_of(
+    table: pd.DataFrame, columns: Sequence[str], shifts: Iterable[str], words: Words
+) -> tuple[list[Case], str]:
+    """Split a table into panels by these columns and shifts. Also say if any is left out."""
+    names = names_by(table, columns, words)
+    pairs = list(product(names.unique(), shifts))
+    chosen, left_out = some_of(pairs, _MOST_PANELS, "combinations of settings and shifts")
+    cases = [
+        Case(name, words.value("shift", shift), table[(names == name) & (table["shift"] == shift)])
+        for name, shift in chosen
+    ]
+    return cases, left_out
 
 
 def methods_figure(
     results: Results, metrics: Sequence[str], shifts: Sequence[str], remark: str
 ) -> Drawing:
-    """A panel for each sweep point, shift and metric. If those are too many, the first metric."""
-    table, words = shown(results.metrics, results.look), results.words
-    points = names_by(table, results.sweeps, words)
-    cases = list(product(points.unique(), shifts))
-    if len(cases) * len(metrics) > MOST_PANELS:
+    """Each sweep point and shift gets a panel for each metric, or if too many, for the first."""
+    table = shown(results.metrics, results.look)
+    cases, left_out = cases_of(table, results.sweeps, shifts, results.words)
+    if len(cases) * len(metrics) > _MOST_PANELS:
         metrics = metrics[:1]
-    chosen, left_out = some_of(cases, MOST_PANELS, "combinations of settings and shifts")
     length, *more = table.test_prompt_length.unique().tolist()
     canvas = Canvas(
         results.look,
-        [len(chosen) * len(metrics)],
+        [len(cases) * len(metrics)],
         aspect=0.78 if more else 1.05,
         across=len(metrics) if metrics[1:] else None,
     )
     (block,) = canvas.blocks
-    for ax, ((point, shift), metric) in zip(block.axes, product(chosen, metrics), strict=True):
-        rows = select(table[points == point], metric, method="*", shift=shift)
+    for ax, (case, metric) in zip(block.axes, product(cases, metrics), strict=True):
+        rows = select(case.rows, metric, method="*", shift="*")
         curves(block, ax, rows, "test_prompt_length" if more else "method")
-        parts = [point, words.value("shift", shift) if shifts[1:] else ""]
+        parts = [case.settings, case.shift if shifts[1:] else ""]
         ax.set_title(", ".join(filter(None, [*parts, "" if more else f"m = {number(length, 9)}"])))
     for index, metric in enumerate(metrics):
         axes = block.axes[index :: len(metrics)]
@@ -69,7 +96,7 @@ def sweep_figure(name: str, results: Results, metric: str, shortest: bool = Fals
     if others:
         rows = rows[rows.method == (method := rows.method.iloc[0])]
         caption += f" The method is: {words.value('method', method)}."
-    shifts, left_out = some_of(list(rows["shift"].unique()), MOST_PANELS, "shifts")
+    shifts, left_out = some_of(list(rows["shift"].unique()), _MOST_PANELS, "shifts")
     canvas = Canvas(results.look, [len(shifts)])
     (block,) = canvas.blocks
     for ax, shift in zip(block.axes, shifts, strict=True):

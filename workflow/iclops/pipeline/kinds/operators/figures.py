@@ -1,11 +1,9 @@
-"""The figures of an operators experiment."""
+"""The figures of an operators experiment. Those of single tasks are in `pictures.py`."""
 
-from itertools import product
-
-from iclops.pipeline.kinds.operators.pictures import prediction_figure, rollout_figure
+from iclops.pipeline.kinds.operators import pictures
 from iclops.report.figures.canvas import Canvas, Drawing, Results
-from iclops.report.figures.comparisons import MOST_PANELS, methods_figure, sweep_figure
-from iclops.report.figures.curves import curves, names_by, some_of
+from iclops.report.figures.comparisons import cases_of, methods_figure, sweep_figure
+from iclops.report.figures.curves import curves
 from iclops.report.figures.ticks import scale_values
 from iclops.report.numbers import number
 from iclops.report.selection import select
@@ -16,16 +14,21 @@ _LEAST = 1e-4  # the yardstick is exact on some types, and would flatten all the
 
 def draw(name: str, results: Results) -> Drawing:
     """Draw one of the figures that `plan.figure_names` lists."""
-    if name == "methods":
-        shifts = list(results.metrics["shift"].unique())
-        return methods_figure(results, ["relative_error"], shifts, "The errors are one step ahead.")
-    own = {
-        "prediction": prediction_figure,
-        "rollout": rollout_figure,
+    figures = {
+        "methods": _methods,
         "horizon": _horizon,
         "groups": _groups,
+        "prediction": pictures.prediction,
+        "rollout": pictures.rollout,
     }
-    return own[name](results) if name in own else sweep_figure(name, results, "relative_error")
+    if name in figures:
+        return figures[name](results)
+    return sweep_figure(name, results, "relative_error")
+
+
+def _methods(results: Results) -> Drawing:
+    shifts = list(results.metrics["shift"].unique())
+    return methods_figure(results, ["relative_error"], shifts, "The errors are one step ahead.")
 
 
 def _horizon(results: Results) -> Drawing:
@@ -44,22 +47,19 @@ def _groups(results: Results) -> Drawing:
 
 
 def _panels(results: Results, metric: str, x: str, **where: str) -> tuple[Canvas, str]:
-    """All methods against a column, with a panel for each sweep point and shift."""
-    longest, words = int(results.metrics.test_prompt_length.max()), results.words
+    """Draw all methods against the column `x`, and give the end of the caption too."""
+    longest = int(results.metrics.test_prompt_length.max())
     table = shown(results.metrics, results.look)
     table = select(table, metric, method="*", shift="*", test_prompt_length=longest, **where)
     if x == "type":
         numbers = table.group.str.removeprefix("type-").astype(int)
         table = table.assign(type=numbers, value=table.value.clip(lower=_LEAST))
-    points = names_by(table, results.sweeps, words)
-    cases = list(product(points.unique(), table["shift"].unique()))
-    chosen, left_out = some_of(cases, MOST_PANELS, "combinations of settings and shifts")
-    canvas = Canvas(results.look, [len(chosen)], across=2 if x == "type" else None)
+    cases, left_out = cases_of(table, results.sweeps, table["shift"].unique(), results.words)
+    canvas = Canvas(results.look, [len(cases)], across=2 if x == "type" else None)
     (block,) = canvas.blocks
     line = {"linestyle": "none"} if x == "type" else {}
-    for ax, (point, shift) in zip(block.axes, chosen, strict=True):
-        rows = table[(points == point) & (table["shift"] == shift)]
-        curves(block, ax, rows, x, **line)
-        ax.set_title(", ".join(filter(None, [point, words.value("shift", shift)])))
+    for ax, case in zip(block.axes, cases, strict=True):
+        curves(block, ax, case.rows, x, **line)
+        ax.set_title(case.title)
     scale_values(block.axes)
     return canvas, f"from prompts of {longest} pairs.{left_out}"

@@ -1,4 +1,4 @@
-"""Pictures of single tasks: the first of their shift and type, under the first model and seed."""
+"""Pictures of single tasks of an operators experiment, as its first model answers them."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -15,7 +15,7 @@ _MOST_PAIRS = 5
 _SOURCE = "Each row is the first test task of its kind, and shows the first channel."
 
 
-def prediction_figure(results: Results) -> Drawing:
+def prediction(results: Results) -> Drawing:
     examples = list(_examples(results))
     is_line = examples[0][1]["truth"].ndim == 2
     columns = 3 if is_line else 5
@@ -36,7 +36,7 @@ def prediction_figure(results: Results) -> Drawing:
     return canvas.drawing("prediction", f"{caption} {_SOURCE}")
 
 
-def rollout_figure(results: Results) -> Drawing:
+def rollout(results: Results) -> Drawing:
     examples = list(_examples(results))
     canvas = Canvas(results.look, [3 * len(examples)], aspect=0.6, narrowest=0.6, across=3)
     (block,) = canvas.blocks

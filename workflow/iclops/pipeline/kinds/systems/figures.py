@@ -1,4 +1,4 @@
-"""The figures of a systems experiment."""
+"""The figures of a systems experiment. Those of one model or task are in `pictures.py`."""
 
 from typing import Any
 
@@ -6,12 +6,20 @@ import numpy as np
 import pandas as pd
 
 from iclops.common.weights import load_weights
-from iclops.pipeline.kinds.systems.few_pairs import coverage_figure, few_pairs_figure
-from iclops.pipeline.kinds.systems.pictures import solution_figure, weights_figure
+from iclops.pipeline.kinds.systems import pictures
 from iclops.report.figures.canvas import Canvas, Drawing, Results
-from iclops.report.figures.comparisons import methods_figure, sweep_figure
-from iclops.report.figures.curves import curves, guide, names_by, no_prompt_lines, rate, some_of
+from iclops.report.figures.comparisons import cases_of, methods_figure, sweep_figure
+from iclops.report.figures.curves import (
+    EXACT,
+    curves,
+    guide,
+    names_by,
+    no_prompt_lines,
+    rate,
+    some_of,
+)
 from iclops.report.figures.ticks import scale_values
+from iclops.report.numbers import number
 from iclops.report.selection import select, sweep_of, with_metric
 from iclops.report.tables import shown
 
@@ -21,33 +29,44 @@ _RATES = {
     "excess_mse": ("train_tasks", "train_tasks", -1),
 }
 """For each metric: the sweep that calls for it, its axis, and the theory's slope."""
+_MODEL_STYLES = (0, 1, 6, 7)
+"""The figure `few-pairs` gives its models these styles, which none of its baselines has."""
+_HOPELESS = 1e4
 
 
 def draw(name: str, results: Results) -> Drawing:
     """Draw one of the figures that `plan.figure_names` lists."""
-    if name == "methods":
-        remark = "Least squares is exact on a noiseless prompt of at least d pairs."
-        return methods_figure(results, ["relative_error"], ["none"], remark)
-    own = {
+    figures = {
+        "methods": _methods,
         "rates": _rates,
         "floors": _floors,
         "shifts": _shifts,
         "covariance": _covariance,
         "reference": _reference,
-        "few-pairs": few_pairs_figure,
-        "coverage": coverage_figure,
-        "solution": solution_figure,
-        "weights": weights_figure,
+        "few-pairs": _few_pairs,
+        "coverage": _coverage,
+        "solution": pictures.solution,
+        "weights": pictures.weights,
     }
-    if name in own:
-        return own[name](results)
+    if name in figures:
+        return figures[name](results)
     # On long prompts a learned prior is exact, whatever is swept.
     has_prior = "prior_rank" in set(results.metrics.metric)
     return sweep_figure(name, results, "relative_error", shortest=has_prior)
 
 
+def _methods(results: Results) -> Drawing:
+    remark = "Least squares is exact on a noiseless prompt of at least d pairs."
+    return methods_figure(results, ["relative_error"], ["none"], remark)
+
+
+def _problem_sweeps(results: Results) -> list[str]:
+    """The swept columns that change the problem, as opposed to the model or its training."""
+    return [column for column in results.sweeps if column.startswith(("tasks", "covariates"))]
+
+
 def _no_prompt(results: Results, metric: str) -> pd.DataFrame:
-    """Its rows under every shift, unless `figures.methods` leaves it out."""
+    """The rows of `no_prompt` under every shift, unless `figures.methods` leaves it out."""
     return select(shown(results.metrics, results.look), metric, method="no_prompt", shift="*")
 
 
@@ -96,7 +115,7 @@ def _covariance(results: Results) -> Drawing:
     rows = rows[is_swept[rows.index]]
     rows = with_metric(rows, table, "covariance_distance", "the figure `covariance`")
     rows = rows.assign(shift=sweep_of(rows["shift"]))
-    lines = [*["shift"] * (rows["shift"].nunique() > 1), *results.sweeps]
+    lines = ["shift", *results.sweeps] if rows["shift"].nunique() > 1 else results.sweeps
     (ax,), rows = block.axes, rows[rows.covariance_distance > 0]
     rate(block, ax, rows[rows.method == "transformer"], "covariance_distance", lines, None)
     no_prompt_lines(block, ax, rows[rows.method == "no_prompt"], "covariance_distance", lines)
@@ -120,8 +139,7 @@ def _shifts(results: Results) -> Drawing:
     trained = words.value("method", "transformer")
     solvers = {p or trained: (points == p) & (table.method == "transformer") for p in chosen}
     if "oracle" in methods or not methods:  # it depends on the problem, and on no training
-        posed = [c for c in results.sweeps if c.startswith(("tasks", "covariates"))]
-        problems = names_by(table, posed, words)
+        problems = names_by(table, _problem_sweeps(results), words)
         for point in chosen:
             parts = words.value("method", "oracle"), problems[points == point].iloc[0]
             solvers[", ".join(filter(None, parts))] = (points == point) & (table.method == "oracle")
@@ -181,3 +199,52 @@ def _reference(results: Results) -> Drawing:
         "The slope is fitted to all d."
     )
     return canvas.drawing("reference", caption)
+
+
+def _few_pairs(results: Results) -> Drawing:
+    """All models and baselines in one panel, for each problem and shift."""
+    table = select(shown(results.metrics, results.look), "relative_error", method="*", shift="*")
+    if not results.look.methods:  # `methods` shows these two, and here they would only crowd
+        table = table[~table.method.isin(["untrained", "oracle"])]
+    table, words = table.assign(value=table.value.clip(EXACT, _HOPELESS)), results.words
+    posed = _problem_sweeps(results)
+    own = [column for column in results.sweeps if column not in posed]
+    models = names_by(table, own, words)
+    cases, cases_left = cases_of(table, posed, table["shift"].unique(), words)
+    drawn, models_left = some_of(list(models.unique()), len(_MODEL_STYLES), "models")
+    canvas = Canvas(results.look, [len(cases)], aspect=1.1)
+    (block,) = canvas.blocks
+    block.styles.update(zip(drawn, _MODEL_STYLES, strict=False))
+    for ax, case in zip(block.axes, cases, strict=True):
+        rows = case.rows
+        if own:
+            trained = rows[(rows.method == "transformer") & models[rows.index].isin(drawn)]
+            curves(block, ax, trained, "test_prompt_length", own, linestyle="-")
+            rows = rows[rows.method != "transformer"]
+        curves(block, ax, rows, "test_prompt_length")
+        ax.set_title(case.title)
+    scale_values(block.axes)
+    caption = (
+        "The models and the baselines on the same prompts, from a few pairs up. Errors are cut "
+        f"off at {number(EXACT)} and at {number(_HOPELESS)}."
+    )
+    return canvas.drawing("few-pairs", caption + cases_left + models_left)
+
+
+def _coverage(results: Results) -> Drawing:
+    canvas = Canvas(results.look, [2])
+    (block,) = canvas.blocks
+    shifts, left_out = some_of(list(results.metrics["shift"].unique()), 8, "shifts")
+    table = results.metrics[results.metrics["shift"].isin(shifts)]
+    for ax, metric in zip(block.axes, ("coverage", "warned"), strict=True):
+        rows = select(table, metric, shift="*")
+        swept = [column for column in results.sweeps if rows[column].nunique() > 1]
+        curves(block, ax, rows, "test_prompt_length", ["shift", *swept])
+    block.legend["85 to 95%"] = block.axes[0].axhspan(0.85, 0.95, color="0.88", lw=0, zorder=0)
+    for ax in block.axes:
+        scale_values([ax], linear=True)
+    caption = (
+        "The share of the queries whose error is within the learned prior's 90% bound, and the "
+        "share of the prompts that it warns of. The bound is calibrated in domain alone."
+    )
+    return canvas.drawing("coverage", caption + left_out)

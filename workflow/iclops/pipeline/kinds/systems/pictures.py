@@ -18,7 +18,7 @@ from iclops.report.numbers import number
 _COEFFICIENTS = {"diffusion": "Diffusion a", "potential": "Potential V", "velocity": "Speed |b|"}
 
 
-def weights_figure(results: Results) -> Drawing:
+def weights(results: Results) -> Drawing:
     learned = {}
     for swept, file in results.models:
         arrays, about = load_weights(file)
@@ -59,7 +59,7 @@ def whitened_weights(
     return factor * p, q / factor
 
 
-def solution_figure(results: Results) -> Drawing:
+def solution(results: Results) -> Drawing:
     example, (coefficient,) = results.example, results.titles
     functions = {
         "Source f": example["source"],
