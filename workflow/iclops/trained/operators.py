@@ -61,17 +61,17 @@ class TrainedOperator(StoredModel):
         """The relative error on this prompt's own pairs, each predicted from the others."""
         return _check(self, *_prompt(self, ("inputs", inputs), ("outputs", outputs)))[0]
 
-    def _predictor(self, stage: str, average_views: bool) -> Predictor:
-        """The stage `weights` is the trained model, and `start` the same before training."""
-        model = OperatorModel.stored(self.description["model"])
-        weights, sees_pairs = section(stage, self._arrays), self.description["sees_pairs"]
-        predict = NetworkPredictor.restore(model, self.layout, weights, sees_pairs)
-        symmetries = self.description["symmetries"] if average_views else ()
-        return averaged(predict, self.layout, symmetries)
-
     @cached_property
     def _trained(self) -> Predictor:
-        return self._predictor("weights", average_views=True)
+        return predictor_of(self, "weights", average_views=True)
+
+
+def predictor_of(model: TrainedOperator, stage: str, average_views: bool) -> Predictor:
+    """The stage `weights` is the trained model, and `start` the same before training."""
+    settings, about = OperatorModel.stored(model.description["model"]), model.description
+    weights = section(stage, model._arrays)
+    predict = NetworkPredictor.restore(settings, model.layout, weights, about["sees_pairs"])
+    return averaged(predict, model.layout, about["symmetries"] if average_views else ())
 
 
 def solve(model: TrainedOperator, inputs: Named, outputs: Named, query: Named) -> Answer:

@@ -6,9 +6,14 @@ from typing import Any, Self
 
 from iclops.common.weights import Arrays, load_weights
 
+STAGES = {"transformer": "weights", "untrained": "start"}
+"""For the trained model and its untrained self: the section of the file with their weights."""
+
 
 @dataclass(frozen=True)
 class StoredModel:
+    """The base of the one model class in each of `systems.py`, `transport.py` and their like."""
+
     path: Path
     description: dict[str, Any] = field(repr=False)
     _arrays: Arrays = field(repr=False)

@@ -11,6 +11,7 @@ from iclops.report.settings import TRAINING_METRICS, Claim, Condition, Look, Ove
 from iclops.report.wording import METHODS
 
 _METRICS = [*TRAINING_METRICS, *(name for kind in KINDS.values() for name in kind.metrics)]
+_METHODS = [*METHODS, *(name for kind in KINDS.values() for name in kind.baselines)]
 
 
 def check_claims(claims: list[Claim], columns: list[str], seeds: Collection[int]) -> None:
@@ -56,8 +57,8 @@ def check_overlay(overlay: Overlay, experiments: dict[str, Experiment]) -> None:
 def check_look(look: Look, experiments: list[Experiment]) -> None:
     own = [name.rpartition(":")[2] for each in experiments for name in each.test.baselines]
     for method in look.methods:
-        _check_among(method, {*METHODS, *own}, ("figures", "methods"), "no method")
-    names = {*METHODS, *own, *_METRICS, "none", "held_out"}
+        _check_among(method, {*_METHODS, *own}, ("figures", "methods"), "no method")
+    names = {*_METHODS, *own, *_METRICS, "none", "held_out"}
     for each in experiments:
         names |= {each.name, *each.columns, *each.test.shifts}
         names |= {v for point in each.points for v in point.swept.values() if isinstance(v, str)}

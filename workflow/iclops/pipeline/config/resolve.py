@@ -117,7 +117,7 @@ def _swept_shifts(
     """One shift for each point of a shift's sweep, and the swept values of those that have any."""
 
     def applied(changes: Section) -> tuple[Shift, Settings]:
-        return (shift := Shift.model_validate(changes)), kind.shifted(point, shift)
+        return (shift := Shift.model_validate(changes)), kind.shifted_problem(point, shift)
 
     shifts, shift_values = {}, {}
     for name, written in given.items():
@@ -146,5 +146,5 @@ def _problems(kind: Kind, point: Settings, shifts: dict[str, Shift]) -> dict[str
     problems = {"none": kind.problem.model_construct(**unshifted)}
     for name, shift in shifts.items():
         with under("test", "shifts", name):
-            problems[name] = kind.shifted(point, shift)
+            problems[name] = kind.shifted_problem(point, shift)
     return problems

@@ -14,19 +14,21 @@ Settings = dict[str, Any]
 UNSET = "not set"
 _TAGS = ("family", "architecture", "field", "basis")
 
-# The definitions that every kind shares.
-MODEL_TERMS = {
-    "transformer": "The model after training.",
-    "untrained": "The same model with the weights that its training started from.",
-}
-TRAINING_TERMS = {
-    "converged": "The share of the fits whose loss had stopped falling.",
-    "kept_step": "The step whose weights did best on the tasks that were set aside.",
-}
-
 
 def name_of(component: Settings) -> str | None:
     return next((component[tag] for tag in _TAGS if tag in component), None)
+
+
+def sections(points: list[Settings], name: str) -> list[Settings]:
+    """One section, such as `train`, of each of the sweep's points."""
+    return [point[name] for point in points]
+
+
+def validation_in_words(train: Mapping[str, str]) -> str:
+    """A sentence to append on the `merged` training's validation tasks, if it has any."""
+    if train["validation"] == "0":
+        return ""
+    return f" A share of {train['validation']} of the tasks chooses the step that is kept."
 
 
 def in_words(components: Iterable[Settings], templates: Mapping[str, str]) -> str:

@@ -1,6 +1,7 @@
-"""Arrays and tables as Parquet files."""
+"""The files that steps of every kind write: arrays, models and scores."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,14 @@ from pyarrow import parquet
 from iclops.common.errors import IclopsError
 from iclops.common.own_code import code_of, is_own
 from iclops.common.scores import Fit, Score
+from iclops.common.settings import Settings
 from iclops.common.weights import FORMAT_VERSION, Arrays, prefixed, save_weights
 
 MODEL = "model.safetensors"
 
 
 def write_arrays(folder: Path, arrays: Arrays) -> None:
-    """One flat column a file, with the shape in the metadata: that is as fast as a plain copy."""
+    """Each array becomes a Parquet file of one flat column, with its shape in the metadata."""
     for name, array in arrays.items():
         flat = np.ascontiguousarray(array).ravel()
         kind = pa.from_numpy_dtype(flat.dtype)
@@ -52,6 +54,19 @@ def read_arrays(folder: Path, prefix: str) -> Arrays:
     return {name.removeprefix(f"{prefix}."): read_array(folder, name) for name in names}
 
 
+def describe_model(
+    kind: str, model: Settings, train: Settings, seed: int, train_tasks: int
+) -> dict[str, Any]:
+    """What every model's file must say of it, for `iclops.load` and for the step `summarise`."""
+    return {
+        "kind": kind,
+        "model": model.model_dump(mode="json"),
+        "train": train.model_dump(mode="json"),
+        "seed": seed,
+        "train_tasks": train_tasks,
+    }
+
+
 def write_model(folder: Path, fit: Fit, extras: Arrays, description: dict[str, Any]) -> None:
     arrays = prefixed("weights", fit.weights) | prefixed("start", fit.start) | extras
     outcome: dict[str, Any] = {"converged": bool(fit.converged)}
@@ -62,8 +77,13 @@ def write_model(folder: Path, fit: Fit, extras: Arrays, description: dict[str, A
     save_weights(folder / MODEL, arrays | {"history": fit.history}, description | outcome)
 
 
+def write_titles(folder: Path, titles: Sequence[str]) -> None:
+    """Name the examples that an evaluation keeps. A figure gets them as `Results.titles`."""
+    (folder / "titles.json").write_text(json.dumps(titles))
+
+
 def write_scores(folder: Path, scores: list[tuple[str, Score]], norm: str) -> None:
-    """Each score with the name of its shift."""
+    """Each score comes with the name of its shift."""
     for shift, score in scores:
         if not np.isfinite([score.estimate.value, score.estimate.stderr or 0]).all():
             raise IclopsError(f"{score.method} diverged: {score.metric} is not finite on '{shift}'")

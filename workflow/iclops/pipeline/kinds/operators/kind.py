@@ -4,18 +4,18 @@ from iclops.pipeline.kinds.kind import Kind
 from iclops.pipeline.kinds.operators import plan, schema, words
 
 OPERATORS = Kind(
-    metrics=("relative_error", "relative_l1"),
     point=schema.OperatorsPoint,
     problem=schema.OperatorsProblem,
     test=schema.OperatorsTest,
-    shifted=schema.shifted_problem,
+    suited_test=schema.suited_test,
+    shifted_problem=schema.shifted_problem,
+    filled=schema.filled,
     train=plan.train,
     evaluate=plan.evaluate,
     figure_names=plan.figure_names,
-    filled=schema.filled,
     describe=words.describe,
     templates=words.TEMPLATES,
-    terms=words.TERMS,
-    suited_test=schema.suited_test,
-    extra_columns=lambda test: ("horizon",) if test.rollout else (),
+    baselines=words.BASELINES,
+    metrics=words.METRICS,
+    extra_columns=schema.extra_columns,
 )

@@ -162,6 +162,10 @@ def filled(point: OperatorsProblem, test: OperatorsTest) -> dict[str, Any]:
     return point.model_dump(mode="json") | {"test": test.model_dump(mode="json")}
 
 
+def extra_columns(test: OperatorsTest) -> tuple[str, ...]:
+    return ("horizon",) if test.rollout else ()
+
+
 def shifted_problem(point: OperatorsPoint, shift: Shift) -> OperatorsProblem:
     if shift.covariates:
         raise ConfigProblem((("covariates",), "does not apply to operators"))

@@ -1,6 +1,12 @@
-"""An operators experiment in words, and the definitions of its methods and metrics."""
+"""An operators experiment in words, and the definitions of its baselines and metrics."""
 
-from iclops.pipeline.kinds.describing import MODEL_TERMS, TRAINING_TERMS, Settings, in_words, merged
+from iclops.pipeline.kinds.describing import (
+    Settings,
+    in_words,
+    merged,
+    sections,
+    validation_in_words,
+)
 
 TEMPLATES = {
     "conservation_law": "an operator advances uₜ + f(u)ₓ = 0 by a time of {interval}, on {cells} "
@@ -15,8 +21,7 @@ TEMPLATES = {
     "then to all the pairs",
 }
 
-TERMS = {
-    **MODEL_TERMS,
+BASELINES = {
     "no_prompt": "The same network, trained for as long on the same queries, with one fixed pair "
     "in place of every prompt.",
     "last_frame": "The query itself: nothing changes.",
@@ -25,28 +30,27 @@ TERMS = {
     "chosen on training tasks, for each prompt length and type.",
     "known_form": "A yardstick, and no rival: it is told the equation and its solver, and fits "
     "only the coefficients to the prompt.",
+}
+
+METRICS = {
     "relative_error": "The mean of ‖ŷ − y‖ / ‖y‖ over test tasks and queries.",
     "relative_l1": "The mean of |ŷ − y| over the mean of |y|, both pooled over the test tasks. "
     "Where there are several types, it is the mean of the types' values.",
     "training_loss": "The relative error on the training prompts at the end. For trajectories, "
     "it is the square of the mean root.",
-    **TRAINING_TERMS,
 }
 
 
 def describe(points: list[Settings]) -> dict[str, str]:
-    tasks, models = (in_words([p[key] for p in points], TEMPLATES) for key in ("tasks", "model"))
-    train, test = (merged([point[key] for point in points]) for key in ("train", "test"))
+    tasks = in_words(sections(points, "tasks"), TEMPLATES)
+    train, test = merged(sections(points, "train")), merged(sections(points, "test"))
     most = "Up to " if any(point["tasks"]["family"] == "recorded" for point in points) else ""
     training = (
         f"{most}N = {train['tasks']} tasks, with prompts of n = {train['prompt_length']} pairs. "
-        f"The relative error, or for trajectories its root, is minimised by "
-        f"{train['steps']} steps of "
-        f"{train['optimiser']} at a rate of {train['rate']}, each on {train['batch']} prompts with "
-        f"{train['queries']} queries."
+        f"The relative error, or for trajectories its root, is minimised by {train['steps']} steps "
+        f"of {train['optimiser']} at a rate of {train['rate']}, each on {train['batch']} prompts "
+        f"with {train['queries']} queries."
     )
-    if train["validation"] != "0":
-        training += f" A share of {train['validation']} of the tasks chooses the step that is kept."
     testing = (
         f"{most}{test['tasks']} tasks that the model never saw, on prompts of m = "
         f"{test['prompt_length']} pairs. All methods get the same prompts and queries."
@@ -60,7 +64,7 @@ def describe(points: list[Settings]) -> dict[str, str]:
         "Prompts": "A prompt is pairs (input, output) of one task. From it a model predicts the "
         "output y of a new input, the query. In a trajectory, a pair is two consecutive frames, "
         "and the query is the prompt's last frame.",
-        "Model": f"{models}.",
-        "Training": training,
+        "Model": f"{in_words(sections(points, 'model'), TEMPLATES)}.",
+        "Training": training + validation_in_words(train),
         "Test": testing,
     }

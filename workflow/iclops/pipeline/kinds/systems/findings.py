@@ -53,6 +53,10 @@ def _diversity_warnings(metrics: pd.DataFrame) -> list[str]:
     return [text] if text else []
 
 
+def more_tables(metrics: pd.DataFrame, sweeps: list[str], look: Look) -> list[Table]:
+    return basis_table(metrics, sweeps, look) + break_even_table(metrics, sweeps, look)
+
+
 def basis_table(metrics: pd.DataFrame, sweeps: list[str], look: Look) -> list[Table]:
     """What the basis loses, beside the model's error within it and on the whole mesh."""
     if select(metrics, "basis_error").empty:
@@ -133,7 +137,7 @@ FINDINGS = Findings(
         "cell_peclet",
     ),
     full_batch=("one_layer",),
-    more_tables=lambda *given: basis_table(*given) + break_even_table(*given),
+    more_tables=more_tables,
     warnings=warnings,
     write_extra_files=write_extra_files,
 )

@@ -1,12 +1,12 @@
-"""A systems experiment in words, and the definitions of its methods and metrics."""
+"""A systems experiment in words, and the definitions of its baselines and metrics."""
 
 from iclops.pipeline.kinds.describing import (
-    MODEL_TERMS,
-    TRAINING_TERMS,
     Settings,
     either,
     in_words,
     merged,
+    sections,
+    validation_in_words,
 )
 from iclops.report.numbers import number
 
@@ -55,8 +55,7 @@ TEMPLATES = {
     "pairs. Untrained, it is the least-squares fit of least norm in whitened covariates",
 }
 
-TERMS = {
-    **MODEL_TERMS,
+BASELINES = {
     "oracle": "One layer with P = I and Q = Σ⁻¹ for the training covariance Σ, which is the "
     "theory's answer for endless prompts. It is not trained.",
     "least_squares": "The linear map that fits the prompt's pairs best.",
@@ -69,11 +68,15 @@ TERMS = {
     "chosen on training tasks. It is scored where m < d, or where the labels are noisy.",
     "transformer+chosen_pairs": "The learned prior on prompts of its own. The first pair is "
     "random, and it picks each later one among new random right-hand sides.",
+}
+
+METRICS = {
     "relative_error": "The mean of ‖ŷ − y‖ / ‖y‖ over test tasks, prompts and queries.",
     "relative_mse": "E‖ŷ − y‖² / E‖y‖². For one layer, the mean over prompts is exact.",
     "floor_mse": "The relative squared error as m → ∞, which no prompt length removes.",
     "worst_mse": "The greatest relative squared error of any one test task.",
     "worst_floor_mse": "The greatest error floor of any one test task.",
+    "sampled_mse": "",
     "prompt_mse": "The relative squared error on sampled prompts, less the error floor. It falls "
     "as 1/m for any weights at all.",
     "excess_mse": "The relative squared error at m = n, less that of the best P and Q.",
@@ -104,18 +107,15 @@ TERMS = {
     "diversity_gap_bound": "An upper bound on how far the next matrix is from commuting so.",
     "distinct_tasks": "The number of different matrices among the training tasks.",
     "training_loss": "The relative squared error on the training prompts, at the end.",
-    **TRAINING_TERMS,
 }
 
 
 def describe(points: list[Settings]) -> dict[str, str]:
     points = [point | {"tasks": _with_pde_words(point["tasks"])} for point in points]
-    tasks, covariates, models = (
-        in_words([point[key] for point in points], TEMPLATES)
-        for key in ("tasks", "covariates", "model")
-    )
-    noise = merged([point["covariates"] for point in points])["label_noise"]
-    test = merged([point["test"] for point in points])
+    tasks = in_words(sections(points, "tasks"), TEMPLATES)
+    covariates = in_words(sections(points, "covariates"), TEMPLATES)
+    noise = merged(sections(points, "covariates"))["label_noise"]
+    test = merged(sections(points, "test"))
     priors = [point for point in points if point["model"]["architecture"] == "learned_prior"]
     stepped = [point for point in points if point not in priors]
     return {
@@ -123,7 +123,7 @@ def describe(points: list[Settings]) -> dict[str, str]:
         "Prompts": "A prompt is pairs (x, y) of one task. From it a model predicts the y of a "
         f"new x, the query. The x are called covariates, and {covariates}."
         + ("" if noise == "0" else f" A prompt's y have noise of standard deviation {noise}."),
-        "Model": f"{models}.",
+        "Model": f"{in_words(sections(points, 'model'), TEMPLATES)}.",
         "Training": " ".join(
             way(alike) for way, alike in ((_training, stepped), (_learning, priors)) if alike
         ),
@@ -168,7 +168,7 @@ def _with_pde_words(tasks: Settings) -> Settings:
 
 
 def _learning(points: list[Settings]) -> str:
-    train = merged([point["train"] for point in points])
+    train = merged(sections(points, "train"))
     return (
         f"The prior is learned from up to N = {train['tasks']} tasks. A share of up to "
         f"{train['validation']} of them is set aside to choose its settings, on prompts of n = "
@@ -186,7 +186,7 @@ def _training(points: list[Settings]) -> str:
         else:
             way = "{steps} steps of Adam on all tasks at a rate of {rate}, from (P, Q) = {start}"
         ways.setdefault(way, []).append(point["train"])
-    train = merged([point["train"] for point in points])
+    train = merged(sections(points, "train"))
     steps = "; or by ".join(way.format_map(merged(trains)) for way, trains in ways.items())
     text = (
         f"N = {train['tasks']} tasks, with prompts of n = {train['prompt_length']} pairs. "
@@ -194,6 +194,4 @@ def _training(points: list[Settings]) -> str:
     )
     if any(point["train"]["start"] == "diagonal" for point in points):
         text += f" K is diagonal, with entries from {train['start_scale']} · U(1, 2)."
-    if train["validation"] != "0":
-        text += f" A share of {train['validation']} of the tasks chooses the step that is kept."
-    return text
+    return text + validation_in_words(train)

@@ -14,22 +14,19 @@ def _planner(point: Point) -> Any:
 
 
 TRANSPORT = Kind(
-    metrics=(
-        "mmd2", "mmd2_pooled", "c2st", "class_fidelity", "novelty", "transport_cost", "map_error",
-        "l2_uvp", "excess_loss", "seconds", "unconverged", "generalisation_gap", "label_accuracy",
-    ),
     point=schema.TransportPoint,
     problem=schema.TransportProblem,
     test=schema.TransportTest,
-    shifted=schema.shifted_problem,
     suited_test=schema.suited_test,
+    shifted_problem=schema.shifted_problem,
+    filled=schema.filled,
     train=lambda study, point, seed: _planner(point).train(study, point, seed),
     evaluate=lambda study, experiment, point, trainings, seed: _planner(point).evaluate(
         study, experiment, point, trainings, seed
     ),
     figure_names=lambda experiment: _planner(experiment.points[0]).figure_names(experiment),
-    filled=schema.filled,
     describe=words.describe,
     templates=words.TEMPLATES,
-    terms=words.TERMS,
-)  # fmt: skip
+    baselines=words.BASELINES,
+    metrics=words.METRICS,
+)

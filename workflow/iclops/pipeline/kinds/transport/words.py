@@ -1,14 +1,6 @@
-"""A transport experiment in words, and the definitions of its methods and metrics."""
+"""A transport experiment in words, and the definitions of its baselines and metrics."""
 
-from iclops.pipeline.kinds.describing import (
-    MODEL_TERMS,
-    TRAINING_TERMS,
-    UNSET,
-    Settings,
-    either,
-    in_words,
-    merged,
-)
+from iclops.pipeline.kinds.describing import UNSET, Settings, either, in_words, merged, sections
 
 TEMPLATES = {
     "gaussian": "a Gaussian in d = {dim} dimensions, whose coordinates are independent, with means "
@@ -39,8 +31,7 @@ _SOURCES = {
 }
 _KERNELS = {"mmd": "Gaussian kernels", "quadratic": "the kernel ⟨x, y⟩²"}
 
-TERMS = {
-    **MODEL_TERMS,
+BASELINES = {
     "gaussian_plugin": "The optimal map to the Gaussian that has the prompt's mean and covariance. "
     "Beside a two-sided model it estimates the source's too, with a ridge that training pairs "
     "choose.",
@@ -51,6 +42,9 @@ TERMS = {
     "Beside a two-sided model, it leaves each point where it is.",
     "floor": "True samples of the target, from the training split of a data set. No method can "
     "expect a better score.",
+}
+
+METRICS = {
     "map_error": "E‖T(x) − T*(x)‖², where T* is the optimal map.",
     "l2_uvp": "The unexplained variance percentage: the map error over the target's variance.",
     "excess_loss": "The model's loss, less the least that is possible with a known covariance.",
@@ -69,20 +63,19 @@ TERMS = {
     "unconverged": "The share of the prompts on which Sinkhorn's steps did not converge.",
     "seconds": "The time that one test task takes.",
     "training_loss": "The mean loss of the last 50 steps.",
-    **TRAINING_TERMS,
 }
 
 
 def describe(points: list[Settings]) -> dict[str, str]:
     if points[0]["model"]["architecture"] == "two_sided":
         return _describe_two_sided(points)
-    families = [point["tasks"] for point in points]
+    families = sections(points, "tasks")
     classes = [each for each in families if each["family"] == "dataset"]
     synthetic = [each for each in families if each["family"] != "dataset"]
     targets = [*map(_classes, classes), *([in_words(synthetic, TEMPLATES)] if synthetic else [])]
     source = either(_SOURCES.get(f["source"], f"the table {f['source']}") for f in families)
-    model = in_words([point["model"] for point in points], TEMPLATES)
-    test = merged([point["test"] for point in points])
+    model = in_words(sections(points, "model"), TEMPLATES)
+    test = merged(sections(points, "test"))
     tested = "prompts for each class and seed" if classes else "new tasks for each seed"
     return {
         "Tasks": f"A task is a target distribution. Here it is {either(targets)}.",
@@ -90,42 +83,42 @@ def describe(points: list[Settings]) -> dict[str, str]:
         "makes a map T that should move the source onto the target at least cost. "
         f"The source is {source}.",
         "Model": f"{model.replace(UNSET, '64, or 128 beyond 8 dimensions')}.",
-        "Training": _training([point["train"] for point in points], bool(classes)),
+        "Training": _training(sections(points, "train"), bool(classes)),
         "Test": f"{test['tasks']} {tested}, with m = {test['prompt_length']} samples a prompt. "
         "All methods get the same prompts, and are scored against samples that none has seen.",
     }
 
 
 def _describe_two_sided(points: list[Settings]) -> dict[str, str]:
-    families = [point["tasks"] for point in points]
+    families = sections(points, "tasks")
     pairs = in_words(families, TEMPLATES)
     if families[0]["family"] not in ("mixtures", "groups"):
         pairs = f"{either(_SOURCES[family['source']] for family in families)}, and {pairs}"
-    test = merged([point["test"] for point in points])
+    test = merged(sections(points, "test"))
     tested = "prompts for each pair of groups" if families[0]["family"] == "groups" else "new pairs"
     return {
         "Tasks": f"A task is a pair of distributions, a source and a target. Here it is {pairs}.",
         "Prompts": "A prompt is samples of both, drawn apart. From it a model makes a map T that "
         "should move the source onto the target at least cost.",
-        "Model": f"{in_words([point['model'] for point in points], TEMPLATES)}.",
-        "Training": _training([point["train"] for point in points], False),
+        "Model": f"{in_words(sections(points, 'model'), TEMPLATES)}.",
+        "Training": _training(sections(points, "train"), False),
         "Test": f"For each seed, {test['tasks']} {tested}, with m = {test['prompt_length']} "
         "samples a side. All methods get the same prompts, and are scored on new points.",
     }
 
 
-def _training(sections: list[Settings], has_classes: bool) -> str:
-    train = merged(sections)
+def _training(trains: list[Settings], has_classes: bool) -> str:
+    train = merged(trains)
     tasks = "One task for each class" if has_classes else f"N = {train['tasks']} tasks"
-    length = f"{train['epochs']} epochs" if sections[0]["epochs"] else f"{train['steps']} steps"
+    length = f"{train['epochs']} epochs" if trains[0]["epochs"] else f"{train['steps']} steps"
     losses = []
-    if kernels := [_KERNELS[each["loss"]] for each in sections if each["loss"] in _KERNELS]:
+    if kernels := [_KERNELS[each["loss"]] for each in trains if each["loss"] in _KERNELS]:
         penalty = train["penalty"].replace(UNSET, "200 d")
         losses.append(
             f"E‖T(x) − x‖² / λ + MMD² under {either(kernels)}, with λ = {penalty}, "
             "so no true map is given"
         )
-    if any(each["loss"] == "map_error" for each in sections):
+    if any(each["loss"] == "map_error" for each in trains):
         losses.append("log(1 + L²-UVP / 0.1%), which takes the optimal map as given")
     return (
         f"{tasks}, with prompts of n = {train['prompt_length']} samples. "

@@ -1,6 +1,5 @@
 """Score the models of one problem and seed, in and out of domain, beside the baselines."""
 
-import json
 from functools import cache
 from pathlib import Path
 
@@ -17,9 +16,10 @@ from iclops.operators.family import AnyOperators, Operators
 from iclops.operators.layout import Layout
 from iclops.operators.tasks import Learner, Predictor, Tasks
 from iclops.pipeline.kinds.operators.steps.task_files import read_tasks
-from iclops.pipeline.steps.artefacts import MODEL, write_arrays, write_scores
+from iclops.pipeline.steps.artefacts import MODEL, write_arrays, write_scores, write_titles
 from iclops.pipeline.steps.job import Job
-from iclops.trained.operators import TrainedOperator
+from iclops.trained.operators import TrainedOperator, predictor_of
+from iclops.trained.stored import STAGES
 
 _TUNING_TASKS, _TUNING_VALUES = 200, 2**21
 _MOST_EXAMPLES = 4
@@ -35,15 +35,12 @@ def run(
 ) -> None:
     layout, protocol = shifts[0][1].layout, Protocol(max(lengths), rollout)
     methods = []
-    for index, folders in enumerate(
-        zip(job.numbered("model"), job.numbered("no_prompt"), strict=True)
-    ):
-        model, blind = (TrainedOperator.open(folder / MODEL) for folder in folders)
-        methods += [
-            _fixed("transformer", model._predictor("weights", average_views), index),
-            _fixed("untrained", model._predictor("start", average_views), index),
-            _fixed("no_prompt", blind._predictor("weights", average_views), index),
-        ]
+    folders = zip(job.numbered("model"), job.numbered("no_prompt"), strict=True)
+    for index, pair in enumerate(folders):
+        model, blind = (TrainedOperator.open(folder / MODEL) for folder in pair)
+        for name, stage in STAGES.items():
+            methods.append(_fixed(name, predictor_of(model, stage, average_views), index))
+        methods.append(_fixed("no_prompt", predictor_of(blind, "weights", average_views), index))
     if layout.evolves:
         methods.append(_fixed("last_frame", baselines.last_frame))
     methods.append(_fixed("nearest_pair", baselines.nearest_pair))
@@ -125,4 +122,4 @@ def _write_examples(folder: Path, examples: list[tuple[str, Arrays]]) -> None:
     titles, arrays = zip(*(examples[int(place)] for place in chosen), strict=True)
     for place, each in enumerate(arrays):
         write_arrays(folder, prefixed(f"example.{place}", each))
-    (folder / "titles.json").write_text(json.dumps(titles))
+    write_titles(folder, titles)

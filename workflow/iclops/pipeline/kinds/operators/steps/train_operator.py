@@ -6,7 +6,7 @@ from iclops.operators.layout import Layout, Symmetry
 from iclops.operators.model import AnyOperatorModel, OperatorTraining
 from iclops.operators.training import train_operator
 from iclops.pipeline.kinds.operators.steps.task_files import read_tasks
-from iclops.pipeline.steps.artefacts import write_model
+from iclops.pipeline.steps.artefacts import describe_model, write_model
 from iclops.pipeline.steps.job import Job
 from iclops.pipeline.steps.session import session
 
@@ -22,14 +22,6 @@ def run(
 ) -> None:
     tasks = read_tasks(job.inputs["tasks"], layout.evolves)
     fit = train_operator(model, train, tasks, layout, symmetries, seed, session(job), sees_pairs)
-    description = {
-        "kind": "operators",
-        "layout": layout._asdict(),
-        "symmetries": symmetries,
-        "model": model.model_dump(mode="json"),
-        "train": train.model_dump(mode="json"),
-        "seed": seed,
-        "train_tasks": len(tasks),
-        "sees_pairs": sees_pairs,
-    }
+    description = describe_model("operators", model, train, seed, len(tasks))
+    description |= {"layout": layout._asdict(), "symmetries": symmetries, "sees_pairs": sees_pairs}
     write_model(job.out, fit, {"grid": np.array(layout.grid)}, description)

@@ -1,6 +1,5 @@
 """Score the two-sided models of one family and seed beside the baselines, and keep some pairs."""
 
-import json
 import logging
 from itertools import islice
 
@@ -12,8 +11,9 @@ from iclops.common.units import Units
 from iclops.common.weights import Arrays, prefixed
 from iclops.pipeline.kinds.transport.steps.data_files import write_columns
 from iclops.pipeline.kinds.transport.steps.pair_files import open_pairs
-from iclops.pipeline.steps.artefacts import MODEL, write_arrays, write_scores
+from iclops.pipeline.steps.artefacts import MODEL, write_arrays, write_scores, write_titles
 from iclops.pipeline.steps.job import Job
+from iclops.trained.stored import STAGES
 from iclops.trained.two_sided import TwoSidedTransporter
 from iclops.transport.evaluation import Method, evaluate, in_units, on_prompt
 from iclops.transport.families.w2_benchmark import W2Benchmark
@@ -46,7 +46,7 @@ def run(
     methods = [
         Method(name, on_prompt(model.map_function(stage)), model=index)
         for index, model in enumerate(models)
-        for name, stage in (("transformer", "weights"), ("untrained", "start"))
+        for name, stage in STAGES.items()
     ]
     dimensions = {
         trial.query.shape[1]
@@ -97,7 +97,7 @@ def _write_examples(job: Job, tests: dict[str, Pairs], method: Method, length: i
         name = shift if shift != "none" else f"Test pair {trial.number + 1}"
         titles.append(name if trial.group == "all" else trial.group)
         columns += names
-    (job.out / "titles.json").write_text(json.dumps(titles))
+    write_titles(job.out, titles)
     write_columns(job.out, columns)
 
 

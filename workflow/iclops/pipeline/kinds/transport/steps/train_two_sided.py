@@ -1,7 +1,7 @@
 """Train a two-sided model. Its pairs are drawn step by step, since that is quicker than reading."""
 
 from iclops.pipeline.kinds.transport.steps.pair_files import open_pairs
-from iclops.pipeline.steps.artefacts import write_model
+from iclops.pipeline.steps.artefacts import describe_model, write_model
 from iclops.pipeline.steps.job import Job
 from iclops.pipeline.steps.session import session
 from iclops.transport.family import AnyTargets
@@ -12,11 +12,5 @@ from iclops.transport.pairs import training
 
 def run(job: Job, family: AnyTargets, model: TwoSided, train: TransportTraining, seed: int) -> None:
     pairs = open_pairs(family, job.inputs.get("tasks"), seed)
-    description = {
-        "kind": "transport",
-        "model": model.model_dump(mode="json"),
-        "train": train.model_dump(mode="json"),
-        "seed": seed,
-        "train_tasks": train.tasks,
-    }
-    write_model(job.out, training.train(model, train, pairs, seed, session(job)), {}, description)
+    fit = training.train(model, train, pairs, seed, session(job))
+    write_model(job.out, fit, {}, describe_model("transport", model, train, seed, train.tasks))
