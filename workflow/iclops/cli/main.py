@@ -108,7 +108,7 @@ def parser() -> argparse.ArgumentParser:
 
     for user in (solve, rollout, transport):
         user.add_argument("experiment", type=Path, help="results/STUDY/EXPERIMENT, or a model file")
-        endings = ".csv, .npy or .parquet" + "; on a mesh also .vtu" * (user is not transport)
+        endings = ".csv, .npy or .parquet" + ("" if user is transport else "; on a mesh also .vtu")
         user.add_argument("--out", required=True, type=Path, metavar="FILE", help=endings)
         choose = "choose among several models, as in seed=1 or model_layers=4"
         user.add_argument("--select", action="append", default=[], metavar="KEY=VALUE", help=choose)

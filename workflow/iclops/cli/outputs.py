@@ -1,9 +1,7 @@
-"""What the commands that use a model share: opening it, and writing its answer."""
+"""Check where a model's answer is to go, and write it there."""
 
-from argparse import Namespace
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,17 +9,20 @@ from pyarrow import csv, parquet
 
 from iclops.common.atomic import replacing
 from iclops.common.errors import IclopsError
+from iclops.files.images import IMAGE_ENDINGS
 from iclops.report.exports import as_csv
-from iclops.trained.loading import load
+from iclops.trained.stored import Answer
 
 TABLE_FORMATS = (".csv", ".npy", ".parquet")
 FUNCTION_FORMATS = (*TABLE_FORMATS, ".vtu")
 PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".tif": "TIFF", ".tiff": "TIFF"}
 
 
-def check_output(
-    out: Path, flag: str, inputs: list[Path | None], formats: Collection[str] = TABLE_FORMATS
-) -> None:
+def pictures_in(files: Iterable[Path | None]) -> list[Path]:
+    return [file for file in files if file and file.suffix.lower() in IMAGE_ENDINGS]
+
+
+def check_output(out: Path, flag: str, inputs: list[Path | None], formats: Collection[str]) -> None:
     if out.suffix.lower() not in formats or out.is_dir():
         raise IclopsError(f"{out}: the output must be a {', '.join(formats)} file")
     for path in filter(None, inputs):
@@ -31,20 +32,6 @@ def check_output(
             and (out.samefile(path) or path.resolve() in out.resolve().parents)
         ):
             raise IclopsError(f"{out} would overwrite the input {path}; choose another {flag}")
-
-
-def open_model(
-    arguments: Namespace, action: str, inputs: list[Path | None], formats: Collection[str]
-) -> Any:
-    check_output(arguments.out, "--out", [*inputs, arguments.experiment], formats)
-    for text in arguments.select:
-        if "=" not in text:
-            raise IclopsError(f"--select takes KEY=VALUE, not '{text}'")
-    model = load(arguments.experiment, **dict(text.split("=", 1) for text in arguments.select))
-    if not hasattr(model, action):
-        other = "solve" if hasattr(model, "solve") else "transport"
-        raise IclopsError(f"{arguments.experiment} is a model for `iclops {other}`")
-    return model
 
 
 def write_samples(path: Path, samples: np.ndarray, names: list[str] | None, prefix: str) -> None:
@@ -60,6 +47,12 @@ def write_samples(path: Path, samples: np.ndarray, names: list[str] | None, pref
         else:
             parquet.write_table(_arrow_table(rows, names), file)
     print(f"Wrote {path}: shape {samples.shape}")
+
+
+def print_error(answer: Answer, title: str = "Estimated error") -> None:
+    if answer.estimated_error is not None:
+        percent = float(f"{100 * answer.estimated_error:.2g}")
+        print(f"{title}: {percent:g}% of the answer's norm")
 
 
 def _arrow_table(rows: np.ndarray, names: list[str]) -> pa.Table:

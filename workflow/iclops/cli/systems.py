@@ -1,4 +1,4 @@
-"""The commands that use a trained model of linear systems: solve, and rollout."""
+"""`iclops solve` and `iclops rollout` with a model of linear systems."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -6,45 +6,46 @@ from typing import Any
 
 import numpy as np
 
-from iclops.cli.outputs import check_output, write_samples
+from iclops.cli.outputs import TABLE_FORMATS, check_output, print_error, write_samples
 from iclops.common.errors import IclopsError
 from iclops.common.notes import counted, log
 from iclops.files.numpy_files import only_array
 from iclops.files.point_data import MESH_ENDINGS, read_point_data, write_mesh
 from iclops.files.tables import open_table
+from iclops.trained import systems as trained
 from iclops.trained.arrays import as_table
-from iclops.trained.systems import TrainedSolver, solve_given
+from iclops.trained.prompted import solve_with_bounds
+from iclops.trained.stored import Answer
 
 _PRINTED = 10
 
 
-def solve(arguments: Namespace, model: TrainedSolver) -> None:
+def solve(arguments: Namespace, model: trained.TrainedSolver) -> None:
     files = [arguments.inputs, arguments.outputs, arguments.query]
     if _is_mesh_file(arguments.out):
-        model._mesh()
+        trained.nodal_or_refuse(model)
     is_prior = model.description["model"]["architecture"] == "learned_prior"
     if is_prior or arguments.errors or arguments.candidates:
         _solve_with_bounds(arguments, model, files)
         return
-    solution = solve_given(model, (_open(file, model) for file in files), arguments.loads)
-    _write(arguments.out, model, solution.answer, solution.names, solution.is_nodal)
-    percent = float(f"{100 * solution.estimated_error:.2g}")
-    print(f"Estimated error: {percent:g}% of the answer's norm")
+    answer = trained.solve(model, (_open(file, model) for file in files), arguments.loads)
+    _write(arguments.out, model, answer)
+    print_error(answer)
 
 
-def _solve_with_bounds(arguments: Namespace, model: TrainedSolver, files: list[Path]) -> None:
+def _solve_with_bounds(
+    arguments: Namespace, model: trained.TrainedSolver, files: list[Path]
+) -> None:
     if arguments.errors:
-        check_output(
-            arguments.errors, "--errors", [*files, arguments.candidates, arguments.experiment]
-        )
+        read = [*files, arguments.candidates, arguments.experiment]
+        check_output(arguments.errors, "--errors", read, TABLE_FORMATS)
         if arguments.errors.resolve() == arguments.out.resolve():
             raise IclopsError(f"--errors and --out are the same file, {arguments.out}")
     inputs, outputs, query = (_open(file, model) for file in files)
     prompted = model.condition(inputs, outputs, loads=arguments.loads)
-    rows = prompted._rows("query", query)
-    answer, errors = prompted._solve(rows), prompted._errors(rows)
+    answer, errors = solve_with_bounds(prompted, query)
     candidates = arguments.candidates and _open(arguments.candidates, model)
-    _write(arguments.out, model, answer, prompted._names, prompted._nodal is not None)
+    _write(arguments.out, model, answer)
     if arguments.errors:
         write_samples(arguments.errors, np.column_stack(errors), list(errors._fields), "")
     for row in np.sort(np.argsort(-errors.bound)[:_PRINTED]):
@@ -52,56 +53,52 @@ def _solve_with_bounds(arguments: Namespace, model: TrainedSolver, files: list[P
             f"Estimated error of answer {row + 1}: {errors.estimate[row]:.2g} of its norm, "
             f"with a 90% bound of {errors.bound[row]:.2g}"
         )
-    if len(answer) > _PRINTED:
-        print(f"The other {len(answer) - _PRINTED:,} have lower bounds; --errors FILE writes all.")
+    if (others := len(answer.values) - _PRINTED) > 0:
+        print(f"The other {others:,} have lower bounds; --errors FILE writes all.")
     if candidates:
         best = 1 + prompted.most_informative(candidates)
         print(f"Solve next: candidate {best} of {arguments.candidates}, counting from 1")
 
 
-def rollout(arguments: Namespace, model: TrainedSolver, take: slice) -> None:
+def rollout(arguments: Namespace, model: trained.TrainedSolver, take: slice) -> None:
     if arguments.array or arguments.axes:
         raise IclopsError("--array and --axes are for models of operators; give one frame a row")
     if _is_mesh_file(arguments.out):
-        model._mesh()
-    model._check_steps_in_time()
+        trained.nodal_or_refuse(model)
+    trained.check_steps_in_time(model)
     table = _open(arguments.frames, model)
     frames = as_table(table.where, table.numbers(list(range(table.width)))[take], table.width)
-    is_nodal = model._on_mesh(frames, loads=False) is not None
-    _write(arguments.out, model, model.rollout(frames, arguments.steps), table.names, is_nodal)
+    answer = trained.rollout(model, frames, arguments.steps)
+    _write(arguments.out, model, answer._replace(names=table.names))
 
 
 def _is_mesh_file(path: Path) -> bool:
     return path.suffix.lower() in MESH_ENDINGS
 
 
-def _open(path: Path, model: TrainedSolver) -> Any:
+def _open(path: Path, model: trained.TrainedSolver) -> Any:
     """A table of the model's coordinates, or of functions at the nodes of its mesh."""
     if _is_mesh_file(path):
-        mesh = model._mesh()
+        mesh = trained.nodal_or_refuse(model).mesh
         return as_table(str(path), read_point_data(path, mesh.points, mesh.components), mesh.width)
-    if model._nodal and path.suffix.lower() in (".npy", ".npz"):
-        array, width = only_array(path), model._nodal.mesh.width
-        if model._nodal.fits(array):
+    if (nodal := trained.nodal_of(model)) and path.suffix.lower() in (".npy", ".npz"):
+        array, width = only_array(path), nodal.mesh.width
+        if nodal.fits(array):
             log.info("%s: %s at the mesh's nodes", path, counted(array.size // width, "function"))
             return as_table(str(path), array.reshape(-1, width), width)
         if array.ndim > 2:
-            expected = ", ".join(map(str, model._nodal.shape))
+            expected = ", ".join(map(str, nodal.shape))
             raise IclopsError(f"{path}: expected the shape (count, {expected}), not {array.shape}")
     return open_table(path, model.dim)
 
 
-def _write(
-    path: Path, model: TrainedSolver, answer: np.ndarray, names: list[str] | None, is_nodal: bool
-) -> None:
+def _write(path: Path, model: trained.TrainedSolver, answer: Answer) -> None:
     if not _is_mesh_file(path):
-        write_samples(path, answer, names, "u" if is_nodal else "y")
+        write_samples(path, answer.values, answer.names, "u" if answer.is_nodal else "y")
         return
-    assert model._nodal is not None
-    functions, mesh = answer if is_nodal else model._nodal.functions(answer), model._nodal.mesh
-    digits = len(str(len(functions)))
+    nodal = trained.nodal_or_refuse(model)
+    functions = answer.values if answer.is_nodal else nodal.functions(answer.values)
+    mesh, digits = nodal.mesh, len(str(len(functions)))
     named = {f"u{index:0{digits}}": each for index, each in enumerate(functions, 1)}
-    write_mesh(
-        path, mesh.points, mesh.blocks, named if named.keys() != {"u1"} else {"u": functions[0]}
-    )
+    write_mesh(path, mesh.points, mesh.blocks, named if len(named) > 1 else {"u": functions[0]})
     print(f"Wrote {path}: {counted(len(functions), 'function')} on {len(mesh.points):,} nodes")

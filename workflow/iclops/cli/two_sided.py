@@ -5,18 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from iclops.cli.outputs import PICTURE_FORMATS, write_samples
+from iclops.cli.outputs import PICTURE_FORMATS, pictures_in, write_samples
 from iclops.common.atomic import replacing
 from iclops.common.columns import Table
 from iclops.common.errors import IclopsError
-from iclops.files.images import IMAGE_ENDINGS, Picture, read_picture
+from iclops.files.images import Picture, read_picture
 from iclops.files.tables import open_table
+from iclops.trained import two_sided as trained
 from iclops.trained.arrays import as_table
 from iclops.trained.colours import recoloured
-from iclops.trained.two_sided import TwoSidedTransporter
 
 
-def transport(arguments: Namespace, model: TwoSidedTransporter) -> None:
+def transport(arguments: Namespace, model: trained.TwoSidedTransporter) -> None:
     if arguments.source is None:
         raise IclopsError("a two-sided model needs samples of the source too; give --source")
     if arguments.n is not None or arguments.latent:
@@ -24,7 +24,7 @@ def transport(arguments: Namespace, model: TwoSidedTransporter) -> None:
             "-n and --latent do not apply to a two-sided model, which moves --source or --query"
         )
     files = [arguments.source, arguments.target, arguments.query or arguments.source, arguments.out]
-    pictures = [file for file in files if file.suffix.lower() in IMAGE_ENDINGS]
+    pictures = pictures_in(files)
     if pictures and (others := [file for file in files if file not in pictures]):
         raise IclopsError(
             f"{pictures[0]} is a picture and {others[0]} is not; "
@@ -36,10 +36,11 @@ def transport(arguments: Namespace, model: TwoSidedTransporter) -> None:
     target, source = open_table(arguments.target), open_table(arguments.source)
     query = arguments.query and open_table(arguments.query, target.width)
     prompted = model.condition(target, source, scale_columns=arguments.scale_columns)
-    write_samples(arguments.out, *prompted._transport(query), "x")
+    answer = trained.transport(prompted, query)
+    write_samples(arguments.out, answer.values, answer.names, "x")
 
 
-def _transfer_colours(arguments: Namespace, model: TwoSidedTransporter) -> None:
+def _transfer_colours(arguments: Namespace, model: trained.TwoSidedTransporter) -> None:
     from PIL import Image
 
     source, target, out = arguments.source, arguments.target, arguments.out

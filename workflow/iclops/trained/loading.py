@@ -34,10 +34,7 @@ def load(path: str | PathLike[str], **choice: Any) -> Any:
         raise IclopsError(f"{file} is one model, so there is nothing to choose")
     arrays, description = load_weights(file)
     _warn_of_edits(file, description)
-    # A two-sided model is used quite otherwise than its kind's other models.
-    is_two_sided = description.get("model", {}).get("architecture") == "two_sided"
-    kind = "two_sided" if is_two_sided else str(description.get("kind"))
-    return _class_of(file, kind)(file, description, arrays)
+    return _class_of(file, description)(file, description, arrays)
 
 
 def _warn_of_edits(file: Path, description: dict[str, Any]) -> None:
@@ -54,8 +51,11 @@ def _warn_of_edits(file: Path, description: dict[str, Any]) -> None:
         )
 
 
-def _class_of(file: Path, kind: str) -> type[StoredModel]:
+def _class_of(file: Path, description: dict[str, Any]) -> type[StoredModel]:
     """Each kind's class is in the module of that kind's name, beside this one."""
+    kind = str(description.get("kind"))
+    if description.get("model", {}).get("architecture") == "two_sided":
+        kind = "two_sided"  # which is used quite otherwise than its kind's other models
     name = f"iclops.trained.{kind}"
     if kind.isidentifier() and find_spec(name):
         import_module(name)

@@ -2,7 +2,7 @@
 
 import warnings
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from iclops.operators.rollouts import BLOWN_UP, check_steps, roll_out
 from iclops.operators.tasks import Predictor
 from iclops.operators.views import averaged
 from iclops.trained.arrays import as_array, like
-from iclops.trained.stored import StoredModel
+from iclops.trained.stored import Answer, StoredModel
 
 _LARGE_ERROR = 0.05
 _LITTLE_GAIN = 0.5  # the share of the change between two frames that an error may be
@@ -26,12 +26,6 @@ _COARSEST = 8
 
 Named = tuple[str, Any]
 """An array, with the name of the argument or file that it came from."""
-
-
-class Answer(NamedTuple):
-    values: np.ndarray
-    estimated_error: float | None
-    """The relative error on pairs that were left out in turn. A single pair gives none."""
 
 
 class TrainedOperator(StoredModel):
@@ -46,9 +40,8 @@ class TrainedOperator(StoredModel):
         Each array has the shape (count, points…), and `query` may be a single function. The model
         is checked on the prompt, with a warning if its estimated error is large.
         """
-        return like(
-            query, solve(self, ("inputs", inputs), ("outputs", outputs), ("query", query)).values
-        )
+        answer = solve(self, ("inputs", inputs), ("outputs", outputs), ("query", query))
+        return like(query, answer.values)
 
     def rollout(self, frames: Any, steps: int) -> Any:
         """The next `steps` frames after these consecutive ones, of shape (count, points…).
@@ -88,7 +81,8 @@ def solve(model: TrainedOperator, inputs: Named, outputs: Named, query: Named) -
     answer = predict(x[None], y[None], asked[None])[0].astype(np.float64)
     if not np.isfinite(answer).all():
         raise IclopsError("the answer is not finite: the values are far larger than in training")
-    return Answer(answer[0] if is_single else answer, _warn_if_poor(model, predict, x, y))
+    error = _warn_if_poor(model, predict, x, y)
+    return Answer(answer[0] if is_single else answer, estimated_error=error)
 
 
 def rollout(model: TrainedOperator, frames: Named, steps: int) -> Answer:
@@ -101,7 +95,7 @@ def rollout(model: TrainedOperator, frames: Named, steps: int) -> Answer:
     predict, x, y = _prompt(model, (name, given[:-1]), (name, given[1:]))
     error, limit = _warn_if_poor(model, predict, x, y), BLOWN_UP * np.abs(given).max() + 1e-30
     future = roll_out(partial(predict, x[None], y[None]), given[None, -1:], steps, limit)
-    return Answer(future[0].astype(np.float64), error)
+    return Answer(future[0].astype(np.float64), estimated_error=error)
 
 
 def _functions(model: TrainedOperator, name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
@@ -140,10 +134,8 @@ def _prompt(
 ) -> tuple[Predictor, np.ndarray, np.ndarray]:
     """The model as it applies to the prompt's grid, and the prompt's arrays."""
     layout = model.layout
-    x, y = (
-        _functions(model, *inputs, layout.input_shape),
-        _functions(model, *outputs, layout.output_shape),
-    )
+    x = _functions(model, *inputs, layout.input_shape)
+    y = _functions(model, *outputs, layout.output_shape)
     if x.shape[: 1 + len(layout.grid)] != y.shape[: 1 + len(layout.grid)]:
         raise IclopsError(
             f"the pairs are ragged: {inputs[0]} has the shape {x.shape}, and {outputs[0]} {y.shape}"
@@ -177,13 +169,10 @@ def _check(
     others = np.array([np.delete(np.arange(len(x)), pair) for pair in left_out])
     predicted = predict(x[others], y[others], x[left_out, None])[:, 0]
     truth = y[left_out]
+    change = truth - x[left_out] if model.layout.evolves else np.zeros_like(truth)
     errors, sizes, changes = (
         np.linalg.norm(each.reshape(-1, model.layout.output_channels), axis=0)
-        for each in (
-            predicted - truth,
-            truth,
-            truth - x[left_out] if model.layout.evolves else 0 * truth,
-        )
+        for each in (predicted - truth, truth, change)
     )
     # The worst channel counts, since a small one would vanish in a sum. One that is 0 cannot.
     error, over_change = (

@@ -12,6 +12,7 @@ from iclops.systems.prior.solver import Errors, PriorSolver
 from iclops.trained.arrays import as_table, like
 from iclops.trained.given_pairs import checked_pairs, largest_entries
 from iclops.trained.on_mesh import OnMesh
+from iclops.trained.stored import Answer
 
 _MOST_CANDIDATES = 1000
 _LARGE_ERROR = 0.5
@@ -50,11 +51,6 @@ class Prompted:
                 "independent pairs, or too few digits",
                 stacklevel=4,
             )
-
-    @property
-    def _names(self) -> list[str] | None:
-        """Those of the answers' columns."""
-        return self._y.names if self._nodal else self._y.as_given(self._y.values)[1]
 
     def solve(self, query: Any) -> Any:
         """Predict y for each row x of `query`."""
@@ -102,3 +98,10 @@ class Prompted:
             return self._nodal.loads(self._nodal.rows(name, given, self._x_names)).values
         dim = self._solver.whitening.dim
         return lined_up(as_table(name, given, dim), self._x_names, dim, alike=True).values
+
+
+def solve_with_bounds(prompted: Prompted, query: Any) -> tuple[Answer, Errors]:
+    """What `solve` and `errors` give, from one reading of the query."""
+    rows, y, is_nodal = prompted._rows("query", query), prompted._y, prompted._nodal is not None
+    names = y.names if is_nodal else y.as_given(y.values)[1]
+    return Answer(prompted._solve(rows), names, is_nodal=is_nodal), prompted._errors(rows)

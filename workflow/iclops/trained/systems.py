@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from iclops.trained.arrays import as_array, as_table, like
 from iclops.trained.on_mesh import OnMesh
 from iclops.trained.poor_answers import warn_if_poor
 from iclops.trained.prompted import Prompted
-from iclops.trained.stored import StoredModel
+from iclops.trained.stored import Answer, StoredModel
 
 
 class TrainedSolver(StoredModel):
@@ -66,10 +66,10 @@ class TrainedSolver(StoredModel):
         """
         if self.description["model"]["architecture"] == "learned_prior":
             return self.condition(inputs, outputs, loads=loads).solve(query)
-        solution = solve_given(self, iter((inputs, outputs, query)), loads)
-        if solution.is_nodal and self._nodal:
-            return like(query, solution.answer[0] if self._nodal.is_one(query) else solution.answer)
-        return like(query, solution.answer.ravel() if np.ndim(query) == 1 else solution.answer)
+        answer = solve(self, iter((inputs, outputs, query)), loads)
+        if answer.is_nodal and self._nodal:
+            return like(query, answer.values[0] if self._nodal.is_one(query) else answer.values)
+        return like(query, answer.values.ravel() if np.ndim(query) == 1 else answer.values)
 
     def condition(self, inputs: Any, outputs: Any, *, loads: bool = False) -> Prompted:
         """For a learned prior: read a prompt once, and then ask any number of questions of it."""
@@ -78,112 +78,119 @@ class TrainedSolver(StoredModel):
                 f"{self.path} has the architecture {self.description['model']['architecture']}. "
                 "Only learned_prior bounds each answer's error, and chooses among candidates"
             )
-        return Prompted(solver, *self._prompt(iter((inputs, outputs)), loads))
+        return Prompted(solver, *_prompt(self, iter((inputs, outputs)), loads))
 
     def rollout(self, frames: Any, steps: int) -> Any:
         """For a model with a `time_step`: the frames that follow these consecutive ones.
 
         A frame is u at the mesh's `nodes`, or else its coefficients y.
         """
-        self._check_steps_in_time()
-        check_steps(steps)
-        nodal = self._on_mesh(frames, loads=False)
-        rows = _rows("frames", frames, nodal, self.dim)
-        if len(rows.values) < 2:
-            raise IclopsError(f"{rows.where} has one frame, and a rollout needs at least two")
-        # Each frame's load is the right-hand side of the next. Sines are orthonormal.
-        mesh = self._nodal and self._nodal.mesh
-        mass = dense(mesh.to_load @ mesh.to_nodes) if mesh else np.eye(self.dim)
-        x, y = replace(rows, values=rows.values[:-1]), replace(rows, values=rows.values[1:])
-        if not nodal:
-            x = replace(x, values=x.values @ mass.T)
-        state = (nodal.coefficients(y) if nodal else y).values[-1:]
-        if isinstance(predictor := self.predictor(), PriorSolver):
-            operator = Prompted(predictor, x, y, nodal)._belief.operator
-            predictor = Fixed(operator)
-        if nodal:
-            x, y = nodal.loads(x), nodal.coefficients(y)
-        if not isinstance(predictor, Fixed):
-            _checked_answer(self, x.values, y.values, state @ mass.T)
-        prompts, limit = Prompts.from_samples(x.values, y.values), BLOWN_UP * np.abs(y.values).max()
-        future = roll_out(lambda u: predictor(prompts, u @ mass.T), state[None], steps, limit)[0]
-        return like(frames, nodal.functions(future) if nodal else future)
+        return like(frames, rollout(self, frames, steps).values)
 
     @property
     def nodes(self) -> np.ndarray:
         """The places (count, 3) of the mesh's nodes: the file's in its order, then any added."""
-        return self._mesh().points
+        return nodal_or_refuse(self).mesh.points
 
     @cached_property
     def _nodal(self) -> OnMesh | None:
         arrays = section("mesh", self._arrays)
         return OnMesh(NodalMesh.restore(arrays)) if arrays else None
 
-    def _mesh(self, context: str = "") -> NodalMesh:
-        if not self._nodal:
-            raise IclopsError(
-                f"{context}{self.path} holds no mesh, so it takes and gives its {self.dim:,} "
-                "coordinates alone, as `iclops solve --help` describes. A model in sines has no "
-                "mesh. If it is from an earlier iclops, run its study again to get one that has"
-            )
-        return self._nodal.mesh
 
-    def _check_steps_in_time(self) -> None:
-        if not self.description.get("time_step"):
-            raise IclopsError(
-                f"{self.path} is a model for `iclops solve`; a rollout needs tasks with a time_step"
-            )
-
-    def _on_mesh(self, given: Any, loads: bool) -> OnMesh | None:
-        """The mesh, if these rows are functions at its nodes."""
-        if not isinstance(given, Table) and not hasattr(given, "iloc"):
-            given = as_array("inputs", given)
-        if self._nodal and not loads and self._nodal.fits(given):
-            return self._nodal
-        shape = (given.length, given.width) if isinstance(given, Table) else np.shape(given)
-        where = given.where if isinstance(given, Table) else "inputs"
-        if len(shape) < 2 or shape[1] == self.dim:
-            return None
-        if loads:
-            raise IclopsError(f"{where} has the shape {shape}, but a load has {self.dim:,} numbers")
-        if self._nodal:
-            nodes, width = len(self._nodal.mesh.points), self._nodal.mesh.width
-            raise IclopsError(
-                f"{where} has the shape {shape}. A row must have the model's {self.dim:,} "
-                f"coordinates, or {width:,} values for the {nodes:,} nodes of its mesh.vtu"
-                + "; functions go in rows, so transpose it"
-                * (shape[0] in (self.dim, nodes, width))
-            )
-        is_pde = not np.array_equal(self.whitening.weight, np.eye(self.dim))
-        if is_pde and shape[1] > self.dim != shape[0]:
-            self._mesh(f"{where}: {shape[1]} columns, expected {self.dim}; ")
-        return None
-
-    def _prompt(self, given: Iterator[Any], loads: bool) -> tuple[Rows, Rows, OnMesh | None]:
-        nodal = self._on_mesh(inputs := next(given), loads)
-        x = _rows("inputs", inputs, nodal, self.dim)
-        outputs = nodal.rows("outputs", next(given), x.names).as_table() if nodal else next(given)
-        return x, _outputs(as_table("outputs", outputs, self.dim), x), nodal
-
-
-class Solution(NamedTuple):
-    answer: np.ndarray
-    names: list[str] | None
-    estimated_error: float
-    is_nodal: bool
-
-
-def solve_given(model: TrainedSolver, given: Iterator[Any], loads: bool) -> Solution:
+def solve(model: TrainedSolver, given: Iterator[Any], loads: bool) -> Answer:
     """The inputs, the outputs and the query come in turn, so that one file at a time is open."""
-    x, y, nodal = model._prompt(given, loads)
+    x, y, nodal = _prompt(model, given, loads)
     if not nodal:
         rows = lined_up(as_table("query", next(given), model.dim), x.names, model.dim, alike=True)
         answer, error = _checked_answer(model, x.values, y.values, rows.values)
-        return Solution(*y.as_given(answer), error, is_nodal=False)
+        return Answer(*y.as_given(answer), error)
     query = nodal.loads(nodal.rows("query", next(given), x.names))
     pairs = nodal.loads(x).values, nodal.coefficients(y).values
     answer, error = _checked_answer(model, *pairs, query.values)
-    return Solution(nodal.functions(answer), y.names, error, is_nodal=True)
+    return Answer(nodal.functions(answer), y.names, error, is_nodal=True)
+
+
+def rollout(model: TrainedSolver, frames: Any, steps: int) -> Answer:
+    check_steps_in_time(model)
+    check_steps(steps)
+    nodal = _on_mesh(model, frames, loads=False)
+    rows = _rows("frames", frames, nodal, model.dim)
+    if len(rows.values) < 2:
+        raise IclopsError(f"{rows.where} has one frame, and a rollout needs at least two")
+    # Each frame's load is the right-hand side of the next. Sines are orthonormal.
+    mesh = model._nodal and model._nodal.mesh
+    mass = dense(mesh.to_load @ mesh.to_nodes) if mesh else np.eye(model.dim)
+    x, y = replace(rows, values=rows.values[:-1]), replace(rows, values=rows.values[1:])
+    if not nodal:
+        x = replace(x, values=x.values @ mass.T)
+    state = (nodal.coefficients(y) if nodal else y).values[-1:]
+    if isinstance(predictor := model.predictor(), PriorSolver):
+        predictor = Fixed(Prompted(predictor, x, y, nodal)._belief.operator)
+    if nodal:
+        x, y = nodal.loads(x), nodal.coefficients(y)
+    if not isinstance(predictor, Fixed):
+        _checked_answer(model, x.values, y.values, state @ mass.T)
+    prompts, limit = Prompts.from_samples(x.values, y.values), BLOWN_UP * np.abs(y.values).max()
+    future = roll_out(lambda u: predictor(prompts, u @ mass.T), state[None], steps, limit)[0]
+    return Answer(nodal.functions(future) if nodal else future, is_nodal=nodal is not None)
+
+
+def nodal_of(model: TrainedSolver) -> OnMesh | None:
+    """What takes the model's coordinates to the nodes of its mesh and back, if it has a mesh."""
+    return model._nodal
+
+
+def nodal_or_refuse(model: TrainedSolver, context: str = "") -> OnMesh:
+    if not model._nodal:
+        raise IclopsError(
+            f"{context}{model.path} holds no mesh, so it takes and gives its {model.dim:,} "
+            "coordinates alone, as `iclops solve --help` describes. A model in sines has no "
+            "mesh. If it is from an earlier iclops, run its study again to get one that has"
+        )
+    return model._nodal
+
+
+def check_steps_in_time(model: TrainedSolver) -> None:
+    if not model.description.get("time_step"):
+        raise IclopsError(
+            f"{model.path} is a model for `iclops solve`; a rollout needs tasks with a time_step"
+        )
+
+
+def _on_mesh(model: TrainedSolver, given: Any, loads: bool) -> OnMesh | None:
+    """The mesh, if these rows are functions at its nodes."""
+    if not isinstance(given, Table) and not hasattr(given, "iloc"):
+        given = as_array("inputs", given)
+    if model._nodal and not loads and model._nodal.fits(given):
+        return model._nodal
+    shape = (given.length, given.width) if isinstance(given, Table) else np.shape(given)
+    where = given.where if isinstance(given, Table) else "inputs"
+    if len(shape) < 2 or shape[1] == model.dim:
+        return None
+    if loads:
+        raise IclopsError(f"{where} has the shape {shape}, but a load has {model.dim:,} numbers")
+    if model._nodal:
+        nodes, width = len(model._nodal.mesh.points), model._nodal.mesh.width
+        is_transposed = shape[0] in (model.dim, nodes, width)
+        raise IclopsError(
+            f"{where} has the shape {shape}. A row must have the model's {model.dim:,} "
+            f"coordinates, or {width:,} values for the {nodes:,} nodes of its mesh.vtu"
+            + ("; functions go in rows, so transpose it" if is_transposed else "")
+        )
+    is_pde = not np.array_equal(model.whitening.weight, np.eye(model.dim))
+    if is_pde and shape[1] > model.dim != shape[0]:
+        nodal_or_refuse(model, f"{where}: {shape[1]} columns, expected {model.dim}; ")
+    return None
+
+
+def _prompt(
+    model: TrainedSolver, given: Iterator[Any], loads: bool
+) -> tuple[Rows, Rows, OnMesh | None]:
+    nodal = _on_mesh(model, inputs := next(given), loads)
+    x = _rows("inputs", inputs, nodal, model.dim)
+    outputs = nodal.rows("outputs", next(given), x.names).as_table() if nodal else next(given)
+    return x, _outputs(as_table("outputs", outputs, model.dim), x), nodal
 
 
 def _checked_answer(

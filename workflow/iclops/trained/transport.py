@@ -15,7 +15,7 @@ from iclops.common.weights import section
 from iclops.latent import pretraining
 from iclops.latent.networks import Autoencoder
 from iclops.trained.arrays import as_array, as_rows, as_table, like
-from iclops.trained.stored import StoredModel
+from iclops.trained.stored import Answer, StoredModel
 from iclops.transport.model import MAX_TRANSPORT_PROMPT, TransportModel
 from iclops.transport.tasks import Source, moments
 from iclops.transport.transport_map import TELLING_SAMPLES, TransportMap, restore
@@ -85,9 +85,8 @@ class TrainedTransporter(StoredModel):
         autoencoder, `target` may be images or clouds, and the answer is decoded unless told not to.
         The columns of DataFrames are matched by name, and the answer has those of `target`.
         """
-        return like(
-            target, transport_tables(self, "target", target, source, query, n, seed, decode)[0]
-        )
+        answer = transport(self, "target", target, source, query, n, seed, decode)
+        return like(target, answer.values)
 
     def decode(self, latents: np.ndarray) -> np.ndarray:
         """Images or clouds in the units of the training data. Grey images have no colour axis."""
@@ -100,7 +99,7 @@ class TrainedTransporter(StoredModel):
         return pretraining.restore(weights, **self.description["autoencoder"])
 
 
-def transport_tables(
+def transport(
     model: TrainedTransporter,
     where: str,
     target: Any,
@@ -109,11 +108,8 @@ def transport_tables(
     n: int,
     seed: int,
     decode: bool,
-) -> tuple[np.ndarray, list[str] | None]:
-    """The answer, and the names of its columns. Each side is an array, a DataFrame or a `Table`.
-
-    `where` names the target in messages.
-    """
+) -> Answer:
+    """Each side is an array, a DataFrame or a `Table`. `where` names the target in messages."""
     rows = _target_rows(model, where, target)
     decode &= model.decodes
     size = np.prod(model._autoencoder.shape) if decode else model.dim
@@ -146,11 +142,11 @@ def transport_tables(
     checked = moved if is_sample else move(model.source.sample(stream(seed, "check"), _CHECKED))
     _warn_of_mismatch(model, rows, prompt, checked)
     if decode:
-        return model.decode(moved), None
+        return Answer(model.decode(moved))
     moved = model.units.restore(moved)
     if model.scales_columns and len(prompt) >= TELLING_SAMPLES:
         moved = np.where(spread(rows.values) > 0, moved, rows.values[0])
-    return rows.as_given(moved)
+    return Answer(*rows.as_given(moved))
 
 
 def _target_rows(model: TrainedTransporter, where: str, target: Any) -> Rows:

@@ -13,7 +13,7 @@ from iclops.common.settings import MAX_DIM
 from iclops.common.units import Units, spread
 from iclops.common.weights import section
 from iclops.trained.arrays import as_array, as_table, like
-from iclops.trained.stored import StoredModel
+from iclops.trained.stored import Answer, StoredModel
 from iclops.training.networks import load_state
 from iclops.transport.baselines import Map
 from iclops.transport.models.two_sided import TwoSided
@@ -38,18 +38,18 @@ class PromptedMap:
 
     def transport(self, query: Any = None) -> Any:
         """Move these points, or else the source's. The answer has the columns of the target."""
-        return like(query, self._transport(query)[0])
+        return like(query, transport(self, query).values)
 
-    def _transport(self, query: Any) -> tuple[np.ndarray, list[str] | None]:
-        """The answer, and the names of its columns."""
-        source, names = self._source, self._target_names or self._source.names
-        points = source.values
-        if query is not None:
-            table = as_table("query", query, points.shape[1])
-            points = same_columns(table, replace(source, names=source.names or names), True).values
-            if not table.names:  # then its columns stand as the source's did
-                points = points[:, source.places]
-        return self._units.restore(self._map(self._units.standard(points))), names
+
+def transport(prompted: PromptedMap, query: Any) -> Answer:
+    source, units = prompted._source, prompted._units
+    points, names = source.values, prompted._target_names or source.names
+    if query is not None:
+        table = as_table("query", query, points.shape[1])
+        points = same_columns(table, replace(source, names=source.names or names), True).values
+        if not table.names:  # then its columns stand as the source's did
+            points = points[:, source.places]
+    return Answer(units.restore(prompted._map(units.standard(points))), names)
 
 
 class TwoSidedTransporter(StoredModel):
@@ -69,7 +69,7 @@ class TwoSidedTransporter(StoredModel):
         default it does, with a warning, if the columns seem to be in different units.
         """
         prompted = self.condition(target, source, scale_columns=scale_columns)
-        return like(target, prompted._transport(query)[0])
+        return like(target, transport(prompted, query).values)
 
     def condition(
         self, target: Any, source: Any, *, scale_columns: bool | None = None
