@@ -5,11 +5,17 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from iclops.common.columns import lined_up
 from iclops.common.errors import IclopsError
 from iclops.files.datasets import read
-from iclops.files.tables import read_labelled, read_numbers
+from iclops.files.tables import open_table, read_labelled
 
 VALUES = np.array([[1.5, -2.25, 3e-7], [4.125, 5.0, 6000.5], [-0.5, 8.75, 9.0]])
+
+
+def read_numbers(path, width=None):
+    table = open_table(path, width)
+    return lined_up(table, None, width or table.width).values
 
 
 @given(

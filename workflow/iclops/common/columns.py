@@ -91,7 +91,10 @@ def same_columns(table: Table, other: Rows, extra: bool = False) -> Rows:
 
 
 def _by_name(table: Table, wanted: Sequence[str], alike: bool) -> list[int] | None:
-    """None if the names say nothing against the columns' positions, as with x1, x2 and y1, y2."""
+    """Where the `wanted` columns stand in the table.
+
+    It is None if the names say nothing against the columns' positions, as with x1, x2 and y1, y2.
+    """
     given = table.names or []
     for spelling in (str, _folded):  # T and t may be two columns
         ours, theirs = list(map(spelling, given)), list(map(spelling, wanted))
@@ -119,6 +122,6 @@ def _folded(name: str) -> str:
 
 
 def proper_names(names: Sequence[object] | None) -> list[str] | None:
-    """None for the 0, 1, 2 that pandas gives to columns that have no names."""
+    """The names as text, or None for the 0, 1, 2 that pandas gives to columns without names."""
     text = None if names is None else [str(name) for name in names]
     return None if not text or text == [str(index) for index in range(len(text))] else text

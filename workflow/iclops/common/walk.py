@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def files_in(folder: Path, hidden: bool = False) -> list[Path]:
-    """Its files' sorted, relative paths, with the hidden ones if asked. Links are followed."""
+    """List a folder's files by relative path, and hidden ones if asked. Links are followed."""
 
     def wanted(name: str) -> bool:
         return name != "__pycache__" and (hidden or not name.startswith("."))

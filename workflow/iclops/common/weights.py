@@ -12,7 +12,7 @@ from iclops.common.atomic import replacing
 from iclops.common.errors import IclopsError
 
 FORMAT_VERSION = 1
-"""Of metrics, claims and records."""
+"""The version of the format of metrics, claims and records."""
 MODEL_FORMAT_VERSION = 2
 """Version 2 adds the units of tables and clouds, which an earlier iclops would ignore."""
 

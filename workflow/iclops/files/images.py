@@ -18,9 +18,9 @@ _DARK = 64
 
 class Picture(NamedTuple):
     pixels: np.ndarray
-    """Of shape (height, width, colours), and of the file's own depth."""
+    """The pixels have the shape (height, width, colours), and the file's own bit depth."""
     opacity: np.ndarray | None = None
-    """Of shape (height, width, 1). None if nothing is transparent."""
+    """The opacity has the shape (height, width, 1). It is None if nothing is transparent."""
 
 
 def image_shape(data: bytes) -> tuple[int, int, int]:

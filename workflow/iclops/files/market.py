@@ -22,7 +22,7 @@ _INDEX = r"\+?\d{1,9}"
 _MOST_ROWS = 10**9
 
 Lines = list[tuple[int, str]]
-"""Each with its number in the file."""
+"""Lines of text, each with its number in the file."""
 
 
 def read_market(path: Path) -> list[Any]:

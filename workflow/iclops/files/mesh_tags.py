@@ -27,7 +27,7 @@ class _Group(NamedTuple):
     name: str
     number: int | None
     rows: dict[int, np.ndarray]
-    """Its cells, by their block."""
+    """The group's cells, by the number of their block."""
 
 
 def read_tags(

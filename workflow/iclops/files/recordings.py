@@ -82,7 +82,7 @@ class Recording:
 
     @property
     def channels(self) -> list[int]:
-        """Of each field: the frames alone, or the inputs and the outputs."""
+        """The number of channels of each field: the frames alone, or the inputs and outputs."""
         return _channels(self.parts[0])
 
     def origins(self, numbers: Iterable[int]) -> set[tuple[Path, str, int]]:

@@ -10,7 +10,7 @@ _SCATTERED = 20
 
 
 def sample_shape(shape: tuple[int, ...], kind: str | None) -> tuple[int, ...]:
-    """Of an image (height, width, colours), or of a cloud (points, coordinates).
+    """The shape (height, width, colours) of an image, or (points, coordinates) of a cloud.
 
     `kind` is `images` or `clouds`, if the config says which the samples are.
     """

@@ -42,12 +42,6 @@ def open_table(path: Path, width: int | None = None) -> Table:
     return Table(str(path), proper_names(sheet.names), *shape, partial(_take, sheet), first_row)
 
 
-def read_numbers(path: Path, width: int | None = None) -> np.ndarray:
-    """A table as finite float64 values, one sample a row, checked to have `width` columns."""
-    table = open_table(path, width)
-    return lined_up(table, None, width or table.width).values
-
-
 def read_source(path: Path, width: int, names: list[str] | None) -> Rows:
     """The samples of a transport's source, with their columns in the order of the targets'."""
     rows = lined_up(open_table(path, width), names, width)

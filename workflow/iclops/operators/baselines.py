@@ -33,7 +33,7 @@ class KernelRidge:
     """Regression with a Gaussian kernel and a constant term. A wide kernel makes it affine."""
 
     width: float
-    """In units of the root mean square of the prompt's inputs."""
+    """The kernel's width, in units of the root mean square of the prompt's inputs."""
     penalty: float
     of_change: bool
     """Whether it fits the change from frame to frame, in place of the next frame."""

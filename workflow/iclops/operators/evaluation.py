@@ -13,7 +13,7 @@ from iclops.operators.rollouts import roll_out
 from iclops.operators.tasks import UNGROUPED, Learner, Tasks
 
 QUERIES = 4
-"""The most that are asked of one prompt, unless it is from a trajectory, which has one."""
+"""The most queries that are asked of one prompt. A prompt from a trajectory has just one."""
 _BLOCK = 2**22
 
 
@@ -70,7 +70,7 @@ class _Sizes(NamedTuple):
     truth_l1: np.ndarray
 
     def part(self, horizon: int | None, channel: int | None = None) -> "_Sizes":
-        """At one horizon or for all queries, and of one channel or summed over them."""
+        """Take one horizon or all queries, and one channel or the sum over all channels."""
         steps = slice(horizon - 1, horizon) if horizon else slice(None)
         channels = slice(None) if channel is None else slice(channel, channel + 1)
         return _Sizes(*(each[:, steps, channels].sum(axis=2) for each in self))

@@ -15,7 +15,7 @@ def check_steps(steps: object) -> None:
 
 
 def roll_out(step: Map, start: np.ndarray, steps: int, limit: float = np.inf) -> np.ndarray:
-    """From frames of shape (tasks, 1, points…), the next ones, as (tasks, steps, points…)."""
+    """Advance frames of shape (tasks, 1, points…), and give (tasks, steps, points…)."""
     frames = [start]
     for number in range(1, steps + 1):
         with np.errstate(all="ignore"):

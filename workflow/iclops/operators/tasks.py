@@ -12,13 +12,13 @@ Predictor = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """(inputs, outputs, query) → prediction, each of shape (tasks, pairs, points…)."""
 Map = Callable[[np.ndarray], np.ndarray]
 Learner = Callable[[np.ndarray, np.ndarray], Map]
-"""The same in two stages, (inputs, outputs) → query → prediction, so that a rollout fits once."""
+"""A predictor in two stages, (inputs, outputs) → query → prediction, so a rollout fits once."""
 
 
 @dataclass(frozen=True)
 class Tasks:
     inputs: np.ndarray
-    """Of shape (tasks, pairs, points…). It may be a map of a file that is larger than memory."""
+    """The inputs, of shape (tasks, pairs, points…). They may be mapped from a very large file."""
     outputs: np.ndarray
     groups: np.ndarray
     """The name of each task's group. Scores are given for each group, and for all together."""

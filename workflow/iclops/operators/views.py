@@ -17,7 +17,7 @@ MOST_VIEWS = 4
 
 class _View(NamedTuple):
     axes: tuple[int, ...]
-    """Those of the grid, in arrays of shape (tasks, pairs, points…)."""
+    """The grid's axes, in arrays of shape (tasks, pairs, points…)."""
     distance: int
     is_reflected: bool
     sign: int
@@ -33,7 +33,10 @@ class _View(NamedTuple):
 
 
 def averaged(predict: Predictor, layout: Layout, symmetries: tuple[Symmetry, ...]) -> Predictor:
-    """Shifts of a few points are enough, since they cut the functions into other patches."""
+    """Give a predictor that averages over up to `MOST_VIEWS` views.
+
+    Shifts of a few points are enough, since they cut the functions into other patches.
+    """
     if not symmetries:
         return predict
     views = {

@@ -18,7 +18,7 @@ _NO_SETTINGS = ("experiment", "seed", "test_prompt_length", "metric", "norm", "v
 
 
 def chosen_rows(overlay: Overlay, tables: list[pd.DataFrame]) -> pd.DataFrame:
-    """A column in `where` binds the experiments that have it."""
+    """The overlay's rows. A column in `where` binds only the experiments that have it."""
     asker = f"the overlay '{overlay.name}'"
     shared = (m for m in _USUAL_METRICS if all(m in set(table.metric) for table in tables))
     if (metric := overlay.metric or next(shared, None)) is None:

@@ -1,4 +1,4 @@
-"""Any text as LaTeX that prints that text."""
+"""Escape any text, so that LaTeX prints that very text."""
 
 import re
 import unicodedata

@@ -13,7 +13,7 @@ def is_plain(value: float) -> bool:
 
 
 def number(value: float, digits: int = 3, power: bool = False) -> str:
-    """Without zeros at its end. `power` asks for a power of ten whatever the size."""
+    """Write a number without trailing zeros. `power` asks for a power of ten at any size."""
     if not value or not math.isfinite(value):
         return f"{value + 0:g}".replace("-", "−").replace("inf", "∞")
     exponent = _exponent(value, digits)
@@ -25,7 +25,7 @@ def number(value: float, digits: int = 3, power: bool = False) -> str:
 
 
 def with_spread(mean: float, deviation: float) -> str:
-    """To three digits, or up to five if the deviation needs them."""
+    """Write mean ± deviation to three digits, or to as many as five if the deviation needs them."""
     if not deviation > 1e-9 * abs(mean):  # one seed, or equal values
         return number(mean)
     exponent = _exponent(max(abs(mean), deviation))

@@ -19,7 +19,7 @@ def interval(
 
 
 def slope(x: np.ndarray, y: np.ndarray) -> float:
-    """Of the least-squares line through log y against log x."""
+    """The slope of the least-squares line through log y against log x."""
     return float(np.cov(np.log(x), np.log(y))[0, 1] / np.var(np.log(x), ddof=1))
 
 

@@ -18,8 +18,8 @@ class Findings:
     """What one kind of experiment puts in its summary."""
 
     dimension: Callable[[Arrays], int]
-    """Reads d from a model's arrays. A file tells it only once it is loaded. It is 0 for a model
-    that serves every dimension."""
+    """Reads the dimension d from a model's arrays, since the config may not tell it. It gives 0
+    for a model that serves every dimension."""
     by_length: tuple[str, ...]
     """The metrics that get a table by test prompt length."""
     at_any_length: tuple[str, ...] = ()

@@ -127,7 +127,7 @@ _SELF_EXPLAINING = (
 @dataclass(frozen=True)
 class Words:
     labels: Mapping[str, str] = field(default_factory=dict)
-    """The user's own, which come first."""
+    """The user's own words, which take the place of the built-in ones."""
 
     def metric(self, name: str, norm: str = "l2", scaled: bool = True) -> str:
         text = self.labels.get(name) or METRICS.get(name) or _capitalised(name.replace("_", " "))

@@ -1,4 +1,4 @@
-"""Take a user's arrays or tensors, and answer in kind."""
+"""Take a user's arrays, tensors or DataFrames, and answer with a tensor if given one."""
 
 import sys
 from typing import Any

@@ -15,7 +15,7 @@ _CONTRADICTION = 0.01
 
 
 def largest_entries(rows: np.ndarray) -> np.ndarray:
-    """A column to divide the rows by."""
+    """Each row's largest magnitude, as a column to divide by. A row of zeros gets 1."""
     sizes = np.abs(rows).max(axis=1, keepdims=True)
     return np.where(sizes > 0, sizes, 1)
 

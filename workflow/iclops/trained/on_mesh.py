@@ -23,7 +23,7 @@ class OnMesh:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Of one function."""
+        """The shape of one function."""
         nodes, components = len(self.mesh.points), self.mesh.components
         return (nodes, components) if components > 1 else (nodes,)
 

@@ -160,7 +160,7 @@ def _sizes(grid: tuple[int, ...]) -> str:
 def _check(
     model: TrainedOperator, predict: Predictor, x: np.ndarray, y: np.ndarray
 ) -> tuple[float | None, float]:
-    """The error on pairs that are left out in turn: over their outputs, and over their changes."""
+    """The error on pairs left out in turn, relative to their outputs and to their changes."""
     if len(x) < 2:
         return None, 0.0
     # Of consecutive frames only the last pair is left out, since each other's answer is an input.

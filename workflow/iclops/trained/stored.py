@@ -14,7 +14,7 @@ import numpy as np
 from iclops.common.weights import Arrays, load_weights
 
 STAGES = {"transformer": "weights", "untrained": "start"}
-"""For the trained model and its untrained self: the section of the file with their weights."""
+"""The section of a model's file that holds the weights of each of these two methods."""
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ class TrainedTransporter(StoredModel):
 
     @cached_property
     def units(self) -> Units:
-        """Those that take the user's targets to the ones that the map was trained on."""
+        """The units that take the user's targets to those that the map was trained on."""
         return Units.stored("target_units", self._arrays)
 
     @cached_property

@@ -33,7 +33,7 @@ class PromptedMap:
     _map: FittedMap
     _units: Units
     _source: Rows
-    """Its columns are in the target's order."""
+    """The source's samples, with their columns in the target's order."""
     _target_names: list[str] | None
 
     def transport(self, query: Any = None) -> Any:
@@ -136,7 +136,7 @@ def _column_units(source: np.ndarray, target: np.ndarray, scale_columns: bool | 
 
 
 def _side(name: str, given: Any) -> Table:
-    """The table's own width is the dimension."""
+    """One side of the prompt as a table, whose own width is the dimension."""
     if isinstance(given, Table):
         return given
     shape = np.shape(given) if hasattr(given, "shape") else as_array(name, given).shape

@@ -22,15 +22,15 @@ _DISTRUST = 2.0  # at the start, as a logit
 
 
 class Guess(NamedTuple):
-    """For the pairs, each from the other pairs, and then for the queries."""
+    """The guesses for the pairs, each made from the other pairs, and then those for the queries."""
 
     output: Tensor
     size: Tensor
     """The root mean square of the remainder."""
     remainder: Tensor
-    """Over its size."""
+    """The remainder, divided by its size."""
     miss: Tensor
-    """For the pairs alone: the true output less the guess, over the remainder's size."""
+    """Each pair's true output less its guess, divided by the remainder's size."""
 
 
 def affine_guess(inputs: Tensor, outputs: Tensor) -> Guess:

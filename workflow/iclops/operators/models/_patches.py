@@ -57,7 +57,7 @@ class Patches(nn.Module):
         return torch.cat([ahead - behind, ahead - 2 * centre + behind], -1)
 
     def windows(self, functions: Tensor) -> Tensor:
-        """Of shape (…, tokens, window × channels)."""
+        """The values that each token sees, of shape (…, tokens, window × channels)."""
         seen = functions.index_select(-2, self.get_buffer("seen"))
         return seen.unflatten(-2, (self.count, self.window)).flatten(-2)
 

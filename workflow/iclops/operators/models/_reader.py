@@ -9,7 +9,7 @@ _DIFFERENCES = 0.3  # their weight beside the values, which a token must carry m
 
 
 class Reader(nn.Module):
-    """It reads values and their differences. Shocks make those huge, so asinh compresses them."""
+    """Embeds values and their differences. Shocks make differences huge, so asinh damps them."""
 
     def __init__(self, patches: Patches, channels: int, width: int) -> None:
         super().__init__()

@@ -59,7 +59,7 @@ class TransformerNetwork(nn.Module):
         return prediction.reshape(*query.shape[:2], *self.layout.output_shape)
 
     def _flat(self, *arrays: Tensor) -> list[Tensor]:
-        """Each as (tasks, examples, points, channels)."""
+        """Reshape each array to (tasks, examples, points, channels)."""
         points = len(self.patches.get_buffer("order"))
         return [array.flatten(2).unflatten(2, (points, -1)) for array in arrays]
 
@@ -88,7 +88,7 @@ class TransformerNetwork(nn.Module):
         return self.read_output.mean + self.read_output.spread * standard
 
     def _attend(self, pairs: Tensor, queries: Tensor) -> Tensor:
-        """From the tokens of the pairs and of the queries, those of the queries at the end."""
+        """Pass the tokens of the pairs and queries through all layers, and give the queries'."""
         tokens = torch.cat([pairs, queries], 1) + self.places.view(self.patches.count, -1)
         turns = torch.view_as_complex(self.turns)
         for layer in self.layers:
@@ -111,7 +111,7 @@ def _standardised(inputs: Tensor, outputs: Tensor, *arrays: Tensor) -> list[Tens
 
 
 class _Layer(nn.Module):
-    """Its tokens have the shape (tasks, examples, tokens, width), with the pairs first."""
+    """One layer, on tokens of shape (tasks, examples, tokens, width) with the pairs first."""
 
     def __init__(self, width: int, heads: int, has_grid: bool) -> None:
         super().__init__()
@@ -157,7 +157,7 @@ def _turned(vectors: Tensor, turns: Tensor) -> Tensor:
 
 
 def _attention(asks: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """Of arrays (…, tokens, heads, numbers). On few tokens, the plain formula is the quicker."""
+    """Attention on arrays (…, tokens, heads, numbers). The plain form is quicker on few tokens."""
     asks, keys, values = (each.transpose(-2, -3) for each in (asks, keys, values))
     if keys.shape[-2] <= 64:
         mixed = (asks @ keys.mT * asks.shape[-1] ** -0.5).softmax(-1) @ values

@@ -15,10 +15,10 @@ from iclops.pipeline.config.schema import Section
 class Variant:
     model: Section
     train: Section = field(default_factory=dict)
-    """Its changes to the experiment's `train`."""
+    """This model's changes to the experiment's `train`."""
     name: str | None = None
     index: int | None = None
-    """Its place in the list. None if `model` is no list."""
+    """This model's place in the list. It is None if `model` is no list."""
 
     @contextmanager
     def blamed(self) -> Iterator[None]:

@@ -10,7 +10,7 @@ class Job:
     """The folders of the steps that it depends on."""
     out: Path
     scratch: Path
-    """Outlives a kill, for state to resume from."""
+    """This folder outlives a killed job, and holds the state to resume from."""
     device: str
     checkpoint_seconds: float
     cuda_graphs: bool = False

@@ -1,3 +1,5 @@
+"""Hand a job's device and checkpoint file to the training loop."""
+
 from iclops.pipeline.steps.job import Job
 from iclops.training.loop import Session
 

@@ -11,7 +11,7 @@ from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator
 from iclops.report.numbers import is_plain, number
 
 LETTER_WIDTH = 0.58
-"""Of an average letter, over the size of the type."""
+"""The width of an average letter, as a share of the size of the type."""
 _MOST_TICKS = 7
 
 
@@ -29,7 +29,7 @@ def scale_values(axes: Sequence[Axes], linear: bool = False) -> None:
         elif not linear and low <= 0 and high > 3 * zone:
             ax.set_yscale("symlog", linthresh=zone, linscale=0.7)
             above = zone * 10.0 ** np.arange(math.ceil(math.log10(high / zone)) + 1)
-            ticks = [-zone] * int(low < 0) + [0.0, *above]
+            ticks = [-zone, 0.0, *above] if low < 0 else [0.0, *above]
         else:
             margin = 0.05 * abs(high) if high - low < 1e-3 * abs(high) else 0
             locator = MaxNLocator(5, steps=[1, 2, 5, 10])
@@ -67,7 +67,10 @@ def _fix(axis: Axis, ticks: list[float]) -> None:
 
 
 def label_ticks(axes: Sequence[Axes], letters: float) -> None:
-    """If one x or y axis needs powers of ten, all get them. So many `letters` go across a panel."""
+    """Write the ticks' labels, for panels that are `letters` letters wide.
+
+    If one x axis needs powers of ten, all x axes get them, and likewise the y axes.
+    """
     for direction in ("xaxis", "yaxis"):
         fixed = [a for a in (getattr(ax, direction) for ax in axes) if a.get_gid() == "numbers"]
         power = not all(is_plain(tick) for axis in fixed for tick in axis.get_majorticklocs())

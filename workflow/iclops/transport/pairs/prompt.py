@@ -51,13 +51,13 @@ class Prompt(NamedTuple):
     linear: Tensor
     """The matrix of the optimal map between Gaussians with the samples' covariances."""
     inverse: Tensor
-    """That of the map back."""
+    """The matrix of the optimal map in the other direction."""
     offset: Tensor
-    """From the target's mean to the source's, damped where sampling cannot explain it."""
+    """The step from the target's mean to the source's, damped where sampling cannot explain it."""
     product_size: Tensor
     """The usual size of the inner product of a source point and a target point."""
     target_product_size: Tensor
-    """The same for two target points."""
+    """The usual size of the inner product of two target points."""
     facts: Tensor
     """Numbers about the samples that no rotation, shift or scaling changes."""
 
@@ -102,7 +102,7 @@ def as_batch(arrays: Sequence[np.ndarray], dtype: torch.dtype = torch.float32) -
 
 
 class _Moments:
-    """Nothing here uses the dimension, so a constant column changes nothing."""
+    """A sample's moments. None uses the dimension, so a constant column changes nothing."""
 
     def __init__(self, points: Tensor) -> None:
         self.count = points.shape[1]
@@ -134,7 +134,10 @@ class _Moments:
 
 
 def _gaussian_maps(start: _Moments, end: _Moments) -> tuple[Tensor, Tensor]:
-    """There and back. Both covariances get a ridge of the size of their sampling noise."""
+    """The optimal map between two Gaussians, and its inverse, as matrices.
+
+    Both covariances get a ridge of the size of their sampling noise.
+    """
 
     def power(variances: Tensor, axes: Tensor, exponent: float) -> Tensor:
         return (axes * variances[:, None] ** exponent) @ axes.mT

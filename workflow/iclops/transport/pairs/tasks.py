@@ -26,7 +26,7 @@ _MOST_VOTERS = 10_000
 class Samples(NamedTuple):
     source: np.ndarray
     target: np.ndarray
-    """It is drawn apart from `source`."""
+    """Samples of the target, drawn independently of `source`."""
     truth: np.ndarray | None
     """The optimal map at each point of `source`, where that is known."""
 
@@ -133,7 +133,7 @@ class GroupPairs:
 
     @cached_property
     def units(self) -> Units:
-        """Those of the scores. All groups share them, so they remove no difference between two."""
+        """The units of the scores. All groups share them, so their differences are kept."""
         groups = [self.rows.values[split.prompted] for split in self._splits]
         return Units.of_table(groups, self.family.scale_columns)
 

@@ -12,7 +12,7 @@ _MOST_HORIZONS = 6
 
 
 def more_tables(metrics: pd.DataFrame, sweeps: list[str], look: Look) -> list[Table]:
-    """On the longest prompts: the error of rollouts by horizon, and that of each group."""
+    """Tabulate the error of rollouts by horizon, and of each group, on the longest prompts."""
     words, longest, tables = Words(look.labels), metrics.test_prompt_length.max(), []
     table = shown(metrics[metrics.test_prompt_length == longest], look)
     if "horizon" in table and (last := table.horizon.max()) > 1:

@@ -76,8 +76,9 @@ def rollout(results: Results) -> Drawing:
 def _examples(results: Results) -> Iterator[tuple[str, Arrays]]:
     for place, title in enumerate(results.titles):
         group, _, shift = title.partition(" ")
-        names = [results.words.value("shift", shift)] if group == "all" or shift != "none" else []
-        title = ", ".join(names if group == "all" else [*names, group])
+        title = results.words.value("shift", shift)
+        if group != "all":
+            title = group if shift == "none" else f"{title}, {group}"
         yield title, {name: a[..., 0] for name, a in section(str(place), results.example).items()}
 
 

@@ -83,7 +83,7 @@ def _fixed(name: str, predict: Predictor, model: int | None = None) -> Method:
 
 
 def _kernel_ridge(training: Tasks, layout: Layout) -> Method:
-    """It is tuned for each length and group. For a held-out group, it is tuned on all others."""
+    """Kernel ridge, tuned for each length and group. A held-out group is tuned on all others."""
 
     @cache
     def tuned(group: str, length: int) -> Learner:
