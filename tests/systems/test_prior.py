@@ -148,7 +148,7 @@ def test_matrices_of_changing_patterns_are_stored_whole_until_the_limit(rng, mon
 def test_the_blocks_are_the_training_tasks(family, monkeypatch):
     monkeypatch.setattr(Systems, "_block_size", 100)
     tasks = Systems.resolve(family)
-    blocks = list(tasks._training_blocks(np.random.default_rng(0), 700))
+    blocks = list(tasks._blocks(np.random.default_rng(0), 700, test=False))
     np.testing.assert_allclose(
         np.concatenate(blocks), tasks.sample(np.random.default_rng(0), 700), atol=1e-9
     )

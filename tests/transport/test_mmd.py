@@ -3,8 +3,9 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import cdist, pdist
 
+from iclops.transport.distances import gaussian_kernel, to_nearest
 from iclops.transport.metrics import discrepancies
 from iclops.transport.mmd import bandwidth, mmd2
 
@@ -31,6 +32,32 @@ def test_value_and_gradient_equal_the_papers_formula(n, m, dim, shift):
     torch.testing.assert_close(
         *(torch.autograd.grad(v, x)[0] for v in (ours, theirs)), atol=1e-8, rtol=1e-6
     )
+
+
+@given(st.integers(2, 200), st.integers(2, 200), st.integers(1, 20), st.floats(0, 20))
+def test_the_compiled_float32_form_agrees_with_the_formula(n, m, dim, shift):
+    rng = np.random.default_rng(n)
+    x = torch.tensor(rng.standard_normal((2, n, dim)) + shift, requires_grad=True)
+    y, base = torch.tensor(rng.standard_normal((2, m, dim))), torch.tensor([1.0, 4.0]) * dim
+    ours = mmd2(x.float(), y.float(), base).double()
+    theirs = torch.stack(list(map(literal_mmd2, x, y, base)))
+    torch.testing.assert_close(ours, theirs, atol=2e-6, rtol=1e-5)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(v.sum(), x)[0] for v in (ours, theirs)), atol=1e-6, rtol=1e-4
+    )
+
+
+def test_the_compiled_kernel_and_nearest_points_are_scipys(rng):
+    x, y = (3 * rng.standard_normal((3, count), np.float32) for count in (37, 101))
+    lengths = cdist(x.T, y.T)
+    expected = np.exp(-0.3 * lengths**2)
+    np.testing.assert_allclose(gaussian_kernel(x, y, 0.3), expected, rtol=1e-5, atol=1e-9)
+    np.testing.assert_allclose(to_nearest(x, y), lengths.min(axis=1), rtol=1e-6)
+
+
+def test_a_point_that_is_not_finite_shows_in_the_loss():
+    x = torch.tensor([[0.0], [torch.nan], [1.0]])
+    assert mmd2(x, torch.tensor([[0.0], [1.0]]), torch.tensor(1.0)).isnan()
 
 
 def test_the_scores_take_the_bandwidth_of_the_reference_and_of_the_pool(rng):

@@ -34,8 +34,12 @@ def own_file(name: str) -> Path:
     return Path(name.rpartition(":")[0]).expanduser()
 
 
+def own_attribute(name: str) -> str:
+    return name.rpartition(":")[2]
+
+
 def own_object(name: str) -> Any:
-    module, attribute = _import_file(own_file(name)), name.rpartition(":")[2]
+    module, attribute = _import_file(own_file(name)), own_attribute(name)
     if not hasattr(module, attribute):
         public = (key for key in vars(module) if not key.startswith("_"))
         raise IclopsError(f"{own_file(name)} has no '{attribute}'; {suggestion(attribute, public)}")

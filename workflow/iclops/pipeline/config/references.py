@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from iclops.common.hints import suggestion
+from iclops.common.own_code import own_attribute
 from iclops.pipeline.config.document import KeyPath
 from iclops.pipeline.config.experiment import Experiment
 from iclops.pipeline.config.problems import ConfigProblem, under
@@ -55,7 +56,7 @@ def check_overlay(overlay: Overlay, experiments: dict[str, Experiment]) -> None:
 
 
 def check_look(look: Look, experiments: list[Experiment]) -> None:
-    own = [name.rpartition(":")[2] for each in experiments for name in each.test.baselines]
+    own = [own_attribute(name) for each in experiments for name in each.test.baselines]
     for method in look.methods:
         _check_among(method, {*_METHODS, *own}, ("figures", "methods"), "no method")
     names = {*_METHODS, *own, *_METRICS, "none", "held_out"}

@@ -9,7 +9,7 @@ from pydantic import (
     Field,
 )
 
-from iclops.common.own_code import own_function
+from iclops.common.own_code import own_attribute, own_function
 from iclops.common.settings import (
     Positive,
     PromptLength,
@@ -34,14 +34,14 @@ def _folder_name(name: str) -> str:
 
 def own_baseline(name: str) -> str:
     function = own_function(name)
-    if name.rpartition(":")[2] in RESERVED_METHODS:
+    if own_attribute(name) in RESERVED_METHODS:
         raise ValueError(f"rename the function of {name}: a built-in method has that name")
     return function
 
 
 def distinct_functions(names: tuple[str, ...]) -> tuple[str, ...]:
     """A baseline's rows carry its function's name alone."""
-    distinct(tuple(name.rpartition(":")[2] for name in names))
+    distinct(tuple(own_attribute(name) for name in names))
     return names
 
 

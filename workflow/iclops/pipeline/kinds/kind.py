@@ -75,6 +75,5 @@ class Kind:
 
     @property
     def terms(self) -> dict[str, str]:
-        """The report's glossary of methods and metrics. An empty definition is left out."""
-        terms = _MODEL_TERMS | self.baselines | self.metrics | _TRAINING_TERMS
-        return {name: text for name, text in terms.items() if text}
+        """The report's glossary of methods and metrics."""
+        return _MODEL_TERMS | self.baselines | self.metrics | _TRAINING_TERMS

@@ -10,8 +10,8 @@ from iclops.operators.views import MOST_VIEWS
 from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.schema import Study
 from iclops.pipeline.kinds.operators.schema import OperatorsPoint, check_testable
+from iclops.pipeline.kinds.pair_costs import example_cost, pair_training_needs
 from iclops.pipeline.plan.needs import needs
-from iclops.pipeline.plan.pair_costs import example_cost, pair_training_needs
 from iclops.pipeline.plan.readings import settled
 from iclops.pipeline.plan.step import Step, numbered
 from iclops.report.wording import sweep_figure_name

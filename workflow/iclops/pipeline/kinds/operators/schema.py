@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator, mod
 
 from iclops.common.errors import IclopsError
 from iclops.common.hints import suggestion
+from iclops.common.own_code import own_attribute
 from iclops.common.settings import Settings, TaskCount, refuse
 from iclops.operators.families.icon_suite import IconSuite
 from iclops.operators.families.recorded import Recorded
@@ -53,7 +54,7 @@ class OperatorsTest(Settings):
         if max(self.prompt_length) > MOST_PAIRS:
             refuse(("prompt_length", f"the limit is {MOST_PAIRS} pairs"))
         for name in self.baselines:
-            if name.rpartition(":")[2] in OPERATOR_METHODS:
+            if own_attribute(name) in OPERATOR_METHODS:
                 refuse(
                     ("baselines", f"rename the function of {name}: a built-in method has that name")
                 )

@@ -14,10 +14,10 @@ from iclops.operators.model import OperatorModel
 from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.problems import ConfigProblem
 from iclops.pipeline.config.schema import Study
+from iclops.pipeline.kinds.pair_costs import example_cost, pair_training_needs
 from iclops.pipeline.kinds.systems.schema import SystemsPoint, chosen_lengths
 from iclops.pipeline.plan.needs import QUICK_CORE_FLOPS, Needs, Workload, needs
 from iclops.pipeline.plan.own_networks import own_weights
-from iclops.pipeline.plan.pair_costs import example_cost, pair_training_needs
 from iclops.pipeline.plan.step import Step, numbered
 from iclops.report.wording import sweep_figure_name
 from iclops.systems.covariance import Whitening

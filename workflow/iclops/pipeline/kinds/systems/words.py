@@ -76,7 +76,8 @@ METRICS = {
     "floor_mse": "The relative squared error as m → ∞, which no prompt length removes.",
     "worst_mse": "The greatest relative squared error of any one test task.",
     "worst_floor_mse": "The greatest error floor of any one test task.",
-    "sampled_mse": "",
+    "sampled_mse": "One layer's relative squared error on sampled prompts, which checks the "
+    "closed form.",
     "prompt_mse": "The relative squared error on sampled prompts, less the error floor. It falls "
     "as 1/m for any weights at all.",
     "excess_mse": "The relative squared error at m = n, less that of the best P and Q.",

@@ -7,7 +7,7 @@ import numpy as np
 
 from iclops.common.errors import IclopsError
 from iclops.common.notes import log
-from iclops.common.own_code import own_object
+from iclops.common.own_code import own_attribute, own_object
 from iclops.common.weights import Arrays, prefixed
 from iclops.operators import baselines
 from iclops.operators.baselines import learner_of
@@ -48,7 +48,7 @@ def run(
         _kernel_ridge(read_tasks(job.inputs["tasks for tuning"], layout.evolves), layout)
     )
     for own in own_baselines:
-        methods.append(_fixed(own.rpartition(":")[2], baselines.task_by_task(own, own_object(own))))
+        methods.append(_fixed(own_attribute(own), baselines.task_by_task(own, own_object(own))))
 
     scores, examples = [], []
     for index, (shift, family) in enumerate(shifts):

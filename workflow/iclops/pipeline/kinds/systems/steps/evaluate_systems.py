@@ -1,6 +1,5 @@
 """Score the models of one problem and seed, in and out of domain, beside the baselines."""
 
-import json
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +9,7 @@ from statistics import harmonic_mean
 import numpy as np
 
 from iclops.common.errors import IclopsError
-from iclops.common.own_code import own_object
+from iclops.common.own_code import own_attribute, own_object
 from iclops.common.scores import Estimate, Score, greatest_of
 from iclops.common.streams import stream
 from iclops.common.weights import prefixed
@@ -21,6 +20,7 @@ from iclops.pipeline.steps.artefacts import (
     read_array,
     write_arrays,
     write_scores,
+    write_titles,
 )
 from iclops.pipeline.steps.job import Job
 from iclops.systems import baselines, diversity
@@ -35,6 +35,7 @@ from iclops.systems.one_layer.population import population_minimiser
 from iclops.systems.prior.choosing import chosen_scores
 from iclops.systems.prior.solver import PriorSolver
 from iclops.systems.task_sets import draw_operators, task_stream
+from iclops.trained.stored import STAGES
 from iclops.trained.systems import TrainedSolver
 from iclops.training.settings import training_count
 
@@ -43,7 +44,6 @@ log = logging.getLogger(__name__)
 _TRAINING_TASKS = 256
 """The most that tune a ridge's penalty, or are certified as diverse."""
 _PECLET_TASKS = 32
-_STAGES = {"transformer": "weights", "untrained": "start"}
 
 
 def run(
@@ -76,7 +76,7 @@ def run(
     methods = [
         Method(name, model.predictor(stage), index)
         for index, model in enumerate(models)
-        for name, stage in _STAGES.items()
+        for name, stage in STAGES.items()
     ]
     methods += [
         Method("oracle", OneLayer.oracle(whitening)),
@@ -85,7 +85,7 @@ def run(
     means = _means(tasks, models, seed)
     methods += [Method("no_prompt", mean, owner) for owner, mean in means.items()]
     for own in own_baselines:
-        name = own.rpartition(":")[2]
+        name = own_attribute(own)
         methods.append(Method(name, baselines.on_samples(own, own_object(own), seed)))
     few = min(_TRAINING_TASKS, max(diversity.MATRICES_IF_LARGE, 2**24 // tasks.size**2))
     training_matrices = tasks.sample(stream(seed, "tasks"), few)
@@ -127,11 +127,11 @@ def run(
         example, title = worked_example(tasks, draws, predictors, operators[:1], whitening, length)
         write_arrays(job.out, prefixed("example", example))
         write_arrays(job.out, prefixed("coordinates", coordinates(tasks.built)))
-        (job.out / "titles.json").write_text(json.dumps([title]))
+        write_titles(job.out, [title])
         if tasks.space.basis == "eigen":
             from iclops.systems.reduction import reduction_scores
 
-            compared = [method for method in methods if method.name in (*_STAGES, "no_prompt")]
+            compared = [method for method in methods if method.name in (*STAGES, "no_prompt")]
             found += reduction_scores(
                 compared, tasks, shifts[0][2], draws, operators, lengths, seed
             )
@@ -195,7 +195,7 @@ def _about_training(
             count = training_count(min(count, distinct or count), share)
         trained = certificate(min(diversity.MATRICES, count)) | model.description.get("facts", {})
         facts = {"transformer": trained, "untrained": {}}
-        for name, stage in _STAGES.items():
+        for name, stage in STAGES.items():
             network = getattr(model.predictor(stage), "network", None)
             diagnostics: dict[str, float] = getattr(network, "diagnostics", dict)()
             for metric, value in (facts[name] | diagnostics).items():

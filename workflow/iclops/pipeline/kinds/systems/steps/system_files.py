@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from iclops.common.scores import Fit
-from iclops.pipeline.steps.artefacts import read_array, write_model
+from iclops.pipeline.steps.artefacts import describe_model, read_array, write_model
 from iclops.pipeline.steps.job import Job
 from iclops.systems.covariance import Whitening
 from iclops.systems.family import Systems
@@ -38,15 +38,8 @@ def write_system_model(
     seed: int,
     **more: Any,
 ) -> None:
-    description = {
-        "kind": "systems",
-        "model": model.model_dump(mode="json"),
-        "train": train.model_dump(mode="json"),
-        "seed": seed,
-        "train_tasks": train.tasks,
-        "label_noise": whitening.noise,
-        **more,
-    }
+    description = describe_model("systems", model, train, seed, train.tasks)
+    description |= {"label_noise": whitening.noise, **more}
     arrays, about = tasks._for_model_file()
     arrays |= {"frame.root": whitening.root, "frame.weight": whitening.weight}
     write_model(folder, fit, arrays, description | about)

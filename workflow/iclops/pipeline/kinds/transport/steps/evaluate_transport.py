@@ -1,6 +1,5 @@
 """Score the models of one task family and seed beside the baselines, and keep samples to draw."""
 
-import json
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -10,14 +9,15 @@ from itertools import islice
 import numpy as np
 
 from iclops.common.dataset import class_indices
-from iclops.common.own_code import is_own, own_object
+from iclops.common.own_code import is_own, own_attribute, own_object
 from iclops.common.scores import Score
 from iclops.common.units import Units
 from iclops.common.weights import Arrays, prefixed
 from iclops.pipeline.kinds.transport.steps.data_files import read_data, write_columns
 from iclops.pipeline.kinds.transport.steps.pool_files import class_pools, training_pools
-from iclops.pipeline.steps.artefacts import MODEL, write_arrays, write_scores
+from iclops.pipeline.steps.artefacts import MODEL, write_arrays, write_scores, write_titles
 from iclops.pipeline.steps.job import Job
+from iclops.trained.stored import STAGES
 from iclops.trained.transport import TrainedTransporter
 from iclops.training.settings import training_count
 from iclops.transport.evaluation import Method, baseline, evaluate, in_units, on_prompt
@@ -74,13 +74,13 @@ def run(
     for index, model in enumerate(models):
         unscored = model.units if held_out is None else Units()
         by_column = held_out is not None and model.scales_columns
-        for name, stage in (("transformer", "weights"), ("untrained", "start")):
+        for name, stage in STAGES.items():
             move = partial(model.transport_map(stage).move, by_column=by_column)
             generate = on_prompt(in_units(move, Units(), unscored))
             methods.append(Method(name, generate, True, index, model.quadratic_penalty))
     users_units = models[0].source_units.inverse, scored.inverse
     own = {
-        name: Method(name.rpartition(":")[2], on_prompt(in_units(own_object(name), *users_units)))
+        name: Method(own_attribute(name), on_prompt(in_units(own_object(name), *users_units)))
         for name in filter(is_own, baselines)
     }
     scores: list[tuple[str, Score]] = []
@@ -110,7 +110,7 @@ def run(
             shown += [(trial.group + mark, trial) for trial in islice(first, _MOST_DRAWN)]
     pictures = _pictures([trial for _, trial in shown], methods[0], models[0], scored)
     write_arrays(job.out, prefixed("example", pictures))
-    (job.out / "titles.json").write_text(json.dumps([title for title, _ in shown]))
+    write_titles(job.out, [title for title, _ in shown])
     write_columns(job.out, models[0].description["columns"])
 
 

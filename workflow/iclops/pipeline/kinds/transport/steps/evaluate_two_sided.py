@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from iclops.common.own_code import is_own, own_object
+from iclops.common.own_code import is_own, own_attribute, own_object
 from iclops.common.scores import Score
 from iclops.common.units import Units
 from iclops.common.weights import Arrays, prefixed
@@ -77,7 +77,7 @@ def _units(pairs: Pairs) -> Units:
 def _own_baseline(name: str, pairs: Pairs) -> Method:
     """A user's function gets the values of their table, and not the standard ones."""
     users = _units(pairs).inverse
-    return Method(name.rpartition(":")[2], on_prompt(in_units(own_object(name), users, users)))
+    return Method(own_attribute(name), on_prompt(in_units(own_object(name), users, users)))
 
 
 def _write_examples(job: Job, tests: dict[str, Pairs], method: Method, length: int) -> None:

@@ -4,7 +4,7 @@ from iclops.common.units import Units
 from iclops.common.weights import Arrays, load_weights, prefixed, section
 from iclops.pipeline.kinds.transport.steps.data_files import read_columns
 from iclops.pipeline.kinds.transport.steps.pool_files import standardised, training_pools
-from iclops.pipeline.steps.artefacts import MODEL, read_array, write_model
+from iclops.pipeline.steps.artefacts import MODEL, describe_model, read_array, write_model
 from iclops.pipeline.steps.job import Job
 from iclops.pipeline.steps.session import session
 from iclops.transport import training
@@ -37,12 +37,7 @@ def run(
         extras |= {"source": units.standard(samples)} | units.arrays("source_units")
     origin = Source(dim, source, extras.get("source"))
     fit = training.train(model, train, origin, pools, seed, session(job), classes)
-    description = {
-        "kind": "transport",
-        "model": model.model_dump(mode="json"),
-        "train": train.model_dump(mode="json"),
-        "seed": seed,
-        "train_tasks": len(pools),
+    description = describe_model("transport", model, train, seed, len(pools)) | {
         "source": source,
         "scale_columns": scale_columns,
         "columns": None if drawn else read_columns(job.inputs["tasks"]),
