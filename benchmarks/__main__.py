@@ -11,14 +11,18 @@ from iclops.pipeline.jobs.memory import keep_freed_memory
 
 CASES = (
     "prompts",
+    "tasks",
     "assembly",
+    "eigenfunctions",
     "large_meshes",
     "training",
     "prior",
     "mmd",
+    "scoring",
     "transport",
     "two_sided",
     "operators",
+    "files",
     "growth",
     "pipeline",
     "gpu",

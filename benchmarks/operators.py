@@ -6,11 +6,13 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
+from scipy.linalg import solve_banded
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import Row, beside, timed, timed_with_memory
 from iclops.operators.equations.conservation import SCORED_STEP, draw_starts
 from iclops.operators.equations.fluxes import flux_of
+from iclops.operators.equations.icon import solve_between_ends
 from iclops.operators.equations.weno import advance
 from iclops.operators.families.conservation_law import ConservationLaw
 from iclops.operators.model import OperatorTraining
@@ -48,6 +50,24 @@ def in_numpy(u: np.ndarray, steps: int) -> np.ndarray:
     return u
 
 
+def _boundary_problems(rng: np.random.Generator) -> Row:
+    """ICON's linear reaction problems u″ = reaction · u + source, with u = 0 at both ends."""
+    (reaction, source), ends = rng.uniform(1, 2, (2, 5000, 101)), np.zeros((5000, 1))
+
+    def ours() -> np.ndarray:
+        return solve_between_ends(reaction, source, ends, ends)[:, 1:-1]
+
+    def one_by_one() -> np.ndarray:
+        beside_diagonal = np.ones(99)
+        return np.array([
+            solve_banded((1, 1), [beside_diagonal, -2 - k / 100**2, beside_diagonal], f / 100**2)
+            for k, f in zip(reaction[:, 1:-1], source[:, 1:-1], strict=True)
+        ])  # fmt: skip
+
+    np.testing.assert_allclose(ours(), one_by_one(), atol=1e-12)
+    return beside("operators: 5,000 of ICON's problems", "SciPy", ours, one_by_one)
+
+
 def run() -> Iterator[Row]:
     torch.set_num_threads(1)
     rng = np.random.default_rng(0)
@@ -58,6 +78,7 @@ def run() -> Iterator[Row]:
 
     np.testing.assert_allclose(ours(), in_numpy(starts, 50), atol=1e-3)
     yield beside("operators: solver", "NumPy", ours, lambda: in_numpy(starts, 50))
+    yield _boundary_problems(rng)
 
     family, settings = ConservationLaw(family="conservation_law"), OperatorTraining()
     with threadpool_limits(1):

@@ -1,4 +1,4 @@
-"""A new task of 256 prompt and 1,000 query points: the paper's model, and POT's entropic map."""
+"""A new task of 256 prompt and 1,000 query points: the trained models, and POT's entropic map."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -24,11 +24,13 @@ TASKS = 20
 def run() -> Iterator[Row]:
     yield _row("transport", {})
     yield _row("transport, narrow", {"width": 16, "heads": 1})
+    yield _row("transport, equivariant", {"architecture": "equivariant"})
 
 
-def _row(case: str, sizes: dict[str, int]) -> Row:
+def _row(case: str, sizes: dict[str, object]) -> Row:
     family = Targets.resolve({"family": "gaussian", "mean": {"low": 4, "high": 6}})
-    model, settings, source = TransportModel.resolve(sizes), TransportTraining(), Source(2)
+    model, source = TransportModel.resolve(sizes), Source(2)
+    settings = TransportTraining.model_validate(model.training_defaults(source.dim))
     pools = draw_pools(family, np.random.default_rng(0), settings.tasks, settings.pool_size)
     move = restore(model, train(model, settings, source, pools, 0, Session()).weights).move
     smoothing = tuned_smoothing(list(FamilyTrials(family, source, 0, "tuning").draw(256, 10)))

@@ -1,0 +1,31 @@
+"""Figure 4's tasks, from a seed to solution operators: drawing, assembling and inverting."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from benchmarks.timing import Row, beside
+from iclops.pde.assembly import DenseAssembly
+from iclops.pde.field import in_blocks, task_count
+from iclops.systems.families._pde import Pde
+from iclops.systems.family import Systems
+from iclops.systems.task_sets import draw_operators, task_stream
+
+COUNT = 20_000
+
+
+def run() -> Iterator[Row]:
+    family: Pde = Systems.resolve({"family": "elliptic"})
+    assembly = DenseAssembly(family.terms(family.built), None)
+
+    def ours() -> np.ndarray:
+        return draw_operators(family, family, COUNT, seed=0, test=False)
+
+    def batched() -> np.ndarray:
+        """All d² integrals of 4,096 tasks in one product, and LAPACK's inverse of each matrix."""
+        blocks = in_blocks(family.draw(task_stream(family, 0, test=False), COUNT), 4096)
+        inverses = (np.linalg.inv(assembly(part, task_count(part))) for part in blocks)
+        return np.concatenate([each.astype(np.float32) for each in inverses])
+
+    np.testing.assert_allclose(ours(), batched(), atol=1e-7)
+    yield beside("tasks", "batched NumPy", ours, batched, f"{COUNT:,} of {family.size} unknowns")
