@@ -39,8 +39,15 @@ def _config(name: str) -> Path:
 
 def run(arguments: Namespace) -> None:
     options = [part for word in arguments.snakemake for part in _split_profile(word)]
+    config = _config(arguments.config).absolute() if arguments.config else None
+    if not (options or arguments.only or arguments.redo) and _has_run_since_edit(config):
+        from iclops.pipeline.run.up_to_date import summary_if_current
+
+        if lines := summary_if_current(config):
+            print(*lines, sep="\n", file=sys.stderr)
+            return
     request = {
-        "config": arguments.config and str(_config(arguments.config).absolute()),
+        "config": config and str(config),
         "only": arguments.only,
         "redo": arguments.redo,
         "brief": _SNAKEMAKES_OWN_OUTPUT.isdisjoint(word.partition("=")[0] for word in options),
@@ -57,6 +64,12 @@ def run(arguments: Namespace) -> None:
     # Of two --cores, the last counts. On a cluster the profile sets the limits.
     limited = any(word == "--profile" or word.startswith(("-j", "--jobs")) for word in options)
     os.execv(sys.executable, [*command, *([] if limited else ["--cores", "all"]), *options])
+
+
+def _has_run_since_edit(config: Path | None) -> bool:
+    """A quick guess, which spares a run that clearly has work to do from being planned twice."""
+    edited = (config or ROOT / "config" / "default.yaml").stat().st_mtime
+    return any(page.stat().st_mtime > edited for page in store.RESULTS.glob("*/report.html"))
 
 
 def _split_profile(word: str) -> list[str]:

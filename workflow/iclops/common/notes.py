@@ -27,7 +27,7 @@ class Note(NamedTuple):
 def listening(hear: Callable[[Note], None]) -> Iterator[None]:
     class Listener(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            hear(Note(record.levelno >= logging.WARNING, record.getMessage()))
+            hear(_note(record))
 
     log.setLevel(logging.INFO)
     log.addHandler(listener := Listener())
@@ -35,6 +35,26 @@ def listening(hear: Callable[[Note], None]) -> Iterator[None]:
         yield
     finally:
         log.removeHandler(listener)
+
+
+@contextmanager
+def withheld() -> Iterator[list[Note]]:
+    """Collect the notes, and keep them from every listener."""
+    notes: list[Note] = []
+
+    def keep(record: logging.LogRecord) -> bool:
+        notes.append(_note(record))
+        return False
+
+    log.addFilter(keep)
+    try:
+        yield notes
+    finally:
+        log.removeFilter(keep)
+
+
+def _note(record: logging.LogRecord) -> Note:
+    return Note(record.levelno >= logging.WARNING, record.getMessage())
 
 
 class Printer:

@@ -86,18 +86,14 @@ def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> Exp
         _check_memory(evaluations, study.max_memory_gb)
     trainings = numbered("model", [model.training for model in models])
     look = study.figures.under(experiment.outline.figures)
+    test_sets = {id(point): _test_sets(experiment, point) for point in experiment.points}
     summary = Step(
         "summarise",
         "iclops.pipeline.steps.summarise",
         settings={
             "findings": ModuleName(f"{folder}.findings"),
             "models": [
-                (
-                    evaluations.index(m.evaluation),
-                    m.place,
-                    m.point.swept,
-                    _test_sets(experiment, m.point),
-                )
+                (evaluations.index(m.evaluation), m.place, m.point.swept, test_sets[id(m.point)])
                 for m in models
             ],
             "sweeps": experiment.sweeps,

@@ -19,6 +19,8 @@ from iclops.pipeline.code import Code, gather_code
 from iclops.pipeline.plan.needs import Needs
 from iclops.pipeline.store import RESULTS
 
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+
 
 class ModuleName(str):
     """A setting that names a module for the step to import. Its code enters the step's key."""
@@ -161,7 +163,7 @@ def _defining_modules(kind: type) -> list[str]:
 
 def _children(value: Any) -> dict[str, Any] | None:
     if isinstance(value, BaseModel):
-        return {name: getattr(value, name) for name in type(value).model_fields}
+        return {name: getattr(value, name) for name in type(value).__pydantic_fields__}
     return value if isinstance(value, dict) else None
 
 
@@ -175,6 +177,9 @@ def _followed(value: Any) -> Any:
 
 
 def _walk(value: Any) -> Iterator[Any]:
+    """The value and all within it, except for plain numbers and text."""
+    if type(value) in _SCALARS:
+        return
     yield _followed(value)
     children = _children(value)
     for child in value if isinstance(value, list | tuple) else (children or {}).values():
@@ -183,6 +188,8 @@ def _walk(value: Any) -> Iterator[Any]:
 
 def _plain(value: Any, files: dict[str, str]) -> Any:
     """The value as JSON, with each of these files replaced by its digest."""
+    if type(value) in _SCALARS:
+        return value
     if (children := _children(value)) is not None:
         return {name: _plain(child, files) for name, child in children.items()}
     if isinstance(value, list | tuple):

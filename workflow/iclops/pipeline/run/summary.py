@@ -6,53 +6,58 @@ import shutil
 import time
 from collections.abc import Collection, Iterator
 from textwrap import indent, shorten
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from iclops.common.notes import Note, counted
 from iclops.pipeline import store
 from iclops.pipeline.plan.study import Plan
 from iclops.pipeline.publish import records
 from iclops.pipeline.run.progress import duration
-from iclops.pipeline.run.watcher import Watcher
 from iclops.report.wording import tally
 
+if TYPE_CHECKING:
+    from iclops.pipeline.run.watcher import Watcher
+
+NOTHING_TO_DO = "had nothing to do"
 _LISTED = 8
 _REFUSED = re.compile("sbatch failed|submission failed")  # as Slurm's plugin words it
 
 
 def summarise(
-    plan: Plan, watcher: Watcher, chosen: list[str], stale: list[str], problem: str | None
+    plan: Plan, watcher: "Watcher", chosen: list[str], stale: list[str], problem: str | None
 ) -> list[str]:
     """The `chosen` experiments were asked for by name, and the `stale` ones are not up to date."""
-    study, names = plan.study.name, [each.name for each in plan.experiments]
-    published = records.experiment_records(study)
-    current = [name for name in chosen or names if name not in stale]
-    sections = {name: published[name]["section"] for name in current if name in published}
-
-    outcome = (
-        f"took {duration(time.time() - watcher.started)}"
-        if watcher.planned
-        else "had nothing to do"
-    )
-    if stale:
-        lines = [f"{study}: {len(names) - len(stale)} of {len(names)} experiments finished"]
-    else:
-        lines = [f"{study}: {counted(len(names), 'experiment')} finished"]
-    lines[0] += f"; this run {outcome}."
-    claims = [claim for each in sections.values() for claim in each["claims"]]
-    if not chosen:
-        claims += (records.study_record(study) or {}).get("overlay_claims", [])
-    lines += _verdicts(claims)
-    lines += [*_warnings(sections), *_unused_gpus(watcher.planned)]
-    if (report := store.RESULTS / study / "report.html").exists():
-        lines.append(f"Published {report}")
-    else:
-        lines += [f"Published {store.RESULTS / study / name}" for name in sections]
+    took = f"took {duration(time.time() - watcher.started)}"
+    lines = describe_results(plan, chosen, stale, took if watcher.planned else NOTHING_TO_DO)
+    lines += [*_unused_gpus(watcher.planned), *where_published(plan, chosen, stale)]
     if watcher.brief and watcher.planned and watcher.log_file:
         lines.append(f"Full log: {os.path.relpath(watcher.log_file)}")
     if watcher.interrupted:
         return [*lines, "The run was interrupted. The same command carries on from here."]
     return [*lines, *filter(None, [problem]), *_failures(plan, watcher)]
+
+
+def _sections(plan: Plan, chosen: list[str], stale: list[str]) -> dict[str, Any]:
+    """What the report says of each experiment that was asked for and is up to date."""
+    published = records.experiment_records(plan.study.name)
+    current = [n for n in chosen or [each.name for each in plan.experiments] if n not in stale]
+    return {name: published[name]["section"] for name in current if name in published}
+
+
+def describe_results(plan: Plan, chosen: list[str], stale: list[str], outcome: str) -> list[str]:
+    study, count, sections = plan.study.name, len(plan.experiments), _sections(plan, chosen, stale)
+    finished = f"{count - len(stale)} of {count} experiments"
+    heading = f"{study}: {finished if stale else counted(count, 'experiment')} finished"
+    claims = [claim for each in sections.values() for claim in each["claims"]]
+    if not chosen:
+        claims += (records.study_record(study) or {}).get("overlay_claims", [])
+    return [f"{heading}; this run {outcome}.", *_verdicts(claims), *_warnings(sections)]
+
+
+def where_published(plan: Plan, chosen: list[str], stale: list[str]) -> list[str]:
+    if (report := store.RESULTS / plan.study.name / "report.html").exists():
+        return [f"Published {report}"]
+    return [f"Published {report.parent / name}" for name in _sections(plan, chosen, stale)]
 
 
 def load_notes(plan: Plan, addresses: Collection[str]) -> Iterator[Note]:
@@ -89,7 +94,7 @@ def _warnings(sections: dict[str, Any]) -> Iterator[str]:
         yield f"Warning, {', '.join(names)}: {warning}"
 
 
-def _failures(plan: Plan, watcher: Watcher) -> Iterator[str]:
+def _failures(plan: Plan, watcher: "Watcher") -> Iterator[str]:
     subjects = {f"Experiment '{each.name}'": plan.steps_of(each) for each in plan.experiments}
     for step in plan.overlays:
         subjects[f"Overlay '{step.settings['overlay'].name}'"] = [plan.address(step)]

@@ -107,8 +107,9 @@ def _drawing_bytes(families: list[Any], count: int) -> int:
     """What drawing holds beside the operators: the fields' random numbers, or all the matrices."""
     if not isinstance(families[0], Pde):
         return 8 * count * families[0].size ** 2
-    rng = np.random.default_rng(0)
-    return 8 * count * max(sum(map(np.size, each.draw(rng, 1).values())) for each in families)
+    rng, axes = np.random.default_rng(0), families[0].space.axes
+    numbers = (sum(f.draw(rng, 1, axes).size for f in each.fields.values()) for each in families)
+    return 8 * count * max(numbers)
 
 
 def train(study: Study, point: Point, seed: int) -> Step:
