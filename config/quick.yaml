@@ -1,4 +1,4 @@
-# Every step at toy sizes, to check an installation. Its numbers mean little.
+# Every kind at toy sizes, to check an installation. Its numbers mean little.
 experiments:
   - name: matrices
     kind: systems
