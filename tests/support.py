@@ -7,8 +7,9 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib import import_module
 from pathlib import Path
@@ -29,6 +30,12 @@ def tiny_systems(name="small", **changes):
         "train": {"tasks": 100, "prompt_length": 100},
         "test": {"tasks": 20, "prompt_length": [50, 200]},
     } | changes
+
+
+def tiny_stored(name="small", **changes):
+    """Matrices from a file are stored by a `generate` step, and those of `tiny_systems` are not."""
+    tasks = {"family": "file", "path": str(ROOT / "config/examples/inputs/upwind.mtx")}
+    return tiny_systems(name, tasks=tasks) | changes
 
 
 def tiny_transport(name="moved", **changes):
@@ -79,6 +86,13 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
+@cache
+def compile_kernels():
+    """Fill numba's cache beside the source, or each copy of the source would compile for itself."""
+    for module in ("iclops.transport.distances", "iclops.systems.definite_inverse"):
+        import_module(module)
+
+
 @dataclass
 class Outcome:
     code: int
@@ -93,6 +107,7 @@ class Project:
 
     @classmethod
     def create(cls, folder):
+        compile_kernels()
         for part in ("workflow", "profiles", "config", "envs"):
             shutil.copytree(ROOT / part, folder / part)
         shutil.copy(ROOT / "Snakefile", folder)
@@ -121,6 +136,11 @@ class Project:
 
     def run(self, *options, study="study", check=True, **variables):
         return self.call(self.command(*options, study=study), check, **variables)
+
+    def run_here(self):
+        """Bring the study up to date without Snakemake. The source must not have been edited."""
+        with chdir(self.folder):
+            run_here(plan_of("study.yaml"))
 
     def iclops(self, *words, check=True):
         command = [sys.executable, "-m", "iclops", *words]
@@ -208,6 +228,13 @@ def closed_port():
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+def plan_of(config):
+    from iclops.pipeline.config.study import load_study
+    from iclops.pipeline.plan.study import plan
+
+    return plan(load_study([Path(config)]))
 
 
 def run_here(plan, *rules):

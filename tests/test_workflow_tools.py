@@ -13,7 +13,7 @@ from iclops.pipeline import store
 from iclops.pipeline.config.study import load_study
 from iclops.pipeline.plan.study import plan
 from iclops.pipeline.run.environment import pinned_versions
-from support import ROOT, tiny_systems, tiny_transport
+from support import ROOT, tiny_stored, tiny_systems, tiny_transport
 
 
 def names(requirements):
@@ -54,6 +54,7 @@ def test_the_dag_is_the_plan_and_names_experiments_and_seeds(project, monkeypatc
     project.write(
         tiny_systems("pde", seeds=[3], tasks=pde, test={"reference_refinements": 1}),
         tiny_systems("modes", tasks=pde | {"space": {"basis": "eigen", "mesh": "square"}}),
+        tiny_stored("matrices"),
         tiny_transport("curves", tasks=curves, train={}),
         tiny_transport("chairs", tasks={"family": "dataset", "dataset": "modelnet10"}, train={}),
         overlays=[{"name": "both", "experiments": ["curves", "chairs"]}],

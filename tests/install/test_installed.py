@@ -26,7 +26,7 @@ def test_init_writes_a_config_that_plans(source, empty, request):
 def test_run_publishes_and_status_finds_it_cached(from_wheel, empty):
     project = Project(empty)
     project.write(tiny_systems())
-    assert "would run 2 generate" in from_wheel.call(empty, "iclops", "status", "study.yaml")
+    assert "would run 1 train" in from_wheel.call(empty, "iclops", "status", "study.yaml")
     from_wheel.call(empty, "iclops", "run", "study.yaml")
     assert "transformer" in set(project.metrics("small")["method"])
     assert "small" in (empty / "results/study/report.html").read_text()

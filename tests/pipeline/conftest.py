@@ -28,8 +28,7 @@ def finished(tmp_path_factory):
     """A project whose study has been run. Tests work on copies of it."""
     project = Project.create(tmp_path_factory.mktemp("finished"))
     project.write(tiny_systems(), tiny_transport())
-    rules = ["draw", "evaluate", "summarise", "generate", "train"]
-    assert project.run().computed == sorted([*rules, *rules, "generate"])
+    assert project.run().computed == sorted(2 * ["draw", "evaluate", "summarise", "train"])
     return project
 
 

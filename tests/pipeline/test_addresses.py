@@ -18,6 +18,7 @@ from support import (
     mirror,
     pending,
     run_here,
+    tiny_stored,
     tiny_systems,
     tiny_transport,
 )
@@ -38,7 +39,7 @@ def test_a_file_counts_by_its_contents_and_must_hold_still(planned):
 
 
 def test_a_corrupted_input_is_named_and_dropped(planned):
-    study = planned(tiny_systems())
+    study = planned(tiny_stored())
     run_here(study, "generate")
     for file in store.STORE.glob("generate/*/operators.0.parquet"):
         file.write_bytes(file.read_bytes()[::-1])

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from pandas.testing import assert_frame_equal
 
-from support import Project, run_here, tiny_systems, tiny_transport
+from support import Project, pending, run_here, tiny_stored, tiny_systems, tiny_transport
 
 AFTER_TRAINING = ["draw", "evaluate", "summarise"]
 
@@ -18,7 +18,7 @@ def project(done):
 def test_harmless_changes_compute_nothing(project):
     assert project.run().computed == []
     shutil.rmtree(project.folder / ".snakemake")
-    project.edit("transport/mmd.py", "KERNELS = 5", "# A new comment.\nKERNELS = (\n    5\n)")
+    project.edit("transport/distances.py", "KERNELS = 5", "# A comment.\nKERNELS = (\n    5\n)")
     project.edit("systems/one_layer/fitting.py", "Fit the one-layer", "Train the one-layer")
     project.write(tiny_transport(), tiny_systems("renamed", seeds=[0]))
     with (project.folder / "study.yaml").open("a") as config:
@@ -37,7 +37,7 @@ def test_a_new_shift_trains_nothing_and_a_revert_computes_nothing(project):
     before = project.metrics("small")
     test = tiny_systems()["test"] | {"shifts": {"wider": {"tasks": {"high": 3}}}}
     project.write(tiny_systems(test=test))
-    assert project.run().computed == sorted([*AFTER_TRAINING, "generate"])
+    assert project.run().computed == AFTER_TRAINING
     assert set(project.metrics("small")["shift"]) == {"none", "wider"}
     project.write(tiny_systems())
     assert project.run().computed == []
@@ -47,10 +47,18 @@ def test_a_new_shift_trains_nothing_and_a_revert_computes_nothing(project):
 def test_a_new_seed_computes_only_that_seed(project):
     before = project.metrics("small")
     project.write(tiny_systems(seeds=[0, 7]), tiny_transport())
-    assert project.run().computed == sorted([*AFTER_TRAINING, "generate", "generate", "train"])
+    assert project.run().computed == [*AFTER_TRAINING, "train"]
     after = project.metrics("small")
     assert_frame_equal(after[after.seed == 0], before)
     assert list(after[after.seed == 7].value) != list(before.value)
+
+
+def test_a_new_shift_or_seed_stores_only_the_tasks_that_it_needs(planned):
+    run_here(planned(tiny_stored()), "generate", "train")
+    test = tiny_stored()["test"] | {"shifts": {"b": {"tasks": {"family": "scalar", "dim": 4}}}}
+    assert pending(planned(tiny_stored(test=test))) == sorted([*AFTER_TRAINING, "generate"])
+    for_the_seed = ["evaluate", "generate", "generate", "train"]
+    assert pending(planned(tiny_stored(seeds=[0, 7]))) == sorted(AFTER_TRAINING + for_the_seed)
 
 
 def test_a_plotting_edit_only_draws(project):
@@ -61,7 +69,7 @@ def test_a_plotting_edit_only_draws(project):
 @pytest.mark.slow
 def test_an_edit_to_a_loss_retrains_what_uses_it(project):
     systems, transport = project.metrics("small"), project.metrics("moved")
-    project.edit("transport/mmd.py", "KERNELS = 5", "KERNELS = 4")
+    project.edit("transport/mmd.py", "(4 * base)", "(3 * base)")
     assert project.run().computed == [*AFTER_TRAINING, "train"]
     assert_frame_equal(project.metrics("small"), systems)
     assert list(project.metrics("moved").value) != list(transport.value)
@@ -74,7 +82,7 @@ def test_so_does_an_edit_to_a_module_that_it_imports(project):
     assert (
         "the code in iclops/systems/one_layer/lbfgs.py changed (used by train, evaluate)" in status
     )
-    assert "5 of 5 steps cached" in status
+    assert "4 of 4 steps cached" in status
     assert project.run().computed == [*AFTER_TRAINING, "train"]
 
 
@@ -101,7 +109,7 @@ def test_clean_shows_first_and_keeps_what_studies_need(project):
     assert "Nothing was removed" in project.iclops("clean").text
     assert len(project.manifests()) == stored
     assert "results/store/train/" in project.iclops("clean", "--yes").text
-    assert len(project.manifests()) == stored - 5
+    assert len(project.manifests()) == stored - 4
     assert "no steps would run" in project.iclops("status", "study.yaml").text
 
 

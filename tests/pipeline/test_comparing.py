@@ -125,6 +125,30 @@ def test_validation_scores_the_same_model_on_other_tasks(planned, experiment):
     assert (first[["value", "stderr"]] != second[["value", "stderr"]]).any(axis=None)
 
 
+@pytest.mark.parametrize(
+    ("rule", "tasks", "shift"),
+    [
+        ("generate", {"family": "rotated", "dim": 3}, {"high": 3}),
+        (
+            "discretise",
+            {"family": "elliptic", "space": {"basis": "p1", "dim": 5}},
+            {"space": {"basis": "sine"}, "potential": {"field": "lognormal", "amplitude": 3}},
+        ),
+    ],
+)
+def test_redrawn_tasks_give_the_metrics_of_stored_ones(planned, monkeypatch, rule, tasks, shift):
+    experiment = tiny_systems(tasks=tasks, seeds=[3])
+    experiment["test"]["shifts"] = {"other": {"tasks": shift}}
+    redrawn = planned(experiment)
+    metrics = scored(redrawn)
+    monkeypatch.setattr("iclops.pipeline.kinds.systems.plan._LARGEST_REDRAWN", 0)
+    stored = planned(experiment)
+    assert rule not in {step.rule for step in redrawn.steps.values()}
+    assert changed(redrawn, stored) >= {rule, "train", "evaluate"}
+    assert set(metrics["shift"]) == {"none", "other"}
+    pd.testing.assert_frame_equal(scored(stored), metrics, check_exact=True)
+
+
 def test_a_files_validation_matrices_are_neither_trained_nor_tested_on(tmp_path, rng):
     np.save(tmp_path / "a.npy", np.arange(1.0, 21)[:, None, None])
     tested, tuned = (

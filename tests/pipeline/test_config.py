@@ -164,7 +164,9 @@ def test_the_shipped_configs_plan(path, tmp_path, monkeypatch):
     rules = {step.rule for step in steps}
     assert {"train", "evaluate", "draw"} <= rules
     if path.stem == "quick":
-        assert {"discretise", "load", "pretrain", "encode"} <= rules
+        assert {"generate", "load", "pretrain", "encode"} <= rules
+    if path.stem == "pdes":
+        assert {"reduce", "discretise"} <= rules
     if path.stem in ("default", "quick"):
         assert "download" not in rules
 

@@ -18,6 +18,7 @@ from support import (
     closed_port,
     is_alive,
     run_here,
+    tiny_stored,
     tiny_systems,
     tiny_transport,
     wait_until,
@@ -36,7 +37,7 @@ def test_a_killed_run_resumes_and_a_second_one_is_refused(project, planned, tmp_
     project.write(experiment)
     variables = os.environ | {"ICLOPS_CHECKPOINT_SECONDS": "0.2"}
     for moment in (
-        "logs/generate/*",
+        "logs/train/*",
         "partial/train/*/checkpoint.safetensors",
         "partial/draw/*/out",
     ):
@@ -154,7 +155,7 @@ def test_a_failed_experiment_does_not_stop_the_others(project):
 
 def test_a_full_disk_leaves_nothing_that_passes_for_whole(project):
     """A limit on the size of files fails a write halfway, as a full disk does."""
-    project.write(tiny_systems(train={"tasks": 50_000, "prompt_length": 100}))
+    project.write(tiny_stored(train={"tasks": 50_000, "prompt_length": 100}))
     limited = ["bash", "-c", 'ulimit -f 1000; exec "$@"', "-", *project.command()]
     outcome = project.call(limited, check=False)
     assert outcome.code != 0

@@ -3,15 +3,18 @@ import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
+import psutil
 import pytest
 
 from iclops.pipeline import bundle, store
 from iclops.pipeline.jobs import forks
-from support import tiny_systems, tiny_transport, wait_until
+from support import ROOT, Project, plan_of, tiny_systems, tiny_transport, wait_until
 
 LAUNCHER = [sys.executable, "-P", str(bundle.LAUNCHER)]
+SKEWED = {"family": f"{ROOT}/config/examples/own_transport.py:Skewed", "dim": 2}
 FAMILY = """
 import os, pathlib, time
 import numpy as np
@@ -28,16 +31,27 @@ class Watched(iclops.SystemFamily):
 """
 
 
+@contextmanager
+def serving(plan, launcher=LAUNCHER):
+    """Give the id of a server for this plan, and the variables by which a job finds it."""
+    others = psutil.Process().children()
+    with forks.forking_server(launcher, list(map(plan.spec, plan.steps))):
+        (process,) = set(psutil.Process().children()).difference(others)
+        path = os.environ.pop(forks.SOCKET_VARIABLE)  # so that no other job finds it
+        try:
+            yield process.pid, {forks.SOCKET_VARIABLE: path, "OMP_NUM_THREADS": "1"}
+        finally:
+            os.environ[forks.SOCKET_VARIABLE] = path
+
+
 @pytest.fixture(scope="module")
-def server():
-    with tempfile.TemporaryDirectory() as folder:
-        variables = {forks.SOCKET_VARIABLE: f"{folder}/socket", "OMP_NUM_THREADS": "1"}
-        command = [*LAUNCHER, forks.SERVE]
-        with subprocess.Popen(
-            command, env=os.environ | variables, stdin=subprocess.PIPE
-        ) as process:
-            wait_until(Path(folder, "socket").exists)
-            yield process.pid, variables
+def server(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("served"))
+    project.write(tiny_systems(), tiny_transport())
+    with chdir(project.folder):
+        plan = plan_of("study.yaml")
+    with serving(plan) as started:
+        yield started
 
 
 def launch(plan, address, variables):
@@ -62,7 +76,7 @@ def start(planned, server):
 
 
 def test_forks_write_the_same_bytes_as_fresh_processes(planned, server):
-    plan, files = planned(tiny_transport()), []
+    plan, files = planned(tiny_transport(tasks=SKEWED)), []
     for variables in (server[1], {"OMP_NUM_THREADS": "1"}):
         for address, step in plan.steps.items():
             if step.rule in ("generate", "train", "evaluate"):
@@ -70,6 +84,33 @@ def test_forks_write_the_same_bytes_as_fresh_processes(planned, server):
                 assert "done in" in launch(plan, address, variables).communicate()[0]
                 files.append(store.read_json(store.manifest_path(address))["files"])
     assert files[:3] == files[3:]
+
+
+def test_a_fork_does_not_run_an_edit_that_was_undone_after_the_server_began(
+    project, planned, monkeypatch, capfd
+):
+    plan, module = planned(tiny_systems()), "pipeline/kinds/systems/steps/fit_layer.py"
+    (address,) = (address for address, step in plan.steps.items() if step.rule == "train")
+    store.write_json(store.spec_path(address), plan.spec(address))
+    launcher = project.folder / bundle.LAUNCHER.relative_to(ROOT)
+    original, edited = "    whitening = ", "    print('the edit ran')\n    whitening = "
+
+    def status_of_fork(variables):
+        with monkeypatch.context() as patch:
+            for name, value in variables.items():
+                patch.setenv(name, value)
+            return forks.run_in_fork(address)
+
+    project.edit(module, original, edited)
+    with serving(plan, [sys.executable, "-P", str(launcher)]) as (_, variables):
+        # The server answers this job only once it has imported all that it will.
+        assert status_of_fork(variables) == 1
+        assert "fit_layer.py changed after this run was planned" in capfd.readouterr().out
+        project.edit(module, edited, original)
+        assert status_of_fork(variables) == 0
+    log = capfd.readouterr().out
+    assert "done in" in log
+    assert "the edit ran" not in log
 
 
 @pytest.mark.parametrize(("order", "status", "said"), [("go", 0, "done"), ("fail", 1, "ordered")])
@@ -102,8 +143,8 @@ def test_a_killed_job_ends_its_fork(start):
 
 
 @pytest.mark.slow
-def test_a_large_run_has_a_server_and_leaves_none(project):
-    project.write(tiny_systems(seeds=list(range(5))))
+def test_a_run_of_several_jobs_has_a_server_and_leaves_none(project):
+    project.write(tiny_systems())
     with tempfile.TemporaryDirectory() as folder:
         variables = os.environ | {"TMPDIR": folder}
         run = subprocess.Popen(

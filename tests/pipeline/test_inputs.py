@@ -93,9 +93,8 @@ def test_a_mesh_follows_the_files_that_it_includes(planned):
     part = "*NODE\n1,0,0\n2,{0},0\n3,{0},1\n4,0,1\n*ELEMENT, TYPE=CPS4\n1,1,2,3,4\n"
     Path("main.inp").write_text("*INCLUDE, INPUT=part.inp\n")
     Path("part.inp").write_text(part.format(1))
-    space = {"basis": "p1", "mesh": "main.inp", "refine": 1}
+    space = {"basis": "p1", "mesh": "main.inp", "refine": 4}  # too large to be drawn anew
     first = planned(experiment := tiny_systems(tasks={"family": "elliptic", "space": space}))
-    run_here(first, "generate")
     address = next(address for address, step in first.steps.items() if step.rule == "discretise")
     store.write_json(store.spec_path(address), first.spec(address))
     Path("part.inp").write_text(part.format(2))
@@ -116,7 +115,7 @@ def test_sizes_that_would_not_fit_are_refused(planned):
     assert planned(tiny_transport(tasks=tasks | {"autoencoder": {"batch": 4}}, train={}))
     tasks = {"family": "elliptic", "space": {"basis": "p1", "mesh": "square", "refine": 2}}
     tasks["diffusion"] = {"field": "piecewise", "cells": 64}
-    with pytest.raises(IclopsError, match="'generate' would need about"):
+    with pytest.raises(IclopsError, match="'train' would need about"):
         planned(tiny_systems(tasks=tasks, train={"tasks": 10**6}))
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import skfem
 from PIL import Image
 
 from iclops.pipeline import store
@@ -126,16 +127,21 @@ def test_a_data_sets_hidden_files_change_no_key(planned):
     [
         ("POT", {"entropic": "evaluate"}),
         ("scikit-learn", dict.fromkeys(["entropic", "moved", "images", "table"], "evaluate")),
-        ("scikit-fem", {"p1": "discretise", "mesh": "discretise"}),
-        ("meshio", dict.fromkeys(["small", "sine", "p1"], "summarise") | {"mesh": "discretise"}),
+        ("scikit-fem", {"p1": "train", "mesh": "train", "large": "discretise"}),
+        (
+            "meshio",
+            dict.fromkeys(["small", "sine", "p1", "many"], "summarise")
+            | {"mesh": "train", "large": "discretise"},
+        ),
         ("pillow", {"images": "load"}),
         ("trimesh", {"images": "load"}),
         ("torch", {"entropic": "train", "moved": "train", "images": "pretrain", "table": "train"}),
         (
             "scipy",
             dict.fromkeys(["small", "sine", "entropic", "moved", "images", "table"], "evaluate")
-            | {"p1": "discretise", "mesh": "discretise"},
+            | {"many": "evaluate", "p1": "train", "mesh": "train", "large": "discretise"},
         ),
+        ("numba", dict.fromkeys(["many", "entropic", "moved", "images", "table"], "train")),
         ("pydantic", {}),
     ],
 )
@@ -143,11 +149,14 @@ def test_a_librarys_version_reaches_the_steps_that_use_it(
     planned, monkeypatch, library, first_steps
 ):
     shutil.copytree(INPUTS, ".", dirs_exist_ok=True)
+    skfem.MeshTri().refined(2).save("square.msh")
     experiments = [
         tiny_systems(),
         on_mesh("sine", basis="sine"),
         on_mesh("p1", basis="p1"),
-        on_mesh("mesh", basis="p1", mesh="ring.msh"),
+        on_mesh("mesh", basis="p1", mesh="square.msh"),
+        on_mesh("large", basis="p1", mesh="ring.msh"),  # whose tasks are stored
+        tiny_systems("many", train={"tasks": 30_000}),  # which compiled code inverts
         tiny_transport(),
         tiny_transport("entropic", test={}),
         on_table(),

@@ -56,5 +56,5 @@ def test_a_terminal_shows_a_bar_and_what_is_running(project):
                 text += chunk
     os.close(screen)
     assert process.returncode == 0
-    assert re.search(r"\d+% \|.*\| \d of 8 jobs, about .* left", text.decode())
+    assert re.search(r"\d+% \|.*\| \d of 6 jobs, about .* left", text.decode())
     assert "draw small" in text.decode()

@@ -9,10 +9,11 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from support import ROOT, flip_a_bit, tiny_systems, tiny_transport
+from support import ROOT, flip_a_bit, tiny_stored, tiny_systems, tiny_transport
 
 WIDER = tiny_systems(tasks={"family": "rotated", "dim": 3, "high": 3})
-ALL_STEPS = ["draw", "evaluate", "generate", "generate", "summarise", "train"]
+ALL_STEPS = ["draw", "evaluate", "summarise", "train"]
+WITH_TASKS = sorted([*ALL_STEPS, "generate", "generate"])
 
 
 @pytest.mark.slow
@@ -49,6 +50,8 @@ def test_a_change_that_was_only_looked_at_rewrites_nothing(done):
 
 
 def test_results_copied_without_their_times_compute_nothing(done):
+    done.write(tiny_systems(), tiny_transport(), tiny_stored("stored"))
+    done.run()
     for rule in ("draw", "summarise", "evaluate", "train", "generate"):
         for file in done.folder.glob(f"results/store/{rule}/*/*"):
             os.utime(file)
@@ -93,11 +96,11 @@ def test_a_shared_step_is_named_after_the_experiment_that_was_asked_for(project)
 
 @pytest.mark.slow
 def test_redo_computes_one_experiment_again_though_another_shares_its_model(done):
-    done.write(tiny_systems(), tiny_systems("twin", test={"tasks": 10}), tiny_transport())
-    done.run()
+    done.write(tiny_stored(), tiny_stored("twin", test={"tasks": 10}), tiny_transport())
+    done.run_here()
     before, others = done.metrics("small"), done.published("twin") | done.published("moved")
     assert done.iclops("run", "study.yaml", "--redo", "small", "-n").computed == []
-    assert done.iclops("run", "study.yaml", "--redo", "small").computed == ALL_STEPS
+    assert done.iclops("run", "study.yaml", "--redo", "small").computed == WITH_TASKS
     assert_frame_equal(done.metrics("small"), before)
     assert done.run().computed == []
     assert done.published("twin") | done.published("moved") == others
@@ -115,14 +118,16 @@ def test_an_unknown_name_lists_the_near_ones_before_any_job(project, flag):
 
 
 def test_a_flipped_bit_is_recomputed_and_never_published(done):
-    good = {file: data for file, (data, _) in done.published("small/models").items()}
-    flip_a_bit(stored := next(done.folder.glob("results/store/train/small-*/model.safetensors")))
-    for tasks in done.folder.glob("results/store/generate/small-*/operators.0.parquet"):
+    done.write(tiny_stored("stored"), tiny_transport())
+    done.run_here()
+    good = {file: data for file, (data, _) in done.published("stored/models").items()}
+    flip_a_bit(stored := next(done.folder.glob("results/store/train/stored-*/model.safetensors")))
+    for tasks in done.folder.glob("results/store/generate/stored-*/operators.0.parquet"):
         flip_a_bit(tasks)
     flip_a_bit(figure := done.folder / "results/study/moved/maps.png")
     damaged = figure.read_bytes()
     assert "its checksum is wrong" in done.status()
-    assert done.run().computed == ALL_STEPS
+    assert done.run().computed == WITH_TASKS
     assert {file: file.read_bytes() for file in good} == good
     assert [stored.read_bytes()] == list(good.values())
     assert figure.read_bytes() != damaged

@@ -72,6 +72,6 @@ def test_snakemakes_report_has_the_jobs_and_the_figures(done):
     assert not outcome.computed
     assert "Missing metadata" not in outcome.text
     page = (done.folder / "workflow.html").read_text()
-    assert '"rule": "generate"' in page
+    assert '"rule": "train"' in page
     figure = (done.folder / "results/study/small/methods.png").read_bytes()
     assert b64encode(figure).decode()[:2000] in page
