@@ -3,16 +3,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test test-slow test-cluster test-install check format bench reference
+.PHONY: run test test-cluster test-install check format bench reference
 
 run: $(READY)
 	@$(BIN)/iclops run $(if $(CONFIG),"$(CONFIG)")
 
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist loadfile
-
-test-slow: $(READY)
-	$(BIN)/pytest -n 2 -m slow
 
 test-cluster: $(READY)
 	$(BIN)/pytest -m cluster tests/cluster

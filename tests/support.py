@@ -14,6 +14,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -138,8 +139,8 @@ class Project:
         return self.call(self.command(*options, study=study), check, **variables)
 
     def run_here(self):
-        """Bring the study up to date without Snakemake. The source must not have been edited."""
-        with chdir(self.folder):
+        """Bring the study up to date quickly, with blank figures. The source must be unedited."""
+        with chdir(self.folder), blank_figures("*"):
             run_here(plan_of("study.yaml"))
 
     def iclops(self, *words, check=True):
@@ -253,6 +254,20 @@ def run_here(plan, *rules):
     if not rules:
         for spec in Publications(plan).specs().values():
             import_module(spec["entry"]).publish(spec["publication"])
+
+
+@contextmanager
+def blank_figures(pattern):
+    """Build every figure, but save a blank one under these names. Rendering takes half of a run."""
+    from matplotlib.figure import Figure
+
+    render = Figure.savefig
+
+    def save(figure, path, **options):
+        render(Figure((0.1, 0.1)) if path.match(pattern) else figure, path, **options)
+
+    with mock.patch.object(Figure, "savefig", save):
+        yield
 
 
 def pending(plan):

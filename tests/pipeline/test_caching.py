@@ -5,7 +5,15 @@ import shutil
 import pytest
 from pandas.testing import assert_frame_equal
 
-from support import Project, pending, run_here, tiny_stored, tiny_systems, tiny_transport
+from support import (
+    Project,
+    blank_figures,
+    pending,
+    run_here,
+    tiny_stored,
+    tiny_systems,
+    tiny_transport,
+)
 
 AFTER_TRAINING = ["draw", "evaluate", "summarise"]
 
@@ -66,7 +74,6 @@ def test_a_plotting_edit_only_draws(project):
     assert project.run().computed == ["draw", "draw"]
 
 
-@pytest.mark.slow
 def test_an_edit_to_a_loss_retrains_what_uses_it(project):
     systems, transport = project.metrics("small"), project.metrics("moved")
     project.edit("transport/mmd.py", "(4 * base)", "(3 * base)")
@@ -89,7 +96,8 @@ def test_so_does_an_edit_to_a_module_that_it_imports(project):
 def test_numbers_depend_on_neither_order_nor_company(finished, planned, tmp_path):
     sweep = tiny_systems(seeds=[3, 0], train={"tasks": 100, "prompt_length": [30, 100]})
     sweep["test"] |= {"prompt_length": [200, 9, 50]}
-    run_here(planned(tiny_transport(), sweep, name="study"))
+    with blank_figures("*"):
+        run_here(planned(tiny_transport(), sweep, name="study"))
     other = Project(tmp_path)
     assert_frame_equal(other.metrics("moved"), finished.metrics("moved"), check_exact=True)
     rows = other.metrics("small").query(

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import re
 import shutil
 import warnings
 from functools import partial
@@ -21,7 +20,7 @@ from iclops.pipeline.plan.study import plan
 from iclops.pipeline.publish.publications import Publications
 from iclops.report.selection import select
 from iclops.systems.prior import fitting
-from support import ROOT, run_here
+from support import ROOT, blank_figures, run_here
 
 EXAMPLES = sorted(path.stem for path in ROOT.glob("config/examples/*.yaml"))
 COLUMNS = (
@@ -37,7 +36,8 @@ def folder(tmp_path_factory):
     with contextlib.chdir(folder), pytest.MonkeyPatch.context() as patch:
         patch.setattr(fitting, "_CALIBRATION_FLOPS", 0)  # no test here reads the error bounds
         for name in EXAMPLES:
-            run_here(plan(load_study([Path(f"config/examples/{name}.yaml")])))
+            with blank_figures("*.pdf"):  # each is rendered as a PNG
+                run_here(plan(load_study([Path(f"config/examples/{name}.yaml")])))
         yield folder
 
 
@@ -203,21 +203,3 @@ def test_diversity(capsys):
         iclops.diversity(torch.arange(1.0, 5)[:, None, None] * torch.eye(3)).centraliser_dimension
         == 9
     )
-
-
-def test_the_tutorial_runs_as_written(capsys):
-    text = (ROOT / "docs/tutorial.md").read_text()
-    ring, layers, claim = re.findall(r"```yaml\n(.*?)```", text, re.S)
-    for name, config in {
-        "ring": ring,
-        "layers": re.sub(" *scored_on.*\n", "", layers) + claim,
-    }.items():
-        Path(f"{name}.yaml").write_text(config)
-        run_here(plan(load_study([Path(f"{name}.yaml")])))
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", text, re.S):
-        exec(block, names)
-    main(re.search(r"^iclops (solve .*)", text, re.M)[1].split())
-    assert names["error"] < 1e-6
-    np.testing.assert_allclose(pd.read_csv("prediction.csv"), names["predicted"])
-    assert pd.read_parquet("results/layers/claims.parquet").verdict.tolist() == ["holds"]

@@ -15,6 +15,7 @@ from pandas.testing import assert_frame_equal
 from iclops.pipeline import locks, store
 from support import (
     Project,
+    blank_figures,
     closed_port,
     is_alive,
     run_here,
@@ -30,17 +31,16 @@ def wait_for(project, pattern, process):
     assert process.poll() is None
 
 
-@pytest.mark.slow
 def test_a_killed_run_resumes_and_a_second_one_is_refused(project, planned, tmp_path):
     experiment = tiny_transport()
-    experiment["train"]["steps"] = 600
+    experiment["train"]["steps"] = 200
     project.write(experiment)
-    variables = os.environ | {"ICLOPS_CHECKPOINT_SECONDS": "0.2"}
     for moment in (
         "logs/train/*",
         "partial/train/*/checkpoint.safetensors",
         "partial/draw/*/out",
     ):
+        variables = os.environ | {"ICLOPS_CHECKPOINT_SECONDS": "0" if "train" in moment else "60"}
         process = subprocess.Popen(
             project.command(), cwd=project.folder, env=variables, start_new_session=True
         )
@@ -60,7 +60,8 @@ def test_a_killed_run_resumes_and_a_second_one_is_refused(project, planned, tmp_
         "resuming after step"
         in next(project.folder.glob(f"{store.STORE}/logs/train/*")).read_text()
     )
-    run_here(planned(experiment))
+    with blank_figures("*"):
+        run_here(planned(experiment))
     unbroken = Project(tmp_path).metrics("moved", study="mine")
     assert_frame_equal(project.metrics("moved"), unbroken, check_exact=True)
 

@@ -10,7 +10,8 @@ from iclops.common.errors import IclopsError
 from iclops.pipeline.kinds.systems.findings import break_even_table
 from iclops.report.selection import select
 from iclops.report.wording import Words
-from support import run_here, tiny_systems
+from iclops.systems.prior import fitting
+from support import blank_figures, run_here, tiny_systems
 
 PRIOR = {"model": {"architecture": "learned_prior"}, "train": {"tasks": 200}}
 OWN = """
@@ -32,23 +33,24 @@ def errors(name, metric="relative_error", **where):
     return rows.pivot_table("value", "test_prompt_length", "method")
 
 
-def test_a_study_of_a_prior_a_layer_a_file_and_a_users_family(planned, rng):
+def test_a_study_of_a_prior_a_layer_a_file_and_a_users_family(planned, rng, monkeypatch):
+    monkeypatch.setattr(fitting, "_CALIBRATION_FLOPS", 0)  # which calibrates on the fewest prompts
     Path("own.py").write_text(OWN)
     np.save("few.npy", np.eye(4) + rng.uniform(0, 0.5, (12, 1, 1)) * np.eye(4, k=1))
     test = {"tasks": 30, "prompt_length": [1, 2, 1000]}
     both = [{"architecture": "learned_prior"}, {"architecture": "one_layer"}]
-    run_here(
-        planned(
-            tiny_systems("both", model=both, train={"tasks": 200}, test=test | {"candidates": 4}),
-            tiny_systems("file", tasks={"family": "file", "path": "few.npy"}, test=test, **PRIOR),
-            tiny_systems(
-                "own",
-                tasks={"family": "own.py:Signed", "dim": 3},
-                test=test | {"baselines": ["own.py:min_norm"]},
-                **PRIOR,
-            ),
-        )
+    study = planned(
+        tiny_systems("both", model=both, train={"tasks": 200}, test=test | {"candidates": 4}),
+        tiny_systems("file", tasks={"family": "file", "path": "few.npy"}, test=test, **PRIOR),
+        tiny_systems(
+            "own",
+            tasks={"family": "own.py:Signed", "dim": 3},
+            test=test | {"baselines": ["own.py:min_norm"]},
+            **PRIOR,
+        ),
     )
+    with blank_figures("*.pdf"):
+        run_here(study)
     prior, layer = errors("both", model="learned_prior"), errors("both", model="one_layer")
     pd.testing.assert_series_equal(prior.no_prompt, layer.no_prompt)
     assert prior.transformer[2] < prior["no_prompt+min_norm"][2] < prior.no_prompt[2]
@@ -78,8 +80,11 @@ def test_a_study_of_a_prior_a_layer_a_file_and_a_users_family(planned, rng):
 
 
 def test_the_mean_is_that_of_each_models_own_tasks(planned):
-    run_here(planned(tiny_systems(train={"tasks": [1, 500], "prompt_length": 100})))
-    one, many = (errors("small", "floor_mse", train_tasks=n).no_prompt[50] for n in (1, 500))
+    plan = planned(tiny_systems(train={"tasks": [1, 500], "prompt_length": 100}))
+    run_here(plan, "train", "evaluate", "summarise")
+    metrics = pd.read_parquet(*Path("results/store/summarise").glob("*/metrics.parquet"))
+    rows = select(metrics, "floor_mse", method="no_prompt", test_prompt_length=50)
+    one, many = rows.set_index("train_tasks").value[[1, 500]]
     assert one > 1.3 * many
 
 

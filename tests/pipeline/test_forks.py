@@ -142,7 +142,6 @@ def test_a_killed_job_ends_its_fork(start):
     wait_until(lambda: not Path(f"/proc/{worker}").exists())
 
 
-@pytest.mark.slow
 def test_a_run_of_several_jobs_has_a_server_and_leaves_none(project):
     project.write(tiny_systems())
     with tempfile.TemporaryDirectory() as folder:

@@ -17,7 +17,7 @@ from PIL import Image
 from iclops.pipeline import store
 from iclops.pipeline.config.study import load_study
 from iclops.pipeline.plan.study import plan
-from support import ROOT, Project, changed, run_here, tiny_systems, tiny_transport
+from support import ROOT, Project, blank_figures, changed, run_here, tiny_systems, tiny_transport
 
 INPUTS = ROOT / "config/examples/inputs"
 TRAININGS = {"pretrain", "train"}
@@ -46,7 +46,7 @@ def from_files(tmp_path_factory):
     """A finished study that reads every kind of file, and has every kind of training."""
     project = Project.create(tmp_path_factory.mktemp("files"))
     shutil.copytree(INPUTS, project.folder, dirs_exist_ok=True)
-    with contextlib.chdir(project.folder):
+    with contextlib.chdir(project.folder), blank_figures("*"):
         np.savetxt("source.txt", np.random.default_rng(0).random((20, 2)))
         project.write(
             on_table(source="source.txt"),
@@ -87,7 +87,6 @@ def test_rewording_every_message_trains_nothing(from_files, tmp_path):
     assert set().union(*would_run(project).values()) <= {"summarise", "draw"}
 
 
-@pytest.mark.slow
 def test_a_readers_edit_trains_nothing_while_it_loads_the_same(from_files, tmp_path):
     project = from_files.copy(tmp_path)
     for reader in ("tables", "folders", "meshes", "matrices"):

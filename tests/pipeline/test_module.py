@@ -22,7 +22,6 @@ def snakemake(project, *options, check=True):
     return project.call([sys.executable, "-m", "snakemake", "--cores", "2", *options], check)
 
 
-@pytest.mark.slow
 def test_a_users_rule_reads_our_metrics_and_runs_only_when_they_change(theirs):
     table, config = theirs.folder / "tables/errors.csv", theirs.folder / "spectra.yaml"
     assert "train" in snakemake(theirs, "--no-hooks").computed

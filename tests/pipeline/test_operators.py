@@ -19,7 +19,7 @@ from iclops.report.selection import select
 from iclops.report.settings import Overlay
 from iclops.report.wording import Words
 from iclops.systems.prompts import Prompts
-from support import ROOT, changed, drifting, run_here, tiny_operators, tiny_systems
+from support import ROOT, blank_figures, changed, drifting, run_here, tiny_operators, tiny_systems
 
 OWN = """
 import numpy as np, torch, iclops
@@ -99,7 +99,7 @@ def published(tmp_path_factory):
         ),
     ]
     overlay = {"name": "both", "experiments": ["drift", "own"]}
-    with contextlib.chdir(folder):
+    with contextlib.chdir(folder), blank_figures("*.pdf"):
         Path("study.yaml").write_text(
             yaml.safe_dump({"experiments": experiments, "overlays": [overlay]})
         )

@@ -14,7 +14,7 @@ import iclops
 from iclops.common.errors import IclopsError
 from iclops.pipeline import store
 from iclops.pipeline.steps.artefacts import read_array
-from support import ROOT, changed, pending, run_here, tiny_systems, tiny_transport
+from support import ROOT, blank_figures, changed, pending, run_here, tiny_systems, tiny_transport
 
 FAMILY = """
 import numpy as np
@@ -61,6 +61,12 @@ ROUTES = {
 @pytest.fixture(autouse=True)
 def bytecode_is_written(monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", False)
+
+
+@pytest.fixture(autouse=True)
+def figures_are_not_rendered():
+    with blank_figures("*"):
+        yield
 
 
 def write_family(folder, route, scale):

@@ -16,7 +16,6 @@ ALL_STEPS = ["draw", "evaluate", "summarise", "train"]
 WITH_TASKS = sorted([*ALL_STEPS, "generate", "generate"])
 
 
-@pytest.mark.slow
 def test_one_experiments_file_is_a_target(project):
     project.write(WIDER | {"name": "other"}, tiny_systems())
     assert project.run("results/study/small/metrics.parquet").computed == ALL_STEPS
@@ -73,11 +72,10 @@ def test_only_leaves_the_others_and_the_report_says_which_are_old(done):
     assert 'class="warning"' not in (done.folder / "results/study/report.html").read_text()
 
 
-@pytest.mark.slow
 def test_only_spares_an_overlay_and_what_is_unsound_elsewhere(done):
     overlays = [{"name": "o", "experiments": "small"}]
     done.write(tiny_systems(), tiny_transport(), overlays=overlays)
-    done.run()
+    done.run_here()
     flip_a_bit(model := next(done.folder.glob("results/store/train/moved-*/model.safetensors")))
     done.write(tiny_systems(test={"tasks": 10}), tiny_transport(), overlays=overlays)
     done.iclops("run", "study.yaml", "--only", "small")
@@ -94,7 +92,6 @@ def test_a_shared_step_is_named_after_the_experiment_that_was_asked_for(project)
     assert "job=twin-seed0-" in text
 
 
-@pytest.mark.slow
 def test_redo_computes_one_experiment_again_though_another_shares_its_model(done):
     done.write(tiny_stored(), tiny_stored("twin", test={"tasks": 10}), tiny_transport())
     done.run_here()

@@ -6,7 +6,7 @@ from importlib import metadata
 import numpy as np
 
 from iclops.pipeline.status import describe
-from support import run_here, tiny_systems
+from support import blank_figures, run_here, tiny_systems
 
 
 def test_it_names_the_setting_the_file_or_the_version(planned, monkeypatch):
@@ -17,7 +17,8 @@ def test_it_names_the_setting_the_file_or_the_version(planned, monkeypatch):
     stack = np.random.default_rng(0).random((9, 2, 2)) + 2 * np.eye(2)
     np.save("a.npy", stack)
     assert reasons() == ["it is new, or has never finished"]
-    run_here(planned(tiny_systems(tasks={"family": "file", "path": "a.npy"})))
+    with blank_figures("*"):
+        run_here(planned(tiny_systems(tasks={"family": "file", "path": "a.npy"})))
     assert reasons() == []
 
     longer = {"tasks": 100, "prompt_length": [100, 300]}
