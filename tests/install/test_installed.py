@@ -1,8 +1,11 @@
 import re
 
+import numpy as np
 import pytest
+from pandas.testing import assert_frame_equal
 
-from support import Project, tiny_systems
+from iclops.report.selection import select
+from support import Project, drifting, tiny_operators, tiny_systems, tiny_transport
 
 pytestmark = pytest.mark.install
 
@@ -23,14 +26,36 @@ def test_init_writes_a_config_that_plans(source, empty, request):
     assert "rule train:" in installed.call(empty, "iclops", "run", "study.yaml", "--dry-run")
 
 
-def test_run_publishes_and_status_finds_it_cached(from_wheel, empty):
-    project = Project(empty)
-    project.write(tiny_systems())
-    assert "would run 1 train" in from_wheel.call(empty, "iclops", "status", "study.yaml")
-    from_wheel.call(empty, "iclops", "run", "study.yaml")
-    assert "transformer" in set(project.metrics("small")["method"])
-    assert "small" in (empty / "results/study/report.html").read_text()
-    assert "no steps would run" in from_wheel.call(empty, "iclops", "status", "study.yaml")
+def study_of_every_kind(folder):
+    np.savez(folder / "drift.npz", u=drifting(20))
+    operators = tiny_operators(tasks={"family": "recorded", "path": "drift.npz"}, seeds=[0])
+    Project(folder).write(tiny_systems(), tiny_transport(), operators)
+    return Project(folder)
+
+
+@pytest.fixture(scope="module")
+def in_the_checkout(tmp_path_factory):
+    project = study_of_every_kind(tmp_path_factory.mktemp("checkout"))
+    project.run_here()
+    return project
+
+
+@pytest.mark.parametrize("source", ["from_wheel", "from_git"])
+def test_every_kind_scores_as_in_the_checkout_and_is_cached(
+    source, in_the_checkout, empty, request
+):
+    installed, project = request.getfixturevalue(source), study_of_every_kind(empty)
+    assert "would run 1 train" in installed.call(empty, "iclops", "status", "study.yaml")
+    installed.call(empty, "iclops", "run", "study.yaml")
+    for name in ("small", "moved", "waves"):
+        metrics = project.metrics(name)
+        assert {"transformer", "untrained"} <= set(metrics.method)
+        assert np.isfinite(metrics.value).all()
+        assert_frame_equal(metrics, in_the_checkout.metrics(name))
+        assert name in (empty / "results/study/report.html").read_text()
+    errors = select(project.metrics("small"), "relative_error", method="*").groupby("method").value
+    assert errors.max()["transformer"] < errors.min()["untrained"] / 2
+    assert "no steps would run" in installed.call(empty, "iclops", "status", "study.yaml")
 
 
 def test_the_slurm_profile_is_the_shipped_one_until_there_is_a_copy(from_wheel, empty):
