@@ -1,10 +1,12 @@
 """What users stored with a release opens whole in every later one."""
 
 import contextlib
+import json
 
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from pyarrow import parquet
 
 import iclops
@@ -42,6 +44,46 @@ def test_a_stored_model_gives_its_stored_answer(path):
     expected = np.load(path.with_suffix(".npy"))
     spread = np.abs(expected).max() if np.abs(expected).max() < 1e6 else expected.std()
     np.testing.assert_allclose(answer(path), expected, rtol=0, atol=1e-4 * spread)
+
+
+def test_every_architecture_of_the_first_release_is_among_them():
+    stored = [iclops.load(path).description for path in MODELS if STORED in path.parents]
+    released = "one_layer full_layer deep cross_attention equivariant linear_attention"
+    assert {each["model"]["architecture"] for each in stored} == set(released.split())
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("name", "file"), [("images", "bars.npz"), ("clouds", "ellipsoids.npz")])
+def test_a_stored_autoencoder_encodes_as_it_did(name, file):
+    """The stored answers above are decoded, but their prompts are latent vectors already."""
+    target = np.load(ROOT / "config/examples/inputs" / file)["x"][:16]
+    source, query = np.sin(np.arange(64) ** 2).reshape(2, 16, 2)
+    found = iclops.load(STORED / name).transport(target, source, query, decode=False)
+    np.testing.assert_allclose(found, np.load(STORED / name / "from-samples.npy"), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "record", sorted(STORED.glob("*/experiment.json")), ids=lambda p: p.parent.name
+)
+def test_a_stored_record_leads_to_each_model_and_to_all_metrics(record):
+    folder = record.parent
+    for model in json.loads(record.read_text())["models"]:
+        assert (
+            iclops.load(folder, seed=model["seed"], **model["swept"]).path == folder / model["file"]
+        )
+    stored = pd.read_parquet(folder / "metrics.parquet")
+    found = iclops.results(STORED).query("experiment == @folder.name")
+    assert found[list(stored)].to_numpy().tolist() == stored.to_numpy().tolist()
+
+
+@pytest.mark.parametrize("config", sorted(STORED.glob("config/*.yaml")), ids=lambda path: path.stem)
+def test_the_configs_that_the_first_release_shipped_still_load(config):
+    with contextlib.chdir(ROOT):
+        loaded = [experiment.name for experiment, _ in load_study([config]).experiments]
+    written = [
+        experiment["name"] for experiment in yaml.safe_load(config.read_text())["experiments"]
+    ]
+    assert loaded[-len(written) :] == written
 
 
 def test_the_stored_config_metrics_and_claims_still_agree():
