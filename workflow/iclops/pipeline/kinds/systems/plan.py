@@ -14,10 +14,10 @@ from iclops.operators.model import OperatorModel
 from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.problems import ConfigProblem
 from iclops.pipeline.config.schema import Study
+from iclops.pipeline.kinds.pair_costs import example_cost, pair_training_needs
 from iclops.pipeline.kinds.systems.schema import SystemsPoint, chosen_lengths
 from iclops.pipeline.plan.needs import QUICK_CORE_FLOPS, Needs, Workload, needs
 from iclops.pipeline.plan.own_networks import own_weights
-from iclops.pipeline.plan.pair_costs import example_cost, pair_training_needs
 from iclops.pipeline.plan.step import Step, numbered
 from iclops.report.wording import sweep_figure_name
 from iclops.systems.covariance import Whitening
@@ -107,8 +107,9 @@ def _drawing_bytes(families: list[Any], count: int) -> int:
     """What drawing holds beside the operators: the fields' random numbers, or all the matrices."""
     if not isinstance(families[0], Pde):
         return 8 * count * families[0].size ** 2
-    rng = np.random.default_rng(0)
-    return 8 * count * max(sum(map(np.size, each.draw(rng, 1).values())) for each in families)
+    rng, axes = np.random.default_rng(0), families[0].space.axes
+    numbers = (sum(f.draw(rng, 1, axes).size for f in each.fields.values()) for each in families)
+    return 8 * count * max(numbers)
 
 
 def train(study: Study, point: Point, seed: int) -> Step:
