@@ -7,12 +7,14 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -29,6 +31,12 @@ def tiny_systems(name="small", **changes):
         "train": {"tasks": 100, "prompt_length": 100},
         "test": {"tasks": 20, "prompt_length": [50, 200]},
     } | changes
+
+
+def tiny_stored(name="small", **changes):
+    """Matrices from a file are stored by a `generate` step, and those of `tiny_systems` are not."""
+    tasks = {"family": "file", "path": str(ROOT / "config/examples/inputs/upwind.mtx")}
+    return tiny_systems(name, tasks=tasks) | changes
 
 
 def tiny_transport(name="moved", **changes):
@@ -79,6 +87,13 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
+@cache
+def compile_kernels():
+    """Fill numba's cache beside the source, or each copy of the source would compile for itself."""
+    for module in ("iclops.transport.distances", "iclops.systems.definite_inverse"):
+        import_module(module)
+
+
 @dataclass
 class Outcome:
     code: int
@@ -93,6 +108,7 @@ class Project:
 
     @classmethod
     def create(cls, folder):
+        compile_kernels()
         for part in ("workflow", "profiles", "config", "envs"):
             shutil.copytree(ROOT / part, folder / part)
         shutil.copy(ROOT / "Snakefile", folder)
@@ -121,6 +137,11 @@ class Project:
 
     def run(self, *options, study="study", check=True, **variables):
         return self.call(self.command(*options, study=study), check, **variables)
+
+    def run_here(self):
+        """Bring the study up to date quickly, with blank figures. The source must be unedited."""
+        with chdir(self.folder), blank_figures("*"):
+            run_here(plan_of("study.yaml"))
 
     def iclops(self, *words, check=True):
         command = [sys.executable, "-m", "iclops", *words]
@@ -210,6 +231,13 @@ def closed_port():
         yield f"http://127.0.0.1:{held.getsockname()[1]}"
 
 
+def plan_of(config):
+    from iclops.pipeline.config.study import load_study
+    from iclops.pipeline.plan.study import plan
+
+    return plan(load_study([Path(config)]))
+
+
 def run_here(plan, *rules):
     """Run a plan's steps, or those of some rules, in this process: far quicker than Snakemake."""
     from iclops.pipeline import store
@@ -226,6 +254,20 @@ def run_here(plan, *rules):
     if not rules:
         for spec in Publications(plan).specs().values():
             import_module(spec["entry"]).publish(spec["publication"])
+
+
+@contextmanager
+def blank_figures(pattern):
+    """Build every figure, but save a blank one under these names. Rendering takes half of a run."""
+    from matplotlib.figure import Figure
+
+    render = Figure.savefig
+
+    def save(figure, path, **options):
+        render(Figure((0.1, 0.1)) if path.match(pattern) else figure, path, **options)
+
+    with mock.patch.object(Figure, "savefig", save):
+        yield
 
 
 def pending(plan):

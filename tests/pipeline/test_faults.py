@@ -15,9 +15,11 @@ from pandas.testing import assert_frame_equal
 from iclops.pipeline import locks, store
 from support import (
     Project,
+    blank_figures,
     closed_port,
     is_alive,
     run_here,
+    tiny_stored,
     tiny_systems,
     tiny_transport,
     wait_until,
@@ -29,17 +31,16 @@ def wait_for(project, pattern, process):
     assert process.poll() is None
 
 
-@pytest.mark.slow
 def test_a_killed_run_resumes_and_a_second_one_is_refused(project, planned, tmp_path):
     experiment = tiny_transport()
-    experiment["train"]["steps"] = 600
+    experiment["train"]["steps"] = 200
     project.write(experiment)
-    variables = os.environ | {"ICLOPS_CHECKPOINT_SECONDS": "0.2"}
     for moment in (
-        "logs/generate/*",
+        "logs/train/*",
         "partial/train/*/checkpoint.safetensors",
         "partial/draw/*/out",
     ):
+        variables = os.environ | {"ICLOPS_CHECKPOINT_SECONDS": "0" if "train" in moment else "60"}
         process = subprocess.Popen(
             project.command(), cwd=project.folder, env=variables, start_new_session=True
         )
@@ -59,7 +60,8 @@ def test_a_killed_run_resumes_and_a_second_one_is_refused(project, planned, tmp_
         "resuming after step"
         in next(project.folder.glob(f"{store.STORE}/logs/train/*")).read_text()
     )
-    run_here(planned(experiment))
+    with blank_figures("*"):
+        run_here(planned(experiment))
     unbroken = Project(tmp_path).metrics("moved", study="mine")
     assert_frame_equal(project.metrics("moved"), unbroken, check_exact=True)
 
@@ -154,7 +156,7 @@ def test_a_failed_experiment_does_not_stop_the_others(project):
 
 def test_a_full_disk_leaves_nothing_that_passes_for_whole(project):
     """A limit on the size of files fails a write halfway, as a full disk does."""
-    project.write(tiny_systems(train={"tasks": 50_000, "prompt_length": 100}))
+    project.write(tiny_stored(train={"tasks": 50_000, "prompt_length": 100}))
     limited = ["bash", "-c", 'ulimit -f 1000; exec "$@"', "-", *project.command()]
     outcome = project.call(limited, check=False)
     assert outcome.code != 0

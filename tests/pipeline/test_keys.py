@@ -11,12 +11,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import skfem
 from PIL import Image
 
 from iclops.pipeline import store
 from iclops.pipeline.config.study import load_study
 from iclops.pipeline.plan.study import plan
-from support import ROOT, Project, changed, run_here, tiny_systems, tiny_transport
+from support import ROOT, Project, blank_figures, changed, run_here, tiny_systems, tiny_transport
 
 INPUTS = ROOT / "config/examples/inputs"
 TRAININGS = {"pretrain", "train"}
@@ -45,7 +46,7 @@ def from_files(tmp_path_factory):
     """A finished study that reads every kind of file, and has every kind of training."""
     project = Project.create(tmp_path_factory.mktemp("files"))
     shutil.copytree(INPUTS, project.folder, dirs_exist_ok=True)
-    with contextlib.chdir(project.folder):
+    with contextlib.chdir(project.folder), blank_figures("*"):
         np.savetxt("source.txt", np.random.default_rng(0).random((20, 2)))
         project.write(
             on_table(source="source.txt"),
@@ -86,7 +87,6 @@ def test_rewording_every_message_trains_nothing(from_files, tmp_path):
     assert set().union(*would_run(project).values()) <= {"summarise", "draw"}
 
 
-@pytest.mark.slow
 def test_a_readers_edit_trains_nothing_while_it_loads_the_same(from_files, tmp_path):
     project = from_files.copy(tmp_path)
     for reader in ("tables", "folders", "meshes", "matrices"):
@@ -126,16 +126,21 @@ def test_a_data_sets_hidden_files_change_no_key(planned):
     [
         ("POT", {"entropic": "evaluate"}),
         ("scikit-learn", dict.fromkeys(["entropic", "moved", "images", "table"], "evaluate")),
-        ("scikit-fem", {"p1": "discretise", "mesh": "discretise"}),
-        ("meshio", dict.fromkeys(["small", "sine", "p1"], "summarise") | {"mesh": "discretise"}),
+        ("scikit-fem", {"p1": "train", "mesh": "train", "large": "discretise"}),
+        (
+            "meshio",
+            dict.fromkeys(["small", "sine", "p1", "many"], "summarise")
+            | {"mesh": "train", "large": "discretise"},
+        ),
         ("pillow", {"images": "load"}),
         ("trimesh", {"images": "load"}),
         ("torch", {"entropic": "train", "moved": "train", "images": "pretrain", "table": "train"}),
         (
             "scipy",
             dict.fromkeys(["small", "sine", "entropic", "moved", "images", "table"], "evaluate")
-            | {"p1": "discretise", "mesh": "discretise"},
+            | {"many": "evaluate", "p1": "train", "mesh": "train", "large": "discretise"},
         ),
+        ("numba", dict.fromkeys(["many", "entropic", "moved", "images", "table"], "train")),
         ("pydantic", {}),
     ],
 )
@@ -143,11 +148,14 @@ def test_a_librarys_version_reaches_the_steps_that_use_it(
     planned, monkeypatch, library, first_steps
 ):
     shutil.copytree(INPUTS, ".", dirs_exist_ok=True)
+    skfem.MeshTri().refined(2).save("square.msh")
     experiments = [
         tiny_systems(),
         on_mesh("sine", basis="sine"),
         on_mesh("p1", basis="p1"),
-        on_mesh("mesh", basis="p1", mesh="ring.msh"),
+        on_mesh("mesh", basis="p1", mesh="square.msh"),
+        on_mesh("large", basis="p1", mesh="ring.msh"),  # whose tasks are stored
+        tiny_systems("many", train={"tasks": 30_000}),  # which compiled code inverts
         tiny_transport(),
         tiny_transport("entropic", test={}),
         on_table(),
