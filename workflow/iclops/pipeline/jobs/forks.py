@@ -42,13 +42,13 @@ def forking_server(launcher: list[str], specs: list[dict[str, Any]]) -> Iterator
         for part in ("code", "versions")
     }
     with TemporaryDirectory(prefix="iclops-") as folder:  # only its owner can reach the socket
-        os.environ[SOCKET_VARIABLE] = path = f"{folder}/socket"
+        path = f"{folder}/socket"
         Path(folder, _NEEDED).write_text(json.dumps(needed))
         # The socket listens from the start, so the first jobs wait for the server.
         with socket.socket(socket.AF_UNIX) as listener:
-            with suppress(OSError):  # such as a path too long for a socket
-                listener.bind(path)
-                listener.listen(_MOST_JOBS)
+            listener.bind(path)
+            listener.listen(_MOST_JOBS)
+            os.environ[SOCKET_VARIABLE] = path
             server = Popen(
                 [*launcher, SERVE, str(listener.fileno())],
                 env=os.environ | _ONE_THREAD,

@@ -189,7 +189,8 @@ class Session:
         likely = (self.state.pending | self._redone()) & self._wanted
         if len(likely) >= forks.WORTHWHILE_JOBS:
             launcher, specs = environment.launcher(self.workflow), [self.specs[a] for a in likely]
-            resources.enter_context(forks.forking_server(launcher, specs))
+            with suppress(OSError):  # as from too long a path for its socket; the jobs run alone
+                resources.enter_context(forks.forking_server(launcher, specs))
 
     def _begin(self, addresses: list[str]) -> Progress:
         """Snakemake has settled on these of our jobs, and is about to start the first."""
