@@ -107,7 +107,7 @@ def _import_ahead(needed: dict[str, Any]) -> None:
     modules += [module for name, module in _IMPORTED_LATE.items() if name in needed["versions"]]
     sys.meta_path.insert(0, guard := checks.ImportGuard({"code": ours, "unused": []}))
     for module in list(sys.modules):
-        guard.find_spec(module)  # if one that came first was edited, this raises and ends the server
+        guard.find_spec(module)  # this ends the server if one of these was edited
     for module in modules:
         if not _run_has_ended():
             with suppress(Exception):  # the job that needs the module will report this
