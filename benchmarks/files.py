@@ -36,5 +36,5 @@ def run() -> Iterator[Row]:
         mesh, grid = Path(folder, "mesh.vtu"), [np.linspace(0, 1, 22)] * 3
         skfem.MeshTet.init_tensor(*grid).save(mesh)
         np.testing.assert_array_equal(read_mesh(mesh).points, meshio.read(mesh).points)
-        calls = lambda: read_mesh(mesh), lambda: meshio.read(mesh)
-        yield beside("files: a mesh", "meshio", *calls, "10,648 nodes")
+        readers = lambda: read_mesh(mesh), lambda: meshio.read(mesh)
+        yield beside("files: a mesh", "meshio", *readers, "10,648 nodes")

@@ -60,7 +60,8 @@ def _learn_prior(tasks: int) -> Work:
     family = Systems.resolve({"family": "elliptic"})
     defaults = LearnedPrior(architecture="learned_prior").training_defaults({})
     whitening = Whitening.of(family, Covariates.resolve({"family": "smooth"}))
-    return lambda: fit_prior(family, whitening, SystemTraining(**defaults | {"tasks": tasks}), 0)
+    settings = SystemTraining.model_validate(defaults | {"tasks": tasks})
+    return lambda: fit_prior(family, whitening, settings, 0)
 
 
 def _find_modes(nodes: int) -> Work:
