@@ -35,8 +35,9 @@ def sent_to_gpu(config, **overrides):
 
 
 def test_small_trainings_go_to_a_gpu_only_when_told_to_or_with_graphs():
-    able = {"pretrain/digits", "train/digits", "train/gaussian-means", "train/gaussian-variances"}
+    able = {"pretrain/digits", "train/digits"}
     short = {f"train/gaussian-tasks-{k}-{count}" for k in (1, 2, 8) for count in (2, 8, 32)}
+    short |= {"train/gaussian-means", "train/gaussian-variances"}
     assert sent_to_gpu("default.yaml", device="cuda") == able | short
     assert sent_to_gpu("default.yaml", cuda_graphs=True) == able
     assert sent_to_gpu("default.yaml") == {"pretrain/digits"}

@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from iclops.training import cuda, graphs
 from iclops.training.loop import Session
 from iclops.training.trainer import Trainer
+from iclops.transport import mmd
 from trainings import (
     STEPS,
     TRAININGS,
@@ -74,6 +75,7 @@ class Tape(TorchDispatchMode):
 def taped(monkeypatch):
     monkeypatch.setattr(Tape, "replays", 0)
     monkeypatch.setattr(cuda.Recorder, "record", lambda self, function: Tape().record(function))
+    monkeypatch.setattr(mmd, "_is_compiled", lambda points: False)  # as on a GPU
     return Session(graphs=True)
 
 

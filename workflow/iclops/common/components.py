@@ -5,20 +5,13 @@
 """
 
 import importlib
-import pkgutil
-from functools import cache
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from iclops.common.errors import IclopsError
 from iclops.common.hints import suggestion
 from iclops.common.own_code import is_own, own_object
 from iclops.common.settings import Settings, refuse
-
-
-@cache
-def _modules_of(package: str) -> list[str]:
-    folder = importlib.import_module(package).__path__
-    return [module.name for module in pkgutil.iter_modules(folder)]
 
 
 class Component(Settings):
@@ -35,7 +28,8 @@ class Component(Settings):
     @classmethod
     def names(cls) -> list[str]:
         """The package's modules, without private helpers and the models' torch modules."""
-        found = _modules_of(cls.package)
+        folders = importlib.import_module(cls.package).__path__
+        found = sorted(file.stem for folder in folders for file in Path(folder).glob("*.py"))
         return [name for name in found if not (name.startswith("_") or name.endswith("_network"))]
 
     @classmethod

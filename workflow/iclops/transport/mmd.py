@@ -55,7 +55,7 @@ class _Discrepancy(torch.autograd.Function):
 
 def _kernel_sum(x: Tensor, y: Tensor, slope: bool) -> tuple[Tensor, Tensor]:
     """Σᵢⱼ k(xᵢ, yⱼ), and half its gradient in each xᵢ, for points in units of the widest kernel."""
-    if x.is_cpu and x.dtype == torch.float32:
+    if _is_compiled(x):
         return _compiled_sum(x, y, slope)
     left = torch.cat([2 * x, -x.square().sum(-1, keepdim=True), -torch.ones_like(x[..., :1])], -1)
     right = torch.cat([y, torch.ones_like(y[..., :1]), y.square().sum(-1, keepdim=True)], -1)
@@ -68,6 +68,10 @@ def _kernel_sum(x: Tensor, y: Tensor, slope: bool) -> tuple[Tensor, Tensor]:
     sums = weighted @ right
     total = summed.sum(-1).sum(-1, dtype=torch.float64)
     return total / KERNELS, (sums[..., :-2] - sums[..., -2:-1] * x) / KERNELS
+
+
+def _is_compiled(points: Tensor) -> bool:
+    return points.is_cpu and points.dtype == torch.float32
 
 
 def _compiled_sum(x: Tensor, y: Tensor, slope: bool) -> tuple[Tensor, Tensor]:
