@@ -1,3 +1,4 @@
+import gc
 import os
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run side by side
@@ -9,7 +10,12 @@ import pytest
 from hypothesis import settings
 
 from iclops.common.notes import listening
+from iclops.pipeline.jobs.memory import keep_freed_memory
 from support import ROOT, Project
+
+# As in a job, these make trainings and imports quicker.
+keep_freed_memory()
+gc.set_threshold(200_000)
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

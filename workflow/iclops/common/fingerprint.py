@@ -9,7 +9,7 @@ import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -122,6 +122,7 @@ def _analysed(path: Path) -> _Analysis:
     return _analyse(path, path.read_bytes())
 
 
+@lru_cache(1024)  # by the bytes, so that a second plan parses only the files that have changed
 def _analyse(path: Path, source: bytes) -> _Analysis:
     try:
         tree = ast.parse(source)
