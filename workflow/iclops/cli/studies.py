@@ -1,5 +1,6 @@
 """The commands that work on studies: init, run, status and clean."""
 
+import gc
 import json
 import os
 import shutil
@@ -41,6 +42,7 @@ def run(arguments: Namespace) -> None:
     options = [part for word in arguments.snakemake for part in _split_profile(word)]
     config = _config(arguments.config).absolute() if arguments.config else None
     if not (options or arguments.only or arguments.redo) and _has_run_since_edit(config):
+        gc.set_threshold(200_000)  # importing and planning make many objects and little garbage
         from iclops.pipeline.run.up_to_date import summary_if_current
 
         if lines := summary_if_current(config):
