@@ -120,6 +120,15 @@ def test_a_gpu_that_torch_cannot_use_is_named_and_passed_over(cards, faults, cau
         pass
 
 
+def test_under_mig_only_the_cards_that_cuda_has_are_counted(cards, monkeypatch):
+    def properties(index):
+        assert index < 1, "Invalid device id"  # as torch has it, once CUDA has started
+        return SimpleNamespace(name="slice", uuid=index)
+
+    monkeypatch.setattr(torch.cuda, "get_device_properties", properties)
+    assert devices.survey() == ([devices.Device("cuda:0", "slice", "0")], [])
+
+
 def test_one_good_card_of_two_is_used(cards):
     cards["cuda:0"] = NO_KERNEL
     with claim_device("auto") as device:

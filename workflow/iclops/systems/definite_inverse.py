@@ -6,13 +6,14 @@ The method is Gauss and Jordan's on the lower triangle, which such matrices allo
 """
 
 import numpy as np
-from numba import njit
+
+from iclops.common.compiling import compiled
 
 _LANES = 64
 _ASYMMETRY = 1e-14  # of the diagonal's size, which is what rounding leaves
 _LEAST_PIVOT = 1e-9  # of its diagonal entry; worse matrices get the checks of `invert`
 
-_OPTIONS = {"cache": True, "fastmath": {"contract"}, "error_model": "numpy"}
+_OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy"}
 
 
 def definite_inverses(matrices: np.ndarray) -> np.ndarray | None:
@@ -21,7 +22,7 @@ def definite_inverses(matrices: np.ndarray) -> np.ndarray | None:
     return inverses if _invert(np.ascontiguousarray(matrices, np.float64), inverses) else None
 
 
-@njit(**_OPTIONS)
+@compiled(**_OPTIONS)
 def _sweep(work: np.ndarray) -> bool:
     """Turn the lower triangles in `work`, of shape (d, d, lanes), into those of −A⁻¹."""
     size = len(work)
@@ -52,7 +53,7 @@ def _sweep(work: np.ndarray) -> bool:
 
 
 # With its types given, it is loaded on import, and so once for all the jobs of a run.
-@njit("boolean(float64[:, :, ::1], float64[:, :, ::1])", **_OPTIONS)
+@compiled("boolean(float64[:, :, ::1], float64[:, :, ::1])", **_OPTIONS)
 def _invert(matrices: np.ndarray, inverses: np.ndarray) -> bool:
     count, size, _ = matrices.shape
     work = np.empty((size, size, _LANES))

@@ -8,11 +8,13 @@ the jobs of a run.
 import math
 
 import numpy as np
-from numba import float32, int32, njit
+from numba import float32, int32
+
+from iclops.common.compiling import compiled
 
 KERNELS = 5
 
-_OPTIONS = {"cache": True, "fastmath": {"contract", "reassoc", "nsz"}}
+_OPTIONS = {"fastmath": {"contract", "reassoc", "nsz"}}
 _POINTS = "float32[:, ::1]"
 _FARTHEST = np.float32(30 * math.log(2))
 _FLOOR = np.float32(1e-18)  # keeps the narrow kernels from becoming subnormal, which is slow
@@ -20,7 +22,7 @@ _FLOOR = np.float32(1e-18)  # keeps the narrow kernels from becoming subnormal, 
 _SERIES = tuple(np.float32(math.log(2) ** k / math.factorial(k)) for k in range(7, -1, -1))
 
 
-@njit(inline="always", **_OPTIONS)
+@compiled(inline="always", **_OPTIONS)
 def _fill_squares(row: np.ndarray, x: np.ndarray, i: int, y: np.ndarray) -> None:
     """The squared distances from point i of x to the first len(row) points of y."""
     for j in range(len(row)):
@@ -31,7 +33,7 @@ def _fill_squares(row: np.ndarray, x: np.ndarray, i: int, y: np.ndarray) -> None
             row[j] += (ours - theirs[j]) * (ours - theirs[j])
 
 
-@njit(inline="always", **_OPTIONS)
+@compiled(inline="always", **_OPTIONS)
 def _decay(square: float) -> float:
     """exp(−square), but at least 2⁻³⁰. A CPU can do this on vectors, unlike `math.exp`."""
     exponent = float32(-30) if square > _FARTHEST else square * float32(-1 / math.log(2))
@@ -41,7 +43,7 @@ def _decay(square: float) -> float:
     return power * np.int32(int32(int32(whole) + 127) << 23).view(np.float32)
 
 
-@njit(f"float64({_POINTS}, {_POINTS}, float64, boolean)", **_OPTIONS)
+@compiled(f"float64({_POINTS}, {_POINTS}, float64, boolean)", **_OPTIONS)
 def kernel_sum(x: np.ndarray, y: np.ndarray, width: float, same: bool) -> float:
     """Σᵢⱼ k(xᵢ, yⱼ) for the kernel of `mmd.py`, whose widest part has this width.
 
@@ -61,7 +63,7 @@ def kernel_sum(x: np.ndarray, y: np.ndarray, width: float, same: bool) -> float:
     return total / KERNELS * (2 if same else 1)
 
 
-@njit(f"float64({_POINTS}, {_POINTS}, {_POINTS})", **_OPTIONS)
+@compiled(f"float64({_POINTS}, {_POINTS}, {_POINTS})", **_OPTIONS)
 def kernel_sum_with_slopes(x: np.ndarray, y: np.ndarray, slopes: np.ndarray) -> float:
     """`kernel_sum` at the width 1. `slopes` receives half of its gradient in each xᵢ."""
     total, row = 0.0, np.empty(y.shape[1], np.float32)
@@ -84,7 +86,7 @@ def kernel_sum_with_slopes(x: np.ndarray, y: np.ndarray, slopes: np.ndarray) -> 
     return total / KERNELS
 
 
-@njit(f"float64[:, ::1]({_POINTS}, {_POINTS}, float64)", **_OPTIONS)
+@compiled(f"float64[:, ::1]({_POINTS}, {_POINTS}, float64)", **_OPTIONS)
 def gaussian_kernel(x: np.ndarray, y: np.ndarray, gamma: float) -> np.ndarray:
     """The matrix exp(−γ ‖xᵢ − yⱼ‖²)."""
     matrix, row = np.empty((x.shape[1], y.shape[1])), np.empty(y.shape[1], np.float32)
@@ -95,7 +97,7 @@ def gaussian_kernel(x: np.ndarray, y: np.ndarray, gamma: float) -> np.ndarray:
     return matrix
 
 
-@njit(f"float64[::1]({_POINTS}, {_POINTS})", **_OPTIONS)
+@compiled(f"float64[::1]({_POINTS}, {_POINTS})", **_OPTIONS)
 def to_nearest(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The distance from each point of x to the nearest point of y."""
     nearest, row = np.empty(x.shape[1]), np.empty(y.shape[1], np.float32)

@@ -13,6 +13,8 @@ import math
 import numpy as np
 from numba import float32, int32, njit
 
+from iclops.common.compiling import compiled
+
 REACH = 4.0
 COURANT = 1.2
 """The greatest α · dt / dx. The scheme is stable up to 1.7, but by then it distorts shocks."""
@@ -21,7 +23,7 @@ _GHOSTS = 3  # the cells that a stencil reaches beyond either end
 _LANES = 16  # loops run over whole vectors of this many numbers, which spares their slow remainders
 
 # With these flags LLVM vectorises the loops, and a NaN still stays a NaN.
-_compiled = njit(cache=True, fastmath={"contract", "arcp", "reassoc", "nsz"}, error_model="numpy")
+_compiled = compiled(fastmath={"contract", "arcp", "reassoc", "nsz"}, error_model="numpy")
 
 
 def advance(

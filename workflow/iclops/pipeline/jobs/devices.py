@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -57,9 +57,13 @@ def survey(try_each: bool = True) -> Survey:
     """Trying a card takes a second and some of its memory, so a job tries only the one it takes."""
     import torch
 
+    cards = []
     try:
-        # Torch counts cards without starting CUDA, so a driver that is too old fails only here.
-        cards = list(map(torch.cuda.get_device_properties, range(torch.cuda.device_count())))
+        # Torch counts cards by NVML, without starting CUDA. So a driver that is too old fails only
+        # here, and under MIG the count may go past the last card that CUDA has.
+        with suppress(AssertionError):
+            for index in range(torch.cuda.device_count()):
+                cards.append(torch.cuda.get_device_properties(index))
     except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
         return Survey([], [_first_sentence(error)])
     gpus = [Device(f"cuda:{index}", card.name, str(card.uuid)) for index, card in enumerate(cards)]

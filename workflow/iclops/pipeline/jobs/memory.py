@@ -3,6 +3,7 @@
 import ctypes
 import resource
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -15,7 +16,8 @@ def keep_freed_memory() -> None:
 
 
 def peak_mb() -> float:
-    """This process's own peak. On Linux, getrusage would count its parent's too."""
-    if (status := Path("/proc/self/status")).exists():
-        return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    """This process's own peak. On Linux, getrusage counts its parent's too, so it comes second."""
+    with suppress(OSError, IndexError):  # sandboxes such as gVisor leave the line out
+        return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+    unit = 2**20 if sys.platform == "darwin" else 2**10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
