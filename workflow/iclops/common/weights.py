@@ -13,16 +13,19 @@ from iclops.common.errors import IclopsError
 
 FORMAT_VERSION = 1
 """The version of the format of metrics, claims and records."""
-MODEL_FORMAT_VERSION = 2
-"""Version 2 adds the units of tables and clouds, which an earlier iclops would ignore."""
+MODEL_FORMAT_VERSION = 3
+"""It rises whenever an earlier iclops would misread a model. docs/results.md has the versions."""
 
 Arrays = dict[str, np.ndarray]
 
 
 def save_weights(path: Path, arrays: Arrays, description: dict[str, Any]) -> None:
     """Write the file whole or not at all."""
-    text = json.dumps({**description, "format_version": MODEL_FORMAT_VERSION})
     contiguous = {name: np.array(array, order="C") for name, array in arrays.items()}
+    # safetensors has no complex128, so a complex array gets a last axis for its two parts.
+    paired = [name for name, array in contiguous.items() if array.dtype.kind == "c"]
+    contiguous |= {name: np.stack([arrays[name].real, arrays[name].imag], -1) for name in paired}
+    text = json.dumps({**description, "complex": paired, "format_version": MODEL_FORMAT_VERSION})
     with replacing(path) as partial:
         partial.write_bytes(save(contiguous, metadata={"iclops": text}))
 
@@ -36,6 +39,8 @@ def load_weights(path: Path) -> tuple[Arrays, dict[str, Any]]:
         raise IclopsError(f"{path}: not a whole iclops model file ({error})") from error
     if (version := description["format_version"]) > MODEL_FORMAT_VERSION:
         raise IclopsError(f"{path}: format version {version} needs a newer iclops")
+    for name in description.pop("complex", ()):
+        arrays[name] = arrays[name].view(np.result_type(arrays[name], np.complex64))[..., 0]
     return arrays, description
 
 

@@ -12,6 +12,7 @@ class Adam(nn.Module):
         super().__init__()
         self.slots = [(parameter, _Moments(parameter)) for parameter in parameters]
         self.moments = nn.ModuleList(moments for _, moments in self.slots)
+        self.has_complex = any(parameter.is_complex() for parameter in parameters)
 
     @torch.no_grad()
     def step(self, rate: Tensor | float) -> None:
@@ -21,6 +22,8 @@ class Adam(nn.Module):
         if not used:
             return
         parameters, gradients, means, squares, counts = map(list, zip(*used, strict=True))
+        if self.has_complex:
+            parameters, gradients = list(map(_real, parameters)), list(map(_real, gradients))
         if isinstance(rate, Tensor) and not rate.is_cpu:
             rate = rate.float()  # a GPU's kernel takes no other type
         adam(
@@ -41,9 +44,14 @@ class Adam(nn.Module):
         )
 
 
+def _real(values: Tensor) -> Tensor:
+    """The fused kernel takes a complex number as two real ones, as `torch.optim.Adam` does."""
+    return torch.view_as_real(values.resolve_conj()) if values.is_complex() else values
+
+
 class _Moments(nn.Module):
     def __init__(self, parameter: nn.Parameter) -> None:
         super().__init__()
-        self.mean = nn.Buffer(torch.zeros_like(parameter))
-        self.square = nn.Buffer(torch.zeros_like(parameter))
+        self.mean = nn.Buffer(torch.zeros_like(_real(parameter)))
+        self.square = nn.Buffer(torch.zeros_like(_real(parameter)))
         self.count = nn.Buffer(torch.zeros((), dtype=torch.float32, device=parameter.device))

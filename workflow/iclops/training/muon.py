@@ -43,11 +43,11 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonalised(matrix.T).T
     result = matrix / matrix.norm().clamp_min(1e-7)
-    if has_bfloat16(matrix.device):
+    if has_bfloat16(matrix.device) and not matrix.is_complex():
         result = result.bfloat16()
     linear, cubic, quintic = _QUINTIC
     for _ in range(_ITERATIONS):
-        gram = result @ result.T
+        gram = result @ result.mH
         factor = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
         result = torch.addmm(result, factor, result, beta=linear)
     return result.to(matrix.dtype)

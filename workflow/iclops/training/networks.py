@@ -22,7 +22,7 @@ def seeded(build: Callable[[], Network], seed: int) -> Network:
 
 
 def state_of(network: nn.Module) -> Arrays:
-    return {name: value.cpu().numpy().copy() for name, value in network.state_dict().items()}
+    return {name: value.numpy(force=True).copy() for name, value in network.state_dict().items()}
 
 
 def load_state(network: Network, arrays: Arrays) -> Network:
