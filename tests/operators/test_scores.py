@@ -57,7 +57,7 @@ def test_a_rollout_that_blows_up_says_when():
     with pytest.raises(IclopsError, match="blew up at step 3 of 9: a value reaches 1e"):
         roll_out(lambda frame: 10 * frame, np.ones((1, 1, 4)), 9, limit=500)
     with pytest.raises(IclopsError, match="blew up at step 4 of 9: a value is not finite"):
-        roll_out(lambda frame: 1e100 * frame, np.ones((1, 1, 4)), 9)
+        roll_out(lambda frame: 1e100 * frame, np.ones((1, 1, 4)), 9, limit=np.inf)
 
 
 def test_the_nearest_pair_gives_its_output(rng):

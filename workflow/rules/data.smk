@@ -16,6 +16,7 @@ rule download:
         **RUN.resources,
     params:
         launcher=RUN.launcher,
+        key=RUN.key,
     shell:
         "exec {params.launcher:q} download/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
@@ -37,6 +38,7 @@ rule load:
         **RUN.resources,
     params:
         launcher=RUN.launcher,
+        key=RUN.key,
     shell:
         "exec {params.launcher:q} load/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
@@ -60,6 +62,7 @@ rule pretrain:
         **RUN.resources,
     params:
         launcher=RUN.launcher,
+        key=RUN.key,
     shell:
         "exec {params.launcher:q} pretrain/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
@@ -83,6 +86,7 @@ rule pretrain_gpu:
         **RUN.gpu_resources,
     params:
         launcher=RUN.launcher,
+        key=RUN.key,
     shell:
         "exec {params.launcher:q} pretrain/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
@@ -106,5 +110,6 @@ rule encode:
         **RUN.resources,
     params:
         launcher=RUN.launcher,
+        key=RUN.key,
     shell:
         "exec {params.launcher:q} encode/{wildcards.job:q} $PPID > {log:q} 2>&1"

@@ -23,6 +23,7 @@ rule train:
         **RUN.resources,
     params:
         launcher=RUN.launcher,
+        key=RUN.key,
     shell:
         "exec {params.launcher:q} train/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
@@ -49,6 +50,7 @@ rule train_gpu:
         **RUN.gpu_resources,
     params:
         launcher=RUN.launcher,
+        key=RUN.key,
     shell:
         "exec {params.launcher:q} train/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
@@ -59,6 +61,7 @@ rule evaluate:
         models=RUN.needed("model"),
         tasks=RUN.needed("tasks"),
         basis=RUN.needed("basis"),
+        source=RUN.needed("source"),
         no_prompt=RUN.needed("no_prompt"),
     output:
         scores="results/store/evaluate/{job}/scores.parquet",
@@ -73,5 +76,6 @@ rule evaluate:
         **RUN.resources,
     params:
         launcher=RUN.launcher,
+        key=RUN.key,
     shell:
         "exec {params.launcher:q} evaluate/{wildcards.job:q} $PPID > {log:q} 2>&1"

@@ -20,6 +20,7 @@ rule summarise:
         **RUN.resources,
     params:
         launcher=RUN.launcher,
+        key=RUN.key,
     shell:
         "exec {params.launcher:q} summarise/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
@@ -42,5 +43,6 @@ rule draw:
         **RUN.resources,
     params:
         launcher=RUN.launcher,
+        key=RUN.key,
     shell:
         "exec {params.launcher:q} draw/{wildcards.job:q} $PPID > {log:q} 2>&1"

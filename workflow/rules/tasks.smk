@@ -15,6 +15,7 @@ rule generate:
         **RUN.resources,
     params:
         launcher=RUN.launcher,
+        key=RUN.key,
     shell:
         "exec {params.launcher:q} generate/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
@@ -33,6 +34,7 @@ rule reduce:
         **RUN.resources,
     params:
         launcher=RUN.launcher,
+        key=RUN.key,
     shell:
         "exec {params.launcher:q} reduce/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
@@ -53,5 +55,6 @@ rule discretise:
         **RUN.resources,
     params:
         launcher=RUN.launcher,
+        key=RUN.key,
     shell:
         "exec {params.launcher:q} discretise/{wildcards.job:q} $PPID > {log:q} 2>&1"

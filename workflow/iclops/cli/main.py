@@ -112,6 +112,8 @@ def parser() -> argparse.ArgumentParser:
         user.add_argument("--out", required=True, type=Path, metavar="FILE", help=endings)
         choose = "choose among several models, as in seed=1 or model_layers=4"
         user.add_argument("--select", action="append", default=[], metavar="KEY=VALUE", help=choose)
+        trust = "let a model from elsewhere run the Python file that it names"
+        user.add_argument("--trust-code", action="store_true", help=trust)
 
     file = "a file that meshio reads, or square, lshape, cube or bracket"
     text = "print a mesh's cells, measure, tags and unknowns"

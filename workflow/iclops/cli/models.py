@@ -22,7 +22,7 @@ from iclops.common.errors import IclopsError
 from iclops.files.matrices import read_matrices
 from iclops.report.diversity import warning
 from iclops.systems.diversity import certify
-from iclops.trained.loading import load
+from iclops.trained.loading import open_model
 
 
 def solve(arguments: Namespace) -> None:
@@ -58,7 +58,8 @@ def _open_model(arguments: Namespace, inputs: list[Path | None], formats: Collec
     for text in arguments.select:
         if "=" not in text:
             raise IclopsError(f"--select takes KEY=VALUE, not '{text}'")
-    model = load(arguments.experiment, **dict(text.split("=", 1) for text in arguments.select))
+    choice = dict(text.split("=", 1) for text in arguments.select)
+    model = open_model(arguments.experiment, choice, arguments.trust_code)
     if not hasattr(model, arguments.command):
         other = "solve" if hasattr(model, "solve") else "transport"
         raise IclopsError(f"{arguments.experiment} is a model for `iclops {other}`")

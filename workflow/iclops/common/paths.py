@@ -1,13 +1,16 @@
 """Settings that name a user's file. The type of such a path says how it enters a step's key."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator
+from pydantic import GetPydanticSchema
+from pydantic_core import core_schema
 
 from iclops.common.hints import suggestion
+from iclops.common.home import without_home
 
 
 class UserPath(str):
@@ -56,7 +59,17 @@ def forget() -> None:
     _remembered.cache_clear()
 
 
-def existing(kind: type[UserPath]) -> AfterValidator:
+def _path_field(check: Callable[[str], str]) -> GetPydanticSchema:
+    """A setting whose `~` is expanded for use, and is put back when the settings are written."""
+    written = core_schema.plain_serializer_function_ser_schema(without_home, when_used="json")
+    return GetPydanticSchema(
+        lambda source, handler: core_schema.no_info_after_validator_function(
+            check, handler(source), serialization=written
+        )
+    )
+
+
+def existing(kind: type[UserPath]) -> GetPydanticSchema:
     """Validate the path of a file or folder."""
 
     def check(path: str) -> UserPath:
@@ -65,10 +78,10 @@ def existing(kind: type[UserPath]) -> AfterValidator:
             raise ValueError(f"no such file or folder: {path} (looked from {Path.cwd()})")
         return kind(expanded)
 
-    return AfterValidator(check)
+    return _path_field(check)
 
 
-def name_or_path(kind: type[UserPath], *names: str) -> AfterValidator:
+def name_or_path(kind: type[UserPath], *names: str) -> GetPydanticSchema:
     """Validate a value that is either one of the names or the path of a file."""
 
     def check(value: str) -> str:
@@ -78,7 +91,7 @@ def name_or_path(kind: type[UserPath], *names: str) -> AfterValidator:
             raise ValueError(f"'{value}' is no file and no known name; {suggestion(value, names)}")
         return kind(Path(value).expanduser())
 
-    return AfterValidator(check)
+    return _path_field(check)
 
 
 InputPath = Annotated[str, existing(UserPath)]

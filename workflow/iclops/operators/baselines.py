@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from iclops.common.errors import IclopsError
+from iclops.common.scores import own_answer
 from iclops.operators.layout import Layout
 from iclops.operators.tasks import Learner, Predictor
 
@@ -74,12 +74,8 @@ def task_by_task(name: str, function: Callable[..., np.ndarray]) -> Predictor:
     def predict(inputs: np.ndarray, outputs: np.ndarray, query: np.ndarray) -> np.ndarray:
         predicted = np.empty((*query.shape[:2], *outputs.shape[2:]))
         for task in range(len(query)):
-            answer = np.asarray(function(*(each[task].copy() for each in (inputs, outputs, query))))
-            if answer.shape != predicted.shape[1:]:
-                raise IclopsError(
-                    f"{name} must return the shape {predicted.shape[1:]}, not {answer.shape}"
-                )
-            predicted[task] = answer
+            arguments = inputs[task], outputs[task], query[task]
+            predicted[task] = own_answer(name, function, arguments, predicted.shape[1:])
         return predicted
 
     return predict

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from iclops.common.errors import IclopsError
-from iclops.common.scores import Estimate, Score, mean_of, ratio_of_means
-from iclops.operators.rollouts import roll_out
-from iclops.operators.tasks import UNGROUPED, Learner, Tasks
+from iclops.common.scores import Estimate, Score, has_diverged, mean_of, ratio_of_means
+from iclops.operators.tasks import UNGROUPED, Learner, Map, Tasks
 
 QUERIES = 4
 """The most queries that are asked of one prompt. A prompt from a trajectory has just one."""
@@ -56,9 +55,22 @@ class Method:
         inputs, outputs, query, _ = questions
         learned = self.learner(group, inputs.shape[1])(inputs, outputs)
         try:
-            return roll_out(learned, query, rollout) if rollout else learned(query)
+            return _rolled_out(learned, query, rollout) if rollout else learned(query)
         except IclopsError as error:
             raise IclopsError(f"{self.name}: {error}") from error
+
+
+def _rolled_out(step: Map, start: np.ndarray, steps: int) -> np.ndarray:
+    """A task's frames are NaN from the step at which it diverges, and the other tasks go on."""
+    frames, frame, is_lost = [], start, np.zeros(len(start), bool)
+    for _ in range(steps):
+        with np.errstate(all="ignore"):
+            frame = np.array(step(frame))
+        is_lost |= has_diverged(frame, 1)
+        frame[is_lost] = np.nan
+        frames.append(frame.copy())
+        frame[is_lost] = start[is_lost]  # a method need not cope with NaN
+    return np.concatenate(frames, axis=1)
 
 
 class _Sizes(NamedTuple):
@@ -102,7 +114,9 @@ def _sizes(
     for chosen in np.split(numbers, range(block, len(numbers), block)):
         questions = protocol.questions(tasks, chosen, length)
         truth = questions.truth.astype(np.float64)
-        error = method.answer(group, questions, protocol.rollout) - truth
+        answer = method.answer(group, questions, protocol.rollout)
+        error = answer - truth
+        error[has_diverged(answer, 2)] = np.inf
         both = [np.abs(each).reshape(*truth.shape[:2], -1, channels) for each in (error, truth)]
         parts.append([(each**power).sum(axis=2) for power in (2, 1) for each in both])
     return _Sizes(*np.concatenate(parts, axis=1))
@@ -112,7 +126,9 @@ def _metrics(sizes: _Sizes) -> dict[str, Estimate]:
     """An answer that is 0 everywhere has no relative error, and counts in `relative_l1` alone."""
     if not (nonzero := sizes.truth_squares > 0).any():
         return {}
-    errors = np.sqrt(sizes.error_squares / np.where(nonzero, sizes.truth_squares, np.inf))
+    errors = np.sqrt(
+        np.where(nonzero, sizes.error_squares, 0) / np.where(nonzero, sizes.truth_squares, 1)
+    )
     counts = nonzero.sum(axis=1)
     return {
         "relative_error": mean_of(errors.sum(axis=1)[counts > 0] / counts[counts > 0]),

@@ -20,6 +20,23 @@ _BLOCK = 2**15  # numbers of the inputs in one call, which keeps the tokens in t
 def answer_of(
     network: nn.Module, layout: Layout, inputs: Tensor, outputs: Tensor, query: Tensor
 ) -> Tensor:
+    """Along a trajectory, each query is the answer to the one before.
+
+    A network that let its queries see each other would learn to copy. So on a grid, a user's
+    network gets a call for each query, with a tensor that holds nothing of the later ones.
+    """
+    if not layout.grid or getattr(network, "_keeps_queries_apart", False):
+        return _checked_answer(network, layout, inputs, outputs, query)
+    answers = [
+        _checked_answer(network, layout, inputs.clone(), outputs.clone(), one.clone())
+        for one in query.split(1, dim=1)
+    ]
+    return torch.cat(answers, dim=1)
+
+
+def _checked_answer(
+    network: nn.Module, layout: Layout, inputs: Tensor, outputs: Tensor, query: Tensor
+) -> Tensor:
     """A user's network may return any shape, which the loss would broadcast without a word."""
     answer, shape = network(inputs, outputs, query), (*query.shape[:2], *layout.output_shape)
     if not isinstance(answer, Tensor) or answer.shape != shape:
@@ -40,6 +57,7 @@ class WithoutPrompt(nn.Module):
     def __init__(self, network: nn.Module, layout: Layout) -> None:
         super().__init__()
         self.network, self.evolves = network, layout.evolves
+        self._keeps_queries_apart = getattr(network, "_keeps_queries_apart", False)
         self.input = nn.Buffer(torch.zeros(layout.input_shape))
         self.output = nn.Buffer(torch.zeros(layout.output_shape))
 

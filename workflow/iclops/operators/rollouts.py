@@ -14,7 +14,7 @@ def check_steps(steps: object) -> None:
         raise IclopsError(f"steps must be a whole number from 1 to {_MOST_STEPS:,}, not {steps!r}")
 
 
-def roll_out(step: Map, start: np.ndarray, steps: int, limit: float = np.inf) -> np.ndarray:
+def roll_out(step: Map, start: np.ndarray, steps: int, limit: float) -> np.ndarray:
     """Advance frames of shape (tasks, 1, points…), and give (tasks, steps, points…)."""
     frames = [start]
     for number in range(1, steps + 1):

@@ -1,13 +1,13 @@
 """The code that a step runs, and the versions of the libraries that it uses."""
 
 import json
-import os
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from iclops.common.fingerprint import PACKAGE, Fingerprint, closure, digest, is_ours, module_file
+from iclops.common.home import from_here
 from iclops.pipeline import libraries
 
 
@@ -66,8 +66,10 @@ def code_name(path: Path) -> str:
     """A file's name in keys and records, which holds wherever iclops and the project are moved."""
     if is_ours(path):
         return path.relative_to(PACKAGE.parent).as_posix()
-    return f"./{os.path.relpath(path)}"
+    return f"./{from_here(path)}"
 
 
 def code_path(name: str) -> Path:
-    return Path(name).resolve() if name.startswith("./") else PACKAGE.parent / name
+    if name.startswith("./"):
+        return Path(name.removeprefix("./")).expanduser().resolve()
+    return PACKAGE.parent / name

@@ -28,7 +28,7 @@ RULES = (
 )  # fmt: skip
 
 # Raise this when a manifest's fields change. Earlier ones then fail their check, and are rebuilt.
-_MANIFEST_LAYOUT = 1
+_MANIFEST_LAYOUT = 2
 
 Checksums = dict[str, list[int]]
 """The size and CRC-32 of each file, by its path from some folder."""
@@ -107,8 +107,10 @@ def read_record(path: Path) -> dict[str, Any] | None:
 
 
 def manifest(address: str) -> dict[str, Any] | None:
-    record = read_record(manifest_path(address))
-    return record if record and record.get("checksum") == _record_checksum(record) else None
+    """None unless the manifest is whole, and was written for this very step."""
+    record = read_record(manifest_path(address)) or {}
+    is_sound = record.get("checksum") == _record_checksum(record)
+    return record if is_sound and record["key"] == key_of(address) else None
 
 
 def contents(record: dict[str, Any]) -> str:
@@ -121,6 +123,7 @@ def commit(address: str, made: Path, record: dict[str, Any]) -> None:
     shutil.rmtree(folder(address), ignore_errors=True)
     folder(address).parent.mkdir(parents=True, exist_ok=True)
     made.rename(folder(address))
+    record = record | {"key": key_of(address)}
     write_json(manifest_path(address), record | {"checksum": _record_checksum(record)}, 1)
 
 
@@ -138,7 +141,7 @@ def checksums(root: Path, names: list[str]) -> Checksums:
 def damage(address: str, thorough: bool = False) -> str | None:
     """What is wrong with a stored step: by the sizes of its files, or also by their checksums."""
     if (record := manifest(address)) is None:
-        return f"{manifest_path(address)} is damaged"
+        return f"{manifest_path(address)} is damaged, or is another step's"
     return mismatch(folder(address), record["files"], thorough)
 
 

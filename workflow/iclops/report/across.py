@@ -80,6 +80,6 @@ def overlay_tables(overlay: Overlay, rows: pd.DataFrame, words: Words) -> list[T
 
 
 def _ratio(rows: pd.DataFrame) -> str:
-    if len(rows) == 1:
-        return number(rows.value.iloc[0])
+    if len(rows) == 1 or rows.value.max() == math.inf:
+        return number(rows.value.max())
     return measurement(*interval(rows.value.to_numpy(), (0, math.inf)))

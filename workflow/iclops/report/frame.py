@@ -28,7 +28,13 @@ def results(folder: str | PathLike[str]) -> pd.DataFrame:
         raise IclopsError(
             f"{root} holds no published experiment; try {', '.join(studies) or 'results/STUDY'}"
         )
-    published = [_read(record) for record in records]
+    by_folder = {record.parent.name: _read(record) for record in records}
+    # A user's copy of an experiment's folder would count its rows twice.
+    published = [
+        (metrics, about)
+        for name, (metrics, about) in by_folder.items()
+        if name == about["name"] or about["name"] not in by_folder
+    ]
     swept = {column for metrics, _ in published for column in metrics}
     frame = pd.concat([_with_settings(*each, swept) for each in published], ignore_index=True)
     for column in frame.select_dtypes(object, exclude="string"):

@@ -1,6 +1,7 @@
 """Tables of text, from which the report and the LaTeX are both made."""
 
 from collections.abc import Callable
+from math import inf
 from typing import Any, TypedDict
 
 import pandas as pd
@@ -35,6 +36,8 @@ def of_means(
 ) -> Table:
     def cell(part: pd.DataFrame) -> str:
         values = part.value * SCALES.get(part.metric.iloc[0], 1)
+        if values.max() == inf:
+            return number(inf)
         if part.method.iloc[0] != "transformer" and 0 < values.abs().max() < _ROUNDING:
             return number(values.mean(), 1)  # the spread of rounding errors would only take room
         return with_spread(values.mean(), values.std())

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from iclops.common.errors import IclopsError
+from iclops.common.scores import own_answer
 from iclops.common.streams import stream
 from iclops.systems.covariance import Whitening
 from iclops.systems.family import Systems
@@ -96,13 +96,8 @@ def on_samples(name: str, function: Callable[..., np.ndarray], seed: int) -> Pre
     def predict(prompts: Prompts, query: np.ndarray) -> np.ndarray:
         rng, predicted = stream(seed, "explicit prompts", prompts.length), np.empty_like(query)
         for task in range(len(query)):
-            answer = np.asarray(function(*prompts.samples(task, rng), query[task].copy()))
-            if answer.shape != query[task].shape or not np.isfinite(answer).all():
-                raise IclopsError(
-                    f"{name} must return finite values of shape {query[task].shape}, "
-                    f"and returned shape {answer.shape}"
-                )
-            predicted[task] = answer
+            arguments = *prompts.samples(task, rng), query[task]
+            predicted[task] = own_answer(name, function, arguments, query[task].shape)
         return predicted
 
     return predict

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iclops.common.scores import Estimate, Score, greatest_of, mean_of, ratio_of_means
+from iclops.common.scores import LARGEST, Estimate, Score, greatest_of, mean_of, ratio_of_means
 from iclops.common.streams import stream
 from iclops.systems.baselines import Fixed, Predictor
 from iclops.systems.covariance import Whitening
@@ -107,7 +107,9 @@ def _sampled(
                 answer = _doubted(method.predict, prompts, query, doubts[index])
             else:
                 answer = method.predict(prompts, query)
-            squares[index].append(whitening.squared_norms(answer - solution))
+            with np.errstate(all="ignore"):
+                errors = whitening.squared_norms(answer - solution)
+            squares[index].append(np.where(errors < LARGEST**2 * squares[None][-1], errors, np.inf))
     truth = np.concatenate(squares[None])
     for index, method in scored.items():
         errors = np.concatenate(squares[index])

@@ -11,21 +11,28 @@ from typing import Any
 
 from iclops.common.errors import IclopsError
 from iclops.common.hints import suggestion
-from iclops.common.own_code import edited_files, own_file
+from iclops.common.own_code import edited_files, is_own, own_file
 from iclops.common.weights import load_weights
+from iclops.trained.origin import is_from_own_study, with_own_source
 from iclops.trained.stored import StoredModel
 
 log = logging.getLogger(__name__)
 
 
-def load(path: str | PathLike[str], **choice: Any) -> Any:
+def load(path: str | PathLike[str], *, trust_code: bool = False, **choice: Any) -> Any:
     """The model at `results/<study>/<experiment>`, or in one of its `.safetensors` files.
 
     Where an experiment has several, choose by `seed` and by swept columns, as in
     `load(folder, seed=1, model_layers=4)`. The first that fits is taken, with a note on stderr.
     The result has `solve`, `rollout` or `transport`, by the experiment's kind.
+
+    A model whose class is in a Python file runs that file. This needs `trust_code`, unless the
+    model is in the results of a study of yours.
     """
-    file = Path(path)
+    return open_model(Path(path), choice, trust_code)
+
+
+def open_model(file: Path, choice: dict[str, Any], trust_code: bool) -> Any:
     if file.is_dir():
         file = _choose(file, choice)
     elif not file.exists():
@@ -33,8 +40,15 @@ def load(path: str | PathLike[str], **choice: Any) -> Any:
     elif choice:
         raise IclopsError(f"{file} is one model, so there is nothing to choose")
     arrays, description = load_weights(file)
+    name = str(description.get("model", {}).get("architecture"))
+    if is_own(name) and not (trust_code or is_from_own_study(file, name)):
+        raise IclopsError(
+            f"{file} would run the Python file {own_file(name)}, and is not in the results of a "
+            "study in this folder. If you trust both files, give --trust-code, or trust_code=True"
+        )
     _warn_of_edits(file, description)
-    return _class_of(file, description)(file, description, arrays)
+    model: Any = _class_of(file, description)(file, description, arrays)
+    return with_own_source(model) if "source_digest" in description else model
 
 
 def _warn_of_edits(file: Path, description: dict[str, Any]) -> None:
@@ -47,7 +61,7 @@ def _warn_of_edits(file: Path, description: dict[str, Any]) -> None:
             f"{file} was trained with {name}, and {', '.join(map(str, edited))} has been edited "
             "since. The model now runs the edited code, so its answers may differ from those that "
             "were scored; run its study again, or undo the edit",
-            stacklevel=3,
+            stacklevel=4,
         )
 
 

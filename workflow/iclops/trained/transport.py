@@ -1,8 +1,9 @@
 """A trained transport model."""
 
 import warnings
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -33,7 +34,26 @@ class TrainedTransporter(StoredModel):
 
     @cached_property
     def source(self) -> Source:
+        if self._lacks_source:
+            raise IclopsError(
+                f"{self.path} was trained to move a table, and holds none of its rows. Give that "
+                "table, or other samples like it, as --source or `source`"
+            )
         return Source(self.dim, self.description["source"], self._arrays.get("source"))
+
+    def with_source(self, samples: np.ndarray) -> Self:
+        """The same model, with these samples of its source, which are in standard units."""
+        return replace(self, _arrays=self._arrays | {"source": samples})
+
+    @property
+    def _lacks_source(self) -> bool:
+        return "source_digest" in self.description and "source" not in self._arrays
+
+    @property
+    def _source_moments(self) -> tuple[np.ndarray, np.ndarray]:
+        if "source_mean" in self._arrays:
+            return self._arrays["source_mean"], self._arrays["source_covariance"]
+        return self.source.moments
 
     @cached_property
     def units(self) -> Units:
@@ -65,9 +85,11 @@ class TrainedTransporter(StoredModel):
 
     def transport_map(self, stage: str = "weights") -> TransportMap:
         """The trained model, or with `start` the same before training."""
-        return restore(
-            TransportModel.stored(self.description["model"]), section(stage, self._arrays)
-        )
+        settings = TransportModel.stored(self.description["model"])
+        moves = restore(settings, section(stage, self._arrays))
+        if "source_digest" in self.description:
+            moves.remember_source(self.source, self.description["seed"])
+        return moves
 
     def transport(
         self,
@@ -119,24 +141,19 @@ def transport(
         )
     prompt, names = model.units.standard(rows.values), model.description.get("source_columns")
     start, names = _from_source(model, "source", source, names or rows.names, len(prompt), seed)
-    if source is not None and _differ(start, *model.source.moments):
+    if source is not None and _differ(start, *model._source_moments):
         warnings.warn(
             "source is far from the one source that this model was trained to move", stacklevel=3
         )
-    if len(start) > MAX_TRANSPORT_PROMPT:
-        warnings.warn(
-            f"only the first {MAX_TRANSPORT_PROMPT} samples of source are used", stacklevel=3
-        )
+    if model._lacks_source:
+        model = model.with_source(start)
+    if len(start) > MAX_TRANSPORT_PROMPT:  # the first rows of a sorted table would be no sample
+        start = stream(seed, "prompt").choice(start, MAX_TRANSPORT_PROMPT, replace=False)
     most = MAX_GENERATED // size
     points = _from_source(model, "query", query, names, n, seed)[0] if 1 <= n <= most else None
     if points is None or len(points) > most:
         raise IclopsError(f"the number of samples must be from 1 to {most}")
-    move = partial(
-        model.transport_map().move,
-        start[:MAX_TRANSPORT_PROMPT],
-        prompt,
-        by_column=model.scales_columns,
-    )
+    move = partial(model.transport_map().move, start, prompt, by_column=model.scales_columns)
     moved = move(points)
     is_sample = query is None and n >= _CHECKED
     checked = moved if is_sample else move(model.source.sample(stream(seed, "check"), _CHECKED))

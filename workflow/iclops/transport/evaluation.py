@@ -8,8 +8,8 @@ from itertools import islice
 
 import numpy as np
 
-from iclops.common.errors import IclopsError
-from iclops.common.scores import Estimate, Score, mean_of
+from iclops.common.own_code import own_attribute, own_object
+from iclops.common.scores import Estimate, Score, mean_of, own_answer
 from iclops.common.streams import stream
 from iclops.common.units import Units
 from iclops.transport import metrics
@@ -28,6 +28,9 @@ _SOURCE_POINTS = 1024
 _TUNING_TRIALS = 10
 _SAMPLE_TRIALS = 8  # of a synthetic family; every trial of a class is scored
 _CLASSIFIER_TRIALS = 2
+_FARTHEST = 1e12  # times a trial's greatest value; beyond it, distances overflow in float32
+_WORST = {"c2st": 1.0, "class_fidelity": 0.0, "label_accuracy": 0.0}
+"""What points that have diverged score. Any other metric is infinite."""
 
 
 @dataclass(frozen=True)
@@ -44,14 +47,23 @@ def on_prompt(function: Map) -> Callable[[Trial], np.ndarray]:
     return lambda trial: function(trial.source.copy(), trial.target.copy(), trial.query.copy())
 
 
+def own_baseline(name: str, sources: Units, targets: Units) -> Method:
+    """A user's `file.py:function`, which works in these units."""
+    function = own_object(name)
+
+    def moved(source: np.ndarray, target: np.ndarray, query: np.ndarray) -> np.ndarray:
+        return own_answer(name, function, (source, target, query), query.shape)
+
+    return Method(own_attribute(name), on_prompt(in_units(moved, sources, targets)))
+
+
 def in_units(function: Map, sources: Units, targets: Units) -> Map:
     """The map of a function that works on standard values."""
 
     def moved(source: np.ndarray, target: np.ndarray, query: np.ndarray) -> np.ndarray:
-        answer = function(
-            sources.standard(source), targets.standard(target), sources.standard(query)
+        return targets.restore(
+            function(sources.standard(source), targets.standard(target), sources.standard(query))
         )
-        return targets.restore(answer) if np.shape(answer) == query.shape else answer
 
     return moved
 
@@ -121,10 +133,14 @@ def evaluate(
             generated, converged = _generated(method, trial)
             unconverged[index].append(float(not converged))
             measured = {"seconds": time.perf_counter() - started} if timing else {}
-            measured |= _map_scores(method, trial, generated) if method.is_map else {}
+            has_diverged = not np.abs(generated).max() <= _FARTHEST * _reach(trial)
+            if has_diverged:  # the queries stand in, to tell which metrics this trial has
+                generated = trial.query
+            found = _map_scores(method, trial, generated) if method.is_map else {}
             if (points := generated.tobytes()) not in of_samples:
                 of_samples[points] = _sample_scores(trial, generated, classify)
-            measured |= of_samples[points]
+            for metric, value in (found | of_samples[points]).items():
+                measured[metric] = _WORST.get(metric, np.inf) if has_diverged else value
             for metric, value in measured.items():
                 values[index, metric][trial.group].append(value)
     scores = [
@@ -146,12 +162,11 @@ def _generated(method: Method, trial: Trial) -> tuple[np.ndarray, bool]:
         points, converged = np.asarray(method.generate(trial), dtype=np.float64), True
     except NotConverged as stopped:
         points, converged = stopped.moved, False
-    if (method.is_map and points.shape != trial.query.shape) or not np.isfinite(points).all():
-        raise IclopsError(
-            f"{method.name} must return finite points of shape {trial.query.shape}, "
-            f"and returned shape {points.shape}"
-        )
     return points, converged
+
+
+def _reach(trial: Trial) -> float:
+    return float(max(np.abs(trial.query).max(), np.abs(trial.reference).max()))
 
 
 def _map_scores(method: Method, trial: Trial, moved: np.ndarray) -> dict[str, float]:
@@ -185,4 +200,5 @@ def _sample_scores(
 def _mean_over_groups(groups: list[Estimate]) -> Estimate:
     errors = [group.stderr for group in groups if group.stderr is not None]
     stderr = float(np.linalg.norm(errors)) / len(groups) if errors else None
-    return Estimate(float(np.mean([group.value for group in groups])), stderr)
+    mean = float(np.mean([group.value for group in groups]))
+    return Estimate(mean, stderr if np.isfinite(mean) else None)

@@ -28,6 +28,9 @@ class Targets(Component):
     source: Annotated[str, name_or_path(UserPath, *BUILT_IN_SOURCES)] = "gaussian"
     """The distribution that is moved: `gaussian` (standard), `uniform` (on a cube, with unit
     variance), or the path of a table of samples."""
+    keep_source: bool = False
+    """Whether the model's file holds the rows of a `source` table, so that it can [draw from
+    them](trained-models.md#a-table-as-the-source) anywhere. Whoever gets the file can read them."""
     scale_columns: bool = True
     """Whether each column of a table is [scaled separately](own-problems.md#units). Use `false` if
     the columns have the same units, so that distances stay Euclidean."""
@@ -63,10 +66,9 @@ class PairFamily(Targets):
 
     @model_validator(mode="after")
     def _has_no_one_source(self) -> Self:
-        if self.source != "gaussian":
-            refuse(
-                ("source", f"each pair of {self.family} has a source of its own; leave this out")
-            )
+        if self.source != "gaussian" or self.keep_source:
+            key = "keep_source" if self.keep_source else "source"
+            refuse((key, f"each pair of {self.family} has a source of its own; leave this out"))
         return self
 
     @property

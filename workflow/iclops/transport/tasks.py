@@ -1,5 +1,6 @@
 """Transport tasks as pools of samples, and the source that is moved onto them."""
 
+import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -33,6 +34,11 @@ class Source:
         if self.samples is None:
             return np.zeros(self.dim), np.eye(self.dim)
         return moments(self.samples)
+
+    @property
+    def digest(self) -> str:
+        """It recognises the samples, in a model that does not hold them."""
+        return hashlib.sha256(np.ascontiguousarray(self.samples).tobytes()).hexdigest()
 
 
 def moments(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

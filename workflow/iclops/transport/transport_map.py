@@ -51,10 +51,14 @@ class TransportMap(nn.Module):
         scattered = total > (2 if len(pools) > _FEW_TASKS else 1000) * within
         self.follows_prompt.fill_(float(scattered))
         self.target_scale.fill_(np.sqrt(within if scattered else total) or 1.0)
-        # A network that keeps its own sample of the source, as the equivariant one does.
+        self.remember_source(source, seed)
+
+    def remember_source(self, source: Source, seed: int) -> None:
+        """For a network that keeps its own sample of the source, as the equivariant one does."""
         if remember := getattr(self.network, "remember_source", None):
             samples = torch.tensor(source.sample(stream(seed, "anchors"), 2**14)).float()
-            remember(self.from_source(samples), torch.tensor(covariance) / self.source_scale**2)
+            covariance = torch.tensor(source.moments[1]) / self.source_scale**2
+            remember(self.from_source(samples), covariance)
 
     def from_source(self, points: Tensor) -> Tensor:
         return (points - self.source_centre) / self.source_scale
@@ -108,6 +112,12 @@ class TransportMap(nn.Module):
         own = Units.of_table([target], by_column)
         scale = own.scale / trained.scale if self.is_equivariant else np.ones(1)
         return Units(own.centre - scale * trained.centre, scale)
+
+
+def without_anchors(weights: Arrays) -> Arrays:
+    """The equivariant network's anchors are rows of the source. `remember_source` restores them."""
+    name = "network.anchors"
+    return weights | {name: np.zeros_like(weights[name])} if name in weights else weights
 
 
 def restore(model: TransportModel, weights: Arrays) -> TransportMap:

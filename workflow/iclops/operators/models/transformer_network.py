@@ -19,6 +19,8 @@ _TINY = 1e-30
 
 
 class TransformerNetwork(nn.Module):
+    _keeps_queries_apart = True
+
     def __init__(self, layout: Layout, width: int, layers: int, heads: int, patch: int) -> None:
         super().__init__()
         self.layout, self.patches = layout, Patches(layout, patch)

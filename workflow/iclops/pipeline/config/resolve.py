@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any
 
 from iclops.common.hints import suggestion
+from iclops.common.home import without_home
 from iclops.common.settings import Mix, Range, Settings
 from iclops.pipeline.config.document import KeyPath
 from iclops.pipeline.config.experiment import Experiment, Point
@@ -91,7 +92,8 @@ def _values(settings: Settings, paths: Iterable[KeyPath]) -> Section:
         with suppress(AttributeError, KeyError):
             value = reduce(_entry, map(str, keys), settings)
             # A key may be a mesh's tag, and a column's name becomes that of a figure's file.
-            values[re.sub(r"\W", "_", "_".join(map(str, keys)))] = _column_value(value)
+            column = re.sub(r"\W", "_", "_".join(map(str, keys)))
+            values[column] = without_home(_column_value(value))
     return values
 
 

@@ -1,6 +1,5 @@
 """From config files to a checked study."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Any
 
 from iclops.common.errors import IclopsError
 from iclops.common.hints import suggestion
+from iclops.common.home import from_here
 from iclops.files import w2_benchmark
 from iclops.files.catalogue import CATALOGUE
 from iclops.pipeline.bundle import DEFAULT_CONFIG
@@ -87,7 +87,7 @@ def study_of(documents: Sequence[Document], overrides: Mapping[str, Any] = {}) -
         with Origin(document).blamed():
             _check_overlays(study, by_name, [overlay.name.lower() for overlay in overlays])
             check_look(study.figures, list(by_name.values()))
-    return LoadedStudy(name, os.path.relpath(config.resolve()), settings, experiments)
+    return LoadedStudy(name, from_here(config.resolve()), settings, experiments)
 
 
 def _layers(document: Document, depth: int = 0) -> list[tuple[Document, Study]]:

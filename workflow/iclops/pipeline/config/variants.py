@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from iclops.common.home import without_home
 from iclops.pipeline.config.document import KeyPath
 from iclops.pipeline.config.problems import ConfigProblem, under
 from iclops.pipeline.config.schema import Section
@@ -58,7 +59,7 @@ def names_of(variants: list[Variant], architectures: list[str]) -> list[str]:
     names: list[str] = []
     for index, (variant, architecture) in enumerate(zip(variants, architectures, strict=True)):
         number = f"-{index + 1}" if unnamed[architecture] > 1 else ""
-        if (name := variant.name or architecture + number) in names:
+        if (name := variant.name or without_home(architecture) + number) in names:
             raise ConfigProblem((("model", index, "name"), f"the name '{name}' is repeated"))
         names.append(name)
     return names

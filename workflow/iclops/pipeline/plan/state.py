@@ -46,7 +46,7 @@ class CacheState:
             self.outdated[address] = inherited[0]
         elif record is None:
             if store.manifest_path(address).exists():
-                self.damaged[address] = f"{store.manifest_path(address)} is damaged"
+                self.damaged[address] = str(store.damage(address))
         elif cause := self._change_since(address, record):
             self.outdated[address] = cause
         else:

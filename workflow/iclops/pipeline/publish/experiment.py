@@ -53,8 +53,8 @@ def publish(publication: dict[str, Any]) -> None:
     store.write_json(folder.root / records.EXPERIMENT_RECORD, record)
 
 
-def _earlier_files(study: str, name: str) -> list[str]:
+def _earlier_files(study: str, name: str) -> records.Listing:
     if record := records.experiment_record(study, name):
-        return list(record["files"])
+        return record["files"]
     listed = (file.partition("/") for file in records.earlier_files(study))
-    return [rest for first, _, rest in listed if first == name]
+    return {rest: None for first, _, rest in listed if first == name}

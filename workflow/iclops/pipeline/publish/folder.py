@@ -1,8 +1,6 @@
 """Write into a published folder, and remove only what an earlier publication put there."""
 
-import os
 import shutil
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +10,7 @@ from pyarrow import parquet
 from iclops.common.atomic import replacing, write_file
 from iclops.common.weights import FORMAT_VERSION
 from iclops.pipeline import store
+from iclops.pipeline.publish.records import Listing
 
 
 class Folder:
@@ -42,10 +41,16 @@ class Folder:
                 self.write(file, (source / file).read_bytes())
         return captions
 
-    def remove(self, names: Iterable[str]) -> None:
-        """Remove those of these files that were not just written, and the folders left empty."""
-        for path in (self.root / name for name in set(names).difference(self.written)):
-            if self.root.resolve() in path.resolve().parents:
+    def remove(self, files: Listing) -> None:
+        """Remove those of these files that were not just written, and the folders left empty.
+
+        A file that the user has altered, or has put behind a link, is no longer ours.
+        """
+        for name in files.keys() - set(self.written):
+            path, checksum = self.root / name, files[name]
+            is_in_place = path.resolve().parts == (*self.root.resolve().parts, *Path(name).parts)
+            if is_in_place and not (checksum and store.mismatch(self.root, {name: checksum})):
                 path.unlink(missing_ok=True)
-                with suppress(OSError):
-                    os.removedirs(path.parent)
+                for parent in Path(name).parents:
+                    with suppress(OSError):
+                        (self.root / parent).rmdir()

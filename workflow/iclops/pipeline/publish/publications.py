@@ -9,6 +9,7 @@ from typing import Any
 from iclops import __version__
 from iclops.common.errors import IclopsError
 from iclops.common.fingerprint import PACKAGE, digest
+from iclops.common.home import without_home
 from iclops.pipeline import store
 from iclops.pipeline.kinds.account import account
 from iclops.pipeline.plan.changes import ingredients
@@ -99,23 +100,35 @@ class Publications:
 
     def report_is_current(self, state: CacheState) -> bool:
         """Whether the study's own files show all the published experiments, and no other."""
-        record, published = (
-            records.study_record(self.root.name),
-            records.experiment_records(self.root.name),
-        )
+        study, record = self.root.name, records.study_record(self.root.name)
+        published = records.experiment_records(study).items()
+        shown = {name: records.version_of(r) for name, r in published if name in self.experiments}
         return (
             record is not None
             and record["is_whole"]
-            and record["experiments"] == {n: records.version_of(r) for n, r in published.items()}
+            and record["experiments"] == shown
+            and not records.dropped(study, self.experiments)
             and _is_current(self.root, record, self.study, state)
         )
 
     def check_folder_is_ours(self) -> None:
-        """Refuse to publish over another config's results. A config that was moved may go on."""
-        study, ours = self.root.name, Path(self.plan.study.config)
+        """Refuse to publish over a user's copy of some results, or over another config's.
+
+        A config that was moved may go on.
+        """
+        study, ours = self.root.name, self.plan.study.config
+        paths = [self.root / name / records.EXPERIMENT_RECORD for name in self.experiments]
+        for path in (self.root / records.STUDY_RECORD, *paths):
+            record = records.read_record(path)
+            if record and (original := records.published_at(record)) != path.parent:
+                raise IclopsError(
+                    f"{path.parent} holds results that were published as {original}, and this run "
+                    f"would replace them. Move or delete that folder, or use another name in {ours}"
+                )
         found = [records.study_record(study), *records.experiment_records(study).values()]
-        for other in {Path(record["publication"]["config"]) for record in found if record}:
-            if other != ours and other.is_file():
+        for other in {record["publication"]["config"] for record in found if record}:
+            file = Path(other).expanduser()
+            if file.is_file() and file.resolve() != Path(ours).expanduser().resolve():
                 raise IclopsError(
                     f"{self.root} holds the results of {other}, which {ours} would replace. "
                     f"Rename {ours}, or give it a top-level `name:` of its own; "
@@ -158,7 +171,7 @@ def _without_test(sections: dict[str, Any]) -> dict[str, Any]:
 
 def _as_stored(publication: dict[str, Any]) -> dict[str, Any]:
     """With lists for tuples and so on, so that it compares equal to its record."""
-    return json.loads(json.dumps(publication))
+    return without_home(json.loads(json.dumps(publication)))
 
 
 def _is_current(

@@ -5,6 +5,7 @@ publication that was last carried out, with the checksums of the files that it w
 """
 
 import json
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ EXPERIMENT_RECORD = ".published.json"
 STUDY_RECORD = "study.json"
 
 Record = dict[str, Any]
+Listing = Mapping[str, list[int] | None]
+"""Published files by name, each with its size and checksum if those are known."""
 
 
 def read_record(path: Path) -> Record | None:
@@ -23,18 +26,38 @@ def read_record(path: Path) -> Record | None:
     return record if record and "publication" in record else None
 
 
+def published_at(record: Record) -> Path:
+    """The folder that a record was written in. A user may have copied it to another."""
+    publication = record["publication"]
+    return store.RESULTS / publication["study"] / publication.get("name", "")
+
+
 def experiment_record(study: str, name: str) -> Record | None:
-    return read_record(store.RESULTS / study / name / EXPERIMENT_RECORD)
+    return _own_record(store.RESULTS / study / name / EXPERIMENT_RECORD)
 
 
 def experiment_records(study: str) -> dict[str, Record]:
-    """The records of all experiments in the study's folder, by name."""
+    """The records of all experiments that the study has published, by name."""
     paths = sorted((store.RESULTS / study).glob(f"*/{EXPERIMENT_RECORD}"))
-    return {path.parent.name: record for path in paths if (record := read_record(path))}
+    return {path.parent.name: record for path in paths if (record := _own_record(path))}
+
+
+def dropped(study: str, names: Collection[str]) -> dict[str, Record]:
+    """The records of the experiments to remove. What lies behind a link is the user's to keep."""
+    return {
+        name: record
+        for name, record in experiment_records(study).items()
+        if name not in names and not (store.RESULTS / study / name).is_symlink()
+    }
 
 
 def study_record(study: str) -> Record | None:
-    return read_record(store.RESULTS / study / STUDY_RECORD)
+    return _own_record(store.RESULTS / study / STUDY_RECORD)
+
+
+def _own_record(path: Path) -> Record | None:
+    record = read_record(path)
+    return record if record and published_at(record) == path.parent else None
 
 
 def version_of(record: Record) -> str:
@@ -54,6 +77,10 @@ def attributed(
     ]
 
 
-def earlier_files(study: str) -> list[str]:
-    """The files that the study's record lists. One without a publication lists every file."""
-    return list((store.read_record(store.RESULTS / study / STUDY_RECORD) or {}).get("files", []))
+def earlier_files(study: str) -> Listing:
+    """The files that the study's record lists.
+
+    One without a publication lists every file, and has no checksums.
+    """
+    files = (store.read_record(store.RESULTS / study / STUDY_RECORD) or {}).get("files", {})
+    return files if isinstance(files, dict) else dict.fromkeys(files)

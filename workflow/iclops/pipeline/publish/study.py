@@ -31,10 +31,10 @@ _CLAIM_COLUMNS = pa.schema(
 def publish(publication: dict[str, Any]) -> None:
     """Publish a study whose every step has run, and remove the experiments that it has dropped."""
     publish_in_part(publication, publication["sources"], failed=[], outdated=[])
-    for name, record in records.experiment_records(publication["study"]).items():
-        if name not in publication["experiments"]:
-            dropped = Folder(store.RESULTS / publication["study"] / name)
-            dropped.remove([*record["files"], records.EXPERIMENT_RECORD])
+    for record in records.dropped(publication["study"], publication["experiments"]).values():
+        folder = Folder(records.published_at(record))
+        folder.remove(record["files"])
+        folder.remove({records.EXPERIMENT_RECORD: None})
 
 
 def publish_in_part(
@@ -81,7 +81,7 @@ def publish_in_part(
     folder.write("report.html", page.render(study, claims, sections, comparisons, gaps))
 
     # An experiment's files are its own record's business.
-    earlier = [file for file in records.earlier_files(study) if "/" not in file]
+    earlier = {file: each for file, each in records.earlier_files(study).items() if "/" not in file}
     if overlays == publication["sources"]:
         folder.remove(earlier)
     else:  # an overlay that is not drawn yet keeps its last figure

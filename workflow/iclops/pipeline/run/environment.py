@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from iclops.common.errors import IclopsError
+from iclops.pipeline import store
 from iclops.pipeline.bundle import LAUNCHER, ROOT
 
 OUTPUTS_VARIABLE = "ICLOPS_OUTPUTS"
@@ -34,6 +35,37 @@ def check_writable(folders: Iterable[Path]) -> None:
                 f"{existing.absolute()} is read-only or no folder, and this run has to write in "
                 "it. Make it writable, or run from another directory"
             )
+
+
+def check_storage_is_local(workflow: Any) -> None:
+    if workflow.storage_settings and workflow.storage_settings.default_storage_provider:
+        raise IclopsError(
+            "--default-storage-provider is not supported: jobs read and write results/ directly. "
+            "Run in a folder that all jobs share, and copy the results afterwards"
+        )
+
+
+def check_cached_rules(workflow: Any, specs: Mapping[str, Any]) -> None:
+    """Snakemake's `--cache` keeps a rule's declared outputs, under what is known before it runs.
+
+    Only a training declares all its files, and a user's code may run helpers that no key covers.
+    """
+    named, cached = workflow.modifier.avail_rulename, set(workflow.workflow_settings.cache or ())
+    for address, spec in specs.items():
+        rule = store.rule_of(address)
+        if cached.isdisjoint({named(rule), named(f"{rule}_gpu")}):
+            continue
+        if rule not in ("train", "pretrain"):
+            raise IclopsError(f"--cache works for trainings only, and not for the rule {rule}")
+        if any(map(_runs_own_code, [spec, *map(specs.get, spec["inputs"].values())])):
+            raise IclopsError(
+                f"--cache cannot tell when your own code in {store.title_of(address)} has changed; "
+                f"leave it out, since {store.STORE} keeps every training anyway"
+            )
+
+
+def _runs_own_code(spec: Any) -> bool:
+    return not all(name.startswith("iclops/") for name in spec["code"])
 
 
 def deployments(workflow: Any) -> set[str]:

@@ -70,6 +70,7 @@ class Session:
         self.gpu_jobs = placement.for_gpu_rules(self.plan.needs, study.settings)
         self._twins = overrides.twin_names(workflow)
         self._place(self.gpu_jobs)
+        environment.check_cached_rules(workflow, self.specs)
         self._look()
         self._wanted = self._steps_of(self.chosen) if self.chosen else set(self.plan.steps)
         self.plan.preflight(self.state.pending & self._wanted)

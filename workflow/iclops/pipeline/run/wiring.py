@@ -10,7 +10,12 @@ from iclops.common.errors import IclopsError
 from iclops.pipeline import store
 from iclops.pipeline.jobs.devices import SHARES
 from iclops.pipeline.publish.outputs import Outputs
-from iclops.pipeline.run.environment import OUTPUTS_VARIABLE, launcher, plain_exit
+from iclops.pipeline.run.environment import (
+    OUTPUTS_VARIABLE,
+    check_storage_is_local,
+    launcher,
+    plain_exit,
+)
 from iclops.pipeline.run.overrides import asks_by_gres, share_resources
 
 # Every cluster job reads this file twice, so what only planning needs is imported late.
@@ -22,6 +27,8 @@ _DAY = 24 * 60
 
 class Run:
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
+        with plain_exit():
+            check_storage_is_local(workflow)
         self.workflow, self.launcher = workflow, launcher(workflow)
         self.experiments: dict[str, Outputs] = {}
         """The files that each experiment publishes, by its name."""
@@ -64,6 +71,10 @@ class Run:
             return [str(store.manifest_path(address)) for address in addresses]
 
         return manifests
+
+    def key(self, wildcards: Any) -> str:
+        """A parameter, since `--cache` tells jobs apart by those and not by their wildcards."""
+        return wildcards.job.rpartition("-")[2]
 
     def threads(self, wildcards: Any) -> int:
         return self._job(wildcards.job)["needs"]["threads"]

@@ -10,6 +10,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from iclops.common.errors import IclopsError
+from iclops.common.home import without_home
 from iclops.common.own_code import code_of, is_own
 from iclops.common.scores import Fit, Score
 from iclops.common.settings import Settings
@@ -58,9 +59,10 @@ def describe_model(
     kind: str, model: Settings, train: Settings, seed: int, train_tasks: int
 ) -> dict[str, Any]:
     """What every model's file must say of it, for `iclops.load` and for the step `summarise`."""
+    dumped = model.model_dump(mode="json")
     return {
         "kind": kind,
-        "model": model.model_dump(mode="json"),
+        "model": dumped | {"architecture": without_home(dumped["architecture"])},
         "train": train.model_dump(mode="json"),
         "seed": seed,
         "train_tasks": train_tasks,
@@ -85,8 +87,8 @@ def write_titles(folder: Path, titles: Sequence[str]) -> None:
 def write_scores(folder: Path, scores: list[tuple[str, Score]], norm: str) -> None:
     """Each score comes with the name of its shift."""
     for shift, score in scores:
-        if not np.isfinite([score.estimate.value, score.estimate.stderr or 0]).all():
-            raise IclopsError(f"{score.method} diverged: {score.metric} is not finite on '{shift}'")
+        if np.isnan([score.estimate.value, score.estimate.stderr or 0]).any():
+            raise IclopsError(f"{score.metric} of {score.method} is undefined on '{shift}'")
     rows = [
         {"shift": shift, "norm": norm, **score._asdict(), **score.estimate._asdict()}
         for shift, score in scores

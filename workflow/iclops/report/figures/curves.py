@@ -25,6 +25,7 @@ _METHOD_STYLES = {
 }  # fmt: skip
 _SPARE_STYLES = (6, 13, 10, 11, 12, 14)
 EXACT = 1e-10
+_OFF_SCALE = 1e4
 
 Item = TypeVar("Item")
 
@@ -63,7 +64,7 @@ def curves(
         return
     metric, words = rows.metric.iloc[0], block.words
     rows = rows.assign(value=rows.value * SCALES.get(metric, 1))
-    is_exact = _is_exact(rows)
+    is_exact, is_off_scale = _is_exact(rows), _is_off_scale(rows)
     names, labels = names_by(rows, by or ["method"], words), []
     for place, (name, part) in enumerate(rows.groupby(names, sort=False)):
         look = (
@@ -72,7 +73,8 @@ def curves(
         label = look.pop("label", str(name))
         positions = pd.Series(place, part.index) if x == "method" else part[x].astype(float)
         drawn = part.value.mask(is_exact[part.index].groupby(positions).transform("all"))
-        curve = drawn.groupby(positions).agg(["mean", "min", "max"])
+        is_above = is_off_scale[part.index].groupby(positions).transform("any")
+        curve = drawn.mask(is_above).groupby(positions).agg(["mean", "min", "max"])
         ax.plot(curve.index, curve["mean"], clip_on=False, **look)
         if len(curve) == 1 or look["linestyle"] == "none":
             ax.vlines(curve.index, curve["min"], curve["max"], color=look["color"])
@@ -80,7 +82,11 @@ def curves(
             ax.fill_between(
                 curve.index, curve["min"], curve["max"], color=look["color"], alpha=0.2, lw=0
             )
-        if len(exact := curve.index[curve["mean"].isna()]):
+        if len(above := positions[is_above].unique()):
+            peak: dict[str, Any] = look | {"marker": "^", "linestyle": "none", "clip_on": False}
+            ax.plot(above, 1 + 0 * above, transform=ax.get_xaxis_transform(), **peak)
+            block.remarks.append("A triangle at the top marks a method that has diverged.")
+        if len(exact := curve.index[curve["mean"].isna()].difference(above)):
             mark: dict[str, Any] = look | {"marker": "v", "linestyle": "none"}
             ax.plot(exact, 0 * exact, transform=ax.get_xaxis_transform(), clip_on=False, **mark)
             if len(exact) == len(curve):
@@ -115,6 +121,13 @@ def _is_exact(rows: pd.DataFrame) -> pd.Series:
     is_model = rows.method == "transformer"
     least = rows.value[is_model].abs().min() if is_model.any() else 1.0
     return ~is_model & (rows.value.abs() < min(EXACT, 1e-3 * least))
+
+
+def _is_off_scale(rows: pd.DataFrame) -> pd.Series:
+    """Infinite errors, and those of baselines that are on their way there."""
+    ours = rows.value[(rows.method == "transformer") & np.isfinite(rows.value)]
+    is_far = rows.value > _OFF_SCALE * max(1, ours.abs().max()) if len(ours) else False
+    return np.isposinf(rows.value) | is_far
 
 
 def _style(block: Block, name: str, method: str | None) -> dict[str, Any]:

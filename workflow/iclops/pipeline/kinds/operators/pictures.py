@@ -60,7 +60,7 @@ def rollout(results: Results) -> Drawing:
             image = ax.imshow(values, vmin=truth.min(), vmax=truth.max(), cmap="viridis", **box)
             ax.set_title(f"{name}: {title}")
         block.area.colorbar(image, ax=axes[1])
-        reach = np.abs(error).max()
+        reach = np.abs(error).max(initial=0, where=np.isfinite(error))
         block.area.colorbar(
             axes[2].imshow(error, vmin=-reach, vmax=reach, cmap="RdBu_r", **box), ax=axes[2]
         )
@@ -105,7 +105,7 @@ def _images(block: Block, axes: list[Axes], example: Arrays) -> None:
     sought = {"Pair's output": example["outputs"][-1], "Truth": example["truth"][0]}
     sought[f"Prediction, {_error(example)}"] = example["prediction"][0]
     for places, panels in (((0, 2), given), ((1, 3, 4), sought)):
-        low, high = np.min(list(panels.values())), np.max(list(panels.values()))
+        low, high = np.nanmin(list(panels.values())), np.nanmax(list(panels.values()))
         for place, (title, values) in zip(places, panels.items(), strict=True):
             axes[place].imshow(values.T, vmin=low, vmax=high, cmap="viridis", origin="lower")
             axes[place].set(title=title, xticks=[], yticks=[])

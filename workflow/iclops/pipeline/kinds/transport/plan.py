@@ -24,7 +24,7 @@ from iclops.pipeline.plan.readings import settled
 from iclops.pipeline.plan.step import Step, numbered
 from iclops.report.wording import sweep_figure_name
 from iclops.transport.families.dataset import Classes
-from iclops.transport.family import TransportFamily
+from iclops.transport.family import Targets, TransportFamily
 from iclops.transport.tasks import Drawn
 
 
@@ -152,8 +152,8 @@ def train(study: Study, point: Point, seed: int) -> Step:
     else:
         count, size = train.tasks, 20.0 * train.tasks * train.pool_size * dim
         # The targets depend on none of these.
-        usual = {"source": "gaussian", "scale_columns": True, "scored_on": "test"}
-        family = tasks.model_copy(update=usual)
+        unused = "source", "keep_source", "scale_columns", "scored_on"
+        family = tasks.model_copy(update={key: Targets.model_fields[key].default for key in unused})
         drawn = Drawn(family=family, count=count, size=train.pool_size)
         inputs = {}
         # A built-in family is as quick to draw as to read. Of a user's code, that is not known.
@@ -179,6 +179,7 @@ def train(study: Study, point: Point, seed: int) -> Step:
         "train",
         f"{STEPS}.train_transport",
         {"source": source, "held_out": _held_out(tasks), "model": model, "train": train}
+        | {"keep_source": tasks.keep_source and "source" in inputs}
         | {"scale_columns": tasks.scale_columns, "drawn": drawn, "seed": seed},
         inputs,
         cost,
@@ -221,6 +222,8 @@ def evaluate(
     stored = [trainings[at].inputs["tasks"] for at in firsts if "tasks" in trainings[at].inputs]
     inputs = numbered("tasks", stored)
     inputs |= numbered("model", trainings)
+    if source := trainings[0].inputs.get("source"):
+        inputs["source"] = source
     return Step(
         "evaluate",
         f"{STEPS}.evaluate_transport",

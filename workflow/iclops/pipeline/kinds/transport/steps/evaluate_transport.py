@@ -9,18 +9,31 @@ from itertools import islice
 import numpy as np
 
 from iclops.common.dataset import class_indices
-from iclops.common.own_code import is_own, own_attribute, own_object
+from iclops.common.own_code import is_own
 from iclops.common.scores import Score
 from iclops.common.units import Units
 from iclops.common.weights import Arrays, prefixed
 from iclops.pipeline.kinds.transport.steps.data_files import read_data, write_columns
 from iclops.pipeline.kinds.transport.steps.pool_files import class_pools, training_pools
-from iclops.pipeline.steps.artefacts import MODEL, write_arrays, write_scores, write_titles
+from iclops.pipeline.steps.artefacts import (
+    MODEL,
+    read_array,
+    write_arrays,
+    write_scores,
+    write_titles,
+)
 from iclops.pipeline.steps.job import Job
 from iclops.trained.stored import STAGES
 from iclops.trained.transport import TrainedTransporter
 from iclops.training.settings import training_count
-from iclops.transport.evaluation import Method, baseline, evaluate, in_units, on_prompt
+from iclops.transport.evaluation import (
+    Method,
+    baseline,
+    evaluate,
+    in_units,
+    on_prompt,
+    own_baseline,
+)
 from iclops.transport.family import AnyTargets, TransportFamily
 from iclops.transport.gap import generalisation_gap
 from iclops.transport.metrics import neighbour_vote
@@ -55,6 +68,9 @@ def run(
     of each model's set.
     """
     models = [TrainedTransporter.open(folder / MODEL) for folder in job.numbered("model")]
+    if "source" in job.inputs:
+        samples = models[0].source_units.standard(read_array(job.inputs["source"], "samples"))
+        models = [model.with_source(samples) for model in models]
     source = models[0].source
     # Tables are scored in the models' standard units, and a synthetic family in its own.
     scored = Units() if held_out is None else models[0].units
@@ -79,10 +95,7 @@ def run(
             generate = on_prompt(in_units(move, Units(), unscored))
             methods.append(Method(name, generate, True, index, model.quadratic_penalty))
     users_units = models[0].source_units.inverse, scored.inverse
-    own = {
-        name: Method(own_attribute(name), on_prompt(in_units(own_object(name), *users_units)))
-        for name in filter(is_own, baselines)
-    }
+    own = {name: own_baseline(name, *users_units) for name in filter(is_own, baselines)}
     scores: list[tuple[str, Score]] = []
     for length in lengths:
         classical = []

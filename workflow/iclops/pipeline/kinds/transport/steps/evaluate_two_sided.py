@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from iclops.common.own_code import is_own, own_attribute, own_object
+from iclops.common.own_code import is_own
 from iclops.common.scores import Score
 from iclops.common.units import Units
 from iclops.common.weights import Arrays, prefixed
@@ -15,7 +15,7 @@ from iclops.pipeline.steps.artefacts import MODEL, write_arrays, write_scores, w
 from iclops.pipeline.steps.job import Job
 from iclops.trained.stored import STAGES
 from iclops.trained.two_sided import TwoSidedTransporter
-from iclops.transport.evaluation import Method, evaluate, in_units, on_prompt
+from iclops.transport.evaluation import Method, evaluate, on_prompt, own_baseline
 from iclops.transport.families.w2_benchmark import W2Benchmark
 from iclops.transport.family import AnyTargets
 from iclops.transport.pairs.baselines import baseline
@@ -77,7 +77,7 @@ def _units(pairs: Pairs) -> Units:
 def _own_baseline(name: str, pairs: Pairs) -> Method:
     """A user's function gets the values of their table, and not the standard ones."""
     users = _units(pairs).inverse
-    return Method(own_attribute(name), on_prompt(in_units(own_object(name), users, users)))
+    return own_baseline(name, users, users)
 
 
 def _write_examples(job: Job, tests: dict[str, Pairs], method: Method, length: int) -> None:

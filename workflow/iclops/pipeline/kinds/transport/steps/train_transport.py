@@ -1,4 +1,6 @@
-"""Train a transport model. Its file also holds the source and the autoencoder, to stand alone."""
+"""Train a transport model. Its file also holds the autoencoder, to stand alone."""
+
+from dataclasses import replace
 
 from iclops.common.units import Units
 from iclops.common.weights import Arrays, load_weights, prefixed, section
@@ -10,11 +12,13 @@ from iclops.pipeline.steps.session import session
 from iclops.transport import training
 from iclops.transport.model import AnyTransportModel, TransportTraining
 from iclops.transport.tasks import Drawn, Source
+from iclops.transport.transport_map import without_anchors
 
 
 def run(
     job: Job,
     source: str,
+    keep_source: bool,
     held_out: list[str] | None,
     scale_columns: bool,
     drawn: Drawn | None,
@@ -31,11 +35,12 @@ def run(
     if classes and "autoencoder" not in job.inputs:
         pools = standardised(pools, scale_columns)
     extras: Arrays = pools.units.arrays("target_units")
+    origin = Source(dim, source)
     if "source" in job.inputs:
         samples = read_array(job.inputs["source"], "samples")
         units = Units.of_table([samples], scale_columns)
-        extras |= {"source": units.standard(samples)} | units.arrays("source_units")
-    origin = Source(dim, source, extras.get("source"))
+        origin = Source(dim, source, units.standard(samples))
+        extras |= units.arrays("source_units")
     fit = training.train(model, train, origin, pools, seed, session(job), classes)
     description = describe_model("transport", model, train, seed, len(pools)) | {
         "source": source,
@@ -43,6 +48,12 @@ def run(
         "columns": None if drawn else read_columns(job.inputs["tasks"]),
         "source_columns": read_columns(job.inputs["source"]) if "source" in job.inputs else None,
     }
+    if origin.samples is not None and keep_source:
+        extras["source"] = origin.samples
+    elif origin.samples is not None:
+        description["source_digest"] = origin.digest
+        extras["source_mean"], extras["source_covariance"] = origin.moments
+        fit = replace(fit, start=without_anchors(fit.start), weights=without_anchors(fit.weights))
     if "autoencoder" in job.inputs:
         arrays, about = load_weights(job.inputs["autoencoder"] / MODEL)
         extras |= prefixed("autoencoder", section("weights", arrays))
