@@ -6,6 +6,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - h5netcdf==1.9.0
       - h5py==3.16.0
       - Jinja2==3.1.6
       - matplotlib==3.11.2
@@ -28,3 +29,5 @@ dependencies:
       - torch==2.13.0
       - tqdm==4.70.2
       - trimesh==5.2.5
+      - xarray==2026.9.0
+      - zarr==3.1.6

@@ -48,7 +48,7 @@ def publish_people(planned, rng, architecture, **keys):
     tasks = {"family": "gaussian", "source": "people.csv", **keys}
     run_here(planned(tiny_transport("a", tasks=tasks, model={"architecture": architecture})))
     shutil.copy(MODEL, "shared.safetensors")
-    return pd.read_csv("people.csv", float_precision="round_trip")
+    return pd.read_csv("people.csv")
 
 
 def holds_rows(file, count):

@@ -84,7 +84,7 @@ def parser() -> argparse.ArgumentParser:
     solve.add_argument("--candidates", type=Path, metavar="C", help=candidates)
 
     rollout = command("rollout", "models", "forecast the frames that follow some given ones")
-    frames = "consecutive frames, one a row: a table, or an .npy, .npz, .mat, HDF5 or .vtu file"
+    frames = "consecutive frames, one a row: a table, a file of arrays, or a .vtu, .pvd or .xdmf"
     rollout.add_argument("--frames", required=True, type=Path, metavar="F", help=frames)
     rollout.add_argument("--steps", required=True, type=int, metavar="N", help="frames to predict")
     arrays = "the array that holds the frames; repeat it for several channels"

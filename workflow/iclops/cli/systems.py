@@ -9,9 +9,10 @@ import numpy as np
 from iclops.cli.outputs import TABLE_FORMATS, check_output, print_error, write_samples
 from iclops.common.errors import IclopsError
 from iclops.common.notes import counted, log
+from iclops.files.function_tables import FunctionTable, function_table
 from iclops.files.numpy_files import only_array
 from iclops.files.point_data import MESH_ENDINGS, read_point_data, write_mesh
-from iclops.files.tables import open_table
+from iclops.files.tables import open_table, read_sheet
 from iclops.trained import systems as trained
 from iclops.trained.arrays import as_table
 from iclops.trained.prompted import solve_with_bounds
@@ -61,15 +62,28 @@ def _solve_with_bounds(
 
 
 def rollout(arguments: Namespace, model: trained.TrainedSolver, take: slice) -> None:
-    if arguments.array or arguments.axes:
+    path, mesh_file = arguments.frames, _is_mesh_file(arguments.frames)
+    if arguments.axes or (arguments.array and not mesh_file):
         raise IclopsError("--array and --axes are for models of operators; give one frame a row")
     if _is_mesh_file(arguments.out):
         trained.nodal_or_refuse(model)
     trained.check_steps_in_time(model)
-    table = _open(arguments.frames, model)
-    frames = as_table(table.where, table.numbers(list(range(table.width)))[take], table.width)
+    nodal = trained.nodal_or_refuse(model) if mesh_file else trained.nodal_of(model)
+    if nodal and mesh_file:
+        mesh = nodal.mesh
+        table = read_point_data(path, mesh.points, mesh.components, True, arguments.array or ())
+    elif path.suffix.lower() in (".npy", ".npz"):
+        array = _open(path, model)
+        table = FunctionTable(array.where, array.numbers(list(range(array.width))))
+    else:
+        sheet = read_sheet(path, model.dim)
+        is_nodal = nodal and len(sheet.columns) >= nodal.mesh.width
+        table = function_table(sheet, nodal.mesh.width if nodal and is_nodal else model.dim, True)
+    order = table.in_space()[0]
+    frames = as_table(table.where, table.in_time(take)[:, order], len(order))
     answer = trained.rollout(model, frames, arguments.steps)
-    _write(arguments.out, model, answer._replace(names=table.names))
+    names = table.names and [table.names[column] for column in order]
+    _write(arguments.out, model, answer._replace(names=names))
 
 
 def _is_mesh_file(path: Path) -> bool:
@@ -80,7 +94,8 @@ def _open(path: Path, model: trained.TrainedSolver) -> Any:
     """A table of the model's coordinates, or of functions at the nodes of its mesh."""
     if _is_mesh_file(path):
         mesh = trained.nodal_or_refuse(model).mesh
-        return as_table(str(path), read_point_data(path, mesh.points, mesh.components), mesh.width)
+        functions = read_point_data(path, mesh.points, mesh.components, are_frames=False)
+        return as_table(str(path), functions.values, mesh.width)
     if (nodal := trained.nodal_of(model)) and path.suffix.lower() in (".npy", ".npz"):
         array, width = only_array(path), nodal.mesh.width
         if nodal.fits(array):

@@ -1,16 +1,42 @@
 """Checks of arrays that name what is wrong with them."""
 
+from math import prod
+from typing import Any
+
 import numpy as np
 
 from iclops.common.errors import IclopsError
+from iclops.common.notes import log
 
 _WORST_CONDITION = 1e13
+_IMAGINARY = 1e-5  # of the greatest real part
+_MOST_DENSE = 5 * 10**8
 
 
 def real(array: np.ndarray, where: str) -> np.ndarray:
+    """A masked value becomes NaN. Imaginary parts are dropped if they are only rounding."""
+    if np.ma.is_masked(array) and array.dtype.kind in "biufc":
+        array = np.ma.filled(array + 0.0, np.nan)
+    array = np.asarray(array)
+    if array.dtype.kind == "c" and array.size:
+        if np.abs(array.imag).max() > _IMAGINARY * np.abs(array.real).max():
+            raise IclopsError(
+                f"{where}: expected real numbers, found {array.dtype} with imaginary parts; save "
+                "the two parts as real arrays"
+            )
+        log.info("%s: took the real part, since the imaginary parts are only rounding", where)
+        return array.real
     if array.dtype.kind not in "biuf":
         raise IclopsError(f"{where}: expected real numbers, found {array.dtype}")
     return array
+
+
+def made_dense(sparse: Any, where: str) -> np.ndarray:
+    if (size := prod(sparse.shape)) > _MOST_DENSE:
+        raise IclopsError(
+            f"{where}: made dense, it would have {size:,} entries; the limit is {_MOST_DENSE:,}"
+        )
+    return sparse.toarray()
 
 
 def invert(matrices: np.ndarray, where: str, before: int = 0) -> np.ndarray:

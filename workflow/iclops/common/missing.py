@@ -1,6 +1,7 @@
 """Numbers that stand in for a missing value."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from iclops.common.errors import IclopsError
 from iclops.common.notes import log
 
 _LEAST_FILL = 1e15
-_FAR = 30
+_CODE = re.compile(r"-?9{3,}(\.9+)?|-99(\.9+)?|-?3276[78]|65535")
+_APART, _FAR = 3, 30  # times the range of the other values
 
 
 def is_netcdf_fill(values: np.ndarray) -> np.ndarray:
@@ -29,7 +31,9 @@ def check_values(rows: np.ndarray, place: Callable[[int, int], str]) -> None:
     largest = np.maximum(rows.max(axis=0), -rows.min(axis=0))
     if not np.isfinite(largest).all():
         row, column = np.argwhere(~np.isfinite(rows))[0]
-        raise IclopsError(f"{place(row, column)}: {rows[row, column]} is not a finite number")
+        value = rows[row, column]
+        cause = " (a masked value and a fill value count as nan)" if np.isnan(value) else ""
+        raise IclopsError(f"{place(row, column)}: {value} is not a finite number{cause}")
     for column in np.flatnonzero(largest.astype(np.float64) >= _LEAST_FILL).tolist():
         sizes = np.abs(rows[:, column])
         huge = sizes > 1e-9 * largest[column]
@@ -42,14 +46,34 @@ def check_values(rows: np.ndarray, place: Callable[[int, int], str]) -> None:
             )
 
 
-def warn_of_codes(rows: np.ndarray, place: Callable[[int, int], str]) -> None:
-    """Warn of a value such as −9999 that lies far from all others. It may be a true one."""
+def refuse_codes(rows: np.ndarray, place: Callable[[int, int], str]) -> None:
+    """Refuse a usual code for a missing value, such as −9999, that lies apart from all others."""
+    for row, column in _extremes(rows):
+        value = rows[row, column]
+        if _CODE.fullmatch(f"{value:.7g}") and _lies_apart(rows[:, column], value, _APART):
+            raise IclopsError(
+                f"{place(row, column)}: {value:.7g} lies far from all other values, like the code "
+                "of a missing one; remove or replace it"
+            )
+
+
+def check_outliers(rows: np.ndarray, place: Callable[[int, int], str]) -> None:
+    """Refuse codes, and warn of any other value that lies far from all the rest."""
+    refuse_codes(rows, place)
+    for row, column in _extremes(rows):
+        if _lies_apart(rows[:, column], rows[row, column], _FAR):
+            log.warning(
+                "%s: %g lies far from all other values; if it means 'missing', remove it",
+                *(place(row, column), rows[row, column]),
+            )
+            return
+
+
+def _extremes(rows: np.ndarray) -> Iterator[tuple[int, int]]:
     for column, values in enumerate(rows.T):
-        for row in (values.argmin(), values.argmax()):
-            others = values[values != values[row]]
-            if len(others) >= 10 and 0 < _FAR * np.ptp(others) < np.abs(others - values[row]).min():
-                log.warning(
-                    "%s: %g lies far from all other values; if it means 'missing', remove it",
-                    *(place(row, column), values[row]),
-                )
-                return
+        yield from ((values.argmin(), column), (values.argmax(), column))
+
+
+def _lies_apart(values: np.ndarray, value: float, ranges: float) -> bool:
+    others = values[values != value].astype(np.float64)
+    return len(others) >= 10 and 0 < ranges * np.ptp(others) < np.abs(others - value).min()

@@ -1,31 +1,58 @@
-"""Tell what the axes of a recorded array stand for, or say that they are ambiguous."""
+"""Tell what the axes of a recorded array stand for, or say that they are ambiguous.
 
-from collections.abc import Sequence
+An axis' **role** is one of `ORDER`. It may follow from the axis' name, or from the length of a
+vector of coordinates.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations, permutations
-from math import inf, prod
 
 from iclops.common.errors import IclopsError
-from iclops.files.array_files import Shapes
 
 ORDER = ("task", "time", "x", "y", "channel")
 """Every axis, in the usual order. For pairs, `time` is the axis that counts them."""
 Axes = tuple[str, ...]
 
+_UNIT = r"( ?[(\[/\\].*|[ _]in[ _].*|[ _]([mµun]?[sm]|sec(onds)?|min|h(ours)?|d(ays)?|[ck]m))?"
 _COORDINATES = {
-    **dict.fromkeys(["t", "tt", "ts", "time", "times", "t-coordinate"], "time"),
-    **dict.fromkeys(["x", "xx", "xs", "x-coordinate"], "x"),
-    **dict.fromkeys(["y", "yy", "ys", "y-coordinate"], "y"),
+    "time": r"tt?|ts|t[-_]?(coordinate|span|star|eval)|(valid_|sim_)?times?|timestamp|date(time)?",
+    "x": r"xx?|xs|x[-_]?(coordinate|star|grid)|lon(gitude)?|position",
+    "y": r"yy?|ys|y[-_]?(coordinate|star|grid)|lat(itude)?",
+    "z": r"zz?|z[-_]coordinate|lev(el)?|depth|height",
+}
+_COUNTERS = {
+    "time": r"(time[ _]?)?steps?|frames?|snapshots?|iter(ation)?|nt|pairs?|examples?",
+    "task": r"(task|run|sample|batch|member|case|reali[sz]ation|sim(ulation)?)s?|traj\w*|ensemble",
+    "channel": r"(channel|comp(onent)?|var(iable)?|field)s?|species",
+    "x": "nx",
+    "y": "ny",
 }
 # Unless the axes are named:
 _MOST_CHANNELS = 3
 _FEWEST_POINTS = 4
 
 
-def coordinate_lengths(shapes: Shapes) -> dict[str, int]:
-    """The length of each axis that the file has a vector of coordinates for."""
-    vectors = {name: shape for name, shape in shapes.items() if shape and prod(shape) == max(shape)}
-    named = ((name.rpartition("/")[2].lower(), max(shape)) for name, shape in vectors.items())
-    return {_COORDINATES[name]: size for name, size in named if name in _COORDINATES and size > 1}
+def coordinate_role(name: str) -> str | None:
+    """`time`, `x`, `y` or `z`, if a vector or a column of this name holds such coordinates."""
+    return _role(_COORDINATES, name)
+
+
+def counter_role(name: str) -> str | None:
+    """The role of an axis that is named after what it counts, such as `run` or `step`."""
+    return _role(_COUNTERS, name)
+
+
+def _role(patterns: Mapping[str, str], name: str) -> str | None:
+    name = name.strip().lower()
+    return next((r for r, text in patterns.items() if re.fullmatch(f"({text}){_UNIT}", name)), None)
+
+
+def grid_axes(where: str, directions: Iterable[str]) -> dict[str, str]:
+    """The grid's axis for each of the directions x, y and z that an array extends in."""
+    if len(found := sorted(set(directions))) > 2:
+        raise IclopsError(f"{where} is on a 3-D grid, and a grid may have one axis or two")
+    return dict(zip(found, "xy", strict=False))
 
 
 def named_axes(names: Sequence[str]) -> Axes:
@@ -41,44 +68,77 @@ def named_axes(names: Sequence[str]) -> Axes:
 def inferred_axes(
     where: str,
     shape: tuple[int, ...],
-    lengths: dict[str, int],
+    roles: Sequence[str | None],
+    lengths: Mapping[str, int],
     usual_order: bool,
     has_tasks: bool | None,
 ) -> Axes:
-    """The one order that fits the shape and the coordinates' `lengths`.
+    """The one order that fits the shape, the `roles` that are known, and the vectors' `lengths`.
 
-    With `usual_order`, that is tried first. `has_tasks` is None if the array may be one
-    task or several.
+    Unless both time and x are known, only the usual order is tried, and that only if `usual_order`.
+    `has_tasks` is None if the array may be one task or several.
     """
-    names = ORDER[1:] if has_tasks is False else ORDER
-    usual = [axes for axes in combinations(names, len(shape)) if {"time", "x"} <= set(axes)]
-    if has_tasks and len(shape) > 2 and "y" not in lengths:
-        usual = [axes for axes in usual if "task" in axes]
-    fitting = [axes for axes in usual if usual_order and _fits(axes, shape, lengths)]
-    # Frames of a 2-D grid are saved with time last about as often as with time first.
-    if not lengths and any("y" in axes and "channel" not in axes for axes in fitting):
-        fitting = []
-    elif not fitting and {"time", "x"} <= lengths.keys():
-        orders = (order for axes in usual for order in permutations(axes))
-        fitting = [axes for axes in orders if _fits(axes, shape, lengths)]
+    known = {*roles, *lengths}
+    if None not in roles and _is_whole(roles):
+        return tuple(map(str, roles))
+    usual = [axes for axes in combinations(ORDER, len(shape)) if {"time", "x"} <= set(axes)]
+    orders = (order for axes in usual for order in permutations(axes))
+    possible = [axes for axes in orders if _fits(axes, shape, roles, lengths)]
+    if has_tasks is False:
+        possible = [
+            a for a in possible if "task" not in a or shape[a.index("task")] == 1
+        ] or possible
+    if {"time", "x"} <= known:
+        fitting = _distinct(possible, shape)
+    else:
+        fitting = [axes for axes in possible if usual_order and axes in usual]
+        if has_tasks and len(shape) > 2 and "y" not in known:
+            fitting = [axes for axes in fitting if "task" in axes]
+        fitting = _distinct(fitting, shape)
+        # Frames of a 2-D grid are saved with time last about as often as with time first.
+        is_bare_plane = known == {None} and any("y" in a and "channel" not in a for a in fitting)
+        if is_bare_plane or any(shape.count(n) > 1 for a, n in lengths.items() if a not in roles):
+            fitting = []
     if len(fitting) != 1:
-        example = ", ".join(usual[0] if usual else ORDER)
-        raise IclopsError(
-            f"{where}: the order of the axes of its shape {shape} is ambiguous; "
-            f"name them with axes, as in [{example}]"
-        )
+        raise ambiguous(where, shape, fitting or usual[:1] or [ORDER])
     return fitting[0]
 
 
-def _fits(axes: Axes, shape: tuple[int, ...], lengths: dict[str, int]) -> bool:
-    sizes = dict(zip(axes, shape, strict=True))
-    # After both axes of a grid, a further one can only hold channels.
-    if (
-        sizes.get("channel", 0) > (2 * _MOST_CHANNELS if "y" in sizes else _MOST_CHANNELS)
-        or min(sizes["x"], sizes.get("y", inf)) < _FEWEST_POINTS
-    ):
+def ambiguous(where: str, shape: tuple[int, ...], orders: Sequence[Axes]) -> IclopsError:
+    examples = " or ".join(f"[{', '.join(axes)}]" for axes in orders[:2])
+    return IclopsError(
+        f"{where}: the order of the axes of its shape {shape} is ambiguous; "
+        f"name them with axes, as in {examples}"
+    )
+
+
+def _is_whole(roles: Sequence[str | None]) -> bool:
+    """Only channels may have several axes, as a tensor's components do."""
+    return {"time", "x"} <= set(roles) and all(roles.count(role) < 2 for role in ORDER[:-1])
+
+
+def _distinct(orders: list[Axes], shape: tuple[int, ...]) -> list[Axes]:
+    """The first of the orders that differ only in axes of length 1, or by swapping x and y."""
+    found: dict[Axes, Axes] = {}
+    for axes in sorted(orders, key=lambda axes: [ORDER.index(axis) for axis in axes]):
+        long = (axis for axis, size in zip(axes, shape, strict=True) if size > 1)
+        found.setdefault(tuple(axis.replace("y", "x") for axis in long), axes)
+    return list(found.values())
+
+
+def _fits(
+    axes: Axes, shape: tuple[int, ...], roles: Sequence[str | None], lengths: Mapping[str, int]
+) -> bool:
+    sizes, known = dict(zip(axes, shape, strict=True)), {*roles, *lengths}
+    if any(role not in (None, axis) for role, axis in zip(roles, axes, strict=True)):
         return False
-    if "x" in lengths and ("y" in sizes) != ("y" in lengths):
+    # After both axes of a grid, a further one can only hold channels.
+    most_channels = 2 * _MOST_CHANNELS if "y" in sizes else _MOST_CHANNELS
+    if "channel" not in roles and sizes.get("channel", 0) > most_channels:
+        return False
+    if any(sizes[axis] < _FEWEST_POINTS for axis in "xy" if axis in sizes and axis not in roles):
+        return False
+    if "x" in known and ("y" in sizes) != ("y" in known):
         return False
     # PDEBench's vector of times may have one entry more than there are frames.
     return all(

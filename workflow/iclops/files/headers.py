@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -80,10 +81,14 @@ def with_numbered_header(sheet: Sheet) -> Sheet:
         raise IclopsError(
             f"{where}: '{' '.join(row)}' could be a header or a row of data; give the columns names"
         )
-    if not from_zero and not (only_floats and len(numbers) > 2 and _consecutive(numbers)):
+    steps = {int(after) - int(before) for before, after in pairwise(numbers)}
+    if not from_zero and not (
+        only_floats and len(numbers) > 2 and len(steps) == 1 and 0 not in steps
+    ):
         if only_floats and len(sheet) > 5 and len(set(numbers)) == len(numbers) > 1:
-            log.warning(
-                "%s: '%s' is taken as data; if it is a header, use words", where, listed(row)
+            raise IclopsError(
+                f"{where}: '{listed(row)}' could be a header or a row of data; name the columns "
+                "with words"
             )
         return sheet
     if not from_zero:

@@ -52,10 +52,24 @@ def decode_image(data: bytes) -> Picture:
             depth = np.uint16 if is_16_bits and image.mode != "F" else None
             return Picture(np.atleast_3d(np.asarray(upright, depth)))
         mode = "L" if _is_grey(image) else "RGB"
+        profile = image.info.get("icc_profile")
         if not upright.has_transparency_data:
-            return Picture(np.atleast_3d(np.asarray(upright.convert(mode))))
-        layers = np.asarray(upright.convert(f"{mode}A"))
-        return Picture(layers[..., :-1], layers[..., -1:] if layers[..., -1].min() < 255 else None)
+            return Picture(_in_srgb(upright, mode, profile))
+        upright = upright.convert(f"{mode}A")
+        opacity = np.asarray(upright)[..., -1:]
+        return Picture(_in_srgb(upright, mode, profile), opacity if opacity.min() < 255 else None)
+
+
+def _in_srgb(image: Any, mode: str, profile: bytes | None) -> np.ndarray:
+    """Pillow gives the stored numbers, which mean other colours under a file's own profile."""
+    if profile:
+        from PIL import ImageCms
+
+        own = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        stored = {"GRAY": "L", "CMYK": "CMYK"}.get(own.profile.xcolor_space.strip(), "RGB")
+        srgb = ImageCms.createProfile("sRGB")
+        image = ImageCms.profileToProfile(image.convert(stored), own, srgb, outputMode="RGB")
+    return np.atleast_3d(np.asarray(image.convert(mode)))
 
 
 def read_picture(path: Path) -> Picture:

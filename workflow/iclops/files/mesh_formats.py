@@ -5,6 +5,7 @@ import re
 from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 from warnings import catch_warnings
 
@@ -26,6 +27,7 @@ _STATED_CELLS = {
     ".vtu": rb"NumberOfCells=.\s*(\d+)",
     ".ply": rb"\nelement face (\d+)",
 }
+_NEWER_VTU = re.compile(rb"(<VTKFile [^>]*version=.)2\.\d")
 # The Abaqus keywords that make or move nodes and cells, and that meshio passes over.
 _ABAQUS_UNREAD = re.compile(
     rb"(?im)^\*(node *,.*system *= *[cs]|(?:system|ngen|nfill|ncopy|nmap|elgen|elcopy)\b)"
@@ -45,7 +47,7 @@ def parse_mesh(path: Path) -> Any:
         gmsh._read_elements = partial(_with_all_groups, read_elements)
         # meshio prints its complaints and exits, and its parsers raise whatever they run into.
         with redirect_stdout(chatter), redirect_stderr(chatter), catch_warnings(action="ignore"):
-            mesh = meshio.read(path)
+            mesh = _read(path)
     except ImportError as error:
         raise IclopsError(f"{path}: this format needs `pip install {error.name}`") from error
     except (Exception, SystemExit) as error:
@@ -67,6 +69,24 @@ def parse_mesh(path: Path) -> Any:
     if said:
         log.warning("%s: meshio says: %s", path, said.removeprefix("Warning: "))
     return mesh
+
+
+def _read(path: Path) -> Any:
+    import meshio
+
+    if is_xdmf_series(path):
+        with meshio.xdmf.TimeSeriesReader(path) as series:
+            return meshio.Mesh(*series.read_points_cells())
+    if path.suffix.lower() != ".vtu" or not _NEWER_VTU.search(data := path.read_bytes()):
+        return meshio.read(path)
+    # Version 2 orders the inner nodes of Lagrange hexahedra otherwise, and we use only corners.
+    with TemporaryDirectory() as folder:
+        (copy := Path(folder, path.name)).write_bytes(_NEWER_VTU.sub(rb"\g<1>1.0", data, 1))
+        return meshio.read(copy)
+
+
+def is_xdmf_series(path: Path) -> bool:
+    return path.suffix.lower() in (".xdmf", ".xmf") and b"Temporal" in path.read_bytes()
 
 
 def _with_all_groups(read_elements: Any, *arguments: Any) -> Any:

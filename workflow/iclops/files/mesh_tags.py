@@ -52,7 +52,12 @@ def read_tags(
         materials.append(Tag(group.name, group.number, np.flatnonzero(inside)))
     boundaries = [Tag(g.name, g.number, np.concatenate(parts)) for g, parts in tags(sides, dim - 1)]
     boundaries += _skfem_boundaries(mesh, {index: corners[index] for index in bulk}, dim)
-    for name, nodes in mesh.point_sets.items():
+    node_groups = {
+        name: np.flatnonzero(np.isin(mesh.point_data["point_tags"], numbers))
+        for name, numbers in _families_of_groups(getattr(mesh, "point_tags", {})).items()
+        if "point_tags" in mesh.point_data
+    }
+    for name, nodes in (mesh.point_sets | node_groups).items():
         if name not in [tag.name for tag in boundaries]:
             boundaries.append(Tag(name, None, _outer_facets(cells, local, nodes)))
     return materials, [tag for tag in boundaries if len(tag.members)]
@@ -71,9 +76,11 @@ def _groups(mesh: Any, blocks: list[int], dim: int) -> list[_Group]:
         if not name.startswith("gmsh:") and any(map(len, held.values())):
             groups.append(_Group("" if name.startswith(UNNAMED) else name, numbers.get(name), held))
     names = {number: name for name, number in numbers.items()}
-    names |= {number: each[0] for number, each in getattr(mesh, "cell_tags", {}).items() if each}
     taken = {group.number for group in groups}
     arrays = dict(_whole_numbers(mesh, blocks))
+    if getattr(mesh, "cell_tags", None) and "cell_tags" in arrays:
+        groups += _med_groups(mesh.cell_tags, arrays["cell_tags"])
+        taken |= {0, *(number for number, named in mesh.cell_tags.items() if named)}
     if "gmsh:physical" in arrays:  # Gmsh's own entities matter only where the user made no groups
         arrays.pop("gmsh:geometrical", None)
     plain = [key for key in arrays if not key.startswith("skfem:")]
@@ -89,6 +96,22 @@ def _groups(mesh: Any, blocks: list[int], dim: int) -> list[_Group]:
             else:
                 groups.append(_Group(f"{key}={value}", None, rows))
     return groups
+
+
+def _med_groups(families: dict[int, list[str]], values: dict[int, np.ndarray]) -> list[_Group]:
+    """MED gives each cell a family, which stands for all the groups that the cell is in."""
+    groups = []
+    for name, numbers in _families_of_groups(families).items():
+        rows = {index: np.flatnonzero(np.isin(each, numbers)) for index, each in values.items()}
+        if any(map(len, rows.values())):
+            is_whole_family = len(numbers) == 1 and len(families[numbers[0]]) == 1
+            groups.append(_Group(name, numbers[0] if is_whole_family else None, rows))
+    return groups
+
+
+def _families_of_groups(families: dict[int, list[str]]) -> dict[str, list[int]]:
+    names = dict.fromkeys(name for named in families.values() for name in named)
+    return {name: [int(n) for n, named in families.items() if name in named] for name in names}
 
 
 def _whole_numbers(mesh: Any, blocks: list[int]) -> Iterator[tuple[str, dict[int, np.ndarray]]]:

@@ -7,7 +7,7 @@ from typing import IO
 
 import numpy as np
 
-from iclops.common.arrays import real
+from iclops.common.arrays import made_dense, real
 from iclops.common.errors import IclopsError
 
 
@@ -30,17 +30,29 @@ def read_numpy_file(path: Path, data: bytes | None = None) -> dict[str, np.ndarr
 
 def only_array(path: Path, data: bytes | None = None) -> np.ndarray:
     arrays = read_numpy_file(path, data)
+    if {"format", "shape", "data"} <= arrays.keys():
+        from scipy.sparse import load_npz
+
+        try:
+            sparse = load_npz(path if data is None else io.BytesIO(data))
+        except Exception as error:  # arrays that do not fit together raise whatever SciPy runs into
+            raise IclopsError(f"{path}: not a whole sparse matrix ({error})") from error
+        arrays = {"sparse": made_dense(sparse, str(path))}
     if len(arrays) != 1:
         raise IclopsError(f"{path}: expected one array, found {', '.join(arrays) or 'none'}")
     return real(next(iter(arrays.values())), str(path))
 
 
-def shape_in(file: IO[bytes]) -> tuple[int, ...]:
-    """The shape of an .npy file's array, from its header alone."""
+def header_of(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """An .npy file's shape, whether it is in Fortran's order, and its type."""
     headers = np.lib.format
     is_first_version = headers.read_magic(file) == (1, 0)
     read = headers.read_array_header_1_0 if is_first_version else headers.read_array_header_2_0
-    return read(file)[0]
+    return read(file)
+
+
+def shape_in(file: IO[bytes]) -> tuple[int, ...]:
+    return header_of(file)[0]
 
 
 def shapes_in(path: Path) -> dict[str, tuple[int, ...]]:

@@ -1,13 +1,8 @@
-"""A user's trajectories or pairs, from a file or a folder of files, one task at a time.
+"""A user's trajectories or pairs, from a file or a folder of files, one task at a time."""
 
-A **field** is the frames of a trajectory, or else the inputs or the outputs of pairs. Its channels
-may be in several arrays. A name such as `*/data` stands for an array in each group of an HDF5 file.
-"""
-
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from itertools import groupby
 from math import prod
 from pathlib import Path
@@ -15,214 +10,220 @@ from pathlib import Path
 import numpy as np
 
 from iclops.common.errors import IclopsError
-from iclops.common.hints import suggestion
-from iclops.common.missing import check_values
+from iclops.common.grids import mirrored_axes, repeats_its_end
 from iclops.common.notes import counted, listed, log
-from iclops.files.array_files import ENDINGS, Reader, Shapes, is_matlab, reading, shapes_of
-from iclops.files.axes import ORDER, Axes, coordinate_lengths, inferred_axes, named_axes
+from iclops.files.array_files import ENDINGS, Arrays, holds_arrays, opened
+from iclops.files.array_names import Names
+from iclops.files.axes import ambiguous, named_axes
+from iclops.files.labelled import is_zarr
+from iclops.files.recorded_array import RecordedArray
+from iclops.files.recording_parts import Part, Request, parts_of
+from iclops.files.stored_array import blamed
 
-Names = Sequence[Sequence[str]]
-"""For each field, the names of its arrays."""
-
-_FLUID_FIELDS = {"density", "pressure", "Vx", "Vy"}  # PDEBench's, which are one state together
-
-
-@dataclass(frozen=True)
-class _Array:
-    file: Path
-    name: str
-    sizes: dict[str, int]
-    """The length of each axis, in the file's order."""
-
-    def __str__(self) -> str:
-        return f"{self.file}, {self.name}"
-
-    def task(self, read: Reader, number: int, every: int, stride: int) -> np.ndarray:
-        """One task's values, with the axes in the usual order and with one for channels."""
-        steps = {"time": every, "x": stride, "y": stride}
-        index = tuple(number if a == "task" else slice(0, None, steps.get(a)) for a in self.sizes)
-        axes = [axis for axis in self.sizes if axis != "task"]
-        values = read(self.name, index).transpose([axes.index(a) for a in ORDER if a in axes])
-        place = f"{self}, task {number + 1}" if "task" in self.sizes else str(self)
-        each = values[0].size
-        check_values(
-            values.reshape(-1, 1), lambda at, _: f"{place}, frame or pair {at // each * every + 1}"
-        )
-        if np.abs(values).max() > np.finfo(np.float32).max:
-            raise IclopsError(f"{place}: a value is too large for float32; change the units")
-        return values if "channel" in axes else values[..., None]
-
-
-_Part = list[list[_Array]]
-"""The arrays of each field that hold the same tasks."""
+_GLIMPSE = 12, 2**20  # the tasks or frames, and the values, that are looked at ahead of reading
+_SMOOTH = 0.2  # neighbours' mean squared difference, over that of any two
 
 
 @dataclass(frozen=True)
 class Recording:
     path: Path
-    parts: list[_Part]
-    every: int = 1
-    """Only every so many frames or pairs are taken."""
-    stride: int = 1
-    """Only every so many points are taken along each axis of the grid."""
+    parts: list[Part]
+    points: tuple[slice, ...]
+    """The points that are taken along each axis of the grid."""
+    sources: list[Path]
+    """What its values depend on besides the visible files under `path`."""
+    open_file: Callable[[Path], AbstractContextManager[Arrays]] = opened
+
+    @property
+    def first(self) -> RecordedArray:
+        return self.parts[0][0][0]
 
     @property
     def tasks(self) -> int:
-        return sum(part[0][0].sizes.get("task", 1) for part in self.parts)
+        return sum(part[0][0].size("task") for part in self.parts)
 
     @property
     def length(self) -> int:
         """The frames or pairs of each task."""
-        return -(-self.parts[0][0][0].sizes["time"] // self.every)
+        return len(self.first.frames)
 
     @property
     def grid(self) -> tuple[int, ...]:
-        sizes = self.parts[0][0][0].sizes
-        return tuple(-(-sizes[axis] // self.stride) for axis in "xy" if axis in sizes)
+        return tuple(
+            len(range(n)[part]) for n, part in zip(self.first.grid, self.points, strict=True)
+        )
 
     @property
     def channels(self) -> list[int]:
         """The number of channels of each field: the frames alone, or the inputs and outputs."""
         return _channels(self.parts[0])
 
+    @property
+    def values_held(self) -> int:
+        """The most values that reading has in memory at once."""
+        return max(sum(a.values_held(self.points) for a in _arrays(part)) for part in self.parts)
+
     def origins(self, numbers: Iterable[int]) -> set[tuple[Path, str, int]]:
         """The file, the array and the place in it of each of these tasks' values."""
-        places = self._places()
-        chosen = (places[number] for number in numbers)
-        return {(a.file.resolve(), a.name, task) for part, task in chosen for f in part for a in f}
+        return {(a.file.resolve(), a.name, n) for p, n in self._places(numbers) for a in _arrays(p)}
 
-    def _places(self) -> list[tuple[_Part, int]]:
-        return [(p, task) for p in self.parts for task in range(p[0][0].sizes.get("task", 1))]
+    def names(self, numbers: Iterable[int]) -> list[str]:
+        """These tasks, as a message names them."""
+        return [part[0][0].place(task) for part, task in self._places(numbers)]
 
-    def read(
-        self, numbers: Sequence[int], scratch: Path | None = None
-    ) -> Iterator[list[np.ndarray]]:
+    def _places(self, numbers: Iterable[int]) -> list[tuple[Part, int]]:
+        places = [(part, task) for part in self.parts for task in range(part[0][0].size("task"))]
+        return [places[number] for number in numbers]
+
+    def read(self, numbers: Sequence[int]) -> Iterator[list[np.ndarray]]:
         """Each of these tasks' fields, of shape (length, grid…, channels). The numbers ascend."""
-        places = self._places()
-        for file, chosen in groupby((places[n] for n in numbers), lambda at: at[0][0][0].file):
-            with reading(file, scratch) as read:
-                for part, task in chosen:
-                    yield [
-                        np.concatenate([a.task(read, task, self.every, self.stride) for a in f], -1)
-                        for f in part
-                    ]
+        for file, in_file in groupby(self._places(numbers), lambda at: at[0][0][0].file):
+            with self.open_file(file) as arrays:
+                for part, chosen in groupby(in_file, lambda at: at[0]):
+                    tasks = [task for _, task in chosen]
+                    fields = [self._field(arrays, field, tasks) for field in part]
+                    yield from map(list, zip(*fields, strict=True))
+
+    def _field(
+        self, arrays: Arrays, field: list[RecordedArray], tasks: list[int]
+    ) -> Iterator[np.ndarray]:
+        channels = [array.tasks(arrays[array.name], tasks, self.points) for array in field]
+        return (np.concatenate(each, -1) for each in zip(*channels, strict=True))
 
 
 def open_recording(
-    path: Path, names: Names, axes: Sequence[str], every: int, stride: int
+    path: Path, names: Names, axes: Sequence[str], every: int, stride: int, periodic: bool = False
 ) -> Recording:
-    """Only shapes are read. Without `names` or `axes`, they are told from the file."""
-    named = named_axes(axes) if axes else ()
-    parts = [part for file in _files(path) for part in _parts(file, names, named, path.is_dir())]
-    first = parts[0][0][0]
-    for part in parts:
-        for array in (array for field in part for array in field):
-            _check_alike(array, first, ("time", "x", "y"))
-            _check_alike(array, part[0][0], ("task",))
-        if _channels(part) != _channels(parts[0]):
-            raise IclopsError(f"{part[0][0]} has other channels than {first}")
-    found = Recording(path, parts, every, stride)
-    log.info(
-        "%s: %s of %s on a grid of %s, from %s with the axes %s",
-        path,
-        counted(found.tasks, "task"),
-        counted(found.length, "pair" if found.channels[1:] else "frame"),
-        " × ".join(map(str, found.grid)),
-        listed(array.name for field in parts[0] for array in field),
-        ", ".join(first.sizes),
-    )
+    """Without `names` or `axes`, they are told from the file. Only a few tasks are read."""
+    is_folder = path.is_dir() and not is_zarr(path)
+    take, has_tasks = slice(0, None, every), None if is_folder else True
+    request = Request(names, named_axes(axes) if axes else (), take, has_tasks)
+    found = recording_of(path, _files(path) if is_folder else [path], request)
+    if not axes:
+        _check_axes_by_values(found)
+    if periodic:
+        found = _without_repeated_ends(found)
+        for size in found.grid:
+            if size % stride:
+                raise IclopsError(
+                    f"{path}: a stride of {stride} does not divide its {size} periodic points, so "
+                    "the step from the last point to the first would be shorter than the others"
+                )
+    found = replace(found, points=tuple(slice(0, each.stop, stride) for each in found.points))
+    say_what_was_read(found)
     return found
 
 
-def _channels(part: _Part) -> list[int]:
-    return [sum(array.sizes.get("channel", 1) for array in field) for field in part]
+def recording_of(
+    path: Path,
+    files: list[Path],
+    request: Request,
+    open_file: Callable[[Path], AbstractContextManager[Arrays]] = opened,
+) -> Recording:
+    parts, sources = [], {file: None for file in files if is_zarr(file)}
+    for file in files:
+        with open_file(file) as arrays:
+            parts += (found := list(parts_of(file, arrays, request)))
+            with blamed(file):
+                linked = {
+                    s for part in found for a in _arrays(part) for s in arrays[a.name].sources()
+                }
+        sources |= dict.fromkeys(sorted(linked - {file}))
+    first = parts[0][0][0]
+    for part in parts:
+        for array in _arrays(part):
+            _check_alike(array, first, ("time", "x", "y"))
+            _check_alike(array, part[0][0], ("task",))
+            if mirrored_axes(array.directions, first.directions):
+                raise IclopsError(
+                    f"the coordinates of {array} run the other way than those of {first}"
+                )
+        if _channels(part) != _channels(parts[0]):
+            raise IclopsError(f"{part[0][0]} has other channels than {first}")
+    return Recording(path, parts, (slice(None),) * len(first.grid), list(sources), open_file)
 
 
-def _check_alike(array: _Array, other: _Array, axes: Axes) -> None:
+def say_what_was_read(found: Recording) -> None:
+    log.info(
+        "%s: %s of %s on a grid of %s, from %s with the axes %s%s",
+        found.path,
+        counted(found.tasks, "task"),
+        counted(found.length, found.first.noun),
+        " × ".join(map(str, found.grid)),
+        listed(array.name for array in _arrays(found.parts[0])),
+        ", ".join(found.first.axes),
+        "; the frames are reversed, since the times fall" * (found.first.frames.step < 0),
+    )
+
+
+def _glimpse(recording: Recording) -> list[np.ndarray]:
+    """Each field's first frames or pairs, of the first few tasks."""
+    (most, values), size = _GLIMPSE, prod(recording.grid) * sum(recording.channels)
+    length = min(most, max(2, values // size))
+    count = min(most, recording.tasks, max(1, values // (size * length)))
+    parts = [
+        [[replace(array, frames=array.frames[:length]) for array in field] for field in part]
+        for part in recording.parts[:count]
+    ]
+    tasks = replace(recording, parts=parts).read(range(count))
+    return [np.array(field, np.float64) for field in zip(*tasks, strict=True)]
+
+
+def _check_axes_by_values(recording: Recording) -> None:
+    """Three axes may also be one task on a 2-D grid. Then neighbours in an axis are alike."""
+    first = recording.first
+    if set(first.axes) != {"task", "time", "x"} or first.has_named_axes:
+        return
+    values = _glimpse(recording)[-1]
+    if first.noun == "pair":
+        is_plane = first.size("time") == first.size("x") or _is_smooth(values.swapaxes(0, 1))
+    else:  # a sweep of a parameter is smooth too, but then all tasks start alike
+        starts = values[:, 0]
+        is_plane = _is_smooth(values) and not (np.ptp(starts) and (starts == starts[0]).all())
+    if is_plane:
+        name = "pair" if first.noun == "pair" else "time"
+        taken = tuple(name if axis == "time" else axis for axis in first.axes)
+        raise ambiguous(str(first), first.shape, [taken, (name, "x", "y")])
+
+
+def _is_smooth(values: np.ndarray) -> bool:
+    """Along the first axis."""
+    steps = np.mean(np.diff(values, axis=0) ** 2) if len(values) >= 8 else np.inf
+    return bool(steps < _SMOOTH * 2 * values.var(axis=0).mean())
+
+
+def _without_repeated_ends(recording: Recording) -> Recording:
+    values = np.concatenate(_glimpse(recording), axis=-1)
+    ends = [repeats_its_end(values, 2 + axis) for axis in range(len(recording.grid))]
+    if any(ends):
+        log.info("%s: the grid's last point repeats its first, and is left out", recording.path)
+    return replace(recording, points=tuple(slice(-1 if end else None) for end in ends))
+
+
+def _arrays(part: Part) -> list[RecordedArray]:
+    return [array for field in part for array in field]
+
+
+def _channels(part: Part) -> list[int]:
+    return [sum(array.size("channel") for array in field) for field in part]
+
+
+def _check_alike(array: RecordedArray, other: RecordedArray, axes: Sequence[str]) -> None:
     for axis in axes:
-        if (ours := array.sizes.get(axis)) != (theirs := other.sizes.get(axis)):
-            what = {"time": "frames or pairs", "task": "tasks"}.get(axis, f"points along {axis}")
+        ours, theirs = (each.size(axis) if axis in each.axes else 0 for each in (array, other))
+        if ours != theirs:
+            what = {"time": f"{array.noun}s", "task": "tasks"}.get(axis, f"points along {axis}")
             raise IclopsError(
                 f"the arrays are ragged: {array} has {ours or 'no'} {what}, "
                 f"and {other} has {theirs or 'none'}"
             )
 
 
-def _files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    visible = [file for file in sorted(path.iterdir()) if not file.name.startswith(".")]
-    files = [file for file in visible if file.suffix.lower() in ENDINGS and file.is_file()]
+def _files(folder: Path) -> list[Path]:
+    visible = [file for file in sorted(folder.iterdir()) if not file.name.startswith(".")]
+    files = [file for file in visible if holds_arrays(file) and file.exists()]
     if not files:
-        raise IclopsError(f"{path} holds no file that ends in {', '.join(ENDINGS)}")
+        raise IclopsError(f"{folder} holds no file that ends in {', '.join(ENDINGS)}")
     if others := [file.name for file in visible if file not in files]:
-        log.warning("%s: passed over %s", path, listed(others))
+        log.warning("%s: passed over %s", folder, listed(others))
     return files
-
-
-def _parts(file: Path, names: Names, axes: Axes, in_folder: bool) -> Iterator[_Part]:
-    shapes = shapes_of(file)
-    names, lengths = names or _likely_names(file, shapes), coordinate_lengths(shapes)
-    matches = [[_matching(file, shapes, name) for name in field] for field in names]
-    groups = {len(found) for field in matches for found in field}
-    if len(groups) > 1:
-        raise IclopsError(f"{file}: the names stand for unequal numbers of arrays")
-    if not axes:
-        widest = max(
-            (found[0] for field in matches for found in field), key=lambda n: len(shapes[n])
-        )
-        # A group holds one task, a lone file all of them, and a folder's file one or several.
-        has_tasks = False if "*" in names[0][0] else None if in_folder else True
-        where, usual_order = f"{file}, {widest}", not is_matlab(file)
-        axes = inferred_axes(where, shapes[widest], lengths, usual_order, has_tasks)
-    for group in range(groups.pop()):
-        yield [[_array(file, found[group], shapes, axes) for found in field] for field in matches]
-
-
-def _array(file: Path, name: str, shapes: Shapes, axes: Axes) -> _Array:
-    shape = shapes[name]
-    if len(shape) == len(axes) - 1:  # an array of one channel needs no axis for it
-        axes = tuple(axis for axis in axes if axis != "channel")
-    if len(shape) != len(axes) or not prod(shape):
-        raise IclopsError(
-            f"{file}, {name}: its shape {shape} does not fit the axes {', '.join(axes)}"
-        )
-    return _Array(file, name, dict(zip(axes, shape, strict=True)))
-
-
-def _matching(file: Path, shapes: Shapes, name: str) -> list[str]:
-    wanted = name.removeprefix("/")
-    found = [wanted] if wanted in shapes else sorted(n for n in shapes if fnmatchcase(n, wanted))
-    if not found:
-        raise IclopsError(f"{file} has no array '{name}'; {suggestion(name, _patterns(shapes))}")
-    return found
-
-
-def _patterns(shapes: Shapes) -> Shapes:
-    """The names, with a star for the number of a group."""
-    return {re.sub(r"^[^/]*\d/", "*/", name): shape for name, shape in shapes.items()}
-
-
-def _likely_names(file: Path, shapes: Shapes) -> Names:
-    patterns = _patterns(shapes)
-    found = [name for name, shape in patterns.items() if shape and prod(shape) > max(shape)]
-    lower = {name.lower().rpartition("/")[2]: name for name in found}
-    if {"inputs", "outputs"} <= lower.keys():
-        names = [[lower["inputs"]], [lower["outputs"]]]
-    elif len(found) == 1 or (found and set(found) <= _FLUID_FIELDS):
-        names = [sorted(found, key=str.lower)]
-    elif "frames" in lower:
-        names = [[lower["frames"]]]
-    elif found:
-        arrays = listed(f"{name} {patterns[name]}" for name in found)
-        raise IclopsError(
-            f"{file} holds {arrays}; say which are the frames, or the inputs and outputs"
-        )
-    else:
-        raise IclopsError(
-            f"{file} holds no array of two axes or more. Tasks of unequal shapes are ragged, and "
-            "must be cut to one shape"
-        )
-    if others := [name for name in found if not any(name in field for field in names)]:
-        log.warning("%s: passed over %s", file, listed(others))
-    return names

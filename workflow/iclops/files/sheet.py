@@ -16,7 +16,8 @@ from iclops.files.layout import is_number
 
 @dataclass(frozen=True)
 class Sheet:
-    path: Path
+    path: Path | str
+    """The file, or the argument that a DataFrame was given as."""
     names: list[str] | None
     columns: list[Any]
     """Each is a NumPy array of numbers, or an Arrow array of text."""

@@ -1,6 +1,5 @@
 """Users' tables of numbers: delimited text, Parquet, .npy or .npz."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,10 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from iclops.common.columns import Rows, Table, lined_up, proper_names
+from iclops.common.columns import Rows, Table, proper_names
+from iclops.common.coordinate_columns import (
+    other_than_coordinates,
+    refusal,
+    sample_rows,
+)
 from iclops.common.errors import IclopsError
 from iclops.common.hints import suggestion
-from iclops.common.missing import warn_of_codes
+from iclops.common.missing import check_outliers
 from iclops.common.notes import counted, listed, log
 from iclops.files.delimited import read_delimited
 from iclops.files.layout import CLASS_NAMES, is_number
@@ -20,8 +24,6 @@ from iclops.files.numpy_files import only_array
 from iclops.files.parquet import read_parquet
 from iclops.files.sheet import Sheet
 from iclops.files.splits import labels_of
-
-_ID_NAME = re.compile(r"(.*[_ .-])?(id|idx|index|row|no|nr)\.?|#", re.I)
 
 
 class LabelledRows(NamedTuple):
@@ -44,10 +46,9 @@ def open_table(path: Path, width: int | None = None) -> Table:
 
 def read_source(path: Path, width: int, names: list[str] | None) -> Rows:
     """The samples of a transport's source, with their columns in the order of the targets'."""
-    rows = lined_up(open_table(path, width), names, width)
+    rows = sample_rows(open_table(path, width), names, width)
     if len(rows.values) < 2:
         raise IclopsError(f"{path}: a source needs at least two samples")
-    warn_of_codes(rows.values, rows.place)
     return rows
 
 
@@ -98,18 +99,30 @@ def read_labelled(
                 f"{path}: no numbers in the {'columns' if wordy[1:] else 'column'} "
                 f"{listed(wordy)}; list the columns to use in tasks.feature_columns"
             )
+        features = _coordinates_among(sheet, features)
     values = sheet.numbers(features)
-    warn_of_codes(values, lambda row, place: sheet.place(row, features[place]))
-    for place, column in enumerate([] if feature_columns else features):
-        if _is_an_id(sheet.names[column] if sheet.names else None, values[:, place]):
-            log.warning(
-                "%s: column %s looks like an id, but is used as a coordinate; "
-                "list the columns to use in tasks.feature_columns",
-                *(path, sheet.name(column)),
-            )
+    check_outliers(values, lambda row, place: sheet.place(row, features[place]))
     names = proper_names(sheet.names and [sheet.names[column] for column in features])
     passed_over = _passed_over(sheet, [*features, *texts])
     return LabelledRows(values, labels[0], names, passed_over, *labels[1:])
+
+
+def _coordinates_among(sheet: Sheet, columns: list[int]) -> list[int]:
+    """Ids and labels are passed over. Passing over weights would change the distribution."""
+    names = sheet.names and [sheet.names[column] for column in columns]
+    others = other_than_coordinates(names, sheet.numbers(columns))
+    for place, kind in others.items():
+        name, advice = (
+            sheet.name(columns[place]),
+            "list the columns to use in tasks.feature_columns",
+        )
+        if kind == "a weight":
+            raise refusal(sheet.path, name, kind, advice)
+        log.warning(
+            "%s: column %s looks like %s, and is passed over; if it is a coordinate, %s",
+            *(sheet.path, name, kind, advice),
+        )
+    return [column for place, column in enumerate(columns) if place not in others]
 
 
 def _as_array(column: Any) -> np.ndarray:
@@ -121,18 +134,6 @@ def _as_array(column: Any) -> np.ndarray:
 def _is_wordy(column: Any) -> bool:
     return not isinstance(column, np.ndarray) and not any(
         is_number(cell.as_py().strip()) for cell in column
-    )
-
-
-def _is_an_id(name: str | None, values: np.ndarray) -> bool:
-    """Whether a column counts the rows, or has whole numbers under an id's name, or no name."""
-    if name == "":
-        return True
-    if (values != np.round(values)).any():
-        return False
-    counts_rows = len(values) >= 10 and len(np.unique(values)) == len(values) == np.ptp(values) + 1
-    return bool(
-        counts_rows or (name and (_ID_NAME.fullmatch(name) or re.search("[a-z]I[dD]$", name)))
     )
 
 

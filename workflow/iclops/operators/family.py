@@ -7,8 +7,10 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
+from iclops.common.arrays import real
 from iclops.common.components import Component
 from iclops.common.errors import IclopsError
+from iclops.common.precision import Narrower
 from iclops.common.settings import as_list
 from iclops.common.streams import stream
 from iclops.operators.layout import Layout, Symmetry
@@ -37,6 +39,11 @@ class Operators(Component):
         """The changes that turn a task's pairs into those of an equally likely task."""
         return ()
 
+    @property
+    def _directions(self) -> tuple[int, ...]:
+        """For each axis of the grid: 1 if its coordinates rise, −1 if they fall, 0 if unknown."""
+        return (1,) * len(self.layout.grid)
+
     def _informed_fit(self, group: str) -> Learner | None:
         """A method that is told the form of this group's equation, and fits its coefficients."""
         return None
@@ -63,6 +70,10 @@ class DescribedOperators(Operators):
     @property
     def _symmetries(self) -> tuple[Symmetry, ...]:
         return self.symmetries
+
+    @property
+    def _directions(self) -> tuple[int, ...]:
+        return (0,) * len(self.layout.grid)
 
 
 class OperatorFamily(DescribedOperators, DrawnOperators):
@@ -111,15 +122,19 @@ class OperatorFamily(DescribedOperators, DrawnOperators):
             [layout.input_shape] if self._evolves else [layout.input_shape, layout.output_shape]
         )
         stacks = [np.empty((count, pairs + self._evolves, *shape), np.float32) for shape in shapes]
+        channels = (layout.input_channels, layout.output_channels)[: len(stacks)]
+        narrowers = [Narrower(self.family, each) for each in channels]
         for index in range(count):
             drawn = self._task(rng, pairs, index + 1)
-            for stack, array in zip(stacks, drawn, strict=True):
+            for stack, array, narrow in zip(stacks, drawn, narrowers, strict=True):
                 if array.shape not in (stack.shape[1:], (*stack.shape[1:], 1)):
                     raise IclopsError(
                         f"{self.family}: task {index + 1} has the shape {array.shape}, "
                         f"and a trial task led us to expect {stack.shape[1:]}"
                     )
-                stack[index] = array.reshape(stack.shape[1:])
+                stack[index] = narrow(array.reshape(stack.shape[1:]))
+        for narrower in narrowers:
+            narrower.check()
         return Tasks.of_frames(*stacks) if self._evolves else Tasks.of_pairs(*stacks)
 
     def _task(self, rng: np.random.Generator, pairs: int, number: int) -> list[np.ndarray]:
@@ -129,13 +144,13 @@ class OperatorFamily(DescribedOperators, DrawnOperators):
         if not self._evolves and not (isinstance(given, tuple | list) and len(given) == 2):
             raise IclopsError(f"{self.family}: pairs must return two arrays, (inputs, outputs)")
         try:
-            arrays = [np.asarray(array) for array in given]
+            arrays = [real(np.asanyarray(array), self.family) for array in given]
         except ValueError:
             raise IclopsError(
                 f"{self.family}: task {number} has functions of unequal shapes"
             ) from None
         for array in arrays:
-            if array.dtype.kind not in "biuf" or array.ndim < 2 or len(array) != count:
+            if array.ndim < 2 or len(array) != count:
                 raise IclopsError(
                     f"{self.family}: expected real numbers of shape ({count}, points…), "
                     f"and task {number} has {array.dtype} of shape {array.shape}"

@@ -1,6 +1,6 @@
 """The shapes of the functions that an operator maps between."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 Symmetry = Literal["shift", "reflect", "negate"]
 """A change that turns a task's pairs into those of an equally likely task."""
@@ -20,6 +20,10 @@ class Layout(NamedTuple):
     """Whether the grid's last point is a neighbour of its first."""
     evolves: bool = False
     """Whether pairs are consecutive frames of a trajectory, so that an output can be an input."""
+
+    @classmethod
+    def stored(cls, fields: dict[str, Any]) -> Self:
+        return cls(**fields)._replace(grid=tuple(fields["grid"]))
 
     @property
     def input_shape(self) -> tuple[int, ...]:

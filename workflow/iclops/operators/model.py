@@ -1,6 +1,7 @@
 """What a model that reads explicit pairs provides, and the settings of its training."""
 
 from abc import abstractmethod
+from math import prod
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field, SerializeAsAny
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 MOST_PAIRS = 256
+_CALIBRATION_VALUES = 2**21
 
 
 class OperatorModel(Component):
@@ -67,3 +69,8 @@ class OperatorTraining(Settings):
     def pairs(self) -> int:
         """The pairs that are drawn for each task. The spare ones let its prompts differ."""
         return self.prompt_length.longest + self.queries + 2
+
+    def calibration_tasks(self, layout: Layout) -> int:
+        """How many prompts a network's `calibrate` sees. Large functions need fewer."""
+        values = self.prompt_length.longest * (prod(layout.input_shape) + prod(layout.output_shape))
+        return min(128, max(self.batch, _CALIBRATION_VALUES // values))

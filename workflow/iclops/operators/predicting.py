@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -12,6 +12,8 @@ from iclops.common.errors import IclopsError
 from iclops.common.weights import Arrays
 from iclops.operators.layout import Layout
 from iclops.operators.model import OperatorModel
+from iclops.operators.tasks import Predictor
+from iclops.operators.views import averaged
 from iclops.training.networks import load_state
 
 _BLOCK = 2**15  # numbers of the inputs in one call, which keeps the tokens in the CPU's cache
@@ -107,3 +109,10 @@ class NetworkPredictor:
             ]
             answers.append(torch.cat(parts, dim=1))
         return torch.cat(answers).numpy()
+
+
+def stored_predictor(about: dict[str, Any], weights: Arrays, average_views: bool) -> Predictor:
+    """The network that a model's file describes, with these weights."""
+    settings, layout = OperatorModel.stored(about["model"]), Layout.stored(about["layout"])
+    predict = NetworkPredictor.restore(settings, layout, weights, about["sees_pairs"])
+    return averaged(predict, layout, about["symmetries"] if average_views else ())

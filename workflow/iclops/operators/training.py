@@ -20,7 +20,6 @@ from iclops.training.networks import seeded
 from iclops.training.objective import Objective
 from iclops.training.settings import training_count
 
-_CALIBRATION_TASKS = 128
 _EXACT = 1e-4  # a relative error below this gains little, and the root would be too steep
 
 
@@ -53,10 +52,8 @@ def train_operator(
         errors = _relative_errors(answer, batch.truth, layout.output_channels)
         return (errors + _EXACT).pow(power).mean()
 
-    longest = settings.prompt_length.longest
-    calibrate(
-        network, lambda: training.draw(stream(seed, "calibration"), _CALIBRATION_TASKS, longest)
-    )
+    longest, count = settings.prompt_length.longest, settings.calibration_tasks(layout)
+    calibrate(network, lambda: training.draw(stream(seed, "calibration"), count, longest))
     objective = Objective(
         partial(sample, training),
         loss,

@@ -16,6 +16,7 @@ _DISTRIBUTIONS = {
     "meshio": ["meshio"],
     "trimesh": ["trimesh"],
     "mlxtend": ["mlxtend"],
+    "xarray": ["xarray"],
     "PIL": ["pillow"],
     # These leave much of their arithmetic to SciPy.
     "pyamg": ["pyamg", "scipy"],
@@ -25,6 +26,7 @@ _DISTRIBUTIONS = {
     # These only check, carry or fetch data.
     **{name: [] for name in ("iclops", "pydantic", "pydantic_core", "pyarrow", "safetensors")},
     "h5py": [],
+    "zarr": [],
     "tqdm": [],
 }
 """The distributions that count for each imported package. Any other package counts as itself."""

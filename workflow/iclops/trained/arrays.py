@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from iclops.common.arrays import real
+from iclops.common.arrays import made_dense, real
 from iclops.common.columns import Table, proper_names
 from iclops.common.errors import IclopsError
 from iclops.common.missing import check_values
@@ -17,14 +17,21 @@ def _is_tensor(value: Any) -> bool:
 
 def as_array(name: str, value: Any) -> np.ndarray:
     if _is_tensor(value):
-        value = value.detach().cpu()
-        value = (value.float() if value.element_size() < 4 else value).numpy()
+        value = value.detach().cpu().to_dense()
+        value = (value.float() if value.element_size() < 4 else value).numpy(force=True)
+    if hasattr(value, "toarray"):
+        value = made_dense(value, name)
     if hasattr(value, "columns") and all(dtype.kind in "iuf" for dtype in value.dtypes):
         value = value.to_numpy(np.float64, na_value=np.nan)  # pandas' nullable types
     try:
-        return real(np.asarray(value), name)
+        return real(np.ma.asarray(value) if _may_be_masked(value) else np.asarray(value), name)
     except ValueError as error:
         raise IclopsError(f"{name}: its rows differ in length") from error
+
+
+def _may_be_masked(value: Any) -> bool:
+    rows = value if isinstance(value, list | tuple) else [value]
+    return any(isinstance(row, np.ma.MaskedArray) for row in rows)
 
 
 def as_table(name: str, value: Any, dim: int) -> Table:

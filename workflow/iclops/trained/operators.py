@@ -2,37 +2,32 @@
 
 import warnings
 from functools import cached_property, partial
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from iclops.common.errors import IclopsError
-from iclops.common.missing import check_values
-from iclops.common.notes import log
 from iclops.common.weights import section
+from iclops.files.functions import Functions, labelled_functions
 from iclops.operators.layout import Layout
-from iclops.operators.model import MOST_PAIRS, OperatorModel
-from iclops.operators.predicting import NetworkPredictor
+from iclops.operators.predicting import stored_predictor
 from iclops.operators.rollouts import BLOWN_UP, check_steps, roll_out
 from iclops.operators.tasks import Predictor
-from iclops.operators.views import averaged
 from iclops.trained.arrays import as_array, like
+from iclops.trained.given_functions import checked, fitted_to
 from iclops.trained.stored import Answer, StoredModel
 
 _LARGE_ERROR = 0.05
 _LITTLE_GAIN = 0.5  # the share of the change between two frames that an error may be
+_ROUNDING = 1e-5  # of the values' range
 _MOST_LEFT_OUT = 8
-_COARSEST = 8
-
-Named = tuple[str, Any]
-"""An array, with the name of the argument or file that it came from."""
 
 
 class TrainedOperator(StoredModel):
     @cached_property
     def layout(self) -> Layout:
-        stored = self.description["layout"]
-        return Layout(**stored | {"grid": tuple(stored["grid"])})
+        return Layout.stored(self.description["layout"])
 
     def solve(self, inputs: Any, outputs: Any, query: Any) -> Any:
         """Predict the output for each input in `query`, from a prompt of one operator's pairs.
@@ -40,121 +35,89 @@ class TrainedOperator(StoredModel):
         Each array has the shape (count, points…), and `query` may be a single function. The model
         is checked on the prompt, with a warning if its estimated error is large.
         """
-        answer = solve(self, ("inputs", inputs), ("outputs", outputs), ("query", query))
-        return like(query, answer.values)
+        query_axes = query.ndim if hasattr(query, "ndim") else as_array("query", query).ndim
+        is_single = query_axes == len(self.layout.input_shape)
+        asked = self._given("query", _as_one_of_several(query) if is_single else query)
+        answer = solve(self, *self._pairs(inputs, outputs), asked).values
+        return like(query, answer[0] if is_single else answer)
 
     def rollout(self, frames: Any, steps: int) -> Any:
         """The next `steps` frames after these consecutive ones, of shape (count, points…).
 
         The given frames are the prompt throughout, and each prediction is the next query.
         """
-        return like(frames, rollout(self, ("frames", frames), steps).values)
+        return like(frames, rollout(self, self._given("frames", frames, True), steps).values)
 
     def estimated_error(self, inputs: Any, outputs: Any) -> float | None:
         """The relative error on this prompt's own pairs, each predicted from the others."""
-        return _check(self, *_prompt(self, ("inputs", inputs), ("outputs", outputs)))[0]
+        x, y = _prompt(self, *self._pairs(inputs, outputs))
+        return _check(self, fitted_to(self, x, y), x.values, y.values)[0]
+
+    def _pairs(self, inputs: Any, outputs: Any) -> tuple[Functions, Functions]:
+        return self._given("inputs", inputs), self._given("outputs", outputs)
+
+    def _given(self, name: str, value: Any, in_time: bool = False) -> Functions:
+        if hasattr(value, "columns") or hasattr(value, "coords"):
+            return labelled_functions(name, value, prod(self.layout.grid), in_time)
+        return Functions(name, as_array(name, value))
 
     @cached_property
     def _trained(self) -> Predictor:
-        return predictor_of(self, "weights", average_views=True)
+        return stored_predictor(self.description, section("weights", self._arrays), True)
 
 
-def predictor_of(model: TrainedOperator, stage: str, average_views: bool) -> Predictor:
-    """The stage `weights` is the trained model, and `start` the same before training."""
-    settings, about = OperatorModel.stored(model.description["model"]), model.description
-    weights = section(stage, model._arrays)
-    predict = NetworkPredictor.restore(settings, model.layout, weights, about["sees_pairs"])
-    return averaged(predict, model.layout, about["symmetries"] if average_views else ())
+def _as_one_of_several(function: Any) -> Any:
+    """A row of a DataFrame keeps its names, and a DataArray its coordinates."""
+    if hasattr(function, "coords"):
+        return function.expand_dims("pair")
+    if hasattr(function, "iloc") and function.ndim == 1:
+        return function.to_frame().T.reset_index(drop=True).infer_objects()
+    return as_array("query", function)[None]
 
 
-def solve(model: TrainedOperator, inputs: Named, outputs: Named, query: Named) -> Answer:
-    predict, x, y = _prompt(model, inputs, outputs)
-    asked = as_array(*query)
-    is_single = asked.ndim == len(model.layout.input_shape)
-    asked = _functions(
-        model, query[0], asked[None] if is_single else asked, model.layout.input_shape
-    )
-    if asked.shape[1:] != x.shape[1:]:
+def solve(
+    model: TrainedOperator, inputs: Functions, outputs: Functions, query: Functions
+) -> Answer:
+    x, y = _prompt(model, inputs, outputs)
+    asked = checked(model, query.like(inputs), model.layout.input_shape).values
+    if asked.shape[1:] != x.values.shape[1:]:
         raise IclopsError(
-            f"{query[0]} has functions of shape {asked.shape[1:]}, and {inputs[0]} of {x.shape[1:]}"
+            f"{query.where} has functions of shape {asked.shape[1:]}, and {x.where} of "
+            f"{x.values.shape[1:]}"
         )
-    answer = predict(x[None], y[None], asked[None])[0].astype(np.float64)
+    predict = fitted_to(model, x, y)
+    answer = predict(x.values[None], y.values[None], asked[None])[0].astype(np.float64)
     if not np.isfinite(answer).all():
         raise IclopsError("the answer is not finite: the values are far larger than in training")
-    error = _warn_if_poor(model, predict, x, y)
-    return Answer(answer[0] if is_single else answer, estimated_error=error)
+    return Answer(y.as_given(answer), y.names, _warn_if_poor(model, predict, x.values, y.values))
 
 
-def rollout(model: TrainedOperator, frames: Named, steps: int) -> Answer:
+def rollout(model: TrainedOperator, frames: Functions, steps: int) -> Answer:
     if not model.layout.evolves:
         raise IclopsError(f"{model.path} was trained on pairs, not on trajectories; use solve")
     check_steps(steps)
-    name, given = frames[0], _functions(model, *frames, model.layout.input_shape)
-    if len(given) < 2:
-        raise IclopsError(f"{name} has one frame, and a rollout needs at least two")
-    predict, x, y = _prompt(model, (name, given[:-1]), (name, given[1:]))
+    frames = checked(model, frames, model.layout.input_shape)
+    if len(given := frames.values) < 2:
+        raise IclopsError(f"{frames.where} has one frame, and a rollout needs at least two")
+    x, y = given[:-1], given[1:]
+    predict = fitted_to(model, Functions(frames.where, x), Functions(frames.where, y))
     error, limit = _warn_if_poor(model, predict, x, y), BLOWN_UP * np.abs(given).max() + 1e-30
     future = roll_out(partial(predict, x[None], y[None]), given[None, -1:], steps, limit)
-    return Answer(future[0].astype(np.float64), estimated_error=error)
-
-
-def _functions(model: TrainedOperator, name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
-    """Finite functions that have this shape, or can be resampled to it."""
-    array, axes = as_array(name, value).astype(np.float64), len(model.layout.grid)
-    if array.ndim == len(shape) + 2 and array.shape[-1] == 1:
-        array = array[..., 0]
-    expected = f"(count, {', '.join(map(str, shape))})"
-    if array.shape[1:] != shape and array.shape[:-1] == shape:
-        raise IclopsError(
-            f"{name}: expected the shape {expected}, and {array.shape} seems to have its axes in "
-            "another order"
-        )
-    if array.ndim != len(shape) + 1 or array.shape[1 + axes :] != shape[axes:] or not array.size:
-        raise IclopsError(f"{name}: expected the shape {expected}, and got {array.shape}")
-    if (grid := array.shape[1 : 1 + axes]) != model.layout.grid:
-        if not model.layout.periodic:
-            raise IclopsError(
-                f"{name} has a grid of {_sizes(grid)} points, and the model one of "
-                f"{_sizes(model.layout.grid)}. Only a periodic grid is resampled, since the places "
-                "of another's points are not known"
-            )
-        if min(grid) < _COARSEST:
-            raise IclopsError(
-                f"{name}: expected the shape {expected}, and {array.shape} is too coarse"
-            )
-    each = array[0].size
-    check_values(
-        array.reshape(-1, 1), lambda at, _: f"{name}, row {at // each + 1}, value {at % each + 1}"
-    )
-    return array
+    return Answer(frames.as_given(future[0].astype(np.float64)), frames.names, error)
 
 
 def _prompt(
-    model: TrainedOperator, inputs: Named, outputs: Named
-) -> tuple[Predictor, np.ndarray, np.ndarray]:
-    """The model as it applies to the prompt's grid, and the prompt's arrays."""
+    model: TrainedOperator, inputs: Functions, outputs: Functions
+) -> tuple[Functions, Functions]:
     layout = model.layout
-    x = _functions(model, *inputs, layout.input_shape)
-    y = _functions(model, *outputs, layout.output_shape)
-    if x.shape[: 1 + len(layout.grid)] != y.shape[: 1 + len(layout.grid)]:
+    x = checked(model, inputs, layout.input_shape)
+    y = checked(model, outputs.like(inputs), layout.output_shape)
+    if x.values.shape[: 1 + len(layout.grid)] != y.values.shape[: 1 + len(layout.grid)]:
         raise IclopsError(
-            f"the pairs are ragged: {inputs[0]} has the shape {x.shape}, and {outputs[0]} {y.shape}"
+            f"the pairs are ragged: {x.where} has the shape {x.values.shape}, and {y.where} "
+            f"{y.values.shape}"
         )
-    if len(x) > MOST_PAIRS:
-        raise IclopsError(f"{inputs[0]} gives {len(x):,} pairs, over the limit of {MOST_PAIRS}")
-    if (grid := x.shape[1 : 1 + len(layout.grid)]) == layout.grid:
-        return model._trained, x, y
-    from iclops.operators.resampling import OnAnyGrid
-
-    log.warning(
-        "%s: its grid of %s points is resampled to the model's %s, as one period, and back",
-        *(inputs[0], _sizes(grid), _sizes(layout.grid)),
-    )
-    return OnAnyGrid(model._trained, layout.grid), x, y
-
-
-def _sizes(grid: tuple[int, ...]) -> str:
-    return " × ".join(map(str, grid))
+    return x, y
 
 
 def _check(
@@ -192,7 +155,7 @@ def _warn_if_poor(
         warnings.warn(
             f"the estimated error is {error:.0%}, from leaving out a pair. {advice}", stacklevel=4
         )
-    elif over_change > _LITTLE_GAIN and error > 1e-5:
+    elif over_change > _LITTLE_GAIN and error * np.abs(y).max() > _ROUNDING * np.ptp(y):
         warnings.warn(
             f"the estimated error of a step is {over_change:.0%} of the change between two frames, "
             f"so a forecast gains little on repeating the last frame. {advice}",

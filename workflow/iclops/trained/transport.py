@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from iclops.common.columns import Rows, Table, lined_up
+from iclops.common.columns import Rows, Table
+from iclops.common.coordinate_columns import sample_rows
 from iclops.common.errors import IclopsError
 from iclops.common.missing import check_values
 from iclops.common.streams import stream
@@ -170,7 +171,7 @@ def _target_rows(model: TrainedTransporter, where: str, target: Any) -> Rows:
     """The target's table, or the latents of its images or clouds."""
     if not model.decodes:
         table = as_table(where, target, model.dim)
-        return lined_up(table, model.description.get("columns"), model.dim, alike=True)
+        return sample_rows(table, model.description.get("columns"), model.dim, alike=True)
     is_table = isinstance(target, Table)
     samples = target.numbers(list(range(target.width))) if is_table else as_array(where, target)
     if samples.ndim > 2 or samples.shape[-1:] != (model.dim,):
@@ -195,10 +196,9 @@ def _encoded(model: TrainedTransporter, where: str, samples: np.ndarray) -> np.n
     )
     offset, extent = float(autoencoder.sample_offset), float(autoencoder.sample_scale)
     if not 0.1 < np.abs(autoencoder.units.standard(samples) - offset).max() / extent < 3:
-        warnings.warn(
+        raise IclopsError(
             f"{where} is not in the units of the training data, which span "
-            f"{extent * autoencoder.units.scale[0]:g}",
-            stacklevel=5,
+            f"{extent * autoencoder.units.scale[0]:g}; rescale it"
         )
     return autoencoder.encode(samples.astype(np.result_type(samples, np.float32)))
 
@@ -209,7 +209,7 @@ def _from_source(
     """The given points in standard units or else new ones, and the names of their columns."""
     if given is None:
         return model.source.sample(stream(seed, name), count), names
-    rows = lined_up(as_table(name, given, model.dim), names, model.dim)
+    rows = sample_rows(as_table(name, given, model.dim), names, model.dim)
     return model.source_units.standard(rows.values), rows.names or names
 
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from iclops.common.columns import Rows, Table, same_columns
+from iclops.common.coordinate_columns import check_are_coordinates
 from iclops.common.errors import IclopsError
-from iclops.common.missing import warn_of_codes
+from iclops.common.missing import check_outliers
 from iclops.common.settings import MAX_DIM
 from iclops.common.units import Units, spread
 from iclops.common.weights import section
@@ -82,11 +83,13 @@ class TwoSidedTransporter(StoredModel):
             raise IclopsError(f"{table.where}: {table.width:,} columns; the limit is {MAX_DIM:,}")
         columns = list(range(table.width))
         end = Rows(table.where, table.numbers(columns), table.names, columns)
+        check_are_coordinates(end)
         start = same_columns(_side("source", source), end)
+        check_are_coordinates(start)
         for side in (start, end):
             if len(side.values) < 2:
                 raise IclopsError(f"{side.where} has only one point; a side needs at least two")
-            warn_of_codes(side.values, side.place)
+            check_outliers(side.values, side.place)
             if len(side.values) > (most := MOST_PARTS * self.longest):
                 warnings.warn(
                     f"{side.where}: the map is made from {most:,} of its {len(side.values):,} "

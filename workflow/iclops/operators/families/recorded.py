@@ -27,7 +27,7 @@ class Recorded(DescribedOperators):
     """
 
     path: Annotated[str, existing(DataSetPath)]
-    """The path of an .npz, .npy, .mat or HDF5 file, or of a folder of such files."""
+    """The path of a NumPy, MATLAB, torch, netCDF, Zarr or HDF5 file, or of a folder of such."""
     frames: _Names = ()
     """For trajectories: the name of their array, or a list of arrays with one for each channel. By
     default it is the file's only array."""
@@ -41,7 +41,8 @@ class Recorded(DescribedOperators):
     every: Count = 1
     """A value k keeps every k-th frame, so that the model predicts k recorded steps at once."""
     stride: Count = 1
-    """A value k keeps every k-th point along each axis of the grid."""
+    """A value k keeps every k-th point along each axis of the grid. It must divide the number of
+    points of a periodic grid."""
     test_share: Annotated[float, Field(gt=0, le=1)] = 0.2
     """The share of the tasks that is kept for testing. A shift that names another file can set it
     to 1, to test on that whole file."""
@@ -64,7 +65,13 @@ class Recorded(DescribedOperators):
         from iclops.files.recordings import open_recording
 
         names = [field for field in (self.frames, self.inputs, self.outputs) if field]
-        return open_recording(Path(self.path), names, self.axes, self.every, self.stride)
+        return open_recording(
+            Path(self.path), names, self.axes, self.every, self.stride, self.periodic
+        )
+
+    @property
+    def _directions(self) -> tuple[int, ...]:
+        return self.recording.first.directions
 
     @property
     def layout(self) -> Layout:

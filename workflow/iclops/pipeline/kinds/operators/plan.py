@@ -3,6 +3,7 @@
 from dataclasses import replace
 from math import prod
 
+from iclops.common.paths import UserPath
 from iclops.operators.evaluation import QUERIES
 from iclops.operators.families.recorded import Recorded
 from iclops.operators.family import Operators
@@ -20,18 +21,27 @@ _STEPS = "iclops.pipeline.kinds.operators.steps"
 _FLOPS_A_VALUE = {"conservation_law": 3e4, "icon_suite": 1e3}
 
 
-def _tasks(family: Operators, count: int, pairs: int, seed: int, split: str) -> Step:
-    """`split` is `train`, `validation` or `test`. Recorded tasks are the same for every seed."""
-    layout = family.layout
-    values = prod(layout.input_shape) + prod(layout.output_shape)
+def _load(family: Recorded, count: int, split: str, training: Step | None) -> Step:
+    count, recording = min(count, len(family.numbers(split))), family.recording
+    sources = [UserPath(path) for path in recording.sources]
+    settings, inputs = {"family": family, "count": count, "split": split, "sources": sources}, {}
+    if training and training.rule == "load" and training.settings["family"] != family:
+        settings["trained"], inputs["data"] = training.settings["family"], training
+    size = 8 * recording.length * prod(recording.grid) * sum(recording.channels)
+    cost = needs(16 * recording.values_held + 6 * size, 80 * count * size)
+    return settled(Step("load", f"{_STEPS}.load_tasks", settings, inputs, cost))
+
+
+def _tasks(
+    family: Operators, count: int, pairs: int, seed: int, split: str, training: Step | None = None
+) -> Step:
+    """`split` is `train`, `validation` or `test`. Recorded tasks are the same for every seed.
+
+    `training` is the step of the training tasks, which recorded test tasks must differ from.
+    """
     if isinstance(family, Recorded):
-        count = min(count, len(family.numbers(split)))
-        settings = {"family": family, "count": count, "split": split}
-        # One task is in memory at a time, except that MATLAB's older format is read whole.
-        held = family.recording.tasks if family.path.lower().endswith(".mat") else 1
-        size = 16 * values * family.recording.length
-        cost = needs(min(held * size, 4e9 + size), 20 * count * size)
-        return settled(Step("load", f"{_STEPS}.load_tasks", settings, needs=cost))
+        return _load(family, count, split, training)
+    values = prod(family.layout.input_shape) + prod(family.layout.output_shape)
     # Drawn validation tasks take nothing away from the training tasks.
     family = family.model_copy(update={"scored_on": "test"})
     settings = {"family": family, "count": count, "pairs": pairs, "seed": seed, "split": split}
@@ -48,6 +58,7 @@ def train(study: Study, point: Point, seed: int) -> Step:
     examples = train.batch * (longest + train.queries)
     # The tasks enter the key as an input, so a family's own settings need not.
     described = {"layout": family.layout, "symmetries": family._symmetries}
+    described["directions"] = family._directions
     return Step(
         "train",
         f"{_STEPS}.train_operator",
@@ -66,7 +77,8 @@ def evaluate(
         check_testable(family, test, ("test",) if shift == "none" else ("test", "shifts", shift))
     longest = max(test.prompt_length)
     pairs = test.least_pairs if layout.evolves else longest + QUERIES
-    sets = [_tasks(family, test.tasks, pairs, seed, family.scored_on) for family in families]
+    training = max((each.inputs["tasks"] for each in trainings), key=lambda s: s.settings["count"])
+    sets = [_tasks(each, test.tasks, pairs, seed, each.scored_on, training) for each in families]
     blind = [replace(step, settings=step.settings | {"sees_pairs": False}) for step in trainings]
     settings = {
         "shifts": list(zip(point.problems, families, strict=True)),

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self, get_args
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from iclops.common.errors import IclopsError
+from iclops.common.grids import mirrored_axes
 from iclops.common.hints import suggestion
 from iclops.common.own_code import own_attribute
 from iclops.common.settings import Settings, TaskCount, refuse
@@ -180,6 +181,8 @@ def _mismatch(trained: Operators, tested: Operators) -> str | None:
     """Why a model of the first tasks cannot be scored on the second, if it cannot."""
     if (ours := _in_words(trained.layout)) != (theirs := _in_words(tested.layout)):
         return f"they have {theirs}, but the model trains on {ours}"
+    if mirrored_axes(trained._directions, tested._directions):
+        return "their coordinates run the other way than those of the training tasks"
     if isinstance(trained, Recorded) and isinstance(tested, Recorded):
         scored = tested.recording.origins(tested.numbers(tested.scored_on))
         if not scored:

@@ -8,18 +8,18 @@ import numpy as np
 from iclops.common.errors import IclopsError
 from iclops.common.notes import log
 from iclops.common.own_code import own_attribute, own_object
-from iclops.common.weights import Arrays, prefixed
+from iclops.common.weights import Arrays, prefixed, section
 from iclops.operators import baselines
 from iclops.operators.baselines import learner_of
 from iclops.operators.evaluation import Method, Protocol, evaluate
 from iclops.operators.family import AnyOperators, Operators
 from iclops.operators.layout import Layout
+from iclops.operators.predicting import stored_predictor
 from iclops.operators.tasks import Learner, Predictor, Tasks
 from iclops.pipeline.kinds.operators.steps.task_files import read_tasks
 from iclops.pipeline.steps.artefacts import MODEL, write_arrays, write_scores, write_titles
 from iclops.pipeline.steps.job import Job
-from iclops.trained.operators import TrainedOperator, predictor_of
-from iclops.trained.stored import STAGES
+from iclops.trained.stored import STAGES, StoredModel
 
 _TUNING_TASKS, _TUNING_VALUES = 200, 2**21
 _MOST_EXAMPLES = 4
@@ -37,10 +37,10 @@ def run(
     methods = []
     folders = zip(job.numbered("model"), job.numbered("no_prompt"), strict=True)
     for index, pair in enumerate(folders):
-        model, blind = (TrainedOperator.open(folder / MODEL) for folder in pair)
+        model, blind = (StoredModel.open(folder / MODEL) for folder in pair)
         for name, stage in STAGES.items():
-            methods.append(_fixed(name, predictor_of(model, stage, average_views), index))
-        methods.append(_fixed("no_prompt", predictor_of(blind, "weights", average_views), index))
+            methods.append(_fixed(name, _predictor(model, stage, average_views), index))
+        methods.append(_fixed("no_prompt", _predictor(blind, "weights", average_views), index))
     if layout.evolves:
         methods.append(_fixed("last_frame", baselines.last_frame))
     methods.append(_fixed("nearest_pair", baselines.nearest_pair))
@@ -76,6 +76,10 @@ def _check_answers(shift: str, tasks: Tasks, protocol: Protocol) -> None:
             "relative_error",
             *(shift, is_zero.sum(), is_zero.size),
         )
+
+
+def _predictor(model: StoredModel, stage: str, average_views: bool) -> Predictor:
+    return stored_predictor(model.description, section(stage, model._arrays), average_views)
 
 
 def _fixed(name: str, predict: Predictor, model: int | None = None) -> Method:

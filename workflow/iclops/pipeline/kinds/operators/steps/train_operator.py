@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from iclops.common.grids import repeats_its_end
 from iclops.operators.layout import Layout, Symmetry
 from iclops.operators.model import AnyOperatorModel, OperatorTraining
 from iclops.operators.training import train_operator
@@ -15,6 +16,7 @@ def run(
     job: Job,
     layout: Layout,
     symmetries: tuple[Symmetry, ...],
+    directions: tuple[int, ...],
     model: AnyOperatorModel,
     train: OperatorTraining,
     seed: int,
@@ -24,4 +26,7 @@ def run(
     fit = train_operator(model, train, tasks, layout, symmetries, seed, session(job), sees_pairs)
     description = describe_model("operators", model, train, seed, len(tasks))
     description |= {"layout": layout._asdict(), "symmetries": symmetries, "sees_pairs": sees_pairs}
+    description["directions"] = directions
+    axes = range(2, 2 + len(layout.grid))
+    description["repeats_end"] = any(repeats_its_end(tasks.inputs[:4, :4], axis) for axis in axes)
     write_model(job.out, fit, {"grid": np.array(layout.grid)}, description)

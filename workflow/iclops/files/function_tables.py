@@ -1,0 +1,213 @@
+"""A table of functions on a 1-D grid: which of its cells are times, places and values.
+
+Coordinates stand in the table's **margins**: a first column runs down it, and a header across.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from iclops.common.columns import proper_names
+from iclops.common.errors import IclopsError
+from iclops.common.grids import direction_of, frames_in_order, is_even
+from iclops.common.notes import counted, listed, log
+from iclops.common.numbering import numbered
+from iclops.files.axes import coordinate_role, counter_role
+from iclops.files.layout import is_number
+from iclops.files.sheet import Sheet
+
+_INDEX = re.compile(r"|#|n|id|idx|index|unnamed: 0|__index_level_\d+__", re.I)
+_COORDINATE = re.compile(r"#( ?[a-zµ]{1,2})?|.*[=@] ?#.*")
+
+
+@dataclass(frozen=True)
+class FunctionTable:
+    where: str
+    values: np.ndarray
+    """One function a row, with the points in the table's order."""
+    names: list[str] | None = None
+    """The names of the points."""
+    times: np.ndarray | None = None
+    places: np.ndarray | None = None
+
+    def in_time(self, take: slice) -> np.ndarray:
+        """The frames that `take` picks, counting from the earliest."""
+        if self.times is None:
+            return self.values[take]
+        return self.values[frames_in_order(self.times, f"{self.where}, times", take)]
+
+    def in_space(self) -> tuple[np.ndarray, int]:
+        """The columns in the grid's order, and 1 if coordinates give that order, or else 0."""
+        if self.places is not None:
+            order = np.argsort(self.places)
+            return order, direction_of(self.places[order], f"{self.where}, coordinates")
+        numbers, width = numbered(self.names or [])[1], self.values.shape[1]
+        is_counted = len(numbers) == width and is_even(np.array(list(numbers.values())))
+        return np.array(list(numbers) if is_counted else range(width)), 0
+
+
+def function_table(
+    sheet: Sheet, points: int, are_frames: bool, is_transposed: bool | None = None
+) -> FunctionTable:
+    """`points` is the number of values that a function is expected to have.
+
+    If `is_transposed`, each function is a column. By default that is so if the first column is x.
+    """
+    sheet, where = _with_index(_with_header(sheet)), str(sheet.path)
+    margins, kept = _columns(sheet, points)
+    values = sheet.numbers(kept)
+    names = proper_names(sheet.names and [sheet.names[column] for column in kept])
+    clock = next((margins[role] for role in ("time", "step", "index") if role in margins), None)
+    if "x" in margins and clock is not None and len(kept) == 1:
+        return _pivoted(where, _margin(sheet, clock), _margin(sheet, margins["x"]), values[:, 0])
+    if is_transposed is None:
+        is_transposed = "x" in margins
+    edge = margins.get("x", clock) if is_transposed else clock if are_frames else None
+    down = None if edge is None else _margin(sheet, edge)
+    form, numbers = numbered(names or [])
+    across = None
+    if len(numbers) == len(kept) and (is_transposed or _COORDINATE.fullmatch(form)):
+        across = np.array([numbers[column] for column in range(len(kept))])
+    if sheet.names is None:
+        values, down, across = _without_margins(sheet, values, points, are_frames, is_transposed)
+    if is_transposed:
+        order = slice(None) if across is None else np.argsort(across, kind="stable")
+        table = FunctionTable(
+            where, values.T[order], None, None if across is None else across[order], down
+        )
+    else:
+        table = FunctionTable(where, values, names, down, across)
+    count, width = table.values.shape
+    log.info(
+        "%s: %s of %s%s%s",
+        *(where, counted(count, "frame" if are_frames else "function"), counted(width, "value")),
+        ", one a column" * is_transposed + ", with their times" * (table.times is not None),
+        "; the points' coordinates are given" * (table.places is not None),
+    )
+    return table
+
+
+def sheet_of(name: str, frame: Any) -> Sheet:
+    """A DataFrame. An index of whole numbers without a name only counts the rows."""
+
+    def column(values: Any) -> Any:
+        if values.dtype.kind in "biuf":
+            return values.to_numpy(np.float64, na_value=np.nan)
+        return pa.chunked_array([list(map(str, values))], pa.string())
+
+    index = frame.index
+    counts_rows = index.nlevels > 1 or (index.name is None and index.dtype.kind in "iuO")
+    levels = {} if counts_rows else {str(index.name or ""): column(index)}
+    columns = [column(values) for _, values in frame.items()]
+    return Sheet(name, list(map(str, frame.columns)), columns, index=levels)
+
+
+def _with_header(sheet: Sheet) -> Sheet:
+    """A first line such as `t,0.0,0.1` is mostly numbers, and was read as a row of them."""
+    if sheet.names or sheet.lines is None or len(sheet) < 2:
+        return sheet
+    first = [column[0].as_py().strip() for column in sheet.columns]
+    if is_number(first[0]) or not _role(first[0]):
+        return sheet
+    return Sheet(sheet.path, first, [each[1:] for each in sheet.columns], sheet.lines[1:])
+
+
+def _with_index(sheet: Sheet) -> Sheet:
+    levels = {name: level for name, level in sheet.index.items() if _role(name)}
+    if not (levels and sheet.names):
+        return sheet
+    return replace(sheet, names=[*levels, *sheet.names], columns=[*levels.values(), *sheet.columns])
+
+
+def _role(name: str) -> str | None:
+    """What a column holds, if it is no point of the grid."""
+    if role := coordinate_role(name):
+        return {"time": "time", "x": "x"}.get(role)
+    if role := counter_role(name):
+        return {"time": "step", "task": "index"}.get(role)
+    return "index" if _INDEX.fullmatch(name.strip()) else None
+
+
+def _columns(sheet: Sheet, points: int) -> tuple[dict[str, int], list[int]]:
+    """The columns of the margin by their roles, and the columns of values."""
+    names, width = sheet.names or [], len(sheet.columns)
+    numbers = numbered(names)[1]
+    if is_regular := len(numbers) > max(2, width / 2):
+        odd = [column for column in range(width) if column not in numbers]
+    else:  # among names such as a, b, c, …, only the first can be told from points
+        odd = list(range(next((at for at, name in enumerate(names) if not _role(name)), 0)))
+    roles = {column: role for column in odd if (role := _role(names[column]))}
+    kept = [column for column in range(width) if column not in roles]
+    if is_regular and len(kept) not in (len(numbers), points):
+        unknown = listed(names[column] for column in odd if column not in roles)
+        raise IclopsError(f"{sheet.path}: the column {unknown} is no point of the grid; remove it")
+    return {role: column for column, role in reversed(roles.items())}, kept
+
+
+def _margin(sheet: Sheet, column: int) -> np.ndarray | None:
+    """Its numbers, or its dates in seconds. None if it holds other text."""
+    cells = sheet.columns[column]
+    if isinstance(cells, np.ndarray) or is_number(first := cells[0].as_py().strip()):
+        return sheet.numbers([column], are_samples=False)[:, 0]
+    if not re.match(r"\d{4}-\d\d-\d\d", first):
+        return None
+    import pandas as pd
+
+    dates = pd.to_datetime(cells.to_pylist(), errors="coerce", utc=True, format="ISO8601")
+    return np.asarray((dates - dates[0]).total_seconds())
+
+
+def _pivoted(
+    where: str, times: np.ndarray | None, places: np.ndarray | None, values: np.ndarray
+) -> FunctionTable:
+    """A table with a row for each time and place."""
+    if times is None or places is None:
+        raise IclopsError(f"{where}: its times and places must be numbers")
+    (times, rows), (places, columns) = (np.unique(v, return_inverse=True) for v in (times, places))
+    cells = rows * len(places) + columns
+    if not len(values) == len(np.unique(cells)) == len(times) * len(places):
+        raise IclopsError(f"{where}: it must have one row for each time and each x")
+    log.info("%s: %s of %s", where, counted(len(times), "frame"), counted(len(places), "value"))
+    return FunctionTable(
+        where, values[np.argsort(cells)].reshape(len(times), -1), None, times, places
+    )
+
+
+def _without_margins(
+    sheet: Sheet, values: np.ndarray, points: int, are_frames: bool, is_transposed: bool
+) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
+    """The values of a table without names, and any coordinates down it and across it."""
+    down = across = None
+    has_header = len(values) > 1 and _is_a_margin(values[:, 1:], are_frames)
+    if has_header and not (are_frames or is_transposed):
+        raise IclopsError(
+            f"{sheet.place(0)}: these evenly spaced numbers could be coordinates or a function; "
+            "name the columns with words, as in x=0.1 or u1"
+        )
+    body = values[int(has_header) :]
+    size = len(body) if is_transposed else body.shape[1]
+    has_spare_column = not is_transposed and size == points + 1 and is_even(body[:, 0])
+    is_closed = np.allclose(body[:, 0], body[:, -1])
+    may_have_margin = (is_transposed or size != points) and not is_closed and len(body) > 1
+    if may_have_margin and (has_spare_column or _is_a_margin(body.T, True)):
+        down, values = body[:, 0], values[:, 1:]
+    if has_header:
+        across, values = values[0], values[1:]
+    return values, down, across
+
+
+def _is_a_margin(lines: np.ndarray, follow_each_other: bool) -> bool:
+    """Whether the first line holds coordinates: it rises or falls, and is unlike the next line."""
+    first, steps = lines[0], np.diff(lines[0])
+    if len(first) < 3 or len(lines) < 2 or not (np.all(steps > 0) or np.all(steps < 0)):
+        return False
+    if not follow_each_other:
+        return is_even(first) and len(first) > 3 and not is_even(lines[1])
+    jump, *others = np.linalg.norm(np.diff(lines, axis=0), axis=1)
+    if jump <= 0.5 * np.linalg.norm(lines[1] - lines[1].mean()):
+        return False
+    is_ruled = len(first) > 3 and is_even(first) and not is_even(lines[1])
+    return bool(is_ruled or jump > 3 * max(others, default=np.inf))
