@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import h5py
 import meshio
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import skfem
 
 from benchmarks.timing import Row, beside
 from iclops.files.meshes import read_mesh
+from iclops.files.recordings import open_recording
 from iclops.files.tables import open_table
 
 COLUMNS = 32
@@ -38,3 +40,22 @@ def run() -> Iterator[Row]:
         np.testing.assert_array_equal(read_mesh(mesh).points, meshio.read(mesh).points)
         readers = lambda: read_mesh(mesh), lambda: meshio.read(mesh)
         yield beside("files: a mesh", "meshio", *readers, "10,648 nodes")
+
+        yield _recording(Path(folder, "frames.h5"))
+
+
+def _recording(path: Path) -> Row:
+    """h5py chooses the chunks, which then span many tasks."""
+    frames = np.random.default_rng(0).standard_normal((1000, 50, 256), np.float32)
+    with h5py.File(path, "w") as file:
+        file.create_dataset("u", data=frames, compression="gzip")
+
+    def ours() -> list[list[np.ndarray]]:
+        return list(open_recording(path, (), (), 1, 1).read(range(len(frames))))
+
+    def theirs() -> np.ndarray:
+        with h5py.File(path) as file:
+            return file["u"][()]
+
+    np.testing.assert_array_equal(np.squeeze(ours()), theirs())
+    return beside("files: gzipped HDF5", "h5py", ours, theirs, "1,000 tasks of 50 × 256 values")

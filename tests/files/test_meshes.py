@@ -195,3 +195,21 @@ def test_a_vtu_in_pieces_is_refused(tmp_path):
     path.write_text(re.sub("(?s)<Piece.*</Piece>", lambda piece: 2 * piece[0], path.read_text()))
     with pytest.raises(IclopsError, match="one piece"):
         read_mesh(path)
+
+
+def test_a_cell_of_a_med_file_is_in_all_the_groups_of_its_family(tmp_path):
+    families = {"cell_tags": [np.repeat([-1, -2, 0, -1], 8)]}
+    on_left = {"point_tags": (GRID[:, 0] == 0).astype(int)}
+    mesh = meshio.Mesh(GRID, [("triangle", TRIANGLES)], on_left, families)
+    mesh.cell_tags, mesh.point_tags = {-1: ["steel"], -2: ["heated", "steel"]}, {1: ["left"]}
+    mesh.write(tmp_path / "a.med")
+    found = read_mesh(tmp_path / "a.med")
+    sizes = {tag.name: len(tag.members) for tag in found.materials + found.boundaries}
+    assert sizes == {"steel": 24, "heated": 8, "left": 4}
+
+
+def test_a_vtu_file_of_version_2_is_read(tmp_path):
+    path = saved(tmp_path / "a.vtu")
+    path.write_bytes(path.read_bytes().replace(b'Grid" version="0.1"', b'Grid" version="2.2"'))
+    assert b'version="2.2"' in path.read_bytes()
+    assert poisson(path) == pytest.approx((9, 1, PEAK))

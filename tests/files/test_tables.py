@@ -187,16 +187,25 @@ def test_a_faulty_row_is_named_and_not_dropped(tmp_path, text, cause):
         labelled_table(tmp_path, text)
 
 
-def test_keys_choose_the_columns_and_an_id_gets_a_warning(tmp_path, notes):
+def test_keys_choose_the_columns_and_an_id_is_passed_over(tmp_path, notes):
     text = "Id,u,v,site,kind\n" + "".join(
         f"{n},{n / 8},{-n / 4},north,{n % 2}\n" for n in range(12)
     )
     found = labelled_table(tmp_path, text, "Kind", ["V", "2"])
     assert (found.names, found.values[2].tolist(), notes) == (["v", "u"], [-0.5, 0.25], [])
     assert found.passed_over == ["columns Id, site"]
-    labelled_table(tmp_path, text.replace("north", "5").replace("0.375", "-9999"), "kind")
-    assert "line 5, column u: -9999 lies far" in notes[0]
-    assert "column Id looks like an id" in notes[1]
+    text = text.replace("north", "5")
+    assert labelled_table(tmp_path, text.replace("0.375", "-7000"), "kind").names == [
+        "u",
+        "v",
+        "site",
+    ]
+    assert "column Id looks like an id, and is passed over" in notes[0]
+    assert "line 5, column u: -7000 lies far" in notes[1]
+    with pytest.raises(IclopsError, match="line 5, column u: -9999 lies far"):
+        labelled_table(tmp_path, text.replace("0.375", "-9999"), "kind")
+    with pytest.raises(IclopsError, match=r"column weight looks like a weight.*feature_columns"):
+        labelled_table(tmp_path, text.replace("site", "weight"), "kind")
 
 
 def test_what_is_passed_over_is_said(tmp_path, notes):

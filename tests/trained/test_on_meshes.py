@@ -158,6 +158,48 @@ def test_a_rollout_follows_scikit_fems_time_steps(rng, models):
     np.testing.assert_allclose(future, np.vstack(frames[3:]), atol=1e-7)
 
 
+def _write_xdmf(path, points, cells, frames, times):
+    with meshio.xdmf.TimeSeriesWriter(path) as series:
+        series.write_points_cells(points, cells)
+        for time, frame in zip(times, frames, strict=True):
+            series.write_data(time, {"u": frame, "p": 0 * frame})
+
+
+def _write_pvd(path, points, cells, frames, times):
+    entries = ""
+    for number, (time, frame) in enumerate(zip(times, frames, strict=True)):
+        meshio.write_points_cells(f"{number}.vtu", points, cells, {"u": frame})
+        entries += f'<DataSet timestep="{time}" part="0" file="{number}.vtu"/>'
+    Path(path).write_text(
+        f'<VTKFile type="Collection"><Collection>{entries}</Collection></VTKFile>'
+    )
+
+
+def _write_vtu(path, points, cells, frames, times):
+    named = {f"u_{time:g}": frame for time, frame in zip(times, frames, strict=True)}
+    meshio.write_points_cells(path, points, cells, dict(sorted(named.items())) | {"p": frames[0]})
+
+
+@pytest.mark.parametrize(
+    ("name", "write"), [("u.xdmf", _write_xdmf), ("u.pvd", _write_pvd), ("u.vtu", _write_vtu)]
+)
+def test_a_series_is_put_in_the_order_of_its_times_and_of_the_models_nodes(
+    rng, models, name, write
+):
+    frames = [solved(rng.standard_normal((1, len(POINTS))), 0.05)]
+    for _ in range(4):
+        frames.append(solved(frames[-1], 0.05))
+    frames, order = np.vstack(frames), rng.permutation(len(POINTS))
+    mesh = POINTS[order], [("tetra", np.argsort(order)[meshio.read("cube.vtu").cells[0].data])]
+    words = ["rollout", models["heat"], "--frames", name, "--steps=1", "--out=v.npy", "--array=u*"]
+    write(name, *mesh, frames[:4, order], [8, 9, 10, 11])
+    main(words)
+    np.testing.assert_allclose(np.load("v.npy"), frames[4:], atol=1e-7)
+    write(name, *mesh, frames[:4, order], [8, 9, 10, 12])
+    with pytest.raises(SystemExit, match="its steps range from 1 to 2"):
+        main(words)
+
+
 def test_with_nothing_fixed_the_rows_are_functions_unless_told(rng, models):
     model, basis = (
         iclops.load(models["layer"]),
@@ -186,9 +228,9 @@ def test_bad_functions_are_named(rng, models):
     with pytest.raises(iclops.IclopsError, match="needs tasks with a time_step"):
         model.rollout(sources, 2)
     meshio.write_points_cells(
-        "other.vtu", POINTS[::-1], meshio.read("cube.vtu").cells, {"f": sources[0]}
+        "other.vtu", POINTS + 0.01, meshio.read("cube.vtu").cells, {"f": sources[0]}
     )
-    with pytest.raises(SystemExit, match=r"other\.vtu: node 1 is at .*same order"):
+    with pytest.raises(SystemExit, match=r"other\.vtu: node \d+ is at .*same mesh"):
         solve(models["cube"], *["other.vtu"] * 3, "answer.csv")
 
 

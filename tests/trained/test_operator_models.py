@@ -6,8 +6,10 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+import xarray as xr
 import yaml
 from scipy.io import savemat
 
@@ -148,3 +150,47 @@ def test_the_commands_give_the_answers_of_python(model, files, tmp_path, monkeyp
                 *["--frames", "u.csv", "--steps", "1", "--out", "b.npy"],
             ]
         )
+
+
+def test_waves_on_a_large_offset_and_in_tiny_units_are_forecast_as_any_others(model):
+    expected = model.rollout(unseen()[:4], 2)
+    for offset, scale in ((101_325, 1e-3), (0, 1e-50)):
+        found = (model.rollout(offset + scale * unseen()[:4], 2) - offset) / scale
+        np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("points", [19, 20, 64])
+def test_a_repeated_end_point_is_left_out_and_put_back(model, points):
+    frames = unseen(points)[:4]
+    expected = model.rollout(frames, 2)
+    closed = model.rollout(np.hstack([frames, frames[:, :1]]), 2)
+    np.testing.assert_array_equal(closed, np.hstack([expected, expected[:, :1]]))
+
+
+def test_a_masked_value_and_a_code_are_refused(model):
+    frames = unseen()
+    frames[0, 10] = -999
+    for given in (frames, masked := np.ma.masked_equal(frames, -999), list(masked)):
+        with pytest.raises(iclops.IclopsError, match="frames, row 1, value 11"):
+            model.rollout(given, 1)
+
+
+def test_columns_are_matched_by_name_and_by_number(model, rng):
+    frames = unseen()
+    expected = model.solve(frames[:3], frames[1:4], frames[3:5])
+    shuffled = rng.permutation(20)
+    for names in ([f"u{n}" for n in range(20)], [2 * chr(65 + n) for n in range(20)]):
+        table = pd.DataFrame(frames, columns=names)
+        query, outputs = table.iloc[3:5, shuffled], table.iloc[1:4, ::-1]
+        np.testing.assert_array_equal(model.solve(table[:3], table[1:4], query), expected)
+        np.testing.assert_array_equal(model.solve(table[:3], outputs, query), expected[:, ::-1])
+        np.testing.assert_allclose(
+            model.solve(table[:3], table[1:4], query.iloc[0]), expected[0], atol=1e-6
+        )
+
+
+def test_a_data_array_is_read_by_its_names_and_in_the_direction_of_training(files):
+    model, frames = iclops.load(files["waves"]), unseen()[:4]
+    model.description["directions"] = [1]
+    given = xr.DataArray(frames, {"time": range(4), "x": range(20)})[::-1, ::-1].T
+    np.testing.assert_array_equal(model.rollout(given, 2), model.rollout(frames, 2)[:, ::-1])

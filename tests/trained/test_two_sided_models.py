@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageCms
+from scipy import sparse
 
 import iclops
 from iclops.cli.main import main
@@ -179,3 +180,47 @@ def test_the_command_says_what_is_wrong(transport, rng, words, name, message):
     with pytest.raises(SystemExit, match=message):
         transport(words, name)
     assert not list(Path().glob("c.*"))
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kind"),
+    [
+        ("cellID", 7 * np.arange(40), "an id"),
+        ("k", np.arange(40), "an id"),
+        ("Cluster", np.arange(40) % 3, "a label"),
+        ("sample weight", np.linspace(1, 2, 40), "a weight"),
+        ("p", np.linspace(1, 2, 40) / 60, "a weight"),
+    ],
+)
+@pytest.mark.parametrize("which", ["pairs", "moved"])
+def test_an_id_a_label_or_a_weight_is_never_moved(files, rng, which, name, values, kind):
+    table = pd.DataFrame({"u": rng.standard_normal(40), name: values})
+    with pytest.raises(iclops.IclopsError, match=f"target: column {name} looks like {kind}"):
+        iclops.load(files[which]).transport(table, table)
+
+
+def test_a_bodys_weight_and_ranks_are_coordinates(model, rng):
+    bodies = pd.DataFrame(rng.normal([170, 70], 9, (40, 2)), columns=["height", "weight"])
+    ranks = bodies.rank().to_numpy()
+    assert relative_error(model.transport(bodies + 5, bodies), bodies.to_numpy() + 5).max() < 0.5
+    assert relative_error(model.transport(ranks + 5, ranks), ranks + 5).max() < 0.5
+
+
+def test_sparse_samples_are_moved_as_dense_ones(model, transport, rng):
+    source, target = (sparse.random_array((40, 5), density=0.5, rng=rng).tocsr() for _ in "ab")
+    expected = model.transport(target.toarray(), source.toarray())
+    np.testing.assert_array_equal(model.transport(target, source), expected)
+    sparse.save_npz("a.npz", source)
+    sparse.save_npz("b.npz", target)
+    transport("--source a.npz --target b.npz --out c.npy")
+    np.testing.assert_array_equal(np.load("c.npy"), expected)
+
+
+def test_a_pictures_colours_are_those_that_its_profile_gives(transport, rng):
+    """The profile is sRGB's with the tags of red and green swapped."""
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"tXYZ").replace(b"gXYZ", b"rXYZ").replace(b"tXYZ", b"gXYZ")
+    Image.fromarray(rng.integers(256, size=(9, 9, 3), dtype=np.uint8)).save("a.png")
+    Image.new("RGB", (9, 9), (170, 40, 70)).save("b.png", icc_profile=swapped)
+    transport("--source a.png --target b.png --out c.png")
+    np.testing.assert_allclose(np.mean(Image.open("c.png"), axis=(0, 1)), (40, 170, 70), atol=1)

@@ -34,7 +34,7 @@ def models(study):
     gaussians = {"family": "gaussian", "mean": {"low": 5e6, "high": 5e6 + 2}}
     files = study(
         on_table("people", PEOPLE),
-        on_table("sourced", PEOPLE * 2, source="source.csv"),
+        on_table("sourced", PEOPLE * 2, source="source.csv", keep_source=True),
         on_table("euclidean", PEOPLE, scale_columns=False),
         tiny_transport("synthetic", **EQUIVARIANT),
         tiny_transport("far", tasks=gaussians),

@@ -15,9 +15,8 @@ _MOST_DENSE = 5 * 10**8
 
 def real(array: np.ndarray, where: str) -> np.ndarray:
     """A masked value becomes NaN. Imaginary parts are dropped if they are only rounding."""
-    if np.ma.is_masked(array) and array.dtype.kind in "biufc":
-        array = np.ma.filled(array + 0.0, np.nan)
-    array = np.asarray(array)
+    if isinstance(array, np.ma.MaskedArray) and array.dtype.kind in "biufc":
+        array = (array + 0.0).filled(np.nan)
     if array.dtype.kind == "c" and array.size:
         if np.abs(array.imag).max() > _IMAGINARY * np.abs(array.real).max():
             raise IclopsError(

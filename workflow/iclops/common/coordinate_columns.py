@@ -25,7 +25,7 @@ _TELLING_ROWS = 10
 
 def other_than_coordinates(names: Sequence[str] | None, values: np.ndarray) -> dict[int, str]:
     """For each column that is no coordinate: `an id`, `a label` or `a weight`."""
-    words = [_words(name) for name in names] if names else [None] * values.shape[1]
+    words = [_words(name) or name for name in names] if names else [None] * values.shape[1]
     is_of_bodies = any(_BODY.fullmatch(each or "") for each in words)
     found, by_values = {}, {}
     for column, (name, numbers) in enumerate(zip(words, values.T, strict=True)):

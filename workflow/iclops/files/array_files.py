@@ -22,7 +22,7 @@ ENDINGS = (
 )  # fmt: skip
 Arrays = dict[str, StoredArray]
 
-_SLAB_BYTES = 2**22
+_SLAB_BYTES = 2**18
 
 
 def is_matlab(path: Path) -> bool:

@@ -72,11 +72,13 @@ def inferred_axes(
     lengths: Mapping[str, int],
     usual_order: bool,
     has_tasks: bool | None,
+    has_channels: bool,
 ) -> Axes:
     """The one order that fits the shape, the `roles` that are known, and the vectors' `lengths`.
 
     Unless both time and x are known, only the usual order is tried, and that only if `usual_order`.
-    `has_tasks` is None if the array may be one task or several.
+    `has_tasks` is None if the array may be one task or several. Without `has_channels`, it is one
+    of several arrays that are a channel each.
     """
     known = {*roles, *lengths}
     if None not in roles and _is_whole(roles):
@@ -89,7 +91,12 @@ def inferred_axes(
             a for a in possible if "task" not in a or shape[a.index("task")] == 1
         ] or possible
     if {"time", "x"} <= known:
+        if not has_channels:
+            possible = [axes for axes in possible if "channel" not in axes] or possible
         fitting = _distinct(possible, shape)
+        # Nobody saves two or three tasks last in each of a folder's files.
+        if has_tasks is None and len(last := [a for a in fitting if a[-1] != "task"]) == 1:
+            fitting = last if last[0][-1] == "channel" else fitting
     else:
         fitting = [axes for axes in possible if usual_order and axes in usual]
         if has_tasks and len(shape) > 2 and "y" not in known:
@@ -133,7 +140,7 @@ def _fits(
     if any(role not in (None, axis) for role, axis in zip(roles, axes, strict=True)):
         return False
     # After both axes of a grid, a further one can only hold channels.
-    most_channels = 2 * _MOST_CHANNELS if "y" in sizes else _MOST_CHANNELS
+    most_channels = _MOST_CHANNELS * (2 if "y" in sizes and axes[0] != "channel" else 1)
     if "channel" not in roles and sizes.get("channel", 0) > most_channels:
         return False
     if any(sizes[axis] < _FEWEST_POINTS for axis in "xy" if axis in sizes and axis not in roles):

@@ -139,6 +139,7 @@ def _columns(sheet: Sheet, points: int) -> tuple[dict[str, int], list[int]]:
         odd = [column for column in range(width) if column not in numbers]
     else:  # among names such as a, b, c, …, only the first can be told from points
         odd = list(range(next((at for at, name in enumerate(names) if not _role(name)), 0)))
+        odd = [column for column in odd if width != points or names[column][2:]]
     roles = {column: role for column in odd if (role := _role(names[column]))}
     kept = [column for column in range(width) if column not in roles]
     if is_regular and len(kept) not in (len(numbers), points):
@@ -207,7 +208,7 @@ def _is_a_margin(lines: np.ndarray, follow_each_other: bool) -> bool:
     if not follow_each_other:
         return is_even(first) and len(first) > 3 and not is_even(lines[1])
     jump, *others = np.linalg.norm(np.diff(lines, axis=0), axis=1)
-    if jump <= 0.5 * np.linalg.norm(lines[1] - lines[1].mean()):
-        return False
-    is_ruled = len(first) > 3 and is_even(first) and not is_even(lines[1])
-    return bool(is_ruled or jump > 3 * max(others, default=np.inf))
+    if jump > 3 * max(others, default=np.inf):
+        return True
+    is_alike = np.std(lines[1] - first) <= 0.5 * np.std(lines[1])
+    return len(first) > 3 and is_even(first) and not is_alike

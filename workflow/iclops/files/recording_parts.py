@@ -51,8 +51,10 @@ def parts_of(file: Path, arrays: Arrays, request: Request) -> Iterator[Part]:
             roles = tuple("time" if role == "task" else role for role in roles)
         if noun == "frame" and "time" in labels.lengths:  # uneven times are the graver fault
             _frames(labels.by_role["time"], labels.lengths["time"], request.take)
-        usual = not is_matlab(file)
-        return inferred_axes(array.where, array.shape, roles, labels.lengths, usual, has_tasks)
+        usual, has_channels = not is_matlab(file), all(len(field) == 1 for field in names)
+        return inferred_axes(
+            array.where, array.shape, roles, labels.lengths, usual, has_tasks, has_channels
+        )
 
     def recorded(name: str) -> RecordedArray:
         # Arrays that name their axes may each have another order.

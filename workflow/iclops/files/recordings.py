@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from math import prod
 from pathlib import Path
 
@@ -166,7 +166,7 @@ def _glimpse(recording: Recording) -> list[np.ndarray]:
         for part in recording.parts[:count]
     ]
     tasks = replace(recording, parts=parts).read(range(count))
-    return [np.array(field, np.float64) for field in zip(*tasks, strict=True)]
+    return [np.stack(field, dtype=np.float64) for field in zip(*tasks, strict=True)]
 
 
 def _check_axes_by_values(recording: Recording) -> None:
@@ -188,8 +188,8 @@ def _check_axes_by_values(recording: Recording) -> None:
 
 def _is_smooth(values: np.ndarray) -> bool:
     """Along the first axis."""
-    steps = np.mean(np.diff(values, axis=0) ** 2) if len(values) >= 8 else np.inf
-    return bool(steps < _SMOOTH * 2 * values.var(axis=0).mean())
+    steps = [np.mean((after - before) ** 2) for before, after in pairwise(values)]
+    return len(values) >= 8 and bool(np.mean(steps) < _SMOOTH * 2 * values.var(axis=0).mean())
 
 
 def _without_repeated_ends(recording: Recording) -> Recording:

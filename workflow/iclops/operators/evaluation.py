@@ -13,7 +13,7 @@ from iclops.operators.tasks import UNGROUPED, Learner, Map, Tasks
 
 QUERIES = 4
 """The most queries that are asked of one prompt. A prompt from a trajectory has just one."""
-_BLOCK = 2**22
+_BLOCK = 2**23  # values of the prompts and answers that are scored at once
 
 
 class Questions(NamedTuple):
@@ -110,7 +110,8 @@ def _sizes(
     method: Method, tasks: Tasks, group: str, protocol: Protocol, length: int, channels: int
 ) -> _Sizes:
     numbers, parts = np.flatnonzero(tasks.groups == group), []
-    block = max(1, _BLOCK // tasks.inputs[0].size)
+    functions = length + (protocol.rollout or QUERIES)
+    block = max(1, _BLOCK // (functions * max(tasks.inputs[0, 0].size, tasks.outputs[0, 0].size)))
     for chosen in np.split(numbers, range(block, len(numbers), block)):
         questions = protocol.questions(tasks, chosen, length)
         truth = questions.truth.astype(np.float64)

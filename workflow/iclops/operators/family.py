@@ -144,7 +144,7 @@ class OperatorFamily(DescribedOperators, DrawnOperators):
         if not self._evolves and not (isinstance(given, tuple | list) and len(given) == 2):
             raise IclopsError(f"{self.family}: pairs must return two arrays, (inputs, outputs)")
         try:
-            arrays = [real(np.asanyarray(array), self.family) for array in given]
+            arrays = [np.asarray(real(np.asanyarray(array), self.family)) for array in given]
         except ValueError:
             raise IclopsError(
                 f"{self.family}: task {number} has functions of unequal shapes"

@@ -10,6 +10,7 @@ from iclops.common.grids import repeats_its_end
 from iclops.common.missing import check_values, refuse_codes
 from iclops.common.notes import log
 from iclops.common.precision import Narrower
+from iclops.common.units import Units
 from iclops.files.functions import Functions
 from iclops.operators.model import MOST_PAIRS
 from iclops.operators.resampling import OnAnyGrid, OnClosedGrid
@@ -97,8 +98,10 @@ def _in_units_of(model: "TrainedOperator", inputs: Functions, outputs: Functions
     layout = model.layout
     if layout.evolves and model.description["model"]["architecture"] == "transformer":
         values = np.concatenate([inputs.values, outputs.values]).reshape(-1, layout.input_channels)
-        spread = values.std(axis=0)
-        return _Standardised(model._trained, values.mean(axis=0), np.where(spread > 0, spread, 1))
+        varying = [channel[:, None] for channel in values.T if np.ptp(channel)]
+        if not any(Units.for_single_precision(channel).changes for channel in varying):
+            return model._trained
+        return _InUnits(model._trained, Units.of_table([values], by_column=True))
     for side, channels in ((inputs, layout.input_channels), (outputs, layout.output_channels)):
         (narrower := Narrower(side.where, channels))(side.values)
         narrower.check()
@@ -106,16 +109,14 @@ def _in_units_of(model: "TrainedOperator", inputs: Functions, outputs: Functions
 
 
 @dataclass(frozen=True)
-class _Standardised:
+class _InUnits:
     """The change of units is made in float64, so that small waves on a large offset survive."""
 
     predict: Predictor
-    mean: np.ndarray
-    spread: np.ndarray
+    units: Units
 
     def __call__(self, inputs: np.ndarray, outputs: np.ndarray, query: np.ndarray) -> np.ndarray:
-        standard = ((each - self.mean) / self.spread for each in (inputs, outputs, query))
-        return self.mean + self.spread * self.predict(*standard)
+        return self.units.restore(self.predict(*map(self.units.standard, (inputs, outputs, query))))
 
 
 def _sizes(grid: tuple[int, ...]) -> str:

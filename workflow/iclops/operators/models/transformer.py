@@ -24,7 +24,7 @@ class Transformer(OperatorModel):
     """The number of attention layers."""
     heads: Annotated[int, Field(ge=1, le=64)] = 2
     """The number of attention heads. `width` must be a multiple of twice this number."""
-    patch: Annotated[int, Field(ge=1, le=256)] | None = None
+    patch: Annotated[int, Field(ge=1, le=2**15)] | None = None
     """The number of grid points in a patch, along each axis. The default is 5 in 1-D and 4 in 2-D,
     and is raised if a function would have more than 32 or 8 × 8 patches. For `icon_suite` it is
     10."""

@@ -19,7 +19,10 @@ def example_cost(model: OperatorModel, layout: Layout, pairs: int) -> tuple[floa
         return 2 * (own_weights(model, layout) or 1e5) * size**0.5, 2e3 * size
     tokens = prod(-(-size // model.patch_on(layout.grid)) for size in layout.grid)
     numbers = model.layers * tokens * model.width
-    return numbers * (28 * model.width + 4 * tokens * (pairs + 1)), 160 * numbers
+    # Measured on a CPU. On a fine grid, the values' differences outweigh the tokens.
+    values = prod(layout.input_shape) + prod(layout.output_shape)
+    held = 160 * numbers + (50 if layout.evolves else 90) * values
+    return numbers * (28 * model.width + 4 * tokens * (pairs + 1)), held
 
 
 def pair_training_needs(

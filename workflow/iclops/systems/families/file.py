@@ -1,10 +1,12 @@
 from functools import cached_property
+from hashlib import sha256
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from iclops.common.errors import IclopsError
+from iclops.common.notes import counted, log
 from iclops.common.paths import MatricesPath, existing
 from iclops.common.settings import refuse
 from iclops.common.streams import stream
@@ -25,7 +27,14 @@ class File(Systems):
 
     @cached_property
     def stack(self) -> np.ndarray:
-        return MatricesPath(self.path).read()
+        """A matrix that the file repeats counts once, or it could be tested on after training."""
+        stack = MatricesPath(self.path).read()
+        firsts: dict[bytes, int] = {}
+        for number, matrix in enumerate(stack):
+            firsts.setdefault(sha256((matrix + 0.0).tobytes()).digest(), number)
+        if repeats := len(stack) - len(firsts):
+            log.info("%s: passed over %s", self.path, counted(repeats, "repeat"))
+        return stack[list(firsts.values())] if repeats else stack
 
     @model_validator(mode="after")
     def _readable(self) -> Self:
@@ -33,6 +42,8 @@ class File(Systems):
             self.stack  # noqa: B018
         except IclopsError as error:
             refuse(("path", str(error)))
+        if len(self.stack) < 2:
+            refuse(("path", "it needs two different matrices, one to train on and one to test on"))
         if not self.distinct_training_tasks():
             refuse(("scored_on", "validation needs at least two matrices besides the test's"))
         return self

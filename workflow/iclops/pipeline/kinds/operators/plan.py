@@ -3,10 +3,12 @@
 from dataclasses import replace
 from math import prod
 
+from iclops.common.own_code import is_own
 from iclops.common.paths import UserPath
 from iclops.operators.evaluation import QUERIES
 from iclops.operators.families.recorded import Recorded
 from iclops.operators.family import Operators
+from iclops.operators.layout import Layout
 from iclops.operators.views import MOST_VIEWS
 from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.schema import Study
@@ -19,6 +21,11 @@ from iclops.report.wording import sweep_figure_name
 
 _STEPS = "iclops.pipeline.kinds.operators.steps"
 _FLOPS_A_VALUE = {"conservation_law": 3e4, "icon_suite": 1e3}
+
+
+def _values(layout: Layout) -> int:
+    """Of one pair."""
+    return prod(layout.input_shape) + prod(layout.output_shape)
 
 
 def _load(family: Recorded, count: int, split: str, training: Step | None) -> Step:
@@ -41,11 +48,10 @@ def _tasks(
     """
     if isinstance(family, Recorded):
         return _load(family, count, split, training)
-    values = prod(family.layout.input_shape) + prod(family.layout.output_shape)
     # Drawn validation tasks take nothing away from the training tasks.
     family = family.model_copy(update={"scored_on": "test"})
     settings = {"family": family, "count": count, "pairs": pairs, "seed": seed, "split": split}
-    values *= count * pairs
+    values = _values(family.layout) * count * pairs
     cost = needs(8 * values, values * _FLOPS_A_VALUE.get(family.family, 1e4))
     return Step("generate", f"{_STEPS}.generate_tasks", settings, needs=cost)
 
@@ -56,6 +62,10 @@ def train(study: Study, point: Point, seed: int) -> Step:
     tasks = _tasks(family, train.tasks, train.pairs, seed, "train")
     longest = train.prompt_length.longest
     examples = train.batch * (longest + train.queries)
+    if is_own(settings.model.architecture):  # it reads the prompt again for each query
+        examples = train.batch * train.queries * (longest + 1)
+    calibration = train.calibration_tasks(family.layout) * longest * _values(family.layout)
+    held = 2e8 + 50 * calibration
     # The tasks enter the key as an input, so a family's own settings need not.
     described = {"layout": family.layout, "symmetries": family._symmetries}
     described["directions"] = family._directions
@@ -64,7 +74,7 @@ def train(study: Study, point: Point, seed: int) -> Step:
         f"{_STEPS}.train_operator",
         {**described, "model": settings.model, "train": train, "seed": seed, "sees_pairs": True},
         {"tasks": tasks},
-        pair_training_needs(settings.model, family.layout, longest, examples, train.steps, 3e8),
+        pair_training_needs(settings.model, family.layout, longest, examples, train.steps, held),
     )
 
 
@@ -93,7 +103,11 @@ def evaluate(
     prompts = test.tasks * len(families) * len(test.prompt_length)
     views = MOST_VIEWS if test.average_views and families[0]._symmetries else 1
     passes = 3 * views * len(trainings) * (test.rollout or 1) * (longest + 1)
-    cost = needs(longest * size + 6e8, prompts * (passes * flops + 5e8), torch=True)
+    # Kernel ridge is tuned on four tasks or more, in float64, and each network indexes the grid.
+    held = 6e8 + _values(layout) * (
+        60 * (longest + (test.rollout or QUERIES)) + 300 * len(trainings)
+    )
+    cost = needs(longest * size + held, prompts * (passes * flops + 5e8), torch=True)
     return Step("evaluate", f"{_STEPS}.evaluate_operators", settings, inputs, cost)
 
 
