@@ -33,6 +33,7 @@ SAVERS = {
     **{name: csv(first(name, TIMES)) for name in ("t", "Time (s)", "time [ms]", "TIME_S")},
     **{name: csv(first(name, 10 * np.arange(6))) for name in ("step", "Frame", "iteration")},
     "step and time": csv(first("step", [0, 3, 4, 9, 11, 12], first("time", TIMES))),
+    "remarks": csv(NAMED.assign(note="fine")),
     "time last": csv(NAMED.assign(time=TIMES)),
     "dates": csv(first("date", DATES)),
     "latest first": csv(first("t", TIMES)[::-1]),
@@ -86,6 +87,8 @@ def test_a_ramp_and_a_rising_end_are_values(tmp_path):
         (csv(first("step", [0, 1, 2, 2, 3, 4])), "frame 4 is at the time 2"),
         (csv(PLACED.set_axis(PLACES**3, axis=1), index=True), "coordinates: .*evenly spaced grid"),
         (csv(PLACED.set_axis(5 + PLACES**3, axis=1)), "coordinates: .*evenly spaced grid"),
+        (csv(NAMED.assign(u_11=None)), "the column u_11 has no values"),
+        (csv(NAMED.mask(FRAMES[0, 0] == NAMED), header=False), "line 1, column 1: .* is missing"),
         (csv(NAMED.assign(energy=1.5)), "the column energy is no point of the grid"),
     ],
 )

@@ -7,6 +7,7 @@ vector of coordinates.
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations, permutations
+from unicodedata import normalize
 
 from iclops.common.errors import IclopsError
 
@@ -14,7 +15,7 @@ ORDER = ("task", "time", "x", "y", "channel")
 """Every axis, in the usual order. For pairs, `time` is the axis that counts them."""
 Axes = tuple[str, ...]
 
-_UNIT = r"( ?[(\[/\\].*|[ _]in[ _].*|[ _]([mµun]?[sm]|sec(onds)?|min|h(ours)?|d(ays)?|[ck]m))?"
+_UNIT = r"( ?[(\[/\\].*|[ _]in[ _].*|[ _]([mμun]?[sm]|sec(onds)?|min|h(ours)?|d(ays)?|[ck]m))?"
 _COORDINATES = {
     "time": r"tt?|ts|t[-_]?(coordinate|span|star|eval)|(valid_|sim_)?times?|timestamp|date(time)?",
     "x": r"xx?|xs|x[-_]?(coordinate|star|grid)|lon(gitude)?|position",
@@ -44,7 +45,7 @@ def counter_role(name: str) -> str | None:
 
 
 def _role(patterns: Mapping[str, str], name: str) -> str | None:
-    name = name.strip().lower()
+    name = normalize("NFKC", name).strip().lower()
     return next((r for r, text in patterns.items() if re.fullmatch(f"({text}){_UNIT}", name)), None)
 
 

@@ -17,7 +17,7 @@ from iclops.common.notes import counted, listed, log
 from iclops.common.numbering import numbered
 from iclops.files.axes import coordinate_role, counter_role
 from iclops.files.layout import is_number
-from iclops.files.sheet import Sheet
+from iclops.files.sheet import Sheet, is_text
 
 _INDEX = re.compile(r"|#|n|id|idx|index|unnamed: 0|__index_level_\d+__", re.I)
 _COORDINATE = re.compile(r"#( ?[a-zµ]{1,2})?|.*[=@] ?#.*")
@@ -112,7 +112,14 @@ def _with_header(sheet: Sheet) -> Sheet:
     first = [column[0].as_py().strip() for column in sheet.columns]
     if is_number(first[0]) or not _role(first[0]):
         return sheet
-    return Sheet(sheet.path, first, [each[1:] for each in sheet.columns], sheet.lines[1:])
+    # An empty corner may also be a value that is missing, so both margins must look like such.
+    if not first[0]:
+        below = Sheet(sheet.path, None, [sheet.columns[0][1:]], sheet.lines[1:]).numbers([0])[:, 0]
+        across = np.array(list(numbered(first)[1]))  # the columns, in the order of their numbers
+        if not (_is_monotonic(below) and len(across) == len(first) - 1 and _is_monotonic(across)):
+            return sheet
+    columns = [each[1:] for each in sheet.columns]
+    return replace(sheet, names=first, columns=columns, lines=sheet.lines[1:])
 
 
 def _with_index(sheet: Sheet) -> Sheet:
@@ -140,8 +147,17 @@ def _columns(sheet: Sheet, points: int) -> tuple[dict[str, int], list[int]]:
     else:  # among names such as a, b, c, …, only the first can be told from points
         odd = list(range(next((at for at, name in enumerate(names) if not _role(name)), 0)))
         odd = [column for column in odd if width != points or names[column][2:]]
-    roles = {column: role for column in odd if (role := _role(names[column]))}
+    roles = {
+        column: role
+        for column in odd
+        if (names[column] or not column) and (role := _role(names[column]))
+    }
+    roles |= {
+        column: "text" for column in odd if column not in roles and is_text(sheet.columns[column])
+    }
     kept = [column for column in range(width) if column not in roles]
+    if empty := [name for name in sheet.empty if 0 in numbered([name, *names])[1]]:
+        raise IclopsError(f"{sheet.path}: the column {listed(empty)} has no values")
     if is_regular and len(kept) not in (len(numbers), points):
         unknown = listed(names[column] for column in odd if column not in roles)
         raise IclopsError(f"{sheet.path}: the column {unknown} is no point of the grid; remove it")
@@ -151,9 +167,9 @@ def _columns(sheet: Sheet, points: int) -> tuple[dict[str, int], list[int]]:
 def _margin(sheet: Sheet, column: int) -> np.ndarray | None:
     """Its numbers, or its dates in seconds. None if it holds other text."""
     cells = sheet.columns[column]
-    if isinstance(cells, np.ndarray) or is_number(first := cells[0].as_py().strip()):
-        return sheet.numbers([column], are_samples=False)[:, 0]
-    if not re.match(r"\d{4}-\d\d-\d\d", first):
+    if not is_text(cells):
+        return sheet.numbers([column])[:, 0]
+    if not re.match(r"\s*\d{4}-\d\d-\d\d", cells[0].as_py()):
         return None
     import pandas as pd
 
@@ -202,8 +218,8 @@ def _without_margins(
 
 def _is_a_margin(lines: np.ndarray, follow_each_other: bool) -> bool:
     """Whether the first line holds coordinates: it rises or falls, and is unlike the next line."""
-    first, steps = lines[0], np.diff(lines[0])
-    if len(first) < 3 or len(lines) < 2 or not (np.all(steps > 0) or np.all(steps < 0)):
+    first = lines[0]
+    if len(first) < 3 or len(lines) < 2 or not _is_monotonic(first):
         return False
     if not follow_each_other:
         return is_even(first) and len(first) > 3 and not is_even(lines[1])
@@ -212,3 +228,7 @@ def _is_a_margin(lines: np.ndarray, follow_each_other: bool) -> bool:
         return True
     is_alike = np.std(lines[1] - first) <= 0.5 * np.std(lines[1])
     return len(first) > 3 and is_even(first) and not is_alike
+
+
+def _is_monotonic(values: np.ndarray) -> bool:
+    return bool(np.all(np.diff(values) > 0) or np.all(np.diff(values) < 0))

@@ -101,7 +101,7 @@ def with_numbered_header(sheet: Sheet) -> Sheet:
 
 def without_padding(sheet: Sheet) -> Sheet:
     """Drop the empty columns at either end, and the index that pandas or R writes first."""
-    kept, passed = list(range(len(sheet.columns))), list(sheet.passed_over)
+    kept, passed, empty = list(range(len(sheet.columns))), list(sheet.passed_over), []
 
     def is_index(column: int) -> bool:
         named = sheet.names is not None and _INDEX_HEADER.fullmatch(sheet.names[column])
@@ -112,10 +112,12 @@ def without_padding(sheet: Sheet) -> Sheet:
             if _is_empty(sheet.columns[kept[end]]):
                 if sheet.names and (name := sheet.names[kept[end]]):
                     log.warning("%s: column %s is empty, and is passed over", sheet.path, name)
+                    empty.append(name)
             elif end == 0 and is_index(kept[0]):
                 passed.append("the index")
             else:
                 break
             kept.pop(end)
     names = sheet.names and [sheet.names[column] for column in kept]
-    return replace(sheet, names=names, columns=[sheet.columns[c] for c in kept], passed_over=passed)
+    columns = [sheet.columns[column] for column in kept]
+    return replace(sheet, names=names, columns=columns, passed_over=passed, empty=empty)

@@ -27,6 +27,8 @@ class Sheet:
     """What else the file held, in words."""
     index: dict[str, Any] = field(default_factory=dict)
     """The levels of a stored pandas index. They are no features, but one may be the class."""
+    empty: list[str] = field(default_factory=list)
+    """The names of the columns at either end that were left out, since they hold nothing."""
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -101,6 +103,13 @@ class Sheet:
                 raise IclopsError(f"{self.place(row, column)}: {problem}")
             numbers[row] = float(cell)
         return numbers
+
+
+def is_text(column: Any) -> bool:
+    """Whether no cell of a column is a number."""
+    return not isinstance(column, np.ndarray) and not any(
+        is_number(cell.as_py().strip()) for cell in column
+    )
 
 
 def _plain_numbers(column: Any) -> np.ndarray | None:

@@ -19,10 +19,10 @@ from iclops.common.hints import suggestion
 from iclops.common.missing import check_outliers
 from iclops.common.notes import counted, listed, log
 from iclops.files.delimited import read_delimited
-from iclops.files.layout import CLASS_NAMES, is_number
+from iclops.files.layout import CLASS_NAMES
 from iclops.files.numpy_files import only_array
 from iclops.files.parquet import read_parquet
-from iclops.files.sheet import Sheet
+from iclops.files.sheet import Sheet, is_text
 from iclops.files.splits import labels_of
 
 
@@ -94,7 +94,7 @@ def read_labelled(
     ]
     if not feature_columns:
         features = [column for column in range(len(sheet.columns)) if column not in texts]
-        if wordy := [sheet.name(column) for column in features if _is_wordy(sheet.columns[column])]:
+        if wordy := [sheet.name(column) for column in features if is_text(sheet.columns[column])]:
             raise IclopsError(
                 f"{path}: no numbers in the {'columns' if wordy[1:] else 'column'} "
                 f"{listed(wordy)}; list the columns to use in tasks.feature_columns"
@@ -131,19 +131,13 @@ def _as_array(column: Any) -> np.ndarray:
     return np.array([cell.strip() for cell in column.to_pylist()], str)
 
 
-def _is_wordy(column: Any) -> bool:
-    return not isinstance(column, np.ndarray) and not any(
-        is_number(cell.as_py().strip()) for cell in column
-    )
-
-
 def _with_class_from_index(sheet: Sheet, wanted: str | None) -> Sheet:
     """Make a level of pandas' index a last column, if that is where the class is."""
     names = {name.lower() for name in sheet.names or []}
     sought = {wanted.lower()} if wanted else set(CLASS_NAMES)
     levels = [level for level in sheet.index if level.lower() in sought]
-    if not levels and not wanted and not any(map(_is_wordy, sheet.columns)):
-        levels = [level for level, column in sheet.index.items() if _is_wordy(column)]
+    if not levels and not wanted and not any(map(is_text, sheet.columns)):
+        levels = [level for level, column in sheet.index.items() if is_text(column)]
     if not levels or names & sought:
         return sheet
     return replace(
@@ -175,7 +169,7 @@ def _class_index(sheet: Sheet, wanted: str | None, features: list[int]) -> int:
         if name in map(str.lower, sheet.names or []):
             return _find(sheet, name)
     others = [column for column in range(len(sheet.columns)) if column not in features]
-    wordy = [column for column in others if _is_wordy(sheet.columns[column])]
+    wordy = [column for column in others if is_text(sheet.columns[column])]
     if len(wordy) != 1:
         raise IclopsError(
             f"{sheet.path}: cannot tell the class column; set tasks.class_column to one of "
