@@ -29,7 +29,8 @@ coefficients:
 A model on a mesh also takes the source f and the solution u themselves, as their values at
 all nodes of the experiment's mesh.vtu. Those are the mesh file's nodes in its order, and then
 any that refining or degree 2 added. Give one function a row, or a .vtu file with one array of
-point data for each. With --out FILE.vtu the answers are written on that mesh.
+point data for each, or an .xdmf or .pvd series. With --out FILE.vtu the answers are written on
+that mesh.
 
 For a model of operators, a row is one function on the model's grid. Functions with several
 channels, or on a 2-D grid, come as arrays of shape (count, points..., channels).

@@ -36,7 +36,8 @@ class OperatorModel(Component):
         """A network (inputs, outputs, query) → prediction, each of shape (tasks, pairs, points…).
 
         `layout.input_shape` and `layout.output_shape` are those of one function. A method
-        `calibrate(inputs, outputs)` of the network, if any, sees some training prompts first.
+        `calibrate(inputs, outputs)` of the network, if any, sees some training prompts first. On
+        a grid, each call has one query.
         """
 
 

@@ -34,7 +34,7 @@ class Classes(Targets):
     column `class` or `label`, or the only column of text."""
     feature_columns: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
     """The columns of a table that make up a sample, by name or by number from 1. By default they
-    are all columns but the class."""
+    are all columns but the class, ids and labels."""
     samples: Literal["images", "clouds"] | None = None
     """Whether samples that are 2-D arrays are grey `images` or point `clouds`. By default they are
     clouds if they have at most three columns."""

@@ -22,7 +22,7 @@ class Groups(PairFamily):
     """A column of labels, which only the metric `label_accuracy` uses. No method sees them."""
     feature_columns: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
     """The columns that make up a sample, by name or by number from 1. By default they are all
-    columns but the group and the label."""
+    columns but the group, ids and labels."""
     sources: Names = ()
     """The groups that are moved. By default every group is."""
     targets: Names = ()
