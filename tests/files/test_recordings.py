@@ -17,6 +17,7 @@ from iclops.common.errors import IclopsError
 from iclops.files import recorded_array
 from iclops.files.functions import read_frames, read_functions
 from iclops.files.recordings import open_recording
+from support import drifting
 
 FRAMES = np.random.default_rng(0).standard_normal((4, 7, 10))
 PLANES = np.random.default_rng(1).standard_normal((3, 7, 6, 5, 2))
@@ -351,3 +352,12 @@ def test_a_compressed_chunk_is_unpacked_once(tmp_path, monkeypatch):
 )
 def test_other_peoples_trajectories_load_without_keys(real_data, name, shape):
     assert read(real_data(f"trajectories/{name}"))[0].shape == (*shape, 1)
+
+
+def test_as_many_tasks_as_points_are_in_the_usual_order_only_if_the_values_show_it(tmp_path):
+    frames, coordinates = drifting(20), {"t": np.arange(9), "x": np.arange(20)}
+    np.savez(tmp_path / "u.npz", u=frames, **coordinates)
+    np.testing.assert_array_equal(read(tmp_path / "u.npz"), [frames[..., None]])
+    np.savez(tmp_path / "u.npz", u=frames.T, **coordinates)
+    with pytest.raises(IclopsError, match=r"\[task, time, x\] or \[x, time, task\]"):
+        read(tmp_path / "u.npz")

@@ -166,9 +166,8 @@ def test_large_jobs_have_a_card_each_and_small_ones_share(cards):
 
 def pretend(project, cards):
     """Give the project's copy of iclops this expression for the cards, and run them on the CPU."""
-    counted = "list(map(torch.cuda.get_device_properties, range(torch.cuda.device_count())))"
     project.favour_gpus()
-    project.edit("pipeline/jobs/devices.py", counted, cards)
+    project.edit("pipeline/jobs/devices.py", "list(_cards())", cards)
     project.edit("pipeline/jobs/devices.py", 'f"cuda:{index}"', '"cpu"')
 
 

@@ -77,7 +77,9 @@ def test_a_run_beside_random_py_says_what_it_read(project):
 
 def test_a_loads_notes_follow_its_file_and_classes_stay_text(planned):
     classes = ["=1+1", "@home"] * 10
-    pd.DataFrame({"id": range(20), "class": classes}).to_csv("old.csv", index=False)
+    pd.DataFrame({"id": range(20), "u": np.arange(20) / 3, "class": classes}).to_csv(
+        "old.csv", index=False
+    )
     experiment = tiny_transport(tasks={"family": "dataset", "path": "old.csv"}, train={"steps": 1})
     run_here(planned(experiment), *store.RULES[:-1])
     (summary,) = store.STORE.glob("summarise/*/summary.csv")
@@ -86,7 +88,7 @@ def test_a_loads_notes_follow_its_file_and_classes_stay_text(planned):
     plan = planned(experiment)
     warning, line = map(str, load_notes(plan, plan.steps))
     assert warning.startswith("warning: new.csv: column id looks like an id")
-    assert line.startswith("Read new.csv: 20 rows of 1 column (id), 4 of them for testing")
+    assert line.startswith("Read new.csv: 20 rows of 1 column (u), 4 of them for testing")
 
 
 def test_a_mesh_follows_the_files_that_it_includes(planned):

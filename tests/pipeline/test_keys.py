@@ -137,7 +137,8 @@ def test_a_data_sets_hidden_files_change_no_key(planned):
         ("torch", {"entropic": "train", "moved": "train", "images": "pretrain", "table": "train"}),
         (
             "scipy",
-            dict.fromkeys(["small", "sine", "entropic", "moved", "images", "table"], "evaluate")
+            dict.fromkeys(["small", "sine", "entropic", "moved"], "evaluate")
+            | {"images": "load", "table": "load"}
             | {"many": "evaluate", "p1": "train", "mesh": "train", "large": "discretise"},
         ),
         ("numba", dict.fromkeys(["many", "entropic", "moved", "images", "table"], "train")),

@@ -31,9 +31,10 @@ def check_values(rows: np.ndarray, place: Callable[[int, int], str]) -> None:
     largest = np.maximum(rows.max(axis=0), -rows.min(axis=0))
     if not np.isfinite(largest).all():
         row, column = np.argwhere(~np.isfinite(rows))[0]
-        value = rows[row, column]
-        cause = " (a masked value and a fill value count as nan)" if np.isnan(value) else ""
-        raise IclopsError(f"{place(row, column)}: {value} is not a finite number{cause}")
+        raise IclopsError(
+            f"{place(row, column)}: {rows[row, column]} is not a finite number"
+            + (", or is masked or a fill value" if np.isnan(rows[row, column]) else "")
+        )
     for column in np.flatnonzero(largest.astype(np.float64) >= _LEAST_FILL).tolist():
         sizes = np.abs(rows[:, column])
         huge = sizes > 1e-9 * largest[column]

@@ -7,6 +7,7 @@ vector of coordinates.
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations, permutations
+from typing import NoReturn
 from unicodedata import normalize
 
 from iclops.common.errors import IclopsError
@@ -91,6 +92,11 @@ def inferred_axes(
         possible = [
             a for a in possible if "task" not in a or shape[a.index("task")] == 1
         ] or possible
+    if usual_order and has_tasks is not False and any(axes[0] == "task" for axes in possible):
+        # With as many tasks as frames or points, the values must confirm the usual order later.
+        possible = [
+            a for a in possible if "task" not in a[1:] or shape[a.index("task")] != shape[0]
+        ]
     if {"time", "x"} <= known:
         if not has_channels:
             possible = [axes for axes in possible if "channel" not in axes] or possible
@@ -105,16 +111,17 @@ def inferred_axes(
         fitting = _distinct(fitting, shape)
         # Frames of a 2-D grid are saved with time last about as often as with time first.
         is_bare_plane = known == {None} and any("y" in a and "channel" not in a for a in fitting)
-        if is_bare_plane or any(shape.count(n) > 1 for a, n in lengths.items() if a not in roles):
+        within_a_task = shape[any(axes[0] == "task" for axes in fitting) :]
+        if is_bare_plane or any(within_a_task.count(length) > 1 for length in lengths.values()):
             fitting = []
     if len(fitting) != 1:
-        raise ambiguous(where, shape, fitting or usual[:1] or [ORDER])
+        refuse_order(where, shape, fitting or usual[:1] or [ORDER])
     return fitting[0]
 
 
-def ambiguous(where: str, shape: tuple[int, ...], orders: Sequence[Axes]) -> IclopsError:
+def refuse_order(where: str, shape: tuple[int, ...], orders: Sequence[Axes]) -> NoReturn:
     examples = " or ".join(f"[{', '.join(axes)}]" for axes in orders[:2])
-    return IclopsError(
+    raise IclopsError(
         f"{where}: the order of the axes of its shape {shape} is ambiguous; "
         f"name them with axes, as in {examples}"
     )

@@ -31,6 +31,8 @@ class RecordedArray:
     """`frame` or `pair`."""
     has_named_axes: bool
     """Whether the file itself says what every axis is."""
+    told_by_length: Axes
+    """The axes that are known only from the lengths of their coordinates."""
 
     def __str__(self) -> str:
         return f"{self.file}, {self.name}"

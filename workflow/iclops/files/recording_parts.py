@@ -87,8 +87,8 @@ def _recorded(
             direction_of(places.read().ravel(), places.where) if places and fits else 0
         )
     chunks = array.chunks or (1,) * len(shape)
-    is_named = None not in labels.roles
-    return RecordedArray(file, name, axes, shape, chunks, frames, tuple(directions), noun, is_named)
+    told = None not in labels.roles, tuple(labels.lengths)
+    return RecordedArray(file, name, axes, shape, chunks, frames, tuple(directions), noun, *told)
 
 
 def _frames(times: StoredArray, length: int, take: slice) -> range:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from itertools import groupby, pairwise
+from itertools import groupby
 from math import prod
 from pathlib import Path
 
@@ -14,14 +14,14 @@ from iclops.common.grids import mirrored_axes, repeats_its_end
 from iclops.common.notes import counted, listed, log
 from iclops.files.array_files import ENDINGS, Arrays, holds_arrays, opened
 from iclops.files.array_names import Names
-from iclops.files.axes import ambiguous, named_axes
+from iclops.files.axes import named_axes
+from iclops.files.axes_by_values import check_axes
 from iclops.files.labelled import is_zarr
 from iclops.files.recorded_array import RecordedArray
 from iclops.files.recording_parts import Part, Request, parts_of
 from iclops.files.stored_array import blamed
 
 _GLIMPSE = 12, 2**20  # the tasks or frames, and the values, that are looked at ahead of reading
-_SMOOTH = 0.2  # neighbours' mean squared difference, over that of any two
 
 
 @dataclass(frozen=True)
@@ -99,8 +99,8 @@ def open_recording(
     take, has_tasks = slice(0, None, every), None if is_folder else True
     request = Request(names, named_axes(axes) if axes else (), take, has_tasks)
     found = recording_of(path, _files(path) if is_folder else [path], request)
-    if not axes:
-        _check_axes_by_values(found)
+    if not (axes or found.first.has_named_axes):
+        check_axes(found.first, lambda: _glimpse(found)[-1])
     if periodic:
         found = _without_repeated_ends(found)
         for size in found.grid:
@@ -167,29 +167,6 @@ def _glimpse(recording: Recording) -> list[np.ndarray]:
     ]
     tasks = replace(recording, parts=parts).read(range(count))
     return [np.stack(field, dtype=np.float64) for field in zip(*tasks, strict=True)]
-
-
-def _check_axes_by_values(recording: Recording) -> None:
-    """Three axes may also be one task on a 2-D grid. Then neighbours in an axis are alike."""
-    first = recording.first
-    if set(first.axes) != {"task", "time", "x"} or first.has_named_axes:
-        return
-    values = _glimpse(recording)[-1]
-    if first.noun == "pair":
-        is_plane = first.size("time") == first.size("x") or _is_smooth(values.swapaxes(0, 1))
-    else:  # a sweep of a parameter is smooth too, but then all tasks start alike
-        starts = values[:, 0]
-        is_plane = _is_smooth(values) and not (np.ptp(starts) and (starts == starts[0]).all())
-    if is_plane:
-        name = "pair" if first.noun == "pair" else "time"
-        taken = tuple(name if axis == "time" else axis for axis in first.axes)
-        raise ambiguous(str(first), first.shape, [taken, (name, "x", "y")])
-
-
-def _is_smooth(values: np.ndarray) -> bool:
-    """Along the first axis."""
-    steps = [np.mean((after - before) ** 2) for before, after in pairwise(values)]
-    return len(values) >= 8 and bool(np.mean(steps) < _SMOOTH * 2 * values.var(axis=0).mean())
 
 
 def _without_repeated_ends(recording: Recording) -> Recording:

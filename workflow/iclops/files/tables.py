@@ -10,8 +10,8 @@ import numpy as np
 
 from iclops.common.columns import Rows, Table, proper_names
 from iclops.common.coordinate_columns import (
+    WEIGHT,
     other_than_coordinates,
-    refusal,
     sample_rows,
 )
 from iclops.common.errors import IclopsError
@@ -112,15 +112,16 @@ def _coordinates_among(sheet: Sheet, columns: list[int]) -> list[int]:
     names = sheet.names and [sheet.names[column] for column in columns]
     others = other_than_coordinates(names, sheet.numbers(columns))
     for place, kind in others.items():
-        name, advice = (
-            sheet.name(columns[place]),
-            "list the columns to use in tasks.feature_columns",
-        )
-        if kind == "a weight":
-            raise refusal(sheet.path, name, kind, advice)
+        if kind == WEIGHT or len(others) == len(columns):
+            raise IclopsError(
+                f"{sheet.path}: column {sheet.name(columns[place])} looks like {kind}"
+                f"{', and weights are not supported' * (kind == WEIGHT)}; list the columns to use "
+                "in tasks.feature_columns"
+            )
         log.warning(
-            "%s: column %s looks like %s, and is passed over; if it is a coordinate, %s",
-            *(sheet.path, name, kind, advice),
+            "%s: column %s looks like %s, and is passed over; if it is a coordinate, list the "
+            "columns to use in tasks.feature_columns",
+            *(sheet.path, sheet.name(columns[place]), kind),
         )
     return [column for place, column in enumerate(columns) if place not in others]
 

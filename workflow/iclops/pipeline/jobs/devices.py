@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from iclops.common.errors import IclopsError
 from iclops.common.fingerprint import PACKAGE
@@ -57,18 +57,21 @@ def survey(try_each: bool = True) -> Survey:
     """Trying a card takes a second and some of its memory, so a job tries only the one it takes."""
     import torch
 
-    cards = []
     try:
-        # Torch counts cards by NVML, without starting CUDA. So a driver that is too old fails only
-        # here, and under MIG the count may go past the last card that CUDA has.
-        with suppress(AssertionError):
-            for index in range(torch.cuda.device_count()):
-                cards.append(torch.cuda.get_device_properties(index))
+        # Torch counts cards without starting CUDA, so a driver that is too old fails only here.
+        cards = list(_cards())
     except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
         return Survey([], [_first_sentence(error)])
     gpus = [Device(f"cuda:{index}", card.name, str(card.uuid)) for index, card in enumerate(cards)]
     faults = {gpu: fault for gpu in gpus if try_each and (fault := _fault(gpu))}
     return Survey([gpu for gpu in gpus if gpu not in faults], list(faults.values()))
+
+
+def _cards() -> Iterator[Any]:
+    import torch
+
+    with suppress(AssertionError):  # torch counts by NVML, which under MIG has more than CUDA
+        yield from map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
 
 
 def survey_apart() -> Survey:
