@@ -11,6 +11,7 @@ TIMES, PLACES = np.arange(6) / 10, np.arange(12) / 16 - 0.25
 FRAMES = np.sin(8 * PLACES - 2 * TIMES[:, None] + 0.1)
 NAMED = pd.DataFrame(FRAMES).add_prefix("u_")
 PLACED = pd.DataFrame(FRAMES, pd.Index(TIMES, name="t"), PLACES)
+LONG = PLACED.rename_axis(columns="x").stack().rename("u")
 DATES = pd.date_range("2026-01-30", periods=6)
 
 
@@ -36,6 +37,19 @@ SAVERS = {
     "remarks": csv(NAMED.assign(note="fine")),
     "time last": csv(NAMED.assign(time=TIMES)),
     "dates": csv(first("date", DATES)),
+    **{
+        form: csv(first("date", DATES.strftime(form))[::-1])
+        for form in ("%Y/%m/%d", "%d.%m.%Y", "%m/%d/%Y %H:%M")
+    },
+    "a clock": csv(first("elapsed", [f"00:01:{5 * n:02}" for n in range(6)])[::-1]),
+    "numbered frames": csv(first("frame", [f"f{n + 7}" for n in range(6)])[::-1]),
+    "days": csv(first("Day", range(6))),
+    "letters and time": csv(NAMED.set_axis(list("abcdefghijkl"), axis=1).assign(time=TIMES)),
+    "two numbers": csv(NAMED.rename(columns=lambda name: f"{name}_{name}").sort_index(axis=1)),
+    "numbers of nodes": csv(NAMED.set_axis([f"n{5 * n % 12}" for n in range(12)], axis=1)),
+    "x_ names": csv(PLACED.add_prefix("x_").sort_index(axis=1)),
+    "value first": csv(LONG.reset_index()[["u", "x", "t"]]),
+    "a temperature for each": csv(LONG.rename("T"), index=True),
     "latest first": csv(first("t", TIMES)[::-1]),
     "columns sorted as text": csv(NAMED.sort_index(axis=1)),
     "coordinates": csv(PLACED),
@@ -47,7 +61,7 @@ SAVERS = {
     "whole coordinates": csv(PLACED.set_axis(range(10, 70, 5), axis=1)),
     "a frame in each column": csv(PLACED.T.rename_axis("x"), index=True),
     "named frames in columns": csv(first("x (m)", PLACES, pd.DataFrame(FRAMES.T).add_prefix("u"))),
-    "a row for each value": csv(PLACED.rename_axis(columns="x").stack().rename("u"), index=True),
+    "a row for each value": csv(LONG, index=True),
     "bare times": bare(np.column_stack([TIMES, FRAMES])),
     "bare margins": bare(np.block([[0, PLACES], [TIMES[:, None], FRAMES]])),
 }
@@ -87,6 +101,8 @@ def test_a_ramp_and_a_rising_end_are_values(tmp_path):
         (csv(first("step", [0, 1, 2, 2, 3, 4])), "frame 4 is at the time 2"),
         (csv(PLACED.set_axis(PLACES**3, axis=1), index=True), "coordinates: .*evenly spaced grid"),
         (csv(PLACED.set_axis(5 + PLACES**3, axis=1)), "coordinates: .*evenly spaced grid"),
+        (csv(PLACED.set_axis(PLACES**3, axis=1).add_prefix("x_")), "evenly spaced grid"),
+        (csv(first("date", [*DATES[:5].astype(str), "soon"])), "cannot tell the time 'soon'"),
         (csv(NAMED.assign(u_11=None)), "the column u_11 has no values"),
         (csv(NAMED.mask(FRAMES[0, 0] == NAMED), header=False), "line 1, column 1: .* is missing"),
         (csv(NAMED.assign(energy=1.5)), "the column energy is no point of the grid"),

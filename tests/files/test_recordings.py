@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from scipy.io import savemat
 
 from iclops.common.errors import IclopsError
+from iclops.common.grids import is_even
 from iclops.files import recorded_array
 from iclops.files.functions import read_frames, read_functions
 from iclops.files.recordings import open_recording
@@ -23,6 +24,7 @@ FRAMES = np.random.default_rng(0).standard_normal((4, 7, 10))
 PLANES = np.random.default_rng(1).standard_normal((3, 7, 6, 5, 2))
 SMOOTH = np.sin(np.tensordot([0.1, 0.2, 0.3], np.indices((12, 14, 9)), 1))
 TIMES, PLACES = np.arange(7.0), np.arange(10.0)
+MONTHS = np.arange("2023-11", "2024-06", dtype="M8[M]").astype("M8[D]")
 
 
 def hdf5(path, **arrays):
@@ -77,6 +79,15 @@ SAVERS = {
         ("record", "member", "level", "lon"),
         record=np.datetime64("2020-01-01") + np.arange(7),
     ).to_netcdf(path),
+    "monthly.nc": lambda path: labelled(time=MONTHS.astype("M8[ns]")).to_netcdf(path),
+    "worded.nc": lambda path: labelled(
+        FRAMES[:, ::-1], time=MONTHS[::-1].astype(str), x=list("abcdefghij")
+    ).to_netcdf(path),
+    "parameters.npz": lambda path: np.savez(
+        path, u=FRAMES, x=PLACES, T=[1, 2, 3, 4], depth=[3, 1, 2, 9], t_span=[0, 6]
+    ),
+    "temperatures.npz": lambda path: np.savez(path, u=FRAMES, t=TIMES, T=-(TIMES**2)),
+    "capitals.mat": lambda path: savemat(path, {"U": FRAMES.T, "X": PLACES, "T": TIMES}),
     "named.zarr": lambda path: labelled().transpose("x", ...).to_zarr(path, consolidated=False),
     "second.zarr": lambda path: labelled().to_zarr(path, zarr_format=2),
     "plain.zarr": lambda path: zarr.save(path, FRAMES),
@@ -157,6 +168,9 @@ def with_value(value):
         ({"u": np.array([FRAMES[0], FRAMES[1, 1:]], object)}, "bad.npz holds no array .* ragged"),
         ({"u": FRAMES, "v": FRAMES}, r"holds u \(4, 7, 10\), v .* say which"),
         ({"u": with_value(-999)}, "task 3, frame 5: -999 lies far from all other values"),
+        ({"u": FRAMES, "t_vec": TIMES**2}, "t_vec: its steps"),
+        ({"u": FRAMES, "T": TIMES**2}, "T: its steps"),
+        ({"u": FRAMES * (TIMES < 5)[:, None]}, "task 1, frame 6: from here on, every value is 0"),
         ({"u": FRAMES, "t": TIMES**2}, "bad.npz, t: its steps range from 1 to 11"),
         (
             {"u": FRAMES, "t": [0, 1, 2, 2, 3, 4, 5]},
@@ -294,6 +308,7 @@ def test_a_part_that_is_missing_or_was_never_written_is_named(tmp_path):
     [
         (np.linspace(0, 1, 17), 1, 16),
         (np.linspace(0, 1, 17), 0, 16),  # mirrored about the repeated point
+        (np.linspace(0, 1.001, 17), 1, 16),
         (np.arange(16) / 16, 1, 16),
         ((np.arange(16) + 0.5) / 16, 0, 16),  # mirrored, so its ends are equal too
     ],
@@ -312,7 +327,7 @@ def test_a_periodic_grid_loses_a_repeated_end_and_a_stride_must_divide_it(
 
 
 def test_rounded_times_are_even_and_every_may_pass_over_uneven_ones(tmp_path):
-    for times in (np.round(TIMES / 30, 3), np.float32(1e4 + TIMES / 30)):
+    for times in (np.round(TIMES / 30, 3), np.float32(1e4 + TIMES / 30), np.round(TIMES * 33.3)):
         np.savez(tmp_path / "u.npz", u=FRAMES, t=times)
         np.testing.assert_array_equal(read(tmp_path / "u.npz"), [FRAMES[..., None]])
     np.savez(tmp_path / "u.npz", u=FRAMES, t=[0, 0.1, 1, 1.1, 2, 2.1, 3])
@@ -361,3 +376,51 @@ def test_as_many_tasks_as_points_are_in_the_usual_order_only_if_the_values_show_
     np.savez(tmp_path / "u.npz", u=frames.T, **coordinates)
     with pytest.raises(IclopsError, match=r"\[task, time, x\] or \[x, time, task\]"):
         read(tmp_path / "u.npz")
+
+
+def test_coarsely_rounded_places_are_even_and_a_change_of_step_is_not():
+    assert is_even(np.round(np.arange(32) / 32, 2))
+    assert not is_even(np.cumsum([3] * 8 + [4] * 8) / 100)
+    assert not is_even(np.cumsum([3] * 8 + [4] + [3] * 8) / 100)
+
+
+def test_a_group_has_its_own_coordinates(tmp_path):
+    rising = {"runs/a/u": FRAMES[0], "runs/a/grid/t": TIMES}
+    hdf5(tmp_path / "u.h5", **rising, **{"runs/b/u": FRAMES[1, ::-1], "runs/b/grid/t": -TIMES})
+    np.testing.assert_array_equal(read(tmp_path / "u.h5", [["runs/*/u"]]), [FRAMES[:2, ..., None]])
+
+
+def test_a_slice_of_a_cube_may_keep_all_three_vectors(tmp_path):
+    places = {"t": TIMES, "x": np.arange(6), "y": np.arange(5), "z": np.arange(6)}
+    np.savez(tmp_path / "u.npz", u=(planes := np.vstack([PLANES] * 3))[..., 0], **places)
+    np.testing.assert_array_equal(read(tmp_path / "u.npz"), [planes[..., :1]])
+    np.savez(tmp_path / "u.npz", u=np.ones((7, 6, 5, 6)), **places)
+    with pytest.raises(IclopsError, match="on a 3-D grid"):
+        read(tmp_path / "u.npz")
+
+
+def test_a_smooth_sweep_is_no_plane_if_its_times_are_second(tmp_path):
+    np.savez(tmp_path / "u.npz", u=SMOOTH, t=np.arange(14))
+    np.testing.assert_array_equal(read(tmp_path / "u.npz"), [SMOOTH[..., None]])
+
+
+def test_a_pulse_that_leaves_the_grid_is_no_unwritten_frame(tmp_path):
+    np.save(tmp_path / "u.npy", pulses := np.eye(7, 10, 5) * FRAMES)
+    np.testing.assert_array_equal(read(tmp_path / "u.npy"), [pulses[..., None]])
+
+
+def test_flat_ends_are_one_point_if_the_stride_reaches_the_last(tmp_path):
+    np.save(tmp_path / "u.npy", frames := np.pad(FRAMES, [(0, 0), (0, 0), (3, 4)]))
+    found = read(tmp_path / "u.npy", stride=4, periodic=True)
+    np.testing.assert_array_equal(found, [frames[:, :, :16:4, None]])
+
+
+@pytest.mark.parametrize("limits", [np.int16([-9, 9]), np.float32([-32767, 32767]), "unknown"])
+def test_a_valid_range_is_of_packed_or_unpacked_values_whatever_its_type(tmp_path, limits):
+    codes = np.int16(1000 * FRAMES)
+    codes[0, 0, 0] = -32767
+    data = labelled(codes)
+    ends = ["no", "limit"] if isinstance(limits, str) else limits
+    data.u.attrs = {"scale_factor": 0.5**12, "valid_min": ends[0], "valid_max": ends[1]}
+    data.to_netcdf(tmp_path / "u.nc")
+    np.testing.assert_array_equal(read(tmp_path / "u.nc")[0][..., 0], codes / 4096)

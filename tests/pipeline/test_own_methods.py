@@ -27,6 +27,9 @@ def gives_nan(inputs, outputs, query):
 def breaks_down(inputs, outputs, query):
     return query @ np.linalg.inv(np.zeros((query.shape[1],) * 2))
 
+def checks_its_values(inputs, outputs, query):
+    return np.asarray_chkfinite(np.nan * query)
+
 class Noise(iclops.OperatorFamily):
     def trajectory(self, rng, count):
         return rng.standard_normal((count, 8))
@@ -55,7 +58,7 @@ class Fourier(torch.nn.Module):
     def forward(self, inputs, outputs, query):
         return torch.fft.irfft(torch.fft.rfft(query) @ self.modes, 9)
 """
-DIVERGING = ["own.py:gives_nan", "own.py:breaks_down"]
+DIVERGING = ["own.py:gives_nan", "own.py:breaks_down", "own.py:checks_its_values"]
 
 
 @pytest.fixture
@@ -81,10 +84,10 @@ def results(planned):
 def test_a_baseline_that_diverges_gets_an_infinite_error_and_nothing_more(results, tiny, metric):
     before = results(tiny())
     found = results(tiny(test=tiny()["test"] | {"baselines": DIVERGING}))
-    is_lost = found.method.isin(["gives_nan", "breaks_down"])
+    is_lost = found.method.isin(["gives_nan", "breaks_down", "checks_its_values"])
     assert found.value[~is_lost].tolist() == before.value.tolist()
     errors = found[is_lost & (found.metric == metric)].groupby("method").value.min()
-    assert errors.tolist() == [np.inf, np.inf]
+    assert errors.tolist() == [np.inf] * 3
     assert "<td>∞</td>" in Path("results/mine/report.html").read_text()
 
 

@@ -1,12 +1,15 @@
 """Recordings in a study: what may be tested on, what is read again, and what fits in memory."""
 
+import warnings
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 import xarray as xr
+import zarr
 
+import iclops
 from iclops.common.errors import IclopsError
 from iclops.operators.duplicates import first_shared, signature
 from support import changed, drifting, plan_of, run_here, tiny_operators, tiny_systems
@@ -133,3 +136,23 @@ def test_a_long_line_trains(planned):
     plan = planned(tiny_operators(tasks=tasks, train={"tasks": 2, "steps": 1, "batch": 1}))
     run_here(plan, "generate", "train")
     assert len(list(Path("results/store/train").glob("*/model.safetensors"))) == 2
+
+
+def test_tasks_that_were_never_written_are_refused(planned):
+    zarr.create_array("u.zarr", shape=(20, 9, 20), chunks=(1, 9, 20), dtype="f4")[:15] = drifting(
+        15
+    )
+    with pytest.raises(IclopsError, match="task 20: every value is 0"):
+        run_here(planned(recorded("u.zarr")), "load")
+
+
+@pytest.mark.parametrize("points", [8, 10])
+def test_a_bare_array_has_the_order_of_the_file_that_was_trained_on(planned, rng, points):
+    data = xr.DataArray(rng.random((6, 9, 8, points)), dims=("run", "time", "lat", "lon"), name="u")
+    data.to_netcdf("u.nc")
+    run_here(planned(recorded("u.nc")), "load", "train")
+    model = iclops.load(min(Path("results/store/train").glob("*/model.safetensors")))
+    with warnings.catch_warnings(action="ignore"):
+        expected = model.rollout(data[0], 1)
+        np.testing.assert_array_equal(model.rollout(data[0].values, 1), expected)
+        np.testing.assert_array_equal(model.rollout(data[0].T, 1), expected.swapaxes(1, 2))

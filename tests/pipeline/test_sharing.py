@@ -128,6 +128,8 @@ def runs(path, *options):
 
 def test_ones_own_model_needs_no_trust(trained):
     assert runs("results/mine/a")
+    Path("best").symlink_to("results/mine/a")
+    assert runs("best")
     config = Path("mine.yaml").read_text()
     Path("mine.yaml").write_text(config.replace("net.py:Net", "transformer"))
     assert runs(MODEL.absolute())

@@ -107,3 +107,13 @@ def test_a_cache_that_could_go_stale_is_refused(project, options, message):
     outcome = project.run(*options, "--dry-run", check=False)
     assert outcome.code != 0
     assert message in outcome.text
+
+
+def test_an_experiment_is_not_published_through_a_link(project):
+    project.write(tiny_systems("a"))
+    (project.folder / "kept").mkdir()
+    (project.folder / "kept/metrics.parquet").write_text("mine")
+    (link := project.folder / "results" / "study" / "a").parent.mkdir(parents=True)
+    link.symlink_to("../../kept")
+    assert "a is a link" in project.run(check=False).text
+    assert (link / "metrics.parquet").read_text() == "mine"

@@ -192,7 +192,7 @@ def test_a_series_is_put_in_the_order_of_its_times_and_of_the_models_nodes(
     frames, order = np.vstack(frames), rng.permutation(len(POINTS))
     mesh = POINTS[order], [("tetra", np.argsort(order)[meshio.read("cube.vtu").cells[0].data])]
     words = ["rollout", models["heat"], "--frames", name, "--steps=1", "--out=v.npy", "--array=u*"]
-    write(name, *mesh, frames[:4, order], [8, 9, 10, 11])
+    write(name, *mesh, frames[[2, 3, 0, 1]][:, order], [10, 11, 8, 9])
     main(words)
     np.testing.assert_allclose(np.load("v.npy"), frames[4:], atol=1e-7)
     write(name, *mesh, frames[:4, order], [8, 9, 10, 12])

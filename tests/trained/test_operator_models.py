@@ -194,3 +194,27 @@ def test_a_data_array_is_read_by_its_names_and_in_the_direction_of_training(file
     model.description["directions"] = [1]
     given = xr.DataArray(frames, {"time": range(4), "x": range(20)})[::-1, ::-1].T
     np.testing.assert_array_equal(model.rollout(given, 2), model.rollout(frames, 2)[:, ::-1])
+
+
+def test_falling_coordinates_keep_their_order_unless_the_inputs_or_the_training_rise(model):
+    frames, places = unseen()[:5], np.arange(20) / 20
+    falling = pd.DataFrame(frames, columns=places[::-1]).add_prefix("x=")
+    np.testing.assert_array_equal(model.rollout(falling, 2), model.rollout(frames, 2))
+    expected = model.solve(frames[:3], frames[1:4], frames[3:])
+    mirrored = falling.iloc[3:, ::-1]
+    for query in (mirrored, mirrored.add_suffix(" m")):
+        np.testing.assert_array_equal(model.solve(falling[:3], falling[1:4], query), expected)
+
+
+@pytest.mark.parametrize(
+    ("frames", "message"),
+    [
+        (np.column_stack([np.arange(4) / 10, unseen()[:4]]), "first column looks like the times"),
+        (np.vstack([unseen()[:4], np.zeros((2, 20))]), "frame 5: from here on, every value is 0"),
+        (pd.DataFrame(unseen().T).add_prefix("x="), "its axes in another order"),
+        (xr.Dataset({"u": (("t", "x"), unseen())}), "give one of its variables"),
+    ],
+)
+def test_frames_that_would_be_misread_are_refused(model, frames, message):
+    with pytest.raises(iclops.IclopsError, match=message):
+        model.rollout(frames, 1)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -186,6 +187,12 @@ def test_the_command_says_what_is_wrong(transport, rng, words, name, message):
     ("name", "values", "kind"),
     [
         ("cellID", 7 * np.arange(40), "an id"),
+        ("ObjectNumber", np.arange(40) % 9, "an id"),
+        ("leiden_0.5", np.arange(40) % 3, "a label"),
+        ("y", np.arange(40) % 3, "a label"),
+        ("w", np.linspace(1, 2, 40), "a weight"),
+        ("evtweight", np.linspace(1, 2, 40), "a weight"),
+        ("percent", np.linspace(1, 4, 40), "a weight"),
         ("k", np.arange(40), "an id"),
         ("Cluster", np.arange(40) % 3, "a label"),
         ("sample weight", np.linspace(1, 2, 40), "a weight"),
@@ -204,6 +211,22 @@ def test_a_bodys_weight_and_ranks_are_coordinates(model, rng):
     ranks = bodies.rank().to_numpy()
     assert relative_error(model.transport(bodies + 5, bodies), bodies.to_numpy() + 5).max() < 0.5
     assert relative_error(model.transport(ranks + 5, ranks), ranks + 5).max() < 0.5
+
+
+@pytest.mark.parametrize("name", ["NO", "UV index", "molecular_weight", "birthweight"])
+def test_so_are_measurements_with_like_names(files, rng, name):
+    table = pd.DataFrame({"u": rng.standard_normal(40), name: rng.integers(9, size=40)})
+    with warnings.catch_warnings(action="ignore"):
+        assert iclops.load(files["pairs"]).transport(table, table).shape == (40, 2)
+        line = np.column_stack([np.arange(20), np.ones(20)])
+        assert iclops.load(files["moved"]).transport(table.values, query=line).shape == (20, 2)
+
+
+def test_a_damaged_profile_is_ignored(transport, rng):
+    Image.fromarray(rng.integers(256, size=(9, 9, 3), dtype=np.uint8)).save("a.png")
+    Image.new("RGB", (9, 9), (170, 40, 70)).save("b.png", icc_profile=b"damaged")
+    transport("--source a.png --target b.png --out c.png")
+    np.testing.assert_allclose(np.mean(Image.open("c.png"), axis=(0, 1)), (170, 40, 70), atol=1)
 
 
 def test_sparse_samples_are_moved_as_dense_ones(model, transport, rng):

@@ -11,41 +11,71 @@ from iclops.common.missing import check_outliers
 
 WEIGHT = "a weight"
 
-_LAST_WORD = r"(.* )?({})"
+_NUMBER = r"id|idx|index|no|nr|num|number"
 _ID = re.compile(
-    _LAST_WORD.format(r"ids?|idx|index|row|no|nr|uid|barcode")
-    + "|unnamed 0|(cell|sample|event|row)( ?(id|num|number))?"
+    r"(.* )?(ids?|[fopu]id|uuid|barcode)|idx|index|unnamed 0"
+    rf"|(cell|sample|event|object|particle|track|row)( ?({_NUMBER}))?"
 )
+_COUNTER = re.compile(rf"(.* )?({_NUMBER}|row|key)")
 _LABEL = re.compile(
-    _LAST_WORD.format(r"class|labels?|clusters?|type|celltype|group|batch|category|species")
-    + "|leiden|louvain|donor|patient|subject|replicate|condition|target"
+    r"((.* )?(class(es)?|labels?|clusters?|type|celltype|group|batch|category|species|leiden)"
+    r"|louvain|donor|patient|subject|replicate|condition|target|treatment|digit|outcome|sex|gender)"
+    rf"( (\d+|res|code|{_NUMBER}))*"
 )
-_WEIGHT = re.compile(_LAST_WORD.format(r"weights?|wts?|wgt"))
-_BODY = re.compile(r"(.* )?(height|length|bmi)( .*)?")
+_WEIGHT = re.compile(r"(.*weights?|(.* )?(wts?|wgt))( (\d+|norm\w*|raw|final))?")
+_SHARE = re.compile(r"w|p|prob\w*|mass|freq\w*|share|percent\w*")
+_MEASURED = re.compile(
+    r"(.* )?(height|length|bmi|(mol\w*|atomic|body|birth|dry|wet|net) ?w\w+)( .*)?"
+)
 _TELLING_ROWS = 10
 
 
-def other_than_coordinates(names: Sequence[str] | None, values: np.ndarray) -> dict[int, str]:
-    """For each column that is no coordinate: `an id`, `a label` or `a weight`."""
-    words = [_words(name) or name for name in names] if names else [None] * values.shape[1]
-    is_of_bodies = _are_of_bodies(words)
+def other_than_coordinates(
+    names: Sequence[str] | None, values: np.ndarray, is_sample: bool = True
+) -> dict[int, str]:
+    """For each column that is no coordinate: `an id`, `a label` or `a weight`.
+
+    Values alone tell only in a sample. Points that a user has chosen may lie on any lattice.
+    """
+    words = [_words(name) or name for name in names or ()]
     found, by_values = {}, {}
-    for column, (name, numbers) in enumerate(zip(words, values.T, strict=True)):
-        is_whole = np.array_equal(numbers, numbers.round())
-        is_a_share = len(numbers) > 2 and numbers.min() >= 0 and abs(numbers.sum() - 1) < 1e-3
-        is_named_weight = name and _WEIGHT.fullmatch(name) and numbers.min() >= 0
-        if name == "" or (name and is_whole and _ID.fullmatch(name)):
-            found[column] = "an id"
-        elif name and is_whole and _LABEL.fullmatch(name):
-            found[column] = "a label"
-        elif is_named_weight and (is_a_share or not is_of_bodies):
-            found[column] = WEIGHT
-        elif len(numbers) >= _TELLING_ROWS and is_a_share:
+    for column, numbers in enumerate(values.T):
+        if words and (kind := _by_name(words[column], words, numbers)):
+            found[column] = kind
+        elif is_sample and len(numbers) >= _TELLING_ROWS and _adds_up_to(numbers, 1):
             by_values[column] = WEIGHT
-        elif len(numbers) >= _TELLING_ROWS and is_whole and _counts_rows(numbers):
+        elif is_sample and len(numbers) >= _TELLING_ROWS and _counts_rows(numbers):
             by_values[column] = "an id"
     # Where every column looks so, the table holds ranks or shares, and they are its coordinates.
     return found | by_values if len(by_values) < values.shape[1] else found
+
+
+def _by_name(name: str, names: Sequence[str], numbers: np.ndarray) -> str | None:
+    """`names` are those of all the columns."""
+    if not name:
+        return "an id"
+    if np.array_equal(numbers, numbers.round()):
+        distinct = len(np.unique(numbers))
+        is_class = name == "y" and "x" not in names and distinct <= min(20, len(numbers) / 3)
+        if _LABEL.fullmatch(name) or is_class:
+            return "a label"
+        if _ID.fullmatch(name) or (_COUNTER.fullmatch(name) and distinct == len(numbers)):
+            return "an id"
+    is_normalised = any(_adds_up_to(numbers, total) for total in (1, 100, len(numbers)))
+    if is_normalised and (_WEIGHT.fullmatch(name) or _SHARE.fullmatch(name)):
+        return WEIGHT
+    return WEIGHT if _names_a_weight(name, names) and numbers.min() >= 0 else None
+
+
+def _names_a_weight(name: str, names: Sequence[str]) -> bool:
+    """Beside a height, a weight is a measurement, and beside v, z or h, w is a coordinate."""
+    if name == "w":
+        return {"v", "z", "h"}.isdisjoint(names)
+    return bool(_WEIGHT.fullmatch(name)) and not any(map(_MEASURED.fullmatch, names))
+
+
+def _adds_up_to(numbers: np.ndarray, total: float) -> bool:
+    return bool(len(numbers) > 2 and numbers.min() >= 0 and abs(numbers.sum() / total - 1) < 1e-3)
 
 
 def _words(name: str) -> str:
@@ -54,11 +84,11 @@ def _words(name: str) -> str:
 
 
 def _counts_rows(numbers: np.ndarray) -> bool:
-    return bool(len(np.unique(numbers)) == len(numbers) == np.ptp(numbers) + 1)
+    return np.array_equal(np.sort(numbers), np.round(numbers.min()) + np.arange(len(numbers)))
 
 
-def check_are_coordinates(rows: Rows) -> None:
-    for column, kind in other_than_coordinates(rows.names, rows.values).items():
+def check_are_coordinates(rows: Rows, is_sample: bool = True) -> None:
+    for column, kind in other_than_coordinates(rows.names, rows.values, is_sample).items():
         name = (rows.names and rows.names[column]) or rows.places[column] + 1
         raise IclopsError(
             f"{rows.where}: column {name} looks like {kind}, and "
@@ -67,22 +97,19 @@ def check_are_coordinates(rows: Rows) -> None:
         )
 
 
-def sample_rows(table: Table, wanted: list[str] | None, width: int, alike: bool = False) -> Rows:
+def sample_rows(
+    table: Table, wanted: list[str] | None, width: int, alike: bool = False, is_sample: bool = True
+) -> Rows:
     """`lined_up`, for the samples of a distribution. Columns that are `wanted` are coordinates."""
     rows = lined_up(table, wanted, width, alike)
     if not (wanted and rows.names and [*map(_words, wanted)] == [*map(_words, rows.names)]):
-        check_are_coordinates(rows)
+        check_are_coordinates(rows, is_sample)
     words = [_words(name) for name in table.names or []]
     for column, name in enumerate(words):  # passed over, weights would be ignored without a word
-        if column not in rows.places and _WEIGHT.fullmatch(name) and not _are_of_bodies(words):
+        if column not in rows.places and _names_a_weight(name, words):
             raise IclopsError(
                 f"{table.where}: column {name} looks like a weight, and weights are not supported; "
                 "remove it to weigh all rows alike"
             )
     check_outliers(rows.values, rows.place)
     return rows
-
-
-def _are_of_bodies(words: Sequence[str | None]) -> bool:
-    """Beside a height or a length, a weight is a measurement."""
-    return any(_BODY.fullmatch(each or "") for each in words)

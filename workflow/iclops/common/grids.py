@@ -7,7 +7,8 @@ import numpy as np
 from iclops.common.errors import IclopsError
 
 _UNEVEN = 0.01  # the share by which steps may differ, beyond their rounding
-_ENDS_AGREE = 1e-3  # as a share of the step to an end's neighbour
+_MONTH = 365.25 / 12
+_ENDS_AGREE = 0.05  # as a share of the step to an end's neighbour
 
 
 def is_even(values: np.ndarray) -> bool:
@@ -17,16 +18,29 @@ def is_even(values: np.ndarray) -> bool:
         return False
     if len(steps) < 2:
         return True
-    step = np.abs(steps).mean()
-    return bool(np.ptp(steps) <= _UNEVEN * step + min(_rounding(values), 0.11 * step))
+    step, unit = np.abs(steps).mean(), _rounding(values)
+    if np.ptp(steps) <= _UNEVEN * step + min(unit, 0.11 * step):
+        return True
+    # Coarser rounding shows as two sizes of step that take turns, and never stray from the line.
+    strays = values - np.linspace(float(values[0]), float(values[-1]), len(values))
+    longer = np.count_nonzero(np.abs(steps) > step)
+    take_turns = len(steps) >= 10 and 1 < longer < len(steps) - 1
+    return bool(take_turns and max(np.ptp(steps), np.ptp(strays) / 1.5) <= 1.01 * unit <= step / 2)
+
+
+def _are_months(times: np.ndarray) -> bool:
+    """Whether the times are a number of calendar months apart, in days or a smaller unit."""
+    for days in np.diff(times.astype(np.float64)) / np.array([[1], [24], [1440], [86400]]):
+        months = np.round(days.mean() / _MONTH)
+        if months and np.all((np.abs(days - months * _MONTH) < 2.5) & (days % 0.5 == 0)):
+            return bool(months > 1 or days.max() <= 31)
+    return False
 
 
 def _rounding(values: np.ndarray) -> float:
     """How far rounding, to a number of decimals or to float32, can set two steps apart."""
     exact = values.astype(np.float64)
-    if np.array_equal(exact, exact.round()):
-        return 0.0
-    decimals = next((n for n in range(1, 12) if np.array_equal(exact, exact.round(n))), 16)
+    decimals = next((n for n in range(12) if np.array_equal(exact, exact.round(n))), 16)
     is_single = np.array_equal(exact, exact.astype(np.float32))
     return max(10.0**-decimals, 2 * is_single * float(np.spacing(np.float32(abs(exact).max()))))
 
@@ -42,7 +56,7 @@ def frames_in_order(times: np.ndarray, where: str, take: slice) -> range:
             f"{where}: frame {frame + 1} is at the time {times[frame]:.9g}, and frame {before + 1} "
             f"at {times[before]:.9g}; remove repeated frames, and put the rest in order"
         )
-    if not is_even(taken):
+    if not (is_even(taken) or _are_months(taken)):
         raise IclopsError(f"{where}: {_steps(taken)}, but frames must be equally far apart in time")
     return frames
 
@@ -65,6 +79,11 @@ def _steps(values: np.ndarray) -> str:
     return f"its steps range from {steps.min():.3g} to {steps.max():.3g}"
 
 
+def has_equal_ends(functions: np.ndarray, axis: int) -> bool:
+    gaps = functions.take(0, axis) - functions.take(-1, axis)
+    return bool(np.abs(gaps).max() <= 1e-6 * np.ptp(functions))
+
+
 def repeats_its_end(functions: np.ndarray, axis: int) -> bool:
     """Whether the last point of a periodic grid is its first again, as with `linspace(0, L)`.
 
@@ -79,7 +98,9 @@ def repeats_its_end(functions: np.ndarray, axis: int) -> bool:
 
     step = min(apart(0, 1), apart(-1, -2))
     usual = np.linalg.norm(np.diff(points, axis=0)) / np.sqrt(len(points))
-    if not (step > 0.01 * usual and apart(0, -1) <= _ENDS_AGREE * step):
+    if not (step > 0.01 * usual and (gap := apart(0, -1)) <= _ENDS_AGREE * step):
         return False
+    if apart(1, -2) > max(0.1 * step, 10 * gap):
+        return True
     # From an extremum on a point, two steps go 4 times as far as one; from one in the gap, 3 times.
-    return apart(1, -2) > 0.1 * step or apart(0, 2) > 3.2 * apart(0, 1)
+    return gap <= 1e-3 * step and apart(0, 2) > 3.2 * apart(0, 1)

@@ -9,7 +9,7 @@ from iclops.common.errors import IclopsError
 from iclops.common.notes import log
 
 _LEAST_FILL = 1e15
-_CODE = re.compile(r"-?9{3,}(\.9+)?|-99(\.9+)?|-?3276[78]|65535")
+_CODE = re.compile(r"-?9{3,}(\.9+)?|-99(\.9+)?|-3276[78]")
 _APART, _FAR = 3, 30  # times the range of the other values
 
 
@@ -56,6 +56,20 @@ def refuse_codes(rows: np.ndarray, place: Callable[[int, int], str]) -> None:
                 f"{place(row, column)}: {value:.7g} lies far from all other values, like the code "
                 "of a missing one; remove or replace it"
             )
+
+
+def refuse_blank_end(frames: np.ndarray, place: Callable[[int], str]) -> None:
+    """Refuse frames that turn to one value all at once, as the rest of a preallocated array is."""
+    flat = frames.reshape(len(frames), -1)
+    if not ((blank := flat[-1, 0]) == flat[-1]).all():
+        return
+    departures = np.abs(flat - np.float64(blank))
+    last = int(np.flatnonzero(departures.any(axis=1)).max(initial=0))
+    if np.median(departures[last]) > 1e-3 * departures.max():
+        raise IclopsError(
+            f"{place(last + 1)}: from here on, every value is {blank + 0:g}, as if the frames had "
+            "never been written; save the finished part"
+        )
 
 
 def check_outliers(rows: np.ndarray, place: Callable[[int, int], str]) -> None:

@@ -1,5 +1,6 @@
 """Measured values, and the record of a fit."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -57,6 +58,10 @@ def own_answer(
     try:
         answer = np.asarray(function(*(each.copy() for each in arguments)))
     except (OverflowError, FloatingPointError, np.linalg.LinAlgError):
+        return np.full(shape, np.nan)
+    except ValueError as error:  # SciPy and scikit-learn check for these before they compute
+        if not re.search(r"\b(infs?|infinity|nans?)\b", str(error), re.I):
+            raise
         return np.full(shape, np.nan)
     if answer.shape != shape:
         raise IclopsError(f"{name} must return the shape {shape}, not {answer.shape}")

@@ -17,14 +17,17 @@ ORDER = ("task", "time", "x", "y", "channel")
 Axes = tuple[str, ...]
 
 _UNIT = r"( ?[(\[/\\].*|[ _]in[ _].*|[ _]([mμun]?[sm]|sec(onds)?|min|h(ours)?|d(ays)?|[ck]m))?"
+_VECTOR = r"coord(inate)?s?|star|grid|vec(tor)?|arr(ay)?|val(ue)?s|list"
 _COORDINATES = {
-    "time": r"tt?|ts|t[-_]?(coordinate|span|star|eval)|(valid_|sim_)?times?|timestamp|date(time)?",
-    "x": r"xx?|xs|x[-_]?(coordinate|star|grid)|lon(gitude)?|position",
-    "y": r"yy?|ys|y[-_]?(coordinate|star|grid)|lat(itude)?",
+    "time": rf"tt?|ts|t(ime)?[-_]?({_VECTOR}|span|eval|points)"
+    r"|(valid|sim(ulation)?|elapsed|physical)?[ _]?times?|elapsed|timestamps?|date(time)?s?",
+    "x": rf"xx?|xs|x[-_]?({_VECTOR})|lon(gitude)?|position",
+    "y": rf"yy?|ys|y[-_]?({_VECTOR})|lat(itude)?",
     "z": r"zz?|z[-_]coordinate|lev(el)?|depth|height",
 }
 _COUNTERS = {
-    "time": r"(time[ _]?)?steps?|frames?|snapshots?|iter(ation)?|nt|pairs?|examples?",
+    "time": r"(time[ _]?)?steps?|frames?|snapshots?|iter(ation)?|nt|pairs?|examples?"
+    r"|(second|minute|hour|day|week|month|year)s?",
     "task": r"(task|run|sample|batch|member|case|reali[sz]ation|sim(ulation)?)s?|traj\w*|ensemble",
     "channel": r"(channel|comp(onent)?|var(iable)?|field)s?|species",
     "x": "nx",

@@ -23,6 +23,8 @@ def check_axes(array: RecordedArray, glimpse: Callable[[], np.ndarray]) -> None:
             if not _roughness(np.moveaxis(values, axis, 0)) < _CLEARLY * _roughness(values):
                 swapped = tuple({"task": rival, rival: "task"}.get(a, a) for a in array.axes)
                 refuse_order(str(array), array.shape, [taken, swapped])
+    if array.axes[:2] == ("task", "time") and "time" in array.told_by_length:
+        return  # a plane's times would be first or last
     if len(array.axes) == 3 and _may_be_one_task_on_a_plane(array, glimpse()):
         refuse_order(str(array), array.shape, [taken, (taken[array.axes.index("time")], "x", "y")])
 

@@ -1,14 +1,19 @@
 """What a file says of one array's axes: their roles, and the times and places along them."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from math import prod
+from pathlib import PurePosixPath
+
+import numpy as np
 
 from iclops.files.array_files import Arrays
 from iclops.files.axes import Axes, coordinate_role, counter_role, grid_axes
 from iclops.files.stored_array import StoredArray
 
 _SPACE = ("x", "y", "z")
+_SIZES = re.compile("position|lev|depth|height", re.I)  # a direction only as a dimension's name
 
 
 @dataclass(frozen=True)
@@ -30,19 +35,19 @@ class Labels:
 
 
 class Coordinates:
-    """A file's arrays that may hold coordinates. Those in an array's own group come first."""
+    """A file's arrays that may hold coordinates. Of several with one name, the nearest counts."""
 
     def __init__(self, arrays: Arrays) -> None:
-        self._everywhere: Arrays = {}
-        self._by_group: dict[str, Arrays] = defaultdict(dict)
-        for name, array in arrays.items():
-            group, key = name.partition("/")[0] if "/" in name else "", name.rpartition("/")[2]
-            if is_times(name, array) or _is_vector(array):
-                self._everywhere[key] = self._by_group[group][key] = array
+        self._below: dict[PurePosixPath, Arrays] = defaultdict(dict)
+        for name in sorted(arrays, key=lambda name: name.count("/")):
+            if is_times(name, arrays[name]) or _is_vector(arrays[name]):
+                for group in (path := PurePosixPath(name)).parents:
+                    self._below[group].setdefault(path.name, arrays[name])
 
     def labels(self, name: str, array: StoredArray) -> Labels:
-        group = name.partition("/")[0] if "/" in name else ""
-        near = self._everywhere | self._by_group[""] | self._by_group[group]
+        near: Arrays = {}
+        for group in reversed(PurePosixPath(name).parents):
+            near |= self._below[group]
         dims = array.dims or ("",) * len(array.shape)
         tied = [_tied_to(dim, near) if dim else (None, None) for dim in dims]
         # A direction in which there is one point, such as a single level, is none of the grid's.
@@ -50,17 +55,35 @@ class Coordinates:
             "channel" if role in _SPACE and size == 1 else role
             for (role, _), size in zip(tied, array.shape, strict=True)
         ]
-        loose = {
-            role: each
-            for key, each in near.items()
-            if (role := coordinate_role(key)) and role not in roles and not any(each.dims)
-        }
+        loose = {role: each for role, each in _loose(near, array).items() if role not in roles}
         grid = grid_axes(array.where, (role for role in (*roles, *loose) if role in _SPACE))
         return Labels(
             tuple(grid.get(role or "", role) for role in roles),
             tuple(coordinates for _, coordinates in tied),
             {grid.get(role, role): each for role, each in loose.items()},
         )
+
+
+def _loose(near: Arrays, array: StoredArray) -> dict[str, StoredArray]:
+    """The coordinates that no dimension is tied to, by role, without the tasks' parameters."""
+    found: dict[str, StoredArray] = {}
+    for key in sorted(near, key=lambda key: (key == "T", len(key), key.swapcase())):
+        role, each = coordinate_role(key), near[key]
+        is_temperature = key == "T" and "X" not in near and not _rises_with(each, array)
+        is_interval = "span" in key and prod(each.shape) == 2
+        if role and not (any(each.dims) or is_temperature or is_interval or _SIZES.match(key)):
+            found.setdefault(role, each)
+    lengths = Counter(max(each.shape) for role, each in found.items() if role in _SPACE)
+    if not lengths <= Counter(array.shape):  # the array is a slice of the grid
+        found.pop("z", None)
+    return found
+
+
+def _rises_with(vector: StoredArray, array: StoredArray) -> bool:
+    """Whether it rises along an axis other than the first of several, which counts the tasks."""
+    length, shape = max(vector.shape), array.shape
+    fits = length in shape and not (len(shape) > 2 and length == shape[0])
+    return fits and bool((np.diff(vector.read().ravel()) >= 0).all())
 
 
 def _tied_to(dim: str, near: Arrays) -> tuple[str | None, StoredArray | None]:

@@ -15,6 +15,7 @@ from iclops.common.errors import IclopsError
 from iclops.common.grids import direction_of, frames_in_order, is_even
 from iclops.common.notes import counted, listed, log
 from iclops.common.numbering import numbered
+from iclops.common.times import DATE, times_of
 from iclops.files.axes import coordinate_role, counter_role
 from iclops.files.layout import is_number
 from iclops.files.sheet import Sheet, is_text
@@ -40,13 +41,20 @@ class FunctionTable:
         return self.values[frames_in_order(self.times, f"{self.where}, times", take)]
 
     def in_space(self) -> tuple[np.ndarray, int]:
-        """The columns in the grid's order, and 1 if coordinates give that order, or else 0."""
+        """The columns in the grid's order, and the direction of their coordinates, or else 0."""
+        given = np.arange(self.values.shape[1])
         if self.places is not None:
-            order = np.argsort(self.places)
+            order = given if _is_monotonic(self.places) else np.argsort(self.places)
             return order, direction_of(self.places[order], f"{self.where}, coordinates")
-        numbers, width = numbered(self.names or [])[1], self.values.shape[1]
-        is_counted = len(numbers) == width and is_even(np.array(list(numbers.values())))
-        return np.array(list(numbers) if is_counted else range(width)), 0
+        numbers = numbered(self.names or [])[1]
+        if len(numbers) < len(given) or not is_even(np.array(list(numbers.values()))):
+            return given, 0
+        # The numbers may be those of nodes or sensors, in a table that has the grid's order.
+        by_number = np.array(list(numbers))
+        rough, as_given = (
+            np.abs(np.diff(self.values[:, each])).sum() for each in (by_number, given)
+        )
+        return given if rough > 2 * as_given else by_number, 0
 
 
 def function_table(
@@ -69,7 +77,8 @@ def function_table(
     down = None if edge is None else _margin(sheet, edge)
     form, numbers = numbered(names or [])
     across = None
-    if len(numbers) == len(kept) and (is_transposed or _COORDINATE.fullmatch(form)):
+    are_places = _COORDINATE.fullmatch(form) or any(number % 1 for number in numbers.values())
+    if len(numbers) == len(kept) and (is_transposed or are_places):
         across = np.array([numbers[column] for column in range(len(kept))])
     if sheet.names is None:
         values, down, across = _without_margins(sheet, values, points, are_frames, is_transposed)
@@ -144,9 +153,13 @@ def _columns(sheet: Sheet, points: int) -> tuple[dict[str, int], list[int]]:
     numbers = numbered(names)[1]
     if is_regular := len(numbers) > max(2, width / 2):
         odd = [column for column in range(width) if column not in numbers]
-    else:  # among names such as a, b, c, …, only the first can be told from points
-        odd = list(range(next((at for at, name in enumerate(names) if not _role(name)), 0)))
-        odd = [column for column in odd if width != points or names[column][2:]]
+    elif width <= 4 and "x" in map(_role, names):  # a last column T is a temperature
+        odd = list(range(width - (names[-1] == "T")))
+    else:  # among names such as a, b, c, …, only the first and whole words can be told from points
+        first = next((at for at, name in enumerate(names) if not _role(name)), 0) * (
+            width != points
+        )
+        odd = [at for at, name in enumerate(names) if at < first or (name[2:] and _role(name))]
     roles = {
         column: role
         for column in odd
@@ -165,16 +178,14 @@ def _columns(sheet: Sheet, points: int) -> tuple[dict[str, int], list[int]]:
 
 
 def _margin(sheet: Sheet, column: int) -> np.ndarray | None:
-    """Its numbers, or its dates in seconds. None if it holds other text."""
+    """Its numbers or times. None for text that only names the rows."""
     cells = sheet.columns[column]
-    if not is_text(cells):
+    is_dated = not isinstance(cells, np.ndarray) and DATE.match(cells[0].as_py())
+    if not (is_dated or is_text(cells)):
         return sheet.numbers([column])[:, 0]
-    if not re.match(r"\s*\d{4}-\d\d-\d\d", cells[0].as_py()):
-        return None
-    import pandas as pd
-
-    dates = pd.to_datetime(cells.to_pylist(), errors="coerce", utc=True, format="ISO8601")
-    return np.asarray((dates - dates[0]).total_seconds())
+    if is_dated or _role(sheet.name(column)) in ("time", "step"):
+        return times_of(cells.to_pylist(), f"{sheet.path}, column {sheet.name(column)}")
+    return None
 
 
 def _pivoted(

@@ -17,7 +17,7 @@ from iclops.files.coordinates import Coordinates
 from iclops.files.function_tables import function_table, sheet_of
 from iclops.files.labelled import arrays_of
 from iclops.files.recording_parts import Request
-from iclops.files.recordings import Recording, recording_of, say_what_was_read
+from iclops.files.recordings import recording_of, say_what_was_read
 from iclops.files.sheet import Sheet
 from iclops.files.tables import read_sheet
 
@@ -35,7 +35,8 @@ class Functions:
     """The names of a table's columns, in the table's own order."""
     order: np.ndarray | None = None
     """The table's column for each point."""
-    has_y_first: bool = False
+    has_y_first: bool | None = None
+    """Whether the grid's axes were given as y, x. It is None if nothing says which is which."""
     mirrored: tuple[int, ...] = ()
     """The axes of `values` that run the other way than they were given."""
 
@@ -43,6 +44,11 @@ class Functions:
         """The same functions, on a grid whose coordinates run in these directions."""
         axes = tuple(1 + axis for axis in mirrored_axes(self.directions, directions))
         return replace(self, values=np.flip(self.values, axes), mirrored=axes)
+
+    def with_y_first(self) -> Self:
+        """The same values, taken as having been given with y before x."""
+        values, directions = self.values.swapaxes(1, 2), self.directions[::-1]
+        return replace(self, values=values, directions=directions, has_y_first=True)
 
     def like(self, other: "Functions") -> Self:
         """The same functions, with their columns matched by name with those of another table."""
@@ -62,7 +68,8 @@ class Functions:
             self.where, self.names, len(given), len(wanted), lambda chosen: given[:, chosen]
         )
         rows = lined_up(table, wanted, len(wanted))
-        return replace(self, values=rows.values, order=np.array(rows.places))
+        order = np.array(rows.places)
+        return replace(self, values=rows.values, order=order, directions=other.directions)
 
     def as_given(self, values: np.ndarray) -> np.ndarray:
         """Other functions on the same grid, with their points as the user gave these."""
@@ -91,7 +98,7 @@ def labelled_functions(name: str, value: Any, points: int, in_time: bool) -> Fun
     file, request = Path(name), replace(request, names=[["values"]])
     if _is_bare(arrays, "values"):
         return Functions(name, arrays["values"].read())
-    return _one_task(recording_of(file, [file], request, lambda _: nullcontext(arrays)))
+    return _one_task(file, arrays, request)
 
 
 def _read(path: Path, points: int, request: Request) -> Functions:
@@ -106,7 +113,7 @@ def _read(path: Path, points: int, request: Request) -> Functions:
         if len(held) == 1 and not is_told and _is_bare(arrays, held[0]):
             arrays[held[0]].sources()
             return Functions(str(path), arrays[held[0]].read()[request.take])
-        return _one_task(recording_of(path, [path], request, lambda _: nullcontext(arrays)))
+        return _one_task(path, arrays, request)
 
 
 def _is_bare(arrays: Arrays, name: str) -> bool:
@@ -115,9 +122,10 @@ def _is_bare(arrays: Arrays, name: str) -> bool:
     return not (any(labels.roles) or labels.by_role)
 
 
-def _one_task(recording: Recording) -> Functions:
+def _one_task(path: Path, arrays: Arrays, request: Request) -> Functions:
+    recording = recording_of(path, [path], request, lambda _: nullcontext(arrays))
     say_what_was_read(recording)
-    first, path = recording.first, recording.path
+    first = recording.first
     if recording.tasks > 1 or recording.channels[1:]:
         raise IclopsError(
             f"{path} holds {'pairs' if recording.channels[1:] else f'{recording.tasks} tasks'}, "
@@ -126,7 +134,8 @@ def _one_task(recording: Recording) -> Functions:
     if not recording.length:
         raise IclopsError(f"{path}: --take picks none of its {first.size('time')} frames")
     ((values,),) = recording.read([0])
-    has_y_first = "y" in first.axes and first.axes.index("y") < first.axes.index("x")
+    is_told = "x" in first.told_by_length and len(set(first.grid)) > 1
+    has_y_first = first.has_y_first if request.axes or first.has_named_axes or is_told else None
     values = values if values.shape[-1] > 1 else values[..., 0]
     return Functions(str(path), values, first.directions, has_y_first=has_y_first)
 

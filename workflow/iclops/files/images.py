@@ -1,6 +1,7 @@
 """Read images through Pillow, as a viewer shows them, and on one scale."""
 
 import io
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -65,10 +66,11 @@ def _in_srgb(image: Any, mode: str, profile: bytes | None) -> np.ndarray:
     if profile:
         from PIL import ImageCms
 
-        own = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        stored = {"GRAY": "L", "CMYK": "CMYK"}.get(own.profile.xcolor_space.strip(), "RGB")
-        srgb = ImageCms.createProfile("sRGB")
-        image = ImageCms.profileToProfile(image.convert(stored), own, srgb, outputMode="RGB")
+        with suppress(OSError, ImageCms.PyCMSError):  # viewers ignore a damaged profile too
+            own = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+            stored = {"GRAY": "L", "CMYK": "CMYK"}.get(own.profile.xcolor_space.strip(), "RGB")
+            srgb = ImageCms.createProfile("sRGB")
+            image = ImageCms.profileToProfile(image.convert(stored), own, srgb, outputMode="RGB")
     return np.atleast_3d(np.asarray(image.convert(mode)))
 
 

@@ -9,10 +9,9 @@ from warnings import catch_warnings
 import h5py
 import numpy as np
 
+from iclops.files.axes import coordinate_role
 from iclops.files.stored_array import Index, StoredArray
 
-# What netCDF puts where nothing was written. That of floats is refused in any file.
-_UNWRITTEN = {"int16": -32767, "uint16": 65535, "int32": -2147483647}
 # Each part is unpacked as it is read, and times are needed only as numbers.
 _AS_STORED: dict[str, Any] = {
     "mask_and_scale": False,
@@ -41,11 +40,7 @@ def netcdf_arrays(path: Path, files: ExitStack) -> dict[str, StoredArray]:
         groups = xarray.open_groups(path, engine="h5netcdf", phony_dims="access", **_AS_STORED)
     else:
         groups = {"/": xarray.open_dataset(path, engine="scipy", **_AS_STORED)}
-    for group in groups.values():
-        for variable in files.enter_context(group).variables.values():
-            if variable.dtype.name in _UNWRITTEN:
-                variable.attrs.setdefault("_FillValue", _UNWRITTEN[variable.dtype.name])
-    return arrays_of(str(path), groups)
+    return arrays_of(str(path), {name: files.enter_context(g) for name, g in groups.items()})
 
 
 def zarr_arrays(path: Path, files: ExitStack) -> dict[str, StoredArray]:
@@ -80,6 +75,8 @@ def arrays_of(where: str, groups: dict[str, Any]) -> dict[str, StoredArray]:
         bounds = {each.attrs.get("bounds") for each in variables.values()}
         for key, variable in variables.items():
             name = f"{group}/{key}".lstrip("/")
+            if variable.dtype.kind in "SUO" and coordinate_role(str(key)) != "time":
+                continue
             arrays[name] = StoredArray(
                 f"{where}, {name}",
                 variable.shape,

@@ -77,7 +77,10 @@ def _read(path: Path) -> Any:
     if is_xdmf_series(path):
         with meshio.xdmf.TimeSeriesReader(path) as series:
             return meshio.Mesh(*series.read_points_cells())
-    if path.suffix.lower() != ".vtu" or not _NEWER_VTU.search(data := path.read_bytes()):
+    data = path.read_bytes() if path.suffix.lower() == ".vtu" else b""
+    if b'"vtkLZ4DataCompressor"' in data:
+        raise ValueError("it is compressed with LZ4; save it with ZLib or LZMA")
+    if not _NEWER_VTU.search(data):
         return meshio.read(path)
     # Version 2 orders the inner nodes of Lagrange hexahedra otherwise, and we use only corners.
     with TemporaryDirectory() as folder:

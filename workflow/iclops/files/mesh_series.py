@@ -33,7 +33,7 @@ def snapshots(path: Path) -> list[Snapshot]:
         raise IclopsError(f"{path}: cannot read this series ({cause})") from error
     if not found:
         raise IclopsError(f"{path}: the series is empty")
-    return found
+    return sorted(found, key=lambda each: each.time or 0)
 
 
 def _of_pvd(path: Path) -> Iterator[Snapshot]:

@@ -44,8 +44,14 @@ class RecordedArray:
     def grid(self) -> tuple[int, ...]:
         return tuple(self.size(axis) for axis in "xy" if axis in self.axes)
 
-    def place(self, task: int) -> str:
-        return f"{self}, task {task + 1}" if "task" in self.axes else str(self)
+    @property
+    def has_y_first(self) -> bool:
+        return "y" in self.axes[: self.axes.index("x")]
+
+    def place(self, task: int, frame: int | None = None) -> str:
+        """`frame` counts those that are taken."""
+        where = f"{self}, task {task + 1}" if "task" in self.axes else str(self)
+        return where if frame is None else f"{where}, {self.noun} {self.frames[frame] + 1}"
 
     def block(self, points: Sequence[slice]) -> int:
         """How many tasks are read at once.
@@ -100,7 +106,7 @@ class RecordedArray:
 
     def _checked(self, values: np.ndarray, task: int) -> np.ndarray:
         def place(entry: int, _: int) -> str:
-            return f"{self.place(task)}, {self.noun} {self.frames[entry // values[0].size] + 1}"
+            return self.place(task, entry // values[0].size)
 
         column = values.reshape(-1, 1)
         check_values(column, place)

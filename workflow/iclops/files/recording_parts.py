@@ -94,7 +94,7 @@ def _recorded(
 def _frames(times: StoredArray, length: int, take: slice) -> range:
     """There may be a row of times for each task, and PDEBench's have one entry too many."""
     if prod(times.shape) in (length, length + 1):
-        rows = times.read().reshape(1, -1)[:, :length]
+        rows = times.read(are_times=True).reshape(1, -1)[:, :length]
     elif length in times.shape:
         rows = times.read() if times.shape[-1] == length else times.read().T
     else:

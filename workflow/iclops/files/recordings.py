@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from math import prod
 from pathlib import Path
@@ -10,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from iclops.common.errors import IclopsError
-from iclops.common.grids import mirrored_axes, repeats_its_end
+from iclops.common.grids import has_equal_ends, mirrored_axes, repeats_its_end
+from iclops.common.missing import refuse_blank_end
 from iclops.common.notes import counted, listed, log
 from iclops.files.array_files import ENDINGS, Arrays, holds_arrays, opened
 from iclops.files.array_names import Names
@@ -82,7 +84,10 @@ class Recording:
                 for part, chosen in groupby(in_file, lambda at: at[0]):
                     tasks = [task for _, task in chosen]
                     fields = [self._field(arrays, field, tasks) for field in part]
-                    yield from map(list, zip(*fields, strict=True))
+                    for task, values in zip(tasks, zip(*fields, strict=True), strict=True):
+                        if (array := part[0][0]).noun == "frame":
+                            refuse_blank_end(values[0], partial(array.place, task))
+                        yield list(values)
 
     def _field(
         self, arrays: Arrays, field: list[RecordedArray], tasks: list[int]
@@ -102,7 +107,7 @@ def open_recording(
     if not (axes or found.first.has_named_axes):
         check_axes(found.first, lambda: _glimpse(found)[-1])
     if periodic:
-        found = _without_repeated_ends(found)
+        found = _without_repeated_ends(found, stride)
         for size in found.grid:
             if size % stride:
                 raise IclopsError(
@@ -169,9 +174,14 @@ def _glimpse(recording: Recording) -> list[np.ndarray]:
     return [np.stack(field, dtype=np.float64) for field in zip(*tasks, strict=True)]
 
 
-def _without_repeated_ends(recording: Recording) -> Recording:
+def _without_repeated_ends(recording: Recording, stride: int) -> Recording:
+    """Equal but flat ends count as one only on a grid such as that of 257 points with stride 4."""
     values = np.concatenate(_glimpse(recording), axis=-1)
-    ends = [repeats_its_end(values, 2 + axis) for axis in range(len(recording.grid))]
+    ends = [
+        repeats_its_end(values, axis)
+        or (size % stride == size % 2 == 1 and has_equal_ends(values, axis))
+        for axis, size in enumerate(recording.grid, 2)
+    ]
     if any(ends):
         log.info("%s: the grid's last point repeats its first, and is left out", recording.path)
     return replace(recording, points=tuple(slice(-1 if end else None) for end in ends))

@@ -11,6 +11,7 @@ import numpy as np
 
 from iclops.common.arrays import real
 from iclops.common.errors import IclopsError
+from iclops.common.times import times_of
 
 Index = tuple[slice, ...]
 
@@ -34,7 +35,7 @@ class StoredArray:
     sources: Callable[[], list[Path]] = list
     """Checks that all its parts are there, and gives the other files that hold any."""
 
-    def read(self, index: Index | None = None) -> np.ndarray:
+    def read(self, index: Index | None = None, are_times: bool = False) -> np.ndarray:
         """Real numbers, unpacked, and with NaN for a fill value."""
         with blamed(self.where):
             part = np.asarray(self.raw(index or (slice(None),) * len(self.shape)))
@@ -42,6 +43,8 @@ class StoredArray:
                 part = _decoded(part, self.attributes)
         if part.dtype.names == ("real", "imag"):  # as MATLAB stores complex numbers in HDF5
             part = part["real"] + 1j * part["imag"]
+        if part.dtype.kind in "SUO" and are_times:
+            part = times_of(part.astype(str).ravel().tolist(), self.where).reshape(part.shape)
         if part.dtype.kind in "mM":
             part = (part - part.flat[0]) / np.timedelta64(1, "s")
         return real(part, self.where)
@@ -60,12 +63,15 @@ def _decoded(part: np.ndarray, attributes: Mapping[str, Any]) -> np.ndarray:
         with catch_warnings(action="ignore"):  # of several fill values, which all count
             values = xarray.decode_cf(packed).part.values.reshape(part.shape)
     low, high = attributes.get("valid_range", map(attributes.get, ("valid_min", "valid_max")))
+    if low is None and high is None:
+        return values
+    outside = np.zeros((2, *part.shape), bool)
     for limit, is_beyond in ((low, np.less), (high, np.greater)):
-        # A limit is in the units of the type that it has.
-        if limit is not None and "_Unsigned" not in attributes:
-            is_unpacked = np.asarray(limit).dtype.kind == "f"
-            values = np.where(is_beyond(values if is_unpacked else part, limit), np.nan, values)
-    return values
+        if np.asarray(limit).dtype.kind in "iuf" and "_Unsigned" not in attributes:
+            outside |= is_beyond([part, values], limit)
+    # Files give the range of the packed values or of the unpacked ones, whatever its type.
+    is_invalid = min(outside, key=np.count_nonzero)
+    return np.where(is_invalid, np.nan, values) if is_invalid.any() else values
 
 
 @contextmanager

@@ -44,6 +44,11 @@ class Operators(Component):
         """For each axis of the grid: 1 if its coordinates rise, −1 if they fall, 0 if unknown."""
         return (1,) * len(self.layout.grid)
 
+    @property
+    def _has_y_first(self) -> bool:
+        """Whether iclops has swapped the axes of the grid, unasked, to put x first."""
+        return False
+
     def _informed_fit(self, group: str) -> Learner | None:
         """A method that is told the form of this group's equation, and fits its coefficients."""
         return None

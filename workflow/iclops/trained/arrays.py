@@ -19,6 +19,8 @@ def as_array(name: str, value: Any) -> np.ndarray:
     if _is_tensor(value):
         value = value.detach().cpu().to_dense()
         value = (value.float() if value.element_size() < 4 else value).numpy(force=True)
+    if hasattr(value, "data_vars"):
+        raise IclopsError(f"{name} is an xarray Dataset; give one of its variables")
     if hasattr(value, "toarray"):
         value = made_dense(value, name)
     if hasattr(value, "columns") and all(dtype.kind in "iuf" for dtype in value.dtypes):

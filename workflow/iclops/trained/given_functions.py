@@ -1,12 +1,13 @@
 """Check a user's functions, and fit a model of operators to their grid and their units."""
 
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from iclops.common.errors import IclopsError
-from iclops.common.grids import repeats_its_end
+from iclops.common.grids import has_equal_ends, repeats_its_end
 from iclops.common.missing import check_values, refuse_codes
 from iclops.common.notes import log
 from iclops.common.precision import Narrower
@@ -22,13 +23,23 @@ if TYPE_CHECKING:
 _COARSEST = 8
 
 
-def checked(model: "TrainedOperator", given: Functions, shape: tuple[int, ...]) -> Functions:
-    """Finite functions that have this shape, or can be resampled to it."""
+def checked(
+    model: "TrainedOperator",
+    given: Functions,
+    shape: tuple[int, ...],
+    inputs: Functions | None = None,
+) -> Functions:
+    """Finite functions that have this shape, or can be resampled to it.
+
+    They run the way that the model's grid does or, where that is not known, that of the `inputs`.
+    """
+    given = _in_order_of_training(model, given)
     name, array, axes = given.where, given.values.astype(np.float64), len(model.layout.grid)
     if array.ndim == len(shape) + 2 and array.shape[-1] == 1:
         array = array[..., 0]
     expected = f"(count, {', '.join(map(str, shape))})"
-    if array.shape[1:] != shape and array.shape[:-1] == shape and not any(given.directions):
+    is_told = any(given.directions) and given.order is None
+    if array.shape[1:] != shape and array.shape[:-1] == shape and not is_told:
         raise IclopsError(
             f"{name}: expected the shape {expected}, and {array.shape} seems to have its axes in "
             "another order"
@@ -52,7 +63,26 @@ def checked(model: "TrainedOperator", given: Functions, shape: tuple[int, ...]) 
             array.reshape(-1, 1),
             lambda at, _: f"{name}, row {at // each + 1}, value {at % each + 1}",
         )
-    return replace(given, values=array).along(model.description.get("directions", ()))
+    if array.shape[1:] == (model.layout.grid[0] + 1,) and _starts_with_times(array):
+        raise IclopsError(f"{name}: its first column looks like the times; remove it")
+    pairs = zip_longest(model.description.get("directions", ()), (inputs or given).directions)
+    return replace(given, values=array).along(tuple(ours or theirs or 0 for ours, theirs in pairs))
+
+
+def _in_order_of_training(model: "TrainedOperator", given: Functions) -> Functions:
+    """An array that does not say which axis is x has the order of the file that was trained on."""
+    if given.has_y_first is not None or not model.description.get("has_y_first"):
+        return given
+    grid = given.values.shape[1:3]
+    can_only_have_x_first = grid == model.layout.grid != grid[::-1]
+    return given if can_only_have_x_first or len(grid) < 2 else given.with_y_first()
+
+
+def _starts_with_times(rows: np.ndarray) -> bool:
+    """Whether the first column rises in steps that are equal, and unlike those of the second."""
+    steps, others = np.diff(rows[:, :2], axis=0).T
+    is_even = len(steps) > 1 and np.ptp(steps) < 1e-5 * steps[0]
+    return bool(is_even and not np.allclose(others, steps, 0.2, 0) and not has_equal_ends(rows, 1))
 
 
 def fitted_to(model: "TrainedOperator", inputs: Functions, outputs: Functions) -> Predictor:
@@ -85,10 +115,11 @@ def _closed_axes(model: "TrainedOperator", inputs: np.ndarray, outputs: np.ndarr
         return []
 
     def is_closed(functions: np.ndarray, axis: int) -> bool:
-        first, last = (functions.take(end, 1 + axis) for end in (0, -1))
-        has_one_more = functions.shape[1 + axis] == layout.grid[axis] + 1
-        are_equal = np.abs(first - last).max() <= 1e-6 * np.ptp(functions)
-        return (has_one_more and are_equal) or repeats_its_end(functions, 1 + axis)
+        if functions.shape[1 + axis] == layout.grid[axis] + 1 and has_equal_ends(
+            functions, 1 + axis
+        ):
+            return True
+        return repeats_its_end(functions, 1 + axis)
 
     return [a for a in range(len(layout.grid)) if is_closed(inputs, a) and is_closed(outputs, a)]
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from iclops.common.errors import IclopsError
+from iclops.common.missing import refuse_blank_end
 from iclops.common.weights import section
 from iclops.files.functions import Functions, labelled_functions
 from iclops.operators.layout import Layout
@@ -57,7 +58,7 @@ class TrainedOperator(StoredModel):
         return self._given("inputs", inputs), self._given("outputs", outputs)
 
     def _given(self, name: str, value: Any, in_time: bool = False) -> Functions:
-        if hasattr(value, "columns") or hasattr(value, "coords"):
+        if hasattr(value, "columns") or hasattr(value, "to_dataset"):
             return labelled_functions(name, value, prod(self.layout.grid), in_time)
         return Functions(name, as_array(name, value))
 
@@ -79,7 +80,7 @@ def solve(
     model: TrainedOperator, inputs: Functions, outputs: Functions, query: Functions
 ) -> Answer:
     x, y = _prompt(model, inputs, outputs)
-    asked = checked(model, query.like(inputs), model.layout.input_shape).values
+    asked = checked(model, query.like(inputs), model.layout.input_shape, x).values
     if asked.shape[1:] != x.values.shape[1:]:
         raise IclopsError(
             f"{query.where} has functions of shape {asked.shape[1:]}, and {x.where} of "
@@ -99,6 +100,7 @@ def rollout(model: TrainedOperator, frames: Functions, steps: int) -> Answer:
     frames = checked(model, frames, model.layout.input_shape)
     if len(given := frames.values) < 2:
         raise IclopsError(f"{frames.where} has one frame, and a rollout needs at least two")
+    refuse_blank_end(given, lambda frame: f"{frames.where}, frame {frame + 1}")
     x, y = given[:-1], given[1:]
     predict = fitted_to(model, Functions(frames.where, x), Functions(frames.where, y))
     error, limit = _warn_if_poor(model, predict, x, y), BLOWN_UP * np.abs(given).max() + 1e-30
@@ -111,7 +113,7 @@ def _prompt(
 ) -> tuple[Functions, Functions]:
     layout = model.layout
     x = checked(model, inputs, layout.input_shape)
-    y = checked(model, outputs.like(inputs), layout.output_shape)
+    y = checked(model, outputs.like(inputs), layout.output_shape, x)
     if x.values.shape[: 1 + len(layout.grid)] != y.values.shape[: 1 + len(layout.grid)]:
         raise IclopsError(
             f"the pairs are ragged: {x.where} has the shape {x.values.shape}, and {y.where} "

@@ -6,6 +6,7 @@ import re
 import zlib
 from contextlib import suppress
 from filecmp import cmp
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,9 +41,10 @@ def is_from_own_study(file: Path, architecture: str) -> bool:
     Anyone can write the records beside a model, so they are not enough. The study's config must
     name the model's class, or else the store must still hold the training.
     """
-    for project in (Path.cwd(), *Path.cwd().parents):
+    projects = Path.cwd(), *Path.cwd().parents
+    for project, path in product(projects, (_unresolved(file), file.resolve())):
         with suppress(*_UNREADABLE):
-            if _has_published(project, _unresolved(file), architecture):
+            if _has_published(project, path, architecture):
                 return True
     return False
 

@@ -209,7 +209,9 @@ def _from_source(
     """The given points in standard units or else new ones, and the names of their columns."""
     if given is None:
         return model.source.sample(stream(seed, name), count), names
-    rows = sample_rows(as_table(name, given, model.dim), names, model.dim)
+    rows = sample_rows(
+        as_table(name, given, model.dim), names, model.dim, is_sample=name != "query"
+    )
     return model.source_units.standard(rows.values), rows.names or names
 
 

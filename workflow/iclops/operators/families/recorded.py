@@ -74,6 +74,10 @@ class Recorded(DescribedOperators):
         return self.recording.first.directions
 
     @property
+    def _has_y_first(self) -> bool:
+        return self.recording.first.has_y_first and not self.axes
+
+    @property
     def layout(self) -> Layout:
         channels = self.recording.channels
         return Layout(

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -134,6 +135,16 @@ class Publications:
                     f"Rename {ours}, or give it a top-level `name:` of its own; "
                     f"or delete {self.root} to replace them"
                 )
+
+    def check_no_links(self, names: Iterable[str]) -> None:
+        """Refuse to publish these experiments through a link, which may lead to a kept copy."""
+        for name in names:
+            for folder in (self.root / name, self.root / name / "models"):
+                if folder.is_symlink():
+                    raise IclopsError(
+                        f"{folder} is a link, and this run would replace the results that it "
+                        "leads to. Remove the link, or give the experiment another name"
+                    )
 
     def _describe(self, each: ExperimentPlan) -> dict[str, Any]:
         experiment, address = each.experiment, self.plan.address

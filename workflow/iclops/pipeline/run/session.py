@@ -72,6 +72,8 @@ class Session:
         self._place(self.gpu_jobs)
         environment.check_cached_rules(workflow, self.specs)
         self._look()
+        renewed = [name for name in self.stale if name in (self.chosen or self.stale)]
+        self.publications.check_no_links([*renewed, *request.redo])
         self._wanted = self._steps_of(self.chosen) if self.chosen else set(self.plan.steps)
         self.plan.preflight(self.state.pending & self._wanted)
         for address, problem in self.state.damaged.items():

@@ -67,8 +67,12 @@ def train(study: Study, point: Point, seed: int) -> Step:
     calibration = train.calibration_tasks(family.layout) * longest * _values(family.layout)
     held = 2e8 + 50 * calibration
     # The tasks enter the key as an input, so a family's own settings need not.
-    described = {"layout": family.layout, "symmetries": family._symmetries}
-    described["directions"] = family._directions
+    described = {
+        "layout": family.layout,
+        "symmetries": family._symmetries,
+        "directions": family._directions,
+        "has_y_first": family._has_y_first,
+    }
     return Step(
         "train",
         f"{_STEPS}.train_operator",

@@ -31,6 +31,7 @@ def run(
     scored = family.numbers(family.scored_on) if split == "train" else numbers[:0]
     ours, theirs = np.split(_copy(job, family, numbers, scored), [count])
     if split == "train":
+        _check_is_finished(family)
         np.save(job.out / "signatures.npy", ours)
         _check_are_new(family, scored, theirs, family, ours)
     elif trained:
@@ -63,6 +64,18 @@ def _copy(job: Job, family: Recorded, stored: np.ndarray, others: np.ndarray) ->
     for narrower in narrowers:
         narrower.check()
     return signatures
+
+
+def _check_is_finished(family: Recorded) -> None:
+    """The unwritten tasks of a preallocated array are its last, and read as 0."""
+    recording = family.recording
+    ends = sorted({0, recording.tasks - 1})
+    is_written = [any(map(np.any, fields)) for fields in recording.read(ends)]
+    if is_written == [True, False]:
+        raise IclopsError(
+            f"{recording.names(ends)[1]}: every value is 0, as if this last task had never been "
+            "written; save the finished part"
+        )
 
 
 def _check_are_new(

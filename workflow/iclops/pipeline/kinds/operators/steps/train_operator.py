@@ -17,6 +17,7 @@ def run(
     layout: Layout,
     symmetries: tuple[Symmetry, ...],
     directions: tuple[int, ...],
+    has_y_first: bool,
     model: AnyOperatorModel,
     train: OperatorTraining,
     seed: int,
@@ -26,7 +27,7 @@ def run(
     fit = train_operator(model, train, tasks, layout, symmetries, seed, session(job), sees_pairs)
     description = describe_model("operators", model, train, seed, len(tasks))
     description |= {"layout": layout._asdict(), "symmetries": symmetries, "sees_pairs": sees_pairs}
-    description["directions"] = directions
+    description |= {"directions": directions, "has_y_first": has_y_first}
     axes = range(2, 2 + len(layout.grid))
     description["repeats_end"] = any(repeats_its_end(tasks.inputs[:4, :4], axis) for axis in axes)
     write_model(job.out, fit, {"grid": np.array(layout.grid)}, description)
