@@ -41,6 +41,12 @@ SAVERS = {
         form: csv(first("date", DATES.strftime(form))[::-1])
         for form in ("%Y/%m/%d", "%d.%m.%Y", "%m/%d/%Y %H:%M")
     },
+    "months": csv(first("month", pd.period_range("2025-11", periods=6, freq="M"))),
+    "days of a month": csv(first("date", [f"01-{day:02}" for day in range(5, 11)])),
+    "lags": csv(PLACED.set_axis([f"t-{5 - n}" for n in range(6)]).T.rename_axis("x"), index=True),
+    "pandas' names sorted as text": csv(
+        pd.DataFrame(FRAMES).rename(columns=str).sort_index(axis=1), index=True
+    ),
     "a clock": csv(first("elapsed", [f"00:01:{5 * n:02}" for n in range(6)])[::-1]),
     "numbered frames": csv(first("frame", [f"f{n + 7}" for n in range(6)])[::-1]),
     "days": csv(first("Day", range(6))),
@@ -78,7 +84,15 @@ def test_a_table_of_frames_reads_the_same_however_it_was_saved(tmp_path, name):
     np.testing.assert_allclose(frames_in(path, slice(-4, None, 2)), FRAMES[-4::2])
 
 
-@pytest.mark.parametrize("table", [PLACED[::-1], NAMED.set_axis(DATES), first("Time (s)", TIMES)])
+@pytest.mark.parametrize(
+    "table",
+    [
+        PLACED[::-1],
+        NAMED.set_axis(DATES),
+        first("Time (s)", TIMES),
+        NAMED.set_axis(DATES - DATES[0])[::-1],
+    ],
+)
 def test_so_do_parquet_and_a_dataframe(tmp_path, table):
     table.rename(columns=str).to_parquet(tmp_path / "u.parquet")
     np.testing.assert_array_equal(frames_in(tmp_path / "u.parquet"), FRAMES)
@@ -103,6 +117,9 @@ def test_a_ramp_and_a_rising_end_are_values(tmp_path):
         (csv(PLACED.set_axis(5 + PLACES**3, axis=1)), "coordinates: .*evenly spaced grid"),
         (csv(PLACED.set_axis(PLACES**3, axis=1).add_prefix("x_")), "evenly spaced grid"),
         (csv(first("date", [*DATES[:5].astype(str), "soon"])), "cannot tell the time 'soon'"),
+        (csv(NAMED[::-1], index=True), "its index does not rise evenly"),
+        (csv(NAMED.drop(index=2), index=True), "its index does not rise evenly"),
+        (csv(PLACED[:2].set_axis(np.arange(12) ** 2, axis=1)), "could be a header or a row"),
         (csv(NAMED.assign(u_11=None)), "the column u_11 has no values"),
         (csv(NAMED.mask(FRAMES[0, 0] == NAMED), header=False), "line 1, column 1: .* is missing"),
         (csv(NAMED.assign(energy=1.5)), "the column energy is no point of the grid"),

@@ -194,7 +194,7 @@ def test_keys_choose_the_columns_and_an_id_is_passed_over(tmp_path, notes):
     found = labelled_table(tmp_path, text, "Kind", ["V", "2"])
     assert (found.names, found.values[2].tolist(), notes) == (["v", "u"], [-0.5, 0.25], [])
     assert found.passed_over == ["columns Id, site"]
-    text = text.replace("north", "5")
+    text = text.replace("north", "5.5")
     assert labelled_table(tmp_path, text.replace("0.375", "-7000"), "kind").names == [
         "u",
         "v",

@@ -23,7 +23,9 @@ pathlib.Path("it-ran").touch()
 
 class Net(iclops.OperatorModel):
     notes: iclops.InputPath | None = None
+    plain: pathlib.Path | None = None
     def build(self, layout):
+        assert not self.plain or self.plain.exists()
         return Network()
 
 class Network(torch.nn.Module):
@@ -72,6 +74,9 @@ def test_a_model_holds_no_rows_of_its_source_and_answers_as_one_that_does(
     assert not holds_rows(MODEL, len(people))
     np.testing.assert_array_equal(iclops.results("results/mine").value, scores)
     np.testing.assert_array_equal(iclops.load(MODEL).transport(target, n=50), expected[0])
+    np.save("t.npy", target)
+    with pytest.raises(SystemExit, match="would overwrite the input"):
+        main(["transport", str(MODEL), "--target=t.npy", "--out=people.csv"])
     shared = iclops.load("shared.safetensors")
     np.testing.assert_array_equal(shared.transport(target, people, n=50), expected[1])
     people[1:].to_csv("people.csv", index=False)
@@ -93,7 +98,9 @@ def test_no_published_file_names_the_home_folder(planned, tmp_path, monkeypatch,
     waves = tiny_operators(
         "a",
         tasks={"family": "recorded", "path": f"{start}/a.npz"},
-        model=[{"architecture": f"{start}/net.py:Net", "notes": "~/a.npz"}],
+        model=[
+            {"architecture": f"{start}/net.py:Net", "notes": "~/a.npz", "plain": f"{home}/a.npz"}
+        ],
         test={"shifts": {"other": shift}},
     )
     space = {"basis": "eigen", "dim": 3, "mesh": [f"{start}/ring.msh", "square"]}
@@ -136,6 +143,15 @@ def test_ones_own_model_needs_no_trust(trained):
     Path("mine.yaml").write_text(config)
     shutil.rmtree("results/store")
     assert runs("results/mine/a")
+    Path("mine.yaml").rename("base.yaml")
+    Path("paper.yaml").write_text("name: mine\nextends: base.yaml")
+    assert runs("results/mine/a")
+
+
+def test_results_from_elsewhere_are_not_ones_own_for_having_the_studys_name(trained):
+    shutil.copytree(shutil.move("results", "sent"), "results")
+    Path("mine.yaml").write_text("experiments: []")
+    assert not runs("results/mine/a")
 
 
 def test_a_model_from_elsewhere_runs_no_file_unless_it_is_trusted(trained):

@@ -68,6 +68,15 @@ def test_an_experiment_is_not_published_over_a_copy(run):
         run("a", "b", "c")
 
 
+def test_nor_over_files_without_a_record_unless_a_job_had_begun_to_publish_them(run):
+    shutil.copytree(STUDY / "a", STUDY / "c", ignore=shutil.ignore_patterns(".*"))
+    with pytest.raises(IclopsError, match=r"mine/c/metrics\.parquet is in no record"):
+        run("a", "b", "c")
+    (log := Path("results/store/logs/publish/mine/c.log")).parent.mkdir(parents=True)
+    log.touch()
+    run("a", "b", "c")
+
+
 def test_a_step_that_holds_anothers_result_is_computed_again(planned):
     plan = planned(tiny_systems(seeds=[0, 1]))
     run_here(plan, "train")
@@ -112,8 +121,8 @@ def test_a_cache_that_could_go_stale_is_refused(project, options, message):
 def test_an_experiment_is_not_published_through_a_link(project):
     project.write(tiny_systems("a"))
     (project.folder / "kept").mkdir()
-    (project.folder / "kept/metrics.parquet").write_text("mine")
+    (project.folder / "kept/notes.txt").write_text("mine")
     (link := project.folder / "results" / "study" / "a").parent.mkdir(parents=True)
     link.symlink_to("../../kept")
     assert "a is a link" in project.run(check=False).text
-    assert (link / "metrics.parquet").read_text() == "mine"
+    assert [file.name for file in link.iterdir()] == ["notes.txt"]

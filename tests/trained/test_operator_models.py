@@ -210,6 +210,7 @@ def test_falling_coordinates_keep_their_order_unless_the_inputs_or_the_training_
     ("frames", "message"),
     [
         (np.column_stack([np.arange(4) / 10, unseen()[:4]]), "first column looks like the times"),
+        (np.column_stack([unseen()[:4], np.arange(4)]), "last column looks like the times"),
         (np.vstack([unseen()[:4], np.zeros((2, 20))]), "frame 5: from here on, every value is 0"),
         (pd.DataFrame(unseen().T).add_prefix("x="), "its axes in another order"),
         (xr.Dataset({"u": (("t", "x"), unseen())}), "give one of its variables"),
@@ -218,3 +219,9 @@ def test_falling_coordinates_keep_their_order_unless_the_inputs_or_the_training_
 def test_frames_that_would_be_misread_are_refused(model, frames, message):
     with pytest.raises(iclops.IclopsError, match=message):
         model.rollout(frames, 1)
+
+
+def test_outputs_whose_rows_are_in_another_order_are_refused(model):
+    inputs, outputs = pd.DataFrame(unseen()[:3]), pd.DataFrame(unseen()[1:4])
+    with pytest.raises(iclops.IclopsError, match="outputs has the rows of inputs in another order"):
+        model.solve(inputs, outputs[::-1], inputs)

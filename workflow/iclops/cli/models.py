@@ -60,6 +60,7 @@ def _open_model(arguments: Namespace, inputs: list[Path | None], formats: Collec
             raise IclopsError(f"--select takes KEY=VALUE, not '{text}'")
     choice = dict(text.split("=", 1) for text in arguments.select)
     model = open_model(arguments.experiment, choice, arguments.trust_code)
+    check_output(arguments.out, "--out", list(model.tables), formats)
     if not hasattr(model, arguments.command):
         other = "solve" if hasattr(model, "solve") else "transport"
         raise IclopsError(f"{arguments.experiment} is a model for `iclops {other}`")

@@ -16,13 +16,14 @@ _ID = re.compile(
     r"(.* )?(ids?|[fopu]id|uuid|barcode)|idx|index|unnamed 0"
     rf"|(cell|sample|event|object|particle|track|row)( ?({_NUMBER}))?"
 )
-_COUNTER = re.compile(rf"(.* )?({_NUMBER}|row|key)")
+_COUNTER = re.compile(rf".*id|(.* )?({_NUMBER}|row|key)|participant|respondent|user|case")
 _LABEL = re.compile(
     r"((.* )?(class(es)?|labels?|clusters?|type|celltype|group|batch|category|species|leiden)"
-    r"|louvain|donor|patient|subject|replicate|condition|target|treatment|digit|outcome|sex|gender)"
+    r"|louvain|donor|patient|subject|replicate|condition|target|treatment|digit|outcome|sex|gender"
+    r"|diagnosis|stage|site|cohort|status|fold|split|plate|region|lab|y (true|pred))"
     rf"( (\d+|res|code|{_NUMBER}))*"
 )
-_WEIGHT = re.compile(r"(.*weights?|(.* )?(wts?|wgt))( (\d+|norm\w*|raw|final))?")
+_WEIGHT = re.compile(r"(.*(weights?|wts?|wgt)|ipw|w i)( (\d+|norm\w*|raw|final))?")
 _SHARE = re.compile(r"w|p|prob\w*|mass|freq\w*|share|percent\w*")
 _MEASURED = re.compile(
     r"(.* )?(height|length|bmi|(mol\w*|atomic|body|birth|dry|wet|net) ?w\w+)( .*)?"
@@ -61,6 +62,8 @@ def _by_name(name: str, names: Sequence[str], numbers: np.ndarray) -> str | None
             return "a label"
         if _ID.fullmatch(name) or (_COUNTER.fullmatch(name) and distinct == len(numbers)):
             return "an id"
+        if name in ("count", "counts", "freq", "frequency") and numbers.min() >= 0:
+            return WEIGHT
     is_normalised = any(_adds_up_to(numbers, total) for total in (1, 100, len(numbers)))
     if is_normalised and (_WEIGHT.fullmatch(name) or _SHARE.fullmatch(name)):
         return WEIGHT
@@ -84,7 +87,11 @@ def _words(name: str) -> str:
 
 
 def _counts_rows(numbers: np.ndarray) -> bool:
-    return np.array_equal(np.sort(numbers), np.round(numbers.min()) + np.arange(len(numbers)))
+    """Whether they are whole, and either consecutive in any order or rising from row to row."""
+    is_consecutive = (np.diff(np.sort(numbers)) == 1).all()
+    return np.array_equal(numbers, numbers.round()) and bool(
+        is_consecutive or (np.diff(numbers) > 0).all()
+    )
 
 
 def check_are_coordinates(rows: Rows, is_sample: bool = True) -> None:

@@ -17,6 +17,15 @@ def without_home(value: Any) -> Any:
     return value
 
 
+def with_home(value: Any) -> Any:
+    """The inverse of `without_home`, for a setting that a user's own code may open."""
+    if isinstance(value, dict):
+        return {key: with_home(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(with_home, value))
+    return f"{Path.home()}{value[1:]}" if isinstance(value, str) and value[:2] == "~/" else value
+
+
 def from_here(path: Path) -> str:
     """A resolved path from the working directory, or from `~` if the way leads through the home."""
     home = Path.home().resolve()

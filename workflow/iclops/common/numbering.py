@@ -22,4 +22,7 @@ def numbered(names: Sequence[str]) -> tuple[str, dict[int, float]]:
             forms[form][place] = number
             forms[_NUMBER.sub("*", form)][place] = number
     form = max(forms, key=lambda form: len(set(forms[form].values())), default="")
-    return form, dict(sorted(forms[form].items(), key=lambda item: item[1]))
+    numbers = forms[form]
+    if form == "t-#" and list(numbers.values()) == sorted(numbers.values(), reverse=True):
+        numbers = {place: -lag for place, lag in numbers.items()}  # t-2, t-1, t-0
+    return form, dict(sorted(numbers.items(), key=lambda item: item[1]))

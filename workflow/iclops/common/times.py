@@ -9,7 +9,7 @@ import numpy as np
 from iclops.common.errors import IclopsError
 from iclops.common.numbering import numbered
 
-DATE = re.compile(r"\s*\d+([-/.])\d+\1\d+")
+DATE = re.compile(r"\s*\d+([-/]\d+|\.\d+\.\d+)")
 
 
 def times_of(texts: Sequence[str], where: str) -> np.ndarray:
@@ -18,11 +18,10 @@ def times_of(texts: Sequence[str], where: str) -> np.ndarray:
 
     texts = [text.strip() for text in texts]
     with catch_warnings(action="ignore"):
-        readings = [
-            pd.to_datetime(texts, errors="coerce", utc=True, format="ISO8601"),
-            pd.to_timedelta(texts, errors="coerce"),
-        ]
-        if DATE.match(texts[0]):
+        readings = [pd.to_datetime(texts, errors="coerce", utc=True, format="ISO8601")]
+        if not DATE.match(texts[0]):  # pandas would take 2026-01 for nanoseconds
+            readings.append(pd.to_timedelta(texts, errors="coerce"))
+        elif readings[0].hasnans and not re.fullmatch(r"\d+\W\d+", texts[0]):
             readings += [
                 pd.to_datetime(texts, errors="coerce", utc=True, dayfirst=is_day_first)
                 for is_day_first in (False, True)

@@ -10,6 +10,7 @@ from safetensors.numpy import save
 
 from iclops.common.atomic import replacing
 from iclops.common.errors import IclopsError
+from iclops.common.home import with_home
 
 FORMAT_VERSION = 1
 """The version of the format of metrics, claims and records."""
@@ -41,6 +42,8 @@ def load_weights(path: Path) -> tuple[Arrays, dict[str, Any]]:
         raise IclopsError(f"{path}: format version {version} needs a newer iclops")
     for name in description.pop("complex", ()):
         arrays[name] = arrays[name].view(np.result_type(arrays[name], np.complex64))[..., 0]
+    if model := description.get("model"):
+        model |= with_home({key: model[key] for key in model.keys() - {"architecture"}})
     return arrays, description
 
 

@@ -33,6 +33,8 @@ class FunctionTable:
     """The names of the points."""
     times: np.ndarray | None = None
     places: np.ndarray | None = None
+    ids: np.ndarray | None = None
+    """The numbers of the functions, if the table has an index."""
 
     def in_time(self, take: slice) -> np.ndarray:
         """The frames that `take` picks, counting from the earliest."""
@@ -75,6 +77,8 @@ def function_table(
         is_transposed = "x" in margins
     edge = margins.get("x", clock) if is_transposed else clock if are_frames else None
     down = None if edge is None else _margin(sheet, edge)
+    if are_frames and down is None and not is_transposed:
+        _check_index(sheet)
     form, numbers = numbered(names or [])
     across = None
     are_places = _COORDINATE.fullmatch(form) or any(number % 1 for number in numbers.values())
@@ -88,7 +92,8 @@ def function_table(
             where, values.T[order], None, None if across is None else across[order], down
         )
     else:
-        table = FunctionTable(where, values, names, down, across)
+        ids = _margin(sheet, margins["index"]) if "index" in margins else sheet.row_numbers
+        table = FunctionTable(where, values, names, down, across, ids)
     count, width = table.values.shape
     log.info(
         "%s: %s of %s%s%s",
@@ -100,7 +105,7 @@ def function_table(
 
 
 def sheet_of(name: str, frame: Any) -> Sheet:
-    """A DataFrame. An index of whole numbers without a name only counts the rows."""
+    """A DataFrame."""
 
     def column(values: Any) -> Any:
         if values.dtype.kind in "biuf":
@@ -108,10 +113,12 @@ def sheet_of(name: str, frame: Any) -> Sheet:
         return pa.chunked_array([list(map(str, values))], pa.string())
 
     index = frame.index
-    counts_rows = index.nlevels > 1 or (index.name is None and index.dtype.kind in "iuO")
-    levels = {} if counts_rows else {str(index.name or ""): column(index)}
-    columns = [column(values) for _, values in frame.items()]
-    return Sheet(name, list(map(str, frame.columns)), columns, index=levels)
+    sheet = Sheet(name, list(map(str, frame.columns)), [column(each) for _, each in frame.items()])
+    if index.name is None and index.dtype.kind in "iu":
+        return replace(sheet, row_numbers=column(index))
+    return (
+        sheet if index.nlevels > 1 else replace(sheet, index={str(index.name or ""): column(index)})
+    )
 
 
 def _with_header(sheet: Sheet) -> Sheet:
@@ -136,6 +143,16 @@ def _with_index(sheet: Sheet) -> Sheet:
     if not (levels and sheet.names):
         return sheet
     return replace(sheet, names=[*levels, *sheet.names], columns=[*levels.values(), *sheet.columns])
+
+
+def _check_index(sheet: Sheet) -> None:
+    """Rows may have been dropped, and a reversed index may be that of rows put into order."""
+    numbers = sheet.row_numbers
+    if numbers is not None and not (is_even(numbers) and (np.diff(numbers) > 0).all()):
+        raise IclopsError(
+            f"{sheet.path}: its index does not rise evenly. Name it t if it holds the times, or "
+            "drop it if the rows are consecutive frames"
+        )
 
 
 def _role(name: str) -> str | None:
@@ -183,7 +200,8 @@ def _margin(sheet: Sheet, column: int) -> np.ndarray | None:
     is_dated = not isinstance(cells, np.ndarray) and DATE.match(cells[0].as_py())
     if not (is_dated or is_text(cells)):
         return sheet.numbers([column])[:, 0]
-    if is_dated or _role(sheet.name(column)) in ("time", "step"):
+    is_clock = re.search(r"\d:\d\d", cells[0].as_py())
+    if is_dated or is_clock or _role(sheet.name(column)) in ("time", "step"):
         return times_of(cells.to_pylist(), f"{sheet.path}, column {sheet.name(column)}")
     return None
 

@@ -35,6 +35,8 @@ class Functions:
     """The names of a table's columns, in the table's own order."""
     order: np.ndarray | None = None
     """The table's column for each point."""
+    ids: np.ndarray | None = None
+    """The numbers of the functions, if a table has an index."""
     has_y_first: bool | None = None
     """Whether the grid's axes were given as y, x. It is None if nothing says which is which."""
     mirrored: tuple[int, ...] = ()
@@ -145,4 +147,4 @@ def _of_table(sheet: Sheet, points: int, request: Request) -> Functions:
     table = function_table(sheet, points, request.in_time, is_transposed)
     order, direction = table.in_space()
     values = table.in_time(request.take) if request.in_time else table.values
-    return Functions(table.where, values[:, order], (direction,), table.names, order)
+    return Functions(table.where, values[:, order], (direction,), table.names, order, table.ids)

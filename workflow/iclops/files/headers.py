@@ -65,7 +65,10 @@ def _is_empty(column: pa.ChunkedArray) -> bool:
 
 
 def with_numbered_header(sheet: Sheet) -> Sheet:
-    """Take a first row of `0, 1, 2` for the header that pandas gives to unnamed columns."""
+    """Take a first row of `0, 1, 2` for the header that pandas gives to unnamed columns.
+
+    Such columns are put back in the order of their numbers.
+    """
     row = trimmed([column[0].as_py().strip() for column in sheet.columns])
     numbers, where = list(filter(is_number, row)), sheet.place(0)
     if len(sheet) < 2 or not numbers or not all(map(is_whole, numbers)):
@@ -76,7 +79,13 @@ def with_numbered_header(sheet: Sheet) -> Sheet:
         pc.any(pc.match_substring_regex(column[:1000], r"^\s*[-+]?\d+\s*$")).as_py()
         for column in below
     )
-    from_zero = numbers == [str(n) for n in range(len(numbers))]
+    counting = [str(n) for n in range(len(numbers))]
+    if (only_floats or not row[0]) and len(numbers) > 3 and sorted(numbers) == sorted(counting):
+        ranks = iter(map(row.index, counting))
+        order = [next(ranks) if cell in numbers else at for at, cell in enumerate(row)]
+        below[: len(row)] = [below[at] for at in order]
+        row, numbers = [row[at] for at in order], counting
+    from_zero = numbers == counting
     if from_zero and not (only_floats or not row[0]):
         raise IclopsError(
             f"{where}: '{' '.join(row)}' could be a header or a row of data; give the columns names"
@@ -85,7 +94,11 @@ def with_numbered_header(sheet: Sheet) -> Sheet:
     if not from_zero and not (
         only_floats and len(numbers) > 2 and len(steps) == 1 and 0 not in steps
     ):
-        if only_floats and len(sheet) > 5 and len(set(numbers)) == len(numbers) > 1:
+        if (
+            only_floats
+            and max(len(sheet), len(numbers)) > 5
+            and len(set(numbers)) == len(numbers) > 1
+        ):
             raise IclopsError(
                 f"{where}: '{listed(row)}' could be a header or a row of data; name the columns "
                 "with words"
@@ -115,6 +128,7 @@ def without_padding(sheet: Sheet) -> Sheet:
                     empty.append(name)
             elif end == 0 and is_index(kept[0]):
                 passed.append("the index")
+                sheet = replace(sheet, row_numbers=sheet.numbers(kept[:1], are_samples=False)[:, 0])
             else:
                 break
             kept.pop(end)

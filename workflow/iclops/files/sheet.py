@@ -29,6 +29,8 @@ class Sheet:
     """The levels of a stored pandas index. They are no features, but one may be the class."""
     empty: list[str] = field(default_factory=list)
     """The names of the columns at either end that were left out, since they hold nothing."""
+    row_numbers: np.ndarray | None = None
+    """An index of whole numbers that has no name."""
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0

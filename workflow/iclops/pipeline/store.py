@@ -123,7 +123,8 @@ def commit(address: str, made: Path, record: dict[str, Any]) -> None:
     shutil.rmtree(folder(address), ignore_errors=True)
     folder(address).parent.mkdir(parents=True, exist_ok=True)
     made.rename(folder(address))
-    record = record | {"key": key_of(address)}
+    # The inode tells a step that was computed here from a copy, whose code may be anyone's.
+    record = record | {"key": key_of(address), "inode": folder(address).stat().st_ino}
     write_json(manifest_path(address), record | {"checksum": _record_checksum(record)}, 1)
 
 

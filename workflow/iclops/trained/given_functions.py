@@ -63,8 +63,10 @@ def checked(
             array.reshape(-1, 1),
             lambda at, _: f"{name}, row {at // each + 1}, value {at % each + 1}",
         )
-    if array.shape[1:] == (model.layout.grid[0] + 1,) and _starts_with_times(array):
-        raise IclopsError(f"{name}: its first column looks like the times; remove it")
+    if array.shape[1:] == (model.layout.grid[0] + 1,):
+        for end, rows in (("first", array), ("last", array[:, ::-1])):
+            if _starts_with_times(rows):
+                raise IclopsError(f"{name}: its {end} column looks like the times; remove it")
     pairs = zip_longest(model.description.get("directions", ()), (inputs or given).directions)
     return replace(given, values=array).along(tuple(ours or theirs or 0 for ours, theirs in pairs))
 

@@ -119,6 +119,10 @@ def _prompt(
             f"the pairs are ragged: {x.where} has the shape {x.values.shape}, and {y.where} "
             f"{y.values.shape}"
         )
+    if x.ids is not None and y.ids is not None:
+        are_the_same = np.array_equal(np.sort(x.ids), np.sort(y.ids))
+        if are_the_same and (x.ids != y.ids).any():
+            raise IclopsError(f"{y.where} has the rows of {x.where} in another order; sort both")
     return x, y
 
 

@@ -5,6 +5,7 @@ import os
 import re
 import zlib
 from contextlib import suppress
+from dataclasses import replace
 from filecmp import cmp
 from itertools import product
 from pathlib import Path
@@ -31,7 +32,7 @@ def with_own_source(model: "TrainedTransporter") -> "TrainedTransporter":
             rows = read_source(table, model.dim, model.description["source_columns"]).values
             found = model.with_source(model.source_units.standard(rows))
             if found.source.digest == model.description["source_digest"]:
-                return found
+                return replace(found, tables=(table,))
     return model
 
 
@@ -39,7 +40,7 @@ def is_from_own_study(file: Path, architecture: str) -> bool:
     """Whether a study in or above the working directory published this very file.
 
     Anyone can write the records beside a model, so they are not enough. The study's config must
-    name the model's class, or else the store must still hold the training.
+    name the model's class, or else the training must have been computed in this very store.
     """
     projects = Path.cwd(), *Path.cwd().parents
     for project, path in product(projects, (_unresolved(file), file.resolve())):
@@ -54,24 +55,35 @@ def _has_published(project: Path, file: Path, architecture: str) -> bool:
     folder = results / study / name
     if not folder.samefile(file.parents[1]):
         return False
-    configs = [path for pattern in ("", "*/") for path in project.glob(f"{pattern}{study}.y*ml")]
+    configs = [*project.glob("*.y*ml"), *project.glob(f"*/{study}.y*ml")]
     if (record := folder / ".published.json").exists():  # the first format has none
         published, data = json.loads(record.read_bytes()), file.read_bytes()
         about = published["publication"]
         if about["study"] != study or published["files"][_name(file)][1] != zlib.crc32(data):
             return False
-        configs = [project / Path(about["config"]).expanduser()]
-    stored = results / "store" / _entry(folder, file)["address"] / "model.safetensors"
-    is_stored = _is_in(stored.parent, results / "store") and stored.is_file() and cmp(file, stored)
-    for config in configs:
-        if config.is_file() and not _is_in(config, results):
-            text = without_home(config.read_text(errors="replace"))
-            if is_stored or (architecture in text and _is_named(study, config, text)):
-                return True
-    return False
+        configs.append(project / Path(about["config"]).expanduser())
+    ours = [config for config in configs if config.is_file() and not _is_in(config, results)]
+    return any(_is_named(study, each) and _names(each, architecture) for each in ours) or (
+        _was_computed_in(results / "store", _entry(folder, file)["address"], file)
+    )
 
 
-def _is_named(study: str, config: Path, text: str) -> bool:
+def _was_computed_in(store: Path, address: str, file: Path) -> bool:
+    step = store / address
+    is_no_copy = json.loads((step / "manifest.json").read_bytes())["inode"] == step.stat().st_ino
+    return is_no_copy and _is_in(step, store) and cmp(file, step / "model.safetensors")
+
+
+def _names(config: Path, architecture: str) -> bool:
+    """Whether the class is named in this config, or in one that it extends."""
+    text = config.read_text(errors="replace")
+    bases = (config.parent / name for name in re.findall(r"[\w./-]+\.ya?ml", text))
+    texts = [text, *(base.read_text(errors="replace") for base in bases if base.is_file())]
+    return any(architecture in without_home(each) for each in texts)
+
+
+def _is_named(study: str, config: Path) -> bool:
+    text = config.read_text(errors="replace")
     return config.stem == study or bool(re.search(rf"(?m)^name: *['\"]?{re.escape(study)}", text))
 
 

@@ -22,6 +22,8 @@ class StoredModel:
     path: Path
     description: dict[str, Any] = field(repr=False)
     _arrays: Arrays = field(repr=False)
+    tables: tuple[Path, ...] = field(default=(), repr=False)
+    """The files of its study that were read with it."""
 
     @classmethod
     def open(cls, path: Path) -> Self:

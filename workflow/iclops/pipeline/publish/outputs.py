@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from iclops.pipeline import store
 
+_OF_A_STUDY = "claims.parquet", "claims.csv", "claims.tex"
+_OF_AN_EXPERIMENT = "summary.csv", "tables.tex", "experiment.json"
+
 
 class Outputs(NamedTuple):
     address: str
@@ -38,6 +41,12 @@ class Outputs(NamedTuple):
 
     def others(self) -> list[str]:
         return [f"{self.folder}/{name}" for name in self.other_names]
+
+    def files(self) -> list[str]:
+        is_study = self.main_file.endswith(".html")
+        tables = _OF_A_STUDY if is_study else _OF_AN_EXPERIMENT
+        named = [self.main_file, *(f"{self.folder}/{name}" for name in tables)]
+        return [*named, *self.figures("png"), *self.figures("pdf"), *self.models(), *self.others()]
 
     @property
     def log(self) -> str:

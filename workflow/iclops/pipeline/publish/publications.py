@@ -126,6 +126,7 @@ class Publications:
                     f"{path.parent} holds results that were published as {original}, and this run "
                     f"would replace them. Move or delete that folder, or use another name in {ours}"
                 )
+        self._check_files_are_ours()
         found = [records.study_record(study), *records.experiment_records(study).values()]
         for other in {record["publication"]["config"] for record in found if record}:
             file = Path(other).expanduser()
@@ -135,6 +136,20 @@ class Publications:
                     f"Rename {ours}, or give it a top-level `name:` of its own; "
                     f"or delete {self.root} to replace them"
                 )
+
+    def _check_files_are_ours(self) -> None:
+        """Where nothing was ever published, or begun to be, every file is the user's."""
+        listed = {self.root / name for name in records.earlier_files(self.root.name)}
+        for outputs in (*self.experiment_outputs.values(), self.study_outputs):
+            if records.read_record(Path(outputs.record)) or Path(outputs.log).exists():
+                continue
+            for file in map(Path, outputs.files()):
+                if file.exists() and file not in listed:
+                    raise IclopsError(
+                        f"{file} is in no record of what was published there, and this run would "
+                        f"replace it. Move or delete {outputs.folder}, or use another name in "
+                        f"{self.plan.study.config}"
+                    )
 
     def check_no_links(self, names: Iterable[str]) -> None:
         """Refuse to publish these experiments through a link, which may lead to a kept copy."""

@@ -59,10 +59,9 @@ def describe_model(
     kind: str, model: Settings, train: Settings, seed: int, train_tasks: int
 ) -> dict[str, Any]:
     """What every model's file must say of it, for `iclops.load` and for the step `summarise`."""
-    dumped = model.model_dump(mode="json")
     return {
         "kind": kind,
-        "model": dumped | {"architecture": without_home(dumped["architecture"])},
+        "model": without_home(model.model_dump(mode="json")),
         "train": train.model_dump(mode="json"),
         "seed": seed,
         "train_tasks": train_tasks,
