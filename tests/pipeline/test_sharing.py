@@ -111,7 +111,8 @@ def test_no_published_file_names_the_home_folder(planned, tmp_path, monkeypatch,
     assert not [file for file in files if b"alice" in bytes(file) + file.read_bytes()]
     assert "alice" not in iclops.results("results/mine").to_csv()
     assert "~/a.npz" in Path("results/mine/report.html").read_text()
-    assert iclops.load("results/mine/a").rollout(drifting(1)[0], 2).shape == (2, 20)
+    monkeypatch.chdir(tmp_path.parent)
+    assert iclops.load(tmp_path / "results/mine/a").rollout(drifting(1)[0], 2).shape == (2, 20)
 
 
 @pytest.fixture

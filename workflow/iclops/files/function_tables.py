@@ -92,7 +92,9 @@ def function_table(
             where, values.T[order], None, None if across is None else across[order], down
         )
     else:
-        ids = _margin(sheet, margins["index"]) if "index" in margins else sheet.row_numbers
+        index = margins.get("index")
+        has_ids = index is not None and not is_text(sheet.columns[index])
+        ids = _margin(sheet, margins["index"]) if has_ids else sheet.row_numbers
         table = FunctionTable(where, values, names, down, across, ids)
     count, width = table.values.shape
     log.info(

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from iclops.common.errors import IclopsError
 from iclops.common.home import without_home
 from iclops.common.notes import withheld
+from iclops.common.own_code import own_file
 
 if TYPE_CHECKING:
     from iclops.trained.transport import TrainedTransporter
@@ -41,12 +42,20 @@ def is_from_own_study(file: Path, architecture: str) -> bool:
 
     Anyone can write the records beside a model, so they are not enough. The study's config must
     name the model's class, or else the training must have been computed in this very store.
+    The latter will do from any folder, for a file that the user owns.
     """
     projects = Path.cwd(), *Path.cwd().parents
     for project, path in product(projects, (_unresolved(file), file.resolve())):
         with suppress(*_UNREADABLE):
             if _has_published(project, path, architecture):
                 return True
+    with suppress(*_UNREADABLE):
+        # From elsewhere, a relative path would name another file than the one that was trained.
+        if own_file(architecture).is_absolute() and file.stat().st_uid == os.getuid():
+            folder = _unresolved(file).parents[1]
+            return _was_computed_in(
+                folder.parents[1] / "store", _entry(folder, file)["address"], file
+            )
     return False
 
 
