@@ -141,7 +141,7 @@ class Publications:
         """Where nothing was ever published, or begun to be, every file is the user's."""
         listed = {self.root / name for name in records.earlier_files(self.root.name)}
         for outputs in (*self.experiment_outputs.values(), self.study_outputs):
-            if records.read_record(Path(outputs.record)) or Path(outputs.log).exists():
+            if store.read_record(Path(outputs.record)) or Path(outputs.log).exists():
                 continue
             for file in map(Path, outputs.files()):
                 if file.exists() and file not in listed:
