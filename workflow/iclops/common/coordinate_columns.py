@@ -88,10 +88,9 @@ def _words(name: str) -> str:
 
 def _counts_rows(numbers: np.ndarray) -> bool:
     """Whether they are whole, and either consecutive in any order or rising from row to row."""
-    is_consecutive = (np.diff(np.sort(numbers)) == 1).all()
-    return np.array_equal(numbers, numbers.round()) and bool(
-        is_consecutive or (np.diff(numbers) > 0).all()
-    )
+    if not np.array_equal(numbers, numbers.round()):
+        return False
+    return bool((np.diff(np.sort(numbers)) == 1).all() or (np.diff(numbers) > 0).all())
 
 
 def check_are_coordinates(rows: Rows, is_sample: bool = True) -> None:

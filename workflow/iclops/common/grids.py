@@ -11,10 +11,14 @@ _MONTH = 365.25 / 12
 _ENDS_AGREE = 0.05  # as a share of the step to an end's neighbour
 
 
+def is_monotonic(values: np.ndarray) -> bool:
+    return bool(np.all(np.diff(values) > 0) or np.all(np.diff(values) < 0))
+
+
 def is_even(values: np.ndarray) -> bool:
     """Whether the values rise or fall in equal steps, to the digits that they were saved with."""
-    steps = np.diff(values.astype(np.float64))
-    if not (np.isfinite(steps).all() and (np.all(steps > 0) or np.all(steps < 0))):
+    steps = np.diff(exact := values.astype(np.float64))
+    if not (np.isfinite(steps).all() and is_monotonic(exact)):
         return False
     if len(steps) < 2:
         return True

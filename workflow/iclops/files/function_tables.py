@@ -5,18 +5,17 @@ Coordinates stand in the table's **margins**: a first column runs down it, and a
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from iclops.common.columns import proper_names
 from iclops.common.errors import IclopsError
-from iclops.common.grids import direction_of, frames_in_order, is_even
+from iclops.common.grids import direction_of, frames_in_order, is_even, is_monotonic
 from iclops.common.notes import counted, listed, log
 from iclops.common.numbering import numbered
 from iclops.common.times import DATE, times_of
 from iclops.files.axes import coordinate_role, counter_role
+from iclops.files.bare_margins import without_margins
 from iclops.files.layout import is_number
 from iclops.files.sheet import Sheet, is_text
 
@@ -46,7 +45,7 @@ class FunctionTable:
         """The columns in the grid's order, and the direction of their coordinates, or else 0."""
         given = np.arange(self.values.shape[1])
         if self.places is not None:
-            order = given if _is_monotonic(self.places) else np.argsort(self.places)
+            order = given if is_monotonic(self.places) else np.argsort(self.places)
             return order, direction_of(self.places[order], f"{self.where}, coordinates")
         numbers = numbered(self.names or [])[1]
         if len(numbers) < len(given) or not is_even(np.array(list(numbers.values()))):
@@ -85,7 +84,7 @@ def function_table(
     if len(numbers) == len(kept) and (is_transposed or are_places):
         across = np.array([numbers[column] for column in range(len(kept))])
     if sheet.names is None:
-        values, down, across = _without_margins(sheet, values, points, are_frames, is_transposed)
+        values, down, across = without_margins(sheet, values, points, are_frames, is_transposed)
     if is_transposed:
         order = slice(None) if across is None else np.argsort(across, kind="stable")
         table = FunctionTable(
@@ -106,23 +105,6 @@ def function_table(
     return table
 
 
-def sheet_of(name: str, frame: Any) -> Sheet:
-    """A DataFrame."""
-
-    def column(values: Any) -> Any:
-        if values.dtype.kind in "biuf":
-            return values.to_numpy(np.float64, na_value=np.nan)
-        return pa.chunked_array([list(map(str, values))], pa.string())
-
-    index = frame.index
-    sheet = Sheet(name, list(map(str, frame.columns)), [column(each) for _, each in frame.items()])
-    if index.name is None and index.dtype.kind in "iu":
-        return replace(sheet, row_numbers=column(index))
-    return (
-        sheet if index.nlevels > 1 else replace(sheet, index={str(index.name or ""): column(index)})
-    )
-
-
 def _with_header(sheet: Sheet) -> Sheet:
     """A first line such as `t,0.0,0.1` is mostly numbers, and was read as a row of them."""
     if sheet.names or sheet.lines is None or len(sheet) < 2:
@@ -134,7 +116,7 @@ def _with_header(sheet: Sheet) -> Sheet:
     if not first[0]:
         below = Sheet(sheet.path, None, [sheet.columns[0][1:]], sheet.lines[1:]).numbers([0])[:, 0]
         across = np.array(list(numbered(first)[1]))  # the columns, in the order of their numbers
-        if not (_is_monotonic(below) and len(across) == len(first) - 1 and _is_monotonic(across)):
+        if not (is_monotonic(below) and len(across) == len(first) - 1 and is_monotonic(across)):
             return sheet
     columns = [each[1:] for each in sheet.columns]
     return replace(sheet, names=first, columns=columns, lines=sheet.lines[1:])
@@ -175,9 +157,8 @@ def _columns(sheet: Sheet, points: int) -> tuple[dict[str, int], list[int]]:
     elif width <= 4 and "x" in map(_role, names):  # a last column T is a temperature
         odd = list(range(width - (names[-1] == "T")))
     else:  # among names such as a, b, c, …, only the first and whole words can be told from points
-        first = next((at for at, name in enumerate(names) if not _role(name)), 0) * (
-            width != points
-        )
+        others = (at for at, name in enumerate(names) if not _role(name))
+        first = 0 if width == points else next(others, 0)
         odd = [at for at, name in enumerate(names) if at < first or (name[2:] and _role(name))]
     roles = {
         column: role
@@ -222,44 +203,3 @@ def _pivoted(
     return FunctionTable(
         where, values[np.argsort(cells)].reshape(len(times), -1), None, times, places
     )
-
-
-def _without_margins(
-    sheet: Sheet, values: np.ndarray, points: int, are_frames: bool, is_transposed: bool
-) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
-    """The values of a table without names, and any coordinates down it and across it."""
-    down = across = None
-    has_header = len(values) > 1 and _is_a_margin(values[:, 1:], are_frames)
-    if has_header and not (are_frames or is_transposed):
-        raise IclopsError(
-            f"{sheet.place(0)}: these evenly spaced numbers could be coordinates or a function; "
-            "name the columns with words, as in x=0.1 or u1"
-        )
-    body = values[int(has_header) :]
-    size = len(body) if is_transposed else body.shape[1]
-    has_spare_column = not is_transposed and size == points + 1 and is_even(body[:, 0])
-    is_closed = np.allclose(body[:, 0], body[:, -1])
-    may_have_margin = (is_transposed or size != points) and not is_closed and len(body) > 1
-    if may_have_margin and (has_spare_column or _is_a_margin(body.T, True)):
-        down, values = body[:, 0], values[:, 1:]
-    if has_header:
-        across, values = values[0], values[1:]
-    return values, down, across
-
-
-def _is_a_margin(lines: np.ndarray, follow_each_other: bool) -> bool:
-    """Whether the first line holds coordinates: it rises or falls, and is unlike the next line."""
-    first = lines[0]
-    if len(first) < 3 or len(lines) < 2 or not _is_monotonic(first):
-        return False
-    if not follow_each_other:
-        return is_even(first) and len(first) > 3 and not is_even(lines[1])
-    jump, *others = np.linalg.norm(np.diff(lines, axis=0), axis=1)
-    if jump > 3 * max(others, default=np.inf):
-        return True
-    is_alike = np.std(lines[1] - first) <= 0.5 * np.std(lines[1])
-    return len(first) > 3 and is_even(first) and not is_alike
-
-
-def _is_monotonic(values: np.ndarray) -> bool:
-    return bool(np.all(np.diff(values) > 0) or np.all(np.diff(values) < 0))

@@ -14,11 +14,11 @@ from iclops.common.notes import listed
 from iclops.files.array_files import Arrays, holds_arrays, is_matlab, opened
 from iclops.files.axes import Axes
 from iclops.files.coordinates import Coordinates
-from iclops.files.function_tables import function_table, sheet_of
+from iclops.files.function_tables import function_table
 from iclops.files.labelled import arrays_of
 from iclops.files.recording_parts import Request
 from iclops.files.recordings import recording_of, say_what_was_read
-from iclops.files.sheet import Sheet
+from iclops.files.sheet import Sheet, sheet_of
 from iclops.files.tables import read_sheet
 
 ALL = slice(None)

@@ -107,6 +107,22 @@ class Sheet:
         return numbers
 
 
+def sheet_of(name: str, frame: Any) -> Sheet:
+    """A DataFrame's columns, and its index if that has one level."""
+
+    def column(values: Any) -> Any:
+        if values.dtype.kind in "biuf":
+            return values.to_numpy(np.float64, na_value=np.nan)
+        return pa.chunked_array([list(map(str, values))], pa.string())
+
+    index, names = frame.index, list(map(str, frame.columns))
+    columns = [column(values) for _, values in frame.items()]
+    if index.name is None and index.dtype.kind in "iu":
+        return Sheet(name, names, columns, row_numbers=column(index))
+    levels = {str(index.name or ""): column(index)} if index.nlevels == 1 else {}
+    return Sheet(name, names, columns, index=levels)
+
+
 def is_text(column: Any) -> bool:
     """Whether no cell of a column is a number."""
     return not isinstance(column, np.ndarray) and not any(

@@ -72,8 +72,7 @@ class Session:
         self._place(self.gpu_jobs)
         environment.check_cached_rules(workflow, self.specs)
         self._look()
-        renewed = [name for name in self.stale if name in (self.chosen or self.stale)]
-        self.publications.check_no_links([*renewed, *request.redo])
+        self.publications.check_no_links(self._to_publish())
         self._wanted = self._steps_of(self.chosen) if self.chosen else set(self.plan.steps)
         self.plan.preflight(self.state.pending & self._wanted)
         for address, problem in self.state.damaged.items():
@@ -147,12 +146,15 @@ class Session:
         forced = self._redone() | (self._unsound() & self.state.pending if dry else set())
         settings.forcerun = {*settings.forcerun, *(str(store.manifest_path(a)) for a in forced)}
 
+    def _to_publish(self) -> list[str]:
+        stale = [name for name in self.stale if name in (self.chosen or self.stale)]
+        return [*stale, *self.request.redo]
+
     def _folders_to_write(self) -> list[Path]:
         """None if the results are up to date, so that someone else's can still be used."""
-        stale = [name for name in self.stale if name in (self.chosen or self.stale)]
         if self.report_is_current and not self.request.redo:
             return []
-        experiments = (self.publications.root / name for name in [*stale, *self.request.redo])
+        experiments = (self.publications.root / name for name in self._to_publish())
         return [store.STORE, self.publications.root, *experiments]
 
     def _redone(self) -> set[str]:
