@@ -11,9 +11,9 @@ import pandas as pd
 import skfem
 
 from benchmarks.timing import Row, beside
-from iclops.files.meshes import read_mesh
-from iclops.files.recordings import open_recording
-from iclops.files.tables import open_table
+from iclops.io.meshes import read_mesh
+from iclops.io.recordings import open_recording
+from iclops.io.tables import open_table
 
 COLUMNS = 32
 

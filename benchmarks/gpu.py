@@ -10,11 +10,11 @@ import numpy as np
 import torch
 
 from benchmarks.timing import Row
-from iclops.latent.pretraining import pretrain
-from iclops.latent.settings import AutoencoderSettings
 from iclops.pipeline.jobs.memory import peak_mb
 from iclops.training.cuda import running_on
 from iclops.training.loop import Session
+from iclops.transport.autoencoders.pretraining import pretrain
+from iclops.transport.autoencoders.settings import AutoencoderSettings
 from iclops.transport.model import TransportModel, TransportTraining
 from iclops.transport.tasks import Pools, Source
 from iclops.transport.training import train

@@ -15,7 +15,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import Row, timed_with_memory
-from iclops.common.settings import Mix
+from iclops.core.settings import Mix
 from iclops.pipeline.jobs.memory import keep_freed_memory
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.evaluation import Method, evaluate

@@ -10,23 +10,23 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from iclops.common.components import Component
-from iclops.latent.settings import AutoencoderSettings
+from iclops.core.components import Component
 from iclops.operators.family import Operators
 from iclops.operators.model import OperatorModel, OperatorTraining
+from iclops.operators.schema import OperatorsTest
 from iclops.pde.boundaries import Boundary
 from iclops.pde.discretisation import Discretisation
 from iclops.pde.field import RandomField
 from iclops.pipeline.config import schema
-from iclops.pipeline.kinds.operators.schema import OperatorsTest
-from iclops.pipeline.kinds.systems.schema import SystemsTest
-from iclops.pipeline.kinds.transport.schema import TransportTest
 from iclops.report.settings import Claim, Condition, Look, Overlay
 from iclops.systems.covariance import Covariates
 from iclops.systems.family import Systems
 from iclops.systems.model import SystemArchitecture, SystemTraining
+from iclops.systems.schema import SystemsTest
+from iclops.transport.autoencoders.settings import AutoencoderSettings
 from iclops.transport.family import Targets
 from iclops.transport.model import TransportModel, TransportTraining
+from iclops.transport.schema import TransportTest
 
 PAGE = Path(__file__).with_name("config.md")
 MARK = "<!-- Generated from the schema by `make reference`. -->\n"

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from iclops.common.notes import listening
+from iclops.core.notes import listening
 from iclops.pipeline.jobs.memory import keep_freed_memory
 from support import ROOT, Project
 

@@ -4,7 +4,7 @@ import h5py
 import numpy as np
 import xarray as xr
 
-from iclops.files.recordings import open_recording
+from iclops.io.recordings import open_recording
 
 FRAMES = np.random.default_rng(0).standard_normal((4, 7, 10))
 PLANES = np.random.default_rng(1).standard_normal((3, 7, 6, 5, 2))

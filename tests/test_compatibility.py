@@ -10,7 +10,7 @@ import yaml
 from pyarrow import parquet
 
 import iclops
-from iclops.common import weights
+from iclops.core import weights
 from iclops.pipeline.config.study import load_study
 from iclops.report.claims import judge
 from support import ROOT

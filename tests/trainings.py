@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 import torch
 
-from iclops.latent import pretraining
-from iclops.latent.settings import AutoencoderSettings
 from iclops.operators.layout import Layout
 from iclops.operators.model import OperatorTraining
 from iclops.operators.models.transformer import Transformer
@@ -21,6 +19,8 @@ from iclops.training.loop import Recipe, optimise
 from iclops.training.networks import seeded
 from iclops.training.objective import Objective
 from iclops.transport import training
+from iclops.transport.autoencoders import pretraining
+from iclops.transport.autoencoders.settings import AutoencoderSettings
 from iclops.transport.families.mixtures import Mixtures
 from iclops.transport.model import TransportModel, TransportTraining
 from iclops.transport.pairs import training as pair_training

@@ -15,7 +15,7 @@ def test_code_edited_while_a_job_is_queued_fails_it(slurm, project):
     with slurm.held():
         running = slurm.start(project, "--retries", "0")
         running.until(lambda: slurm.jobs(project))
-        project.edit("pipeline/kinds/systems/steps/fit_layer.py", "def run(", "EDIT = 1\ndef run(")
+        project.edit("systems/steps/fit_layer.py", "def run(", "EDIT = 1\ndef run(")
     assert "fit_layer.py changed after this run was planned" in running.finish(code=1)
     assert {(job["Partition"], job["JobState"]) for job in slurm.jobs(project)} == {
         ("standard", "FAILED")

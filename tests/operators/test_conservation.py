@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import brentq
 
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 from iclops.operators.equations.conservation import draw_starts
 from iclops.operators.equations.flux_fitting import FluxFit
 from iclops.operators.equations.fluxes import Flux, draw_flux, flux_of

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.interpolate import RBFInterpolator
 
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 from iclops.operators import baselines
 from iclops.operators.evaluation import Method, Protocol, evaluate
 from iclops.operators.layout import Layout

@@ -6,8 +6,8 @@ import skfem
 from pydantic import ValidationError
 from skfem.models.elasticity import linear_elasticity
 
-from iclops.common.errors import IclopsError
-from iclops.common.own_code import own_object
+from iclops.core.errors import IclopsError
+from iclops.core.own_code import own_object
 from iclops.pde import solvers
 from iclops.systems.family import Systems
 from support import ROOT

@@ -6,9 +6,9 @@ import shutil
 import numpy as np
 import pytest
 
-from iclops.common.errors import IclopsError
-from iclops.common.weights import load_weights, section
-from iclops.files.catalogue import CATALOGUE, Entry
+from iclops.core.errors import IclopsError
+from iclops.core.weights import load_weights, section
+from iclops.io.catalogue import CATALOGUE, Entry
 from iclops.pipeline import store
 from iclops.pipeline.config.study import load_study
 from support import (
@@ -81,7 +81,7 @@ def test_a_data_set_is_downloaded_by_name(planned, monkeypatch):
     monkeypatch.setitem(
         CATALOGUE, "mnist", Entry(CATALOGUE["mnist"].classes, 4, checksums=checksums)
     )
-    monkeypatch.setattr("iclops.pipeline.kinds.transport.fetching.find_local", lambda *_: None)
+    monkeypatch.setattr("iclops.transport.fetching.find_local", lambda *_: None)
     digits = tiny_transport(tasks={"family": "dataset", "dataset": "MNIST"}, train={})
     with mirror(files) as (url, requests):
         study = planned(digits, mirrors={"mnist": [f"{url}/403", f"{url}/good"]})
@@ -92,8 +92,8 @@ def test_a_data_set_is_downloaded_by_name(planned, monkeypatch):
 
 
 def test_the_papers_sizes_take_a_few_steps():
-    from iclops.latent.pretraining import pretrain
     from iclops.training.loop import Session
+    from iclops.transport.autoencoders.pretraining import pretrain
     from iclops.transport.tasks import Pools, Source
     from iclops.transport.training import train
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import iclops
-from iclops.pipeline.kinds.systems.pictures import whitened_weights
 from iclops.systems.family import Systems
+from iclops.systems.report.pictures import whitened_weights
 from support import changed, run_here, tiny_systems, tiny_transport
 
 SCORING = ("generate", "discretise", "train", "evaluate", "summarise")
@@ -141,7 +141,7 @@ def test_redrawn_tasks_give_the_metrics_of_stored_ones(planned, monkeypatch, rul
     experiment["test"]["shifts"] = {"other": {"tasks": shift}}
     redrawn = planned(experiment)
     metrics = scored(redrawn)
-    monkeypatch.setattr("iclops.pipeline.kinds.systems.plan._LARGEST_REDRAWN", 0)
+    monkeypatch.setattr("iclops.systems.plan._LARGEST_REDRAWN", 0)
     stored = planned(experiment)
     assert rule not in {step.rule for step in redrawn.steps.values()}
     assert changed(redrawn, stored) >= {rule, "train", "evaluate"}

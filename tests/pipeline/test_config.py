@@ -1,6 +1,6 @@
 import pytest
 
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 from iclops.pipeline.config.study import load_study
 from iclops.pipeline.plan.study import plan
 from iclops.systems import families

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from iclops.common.errors import IclopsError
-from iclops.pipeline.kinds.systems.findings import break_even_table
+from iclops.core.errors import IclopsError
 from iclops.report.selection import select
 from iclops.report.wording import Words
 from iclops.systems.prior import fitting
+from iclops.systems.report.findings import break_even_table
 from support import blank_figures, run_here, tiny_systems
 
 PRIOR = {"model": {"architecture": "learned_prior"}, "train": {"tasks": 200}}

@@ -89,7 +89,7 @@ def test_forks_write_the_same_bytes_as_fresh_processes(planned, server):
 def test_a_fork_does_not_run_an_edit_that_was_undone_after_the_server_began(
     project, planned, monkeypatch, capfd
 ):
-    plan, module = planned(tiny_systems()), "pipeline/kinds/systems/steps/fit_layer.py"
+    plan, module = planned(tiny_systems()), "systems/steps/fit_layer.py"
     (address,) = (address for address, step in plan.steps.items() if step.rule == "train")
     store.write_json(store.spec_path(address), plan.spec(address))
     launcher = project.folder / bundle.LAUNCHER.relative_to(ROOT)

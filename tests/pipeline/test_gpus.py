@@ -13,7 +13,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 from iclops.pipeline.config.schema import Study
 from iclops.pipeline.config.study import load_study
 from iclops.pipeline.jobs import devices

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from iclops.cli.main import _parse
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 from iclops.pipeline import store
 from iclops.pipeline.jobs import runner
 from iclops.pipeline.run.environment import check_writable

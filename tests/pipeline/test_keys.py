@@ -82,7 +82,7 @@ def test_rewording_every_message_trains_nothing(from_files, tmp_path):
                 node.value += " "
                 reworded += 1
         path.write_text(ast.unparse(tree))
-    project.edit("files/catalogue.py", "mirrors=(", "mirrors=('https://mirror.invalid/', ")
+    project.edit("io/catalogue.py", "mirrors=(", "mirrors=('https://mirror.invalid/', ")
     assert reworded > 300
     assert set().union(*would_run(project).values()) <= {"summarise", "draw"}
 
@@ -90,7 +90,7 @@ def test_rewording_every_message_trains_nothing(from_files, tmp_path):
 def test_a_readers_edit_trains_nothing_while_it_loads_the_same(from_files, tmp_path):
     project = from_files.copy(tmp_path)
     for reader in ("tables", "folders", "meshes", "matrices"):
-        project.edit(f"files/{reader}.py", "\ndef ", "\nEDITED = True\ndef ")
+        project.edit(f"io/{reader}.py", "\ndef ", "\nEDITED = True\ndef ")
     first = project.iclops("run", "study.yaml")
     assert "the reader has changed" in first.text
     assert (first.computed, "had nothing to do" in first.text) == ([], True)
@@ -99,8 +99,8 @@ def test_a_readers_edit_trains_nothing_while_it_loads_the_same(from_files, tmp_p
     # The earlier load's key can be computed again, by the present reader.
     assert "load" in project.iclops("run", "study.yaml", "--redo", "table").computed
 
-    project.edit("files/tables.py", "return LabelledRows(values", "return LabelledRows(-values")
-    project.edit("files/meshes.py", "return MeshFile(points", "return MeshFile(2 * points")
+    project.edit("io/tables.py", "return LabelledRows(values", "return LabelledRows(-values")
+    project.edit("io/meshes.py", "return MeshFile(points", "return MeshFile(2 * points")
     assert {name for name, rules in would_run(project).items() if "train" in rules} == {
         "table",
         "mesh",

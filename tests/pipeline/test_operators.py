@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 import iclops
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 from iclops.pipeline.config.study import load_study
 from iclops.pipeline.plan.study import plan
 from iclops.report.across import chosen_rows, overlay_tables

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import iclops
-from iclops.common.errors import IclopsError
+from iclops.core.artefacts import read_array
+from iclops.core.errors import IclopsError
 from iclops.pipeline import store
-from iclops.pipeline.steps.artefacts import read_array
 from support import ROOT, blank_figures, changed, pending, run_here, tiny_systems, tiny_transport
 
 FAMILY = """

@@ -10,7 +10,7 @@ import xarray as xr
 import zarr
 
 import iclops
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 from iclops.operators.duplicates import first_shared, signature
 from support import changed, drifting, plan_of, run_here, tiny_operators, tiny_systems
 

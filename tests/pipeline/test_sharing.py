@@ -11,8 +11,8 @@ from scipy.spatial.distance import pdist
 
 import iclops
 from iclops.cli.main import main
-from iclops.common.errors import IclopsError
-from iclops.common.weights import load_weights, save_weights
+from iclops.core.errors import IclopsError
+from iclops.core.weights import load_weights, save_weights
 from support import ROOT, blank_figures, drifting, plan_of, run_here, tiny_operators, tiny_transport
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # the models are hardly trained

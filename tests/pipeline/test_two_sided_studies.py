@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from iclops.common.errors import IclopsError
-from iclops.files.groups import read_groups
+from iclops.core.errors import IclopsError
+from iclops.io.groups import read_groups
 from iclops.report.selection import select
 from support import changed, mirror, run_here, tiny_transport, tiny_two_sided
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import iclops
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 from iclops.pipeline.plan.state import CacheState
 from iclops.pipeline.publish.publications import Publications
 from support import blank_figures, pending, run_here, tiny_systems

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.linear_model import LinearRegression
 
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 from iclops.report.claims import judge
 from iclops.report.settings import Claim
 from iclops.report.statistics import scaling_fit

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from iclops.report.exports import as_csv
+from iclops.io.exports import as_csv
 from iclops.report.latex import tables_latex
 
 TEXT = "ε 猫 Ω é ą ő ð «a» 😀 ² \\input{x} 50% a_b $x$ #1 [a] --- ~^ \x07\n\n!`"

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
-from iclops.pipeline.kinds.systems.figures import draw
 from iclops.report.figures.canvas import Results
 from iclops.report.figures.ticks import scale_values
 from iclops.report.settings import Look
+from iclops.systems.report.figures import draw
 
 
 def drawn(name, **look):

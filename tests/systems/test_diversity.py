@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import block_diag, null_space
 
-from iclops.report.diversity import warning
 from iclops.systems import diversity
 from iclops.systems.covariance import Whitening
 from iclops.systems.diversity import certify
+from iclops.systems.diversity_warning import warning
 from iclops.systems.family import Systems
 from iclops.systems.one_layer.layer import OneLayer
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.evaluation import Method, evaluate
 from iclops.systems.family import Systems

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import literal
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.evaluation import Method, evaluate
 from iclops.systems.family import Systems

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import literal
-from iclops.common.scores import mean_of, ratio_of_means
+from iclops.core.scores import mean_of, ratio_of_means
 from iclops.systems import baselines
 from iclops.systems.covariance import Whitening
 from iclops.systems.evaluation import Method, evaluate, excess_score

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from iclops.common.errors import IclopsError
-from iclops.common.streams import stream
+from iclops.core.errors import IclopsError
+from iclops.core.streams import stream
 from iclops.pde.assembly import DenseAssembly
 from iclops.systems.definite_inverse import definite_inverses
 from iclops.systems.family import Systems

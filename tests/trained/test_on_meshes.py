@@ -14,7 +14,7 @@ from skfem.models.poisson import laplace, mass
 
 import iclops
 from iclops.cli.main import main
-from iclops.files.meshes import read_mesh
+from iclops.io.meshes import read_mesh
 from iclops.systems.prior import fitting
 from support import ROOT
 

@@ -14,7 +14,7 @@ from scipy import sparse
 
 import iclops
 from iclops.cli.main import main
-from iclops.trained.colours import recoloured
+from iclops.transport.trained.colours import recoloured
 from support import ROOT, tiny_transport, tiny_two_sided
 
 

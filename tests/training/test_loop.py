@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 import torch
 
-from iclops.common.errors import IclopsError
-from iclops.latent import pretraining
-from iclops.latent.settings import AutoencoderSettings
+from iclops.core.errors import IclopsError
 from iclops.systems import network_training
 from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemArchitecture, SystemTraining
 from iclops.training.loop import Recipe, Session, _has_levelled_off, optimise
 from iclops.training.objective import Objective
 from iclops.transport import training
+from iclops.transport.autoencoders import pretraining
+from iclops.transport.autoencoders.settings import AutoencoderSettings
 from iclops.transport.model import TransportModel, TransportTraining
 from iclops.transport.tasks import Pools, Source
 from trainings import (

@@ -9,11 +9,11 @@ from scipy.optimize import minimize
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from iclops.pipeline.kinds.transport.findings import FINDINGS
 from iclops.transport import metrics
 from iclops.transport.baselines import AffineMap, entropic_map, matrix_power, nearest_neighbour_map
 from iclops.transport.evaluation import SMOOTHINGS, baseline, evaluate, tuned_smoothing
 from iclops.transport.family import Targets
+from iclops.transport.report.findings import FINDINGS
 from iclops.transport.tasks import Pools, Source, draw_pools, moments
 from iclops.transport.training import quadratic_loss
 from iclops.transport.trials import ClassTrials, FamilyTrials

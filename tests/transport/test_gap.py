@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from iclops.common.streams import stream
+from iclops.core.streams import stream
 from iclops.transport.family import Targets
 from iclops.transport.gap import generalisation_gap
 from iclops.transport.metrics import discrepancies

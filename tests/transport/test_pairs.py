@@ -11,10 +11,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from iclops.common.errors import IclopsError
-from iclops.common.groups import GroupedRows
-from iclops.files import w2_benchmark
-from iclops.pipeline.kinds.transport.figures import PUBLISHED
+from iclops.core.errors import IclopsError
+from iclops.core.groups import GroupedRows
+from iclops.io import w2_benchmark
 from iclops.transport.evaluation import evaluate
 from iclops.transport.families.groups import Groups
 from iclops.transport.families.mixtures import Mixtures
@@ -22,6 +21,7 @@ from iclops.transport.pairs.baselines import baseline, gaussian_map
 from iclops.transport.pairs.benchmark import benchmark_pair
 from iclops.transport.pairs.random_pairs import random_pair
 from iclops.transport.pairs.tasks import GroupPairs, KnownPairs
+from iclops.transport.report.figures import PUBLISHED
 
 
 def assert_optimal(points, images):

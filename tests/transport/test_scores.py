@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 from scipy.optimize import minimize_scalar
 
-from iclops.common.units import Units
+from iclops.core.units import Units
 from iclops.transport.evaluation import Method, evaluate, in_units
 from iclops.transport.trials import Trial
 

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from iclops.common.errors import IclopsError
-    from iclops.common.paths import InputPath
+    from iclops.core.errors import IclopsError
+    from iclops.core.loading import load
+    from iclops.core.paths import InputPath
     from iclops.operators.family import OperatorFamily
     from iclops.operators.model import OperatorModel
     from iclops.pipeline.bundle import SNAKEFILE
     from iclops.report.frame import results
     from iclops.systems.family import SystemFamily
     from iclops.systems.model import SystemModel
-    from iclops.trained.certificate import diversity
-    from iclops.trained.loading import load
+    from iclops.systems.trained.certificate import diversity
     from iclops.transport.family import TransportFamily
     from iclops.transport.model import TransportModel
 
@@ -40,16 +40,16 @@ __all__ = [
 
 _HOMES = {
     "SNAKEFILE": "pipeline.bundle",
-    "IclopsError": "common.errors",
-    "InputPath": "common.paths",
+    "IclopsError": "core.errors",
+    "InputPath": "core.paths",
     "OperatorFamily": "operators.family",
     "OperatorModel": "operators.model",
     "SystemFamily": "systems.family",
     "SystemModel": "systems.model",
     "TransportFamily": "transport.family",
     "TransportModel": "transport.model",
-    "diversity": "trained.certificate",
-    "load": "trained.loading",
+    "diversity": "systems.trained.certificate",
+    "load": "core.loading",
     "results": "report.frame",
 }
 

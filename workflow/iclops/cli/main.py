@@ -9,8 +9,8 @@ from importlib import import_module
 from pathlib import Path
 
 from iclops import __version__
-from iclops.common.errors import IclopsError
-from iclops.common.notes import Printer, listening
+from iclops.core.errors import IclopsError
+from iclops.core.notes import Printer, listening
 from iclops.pipeline.bundle import ROOT
 
 _COORDINATES = """\

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from iclops.common.errors import IclopsError
-from iclops.common.mesh_file import CELL_NAMES, Tag, place
-from iclops.common.notes import counted
-from iclops.common.paths import MeshPath
-from iclops.common.settings import MAX_DIM
+from iclops.core.errors import IclopsError
+from iclops.core.mesh_file import CELL_NAMES, Tag, place
+from iclops.core.notes import counted
+from iclops.core.paths import MeshPath
+from iclops.core.settings import MAX_DIM
 from iclops.pde.discretisation import BUILT_IN_AXES
 from iclops.pde.domain import Domain, domain_of
 from iclops.pde.elements import Elements

@@ -1,7 +1,7 @@
 """The commands that use a trained model or a user's matrices.
 
 `solve`, `rollout` and `transport` open the model, and hand over to the function of their own name
-in the module here that is called like the model's module in `iclops.trained`.
+in the module that the model names as its `commands`.
 """
 
 from argparse import Namespace
@@ -11,18 +11,18 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from iclops.cli.outputs import (
+from iclops.core.errors import IclopsError
+from iclops.core.loading import open_model
+from iclops.io.matrices import read_matrices
+from iclops.io.outputs import (
     FUNCTION_FORMATS,
     PICTURE_FORMATS,
     TABLE_FORMATS,
     check_output,
     pictures_in,
 )
-from iclops.common.errors import IclopsError
-from iclops.files.matrices import read_matrices
-from iclops.report.diversity import warning
 from iclops.systems.diversity import certify
-from iclops.trained.loading import open_model
+from iclops.systems.diversity_warning import warning
 
 
 def solve(arguments: Namespace) -> None:
@@ -68,7 +68,7 @@ def _open_model(arguments: Namespace, inputs: list[Path | None], formats: Collec
 
 
 def _commands_for(model: Any) -> ModuleType:
-    return import_module(type(model).__module__.replace("iclops.trained.", "iclops.cli."))
+    return import_module(model.commands)
 
 
 def _slice(text: str) -> slice:

@@ -8,8 +8,8 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from iclops.common.atomic import write_file
-from iclops.common.errors import IclopsError
+from iclops.core.atomic import write_file
+from iclops.core.errors import IclopsError
 from iclops.pipeline import locks, store
 from iclops.pipeline.bundle import REQUEST_VARIABLE, ROOT, SNAKEFILE
 from iclops.pipeline.clean import size_of, unneeded

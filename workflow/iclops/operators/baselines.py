@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from iclops.common.scores import own_answer
+from iclops.core.scores import own_answer
 from iclops.operators.layout import Layout
 from iclops.operators.tasks import Learner, Predictor
 

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from iclops.common.streams import stream
+from iclops.core.streams import stream
 
 
 def signature(fields: list[np.ndarray]) -> np.ndarray:

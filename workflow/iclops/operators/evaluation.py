@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iclops.common.errors import IclopsError
-from iclops.common.scores import Estimate, Score, has_diverged, mean_of, ratio_of_means
+from iclops.core.errors import IclopsError
+from iclops.core.scores import Estimate, Score, has_diverged, mean_of, ratio_of_means
 from iclops.operators.tasks import UNGROUPED, Learner, Map, Tasks
 
 QUERIES = 4

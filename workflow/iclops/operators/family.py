@@ -7,12 +7,12 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
-from iclops.common.arrays import real
-from iclops.common.components import Component
-from iclops.common.errors import IclopsError
-from iclops.common.precision import Narrower
-from iclops.common.settings import as_list
-from iclops.common.streams import stream
+from iclops.core.arrays import real
+from iclops.core.components import Component
+from iclops.core.errors import IclopsError
+from iclops.core.precision import Narrower
+from iclops.core.settings import as_list
+from iclops.core.streams import stream
 from iclops.operators.layout import Layout, Symmetry
 from iclops.operators.tasks import Learner, Tasks
 

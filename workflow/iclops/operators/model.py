@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
-from iclops.common.components import Component
-from iclops.common.settings import Count, Mix, Positive, Settings, TaskCount
+from iclops.core.components import Component
+from iclops.core.settings import Count, Mix, Positive, Settings, TaskCount
 from iclops.operators.layout import Layout
 from iclops.training.settings import OptimiserName, ValidationShare
 

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from iclops.common.errors import IclopsError
-from iclops.common.weights import Arrays
+from iclops.core.errors import IclopsError
+from iclops.core.weights import Arrays
 from iclops.operators.layout import Layout
 from iclops.operators.model import OperatorModel
 from iclops.operators.tasks import Predictor

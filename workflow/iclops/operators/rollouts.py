@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 from iclops.operators.tasks import Map
 
 BLOWN_UP = 100  # times the greatest value of the given frames

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from iclops.common.scores import Fit
-from iclops.common.streams import stream
+from iclops.core.scores import Fit
+from iclops.core.streams import stream
 from iclops.operators.batches import Batch, Prompter
 from iclops.operators.layout import Layout, Symmetry
 from iclops.operators.model import OperatorModel, OperatorTraining

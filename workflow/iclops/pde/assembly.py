@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from iclops.common.weights import Arrays
+from iclops.core.weights import Arrays
 from iclops.pde.coefficient import Coefficient
 from iclops.pde.field import in_blocks
 

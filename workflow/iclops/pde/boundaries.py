@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from iclops.common.errors import IclopsError
-from iclops.common.mesh_file import place
-from iclops.common.settings import Settings, refuse
+from iclops.core.errors import IclopsError
+from iclops.core.mesh_file import place
+from iclops.core.settings import Settings, refuse
 from iclops.pde.field import AnyField
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from iclops.common.weights import Arrays
+from iclops.core.weights import Arrays
 from iclops.pde.field import RandomField, in_blocks, task_count
 
 MOST_EXACT_POINTS = 2**17

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from iclops.common.errors import IclopsError
-from iclops.common.mesh_file import CELL_NAMES
-from iclops.common.paths import MeshPath, name_or_path
-from iclops.common.settings import Dimension, Settings, refuse
+from iclops.core.errors import IclopsError
+from iclops.core.mesh_file import CELL_NAMES
+from iclops.core.paths import MeshPath, name_or_path
+from iclops.core.settings import Dimension, Settings, refuse
 
 if TYPE_CHECKING:
     from iclops.pde.domain import Domain

@@ -9,8 +9,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from skfem.io.meshio import INV_HEX_MAPPING
 
-from iclops.common.errors import IclopsError
-from iclops.common.mesh_file import BETWEEN, MeshFile, Tag, find, set_keys
+from iclops.core.errors import IclopsError
+from iclops.core.mesh_file import BETWEEN, MeshFile, Tag, find, set_keys
 
 _CORNER_COUNTS = {"triangle": 3, "quad": 4, "tetra": 4, "hexahedron": 8}
 

@@ -8,8 +8,8 @@ import numpy as np
 import skfem
 from scipy import sparse
 
-from iclops.common.errors import IclopsError
-from iclops.common.mesh_file import BETWEEN, place
+from iclops.core.errors import IclopsError
+from iclops.core.mesh_file import BETWEEN, place
 from iclops.pde.assembly import Form, Matrix
 from iclops.pde.domain import Domain, averaging, midpoint_parents
 from iclops.pde.space import Space

@@ -10,8 +10,8 @@ from zlib import crc32
 import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny
 
-from iclops.common.components import Component
-from iclops.common.weights import Arrays
+from iclops.core.components import Component
+from iclops.core.weights import Arrays
 
 Values = Callable[[np.ndarray, np.ndarray], np.ndarray]
 _BOXES = 2**15

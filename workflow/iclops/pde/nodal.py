@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from iclops.common.weights import Arrays, prefixed, section
+from iclops.core.weights import Arrays, prefixed, section
 from iclops.pde.assembly import Matrix
 
 _MAPS = ("to_nodes", "to_load", "to_coefficients")

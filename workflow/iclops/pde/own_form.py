@@ -14,8 +14,8 @@ import numpy as np
 import skfem
 from skfem.assembly.form.form import FormExtraParams
 
-from iclops.common.errors import IclopsError
-from iclops.common.own_code import own_object
+from iclops.core.errors import IclopsError
+from iclops.core.own_code import own_object
 from iclops.pde.assembly import Couplings
 from iclops.pde.field import RandomField
 

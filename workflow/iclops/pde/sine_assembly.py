@@ -7,7 +7,7 @@ stiffness matrix jkπ² (c_|j−k| + c_(j+k)). So a task needs 2d + 1 integrals 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from iclops.common.weights import Arrays
+from iclops.core.weights import Arrays
 from iclops.pde.assembly import DenseAssembly, Term
 from iclops.pde.space import Space
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.sparse.linalg import LinearOperator, eigsh, gcrotmk, lobpcg, splu
 
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 from iclops.pde.assembly import Matrix, dense
 from iclops.pde.space import Space
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from iclops.common.weights import Arrays
+from iclops.core.weights import Arrays
 from iclops.pde.assembly import Matrix, Term
 from iclops.pde.coefficient import Coefficient
 from iclops.pde.field import in_blocks

@@ -1,6 +1,6 @@
 """Where the Snakefile, configs and profiles are: in the checkout, or else inside the package."""
 
-from iclops.common.fingerprint import PACKAGE
+from iclops.core.fingerprint import PACKAGE
 
 ROOT = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parents[1]
 DEFAULT_CONFIG = ROOT / "config" / "default.yaml"

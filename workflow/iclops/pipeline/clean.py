@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 from iclops.pipeline import store
 from iclops.pipeline.publish.records import EXPERIMENT_RECORD, STUDY_RECORD
 

@@ -6,8 +6,8 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from iclops.common.fingerprint import PACKAGE, Fingerprint, closure, digest, is_ours, module_file
-from iclops.common.home import from_here
+from iclops.core.fingerprint import PACKAGE, Fingerprint, closure, digest, is_ours, module_file
+from iclops.core.home import from_here
 from iclops.pipeline import libraries
 
 

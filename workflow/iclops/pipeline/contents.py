@@ -1,4 +1,4 @@
-"""Digests of users' files, as the types in `iclops.common.paths` describe them."""
+"""Digests of users' files, as the types in `iclops.core.paths` describe them."""
 
 import hashlib
 from functools import cache
@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from iclops.common import paths
-from iclops.common.errors import IclopsError
-from iclops.common.fingerprint import digest
-from iclops.common.paths import ParsedPath
-from iclops.common.walk import files_in
+from iclops.core import paths
+from iclops.core.errors import IclopsError
+from iclops.core.fingerprint import digest
+from iclops.core.paths import ParsedPath
+from iclops.core.walk import files_in
 
 
 @cache

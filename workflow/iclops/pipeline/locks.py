@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 from iclops.pipeline.store import RESULTS, STORE
 
 log = logging.getLogger(__name__)

@@ -12,9 +12,9 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from iclops.common.atomic import write_file
-from iclops.common.fingerprint import digest
-from iclops.common.weights import FORMAT_VERSION
+from iclops.core.atomic import write_file
+from iclops.core.fingerprint import digest
+from iclops.core.weights import FORMAT_VERSION
 
 RESULTS = Path("results")
 STORE = RESULTS / "store"

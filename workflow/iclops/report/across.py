@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 from iclops.report.numbers import measurement, number
 from iclops.report.pairing import TEST_SET, UNPAIRED, ratios
 from iclops.report.selection import EVERYTHING, required

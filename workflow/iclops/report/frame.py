@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from iclops.common.errors import IclopsError
-from iclops.common.weights import FORMAT_VERSION
+from iclops.core.errors import IclopsError
+from iclops.core.weights import FORMAT_VERSION
 from iclops.report.settings import METRIC_COLUMNS
 
 

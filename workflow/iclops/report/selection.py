@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from iclops.common.errors import IclopsError
-from iclops.common.hints import suggestion
+from iclops.core.errors import IclopsError
+from iclops.core.hints import suggestion
 
 _USUAL = {"method": "transformer", "shift": "none", "group": "all"}
 EVERYTHING = dict.fromkeys([*_USUAL, "horizon"], "*")

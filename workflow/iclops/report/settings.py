@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from iclops.common.settings import Positive, Settings, as_list, distinct, refuse
+from iclops.core.settings import Positive, Settings, as_list, distinct, refuse
 
 KEY_COLUMNS = (
     "method",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from iclops.common.weights import Arrays
+from iclops.core.weights import Arrays
 from iclops.report.selection import one_step_ahead
 from iclops.report.settings import KEY_COLUMNS, TRAINING_METRICS, Look
 from iclops.report.tables import Table, of_means, shown

@@ -6,8 +6,8 @@ from functools import cache, partial
 
 import numpy as np
 
-from iclops.common.scores import own_answer
-from iclops.common.streams import stream
+from iclops.core.scores import own_answer
+from iclops.core.streams import stream
 from iclops.systems.covariance import Whitening
 from iclops.systems.family import Systems
 from iclops.systems.one_layer.layer import Risk, squared_norms

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny
 
-from iclops.common.components import Component
-from iclops.common.errors import IclopsError
-from iclops.common.settings import NonNegative
+from iclops.core.components import Component
+from iclops.core.errors import IclopsError
+from iclops.core.settings import NonNegative
 from iclops.systems.family import Systems
 
 if TYPE_CHECKING:

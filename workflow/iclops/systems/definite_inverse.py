@@ -7,7 +7,7 @@ The method is Gauss and Jordan's on the lower triangle, which such matrices allo
 
 import numpy as np
 
-from iclops.common.compiling import compiled
+from iclops.core.compiling import compiled
 
 _LANES = 64
 _ASYMMETRY = 1e-14  # of the diagonal's size, which is what rounding leaves

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 
 MATRICES = 129
 """The training tasks that an experiment's certificate looks at. Each is paired with the next."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iclops.common.scores import LARGEST, Estimate, Score, greatest_of, mean_of, ratio_of_means
-from iclops.common.streams import stream
+from iclops.core.scores import LARGEST, Estimate, Score, greatest_of, mean_of, ratio_of_means
+from iclops.core.streams import stream
 from iclops.systems.baselines import Fixed, Predictor
 from iclops.systems.covariance import Whitening
 from iclops.systems.one_layer.layer import OneLayer, Risk

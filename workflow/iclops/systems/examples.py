@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from iclops.common.streams import stream
-from iclops.common.weights import Arrays
+from iclops.core.streams import stream
+from iclops.core.weights import Arrays
 from iclops.pde.space import Space
 from iclops.systems.baselines import Predictor
 from iclops.systems.covariance import Whitening

@@ -7,10 +7,10 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny
 
-from iclops.common.components import Component
-from iclops.common.errors import IclopsError
-from iclops.common.settings import Dimension
-from iclops.common.weights import Arrays
+from iclops.core.components import Component
+from iclops.core.errors import IclopsError
+from iclops.core.settings import Dimension
+from iclops.core.weights import Arrays
 
 
 class Systems(Component):

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
-from iclops.common.components import Component
-from iclops.common.own_code import is_own, own_object
-from iclops.common.settings import Count, Mix, Positive, Settings, TaskCount
+from iclops.core.components import Component
+from iclops.core.own_code import is_own, own_object
+from iclops.core.settings import Count, Mix, Positive, Settings, TaskCount
 from iclops.operators.model import OperatorModel
 from iclops.training.settings import ValidationShare
 

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from iclops.common.errors import IclopsError
-from iclops.common.scores import Fit
-from iclops.common.streams import stream
-from iclops.common.weights import Arrays
+from iclops.core.errors import IclopsError
+from iclops.core.scores import Fit
+from iclops.core.streams import stream
+from iclops.core.weights import Arrays
 from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemModel, SystemTraining
 from iclops.systems.moments import Moments

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from iclops.common.scores import Fit
-from iclops.common.streams import stream
-from iclops.common.weights import Arrays
+from iclops.core.scores import Fit
+from iclops.core.streams import stream
+from iclops.core.weights import Arrays
 from iclops.operators.batches import Batch
 from iclops.operators.layout import Layout
 from iclops.operators.model import OperatorModel

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from iclops.common.scores import Score, mean_of
-from iclops.common.streams import stream
-from iclops.common.weights import Arrays
+from iclops.core.scores import Score, mean_of
+from iclops.core.streams import stream
+from iclops.core.weights import Arrays
 from iclops.pde.solvers import MOST_FACTORISED, solve
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.evaluation import Method

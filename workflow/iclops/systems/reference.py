@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse.linalg import splu
 
-from iclops.common.scores import Score, ratio_of_means
-from iclops.common.weights import Arrays
+from iclops.core.scores import Score, ratio_of_means
+from iclops.core.weights import Arrays
 from iclops.pde.assembly import dense
 from iclops.pde.domain import Domain
 from iclops.pde.elements import Elements

@@ -4,8 +4,8 @@ import logging
 
 import numpy as np
 
-from iclops.common.arrays import invert
-from iclops.common.streams import stream
+from iclops.core.arrays import invert
+from iclops.core.streams import stream
 from iclops.systems.family import Systems
 
 log = logging.getLogger(__name__)

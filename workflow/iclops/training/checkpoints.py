@@ -6,8 +6,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from iclops.common.errors import IclopsError
-from iclops.common.weights import load_weights, prefixed, save_weights, section
+from iclops.core.errors import IclopsError
+from iclops.core.weights import load_weights, prefixed, save_weights, section
 from iclops.training.networks import load_state, state_of
 
 log = logging.getLogger(__name__)

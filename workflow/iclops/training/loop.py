@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from iclops.common.errors import IclopsError
-from iclops.common.scores import Fit
-from iclops.common.streams import stream
-from iclops.common.weights import Arrays
+from iclops.core.errors import IclopsError
+from iclops.core.scores import Fit
+from iclops.core.streams import stream
+from iclops.core.weights import Arrays
 from iclops.training import checkpoints, cuda
 from iclops.training.graphs import Replayer
 from iclops.training.networks import load_state, state_of

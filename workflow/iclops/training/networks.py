@@ -7,9 +7,9 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
-from iclops.common.errors import IclopsError
-from iclops.common.streams import stream
-from iclops.common.weights import Arrays
+from iclops.core.errors import IclopsError
+from iclops.core.streams import stream
+from iclops.core.weights import Arrays
 
 Network = TypeVar("Network", bound=nn.Module)
 

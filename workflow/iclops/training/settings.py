@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 
 LAUNCH_SECONDS = 0.013
 """The usual time that Python takes to launch the kernels of one training step on a GPU."""

@@ -8,8 +8,8 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from iclops.common.errors import IclopsError
-from iclops.common.streams import stream
+from iclops.core.errors import IclopsError
+from iclops.core.streams import stream
 from iclops.training.objective import Sampler, on_device
 from iclops.training.trainer import Trainer
 

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numba import float32, int32
 
-from iclops.common.compiling import compiled
+from iclops.core.compiling import compiled
 
 KERNELS = 5
 

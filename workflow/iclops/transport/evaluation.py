@@ -8,10 +8,10 @@ from itertools import islice
 
 import numpy as np
 
-from iclops.common.own_code import own_attribute, own_object
-from iclops.common.scores import Estimate, Score, mean_of, own_answer
-from iclops.common.streams import stream
-from iclops.common.units import Units
+from iclops.core.own_code import own_attribute, own_object
+from iclops.core.scores import Estimate, Score, mean_of, own_answer
+from iclops.core.streams import stream
+from iclops.core.units import Units
 from iclops.transport import metrics
 from iclops.transport.baselines import (
     AffineMap,

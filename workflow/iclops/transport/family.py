@@ -6,10 +6,10 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny, model_validator
 
-from iclops.common.components import Component
-from iclops.common.paths import UserPath, name_or_path
-from iclops.common.settings import Dimension, refuse
-from iclops.common.weights import Arrays
+from iclops.core.components import Component
+from iclops.core.paths import UserPath, name_or_path
+from iclops.core.settings import Dimension, refuse
+from iclops.core.weights import Arrays
 
 BUILT_IN_SOURCES = ("gaussian", "uniform")
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from iclops.common.scores import Estimate, mean_of
-from iclops.common.streams import stream
-from iclops.common.weights import Arrays
+from iclops.core.scores import Estimate, mean_of
+from iclops.core.streams import stream
+from iclops.core.weights import Arrays
 from iclops.transport.metrics import discrepancies
 from iclops.transport.tasks import draw_tasks, push
 from iclops.transport.trials import FamilyTrials, Trial

@@ -9,7 +9,7 @@ from sklearn import config_context
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from iclops.common.units import spread
+from iclops.core.units import spread
 from iclops.transport.distances import gaussian_kernel, kernel_sum, to_nearest
 
 

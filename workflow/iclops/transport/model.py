@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
-from iclops.common.components import Component
-from iclops.common.settings import Count, Mix, Positive, Settings, TaskCount, refuse
+from iclops.core.components import Component
+from iclops.core.settings import Count, Mix, Positive, Settings, TaskCount, refuse
 from iclops.training.settings import LAUNCH_SECONDS, OptimiserName, ValidationShare
 
 if TYPE_CHECKING:

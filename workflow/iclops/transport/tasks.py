@@ -7,11 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from iclops.common.errors import IclopsError
-from iclops.common.settings import Settings
-from iclops.common.streams import stream
-from iclops.common.units import Units
-from iclops.common.weights import Arrays
+from iclops.core.errors import IclopsError
+from iclops.core.settings import Settings
+from iclops.core.streams import stream
+from iclops.core.units import Units
+from iclops.core.weights import Arrays
 from iclops.transport.family import AnyTargets, TransportFamily
 
 

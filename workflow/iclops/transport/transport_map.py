@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from iclops.common.errors import IclopsError
-from iclops.common.streams import stream
-from iclops.common.units import Units, spread
-from iclops.common.weights import Arrays
+from iclops.core.errors import IclopsError
+from iclops.core.streams import stream
+from iclops.core.units import Units, spread
+from iclops.core.weights import Arrays
 from iclops.training.networks import load_state, shaped_like
 from iclops.transport.model import TransportModel
 from iclops.transport.tasks import Pools, Source

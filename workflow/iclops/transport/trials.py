@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iclops.common.streams import stream
-from iclops.common.weights import Arrays
+from iclops.core.streams import stream
+from iclops.core.weights import Arrays
 from iclops.transport.family import TransportFamily
 from iclops.transport.tasks import Pools, Source, push
 

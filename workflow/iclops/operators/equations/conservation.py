@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 from iclops.operators.equations.fluxes import BOUND, Flux, draw_flux
 from iclops.operators.equations.processes import draw_process
 from iclops.operators.equations.weno import advance

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.optimize import least_squares
 
-from iclops.common.streams import stream
+from iclops.core.streams import stream
 from iclops.operators.equations.conservation import TRAINING_STEP
 from iclops.operators.equations.fluxes import Flux, flux_of, terms_of
 from iclops.operators.equations.weno import advance

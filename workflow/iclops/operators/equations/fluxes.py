@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from iclops.common.errors import IclopsError
-from iclops.common.own_code import own_object
+from iclops.core.errors import IclopsError
+from iclops.core.own_code import own_object
 from iclops.operators.equations.weno import REACH
 
 BOUND = 3.0

@@ -13,7 +13,7 @@ import math
 import numpy as np
 from numba import float32, int32, njit
 
-from iclops.common.compiling import compiled
+from iclops.core.compiling import compiled
 
 REACH = 4.0
 COURANT = 1.2

@@ -3,11 +3,11 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
-from iclops.common.errors import IclopsError
-from iclops.common.hints import suggestion
-from iclops.common.own_code import is_own, own_function
-from iclops.common.settings import refuse
-from iclops.common.streams import stream
+from iclops.core.errors import IclopsError
+from iclops.core.hints import suggestion
+from iclops.core.own_code import is_own, own_function
+from iclops.core.settings import refuse
+from iclops.core.streams import stream
 from iclops.operators.family import DrawnOperators
 from iclops.operators.layout import Layout, Symmetry
 from iclops.operators.tasks import Learner, Tasks

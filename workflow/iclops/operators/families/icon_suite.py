@@ -3,7 +3,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from iclops.common.settings import as_list, distinct, refuse
+from iclops.core.settings import as_list, distinct, refuse
 from iclops.operators.equations.icon import POINTS, types_pairs
 from iclops.operators.family import DrawnOperators
 from iclops.operators.layout import Layout

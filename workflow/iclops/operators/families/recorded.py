@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from iclops.common.errors import IclopsError
-from iclops.common.paths import DataSetPath, existing
-from iclops.common.settings import Count, as_list, refuse
-from iclops.common.streams import stream
+from iclops.core.errors import IclopsError
+from iclops.core.paths import DataSetPath, existing
+from iclops.core.settings import Count, as_list, refuse
+from iclops.core.streams import stream
 from iclops.operators.family import DescribedOperators
 from iclops.operators.layout import Layout
 
 if TYPE_CHECKING:
-    from iclops.files.recordings import Recording
+    from iclops.io.recordings import Recording
 
 _Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 _MOST_VALUES = 2**20
@@ -62,7 +62,7 @@ class Recorded(DescribedOperators):
 
     @cached_property
     def recording(self) -> "Recording":
-        from iclops.files.recordings import open_recording
+        from iclops.io.recordings import open_recording
 
         names = [field for field in (self.frames, self.inputs, self.outputs) if field]
         return open_recording(

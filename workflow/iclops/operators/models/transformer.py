@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field, model_validator
 
-from iclops.common.settings import refuse
+from iclops.core.settings import refuse
 from iclops.operators.layout import Layout
 from iclops.operators.model import OperatorModel
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from iclops.common.settings import NonNegative
+from iclops.core.settings import NonNegative
 from iclops.pde.field import RandomField
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from iclops.common.settings import NonNegative
+from iclops.core.settings import NonNegative
 from iclops.pde.field import RandomField, Values, smooth_boxes, wave_numbers
 
 _PLANES = {1: [], 2: [(0, 1)], 3: [(0, 1), (1, 2), (2, 0)]}

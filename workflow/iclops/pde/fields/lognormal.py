@@ -3,7 +3,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from iclops.common.settings import NonNegative, Positive
+from iclops.core.settings import NonNegative, Positive
 from iclops.pde.field import RandomField, sine_series, smooth_boxes
 
 

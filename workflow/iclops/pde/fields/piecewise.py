@@ -3,7 +3,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from iclops.common.settings import NonNegative, check_order
+from iclops.core.settings import NonNegative, check_order
 from iclops.pde.field import RandomField
 
 

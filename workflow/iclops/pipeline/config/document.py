@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 import yaml
 
-from iclops.common.errors import IclopsError
-from iclops.files.text import read_text
+from iclops.core.errors import IclopsError
+from iclops.io.text import read_text
 
 KeyPath = tuple[str | int, ...]
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterable
 
-from iclops.common.hints import suggestion
-from iclops.common.own_code import own_attribute
+from iclops.core.hints import suggestion
+from iclops.core.own_code import own_attribute
 from iclops.pipeline.config.document import KeyPath
 from iclops.pipeline.config.experiment import Experiment
 from iclops.pipeline.config.problems import ConfigProblem, under
-from iclops.pipeline.kinds.registry import KINDS
+from iclops.pipeline.registry import KINDS
 from iclops.report.settings import TRAINING_METRICS, Claim, Condition, Look, Overlay
 from iclops.report.wording import METHODS
 

@@ -8,9 +8,9 @@ from functools import reduce
 from itertools import islice
 from typing import Any
 
-from iclops.common.hints import suggestion
-from iclops.common.home import without_home
-from iclops.common.settings import Mix, Range, Settings
+from iclops.core.hints import suggestion
+from iclops.core.home import without_home
+from iclops.core.settings import Mix, Range, Settings
 from iclops.pipeline.config.document import KeyPath
 from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.problems import ConfigProblem, under
@@ -18,8 +18,8 @@ from iclops.pipeline.config.references import check_claims, check_look
 from iclops.pipeline.config.schema import Outline, Section, Shift
 from iclops.pipeline.config.sweeps import MAX_SWEEP, Result, expand
 from iclops.pipeline.config.variants import Variant, names_of, variants_of
-from iclops.pipeline.kinds.kind import Kind
-from iclops.pipeline.kinds.registry import KINDS
+from iclops.pipeline.kind import Kind
+from iclops.pipeline.registry import KINDS
 
 Expanded = list[tuple[Result, tuple[KeyPath, ...]]]
 

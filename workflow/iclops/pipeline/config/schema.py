@@ -9,8 +9,8 @@ from pydantic import (
     Field,
 )
 
-from iclops.common.own_code import own_attribute, own_function
-from iclops.common.settings import (
+from iclops.core.own_code import own_attribute, own_function
+from iclops.core.settings import (
     Positive,
     PromptLength,
     Settings,

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from iclops.common.errors import IclopsError
-from iclops.common.hints import suggestion
-from iclops.common.home import from_here
-from iclops.files import w2_benchmark
-from iclops.files.catalogue import CATALOGUE
+from iclops.core.errors import IclopsError
+from iclops.core.hints import suggestion
+from iclops.core.home import from_here
+from iclops.io import w2_benchmark
+from iclops.io.catalogue import CATALOGUE
 from iclops.pipeline.bundle import DEFAULT_CONFIG
 from iclops.pipeline.config.document import Document, read_document
 from iclops.pipeline.config.experiment import Experiment

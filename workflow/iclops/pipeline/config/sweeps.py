@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from iclops.common.settings import Settings
+from iclops.core.settings import Settings
 from iclops.pipeline.config.document import KeyPath
 from iclops.pipeline.config.problems import ConfigProblem, problems_of
 

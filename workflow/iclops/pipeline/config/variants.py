@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from iclops.common.home import without_home
+from iclops.core.home import without_home
 from iclops.pipeline.config.document import KeyPath
 from iclops.pipeline.config.problems import ConfigProblem, under
 from iclops.pipeline.config.schema import Section

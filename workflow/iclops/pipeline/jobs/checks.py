@@ -4,10 +4,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from iclops.common.errors import IclopsError
-from iclops.common.fingerprint import Fingerprint, is_ours, module_file, packages_of
-from iclops.common.paths import MeshPath
-from iclops.common.workspaces import sources_run
+from iclops.core.errors import IclopsError
+from iclops.core.fingerprint import Fingerprint, is_ours, module_file, packages_of
+from iclops.core.paths import MeshPath
+from iclops.core.workspaces import sources_run
 from iclops.pipeline import contents, libraries, store
 from iclops.pipeline.code import code_name, code_path
 

@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from iclops.common.errors import IclopsError
-from iclops.common.fingerprint import PACKAGE
+from iclops.core.errors import IclopsError
+from iclops.core.fingerprint import PACKAGE
 from iclops.pipeline.locks import WAITING, lock
 
 log = logging.getLogger(__name__)

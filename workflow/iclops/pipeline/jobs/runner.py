@@ -15,16 +15,16 @@ from typing import IO, Any
 from pydantic import ConfigDict, validate_call
 
 from iclops import __version__
-from iclops.common.errors import IclopsError
-from iclops.common.notes import Note, listening
-from iclops.common.walk import files_in
-from iclops.common.workspaces import Workspace
+from iclops.core.errors import IclopsError
+from iclops.core.job import Job
+from iclops.core.notes import Note, listening
+from iclops.core.walk import files_in
+from iclops.core.workspaces import Workspace
 from iclops.pipeline import locks, store
 from iclops.pipeline.code import change_in
 from iclops.pipeline.jobs import checks
 from iclops.pipeline.jobs.devices import CPU, claim_device
 from iclops.pipeline.jobs.memory import keep_freed_memory, peak_mb
-from iclops.pipeline.steps.job import Job
 
 log = logging.getLogger("iclops")
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from iclops.common.settings import Settings
+from iclops.core.settings import Settings
 from iclops.pipeline import store
 from iclops.pipeline.plan.experiment import ExperimentPlan
 

@@ -7,11 +7,11 @@ from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.problems import ConfigProblem
 from iclops.pipeline.config.schema import Study
 from iclops.pipeline.config.study import Origin
-from iclops.pipeline.kinds.kind import Kind
-from iclops.pipeline.kinds.registry import KINDS
+from iclops.pipeline.kind import Kind
 from iclops.pipeline.plan.fitted import Fitted, fit_all
 from iclops.pipeline.plan.needs import Needs
 from iclops.pipeline.plan.step import ModuleName, Step, numbered, settings_digest, with_ancestors
+from iclops.pipeline.registry import KINDS
 from iclops.report.settings import Look
 
 DRAWING = Needs(seconds=1.5)
@@ -78,7 +78,7 @@ class ExperimentPlan:
 def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> ExperimentPlan:
     kind, folder = (
         KINDS[experiment.outline.kind],
-        f"iclops.pipeline.kinds.{experiment.outline.kind}",
+        f"iclops.{experiment.outline.kind}.report",
     )
     with origin.blamed():
         models = fit_all(study, experiment, kind)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.schema import Study
-from iclops.pipeline.kinds.kind import Kind
+from iclops.pipeline.kind import Kind
 from iclops.pipeline.plan.step import Step
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from iclops.common.own_code import is_own
+from iclops.core.own_code import is_own
 
 
 def own_weights(model: Any, size: Any) -> int | None:

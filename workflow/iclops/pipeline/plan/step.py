@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from iclops.common.components import Component
-from iclops.common.fingerprint import digest
-from iclops.common.own_code import OwnName, is_own, own_file
-from iclops.common.paths import DataSetPath, MeshPath, ParsedPath, UserPath
+from iclops.core.components import Component
+from iclops.core.fingerprint import digest
+from iclops.core.own_code import OwnName, is_own, own_file
+from iclops.core.paths import DataSetPath, MeshPath, ParsedPath, UserPath
 from iclops.pipeline import contents
 from iclops.pipeline.code import Code, gather_code
 from iclops.pipeline.plan.needs import Needs

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
-from iclops.common import fingerprint
+from iclops.core import fingerprint
 from iclops.pipeline import contents, libraries, store
 from iclops.pipeline.code import gather_code
 from iclops.pipeline.config.study import LoadedStudy

@@ -5,11 +5,11 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import parquet
 
+from iclops.core.artefacts import MODEL
 from iclops.pipeline import store
 from iclops.pipeline.jobs.checks import sound_manifest
 from iclops.pipeline.publish import records
 from iclops.pipeline.publish.folder import Folder
-from iclops.pipeline.steps.artefacts import MODEL
 from iclops.report import latex
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import parquet
 
-from iclops.common.atomic import replacing, write_file
-from iclops.common.weights import FORMAT_VERSION
+from iclops.core.atomic import replacing, write_file
+from iclops.core.weights import FORMAT_VERSION
 from iclops.pipeline import store
 from iclops.pipeline.publish.records import Listing
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from iclops import __version__
-from iclops.common.errors import IclopsError
-from iclops.common.fingerprint import PACKAGE, digest
-from iclops.common.home import without_home
+from iclops.core.errors import IclopsError
+from iclops.core.fingerprint import PACKAGE, digest
+from iclops.core.home import without_home
 from iclops.pipeline import store
-from iclops.pipeline.kinds.account import account
+from iclops.pipeline.account import account
 from iclops.pipeline.plan.changes import ingredients
 from iclops.pipeline.plan.experiment import ExperimentPlan
 from iclops.pipeline.plan.state import CacheState
@@ -22,7 +22,7 @@ from iclops.pipeline.publish.outputs import Outputs
 
 _PUBLISHERS = (
     "pipeline/publish/experiment.py", "pipeline/publish/study.py", "pipeline/publish/folder.py",
-    "report/exports.py", "report/latex.py", "report/latex_text.py", "report/numbers.py",
+    "io/exports.py", "report/latex.py", "report/latex_text.py", "report/numbers.py",
     "report/wording.py", "report/page.py", "report/page.html",
 )  # fmt: skip
 _LONGEST_STEM = 120

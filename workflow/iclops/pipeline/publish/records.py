@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from iclops.common.fingerprint import digest
+from iclops.core.fingerprint import digest
 from iclops.pipeline import store
 
 EXPERIMENT_RECORD = ".published.json"

@@ -6,11 +6,12 @@ from typing import Any
 
 import pyarrow as pa
 
+from iclops.io import exports
 from iclops.pipeline import store
 from iclops.pipeline.jobs.checks import sound_manifest
 from iclops.pipeline.publish import records
 from iclops.pipeline.publish.folder import Folder
-from iclops.report import exports, latex, page
+from iclops.report import latex, page
 
 _CLAIM_COLUMNS = pa.schema(
     [

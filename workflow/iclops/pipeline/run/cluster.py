@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 from iclops.pipeline import store
 
 

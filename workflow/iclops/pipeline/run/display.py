@@ -2,7 +2,7 @@
 
 import sys
 
-from iclops.common.notes import counted
+from iclops.core.notes import counted
 from iclops.pipeline import store
 from iclops.pipeline.run.progress import Progress, duration
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 from iclops.pipeline import store
 from iclops.pipeline.bundle import LAUNCHER, ROOT
 

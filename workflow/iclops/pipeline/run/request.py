@@ -10,8 +10,8 @@ from typing import Any, Self
 
 from snakemake.common.configfile import load_configfile
 
-from iclops.common.errors import IclopsError
-from iclops.common.hints import suggestion
+from iclops.core.errors import IclopsError
+from iclops.core.hints import suggestion
 from iclops.pipeline.bundle import REQUEST_VARIABLE
 from iclops.pipeline.config.document import as_document
 from iclops.pipeline.config.schema import Study

@@ -17,8 +17,8 @@ from typing import Any
 
 from snakemake.exceptions import WorkflowError
 
-from iclops.common.errors import IclopsError
-from iclops.common.notes import Printer, listening
+from iclops.core.errors import IclopsError
+from iclops.core.notes import Printer, listening
 from iclops.pipeline import locks, store
 from iclops.pipeline.config.study import LoadedStudy
 from iclops.pipeline.jobs import forks

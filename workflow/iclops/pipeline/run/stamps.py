@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
-from iclops.common.atomic import write_file
+from iclops.core.atomic import write_file
 from iclops.pipeline import store
 from iclops.pipeline.plan.state import CacheState
 from iclops.pipeline.publish.outputs import Outputs

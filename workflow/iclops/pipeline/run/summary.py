@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from textwrap import indent, shorten
 from typing import TYPE_CHECKING, Any
 
-from iclops.common.notes import Note, counted
+from iclops.core.notes import Note, counted
 from iclops.pipeline import store
 from iclops.pipeline.plan.study import Plan
 from iclops.pipeline.publish import records

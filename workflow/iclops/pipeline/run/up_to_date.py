@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from iclops.common.errors import IclopsError
-from iclops.common.notes import withheld
+from iclops.core.errors import IclopsError
+from iclops.core.notes import withheld
 from iclops.pipeline.config.study import load_study
 from iclops.pipeline.plan.state import CacheState
 from iclops.pipeline.plan.study import plan

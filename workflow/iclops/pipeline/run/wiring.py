@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 from iclops.pipeline import store
 from iclops.pipeline.jobs.devices import SHARES
 from iclops.pipeline.publish.outputs import Outputs

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from iclops.common.weights import load_weights
-from iclops.pipeline.steps.artefacts import MODEL, read_arrays
-from iclops.pipeline.steps.job import Job
+from iclops.core.artefacts import MODEL, read_arrays
+from iclops.core.job import Job
+from iclops.core.weights import load_weights
 from iclops.report.figures.canvas import Results, save_all
 from iclops.report.figures.losses import loss_figure
 from iclops.report.settings import Look

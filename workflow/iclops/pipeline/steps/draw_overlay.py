@@ -4,7 +4,7 @@ import json
 
 import pandas as pd
 
-from iclops.pipeline.steps.job import Job
+from iclops.core.job import Job
 from iclops.report.across import chosen_rows, no_prompt_rows, overlay_tables, telling_columns
 from iclops.report.claims import judge
 from iclops.report.figures.canvas import save_all

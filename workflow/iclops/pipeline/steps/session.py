@@ -1,6 +1,6 @@
 """Hand a job's device and checkpoint file to the training loop."""
 
-from iclops.pipeline.steps.job import Job
+from iclops.core.job import Job
 from iclops.training.loop import Session
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from iclops.common.scores import Estimate, mean_of
-from iclops.common.weights import load_weights
-from iclops.pipeline.steps.artefacts import MODEL
-from iclops.pipeline.steps.job import Job
+from iclops.core.artefacts import MODEL
+from iclops.core.job import Job
+from iclops.core.scores import Estimate, mean_of
+from iclops.core.weights import load_weights
+from iclops.io.exports import as_csv
 from iclops.report.claims import judge
-from iclops.report.exports import as_csv
 from iclops.report.pairing import TEST_SET
 from iclops.report.settings import METRIC_COLUMNS, Claim, Look
 from iclops.report.summary import Findings, headline_tables, summary

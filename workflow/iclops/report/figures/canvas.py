@@ -14,7 +14,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
-from iclops.common.weights import Arrays
+from iclops.core.weights import Arrays
 from iclops.report.figures.ticks import LETTER_WIDTH, label_ticks
 from iclops.report.settings import WIDTHS, Look
 from iclops.report.wording import Words

@@ -1,6 +1,6 @@
 import numpy as np
 
-from iclops.common.settings import refuse
+from iclops.core.settings import refuse
 from iclops.systems.covariance import Covariates
 from iclops.systems.family import Systems
 

@@ -4,7 +4,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from iclops.common.settings import NonNegative, refuse
+from iclops.core.settings import NonNegative, refuse
 from iclops.pde.field import sine_series
 from iclops.pde.space import Space
 from iclops.systems.covariance import Covariates

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from pydantic import model_validator
 
-from iclops.common.fingerprint import digest
-from iclops.common.settings import Positive, refuse
-from iclops.common.weights import Arrays, prefixed
+from iclops.core.fingerprint import digest
+from iclops.core.settings import Positive, refuse
+from iclops.core.weights import Arrays, prefixed
 from iclops.pde.assembly import DenseAssembly, Form, Matrix, Term
 from iclops.pde.boundaries import REST, Boundary, facets_by_tag
 from iclops.pde.coefficient import Coefficient

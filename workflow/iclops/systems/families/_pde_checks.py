@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from iclops.common.errors import IclopsError
-from iclops.common.hints import suggestion
-from iclops.common.mesh_file import place
-from iclops.common.notes import log
-from iclops.common.settings import MAX_DIM, refuse
+from iclops.core.errors import IclopsError
+from iclops.core.hints import suggestion
+from iclops.core.mesh_file import place
+from iclops.core.notes import log
+from iclops.core.settings import MAX_DIM, refuse
 
 if TYPE_CHECKING:
     from iclops.systems.families._pde import Pde

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from iclops.common.settings import check_order, refuse
+from iclops.core.settings import check_order, refuse
 from iclops.systems.family import SystemFamily
 
 

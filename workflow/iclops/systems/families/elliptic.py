@@ -3,8 +3,8 @@ from typing import Self
 
 import numpy as np
 
-from iclops.common.settings import refuse
-from iclops.common.weights import Arrays
+from iclops.core.settings import refuse
+from iclops.core.weights import Arrays
 from iclops.pde.assembly import Term
 from iclops.pde.boundaries import Boundary
 from iclops.pde.field import AnyField, RandomField, in_blocks

@@ -5,11 +5,11 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from iclops.common.errors import IclopsError
-from iclops.common.notes import counted, log
-from iclops.common.paths import MatricesPath, existing
-from iclops.common.settings import refuse
-from iclops.common.streams import stream
+from iclops.core.errors import IclopsError
+from iclops.core.notes import counted, log
+from iclops.core.paths import MatricesPath, existing
+from iclops.core.settings import refuse
+from iclops.core.streams import stream
 from iclops.systems.family import Systems
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import AfterValidator, Field
 from scipy import sparse
 
-from iclops.common.errors import IclopsError
-from iclops.common.notes import log
-from iclops.common.own_code import own_function
-from iclops.common.settings import refuse
-from iclops.common.weights import Arrays
+from iclops.core.errors import IclopsError
+from iclops.core.notes import log
+from iclops.core.own_code import own_function
+from iclops.core.settings import refuse
+from iclops.core.weights import Arrays
 from iclops.pde.assembly import Couplings, Matrix, Term
 from iclops.pde.field import AnyField, RandomField, in_blocks
 from iclops.pde.fields.flow import Flow

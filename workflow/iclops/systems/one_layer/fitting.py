@@ -5,9 +5,9 @@ from dataclasses import asdict
 
 import numpy as np
 
-from iclops.common.errors import IclopsError
-from iclops.common.scores import Fit
-from iclops.common.streams import stream
+from iclops.core.errors import IclopsError
+from iclops.core.scores import Fit
+from iclops.core.streams import stream
 from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemTraining
 from iclops.systems.one_layer.curvature import sample_size

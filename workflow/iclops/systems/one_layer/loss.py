@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from iclops.common.streams import stream
+from iclops.core.streams import stream
 from iclops.systems.covariance import Whitening
 from iclops.systems.one_layer.gradient import LossGradient, solve_scaled
 from iclops.systems.prompts import standard_rows

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from iclops.common.streams import stream
+from iclops.core.streams import stream
 from iclops.systems.covariance import Whitening
 from iclops.systems.one_layer.curvature import sample_size
 from iclops.systems.one_layer.gradient import LossGradient, solve_scaled

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from iclops.common.scores import Score
+from iclops.core.scores import Score
 from iclops.systems.covariance import Whitening
 from iclops.systems.evaluation import QUERIES, Method, sampled_scores
 from iclops.systems.prior.pairs import Pairs

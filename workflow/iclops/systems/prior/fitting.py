@@ -7,8 +7,8 @@ from itertools import chain
 
 import numpy as np
 
-from iclops.common.arrays import invert
-from iclops.common.streams import stream
+from iclops.core.arrays import invert
+from iclops.core.streams import stream
 from iclops.systems.covariance import Whitening
 from iclops.systems.family import Systems
 from iclops.systems.model import SystemTraining

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iclops.common.streams import stream
+from iclops.core.streams import stream
 from iclops.systems.covariance import Whitening
 from iclops.systems.prior.pairs import Pairs
 from iclops.systems.prior.prior import Prior, apply, unpack

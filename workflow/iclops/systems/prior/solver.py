@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from iclops.common.streams import stream
-from iclops.common.weights import Arrays, prefixed, section
+from iclops.core.streams import stream
+from iclops.core.weights import Arrays, prefixed, section
 from iclops.systems.covariance import Whitening
 from iclops.systems.prior.pairs import Pairs
 from iclops.systems.prior.posterior import Belief, Determined, Posterior

@@ -3,8 +3,8 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from iclops.common.settings import Positive
-from iclops.common.weights import Arrays
+from iclops.core.settings import Positive
+from iclops.core.weights import Arrays
 from iclops.transport.family import TransportFamily
 
 

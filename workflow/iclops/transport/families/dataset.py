@@ -2,13 +2,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from iclops.common.dataset import class_indices
-from iclops.common.errors import IclopsError
-from iclops.common.hints import suggestion
-from iclops.common.paths import DataSetPath, existing
-from iclops.common.settings import Dimension, as_list, refuse
-from iclops.files.catalogue import CATALOGUE, plain
-from iclops.latent.settings import AutoencoderSettings
+from iclops.core.dataset import class_indices
+from iclops.core.errors import IclopsError
+from iclops.core.hints import suggestion
+from iclops.core.paths import DataSetPath, existing
+from iclops.core.settings import Dimension, as_list, refuse
+from iclops.io.catalogue import CATALOGUE, plain
+from iclops.transport.autoencoders.settings import AutoencoderSettings
 from iclops.transport.family import Targets
 
 

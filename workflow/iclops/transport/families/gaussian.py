@@ -3,8 +3,8 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import model_validator
 
-from iclops.common.settings import Count, Range, refuse
-from iclops.common.weights import Arrays
+from iclops.core.settings import Count, Range, refuse
+from iclops.core.weights import Arrays
 from iclops.transport.family import TransportFamily
 
 

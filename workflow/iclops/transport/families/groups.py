@@ -2,8 +2,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator
 
-from iclops.common.paths import DataSetPath, existing
-from iclops.common.settings import as_list, distinct
+from iclops.core.paths import DataSetPath, existing
+from iclops.core.settings import as_list, distinct
 from iclops.transport.family import PairFamily
 
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list), AfterValidator(distinct)]

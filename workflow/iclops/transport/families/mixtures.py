@@ -2,7 +2,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from iclops.common.settings import Dimension
+from iclops.core.settings import Dimension
 from iclops.transport.family import PairFamily
 
 

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from iclops.common.paths import DataSetPath, existing
+from iclops.core.paths import DataSetPath, existing
 from iclops.transport.family import PairFamily
 
 DIMENSIONS = (2, 4, 8, 16, 32, 64, 128)

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field, model_validator
 
-from iclops.common.settings import Count, refuse
+from iclops.core.settings import Count, refuse
 from iclops.transport.model import TransportModel
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from iclops.common.streams import stream
-from iclops.common.units import Units
+from iclops.core.streams import stream
+from iclops.core.units import Units
 from iclops.transport.baselines import entropic_map, nearest_neighbour_map
 from iclops.transport.evaluation import SMOOTHINGS, Method, best_setting, on_prompt
 from iclops.transport.families.mixtures import Mixtures

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import celu
 
-from iclops.common.streams import stream
-from iclops.common.weights import Arrays, section
+from iclops.core.streams import stream
+from iclops.core.weights import Arrays, section
 from iclops.transport.pairs.random_pairs import KnownPair, Sampler, standardised
 
 _MODES, _SPREAD = 3, 0.4

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from tqdm import trange
 
-from iclops.common.errors import IclopsError
+from iclops.core.errors import IclopsError
 from iclops.transport.models.two_sided_network import TwoSidedNetwork
 from iclops.transport.pairs.prompt import Prompt, Sides, as_batch
 

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from iclops.common.units import Units
+from iclops.core.units import Units
 
 FACTS = 14
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iclops.common.groups import GroupedRows
-from iclops.common.streams import stream
-from iclops.common.units import Units
+from iclops.core.groups import GroupedRows
+from iclops.core.streams import stream
+from iclops.core.units import Units
 from iclops.transport.families.groups import Groups
 from iclops.transport.families.mixtures import Mixtures
 from iclops.transport.metrics import label_accuracy

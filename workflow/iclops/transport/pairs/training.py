@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from iclops.common.scores import Fit
-from iclops.common.streams import stream
+from iclops.core.scores import Fit
+from iclops.core.streams import stream
 from iclops.training.loop import Recipe, Session, optimise
 from iclops.training.networks import seeded
 from iclops.training.objective import Objective

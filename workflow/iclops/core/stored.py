@@ -1,0 +1,43 @@
+"""What all kinds of trained model share: their file, and the form of their answers.
+
+Each kind's module here has one subclass of `StoredModel`, whose methods are what users call. The
+module's functions of the same names do the work, and give a whole `Answer`. The commands call
+those, since they also write the names of its columns and print its error.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from iclops.core.weights import Arrays, load_weights
+
+STAGES = {"transformer": "weights", "untrained": "start"}
+"""The section of a model's file that holds the weights of each of these two methods."""
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    commands: ClassVar[str]
+    """The module whose functions `solve`, `rollout` or `transport` are its commands."""
+    path: Path
+    description: dict[str, Any] = field(repr=False)
+    _arrays: Arrays = field(repr=False)
+    tables: tuple[Path, ...] = field(default=(), repr=False)
+    """The files of its study that were read with it."""
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        arrays, description = load_weights(path)
+        return cls(path, description, arrays)
+
+
+class Answer(NamedTuple):
+    values: np.ndarray
+    names: list[str] | None = None
+    """The names of its columns, if the user's tables had any."""
+    estimated_error: float | None = None
+    """Its relative error as far as the prompt can tell, if the model estimates that."""
+    is_nodal: bool = False
+    """Whether its rows are functions at the nodes of the model's mesh."""

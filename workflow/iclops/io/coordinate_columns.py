@@ -1,0 +1,121 @@
+"""Tell the columns of a table that are no coordinates of its samples: ids, labels and weights."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from iclops.core.errors import IclopsError
+from iclops.io.columns import Rows, Table, lined_up
+from iclops.io.missing import check_outliers
+
+WEIGHT = "a weight"
+
+_NUMBER = r"id|idx|index|no|nr|num|number"
+_ID = re.compile(
+    r"(.* )?(ids?|[fopu]id|uuid|barcode)|idx|index|unnamed 0"
+    rf"|(cell|sample|event|object|particle|track|row)( ?({_NUMBER}))?"
+)
+_COUNTER = re.compile(rf".*id|(.* )?({_NUMBER}|row|key)|participant|respondent|user|case")
+_LABEL = re.compile(
+    r"((.* )?(class(es)?|labels?|clusters?|type|celltype|group|batch|category|species|leiden)"
+    r"|louvain|donor|patient|subject|replicate|condition|target|treatment|digit|outcome|sex|gender"
+    r"|diagnosis|stage|site|cohort|status|fold|split|plate|region|lab|y (true|pred))"
+    rf"( (\d+|res|code|{_NUMBER}))*"
+)
+_WEIGHT = re.compile(r"(.*(weights?|wts?|wgt)|ipw|w i)( (\d+|norm\w*|raw|final))?")
+_SHARE = re.compile(r"w|p|prob\w*|mass|freq\w*|share|percent\w*")
+_MEASURED = re.compile(
+    r"(.* )?(height|length|bmi|(mol\w*|atomic|body|birth|dry|wet|net) ?w\w+)( .*)?"
+)
+_TELLING_ROWS = 10
+
+
+def other_than_coordinates(
+    names: Sequence[str] | None, values: np.ndarray, is_sample: bool = True
+) -> dict[int, str]:
+    """For each column that is no coordinate: `an id`, `a label` or `a weight`.
+
+    Values alone tell only in a sample. Points that a user has chosen may lie on any lattice.
+    """
+    words = [_words(name) or name for name in names or ()]
+    found, by_values = {}, {}
+    for column, numbers in enumerate(values.T):
+        if words and (kind := _by_name(words[column], words, numbers)):
+            found[column] = kind
+        elif is_sample and len(numbers) >= _TELLING_ROWS and _adds_up_to(numbers, 1):
+            by_values[column] = WEIGHT
+        elif is_sample and len(numbers) >= _TELLING_ROWS and _counts_rows(numbers):
+            by_values[column] = "an id"
+    # Where every column looks so, the table holds ranks or shares, and they are its coordinates.
+    return found | by_values if len(by_values) < values.shape[1] else found
+
+
+def _by_name(name: str, names: Sequence[str], numbers: np.ndarray) -> str | None:
+    """`names` are those of all the columns."""
+    if not name:
+        return "an id"
+    if np.array_equal(numbers, numbers.round()):
+        distinct = len(np.unique(numbers))
+        is_class = name == "y" and "x" not in names and distinct <= min(20, len(numbers) / 3)
+        if _LABEL.fullmatch(name) or is_class:
+            return "a label"
+        if _ID.fullmatch(name) or (_COUNTER.fullmatch(name) and distinct == len(numbers)):
+            return "an id"
+        if name in ("count", "counts", "freq", "frequency") and numbers.min() >= 0:
+            return WEIGHT
+    is_normalised = any(_adds_up_to(numbers, total) for total in (1, 100, len(numbers)))
+    if is_normalised and (_WEIGHT.fullmatch(name) or _SHARE.fullmatch(name)):
+        return WEIGHT
+    return WEIGHT if _names_a_weight(name, names) and numbers.min() >= 0 else None
+
+
+def _names_a_weight(name: str, names: Sequence[str]) -> bool:
+    """Beside a height, a weight is a measurement, and beside v, z or h, w is a coordinate."""
+    if name == "w":
+        return {"v", "z", "h"}.isdisjoint(names)
+    return bool(_WEIGHT.fullmatch(name)) and not any(map(_MEASURED.fullmatch, names))
+
+
+def _adds_up_to(numbers: np.ndarray, total: float) -> bool:
+    return bool(len(numbers) > 2 and numbers.min() >= 0 and abs(numbers.sum() / total - 1) < 1e-3)
+
+
+def _words(name: str) -> str:
+    """`cellID` and `cell_id` are both `cell id`."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def _counts_rows(numbers: np.ndarray) -> bool:
+    """Whether they are whole, and either consecutive in any order or rising from row to row."""
+    if not np.array_equal(numbers, numbers.round()):
+        return False
+    return bool((np.diff(np.sort(numbers)) == 1).all() or (np.diff(numbers) > 0).all())
+
+
+def check_are_coordinates(rows: Rows, is_sample: bool = True) -> None:
+    for column, kind in other_than_coordinates(rows.names, rows.values, is_sample).items():
+        name = (rows.names and rows.names[column]) or rows.places[column] + 1
+        raise IclopsError(
+            f"{rows.where}: column {name} looks like {kind}, and "
+            + ("weights are not supported" if kind == WEIGHT else "would be moved as a coordinate")
+            + "; remove it, or rename it if it is a measurement"
+        )
+
+
+def sample_rows(
+    table: Table, wanted: list[str] | None, width: int, alike: bool = False, is_sample: bool = True
+) -> Rows:
+    """`lined_up`, for the samples of a distribution. Columns that are `wanted` are coordinates."""
+    rows = lined_up(table, wanted, width, alike)
+    if not (wanted and rows.names and [*map(_words, wanted)] == [*map(_words, rows.names)]):
+        check_are_coordinates(rows, is_sample)
+    words = [_words(name) for name in table.names or []]
+    for column, name in enumerate(words):  # passed over, weights would be ignored without a word
+        if column not in rows.places and _names_a_weight(name, words):
+            raise IclopsError(
+                f"{table.where}: column {name} looks like a weight, and weights are not supported; "
+                "remove it to weigh all rows alike"
+            )
+    check_outliers(rows.values, rows.place)
+    return rows

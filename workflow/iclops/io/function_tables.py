@@ -1,0 +1,205 @@
+"""A table of functions on a 1-D grid: which of its cells are times, places and values.
+
+Coordinates stand in the table's **margins**: a first column runs down it, and a header across.
+"""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from iclops.core.errors import IclopsError
+from iclops.core.grids import direction_of, frames_in_order, is_even, is_monotonic
+from iclops.core.notes import counted, listed, log
+from iclops.io.axes import coordinate_role, counter_role
+from iclops.io.bare_margins import without_margins
+from iclops.io.columns import proper_names
+from iclops.io.layout import is_number
+from iclops.io.numbering import numbered
+from iclops.io.sheet import Sheet, is_text
+from iclops.io.times import DATE, times_of
+
+_INDEX = re.compile(r"|#|n|id|idx|index|unnamed: 0|__index_level_\d+__", re.I)
+_COORDINATE = re.compile(r"#( ?[a-zµ]{1,2})?|.*[=@] ?#.*")
+
+
+@dataclass(frozen=True)
+class FunctionTable:
+    where: str
+    values: np.ndarray
+    """One function a row, with the points in the table's order."""
+    names: list[str] | None = None
+    """The names of the points."""
+    times: np.ndarray | None = None
+    places: np.ndarray | None = None
+    ids: np.ndarray | None = None
+    """The numbers of the functions, if the table has an index."""
+
+    def in_time(self, take: slice) -> np.ndarray:
+        """The frames that `take` picks, counting from the earliest."""
+        if self.times is None:
+            return self.values[take]
+        return self.values[frames_in_order(self.times, f"{self.where}, times", take)]
+
+    def in_space(self) -> tuple[np.ndarray, int]:
+        """The columns in the grid's order, and the direction of their coordinates, or else 0."""
+        given = np.arange(self.values.shape[1])
+        if self.places is not None:
+            order = given if is_monotonic(self.places) else np.argsort(self.places)
+            return order, direction_of(self.places[order], f"{self.where}, coordinates")
+        numbers = numbered(self.names or [])[1]
+        if len(numbers) < len(given) or not is_even(np.array(list(numbers.values()))):
+            return given, 0
+        # The numbers may be those of nodes or sensors, in a table that has the grid's order.
+        by_number = np.array(list(numbers))
+        rough, as_given = (
+            np.abs(np.diff(self.values[:, each])).sum() for each in (by_number, given)
+        )
+        return given if rough > 2 * as_given else by_number, 0
+
+
+def function_table(
+    sheet: Sheet, points: int, are_frames: bool, is_transposed: bool | None = None
+) -> FunctionTable:
+    """`points` is the number of values that a function is expected to have.
+
+    If `is_transposed`, each function is a column. By default that is so if the first column is x.
+    """
+    sheet, where = _with_index(_with_header(sheet)), str(sheet.path)
+    margins, kept = _columns(sheet, points)
+    values = sheet.numbers(kept)
+    names = proper_names(sheet.names and [sheet.names[column] for column in kept])
+    clock = next((margins[role] for role in ("time", "step", "index") if role in margins), None)
+    if "x" in margins and clock is not None and len(kept) == 1:
+        return _pivoted(where, _margin(sheet, clock), _margin(sheet, margins["x"]), values[:, 0])
+    if is_transposed is None:
+        is_transposed = "x" in margins
+    edge = margins.get("x", clock) if is_transposed else clock if are_frames else None
+    down = None if edge is None else _margin(sheet, edge)
+    if are_frames and down is None and not is_transposed:
+        _check_index(sheet)
+    form, numbers = numbered(names or [])
+    across = None
+    are_places = _COORDINATE.fullmatch(form) or any(number % 1 for number in numbers.values())
+    if len(numbers) == len(kept) and (is_transposed or are_places):
+        across = np.array([numbers[column] for column in range(len(kept))])
+    if sheet.names is None:
+        values, down, across = without_margins(sheet, values, points, are_frames, is_transposed)
+    if is_transposed:
+        order = slice(None) if across is None else np.argsort(across, kind="stable")
+        table = FunctionTable(
+            where, values.T[order], None, None if across is None else across[order], down
+        )
+    else:
+        index = margins.get("index")
+        has_ids = index is not None and not is_text(sheet.columns[index])
+        ids = _margin(sheet, margins["index"]) if has_ids else sheet.row_numbers
+        table = FunctionTable(where, values, names, down, across, ids)
+    count, width = table.values.shape
+    log.info(
+        "%s: %s of %s%s%s",
+        *(where, counted(count, "frame" if are_frames else "function"), counted(width, "value")),
+        ", one a column" * is_transposed + ", with their times" * (table.times is not None),
+        "; the points' coordinates are given" * (table.places is not None),
+    )
+    return table
+
+
+def _with_header(sheet: Sheet) -> Sheet:
+    """A first line such as `t,0.0,0.1` is mostly numbers, and was read as a row of them."""
+    if sheet.names or sheet.lines is None or len(sheet) < 2:
+        return sheet
+    first = [column[0].as_py().strip() for column in sheet.columns]
+    if is_number(first[0]) or not _role(first[0]):
+        return sheet
+    # An empty corner may also be a value that is missing, so both margins must look like such.
+    if not first[0]:
+        below = Sheet(sheet.path, None, [sheet.columns[0][1:]], sheet.lines[1:]).numbers([0])[:, 0]
+        across = np.array(list(numbered(first)[1]))  # the columns, in the order of their numbers
+        if not (is_monotonic(below) and len(across) == len(first) - 1 and is_monotonic(across)):
+            return sheet
+    columns = [each[1:] for each in sheet.columns]
+    return replace(sheet, names=first, columns=columns, lines=sheet.lines[1:])
+
+
+def _with_index(sheet: Sheet) -> Sheet:
+    levels = {name: level for name, level in sheet.index.items() if _role(name)}
+    if not (levels and sheet.names):
+        return sheet
+    return replace(sheet, names=[*levels, *sheet.names], columns=[*levels.values(), *sheet.columns])
+
+
+def _check_index(sheet: Sheet) -> None:
+    """Rows may have been dropped, and a reversed index may be that of rows put into order."""
+    numbers = sheet.row_numbers
+    if numbers is not None and not (is_even(numbers) and (np.diff(numbers) > 0).all()):
+        raise IclopsError(
+            f"{sheet.path}: its index does not rise evenly. Name it t if it holds the times, or "
+            "drop it if the rows are consecutive frames"
+        )
+
+
+def _role(name: str) -> str | None:
+    """What a column holds, if it is no point of the grid."""
+    if role := coordinate_role(name):
+        return {"time": "time", "x": "x"}.get(role)
+    if role := counter_role(name):
+        return {"time": "step", "task": "index"}.get(role)
+    return "index" if _INDEX.fullmatch(name.strip()) else None
+
+
+def _columns(sheet: Sheet, points: int) -> tuple[dict[str, int], list[int]]:
+    """The columns of the margin by their roles, and the columns of values."""
+    names, width = sheet.names or [], len(sheet.columns)
+    numbers = numbered(names)[1]
+    if is_regular := len(numbers) > max(2, width / 2):
+        odd = [column for column in range(width) if column not in numbers]
+    elif width <= 4 and "x" in map(_role, names):  # a last column T is a temperature
+        odd = list(range(width - (names[-1] == "T")))
+    else:  # among names such as a, b, c, …, only the first and whole words can be told from points
+        others = (at for at, name in enumerate(names) if not _role(name))
+        first = 0 if width == points else next(others, 0)
+        odd = [at for at, name in enumerate(names) if at < first or (name[2:] and _role(name))]
+    roles = {
+        column: role
+        for column in odd
+        if (names[column] or not column) and (role := _role(names[column]))
+    }
+    roles |= {
+        column: "text" for column in odd if column not in roles and is_text(sheet.columns[column])
+    }
+    kept = [column for column in range(width) if column not in roles]
+    if empty := [name for name in sheet.empty if 0 in numbered([name, *names])[1]]:
+        raise IclopsError(f"{sheet.path}: the column {listed(empty)} has no values")
+    if is_regular and len(kept) not in (len(numbers), points):
+        unknown = listed(names[column] for column in odd if column not in roles)
+        raise IclopsError(f"{sheet.path}: the column {unknown} is no point of the grid; remove it")
+    return {role: column for column, role in reversed(roles.items())}, kept
+
+
+def _margin(sheet: Sheet, column: int) -> np.ndarray | None:
+    """Its numbers or times. None for text that only names the rows."""
+    cells = sheet.columns[column]
+    is_dated = not isinstance(cells, np.ndarray) and DATE.match(cells[0].as_py())
+    if not (is_dated or is_text(cells)):
+        return sheet.numbers([column])[:, 0]
+    is_clock = re.search(r"\d:\d\d", cells[0].as_py())
+    if is_dated or is_clock or _role(sheet.name(column)) in ("time", "step"):
+        return times_of(cells.to_pylist(), f"{sheet.path}, column {sheet.name(column)}")
+    return None
+
+
+def _pivoted(
+    where: str, times: np.ndarray | None, places: np.ndarray | None, values: np.ndarray
+) -> FunctionTable:
+    """A table with a row for each time and place."""
+    if times is None or places is None:
+        raise IclopsError(f"{where}: its times and places must be numbers")
+    (times, rows), (places, columns) = (np.unique(v, return_inverse=True) for v in (times, places))
+    cells = rows * len(places) + columns
+    if not len(values) == len(np.unique(cells)) == len(times) * len(places):
+        raise IclopsError(f"{where}: it must have one row for each time and each x")
+    log.info("%s: %s of %s", where, counted(len(times), "frame"), counted(len(places), "value"))
+    return FunctionTable(
+        where, values[np.argsort(cells)].reshape(len(times), -1), None, times, places
+    )

@@ -1,0 +1,61 @@
+"""NumPy's .npy and .npz files. Nothing is unpickled."""
+
+import io
+import zipfile
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from iclops.core.arrays import made_dense, real
+from iclops.core.errors import IclopsError
+
+
+def read_numpy_file(path: Path, data: bytes | None = None) -> dict[str, np.ndarray]:
+    """The arrays of an .npz by name, or that of an .npy. `data` is the file's, if read already."""
+    try:
+        with path.open("rb") if data is None else io.BytesIO(data) as file:
+            loaded = np.load(file, allow_pickle=False)
+            arrays = {path.stem: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+    except OSError as error:
+        raise IclopsError(f"{path}: {error.strerror or error}") from error
+    except Exception as error:  # a damaged header or archive raises whatever it runs into
+        raise IclopsError(
+            f"{path}: not a whole NumPy file of plain arrays (pickled objects are never loaded)"
+        ) from error
+    if not all(isinstance(array, np.ndarray) for array in arrays.values()):
+        raise IclopsError(f"{path}: the archive holds other files than NumPy arrays")
+    return arrays
+
+
+def only_array(path: Path, data: bytes | None = None) -> np.ndarray:
+    arrays = read_numpy_file(path, data)
+    if {"format", "shape", "data"} <= arrays.keys():
+        from scipy.sparse import load_npz
+
+        try:
+            sparse = load_npz(path if data is None else io.BytesIO(data))
+        except Exception as error:  # arrays that do not fit together raise whatever SciPy runs into
+            raise IclopsError(f"{path}: not a whole sparse matrix ({error})") from error
+        arrays = {"sparse": made_dense(sparse, str(path))}
+    if len(arrays) != 1:
+        raise IclopsError(f"{path}: expected one array, found {', '.join(arrays) or 'none'}")
+    return real(next(iter(arrays.values())), str(path))
+
+
+def header_of(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """An .npy file's shape, whether it is in Fortran's order, and its type."""
+    headers = np.lib.format
+    is_first_version = headers.read_magic(file) == (1, 0)
+    read = headers.read_array_header_1_0 if is_first_version else headers.read_array_header_2_0
+    return read(file)
+
+
+def shape_in(file: IO[bytes]) -> tuple[int, ...]:
+    return header_of(file)[0]
+
+
+def shapes_in(path: Path) -> dict[str, tuple[int, ...]]:
+    """The shapes of an .npz file's arrays by name, from their headers alone."""
+    with zipfile.ZipFile(path) as archive:
+        return {n.removesuffix(".npy"): shape_in(archive.open(n)) for n in archive.namelist()}

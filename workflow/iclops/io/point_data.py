@@ -1,0 +1,128 @@
+"""Mesh files that hold functions, as arrays of values at their nodes."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+
+from iclops.core.atomic import replacing
+from iclops.core.errors import IclopsError
+from iclops.core.hints import suggestion
+from iclops.core.mesh_file import place
+from iclops.core.notes import counted, listed, log
+from iclops.io.function_tables import FunctionTable
+from iclops.io.mesh_series import Snapshot, snapshots
+from iclops.io.numbering import numbered
+
+MESH_ENDINGS = (".vtu", ".vtk", ".pvd", ".xdmf", ".xmf")
+_Named = dict[str, np.ndarray]
+
+
+def _flat_axis(points: np.ndarray) -> int:
+    """The axis across a plane mesh."""
+    return 2 - int(np.ptp(points, axis=0)[::-1].argmin())
+
+
+def write_mesh(
+    path: Path,
+    points: np.ndarray,
+    blocks: list[tuple[str, np.ndarray]],
+    functions: dict[str, np.ndarray],
+) -> None:
+    """Vectors in a plane get a third component, since ParaView draws no others."""
+    import meshio
+
+    flat = _flat_axis(points)
+    data = {
+        name: np.insert(values, flat, 0, axis=1) if values.shape[1:] == (2,) else values
+        for name, values in functions.items()
+    }
+    with replacing(path) as partial:
+        meshio.write_points_cells(partial, points, blocks, data, file_format="vtu")
+
+
+def read_point_data(
+    path: Path, points: np.ndarray, components: int, are_frames: bool, wanted: Sequence[str] = ()
+) -> FunctionTable:
+    """The file's functions, each with its values in the order of these points.
+
+    They come in the order of a series, or of the numbers in their names, or else of the file.
+    `wanted` has the names of the arrays to take, in which * stands for anything.
+    """
+    series = snapshots(path)
+    found = [_functions(each, points, components, wanted) for each in series]
+    names, times = list(found[0]), None
+    if series[0].time is not None:
+        if several := next((each for each in found if len(each) > 1), None):
+            raise IclopsError(
+                f"{path} has {listed(several)} at a time; save one alone, or for a rollout "
+                "choose it with --array"
+            )
+        rows = [values for each in found for values in each.values()]
+        times = np.array([each.time for each in series])
+    else:
+        if len(numbers := numbered(names)[1]) == len(names):
+            names, times = [names[at] for at in numbers], np.array(list(numbers.values()))
+        elif are_frames and len(numbers) > 1:
+            raise IclopsError(
+                f"{path}: {listed(names)} are not all one field's frames; choose those with "
+                "--array, as in --array 'u_*'"
+            )
+        rows = [found[0][name] for name in names]
+    others = [name for name in series[0].arrays if name not in names]
+    log.info(
+        "%s: %s (%s)%s",
+        *(path, counted(len(rows), "function"), listed(names)),
+        f"; passed over {listed(others)}" if others else "",
+    )
+    return FunctionTable(str(path), np.array(rows, np.float64), times=times)
+
+
+def _functions(
+    given: Snapshot, points: np.ndarray, components: int, wanted: Sequence[str]
+) -> _Named:
+    path, nodes, functions = given.file, _nodes_at(given, points), {}
+    names = [n for n in given.arrays if not wanted or any(fnmatchcase(n, w) for w in wanted)]
+    if wanted and not names:
+        raise IclopsError(
+            f"{path} has no array '{wanted[0]}'; {suggestion(wanted[0], given.arrays)}"
+        )
+    for name in names:
+        values = given.arrays[name].reshape(len(points), -1)
+        if (values.shape[1], components) == (3, 2):
+            flat = _flat_axis(points)
+            if np.abs(values[:, flat]).max() > 1e-6 * np.abs(values).max():
+                raise IclopsError(f"{path}: {name} points along {'xyz'[flat]}, out of the plane")
+            values = np.delete(values, flat, axis=1)
+        # Whole numbers are tags or the numbers of nodes.
+        if values.shape[1] == components and values.dtype.kind == "f":
+            if not (finite := np.isfinite(values).all(axis=1)).all():
+                raise IclopsError(f"{path}: {name} is not finite at node {finite.argmin() + 1}")
+            functions[name] = values[nodes].ravel()
+    if not functions:
+        raise IclopsError(f"{path} has no point data with {counted(components, 'component')}")
+    return functions
+
+
+def _nodes_at(given: Snapshot, points: np.ndarray) -> np.ndarray:
+    """The file's node at each of these points. A solver may have renumbered them."""
+    path, theirs, ours = given.file, given.points, points[:, : given.points.shape[1]]
+    if len(theirs) != len(ours):
+        raise IclopsError(
+            f"{path} has {len(theirs):,} nodes, but the model's mesh has {len(ours):,}"
+        )
+    rounding = 1e-5 * np.ptp(points, axis=0).max() + 1e-6 * np.abs(points).max()
+    if np.abs(theirs - ours).max() <= rounding:
+        return np.arange(len(ours))
+    from scipy.spatial import KDTree
+
+    distances, places = KDTree(ours).query(np.nan_to_num(theirs), p=np.inf)
+    is_shared = np.bincount(places)[places] > 1
+    if (is_stray := (distances > rounding) | is_shared).any():
+        node = np.argmax(np.where(is_stray, distances, -1))
+        raise IclopsError(
+            f"{path}: node {node + 1} is at {place(theirs[node])}, where the model has no node of "
+            "its own; is it the same mesh?"
+        )
+    return np.argsort(places)

@@ -1,0 +1,105 @@
+"""Find a file's fields, the roles of their axes, and whether their coordinates are even.
+
+A **field** is the frames of a trajectory, or else the inputs or the outputs of pairs. Its channels
+may be in several arrays. A **part** is the arrays of each field that hold the same tasks.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+
+from iclops.core.errors import IclopsError
+from iclops.core.grids import direction_of, frames_in_order
+from iclops.io.array_files import Arrays, is_matlab
+from iclops.io.array_names import Names, likely_names, matching
+from iclops.io.axes import Axes, inferred_axes
+from iclops.io.coordinates import Coordinates, Labels
+from iclops.io.recorded_array import RecordedArray
+from iclops.io.stored_array import StoredArray
+
+Part = list[list[RecordedArray]]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user has said of a file. Empty names and axes are told from the file."""
+
+    names: Names
+    axes: Axes
+    take: slice
+    has_tasks: bool | None
+    """False if one task is expected, and None if it may be one or several."""
+    in_time: bool = True
+    """Whether a lone field is frames, and not the inputs or the outputs of pairs."""
+
+
+def parts_of(file: Path, arrays: Arrays, request: Request) -> Iterator[Part]:
+    names, coordinates = request.names or likely_names(file, arrays), Coordinates(arrays)
+    matches = [[matching(file, arrays, name) for name in field] for field in names]
+    groups = {len(found) for field in matches for found in field}
+    if len(groups) > 1:
+        raise IclopsError(f"{file}: the names stand for unequal numbers of arrays")
+    noun = "frame" if request.in_time and len(names) == 1 else "pair"
+    widest = max((found[0] for f in matches for found in f), key=lambda n: len(arrays[n].shape))
+    has_tasks = False if "*" in names[0][0] else request.has_tasks  # a group holds one task
+
+    def inferred(name: str) -> Axes:
+        array, labels = arrays[name], coordinates.labels(name, arrays[name])
+        roles = labels.roles
+        if noun == "pair" and has_tasks is False and "time" not in roles:
+            roles = tuple("time" if role == "task" else role for role in roles)
+        if noun == "frame" and "time" in labels.lengths:  # uneven times are the graver fault
+            _frames(labels.by_role["time"], labels.lengths["time"], request.take)
+        usual, has_channels = not is_matlab(file), all(len(field) == 1 for field in names)
+        return inferred_axes(
+            array.where, array.shape, roles, labels.lengths, usual, has_tasks, has_channels
+        )
+
+    def recorded(name: str) -> RecordedArray:
+        # Arrays that name their axes may each have another order.
+        axes = inferred(name) if any(arrays[name].dims) and not request.axes else shared
+        labels = coordinates.labels(name, arrays[name])
+        return _recorded(file, name, arrays[name], axes, labels, request.take, noun)
+
+    shared = request.axes or inferred(widest)
+    for group in range(groups.pop()):
+        yield [[recorded(found[group]) for found in field] for field in matches]
+
+
+def _recorded(
+    file: Path, name: str, array: StoredArray, axes: Axes, labels: Labels, take: slice, noun: str
+) -> RecordedArray:
+    shape = array.shape
+    if len(shape) == len(axes) - 1:  # an array of one channel needs no axis for it
+        axes = tuple(axis for axis in axes if axis != "channel")
+    if len(shape) != len(axes) or not prod(shape):
+        raise IclopsError(
+            f"{array.where}: its shape {shape} does not fit the axes {', '.join(axes)}"
+        )
+    length, times = shape[axes.index("time")], labels.along("time", axes)
+    frames = _frames(times, length, take) if times and noun == "frame" else range(length)[take]
+    directions = []
+    for axis in (axis for axis in "xy" if axis in axes):
+        places = labels.along(axis, axes)
+        fits = places is not None and prod(places.shape) == shape[axes.index(axis)]
+        directions.append(
+            direction_of(places.read().ravel(), places.where) if places and fits else 0
+        )
+    chunks = array.chunks or (1,) * len(shape)
+    told = None not in labels.roles, tuple(labels.lengths)
+    return RecordedArray(file, name, axes, shape, chunks, frames, tuple(directions), noun, *told)
+
+
+def _frames(times: StoredArray, length: int, take: slice) -> range:
+    """There may be a row of times for each task, and PDEBench's have one entry too many."""
+    if prod(times.shape) in (length, length + 1):
+        rows = times.read(are_times=True).reshape(1, -1)[:, :length]
+    elif length in times.shape:
+        rows = times.read() if times.shape[-1] == length else times.read().T
+    else:
+        return range(length)[take]
+    orders = {frames_in_order(row, times.where, take) for row in rows}
+    if len(orders) > 1:
+        raise IclopsError(f"{times.where}: the times of some tasks rise, and those of others fall")
+    return orders.pop()

@@ -1,0 +1,85 @@
+"""An array in a user's file, which is read only when and where asked."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from warnings import catch_warnings
+
+import numpy as np
+
+from iclops.core.arrays import real
+from iclops.core.errors import IclopsError
+from iclops.io.times import times_of
+
+Index = tuple[slice, ...]
+
+_PACKING = "scale_factor", "add_offset"
+_MASKING = "_FillValue", "missing_value", "_Unsigned"
+
+
+@dataclass(frozen=True)
+class StoredArray:
+    where: str
+    shape: tuple[int, ...]
+    raw: Callable[[Index], np.ndarray]
+    """Gives a part as it is stored. The index has a slice for each axis."""
+    dims: tuple[str, ...] = ()
+    """The file's names for the axes, if it has any. An axis without one has ''."""
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    chunks: tuple[int, ...] | None = None
+    """The shape of the pieces that can only be read whole."""
+    is_coordinate: bool = False
+    """Whether the file says that it only describes other arrays."""
+    sources: Callable[[], list[Path]] = list
+    """Checks that all its parts are there, and gives the other files that hold any."""
+
+    def read(self, index: Index | None = None, are_times: bool = False) -> np.ndarray:
+        """Real numbers, unpacked, and with NaN for a fill value."""
+        with blamed(self.where):
+            part = np.asarray(self.raw(index or (slice(None),) * len(self.shape)))
+            if part.dtype.kind in "iuf":
+                part = _decoded(part, self.attributes)
+        if part.dtype.names == ("real", "imag"):  # as MATLAB stores complex numbers in HDF5
+            part = part["real"] + 1j * part["imag"]
+        if part.dtype.kind in "SUO" and are_times:
+            part = times_of(part.astype(str).ravel().tolist(), self.where).reshape(part.shape)
+        if part.dtype.kind in "mM":
+            part = (part - part.flat[0]) / np.timedelta64(1, "s")
+        return real(part, self.where)
+
+
+def _decoded(part: np.ndarray, attributes: Mapping[str, Any]) -> np.ndarray:
+    """By the CF conventions, in float64. xarray leaves the valid range to its callers."""
+    values = part
+    encoding = {
+        key: np.float64(np.ravel(attributes[key])[0]) for key in _PACKING if key in attributes
+    }
+    if encoding := encoding | {key: attributes[key] for key in _MASKING if key in attributes}:
+        import xarray
+
+        packed = xarray.Dataset({"part": ("entry", part.ravel(), encoding)})
+        with catch_warnings(action="ignore"):  # of several fill values, which all count
+            values = xarray.decode_cf(packed).part.values.reshape(part.shape)
+    low, high = attributes.get("valid_range", map(attributes.get, ("valid_min", "valid_max")))
+    if low is None and high is None:
+        return values
+    outside = np.zeros((2, *part.shape), bool)
+    for limit, is_beyond in ((low, np.less), (high, np.greater)):
+        if np.asarray(limit).dtype.kind in "iuf" and "_Unsigned" not in attributes:
+            outside |= is_beyond([part, values], limit)
+    # Files give the range of the packed values or of the unpacked ones, whatever its type.
+    is_invalid = min(outside, key=np.count_nonzero)
+    return np.where(is_invalid, np.nan, values) if is_invalid.any() else values
+
+
+@contextmanager
+def blamed(where: object) -> Iterator[None]:
+    try:
+        yield
+    except IclopsError:
+        raise
+    except Exception as error:  # a damaged file raises whatever its parser runs into
+        cause = str(error).strip().partition("\n")[0]
+        raise IclopsError(f"{where}: not a whole file of plain arrays ({cause})") from error

@@ -1,0 +1,193 @@
+"""Users' tables of numbers: delimited text, Parquet, .npy or .npz."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from iclops.core.errors import IclopsError
+from iclops.core.hints import suggestion
+from iclops.core.notes import counted, listed, log
+from iclops.io.columns import Rows, Table, proper_names
+from iclops.io.coordinate_columns import (
+    WEIGHT,
+    other_than_coordinates,
+    sample_rows,
+)
+from iclops.io.delimited import read_delimited
+from iclops.io.layout import CLASS_NAMES
+from iclops.io.missing import check_outliers
+from iclops.io.numpy_files import only_array
+from iclops.io.parquet import read_parquet
+from iclops.io.sheet import Sheet, is_text
+from iclops.io.splits import labels_of
+
+
+class LabelledRows(NamedTuple):
+    values: np.ndarray
+    labels: np.ndarray
+    names: list[str] | None
+    passed_over: list[str]
+    second_labels: np.ndarray | None = None
+
+
+def open_table(path: Path, width: int | None = None) -> Table:
+    """The table in a file. The `width` that is expected settles what would be ambiguous."""
+    sheet = read_sheet(path, width)
+    if sheet.lines is None and not sheet.names and (len(sheet), len(sheet.columns)) == (width, 1):
+        sheet = replace(sheet, columns=list(sheet.columns[0][:, None]))  # a vector is one sample
+    first_row = "row 1" if sheet.lines is None else f"line {sheet.lines[0]}"
+    shape = len(sheet), len(sheet.columns)
+    return Table(str(path), proper_names(sheet.names), *shape, partial(_take, sheet), first_row)
+
+
+def read_source(path: Path, width: int, names: list[str] | None) -> Rows:
+    """The samples of a transport's source, with their columns in the order of the targets'."""
+    rows = sample_rows(open_table(path, width), names, width)
+    if len(rows.values) < 2:
+        raise IclopsError(f"{path}: a source needs at least two samples")
+    return rows
+
+
+def _take(sheet: Sheet, chosen: list[int]) -> np.ndarray:
+    values = sheet.numbers(chosen)
+    passed = _passed_over(sheet, chosen)
+    log.info(
+        "%s: %s of %s%s%s",
+        *(sheet.path, counted(len(values), "row"), counted(len(chosen), "column")),
+        f" ({listed(map(sheet.name, chosen))})" if proper_names(sheet.names) else "",
+        f"; passed over {', '.join(passed)}" if passed else "",
+    )
+    return values
+
+
+def _passed_over(sheet: Sheet, used: list[int]) -> list[str]:
+    others = [sheet.name(column) for column in sorted({*range(len(sheet.columns))} - {*used})]
+    return [
+        *sheet.passed_over,
+        *(["the index"] if sheet.index else []),
+        *([f"{'columns' if others[1:] else 'column'} {listed(others)}"] if others else []),
+    ]
+
+
+def read_labelled(
+    path: Path,
+    class_column: str | None,
+    feature_columns: Sequence[str] = (),
+    second_column: str | None = None,
+) -> LabelledRows:
+    """The numbers of a table, and as text each row's class and its entry in `second_column`."""
+    sheet = _with_class_from_index(read_sheet(path, None), class_column)
+    features = [_find(sheet, name) for name in feature_columns]
+    classes = _class_index(sheet, class_column, features)
+    texts = [classes] if second_column is None else [classes, _find(sheet, second_column)]
+    if len(set(texts)) < len(texts):
+        raise IclopsError(f"{path}: the groups and the labels cannot be the same column")
+    if len({*features, *texts}) < len(features) + len(texts):
+        raise IclopsError(f"{path}: tasks.feature_columns has the class column, or one twice")
+    labels = [
+        labels_of(_as_array(sheet.columns[column]), partial(sheet.place, column=column))
+        for column in texts
+    ]
+    if not feature_columns:
+        features = [column for column in range(len(sheet.columns)) if column not in texts]
+        if wordy := [sheet.name(column) for column in features if is_text(sheet.columns[column])]:
+            raise IclopsError(
+                f"{path}: no numbers in the {'columns' if wordy[1:] else 'column'} "
+                f"{listed(wordy)}; list the columns to use in tasks.feature_columns"
+            )
+        features = _coordinates_among(sheet, features)
+    values = sheet.numbers(features)
+    check_outliers(values, lambda row, place: sheet.place(row, features[place]))
+    names = proper_names(sheet.names and [sheet.names[column] for column in features])
+    passed_over = _passed_over(sheet, [*features, *texts])
+    return LabelledRows(values, labels[0], names, passed_over, *labels[1:])
+
+
+def _coordinates_among(sheet: Sheet, columns: list[int]) -> list[int]:
+    """Ids and labels are passed over. Passing over weights would change the distribution."""
+    names = sheet.names and [sheet.names[column] for column in columns]
+    others = other_than_coordinates(names, sheet.numbers(columns))
+    for place, kind in others.items():
+        if kind == WEIGHT or len(others) == len(columns):
+            raise IclopsError(
+                f"{sheet.path}: column {sheet.name(columns[place])} looks like {kind}"
+                f"{', and weights are not supported' * (kind == WEIGHT)}; list the columns to use "
+                "in tasks.feature_columns"
+            )
+        log.warning(
+            "%s: column %s looks like %s, and is passed over; if it is a coordinate, list the "
+            "columns to use in tasks.feature_columns",
+            *(sheet.path, sheet.name(columns[place]), kind),
+        )
+    return [column for place, column in enumerate(columns) if place not in others]
+
+
+def _as_array(column: Any) -> np.ndarray:
+    if isinstance(column, np.ndarray):
+        return column
+    return np.array([cell.strip() for cell in column.to_pylist()], str)
+
+
+def _with_class_from_index(sheet: Sheet, wanted: str | None) -> Sheet:
+    """Make a level of pandas' index a last column, if that is where the class is."""
+    names = {name.lower() for name in sheet.names or []}
+    sought = {wanted.lower()} if wanted else set(CLASS_NAMES)
+    levels = [level for level in sheet.index if level.lower() in sought]
+    if not levels and not wanted and not any(map(is_text, sheet.columns)):
+        levels = [level for level, column in sheet.index.items() if is_text(column)]
+    if not levels or names & sought:
+        return sheet
+    return replace(
+        sheet,
+        names=[*(sheet.names or []), levels[0]],
+        columns=[*sheet.columns, sheet.index[levels[0]]],
+        index={level: column for level, column in sheet.index.items() if level != levels[0]},
+    )
+
+
+def _find(sheet: Sheet, wanted: str) -> int:
+    """The column of this name, in any letter case, or else of this number from 1."""
+    for spelling in (str, str.lower):
+        names = list(map(spelling, sheet.names or []))
+        if names.count(spelling(wanted)) > 1:
+            raise IclopsError(f"{sheet.path}: two columns are called '{wanted}'; give a number")
+        if spelling(wanted) in names:
+            return names.index(spelling(wanted))
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(sheet.columns):
+        return int(wanted) - 1
+    hint = suggestion(wanted, names) if names else "it has no header, so give a number"
+    raise IclopsError(f"{sheet.path}: no column '{wanted}'; {hint}")
+
+
+def _class_index(sheet: Sheet, wanted: str | None, features: list[int]) -> int:
+    if wanted is not None:
+        return _find(sheet, wanted)
+    for name in CLASS_NAMES:
+        if name in map(str.lower, sheet.names or []):
+            return _find(sheet, name)
+    others = [column for column in range(len(sheet.columns)) if column not in features]
+    wordy = [column for column in others if is_text(sheet.columns[column])]
+    if len(wordy) != 1:
+        raise IclopsError(
+            f"{sheet.path}: cannot tell the class column; set tasks.class_column to one of "
+            f"{listed(map(sheet.name, wordy or others))}"
+        )
+    return wordy[0]
+
+
+def read_sheet(path: Path, width: int | None) -> Sheet:
+    suffix = path.suffix.lower()
+    if suffix in (".npy", ".npz"):
+        array = only_array(path)
+        if array.ndim not in (1, 2) or not array.size:
+            raise IclopsError(f"{path}: expected one sample a row, found shape {array.shape}")
+        return Sheet(path, None, list(array.reshape(len(array), -1).T))
+    if suffix in (".parquet", ".pq"):
+        return read_parquet(path)
+    if suffix in (".xlsx", ".xls", ".ods"):
+        raise IclopsError(f"{path}: save the sheet as CSV")
+    return read_delimited(path, width)

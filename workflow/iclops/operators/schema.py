@@ -1,0 +1,199 @@
+"""The config keys of an operators experiment, and the shifts that it allows."""
+
+from typing import Annotated, Any, Self, get_args
+
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+
+from iclops.core.errors import IclopsError
+from iclops.core.grids import mirrored_axes
+from iclops.core.hints import suggestion
+from iclops.core.own_code import own_attribute
+from iclops.core.settings import Settings, TaskCount, refuse
+from iclops.operators.families.icon_suite import IconSuite
+from iclops.operators.families.recorded import Recorded
+from iclops.operators.family import AnyOperators, Operators
+from iclops.operators.layout import Layout, Symmetry
+from iclops.operators.model import MOST_PAIRS, AnyOperatorModel, OperatorModel, OperatorTraining
+from iclops.operators.models.transformer import Transformer
+from iclops.pipeline.config.problems import ConfigProblem
+from iclops.pipeline.config.schema import (
+    Lengths,
+    Listed,
+    OwnBaseline,
+    Section,
+    Shift,
+    distinct_functions,
+)
+from iclops.pipeline.config.sweeps import shifted
+from iclops.report.wording import OPERATOR_METHODS
+
+# The suite's functions are smooth, and each of its types needs many tasks.
+_ICON_TRAINING = {"tasks": 56000, "batch": 32, "steps": 18000}
+_ICON_PATCH = 10
+
+
+class OperatorsTest(Settings):
+    """The `test` of an operators experiment."""
+
+    tasks: TaskCount = 500
+    """The number of test tasks. For `icon_suite` the default is 100 of each type."""
+    prompt_length: Lengths = (1, 3, 5)
+    """The numbers m of pairs in a test prompt. Each is scored."""
+    rollout: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """For trajectories: the number of steps to forecast, with each prediction as the next input.
+    Every step is scored."""
+    average_views: bool = True
+    """Whether the model's test answers are [averaged over the family's
+    symmetries](operators.md#the-model). The commands `solve` and `rollout` always average them."""
+    shifts: dict[str, Shift] = {}
+    """Tests on other distributions than in training. Each key is the name of one shift."""
+    baselines: Annotated[tuple[OwnBaseline, ...], Listed, AfterValidator(distinct_functions)] = ()
+    """Your own methods to score beside the model, each as `file.py:function`."""
+
+    @model_validator(mode="after")
+    def _allowed(self) -> Self:
+        if max(self.prompt_length) > MOST_PAIRS:
+            refuse(("prompt_length", f"the limit is {MOST_PAIRS} pairs"))
+        for name in self.baselines:
+            if own_attribute(name) in OPERATOR_METHODS:
+                refuse(
+                    ("baselines", f"rename the function of {name}: a built-in method has that name")
+                )
+        return self
+
+    @property
+    def least_pairs(self) -> int:
+        """The pairs that a task needs, for the longest prompt and for what is asked of it."""
+        return max(self.prompt_length) + (self.rollout or 1)
+
+
+class OperatorsProblem(Settings):
+    tasks: AnyOperators
+
+    @field_validator("tasks")
+    @classmethod
+    def _has_layout(cls, tasks: Operators) -> Operators:
+        try:
+            layout = tasks.layout
+        except IclopsError as error:
+            refuse(("family", str(error)))
+        except Exception as error:  # a user's family draws a trial task, and may raise anything
+            refuse(("family", f"{tasks.family} raised {type(error).__name__}: {error}"))
+        # A user's class may declare the key anew, with a type that checks nothing.
+        if unknown := sorted(set(tasks._symmetries) - set(known := get_args(Symmetry))):
+            refuse(("family", f"unknown symmetry '{unknown[0]}'; {suggestion(unknown[0], known)}"))
+        if "shift" in tasks._symmetries and not layout.periodic:
+            refuse(("periodic", "the symmetry shift needs periodic: true"))
+        return tasks
+
+
+class OperatorsPoint(OperatorsProblem):
+    """One point of a sweep."""
+
+    model: AnyOperatorModel
+    train: OperatorTraining
+
+    @field_validator("train", mode="before")
+    @classmethod
+    def _suit_tasks(cls, given: Section, info: ValidationInfo) -> Section:
+        return (_ICON_TRAINING if isinstance(info.data.get("tasks"), IconSuite) else {}) | given
+
+    @field_validator("model")
+    @classmethod
+    def _suit_grid(cls, model: OperatorModel, info: ValidationInfo) -> OperatorModel:
+        if isinstance(model, Transformer) and not model.patch and "tasks" in info.data:
+            tasks = info.data["tasks"]
+            patch = (
+                _ICON_PATCH if isinstance(tasks, IconSuite) else model.patch_on(tasks.layout.grid)
+            )
+            return model.model_copy(update={"patch": patch})
+        return model
+
+    @model_validator(mode="after")
+    def _can_train(self) -> Self:
+        if (longest := self.train.prompt_length.longest) > MOST_PAIRS:
+            refuse(("train", f"the limit of prompt_length is {MOST_PAIRS} pairs"))
+        if isinstance(tasks := self.tasks, Recorded) and not len(tasks.numbers("train")):
+            message = (
+                f"{tasks.path} holds too few tasks ({tasks.recording.tasks}) to train on some and "
+                f"keep a share of {tasks.test_share:g}. A task is one whole trajectory, or all of "
+                "one operator's pairs"
+            )
+            refuse(("tasks", message))
+        if shortage := _shortage(self.tasks, longest + 1):
+            refuse(("train", f"{shortage} for a prompt_length of {longest} and a query"))
+        if isinstance(self.tasks, IconSuite) and self.train.tasks < len(self.tasks.types):
+            refuse(("train", "there are fewer tasks than types"))
+        return self
+
+
+def suited_test(test: OperatorsTest, points: list[OperatorsPoint]) -> OperatorsTest:
+    for point in points:
+        if test.rollout and not point.tasks.layout.evolves:
+            raise ConfigProblem(
+                (("rollout",), f"the tasks of {point.tasks.family} are no trajectories")
+            )
+    types = max(_types(point.tasks) for point in points)
+    if types and "tasks" not in test.model_fields_set:
+        return test.model_copy(update={"tasks": 100 * types})
+    return test
+
+
+def check_testable(tasks: Operators, test: OperatorsTest, keys: tuple[str, ...]) -> None:
+    if shortage := _shortage(tasks, test.least_pairs):
+        asked = f"a rollout of {test.rollout}" if test.rollout else "a query"
+        message = f"{shortage} for a prompt_length of {max(test.prompt_length)} and {asked}"
+        raise ConfigProblem((keys, message))
+    if test.tasks < _types(tasks):
+        raise ConfigProblem((keys, f"{test.tasks} tasks are too few for {_types(tasks)} types"))
+
+
+def _types(tasks: Operators) -> int:
+    return len({*tasks.types, *tasks.held_out}) if isinstance(tasks, IconSuite) else 0
+
+
+def _shortage(tasks: Operators, needed: int) -> str | None:
+    if not isinstance(tasks, Recorded) or tasks.pairs >= needed:
+        return None
+    evolves = tasks.layout.evolves
+    found = f"{tasks.recording.length} {'frames' if evolves else 'pairs'}"
+    return f"{tasks.path} has {found} a task, and {needed + evolves} are needed"
+
+
+def filled(point: OperatorsProblem, test: OperatorsTest) -> dict[str, Any]:
+    return point.model_dump(mode="json") | {"test": test.model_dump(mode="json")}
+
+
+def extra_columns(test: OperatorsTest) -> tuple[str, ...]:
+    return ("horizon",) if test.rollout else ()
+
+
+def shifted_problem(point: OperatorsPoint, shift: Shift) -> OperatorsProblem:
+    if shift.covariates:
+        raise ConfigProblem((("covariates",), "does not apply to operators"))
+    problem = shifted(OperatorsProblem, point, {"tasks": shift.tasks})
+    if mismatch := _mismatch(point.tasks, problem.tasks):
+        raise ConfigProblem((("tasks",), mismatch))
+    return problem
+
+
+def _mismatch(trained: Operators, tested: Operators) -> str | None:
+    """Why a model of the first tasks cannot be scored on the second, if it cannot."""
+    if (ours := _in_words(trained.layout)) != (theirs := _in_words(tested.layout)):
+        return f"they have {theirs}, but the model trains on {ours}"
+    if mirrored_axes(trained._directions, tested._directions):
+        return "their coordinates run the other way than those of the training tasks"
+    if isinstance(trained, Recorded) and isinstance(tested, Recorded):
+        scored = tested.recording.origins(tested.numbers(tested.scored_on))
+        if not scored:
+            return f"{tested.path} has no tasks left for {tested.scored_on}"
+        if shared := scored & trained.recording.origins(trained.numbers("train")):
+            return f"it would test on training tasks, from {min(shared)[0].name}"
+    return None
+
+
+def _in_words(layout: Layout) -> str:
+    grid = f"on a {len(layout.grid)}-D grid"
+    if layout.evolves:
+        return f"frames of shape {layout.input_shape} {grid}"
+    return f"inputs of shape {layout.input_shape} and outputs of shape {layout.output_shape} {grid}"

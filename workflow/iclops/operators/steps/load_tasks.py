@@ -1,0 +1,94 @@
+"""Copy the training, validation or test tasks of a recording to the store, one at a time."""
+
+from contextlib import ExitStack
+
+import numpy as np
+from numpy.lib.format import open_memmap
+
+from iclops.core.errors import IclopsError
+from iclops.core.job import Job
+from iclops.core.precision import Narrower
+from iclops.operators.duplicates import first_shared, signature
+from iclops.operators.families.recorded import Recorded
+from iclops.operators.steps.task_files import field_files
+
+
+def run(
+    job: Job,
+    family: Recorded,
+    count: int,
+    split: str,
+    sources: list[str],
+    trained: Recorded | None = None,
+) -> None:
+    """No test task may be a training task. That is checked here, so that no training is wasted.
+
+    The training split is compared with the tasks that its own recording keeps for scoring. A shift
+    is compared with the `trained` recording's, whose signatures are in the input `data`. The
+    `sources` only bring the files that the recording links to into this step's key.
+    """
+    numbers = family.numbers(split)[:count]
+    scored = family.numbers(family.scored_on) if split == "train" else numbers[:0]
+    ours, theirs = np.split(_copy(job, family, numbers, scored), [count])
+    if split == "train":
+        _check_is_finished(family)
+        np.save(job.out / "signatures.npy", ours)
+        _check_are_new(family, scored, theirs, family, ours)
+    elif trained:
+        _check_are_new(
+            family, numbers, ours, trained, np.load(job.inputs["data"] / "signatures.npy")
+        )
+
+
+def _copy(job: Job, family: Recorded, stored: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Store some tasks, and give the signatures of those and then of the others."""
+    layout, recording, numbers = family.layout, family.recording, np.concatenate([stored, others])
+    narrowers = [Narrower(family.path, channels) for channels in recording.channels]
+    signatures = np.zeros((len(numbers), family.pairs), np.uint64)
+    with ExitStack() as stack:
+        files, shapes = [], (layout.input_shape, layout.output_shape)
+        for path, shape in zip(field_files(job.out, layout.evolves), shapes, strict=False):
+            # Written through the map, every page would stay in this job's memory.
+            start = open_memmap(
+                path, "w+", np.float32, (len(stored), recording.length, *shape)
+            ).offset
+            files.append((stack.enter_context(path.open("r+b")), start))
+        # The file is read in its own order, and the tasks are stored in the split's random one.
+        for place, exact in zip(np.argsort(numbers), recording.read(sorted(numbers)), strict=True):
+            fields = [narrow(values) for narrow, values in zip(narrowers, exact, strict=True)]
+            signatures[place] = signature(fields)
+            if place < len(stored):
+                for (file, start), values in zip(files, fields, strict=True):
+                    file.seek(start + place * values.nbytes)
+                    file.write(values.tobytes())
+    for narrower in narrowers:
+        narrower.check()
+    return signatures
+
+
+def _check_is_finished(family: Recorded) -> None:
+    """The unwritten tasks of a preallocated array are its last, and read as 0."""
+    recording = family.recording
+    ends = sorted({0, recording.tasks - 1})
+    is_written = [any(map(np.any, fields)) for fields in recording.read(ends)]
+    if is_written == [True, False]:
+        raise IclopsError(
+            f"{recording.names(ends)[1]}: every value is 0, as if this last task had never been "
+            "written; save the finished part"
+        )
+
+
+def _check_are_new(
+    tested: Recorded,
+    numbers: np.ndarray,
+    signatures: np.ndarray,
+    trained: Recorded,
+    known: np.ndarray,
+) -> None:
+    if shared := first_shared(signatures, known):
+        (ours,) = tested.recording.names([numbers[shared[0]]])
+        (theirs,) = trained.recording.names([trained.numbers("train")[shared[1]]])
+        raise IclopsError(
+            f"{ours} is for testing, but holds the same values as {theirs}, which is for training. "
+            "Remove the copies, and cut no two tasks from the same frames"
+        )

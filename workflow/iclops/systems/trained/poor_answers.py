@@ -1,0 +1,71 @@
+"""Warn of a poor answer to a linear system, with its likely cause."""
+
+import warnings
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from iclops.systems.self_check import SelfCheck
+
+if TYPE_CHECKING:
+    from iclops.systems.trained.solver import TrainedSolver
+
+_SMALL_ERROR, _LARGE_ERROR = 0.1, 0.5
+"""An estimated error below the first never gets a warning, and one above the second always."""
+_NONLINEAR = 0.05
+
+
+def warn_if_poor(model: "TrainedSolver", inputs: np.ndarray, check: SelfCheck) -> None:
+    count, dim = inputs.shape
+    # The errors that one layer has on a sound prompt: from sampling, and from its training length.
+    sampling = np.sqrt((dim + 1) / count * (1 + check.noise**2))
+    shrinkage = (dim + 1) / min(model.description["train"]["prompt_length"]["mix"])
+    expected = np.clip(2.5 * sampling + shrinkage, _SMALL_ERROR, _LARGE_ERROR)
+    if check.unexplained > _NONLINEAR:
+        warnings.warn(
+            f"the estimated error is {check.error:.0%}: no linear map explains "
+            f"{check.unexplained:.0%} of the prompt's outputs. They are nonlinear in its inputs, "
+            "noisy, or in other rows than their inputs",
+            stacklevel=5,
+        )
+    elif check.error <= expected:
+        return
+    elif check.unreached > check.error / 2:
+        warnings.warn(
+            f"the estimated error is {check.error:.0%}: the query reaches in directions that the "
+            f"prompt's {count} pairs do not span",
+            stacklevel=5,
+        )
+    elif spectrum := _foreign_spectrum(model, inputs):
+        warnings.warn(
+            f"the estimated error is {check.error:.0%}: the prompt's covariance is far from the "
+            f"training one ({spectrum[0]:.2g} to {spectrum[1]:.2g} times it, by direction). Train "
+            "on covariates like yours, or train a deep model with normalize: true",
+            stacklevel=5,
+        )
+    elif check.error < 2.5 * sampling:
+        warnings.warn(
+            f"the estimated error is {check.error:.0%}: {count} pairs are few for this model",
+            stacklevel=5,
+        )
+    else:
+        warnings.warn(
+            f"the estimated error is {check.error:.0%}: the task is unlike those that this model "
+            "was trained on, or the model is poorly trained",
+            stacklevel=5,
+        )
+
+
+def _foreign_spectrum(model: "TrainedSolver", inputs: np.ndarray) -> tuple[float, float] | None:
+    """The range of the prompt's variances over the training ones, if sampling cannot explain it."""
+    count, dim = inputs.shape
+    white = inputs @ model.whitening.whitener.T
+    spectrum = np.linalg.svd(white, compute_uv=False)[::-1] ** 2 / count
+    if model.description["model"].get("normalize"):  # such a stack ignores the prompt's scale
+        spectrum = spectrum / (spectrum.sum() / dim or 1.0)
+    # Sampling alone keeps the roots of the eigenvalues within about this of 1.
+    slack = (np.sqrt(dim) + 3) / np.sqrt(count) + 0.05
+    too_wide = np.abs(np.sqrt(spectrum) - 1).max() > slack
+    if too_wide or abs(spectrum.sum() / dim - 1) > 0.1 + 5 * np.sqrt(2 / (count * dim)):
+        return spectrum[0], spectrum[-1]
+    return None
