@@ -16,11 +16,13 @@ dependencies:
       - numpy==2.4.6
       - pandas==3.1.2
       - pillow==13.0.0
+      - pooch==1.9.0
       - POT==0.9.7.post1
       - pyamg==5.4.1
       - pyarrow==27.0.0
       - pydantic==2.14.4
       - PyYAML==6.0.5
+      - ruamel.yaml==0.19.1
       - safetensors==0.8.0
       - scikit-fem==12.0.2
       - scikit-learn==1.9.1
