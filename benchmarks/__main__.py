@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.timing import Row
-from iclops.pipeline.jobs.memory import keep_freed_memory
+from iclops.core.memory import keep_freed_memory
 
 CASES = (
     "prompts",

@@ -8,8 +8,8 @@ from scipy.sparse.linalg import eigsh
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import Row
+from iclops.core.memory import peak_mb
 from iclops.pde.solvers import lowest_modes
-from iclops.pipeline.jobs.memory import peak_mb
 from iclops.systems.family import Systems
 
 TASKS = {"family": "elliptic", "space": {"basis": "eigen", "mesh": "cube", "refine": 5}}

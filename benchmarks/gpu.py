@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from benchmarks.timing import Row
-from iclops.pipeline.jobs.memory import peak_mb
+from iclops.core.memory import peak_mb
 from iclops.training.cuda import running_on
 from iclops.training.loop import Session
 from iclops.transport.autoencoders.pretraining import pretrain

@@ -15,15 +15,15 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import Row, timed_with_memory
+from iclops.core.memory import keep_freed_memory
 from iclops.core.settings import Mix
-from iclops.pipeline.jobs.memory import keep_freed_memory
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.evaluation import Method, evaluate
 from iclops.systems.family import Systems
+from iclops.systems.inverses import draw_operators
 from iclops.systems.model import SystemTraining
 from iclops.systems.one_layer.fitting import fit_one_layer
 from iclops.systems.one_layer.layer import OneLayer
-from iclops.systems.task_sets import draw_operators
 
 Work = Callable[[], object]
 
@@ -98,7 +98,7 @@ def _move_sample(points: int) -> Work:
 
 
 def _compare_samples(points: int) -> Work:
-    from iclops.transport.metrics import discrepancies
+    from iclops.transport.measures import discrepancies
 
     return partial(discrepancies, *RNG.standard_normal((2, points, 2)))
 

@@ -10,6 +10,7 @@ from scipy.linalg import solve_banded
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import Row, beside, timed, timed_with_memory
+from iclops.core.memory import peak_mb
 from iclops.operators.equations.conservation import SCORED_STEP, draw_starts
 from iclops.operators.equations.fluxes import flux_of
 from iclops.operators.equations.icon import solve_between_ends
@@ -19,7 +20,6 @@ from iclops.operators.model import OperatorTraining
 from iclops.operators.models.transformer import Transformer
 from iclops.operators.predicting import NetworkPredictor
 from iclops.operators.views import averaged
-from iclops.pipeline.jobs.memory import peak_mb
 
 _FLUX = flux_of("cubic", np.array([0.4, -0.3, 0.5]))
 

@@ -8,7 +8,7 @@ from scipy import linalg
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import Row, beside
-from iclops.pipeline.jobs.memory import peak_mb
+from iclops.core.memory import peak_mb
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.family import Systems
 from iclops.systems.model import SystemTraining

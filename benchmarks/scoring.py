@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.svm import SVC
 
 from benchmarks.timing import Row, beside
-from iclops.transport.metrics import c2st, discrepancies
+from iclops.transport.measures import c2st, discrepancies
 
 
 def plain_discrepancies(x: np.ndarray, y: np.ndarray) -> list[float]:

@@ -9,7 +9,7 @@ from iclops.pde.assembly import DenseAssembly
 from iclops.pde.field import in_blocks, task_count
 from iclops.systems.families._pde import Pde
 from iclops.systems.family import Systems
-from iclops.systems.task_sets import draw_operators, task_stream
+from iclops.systems.inverses import draw_operators, task_stream
 
 COUNT = 20_000
 

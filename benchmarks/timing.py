@@ -9,7 +9,7 @@ from statistics import median
 
 from threadpoolctl import threadpool_limits
 
-from iclops.pipeline.jobs.memory import peak_mb
+from iclops.core.memory import peak_mb
 
 _ROUNDS = 3
 

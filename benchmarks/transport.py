@@ -8,10 +8,10 @@ import numpy as np
 
 from benchmarks.timing import Row, beside
 from iclops.training.loop import Session
-from iclops.transport.baselines import entropic_map
+from iclops.transport.classical import entropic_map
 from iclops.transport.evaluation import tuned_smoothing
 from iclops.transport.family import Targets
-from iclops.transport.metrics import discrepancies
+from iclops.transport.measures import discrepancies
 from iclops.transport.model import TransportModel, TransportTraining
 from iclops.transport.tasks import Source, draw_pools
 from iclops.transport.training import train

@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold
 from benchmarks.timing import Row, beside
 from iclops.training.loop import Session
 from iclops.training.networks import load_state
-from iclops.transport.baselines import Map, NotConverged, entropic_map
+from iclops.transport.classical import Map, NotConverged, entropic_map
 from iclops.transport.evaluation import tuned_smoothing
 from iclops.transport.families.mixtures import Mixtures
 from iclops.transport.model import TransportTraining

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from iclops.core.memory import keep_freed_memory
 from iclops.core.notes import listening
-from iclops.pipeline.jobs.memory import keep_freed_memory
 from support import ROOT, Project
 
 # As in a job, these make trainings and imports quicker.

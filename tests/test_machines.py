@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from iclops.pipeline.jobs.memory import peak_mb
+from iclops.core.memory import peak_mb
 from iclops.pipeline.run.wiring import Run
 
 

@@ -14,7 +14,7 @@ from iclops.operators.training import train_operator
 from iclops.systems import network_training
 from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemArchitecture, SystemTraining
-from iclops.systems.pair_models import train_pair_model
+from iclops.systems.pair_training import train_pair_model
 from iclops.training.loop import Recipe, optimise
 from iclops.training.networks import seeded
 from iclops.training.objective import Objective

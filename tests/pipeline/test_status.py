@@ -5,7 +5,7 @@ from importlib import metadata
 
 import numpy as np
 
-from iclops.pipeline.status import describe
+from iclops.cli.status import describe
 from support import blank_figures, run_here, tiny_systems
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from iclops.systems import baselines
+from iclops.systems import solvers as baselines
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.family import Systems
 from iclops.systems.prior import learning, posterior

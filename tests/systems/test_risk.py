@@ -6,7 +6,7 @@ from scipy import stats
 
 import literal
 from iclops.core.scores import mean_of, ratio_of_means
-from iclops.systems import baselines
+from iclops.systems import solvers as baselines
 from iclops.systems.covariance import Whitening
 from iclops.systems.evaluation import Method, evaluate, excess_score
 from iclops.systems.one_layer.layer import OneLayer

@@ -8,7 +8,7 @@ from iclops.core.streams import stream
 from iclops.pde.assembly import DenseAssembly
 from iclops.systems.definite_inverse import definite_inverses
 from iclops.systems.family import Systems
-from iclops.systems.task_sets import draw_operators, inverses, is_compiled
+from iclops.systems.inverses import draw_operators, inverses, is_compiled
 
 
 def definite(rng, count, size):

@@ -9,8 +9,8 @@ from scipy.optimize import minimize
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from iclops.transport import metrics
-from iclops.transport.baselines import AffineMap, entropic_map, matrix_power, nearest_neighbour_map
+from iclops.transport import measures as metrics
+from iclops.transport.classical import AffineMap, entropic_map, matrix_power, nearest_neighbour_map
 from iclops.transport.evaluation import SMOOTHINGS, baseline, evaluate, tuned_smoothing
 from iclops.transport.family import Targets
 from iclops.transport.report.findings import FINDINGS
@@ -58,8 +58,8 @@ def test_a_baseline_that_does_not_converge_says_so(rng, monkeypatch):
     pools, trials = draw_pools(family, rng, 2, 8), FamilyTrials(family, Source(2), 0)
     entropic = baseline("entropic", Source(2), pools, trials, 8)
     assert "unconverged" not in {s.metric for s in evaluate([entropic], trials.draw(8, 1), 8)}
-    monkeypatch.setattr("iclops.transport.baselines._STEPS", 1)
-    monkeypatch.setattr("iclops.transport.baselines._ROUNDS", 1)
+    monkeypatch.setattr("iclops.transport.classical._STEPS", 1)
+    monkeypatch.setattr("iclops.transport.classical._ROUNDS", 1)
     scores = evaluate([entropic], trials.draw(8, 1), 8)
     rows = pd.DataFrame([s._asdict() | {"value": s.estimate.value} for s in scores])
     assert "entropic did not converge on up to 100.0%" in FINDINGS.warnings(rows)[0]

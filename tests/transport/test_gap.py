@@ -4,7 +4,7 @@ import pytest
 from iclops.core.streams import stream
 from iclops.transport.family import Targets
 from iclops.transport.gap import generalisation_gap
-from iclops.transport.metrics import discrepancies
+from iclops.transport.measures import discrepancies
 from iclops.transport.tasks import Source, draw_pools, draw_tasks
 from iclops.transport.trials import FamilyTrials
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
 
 from iclops.transport.distances import gaussian_kernel, to_nearest
-from iclops.transport.metrics import discrepancies
+from iclops.transport.measures import discrepancies
 from iclops.transport.mmd import bandwidth, mmd2
 
 

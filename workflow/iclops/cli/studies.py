@@ -8,11 +8,11 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from iclops.cli.clean import size_of, unneeded
 from iclops.core.atomic import write_file
 from iclops.core.errors import IclopsError
 from iclops.pipeline import locks, store
 from iclops.pipeline.bundle import REQUEST_VARIABLE, ROOT, SNAKEFILE
-from iclops.pipeline.clean import size_of, unneeded
 
 _SLURM = Path("profiles/slurm")
 _LISTED = 40
@@ -79,9 +79,9 @@ def _split_profile(word: str) -> list[str]:
 
 
 def status(arguments: Namespace) -> None:
+    from iclops.cli.status import describe
     from iclops.pipeline.config.study import load_study
     from iclops.pipeline.plan.study import plan
-    from iclops.pipeline.status import describe
 
     study = load_study([_config(arguments.config)] if arguments.config else [])
     print(*describe(plan(study)), sep="\n")

@@ -36,7 +36,7 @@ def _load(family: Recorded, count: int, split: str, training: Step | None) -> St
         settings["trained"], inputs["data"] = training.settings["family"], training
     size = 8 * recording.length * prod(recording.grid) * sum(recording.channels)
     cost = needs(16 * recording.values_held + 6 * size, 80 * count * size)
-    return settled(Step("load", f"{_STEPS}.load_tasks", settings, inputs, cost))
+    return settled(Step("load", f"{_STEPS}.load", settings, inputs, cost))
 
 
 def _tasks(
@@ -53,7 +53,7 @@ def _tasks(
     settings = {"family": family, "count": count, "pairs": pairs, "seed": seed, "split": split}
     values = _values(family.layout) * count * pairs
     cost = needs(8 * values, values * _FLOPS_A_VALUE.get(family.family, 1e4))
-    return Step("generate", f"{_STEPS}.generate_tasks", settings, needs=cost)
+    return Step("generate", f"{_STEPS}.generate", settings, needs=cost)
 
 
 def train(study: Study, point: Point, seed: int) -> Step:
@@ -75,7 +75,7 @@ def train(study: Study, point: Point, seed: int) -> Step:
     }
     return Step(
         "train",
-        f"{_STEPS}.train_operator",
+        f"{_STEPS}.train",
         {**described, "model": settings.model, "train": train, "seed": seed, "sees_pairs": True},
         {"tasks": tasks},
         pair_training_needs(settings.model, family.layout, longest, examples, train.steps, held),
@@ -112,7 +112,7 @@ def evaluate(
         60 * (longest + (test.rollout or QUERIES)) + 300 * len(trainings)
     )
     cost = needs(longest * size + held, prompts * (passes * flops + 5e8), torch=True)
-    return Step("evaluate", f"{_STEPS}.evaluate_operators", settings, inputs, cost)
+    return Step("evaluate", f"{_STEPS}.evaluate", settings, inputs, cost)
 
 
 def figure_names(experiment: Experiment) -> list[str]:

@@ -8,11 +8,11 @@ import numpy as np
 
 from iclops.core.scores import LARGEST, Estimate, Score, greatest_of, mean_of, ratio_of_means
 from iclops.core.streams import stream
-from iclops.systems.baselines import Fixed, Predictor
 from iclops.systems.covariance import Whitening
 from iclops.systems.one_layer.layer import OneLayer, Risk
 from iclops.systems.prior.solver import PriorSolver
 from iclops.systems.prompts import Prompts, standard_rows
+from iclops.systems.solvers import Fixed, Predictor
 
 QUERIES = 4
 _BLOCK = 2**18

@@ -5,10 +5,10 @@ import numpy as np
 from iclops.core.streams import stream
 from iclops.core.weights import Arrays
 from iclops.pde.space import Space
-from iclops.systems.baselines import Predictor
 from iclops.systems.covariance import Whitening
 from iclops.systems.families._pde import Pde
 from iclops.systems.prompts import Prompts, standard_rows
+from iclops.systems.solvers import Predictor
 
 
 def worked_example(

@@ -25,11 +25,11 @@ from iclops.systems.families._pde import Pde
 from iclops.systems.families._spectral import Spectral
 from iclops.systems.families.elliptic import Elliptic
 from iclops.systems.families.file import File
+from iclops.systems.inverses import is_compiled
 from iclops.systems.model import SystemModel
 from iclops.systems.models.learned_prior import LearnedPrior
 from iclops.systems.models.one_layer import PaperLayer
 from iclops.systems.schema import SystemsPoint, chosen_lengths
-from iclops.systems.task_sets import is_compiled
 from iclops.training.settings import LAUNCH_SECONDS
 
 _STEPS = "iclops.systems.steps"
@@ -90,7 +90,7 @@ def _stored_tasks(families: list[Any], count: int, seed: int, test: bool) -> dic
         held = 40 * entries + (3 * first.stack.nbytes if isinstance(first, File) else 0)
         rule, cost = "generate", needs(held, flops)
     settings = {"families": families, "count": count, "seed": seed, "test": test}
-    step, unused = f"{_STEPS}.store_operators", _unused(families, count)
+    step, unused = f"{_STEPS}.generate", _unused(families, count)
     return {
         "tasks": Step(rule, step, settings, _basis(first), _on_mesh(first, cost), unused=unused)
     }
@@ -184,7 +184,7 @@ def evaluate(
     models = [step.settings["model"] for step in trainings]
     readers = [model for model in models if isinstance(model, OperatorModel)]
     if not readers:
-        unused |= {"iclops.systems.pair_models"}
+        unused |= {"iclops.systems.pair_training"}
         if not any(isinstance(model, SystemModel) for model in models):
             unused |= {"iclops.systems.network_training"}
     settings = {
@@ -214,7 +214,7 @@ def evaluate(
     held += _drawing_bytes(families, test.tasks)
     return Step(
         "evaluate",
-        f"{_STEPS}.evaluate_systems",
+        f"{_STEPS}.evaluate",
         settings,
         inputs | numbered("model", trainings),
         _on_mesh(tasks, needs(held, flops, torch=True)),

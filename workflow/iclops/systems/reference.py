@@ -10,11 +10,11 @@ from iclops.core.weights import Arrays
 from iclops.pde.assembly import dense
 from iclops.pde.domain import Domain
 from iclops.pde.elements import Elements
-from iclops.systems.baselines import Fixed
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.evaluation import Method
 from iclops.systems.families.elliptic import Elliptic
 from iclops.systems.one_layer.layer import OneLayer, squared_norms
+from iclops.systems.solvers import Fixed
 
 TASKS = 50
 

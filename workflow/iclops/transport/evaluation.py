@@ -12,8 +12,8 @@ from iclops.core.own_code import own_attribute, own_object
 from iclops.core.scores import Estimate, Score, mean_of, own_answer
 from iclops.core.streams import stream
 from iclops.core.units import Units
-from iclops.transport import metrics
-from iclops.transport.baselines import (
+from iclops.transport import measures as metrics
+from iclops.transport.classical import (
     AffineMap,
     Map,
     NotConverged,

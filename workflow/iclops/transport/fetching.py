@@ -25,7 +25,7 @@ def local_or_download(
     mirrors = study.mirrors.get(name, mirrors)
     download = Step(
         "download",
-        f"{STEPS}.download",
+        "iclops.pipeline.jobs.download",
         {"name": name, "checksums": checksums},
         incidental={"mirrors": mirrors},
         preflight=partial(check_reachable, name, checksums, mirrors),

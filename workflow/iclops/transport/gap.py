@@ -7,7 +7,7 @@ import numpy as np
 from iclops.core.scores import Estimate, mean_of
 from iclops.core.streams import stream
 from iclops.core.weights import Arrays
-from iclops.transport.metrics import discrepancies
+from iclops.transport.measures import discrepancies
 from iclops.transport.tasks import draw_tasks, push
 from iclops.transport.trials import FamilyTrials, Trial
 

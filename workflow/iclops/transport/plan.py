@@ -158,7 +158,7 @@ def train(study: Study, point: Point, seed: int) -> Step:
         inputs = {}
         # A built-in family is as quick to draw as to read. Of a user's code, that is not known.
         if is_own(family.family):
-            step, arguments = f"{STEPS}.generate_targets", {"drawn": drawn, "seed": seed}
+            step, arguments = f"{STEPS}.generate", {"drawn": drawn, "seed": seed}
             inputs["tasks"] = Step("generate", step, arguments, {}, needs(size, 10 * size))
             drawn = None
     source = tasks.source
@@ -177,7 +177,7 @@ def train(study: Study, point: Point, seed: int) -> Step:
         cost = replace(cost, workload=workload)
     return Step(
         "train",
-        f"{STEPS}.train_transport",
+        f"{STEPS}.train",
         {"source": source, "held_out": _held_out(tasks), "model": model, "train": train}
         | {"keep_source": tasks.keep_source and "source" in inputs}
         | {"scale_columns": tasks.scale_columns, "drawn": drawn, "seed": seed},
@@ -226,7 +226,7 @@ def evaluate(
         inputs["source"] = source
     return Step(
         "evaluate",
-        f"{STEPS}.evaluate_transport",
+        f"{STEPS}.evaluate",
         settings,
         inputs,
         replace(needs(size, trials * trial, True), threads=4 if width >= 1024 else 1),

@@ -17,6 +17,7 @@ from pydantic import ConfigDict, validate_call
 from iclops import __version__
 from iclops.core.errors import IclopsError
 from iclops.core.job import Job
+from iclops.core.memory import keep_freed_memory, peak_mb
 from iclops.core.notes import Note, listening
 from iclops.core.walk import files_in
 from iclops.core.workspaces import Workspace
@@ -24,7 +25,6 @@ from iclops.pipeline import locks, store
 from iclops.pipeline.code import change_in
 from iclops.pipeline.jobs import checks
 from iclops.pipeline.jobs.devices import CPU, claim_device
-from iclops.pipeline.jobs.memory import keep_freed_memory, peak_mb
 
 log = logging.getLogger("iclops")
 

@@ -89,7 +89,7 @@ def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> Exp
     test_sets = {id(point): _test_sets(experiment, point) for point in experiment.points}
     summary = Step(
         "summarise",
-        "iclops.pipeline.steps.summarise",
+        "iclops.report.steps.summarise",
         settings={
             "findings": ModuleName(f"{folder}.findings"),
             "models": [
@@ -109,7 +109,7 @@ def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> Exp
     )
     figures = Step(
         "draw",
-        "iclops.pipeline.steps.draw",
+        "iclops.report.steps.draw",
         settings={
             "figures": ModuleName(f"{folder}.figures"),
             "names": kind.figure_names(experiment),

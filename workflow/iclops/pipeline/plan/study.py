@@ -95,7 +95,7 @@ def plan(study: LoadedStudy, versions: Mapping[str, str] = {}) -> Plan:
     overlays = [
         Step(
             "draw",
-            "iclops.pipeline.steps.draw_overlay",
+            "iclops.report.steps.overlay",
             {"overlay": overlay, "look": study.settings.figures.under(overlay.figures)},
             numbered("summary", [summaries[name] for name in overlay.experiments]),
             DRAWING,

@@ -10,8 +10,8 @@ from iclops.core.job import Job
 from iclops.core.scores import Fit
 from iclops.systems.covariance import Whitening
 from iclops.systems.family import Systems
+from iclops.systems.inverses import draw_operators
 from iclops.systems.model import AnySystemArchitecture, SystemTraining
-from iclops.systems.task_sets import draw_operators
 
 
 def with_basis(job: Job, tasks: Systems) -> Systems:

@@ -1,7 +1,6 @@
 """Train a systems model that is a torch network."""
 
 from iclops.core.job import Job
-from iclops.pipeline.steps.session import session
 from iclops.systems.covariance import AnyCovariates, Whitening
 from iclops.systems.family import AnySystems
 from iclops.systems.model import AnySystemArchitecture, SystemModel, SystemTraining
@@ -11,6 +10,7 @@ from iclops.systems.steps.system_files import (
     with_basis,
     write_system_model,
 )
+from iclops.training.session import session
 
 
 def run(

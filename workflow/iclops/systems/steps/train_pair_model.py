@@ -2,16 +2,16 @@
 
 from iclops.core.job import Job
 from iclops.operators.model import AnyOperatorModel
-from iclops.pipeline.steps.session import session
 from iclops.systems.covariance import AnyCovariates, Whitening
 from iclops.systems.family import AnySystems
 from iclops.systems.model import SystemTraining
-from iclops.systems.pair_models import train_pair_model
+from iclops.systems.pair_training import train_pair_model
 from iclops.systems.steps.system_files import (
     training_operators,
     with_basis,
     write_system_model,
 )
+from iclops.training.session import session
 
 
 def run(

@@ -16,13 +16,13 @@ from iclops.operators.model import OperatorModel
 from iclops.operators.rollouts import BLOWN_UP, check_steps, roll_out
 from iclops.pde.assembly import dense
 from iclops.pde.nodal import NodalMesh
-from iclops.systems.baselines import Fixed, Predictor
 from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemArchitecture
 from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.prior.solver import PriorSolver
 from iclops.systems.prompts import Prompts
 from iclops.systems.self_check import self_check
+from iclops.systems.solvers import Fixed, Predictor
 from iclops.systems.trained.on_mesh import OnMesh
 from iclops.systems.trained.poor_answers import warn_if_poor
 from iclops.systems.trained.prompted import Prompted
@@ -49,7 +49,7 @@ class TrainedSolver(StoredModel):
                 return PriorSolver.untrained(self.whitening)
             return PriorSolver.restore(weights, self.whitening)
         if isinstance(settings := SystemArchitecture.stored(model), OperatorModel):
-            from iclops.systems.pair_models import PairSolver
+            from iclops.systems.pair_training import PairSolver
 
             return PairSolver.restore(settings, weights, self.whitening, self.description["seed"])
         from iclops.systems.network_training import NetworkSolver

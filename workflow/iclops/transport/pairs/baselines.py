@@ -8,10 +8,10 @@ import numpy as np
 
 from iclops.core.streams import stream
 from iclops.core.units import Units
-from iclops.transport.baselines import entropic_map, nearest_neighbour_map
+from iclops.transport.classical import entropic_map, nearest_neighbour_map
 from iclops.transport.evaluation import SMOOTHINGS, Method, best_setting, on_prompt
 from iclops.transport.families.mixtures import Mixtures
-from iclops.transport.metrics import discrepancies
+from iclops.transport.measures import discrepancies
 from iclops.transport.pairs.tasks import GroupPairs, KnownPairs, Pairs
 from iclops.transport.trials import Trial
 

@@ -15,7 +15,7 @@ from iclops.core.streams import stream
 from iclops.core.units import Units
 from iclops.transport.families.groups import Groups
 from iclops.transport.families.mixtures import Mixtures
-from iclops.transport.metrics import label_accuracy
+from iclops.transport.measures import label_accuracy
 from iclops.transport.pairs.random_pairs import KnownPair, log_uniform, random_pair
 from iclops.transport.tasks import push
 from iclops.transport.trials import POINTS, FamilyTrials, Trial

@@ -6,7 +6,7 @@ from iclops.core.artefacts import MODEL
 from iclops.core.job import Job
 from iclops.core.weights import load_weights, section
 from iclops.transport.autoencoders.pretraining import restore
-from iclops.transport.steps.data_files import read_data, write_data
+from iclops.transport.data_files import read_data, write_data
 
 
 def run(job: Job) -> None:

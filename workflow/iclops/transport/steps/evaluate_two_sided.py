@@ -12,12 +12,12 @@ from iclops.core.scores import Score
 from iclops.core.stored import STAGES
 from iclops.core.units import Units
 from iclops.core.weights import Arrays, prefixed
+from iclops.transport.data_files import write_columns
 from iclops.transport.evaluation import Method, evaluate, on_prompt, own_baseline
 from iclops.transport.families.w2_benchmark import W2Benchmark
 from iclops.transport.family import AnyTargets
 from iclops.transport.pairs.baselines import baseline
 from iclops.transport.pairs.tasks import GroupPairs, Pairs
-from iclops.transport.steps.data_files import write_columns
 from iclops.transport.steps.pair_files import open_pairs
 from iclops.transport.trained.two_sided import TwoSidedTransporter
 from iclops.transport.trials import Trial

@@ -5,7 +5,7 @@ from pathlib import Path
 from iclops.core.job import Job
 from iclops.io.datasets import read
 from iclops.io.splits import for_tuning
-from iclops.transport.steps.data_files import write_data
+from iclops.transport.data_files import write_data
 
 
 def run(

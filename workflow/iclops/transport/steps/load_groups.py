@@ -7,7 +7,7 @@ from iclops.core.artefacts import write_arrays
 from iclops.core.job import Job
 from iclops.core.weights import prefixed
 from iclops.io.groups import read_groups
-from iclops.transport.steps.data_files import write_columns
+from iclops.transport.data_files import write_columns
 
 
 def run(

@@ -5,7 +5,7 @@ from pathlib import Path
 from iclops.core.artefacts import read_array, write_arrays
 from iclops.core.job import Job
 from iclops.io.tables import read_source
-from iclops.transport.steps.data_files import read_columns, write_columns
+from iclops.transport.data_files import read_columns, write_columns
 
 
 def run(job: Job, path: Path, dim: int | None) -> None:

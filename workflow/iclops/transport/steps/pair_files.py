@@ -5,13 +5,13 @@ from pathlib import Path
 
 from iclops.core.artefacts import read_arrays
 from iclops.core.groups import GroupedRows
+from iclops.transport.data_files import read_columns
 from iclops.transport.families.groups import Groups
 from iclops.transport.families.mixtures import Mixtures
 from iclops.transport.families.w2_benchmark import W2Benchmark
 from iclops.transport.family import Targets, TransportFamily
 from iclops.transport.pairs.benchmark import benchmark_pair
 from iclops.transport.pairs.tasks import GroupPairs, KnownPairs, OneSourcePairs, Pairs
-from iclops.transport.steps.data_files import read_columns
 from iclops.transport.tasks import Source
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from iclops.core.artefacts import read_array, read_arrays
 from iclops.core.dataset import class_indices
 from iclops.core.units import Units
-from iclops.transport.steps.data_files import read_data
+from iclops.transport.data_files import read_data
 from iclops.transport.tasks import Pools
 
 

@@ -5,10 +5,10 @@ import numpy as np
 from iclops.core.artefacts import write_model
 from iclops.core.dataset import class_indices
 from iclops.core.job import Job
-from iclops.pipeline.steps.session import session
+from iclops.training.session import session
 from iclops.transport.autoencoders.pretraining import pretrain
 from iclops.transport.autoencoders.settings import AutoencoderSettings
-from iclops.transport.steps.data_files import read_data
+from iclops.transport.data_files import read_data
 
 
 def run(job: Job, latent_dim: int, settings: AutoencoderSettings, held_out: list[str]) -> None:

@@ -2,7 +2,7 @@
 
 from iclops.core.artefacts import describe_model, write_model
 from iclops.core.job import Job
-from iclops.pipeline.steps.session import session
+from iclops.training.session import session
 from iclops.transport.family import AnyTargets
 from iclops.transport.model import TransportTraining
 from iclops.transport.models.two_sided import TwoSided

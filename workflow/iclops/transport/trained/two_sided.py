@@ -16,7 +16,7 @@ from iclops.io.coordinate_columns import check_are_coordinates
 from iclops.io.in_memory import as_array, as_table, like
 from iclops.io.missing import check_outliers
 from iclops.training.networks import load_state
-from iclops.transport.baselines import Map
+from iclops.transport.classical import Map
 from iclops.transport.models.two_sided import TwoSided
 from iclops.transport.models.two_sided_network import TwoSidedNetwork
 from iclops.transport.pairs.fitted_map import MOST_PARTS, FittedMap

@@ -23,6 +23,7 @@ from iclops.core.stored import STAGES
 from iclops.core.units import Units
 from iclops.core.weights import Arrays, prefixed
 from iclops.training.settings import training_count
+from iclops.transport.data_files import read_data, write_columns
 from iclops.transport.evaluation import (
     Method,
     baseline,
@@ -33,8 +34,7 @@ from iclops.transport.evaluation import (
 )
 from iclops.transport.family import AnyTargets, TransportFamily
 from iclops.transport.gap import generalisation_gap
-from iclops.transport.metrics import neighbour_vote
-from iclops.transport.steps.data_files import read_data, write_columns
+from iclops.transport.measures import neighbour_vote
 from iclops.transport.steps.pool_files import class_pools, training_pools
 from iclops.transport.tasks import Drawn, Pools, Source
 from iclops.transport.trained.one_source import TrainedTransporter

@@ -7,9 +7,9 @@ from iclops.core.grids import repeats_its_end
 from iclops.core.job import Job
 from iclops.operators.layout import Layout, Symmetry
 from iclops.operators.model import AnyOperatorModel, OperatorTraining
-from iclops.operators.steps.task_files import read_tasks
+from iclops.operators.task_files import read_tasks
 from iclops.operators.training import train_operator
-from iclops.pipeline.steps.session import session
+from iclops.training.session import session
 
 
 def run(

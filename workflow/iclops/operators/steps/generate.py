@@ -3,7 +3,7 @@
 from iclops.core.job import Job
 from iclops.core.streams import stream
 from iclops.operators.family import AnyOperators, DrawnOperators
-from iclops.operators.steps.task_files import write_tasks
+from iclops.operators.task_files import write_tasks
 
 
 def run(job: Job, family: AnyOperators, count: int, pairs: int, seed: int, split: str) -> None:

@@ -10,9 +10,9 @@ from iclops.core.scores import own_answer
 from iclops.core.streams import stream
 from iclops.systems.covariance import Whitening
 from iclops.systems.family import Systems
+from iclops.systems.inverses import inverses
 from iclops.systems.one_layer.layer import Risk, squared_norms
 from iclops.systems.prompts import Prompts, standard_rows
-from iclops.systems.task_sets import inverses
 
 Predictor = Callable[[Prompts, np.ndarray], np.ndarray]
 """(prompts, queries of shape (tasks, queries, d)) → predictions of the same shape."""

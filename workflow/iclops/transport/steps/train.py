@@ -6,10 +6,10 @@ from iclops.core.artefacts import MODEL, describe_model, read_array, write_model
 from iclops.core.job import Job
 from iclops.core.units import Units
 from iclops.core.weights import Arrays, load_weights, prefixed, section
-from iclops.pipeline.steps.session import session
+from iclops.training.session import session
 from iclops.transport import training
+from iclops.transport.data_files import read_columns
 from iclops.transport.model import AnyTransportModel, TransportTraining
-from iclops.transport.steps.data_files import read_columns
 from iclops.transport.steps.pool_files import standardised, training_pools
 from iclops.transport.tasks import Drawn, Source
 from iclops.transport.transport_map import without_anchors

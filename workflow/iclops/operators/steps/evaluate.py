@@ -18,7 +18,7 @@ from iclops.operators.evaluation import Method, Protocol, evaluate
 from iclops.operators.family import AnyOperators, Operators
 from iclops.operators.layout import Layout
 from iclops.operators.predicting import stored_predictor
-from iclops.operators.steps.task_files import read_tasks
+from iclops.operators.task_files import read_tasks
 from iclops.operators.tasks import Learner, Predictor, Tasks
 
 _TUNING_TASKS, _TUNING_VALUES = 200, 2**21

@@ -3,8 +3,8 @@
 from iclops.core.artefacts import write_arrays
 from iclops.core.job import Job
 from iclops.systems.family import AnySystems
+from iclops.systems.inverses import draw_operators
 from iclops.systems.steps.system_files import with_basis
-from iclops.systems.task_sets import draw_operators
 
 
 def run(job: Job, families: list[AnySystems], count: int, seed: int, test: bool) -> None:

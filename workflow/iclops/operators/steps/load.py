@@ -10,7 +10,7 @@ from iclops.core.job import Job
 from iclops.core.precision import Narrower
 from iclops.operators.duplicates import first_shared, signature
 from iclops.operators.families.recorded import Recorded
-from iclops.operators.steps.task_files import field_files
+from iclops.operators.task_files import field_files
 
 
 def run(

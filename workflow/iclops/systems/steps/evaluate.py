@@ -23,19 +23,20 @@ from iclops.core.stored import STAGES
 from iclops.core.streams import stream
 from iclops.core.weights import prefixed
 from iclops.pde.field import in_blocks
-from iclops.systems import baselines, diversity
+from iclops.systems import diversity
+from iclops.systems import solvers as baselines
 from iclops.systems.covariance import AnyCovariates, Whitening
 from iclops.systems.evaluation import Method, evaluate, excess_score
 from iclops.systems.examples import coordinates, worked_example
 from iclops.systems.families._pde import Pde
 from iclops.systems.families.elliptic import Elliptic
 from iclops.systems.family import AnySystems
+from iclops.systems.inverses import draw_operators, task_stream
 from iclops.systems.one_layer.layer import OneLayer, Risk
 from iclops.systems.one_layer.population import population_minimiser
 from iclops.systems.prior.choosing import chosen_scores
 from iclops.systems.prior.solver import PriorSolver
 from iclops.systems.steps.system_files import with_basis
-from iclops.systems.task_sets import draw_operators, task_stream
 from iclops.systems.trained.solver import TrainedSolver
 from iclops.training.settings import training_count
 
