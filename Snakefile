@@ -6,7 +6,8 @@
 #
 # Planning turns the config into steps. A step's wildcard `job` names its experiment and seed, and
 # ends in a hash of its settings, inputs and code. Its manifest is written last and lists its files,
-# so that is the input of the steps that follow. See docs/pipeline.md.
+# so that is the input of the steps that follow. Each rule names the module whose `run` does its work.
+# See docs/pipeline.md.
 
 import sys
 
@@ -16,9 +17,9 @@ min_version("9.27")
 
 sys.path.insert(0, f"{workflow.current_basedir}/workflow")
 
-from iclops.pipeline.run.wiring import Run
+from iclops.pipeline.run.wiring import run_of
 
-RUN = Run(workflow, config)
+RUN = run_of(workflow, config)
 
 
 wildcard_constraints:
@@ -28,7 +29,6 @@ wildcard_constraints:
 # A limit on GPUs applies to one machine, never to a whole cluster.
 resource_scopes:
     gpu="local",
-    gpu_shares="local",
 
 
 rule all:

@@ -15,7 +15,8 @@ from iclops.training.cuda import running_on
 from iclops.training.loop import Session
 from iclops.transport.autoencoders.pretraining import pretrain
 from iclops.transport.autoencoders.settings import AutoencoderSettings
-from iclops.transport.model import TransportModel, TransportTraining
+from iclops.transport.model import TransportModel
+from iclops.transport.settings import TransportTraining
 from iclops.transport.tasks import Pools, Source
 from iclops.transport.training import train
 

@@ -12,13 +12,13 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+from iclops.systems.evaluation import Method, evaluate
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import Row, timed_with_memory
 from iclops.core.memory import keep_freed_memory
 from iclops.core.settings import Mix
 from iclops.systems.covariance import Covariates, Whitening
-from iclops.systems.evaluation import Method, evaluate
 from iclops.systems.family import Systems
 from iclops.systems.inverses import draw_operators
 from iclops.systems.model import SystemTraining

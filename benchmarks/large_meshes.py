@@ -10,7 +10,7 @@ import yaml
 
 from benchmarks.pipeline import timed_run
 from benchmarks.timing import Row
-from iclops.pipeline import store
+from iclops.pipeline.cache import store
 
 TARGET_SECONDS = 600
 TICKS = 47

@@ -16,9 +16,9 @@ from iclops.operators.equations.fluxes import flux_of
 from iclops.operators.equations.icon import solve_between_ends
 from iclops.operators.equations.weno import advance
 from iclops.operators.families.conservation_law import ConservationLaw
-from iclops.operators.model import OperatorTraining
 from iclops.operators.models.transformer import Transformer
 from iclops.operators.predicting import NetworkPredictor
+from iclops.operators.settings import OperatorTraining
 from iclops.operators.views import averaged
 
 _FLUX = flux_of("cubic", np.array([0.4, -0.3, 0.5]))

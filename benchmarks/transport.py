@@ -5,14 +5,15 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from iclops.transport.evaluation import tuned_smoothing
 
 from benchmarks.timing import Row, beside
 from iclops.training.loop import Session
 from iclops.transport.classical import entropic_map
-from iclops.transport.evaluation import tuned_smoothing
 from iclops.transport.family import Targets
 from iclops.transport.measures import discrepancies
-from iclops.transport.model import TransportModel, TransportTraining
+from iclops.transport.model import TransportModel
+from iclops.transport.settings import TransportTraining
 from iclops.transport.tasks import Source, draw_pools
 from iclops.transport.training import train
 from iclops.transport.transport_map import restore

@@ -9,19 +9,19 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from iclops.transport.evaluation import tuned_smoothing
 from sklearn.model_selection import KFold
 
 from benchmarks.timing import Row, beside
 from iclops.training.loop import Session
 from iclops.training.networks import load_state
 from iclops.transport.classical import Map, NotConverged, entropic_map
-from iclops.transport.evaluation import tuned_smoothing
 from iclops.transport.families.mixtures import Mixtures
-from iclops.transport.model import TransportTraining
 from iclops.transport.models.two_sided import TwoSided
 from iclops.transport.pairs.fitted_map import FittedMap
 from iclops.transport.pairs.tasks import KnownPairs
 from iclops.transport.pairs.training import train
+from iclops.transport.settings import TransportTraining
 from iclops.transport.trials import Trial
 
 TASKS = 4

@@ -12,8 +12,9 @@ from pydantic import BaseModel
 
 from iclops.core.components import Component
 from iclops.operators.family import Operators
-from iclops.operators.model import OperatorModel, OperatorTraining
+from iclops.operators.model import OperatorModel
 from iclops.operators.schema import OperatorsTest
+from iclops.operators.settings import OperatorTraining
 from iclops.pde.boundaries import Boundary
 from iclops.pde.discretisation import Discretisation
 from iclops.pde.field import RandomField
@@ -25,8 +26,9 @@ from iclops.systems.model import SystemArchitecture, SystemTraining
 from iclops.systems.schema import SystemsTest
 from iclops.transport.autoencoders.settings import AutoencoderSettings
 from iclops.transport.family import Targets
-from iclops.transport.model import TransportModel, TransportTraining
+from iclops.transport.model import TransportModel
 from iclops.transport.schema import TransportTest
+from iclops.transport.settings import TransportTraining
 
 PAGE = Path(__file__).with_name("config.md")
 MARK = "<!-- Generated from the schema by `make reference`. -->\n"

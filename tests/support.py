@@ -240,7 +240,7 @@ def plan_of(config):
 
 def run_here(plan, *rules):
     """Run a plan's steps, or those of some rules, in this process: far quicker than Snakemake."""
-    from iclops.pipeline import store
+    from iclops.pipeline.cache import store
     from iclops.pipeline.jobs import runner
     from iclops.pipeline.plan.state import CacheState
     from iclops.pipeline.publish.publications import Publications

@@ -7,12 +7,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import yaml
+from iclops.pipeline.run.environment import pinned_versions
 from snakemake.settings.types import DeploymentMethod, DeploymentSettings
 
-from iclops.pipeline import store
+from iclops.pipeline.cache import store
 from iclops.pipeline.config.study import load_study
 from iclops.pipeline.plan.study import plan
-from iclops.pipeline.run.environment import pinned_versions
 from support import ROOT, tiny_stored, tiny_systems, tiny_transport
 
 

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from iclops.operators.layout import Layout
-from iclops.operators.model import OperatorTraining
 from iclops.operators.models.transformer import Transformer
+from iclops.operators.settings import OperatorTraining
 from iclops.operators.tasks import Tasks
 from iclops.operators.training import train_operator
 from iclops.systems import network_training
@@ -22,9 +22,10 @@ from iclops.transport import training
 from iclops.transport.autoencoders import pretraining
 from iclops.transport.autoencoders.settings import AutoencoderSettings
 from iclops.transport.families.mixtures import Mixtures
-from iclops.transport.model import TransportModel, TransportTraining
+from iclops.transport.model import TransportModel
 from iclops.transport.pairs import training as pair_training
 from iclops.transport.pairs.tasks import KnownPairs
+from iclops.transport.settings import TransportTraining
 from iclops.transport.tasks import Pools, Source
 
 STEPS = 16

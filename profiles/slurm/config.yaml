@@ -5,6 +5,12 @@ cores: 400
 retries: 2
 latency-wait: 60
 
+# Slurm's plugin asks sacct wherever that is installed, and waits for ever if it has no data.
+__use_yte__: true
+__definitions__:
+  - from subprocess import getstatusoutput
+slurm-status-command: ?"squeue" if getstatusoutput("sacct --noheader")[0] else "sacct"
+
 # Your cluster's names go here. Without them, Slurm's defaults apply.
 # default-resources:
 #   slurm_partition: my-partition

@@ -4,10 +4,11 @@ import torch
 
 from iclops.operators.batches import Prompter
 from iclops.operators.layout import Layout
-from iclops.operators.model import OperatorModel, OperatorTraining
+from iclops.operators.model import OperatorModel
 from iclops.operators.models._affine import affine_guess
 from iclops.operators.models._patches import Patches
 from iclops.operators.predicting import NetworkPredictor, network_of
+from iclops.operators.settings import OperatorTraining
 from iclops.operators.tasks import Tasks
 from iclops.operators.training import train_operator
 from iclops.training.loop import Session

@@ -9,7 +9,7 @@ import pytest
 from iclops.core.errors import IclopsError
 from iclops.core.weights import load_weights, section
 from iclops.io.catalogue import CATALOGUE, Entry
-from iclops.pipeline import store
+from iclops.pipeline.cache import store
 from iclops.pipeline.config.study import load_study
 from support import (
     ROOT,

@@ -12,7 +12,7 @@ import psutil
 import pytest
 from pandas.testing import assert_frame_equal
 
-from iclops.pipeline import locks, store
+from iclops.pipeline.cache import locks, store
 from support import (
     Project,
     blank_figures,

@@ -9,7 +9,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from iclops.pipeline import bundle, store
+from iclops.pipeline import bundle
+from iclops.pipeline.cache import store
 from iclops.pipeline.jobs import forks
 from support import ROOT, Project, plan_of, tiny_systems, tiny_transport, wait_until
 

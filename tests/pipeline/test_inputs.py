@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from iclops.pipeline.run.environment import check_writable
 from PIL import Image
 
 from iclops.cli.main import _parse
 from iclops.core.errors import IclopsError
-from iclops.pipeline import store
+from iclops.pipeline.cache import store
 from iclops.pipeline.jobs import runner
-from iclops.pipeline.run.environment import check_writable
 from iclops.pipeline.run.summary import load_notes
 from support import ROOT, changed, run_here, tiny_systems, tiny_transport
 

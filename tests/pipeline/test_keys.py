@@ -14,7 +14,7 @@ import pytest
 import skfem
 from PIL import Image
 
-from iclops.pipeline import store
+from iclops.pipeline.cache import store
 from iclops.pipeline.config.study import load_study
 from iclops.pipeline.plan.study import plan
 from support import ROOT, Project, blank_figures, changed, run_here, tiny_systems, tiny_transport

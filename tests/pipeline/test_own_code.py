@@ -13,7 +13,7 @@ import pytest
 import iclops
 from iclops.core.artefacts import read_array
 from iclops.core.errors import IclopsError
-from iclops.pipeline import store
+from iclops.pipeline.cache import store
 from support import ROOT, blank_figures, changed, pending, run_here, tiny_systems, tiny_transport
 
 FAMILY = """

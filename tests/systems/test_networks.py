@@ -3,11 +3,11 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from iclops.systems.evaluation import Method, evaluate
 
 import literal
 from iclops.core.errors import IclopsError
 from iclops.systems.covariance import Covariates, Whitening
-from iclops.systems.evaluation import Method, evaluate
 from iclops.systems.family import Systems
 from iclops.systems.model import SystemArchitecture, SystemTraining
 from iclops.systems.models.deep_network import DeepNetwork

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from iclops.systems.evaluation import Method, evaluate, excess_score
 from scipy import stats
 
 import literal
 from iclops.core.scores import mean_of, ratio_of_means
 from iclops.systems import solvers as baselines
 from iclops.systems.covariance import Whitening
-from iclops.systems.evaluation import Method, evaluate, excess_score
 from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.prompts import Prompts, standard_rows, wishart_rows
 

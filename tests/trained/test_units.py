@@ -8,7 +8,7 @@ import pytest
 
 import iclops
 from iclops.cli.main import main
-from iclops.pipeline import store
+from iclops.pipeline.cache import store
 from support import tiny_transport
 
 EQUIVARIANT = {"model": {"architecture": "equivariant"}, "train": {"steps": 3, "queries": 32}}

@@ -15,7 +15,8 @@ from iclops.training.objective import Objective
 from iclops.transport import training
 from iclops.transport.autoencoders import pretraining
 from iclops.transport.autoencoders.settings import AutoencoderSettings
-from iclops.transport.model import TransportModel, TransportTraining
+from iclops.transport.model import TransportModel
+from iclops.transport.settings import TransportTraining
 from iclops.transport.tasks import Pools, Source
 from trainings import (
     STEPS,

@@ -5,13 +5,13 @@ import ot
 import pandas as pd
 import pytest
 import torch
+from iclops.transport.evaluation import SMOOTHINGS, baseline, evaluate, tuned_smoothing
 from scipy.optimize import minimize
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from iclops.transport import measures as metrics
 from iclops.transport.classical import AffineMap, entropic_map, matrix_power, nearest_neighbour_map
-from iclops.transport.evaluation import SMOOTHINGS, baseline, evaluate, tuned_smoothing
 from iclops.transport.family import Targets
 from iclops.transport.report.findings import FINDINGS
 from iclops.transport.tasks import Pools, Source, draw_pools, moments

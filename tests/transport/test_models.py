@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
 import torch
+from iclops.transport.evaluation import Method, baseline, evaluate, on_prompt
 
 from iclops.training.loop import Session
 from iclops.training.networks import seeded
 from iclops.transport import training
-from iclops.transport.evaluation import Method, baseline, evaluate, on_prompt
 from iclops.transport.family import Targets
 from iclops.transport.mmd import mmd2
-from iclops.transport.model import TransportModel, TransportTraining
+from iclops.transport.model import TransportModel
+from iclops.transport.settings import TransportTraining
 from iclops.transport.tasks import Source, draw_pools
 from iclops.transport.transport_map import TransportMap, restore
 from iclops.transport.trials import FamilyTrials

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from iclops.pipeline.bundle import SNAKEFILE
     from iclops.report.frame import results
     from iclops.systems.family import SystemFamily
-    from iclops.systems.model import SystemModel
+    from iclops.systems.network_model import SystemModel
     from iclops.systems.trained.certificate import diversity
     from iclops.transport.family import TransportFamily
     from iclops.transport.model import TransportModel
@@ -45,7 +45,7 @@ _HOMES = {
     "OperatorFamily": "operators.family",
     "OperatorModel": "operators.model",
     "SystemFamily": "systems.family",
-    "SystemModel": "systems.model",
+    "SystemModel": "systems.network_model",
     "TransportFamily": "transport.family",
     "TransportModel": "transport.model",
     "diversity": "systems.trained.certificate",

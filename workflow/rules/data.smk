@@ -13,19 +13,20 @@ rule download:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        **RUN.resources,
+        mem_mb=RUN.mem_mb,
+        runtime=RUN.minutes(30),
+        tasks=1,
     params:
-        launcher=RUN.launcher,
-        key=RUN.key,
+        python=RUN.python,
     shell:
-        "exec {params.launcher:q} download/{wildcards.job:q} $PPID > {log:q} 2>&1"
+        "exec {params.python:q} iclops.io.steps.download"
+        " download/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
 rule load:
-    """Read a data set into its two splits, or read a table of source samples."""
+    """Read a data set, a recording or a table of source samples."""
     input:
-        download=RUN.needed("download"),
-        data=RUN.needed("data"),
+        RUN.inputs,
     output:
         manifest="results/store/load/{job}/manifest.json",
     log:
@@ -35,70 +36,79 @@ rule load:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        **RUN.resources,
+        mem_mb=RUN.mem_mb,
+        runtime=RUN.minutes(60),
+        tasks=1,
     params:
-        launcher=RUN.launcher,
-        key=RUN.key,
+        python=RUN.python,
+        kind=RUN.kind,
     shell:
-        "exec {params.launcher:q} load/{wildcards.job:q} $PPID > {log:q} 2>&1"
+        "exec {params.python:q} iclops.{params.kind}.steps.load"
+        " load/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
 rule pretrain:
     """Train an autoencoder on the training split, without the held-out classes."""
     input:
-        data=RUN.needed("data"),
+        RUN.inputs,
     output:
-        autoencoder="results/store/pretrain/{job}/model.safetensors",
+        model="results/store/pretrain/{job}/model.safetensors",
         manifest="results/store/pretrain/{job}/manifest.json",
     log:
         "results/store/logs/pretrain/{job}.log",
     wildcard_constraints:
-        job=RUN.job_pattern(on_gpu=False),
+        job=RUN.jobs(on_gpu=False),
     priority: 3
     conda:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        **RUN.resources,
+        mem_mb=RUN.mem_mb,
+        runtime=RUN.minutes(60),
+        tasks=1,
     params:
-        launcher=RUN.launcher,
+        python=RUN.python,
         key=RUN.key,
     shell:
-        "exec {params.launcher:q} pretrain/{wildcards.job:q} $PPID > {log:q} 2>&1"
+        "exec {params.python:q} iclops.transport.steps.pretrain"
+        " pretrain/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
 rule pretrain_gpu:
     """The same on a GPU. It is a rule of its own, so that a profile can address it alone."""
     input:
-        data=RUN.needed("data"),
+        RUN.inputs,
     output:
-        autoencoder="results/store/pretrain/{job}/model.safetensors",
+        model="results/store/pretrain/{job}/model.safetensors",
         manifest="results/store/pretrain/{job}/manifest.json",
     log:
         "results/store/logs/pretrain/{job}.log",
     wildcard_constraints:
-        job=RUN.job_pattern(on_gpu=True),
+        job=RUN.jobs(on_gpu=True),
     priority: 3
     conda:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        **RUN.gpu_resources,
+        **RUN.gpu_partition,
+        mem_mb=RUN.mem_mb,
+        runtime=RUN.minutes(240),
+        tasks=1,
+        gpu=1,
+        tasks_per_gpu=0,  # keeps --ntasks-per-gpu out of sbatch, which some clusters refuse
     params:
-        launcher=RUN.launcher,
+        python=RUN.python,
         key=RUN.key,
     shell:
-        "exec {params.launcher:q} pretrain/{wildcards.job:q} $PPID > {log:q} 2>&1"
+        "exec {params.python:q} iclops.transport.steps.pretrain"
+        " pretrain/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
 rule encode:
     """Turn both splits into the autoencoder's latent codes."""
     input:
-        data=RUN.needed("data"),
-        autoencoder=RUN.needed("autoencoder"),
+        RUN.inputs,
     output:
-        train="results/store/encode/{job}/x_train.parquet",
-        test="results/store/encode/{job}/x_test.parquet",
         manifest="results/store/encode/{job}/manifest.json",
     log:
         "results/store/logs/encode/{job}.log",
@@ -107,9 +117,11 @@ rule encode:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        **RUN.resources,
+        mem_mb=RUN.mem_mb,
+        runtime=RUN.minutes(30),
+        tasks=1,
     params:
-        launcher=RUN.launcher,
-        key=RUN.key,
+        python=RUN.python,
     shell:
-        "exec {params.launcher:q} encode/{wildcards.job:q} $PPID > {log:q} 2>&1"
+        "exec {params.python:q} iclops.transport.steps.encode"
+        " encode/{wildcards.job:q} $PPID > {log:q} 2>&1"

@@ -4,65 +4,66 @@
 rule train:
     """Train one model: one seed at one point of the sweep."""
     input:
-        tasks=RUN.needed("tasks"),
-        basis=RUN.needed("basis"),
-        source=RUN.needed("source"),
-        autoencoder=RUN.needed("autoencoder"),
+        RUN.inputs,
     output:
         model="results/store/train/{job}/model.safetensors",
         manifest="results/store/train/{job}/manifest.json",
     log:
         "results/store/logs/train/{job}.log",
     wildcard_constraints:
-        job=RUN.job_pattern(on_gpu=False),
+        job=RUN.jobs(on_gpu=False),
     priority: 1
     conda:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        **RUN.resources,
+        mem_mb=RUN.mem_mb,
+        runtime=RUN.minutes(60),
+        tasks=1,
     params:
-        launcher=RUN.launcher,
+        python=RUN.python,
+        kind=RUN.kind,
         key=RUN.key,
     shell:
-        "exec {params.launcher:q} train/{wildcards.job:q} $PPID > {log:q} 2>&1"
+        "exec {params.python:q} iclops.{params.kind}.steps.train"
+        " train/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
 rule train_gpu:
     """The same on a GPU. It is a rule of its own, so that a profile can address it alone."""
     input:
-        tasks=RUN.needed("tasks"),
-        basis=RUN.needed("basis"),
-        source=RUN.needed("source"),
-        autoencoder=RUN.needed("autoencoder"),
+        RUN.inputs,
     output:
         model="results/store/train/{job}/model.safetensors",
         manifest="results/store/train/{job}/manifest.json",
     log:
         "results/store/logs/train/{job}.log",
     wildcard_constraints:
-        job=RUN.job_pattern(on_gpu=True),
+        job=RUN.jobs(on_gpu=True),
     priority: 3
     conda:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        **RUN.gpu_resources,
+        **RUN.gpu_partition,
+        mem_mb=RUN.mem_mb,
+        runtime=RUN.minutes(240),
+        tasks=1,
+        gpu=1,
+        tasks_per_gpu=0,  # keeps --ntasks-per-gpu out of sbatch, which some clusters refuse
     params:
-        launcher=RUN.launcher,
+        python=RUN.python,
+        kind=RUN.kind,
         key=RUN.key,
     shell:
-        "exec {params.launcher:q} train/{wildcards.job:q} $PPID > {log:q} 2>&1"
+        "exec {params.python:q} iclops.{params.kind}.steps.train"
+        " train/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
 rule evaluate:
-    """Score one seed's models, their untrained selves and the baselines on the same prompts."""
+    """Score one seed's models and the baselines on the same prompts, unless their scores are stored."""
     input:
-        models=RUN.needed("model"),
-        tasks=RUN.needed("tasks"),
-        basis=RUN.needed("basis"),
-        source=RUN.needed("source"),
-        no_prompt=RUN.needed("no_prompt"),
+        RUN.inputs,
     output:
         scores="results/store/evaluate/{job}/scores.parquet",
         manifest="results/store/evaluate/{job}/manifest.json",
@@ -73,9 +74,12 @@ rule evaluate:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        **RUN.resources,
+        mem_mb=RUN.mem_mb,
+        runtime=RUN.minutes(60),
+        tasks=1,
     params:
-        launcher=RUN.launcher,
-        key=RUN.key,
+        python=RUN.python,
+        kind=RUN.kind,
     shell:
-        "exec {params.launcher:q} evaluate/{wildcards.job:q} $PPID > {log:q} 2>&1"
+        "exec {params.python:q} iclops.{params.kind}.steps.evaluate"
+        " evaluate/{wildcards.job:q} $PPID > {log:q} 2>&1"

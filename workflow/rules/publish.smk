@@ -1,26 +1,19 @@
 # The readable files under results/<study>/. Each experiment has a rule of its own, because its
-# models and figures are its own. A stamp is newer than a rule's outputs exactly when they are stale.
+# models and figures are its own. A rule's spec is among its inputs, and is new if its files are stale.
 
-for experiment, files in RUN.experiments.items():
+for experiment, job in RUN.experiments.items():
 
     rule:
         """Check an experiment's stored results, and copy them to their readable names."""
         name:
             f"publish_{experiment}"
         input:
-            steps=files.manifests(),
-            stamp=files.stamp,
+            job.inputs,
         output:
-            metrics=f"{files.folder}/metrics.parquet",
-            summary=f"{files.folder}/summary.csv",
-            tables=f"{files.folder}/tables.tex",
-            settings=f"{files.folder}/experiment.json",
-            models=files.models(),
-            figures=[report(png, category=experiment) for png in files.figures("png")],
-            pdfs=files.figures("pdf"),
-            others=files.others(),
+            job.files,
+            figures=[report(png, category=experiment) for png in job.figures],
         log:
-            files.log,
+            f"results/store/logs/{job.address}.log",
         priority: 4
         localrule: True
         conda:
@@ -30,40 +23,35 @@ for experiment, files in RUN.experiments.items():
             mem_mb=1000,
             runtime=5,
         params:
-            launcher=RUN.launcher,
-            address=files.address,
+            python=RUN.python,
+            address=job.address,
+            version=job.version,
         shell:
-            "exec {params.launcher:q} {params.address:q} $PPID > {log:q} 2>&1"
+            "exec {params.python:q} iclops.pipeline.publish.experiment"
+            " {params.address:q} $PPID > {log:q} 2>&1"
 
 
-if RUN.study:
-
-    rule publish:
-        """Write the study's report, its table of claims and its overlays."""
-        input:
-            metrics=[f"{each.folder}/metrics.parquet" for each in RUN.experiments.values()],
-            overlays=RUN.study.manifests(),
-            stamp=RUN.study.stamp,
-        output:
-            page=f"{RUN.study.folder}/report.html",
-            claims=f"{RUN.study.folder}/claims.parquet",
-            claims_csv=f"{RUN.study.folder}/claims.csv",
-            claims_tex=f"{RUN.study.folder}/claims.tex",
-            overlays=[report(png, category="Overlays") for png in RUN.study.figures("png")],
-            pdfs=RUN.study.figures("pdf"),
-            tables=RUN.study.others(),
-        log:
-            RUN.study.log,
-        priority: 4
-        localrule: True
-        conda:
-            "../../envs/conda.yaml"
-        threads: 1
-        resources:
-            mem_mb=1000,
-            runtime=5,
-        params:
-            launcher=RUN.launcher,
-            address=RUN.study.address,
-        shell:
-            "exec {params.launcher:q} {params.address:q} $PPID > {log:q} 2>&1"
+rule publish:
+    """Write the study's report, its table of claims and its overlays."""
+    input:
+        RUN.study.inputs,
+    output:
+        RUN.study.files,
+        figures=[report(png, category="Overlays") for png in RUN.study.figures],
+    log:
+        f"results/store/logs/{RUN.study.address}.log",
+    priority: 4
+    localrule: True
+    conda:
+        "../../envs/conda.yaml"
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=5,
+    params:
+        python=RUN.python,
+        address=RUN.study.address,
+        version=RUN.study.version,
+    shell:
+        "exec {params.python:q} iclops.pipeline.publish.study"
+        " {params.address:q} $PPID > {log:q} 2>&1"

@@ -1,15 +1,12 @@
-# An experiment's tables and figures.
+# The tables and figures.
 
 
 rule summarise:
     """Gather the scores of all seeds into the metrics, and judge the claims."""
     input:
-        scores=RUN.needed("scores"),
-        models=RUN.needed("model"),
+        RUN.inputs,
     output:
         metrics="results/store/summarise/{job}/metrics.parquet",
-        summary="results/store/summarise/{job}/summary.csv",
-        findings="results/store/summarise/{job}/findings.json",
         manifest="results/store/summarise/{job}/manifest.json",
     log:
         "results/store/logs/summarise/{job}.log",
@@ -17,22 +14,21 @@ rule summarise:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        **RUN.resources,
+        mem_mb=RUN.mem_mb,
+        runtime=RUN.minutes(10),
+        tasks=1,
     params:
-        launcher=RUN.launcher,
-        key=RUN.key,
+        python=RUN.python,
     shell:
-        "exec {params.launcher:q} summarise/{wildcards.job:q} $PPID > {log:q} 2>&1"
+        "exec {params.python:q} iclops.report.steps.summarise"
+        " summarise/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
 rule draw:
-    """Draw an experiment's figures, or an overlay of several experiments."""
+    """Draw an experiment's figures."""
     input:
-        summaries=RUN.needed("summary"),
-        example=RUN.needed("example"),
-        models=RUN.needed("model"),
+        RUN.inputs,
     output:
-        captions="results/store/draw/{job}/captions.json",
         manifest="results/store/draw/{job}/manifest.json",
     log:
         "results/store/logs/draw/{job}.log",
@@ -40,9 +36,33 @@ rule draw:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        **RUN.resources,
+        mem_mb=RUN.mem_mb,
+        runtime=RUN.minutes(10),
+        tasks=1,
     params:
-        launcher=RUN.launcher,
-        key=RUN.key,
+        python=RUN.python,
     shell:
-        "exec {params.launcher:q} draw/{wildcards.job:q} $PPID > {log:q} 2>&1"
+        "exec {params.python:q} iclops.report.steps.draw"
+        " draw/{wildcards.job:q} $PPID > {log:q} 2>&1"
+
+
+rule overlay:
+    """Compare several experiments in a figure, in tables and by claims."""
+    input:
+        RUN.inputs,
+    output:
+        manifest="results/store/overlay/{job}/manifest.json",
+    log:
+        "results/store/logs/overlay/{job}.log",
+    conda:
+        "../../envs/conda.yaml"
+    threads: RUN.threads
+    resources:
+        mem_mb=RUN.mem_mb,
+        runtime=RUN.minutes(10),
+        tasks=1,
+    params:
+        python=RUN.python,
+    shell:
+        "exec {params.python:q} iclops.report.steps.overlay"
+        " overlay/{wildcards.job:q} $PPID > {log:q} 2>&1"

@@ -4,6 +4,8 @@
 
 rule generate:
     """Draw one seed's tasks: matrices, pools of target samples, or pairs of functions."""
+    input:
+        RUN.inputs,
     output:
         manifest="results/store/generate/{job}/manifest.json",
     log:
@@ -12,18 +14,22 @@ rule generate:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        **RUN.resources,
+        mem_mb=RUN.mem_mb,
+        runtime=RUN.minutes(60),
+        tasks=1,
     params:
-        launcher=RUN.launcher,
-        key=RUN.key,
+        python=RUN.python,
+        kind=RUN.kind,
     shell:
-        "exec {params.launcher:q} generate/{wildcards.job:q} $PPID > {log:q} 2>&1"
+        "exec {params.python:q} iclops.{params.kind}.steps.generate"
+        " generate/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
 rule reduce:
     """Find a mesh's first eigenfunctions, which are the basis of a large PDE."""
+    input:
+        RUN.inputs,
     output:
-        modes="results/store/reduce/{job}/modes.parquet",
         manifest="results/store/reduce/{job}/manifest.json",
     log:
         "results/store/logs/reduce/{job}.log",
@@ -31,20 +37,21 @@ rule reduce:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        **RUN.resources,
+        mem_mb=RUN.mem_mb,
+        runtime=RUN.minutes(60),
+        tasks=1,
     params:
-        launcher=RUN.launcher,
-        key=RUN.key,
+        python=RUN.python,
     shell:
-        "exec {params.launcher:q} reduce/{wildcards.job:q} $PPID > {log:q} 2>&1"
+        "exec {params.python:q} iclops.systems.steps.reduce"
+        " reduce/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
 rule discretise:
     """Draw one seed's PDEs, and assemble and invert them."""
     input:
-        basis=RUN.needed("basis"),
+        RUN.inputs,
     output:
-        operators="results/store/discretise/{job}/operators.0.parquet",
         manifest="results/store/discretise/{job}/manifest.json",
     log:
         "results/store/logs/discretise/{job}.log",
@@ -52,9 +59,11 @@ rule discretise:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        **RUN.resources,
+        mem_mb=RUN.mem_mb,
+        runtime=RUN.minutes(60),
+        tasks=1,
     params:
-        launcher=RUN.launcher,
-        key=RUN.key,
+        python=RUN.python,
     shell:
-        "exec {params.launcher:q} discretise/{wildcards.job:q} $PPID > {log:q} 2>&1"
+        "exec {params.python:q} iclops.systems.steps.discretise"
+        " discretise/{wildcards.job:q} $PPID > {log:q} 2>&1"

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from iclops.core.errors import IclopsError
-from iclops.pipeline import store
+from iclops.pipeline.cache import store
 from iclops.pipeline.publish.records import EXPERIMENT_RECORD, STUDY_RECORD
 
 
@@ -15,12 +15,10 @@ def unneeded() -> list[Path]:
             paths = sorted((store.STORE / area / rule).glob("*"))
             found += [p for p in paths if f"{rule}/{p.name.removesuffix(ending)}" not in needed]
     # What is kept about publishing goes by the name of its study.
-    for area in ("specs", "logs", "stamps"):
+    for area in ("specs", "logs"):
         paths = sorted((store.STORE / area / "publish").glob("*"))
         found += [path for path in paths if not (store.RESULTS / path.name).is_dir()]
-    keys = set(map(store.key_of, needed))
-    memos = sorted(store.READINGS.glob("*/*.json"))
-    return found + [m for m in memos if (store.read_record(m) or {}).get("same_as") not in keys]
+    return found
 
 
 def _needed_steps() -> set[str]:

@@ -4,20 +4,21 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from iclops.pipeline import store
+from iclops.pipeline.cache import store
 from iclops.pipeline.plan.changes import changes
 from iclops.pipeline.plan.state import CacheState
 from iclops.pipeline.plan.study import Plan
 from iclops.pipeline.publish import records
+from iclops.pipeline.publish.guards import check_folder_is_ours
 from iclops.pipeline.publish.publications import Publications
 
 _LISTED = 8
 
 
 def describe(plan: Plan) -> Iterator[str]:
-    publications, state = Publications(plan), CacheState(plan)
-    publications.check_folder_is_ours()
-    stale = publications.stale_experiments(state)
+    publications = Publications(plan, state := CacheState(plan))
+    check_folder_is_ours(publications)
+    stale = publications.stale
     rows = {each.name: plan.steps_of(each) for each in plan.experiments}
     rows |= {f"overlay {s.settings['overlay'].name}": [plan.address(s)] for s in plan.overlays}
     width = max(map(len, rows))
@@ -30,7 +31,7 @@ def describe(plan: Plan) -> Iterator[str]:
             continue
         yield f"{line}; would run " + ", ".join(f"{rules[r]} {r}" for r in store.RULES if rules[r])
         if name in publications.experiments:
-            reasons = _reasons(publications.experiments[name], pending, state)
+            reasons = _reasons(publications.experiments[name], plan, pending, state)
             yield from (f"    {reason}" for reason in reasons[:_LISTED])
             if reasons[_LISTED:]:
                 yield f"    and {len(reasons) - _LISTED} more changes"
@@ -39,15 +40,20 @@ def describe(plan: Plan) -> Iterator[str]:
             yield f"    {reason}"
         else:
             yield "    one of its experiments would change"
-    if not stale and not publications.report_is_current(state):
+    if not stale and not publications.report_is_current:
         yield "The report would be written again."
     yield f"{plan.study.name}: {len(state.pending) or 'no'} steps would run."
 
 
-def _reasons(publication: dict[str, Any], pending: list[str], state: CacheState) -> list[str]:
+def _reasons(
+    publication: dict[str, Any], plan: Plan, pending: list[str], state: CacheState
+) -> list[str]:
     study, name = publication["study"], publication["name"]
-    faults = state.damaged | state.outdated
-    reasons = list(dict.fromkeys(faults[address] for address in pending if address in faults))
+    reasons = [state.damaged[address] for address in pending if address in state.damaged]
+    reasons += [f"{file} changed" for each in pending for file in plan.steps[each].followed.changed]
+    if not state.older.isdisjoint(pending):
+        reasons.append("a step is older than one of its inputs")
+    reasons = list(dict.fromkeys(reasons))
     if record := records.experiment_record(study, name):
         rules = set(map(store.rule_of, pending))
         reasons += changes(record["publication"]["ingredients"], publication["ingredients"], rules)

@@ -1,6 +1,5 @@
 """The commands that work on studies: init, run, status and clean."""
 
-import gc
 import json
 import os
 import shutil
@@ -11,12 +10,16 @@ from pathlib import Path
 from iclops.cli.clean import size_of, unneeded
 from iclops.core.atomic import write_file
 from iclops.core.errors import IclopsError
-from iclops.pipeline import locks, store
 from iclops.pipeline.bundle import REQUEST_VARIABLE, ROOT, SNAKEFILE
+from iclops.pipeline.cache import locks, store
+from iclops.pipeline.jobs.devices import count_cards
 
 _SLURM = Path("profiles/slurm")
 _LISTED = 40
-_SNAKEMAKES_OWN_OUTPUT = {"--verbose", "--printshellcmds", "-p", "--quiet", "-q", "--logger"}
+_SNAKEMAKES_OWN_OUTPUT = {
+    "--verbose", "--printshellcmds", "-p", "--quiet", "-q", "--logger", "--dry-run", "--dryrun",
+    "-n", "--dag", "--rulegraph", "--summary", "--lint", "--report",
+}  # fmt: skip
 
 
 def init(arguments: Namespace) -> None:
@@ -41,18 +44,12 @@ def _config(name: str) -> Path:
 def run(arguments: Namespace) -> None:
     options = [part for word in arguments.snakemake for part in _split_profile(word)]
     config = _config(arguments.config).absolute() if arguments.config else None
-    if not (options or arguments.only or arguments.redo) and _has_run_since_edit(config):
-        gc.set_threshold(200_000)  # importing and planning make many objects and little garbage
-        from iclops.pipeline.run.up_to_date import summary_if_current
-
-        if lines := summary_if_current(config):
-            print(*lines, sep="\n", file=sys.stderr)
-            return
+    flags = {word.partition("=")[0] for word in options}
     request = {
         "config": config and str(config),
         "only": arguments.only,
         "redo": arguments.redo,
-        "brief": _SNAKEMAKES_OWN_OUTPUT.isdisjoint(word.partition("=")[0] for word in options),
+        "brief": _SNAKEMAKES_OWN_OUTPUT.isdisjoint(flags),
     }
     os.environ[REQUEST_VARIABLE] = json.dumps(request)
     if "--profile" in options[:-1]:
@@ -62,16 +59,13 @@ def run(arguments: Namespace) -> None:
     # The working directory stays off the import path, also in a cluster's jobs, since a user's
     # random.py there would stand in for Python's own.
     os.environ["PYTHONSAFEPATH"] = "1"
-    command = [sys.executable, "-m", "snakemake", "--snakefile", str(SNAKEFILE)]
-    # Of two --cores, the last counts. On a cluster the profile sets the limits.
-    limited = any(word == "--profile" or word.startswith(("-j", "--jobs")) for word in options)
-    os.execv(sys.executable, [*command, *([] if limited else ["--cores", "all"]), *options])
-
-
-def _has_run_since_edit(config: Path | None) -> bool:
-    """A quick guess, which spares a run that clearly has work to do from being planned twice."""
-    edited = (config or ROOT / "config" / "default.yaml").stat().st_mtime
-    return any(page.stat().st_mtime > edited for page in store.RESULTS.glob("*/report.html"))
+    command = [sys.executable, "-m", "snakemake"]
+    # On a cluster the profile sets the limits. Of an option that is given twice, the last counts.
+    if "--profile" not in flags and not any(word.startswith(("-j", "--jobs")) for word in flags):
+        command += ["--resources", f"gpu={max(1, count_cards())}", "--cores", "all"]
+    if request["brief"]:
+        command += ["--logger", "iclops"]
+    os.execv(sys.executable, [*command, "--snakefile", str(SNAKEFILE), *options])
 
 
 def _split_profile(word: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""The files that steps of every kind write: arrays, models and scores."""
+"""The files that steps of every kind write: arrays, models and names."""
 
 import json
 from collections.abc import Sequence
@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from iclops.core.errors import IclopsError
 from iclops.core.home import without_home
 from iclops.core.own_code import code_of, is_own
-from iclops.core.scores import Fit, Score
+from iclops.core.scores import Fit
 from iclops.core.settings import Settings
 from iclops.core.weights import FORMAT_VERSION, Arrays, prefixed, save_weights
 
 MODEL = "model.safetensors"
+SCORES = "scores.parquet"
 
 
 def write_arrays(folder: Path, arrays: Arrays) -> None:
@@ -68,29 +68,18 @@ def describe_model(
     }
 
 
-def write_model(folder: Path, fit: Fit, extras: Arrays, description: dict[str, Any]) -> None:
-    arrays = prefixed("weights", fit.weights) | prefixed("start", fit.start) | extras
+def write_model(folder: Path, fit: Fit, description: dict[str, Any]) -> None:
+    arrays = prefixed("weights", fit.weights) | prefixed("start", fit.start) | fit.arrays
     outcome: dict[str, Any] = {"converged": bool(fit.converged)}
     if fit.kept_step:
         outcome["kept_step"] = fit.kept_step
     if is_own(architecture := description.get("model", {}).get("architecture", "")):
         outcome["own_code"] = code_of(architecture)
-    save_weights(folder / MODEL, arrays | {"history": fit.history}, description | outcome)
+    save_weights(
+        folder / MODEL, arrays | {"history": fit.history}, description | fit.about | outcome
+    )
 
 
 def write_titles(folder: Path, titles: Sequence[str]) -> None:
     """Name the examples that an evaluation keeps. A figure gets them as `Results.titles`."""
     (folder / "titles.json").write_text(json.dumps(titles))
-
-
-def write_scores(folder: Path, scores: list[tuple[str, Score]], norm: str) -> None:
-    """Each score comes with the name of its shift."""
-    for shift, score in scores:
-        if np.isnan([score.estimate.value, score.estimate.stderr or 0]).any():
-            raise IclopsError(f"{score.metric} of {score.method} is undefined on '{shift}'")
-    rows = [
-        {"shift": shift, "norm": norm, **score._asdict(), **score.estimate._asdict()}
-        for shift, score in scores
-    ]
-    table = pa.Table.from_pylist(rows).drop_columns("estimate")
-    parquet.write_table(table, folder / "scores.parquet")

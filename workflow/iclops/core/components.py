@@ -19,6 +19,8 @@ class Component(Settings):
 
     package: ClassVar[str]
     tag: ClassVar[str]
+    sentence: ClassVar[str] = ""
+    """What the report says of it. `{low}` stands for the values of the setting `low`."""
 
     @classmethod
     def implied_name(cls, given: dict[str, Any]) -> str | None:

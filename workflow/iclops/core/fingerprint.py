@@ -1,7 +1,7 @@
 """Digests of what Python files mean, and the files that they import.
 
 Comments, docstrings and layout mean nothing. In iclops' own files, neither do the messages of
-errors and logs, nor an import that only such a message needs.
+errors and logs, the sentences for the report, nor an import that only those need.
 """
 
 import ast
@@ -18,6 +18,7 @@ from iclops.core.errors import IclopsError
 PACKAGE = Path(__file__).resolve().parents[1]
 
 _MESSAGE_CALLS = {"refuse", "log.info", "log.warning", "warnings.warn"}
+_WORDS = {"message", "sentence"}
 
 
 def digest(content: str | bytes) -> str:
@@ -54,11 +55,8 @@ class Closure:
 
 
 @cache
-def closure(roots: tuple[Path, ...], unused: frozenset[str] = frozenset()) -> Closure:
-    """Follow the import statements to iclops' files, and to those beside a user's file.
-
-    Where iclops imports a module that is named in `unused`, that import is not followed.
-    """
+def closure(roots: tuple[Path, ...]) -> Closure:
+    """Follow the import statements to iclops' files, and to those beside a user's file."""
     found = Closure({}, set())
     waiting, seen = [(root, root.parent) for root in roots], set()
     while waiting:
@@ -70,10 +68,10 @@ def closure(roots: tuple[Path, ...], unused: frozenset[str] = frozenset()) -> Cl
         found.files[path], names = _analysed(path)
         for name in names:
             if name.startswith("iclops."):
-                files = [] if name in unused else [module_file(name)]
+                files = [module_file(name)]
             else:
                 files = [] if ours else _neighbours(name, path, home)
-                if not any(files) and not (ours and name.partition(".")[0] in unused):
+                if not any(files):
                     found.packages.add(name.partition(".")[0])
             waiting += [(file, home) for file in files if file]
     return found
@@ -156,6 +154,8 @@ def _strip(node: ast.AST, messages: bool) -> Iterator[ast.Import | ast.ImportFro
     """Remove what means nothing from these statements, and give the imports among them."""
     if isinstance(node, ast.Import | ast.ImportFrom):
         yield node
+    elif messages and isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) in _WORDS:
+        node.value = ast.Constant("")
     elif messages and (call := _message_call(node)):
         call.args, call.keywords = [], []
     for field in ("body", "orelse", "finalbody", "handlers", "cases"):

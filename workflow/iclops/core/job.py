@@ -1,6 +1,7 @@
 """What a step is given."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 
@@ -15,8 +16,17 @@ class Job:
     checkpoint_seconds: float
     cuda_graphs: bool = False
     deterministic: bool = True
+    contents: dict[str, str] = field(default_factory=dict)
+    """A digest of each input's files."""
+    reuse: Callable[[str], bool] = lambda name: False
+    """Copies the file of this name to `out`, if another step of the same rule has stored it."""
 
     def numbered(self, prefix: str) -> list[Path]:
         """The inputs called `prefix 0`, `prefix 1` and so on."""
         count = sum(name.startswith(f"{prefix} ") for name in self.inputs)
         return [self.inputs[f"{prefix} {index}"] for index in range(count)]
+
+    def inputs_of(self, model: int) -> dict[str, Path]:
+        """In an evaluation: the inputs that belong to one model, such as `model` and `tasks`."""
+        named = ((name.partition(" of "), folder) for name, folder in self.inputs.items())
+        return {role: folder for (role, _, owner), folder in named if owner == str(model)}

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from iclops.core.errors import IclopsError
+from iclops.core.fingerprint import PACKAGE
 from iclops.core.hints import suggestion
-from iclops.core.origin import is_from_own_study, with_own_source
+from iclops.core.origin import is_from_own_study
 from iclops.core.own_code import edited_files, is_own, own_file
-from iclops.core.stored import StoredModel
 from iclops.core.weights import load_weights
 
 log = logging.getLogger(__name__)
@@ -46,8 +46,12 @@ def open_model(file: Path, choice: dict[str, Any], trust_code: bool) -> Any:
             "study in this folder. If you trust both files, give --trust-code, or trust_code=True"
         )
     _warn_of_edits(file, description)
-    model: Any = _class_of(file, description)(file, description, arrays)
-    return with_own_source(model) if "source_digest" in description else model
+    kind = str(description.get("kind"))
+    if not (kind.isidentifier() and (PACKAGE / kind / "trained").is_dir()):
+        raise IclopsError(
+            f"{file} holds a model of the kind '{kind}', which this iclops cannot use"
+        )
+    return import_module(f"iclops.{kind}.trained.opening").open_model(file, description, arrays)
 
 
 def _warn_of_edits(file: Path, description: dict[str, Any]) -> None:
@@ -62,23 +66,6 @@ def _warn_of_edits(file: Path, description: dict[str, Any]) -> None:
             "were scored; run its study again, or undo the edit",
             stacklevel=4,
         )
-
-
-def _class_of(file: Path, description: dict[str, Any]) -> type[StoredModel]:
-    """Each kind's class is in the module of that kind's name, beside this one."""
-    kind = str(description.get("kind"))
-    if description.get("model", {}).get("architecture") == "two_sided":
-        kind = "two_sided"  # which is used quite otherwise than its kind's other models
-    homes = {"systems": "solver", "operators": "operator", "transport": "one_source"}
-    name = "iclops.transport.trained.two_sided"
-    if kind != "two_sided":
-        name = f"iclops.{kind}.trained.{homes.get(kind)}"
-    if kind in (*homes, "two_sided"):
-        import_module(name)
-    for model_class in StoredModel.__subclasses__():
-        if model_class.__module__ == name:
-            return model_class
-    raise IclopsError(f"{file} holds a model of the kind '{kind}', which this iclops cannot use")
 
 
 def _choose(folder: Path, choice: dict[str, Any]) -> Path:

@@ -5,36 +5,25 @@ import os
 import re
 import zlib
 from contextlib import suppress
-from dataclasses import replace
 from filecmp import cmp
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from iclops.core.errors import IclopsError
 from iclops.core.home import without_home
-from iclops.core.notes import withheld
 from iclops.core.own_code import own_file
-
-if TYPE_CHECKING:
-    from iclops.transport.trained.one_source import TrainedTransporter
 
 _UNREADABLE = OSError, ValueError, LookupError, TypeError, AttributeError
 
 
-def with_own_source(model: "TrainedTransporter") -> "TrainedTransporter":
-    """The model with the table that it was trained to move, if its study still has it."""
-    from iclops.io.tables import read_source
-
-    with suppress(IclopsError, *_UNREADABLE), withheld():
-        folder = _unresolved(model.path).parents[1]
-        written = _entry(folder, model.path)["settings"]["tasks"]["source"]
+def source_table(file: Path) -> Path | None:
+    """The file that the model's study names as `tasks.source`, if that is still there."""
+    with suppress(*_UNREADABLE):
+        folder = _unresolved(file).parents[1]
+        written = _entry(folder, file)["settings"]["tasks"]["source"]
         if (table := folder.parents[2] / Path(written).expanduser()).is_file():
-            rows = read_source(table, model.dim, model.description["source_columns"]).values
-            found = model.with_source(model.source_units.standard(rows))
-            if found.source.digest == model.description["source_digest"]:
-                return replace(found, tables=(table,))
-    return model
+            return table
+    return None
 
 
 def is_from_own_study(file: Path, architecture: str) -> bool:

@@ -1,15 +1,20 @@
 """Classes and functions in a user's own file, named as `file.py:Name`."""
 
 import os
+import sys
+import sysconfig
 import traceback
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from iclops.core.errors import IclopsError
-from iclops.core.fingerprint import Fingerprint, closure, is_ours
+from iclops.core.fingerprint import Fingerprint, closure, digest, is_ours
 from iclops.core.hints import suggestion
-from iclops.core.workspaces import Workspace
+
+_loaded: dict[Path, tuple[bytes, ModuleType]] = {}
+_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
 
 
 def is_own(name: str) -> bool:
@@ -49,14 +54,8 @@ def own_object(name: str) -> Any:
 def code_of(name: str) -> dict[str, Fingerprint]:
     """The files that define a user's class, by their paths from the folder of its own file."""
     root = own_file(name).resolve()
-    workspace = Workspace.by_folder[root.parent]
-    named = {path: each for path, each in closure((root,)).files.items() if not is_ours(path)}
-    # A file that ran belongs to this class, unless only another class's file imports it.
-    others = closure(tuple(workspace.roots)).files.keys() - named.keys()
-    ran = {p: Fingerprint.of(p, text) for p, text in workspace.sources.items() if p not in others}
-    return {
-        os.path.relpath(path, root.parent): each for path, each in sorted((named | ran).items())
-    }
+    files = sorted(closure((root,)).files.items())
+    return {os.path.relpath(path, root.parent): each for path, each in files if not is_ours(path)}
 
 
 def edited_files(name: str, code: dict[str, list[str]]) -> list[Path]:
@@ -66,14 +65,46 @@ def edited_files(name: str, code: dict[str, list[str]]) -> list[Path]:
     return [file for file, was in files.items() if not was.matches(file)]
 
 
+def is_users(path: Path) -> bool:
+    """Whether a file is the user's own, and not Python's or an installed package's."""
+    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    return not (is_installed or is_ours(path) or path.is_relative_to(_STANDARD_LIBRARY))
+
+
+def check_helpers() -> None:
+    """Python has one module of each name, so of two helpers with one name, one would never run."""
+    folders = [Path(entry).resolve() for entry in sys.path]
+    ours = {f for f in folders if any(f.is_relative_to(file.parent) for file in _loaded)}
+    for name, module in list(sys.modules.items()) if ours else ():
+        file = "." not in name and getattr(module, "__file__", None)
+        if not file or not is_users(taken := Path(file).resolve()):
+            continue
+        specs = {folder: PathFinder.find_spec(name, [str(folder)]) for folder in folders}
+        found = {f: Path(s.origin).resolve() for f, s in specs.items() if s and s.origin}
+        if not ours.isdisjoint(found) and (rivals := set(found.values()) - {taken}):
+            raise IclopsError(
+                f"{taken} and {min(rivals)} are both the module '{name}'; rename one of them"
+            )
+
+
 def _import_file(path: Path) -> ModuleType:
+    """Run the file once for each edit. Its helpers are imported as any module is."""
     if not path.is_file():
         raise IclopsError(f"no such file: {path} (looked from {Path.cwd()})")
-    file = path.resolve()
+    file, source = path.resolve(), path.read_bytes()
+    if file in _loaded and _loaded[file][0] == source:
+        return _loaded[file][1]
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))  # last, so that it shadows no installed package
+    module = ModuleType(f"iclops_own_{digest(str(file))}")
+    module.__file__, sys.modules[module.__name__] = str(file), module
     try:
-        return Workspace.of(file.parent).load(file)
+        exec(compile(source, file, "exec"), vars(module))
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(file)]
         where = f"{path}{lines[-1] if lines else ''}"
         raise IclopsError(f"{where}: {type(error).__name__}: {error}") from error
+    _loaded[file] = source, module
+    check_helpers()
+    return module

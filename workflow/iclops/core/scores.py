@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,16 +68,18 @@ def own_answer(
     return answer
 
 
+UNGROUPED = "all"
+
+
 class Score(NamedTuple):
-    method: str
     metric: str
     prompt_length: int | None
     estimate: Estimate
-    group: str = "all"
-    model: int | None = None
-    """Which of the scored models this belongs to. None for a baseline, which all of them share."""
+    group: str = UNGROUPED
     horizon: int | None = None
     """In an experiment with rollouts: how many steps ahead the prediction is."""
+    method: str | None = None
+    """For a fact of a test set: the method that it is filed under, if not the trained model."""
 
 
 @dataclass(frozen=True)
@@ -89,3 +91,6 @@ class Fit:
     converged: bool
     kept_step: int | None = None
     """The step that `weights` are from, if they were chosen on validation tasks."""
+    arrays: Arrays = field(default_factory=dict)
+    """What else the model's file needs to stand alone, as does `about`."""
+    about: dict[str, Any] = field(default_factory=dict)

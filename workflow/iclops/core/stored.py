@@ -1,6 +1,6 @@
 """What all kinds of trained model share: their file, and the form of their answers.
 
-Each kind's module here has one subclass of `StoredModel`, whose methods are what users call. The
+Each kind's `trained/` has its subclass of `StoredModel`, whose methods are what users call. That
 module's functions of the same names do the work, and give a whole `Answer`. The commands call
 those, since they also write the names of its columns and print its error.
 """
@@ -12,9 +12,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from iclops.core.weights import Arrays, load_weights
-
-STAGES = {"transformer": "weights", "untrained": "start"}
-"""The section of a model's file that holds the weights of each of these two methods."""
 
 
 @dataclass(frozen=True)

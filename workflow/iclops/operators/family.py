@@ -8,8 +8,9 @@ import numpy as np
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
 from iclops.core.arrays import real
-from iclops.core.components import Component
 from iclops.core.errors import IclopsError
+from iclops.core.family import Family
+from iclops.core.grids import mirrored_axes
 from iclops.core.precision import Narrower
 from iclops.core.settings import as_list
 from iclops.core.streams import stream
@@ -17,11 +18,10 @@ from iclops.operators.layout import Layout, Symmetry
 from iclops.operators.tasks import Learner, Tasks
 
 
-class Operators(Component):
+class Operators(Family):
     """The `tasks` of an operators experiment. A task is a map between functions on a grid."""
 
     package: ClassVar[str] = "iclops.operators.families"
-    tag: ClassVar[str] = "family"
 
     family: str
     """Where the tasks come from: a built-in family, or your own as `file.py:Class`."""
@@ -33,6 +33,13 @@ class Operators(Component):
     @abstractmethod
     def layout(self) -> Layout:
         """The shapes of the inputs and outputs."""
+
+    def shift_fault(self, tested: "Operators") -> str | None:
+        if (ours := _in_words(self.layout)) != (theirs := _in_words(tested.layout)):
+            return f"they have {theirs}, but the model trains on {ours}"
+        if mirrored_axes(self._directions, tested._directions):
+            return "their coordinates run the other way than those of the training tasks"
+        return None
 
     @property
     def _symmetries(self) -> tuple[Symmetry, ...]:
@@ -54,8 +61,18 @@ class Operators(Component):
         return None
 
 
+def _in_words(layout: Layout) -> str:
+    grid = f"on a {len(layout.grid)}-D grid"
+    if layout.evolves:
+        return f"frames of shape {layout.input_shape} {grid}"
+    return f"inputs of shape {layout.input_shape} and outputs of shape {layout.output_shape} {grid}"
+
+
 class DrawnOperators(Operators):
     """A family that makes as many tasks as it is asked for."""
+
+    def tasks(self, split: str, seed: int, count: int, pairs: int) -> Tasks:
+        return self._draw(stream(seed, "operator tasks", split), count, pairs, split != "train")
 
     @abstractmethod
     def _draw(self, rng: np.random.Generator, count: int, pairs: int, scored: bool) -> Tasks:

@@ -1,10 +1,12 @@
 """`kind: operators`, in which a model learns a map between functions from a prompt of its pairs."""
 
 from iclops.operators import plan, schema
-from iclops.operators.report import account as words
+from iclops.operators.family import Operators
+from iclops.operators.model import OperatorModel
+from iclops.operators.report import account
 from iclops.pipeline.kind import Kind
 
-OPERATORS = Kind(
+KIND = Kind(
     point=schema.OperatorsPoint,
     problem=schema.OperatorsProblem,
     test=schema.OperatorsTest,
@@ -12,11 +14,9 @@ OPERATORS = Kind(
     shifted_problem=schema.shifted_problem,
     filled=schema.filled,
     train=plan.train,
-    evaluate=plan.evaluate,
+    tests=plan.tests,
     figure_names=plan.figure_names,
-    describe=words.describe,
-    templates=words.TEMPLATES,
-    baselines=words.BASELINES,
-    metrics=words.METRICS,
+    describe=account.describe,
+    components=(Operators, OperatorModel),
     extra_columns=schema.extra_columns,
 )

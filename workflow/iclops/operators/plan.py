@@ -1,26 +1,23 @@
 """The steps of an operators experiment, and its figures."""
 
-from dataclasses import replace
+from functools import partial
 from math import prod
 
 from iclops.core.own_code import is_own
 from iclops.core.paths import UserPath
-from iclops.operators.evaluation import QUERIES
+from iclops.core.resources import Resources, network
 from iclops.operators.families.recorded import Recorded
 from iclops.operators.family import Operators
 from iclops.operators.layout import Layout
-from iclops.operators.resources import example_cost, pair_training_needs
 from iclops.operators.schema import OperatorsPoint, check_testable
-from iclops.operators.views import MOST_VIEWS
+from iclops.operators.test_set import QUERIES
 from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.schema import Study
-from iclops.pipeline.plan.needs import needs
-from iclops.pipeline.plan.readings import settled
-from iclops.pipeline.plan.step import Step, numbered
+from iclops.pipeline.kind import Tests
+from iclops.pipeline.step import Step, numbered
 from iclops.report.wording import sweep_figure_name
 
-_STEPS = "iclops.operators.steps"
-_FLOPS_A_VALUE = {"conservation_law": 3e4, "icon_suite": 1e3}
+_step = partial(Step, "operators")
 
 
 def _values(layout: Layout) -> int:
@@ -35,8 +32,7 @@ def _load(family: Recorded, count: int, split: str, training: Step | None) -> St
     if training and training.rule == "load" and training.settings["family"] != family:
         settings["trained"], inputs["data"] = training.settings["family"], training
     size = 8 * recording.length * prod(recording.grid) * sum(recording.channels)
-    cost = needs(16 * recording.values_held + 6 * size, 80 * count * size)
-    return settled(Step("load", f"{_STEPS}.load", settings, inputs, cost))
+    return _step("load", settings, inputs, Resources(16 * recording.values_held + 6 * size))
 
 
 def _tasks(
@@ -51,9 +47,7 @@ def _tasks(
     # Drawn validation tasks take nothing away from the training tasks.
     family = family.model_copy(update={"scored_on": "test"})
     settings = {"family": family, "count": count, "pairs": pairs, "seed": seed, "split": split}
-    values = _values(family.layout) * count * pairs
-    cost = needs(8 * values, values * _FLOPS_A_VALUE.get(family.family, 1e4))
-    return Step("generate", f"{_STEPS}.generate", settings, needs=cost)
+    return _step("generate", settings, {}, Resources(8 * _values(family.layout) * count * pairs))
 
 
 def train(study: Study, point: Point, seed: int) -> Step:
@@ -65,7 +59,7 @@ def train(study: Study, point: Point, seed: int) -> Step:
     if is_own(settings.model.architecture):  # it reads the prompt again for each query
         examples = train.batch * train.queries * (longest + 1)
     calibration = train.calibration_tasks(family.layout) * longest * _values(family.layout)
-    held = 2e8 + 50 * calibration
+    step_bytes = examples * settings.model.example_bytes(family.layout)
     # The tasks enter the key as an input, so a family's own settings need not.
     described = {
         "layout": family.layout,
@@ -73,18 +67,17 @@ def train(study: Study, point: Point, seed: int) -> Step:
         "directions": family._directions,
         "has_y_first": family._has_y_first,
     }
-    return Step(
+    return _step(
         "train",
-        f"{_STEPS}.train",
         {**described, "model": settings.model, "train": train, "seed": seed, "sees_pairs": True},
         {"tasks": tasks},
-        pair_training_needs(settings.model, family.layout, longest, examples, train.steps, held),
+        network(step_bytes, train.steps).plus(2e8 + 50 * calibration),
     )
 
 
-def evaluate(
+def tests(
     study: Study, experiment: Experiment, point: Point, trainings: list[Step], seed: int
-) -> Step:
+) -> Tests:
     test, layout = experiment.test, point.settings.tasks.layout
     families = [problem.tasks for problem in point.problems.values()]
     for shift, family in zip(point.problems, families, strict=True):
@@ -93,26 +86,16 @@ def evaluate(
     pairs = test.least_pairs if layout.evolves else longest + QUERIES
     training = max((each.inputs["tasks"] for each in trainings), key=lambda s: s.settings["count"])
     sets = [_tasks(each, test.tasks, pairs, seed, each.scored_on, training) for each in families]
-    blind = [replace(step, settings=step.settings | {"sees_pairs": False}) for step in trainings]
     settings = {
         "shifts": list(zip(point.problems, families, strict=True)),
-        "lengths": test.prompt_length,
         "rollout": test.rollout,
         "average_views": test.average_views,
-        "own_baselines": test.baselines,
     }
-    inputs = numbered("model", trainings) | numbered("no_prompt", blind) | numbered("tasks", sets)
-    inputs["tasks for tuning"] = trainings[0].inputs["tasks"]
-    flops, size = example_cost(point.settings.model, layout, longest)
-    prompts = test.tasks * len(families) * len(test.prompt_length)
-    views = MOST_VIEWS if test.average_views and families[0]._symmetries else 1
-    passes = 3 * views * len(trainings) * (test.rollout or 1) * (longest + 1)
     # Kernel ridge is tuned on four tasks or more, in float64, and each network indexes the grid.
-    held = 6e8 + _values(layout) * (
-        60 * (longest + (test.rollout or QUERIES)) + 300 * len(trainings)
-    )
-    cost = needs(longest * size + held, prompts * (passes * flops + 5e8), torch=True)
-    return Step("evaluate", f"{_STEPS}.evaluate", settings, inputs, cost)
+    functions = 60 * (longest + (test.rollout or QUERIES)) + 300 * len(trainings)
+    held = 6e8 + _values(layout) * functions + longest * point.settings.model.example_bytes(layout)
+    step = _step("evaluate", {"tests": settings}, numbered("tasks", sets), Resources(held, True))
+    return Tests(step, [(None, each.inputs) for each in trainings])
 
 
 def figure_names(experiment: Experiment) -> list[str]:

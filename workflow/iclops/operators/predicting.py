@@ -2,18 +2,16 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from iclops.core.errors import IclopsError
+from iclops.core.method import Builder
 from iclops.core.weights import Arrays
 from iclops.operators.layout import Layout
-from iclops.operators.model import OperatorModel
-from iclops.operators.tasks import Predictor
-from iclops.operators.views import averaged
 from iclops.training.networks import load_state
 
 _BLOCK = 2**15  # numbers of the inputs in one call, which keeps the tokens in the CPU's cache
@@ -79,7 +77,7 @@ class WithoutPrompt(nn.Module):
         return self.network(*(each.contiguous() for each in pair), query)
 
 
-def network_of(model: OperatorModel, layout: Layout, sees_pairs: bool = True) -> nn.Module:
+def network_of(model: Builder, layout: Layout, sees_pairs: bool = True) -> nn.Module:
     network = model.build(layout)
     return network if sees_pairs else WithoutPrompt(network, layout)
 
@@ -91,7 +89,7 @@ class NetworkPredictor:
 
     @classmethod
     def restore(
-        cls, model: OperatorModel, layout: Layout, weights: Arrays, sees_pairs: bool = True
+        cls, model: Builder, layout: Layout, weights: Arrays, sees_pairs: bool = True
     ) -> Self:
         return cls(load_state(network_of(model, layout, sees_pairs), weights), layout)
 
@@ -109,10 +107,3 @@ class NetworkPredictor:
             ]
             answers.append(torch.cat(parts, dim=1))
         return torch.cat(answers).numpy()
-
-
-def stored_predictor(about: dict[str, Any], weights: Arrays, average_views: bool) -> Predictor:
-    """The network that a model's file describes, with these weights."""
-    settings, layout = OperatorModel.stored(about["model"]), Layout.stored(about["layout"])
-    predict = NetworkPredictor.restore(settings, layout, weights, about["sees_pairs"])
-    return averaged(predict, layout, about["symmetries"] if average_views else ())

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iclops.operators.tasks import Predictor
+from iclops.operators.tasks import Predict
 
 
 def resampled(functions: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
@@ -20,7 +20,7 @@ def resampled(functions: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
 
 @dataclass(frozen=True)
 class OnAnyGrid:
-    predict: Predictor
+    predict: Predict
     grid: tuple[int, ...]
     """The model's own."""
 
@@ -33,7 +33,7 @@ class OnAnyGrid:
 class OnClosedGrid:
     """The grid's last point repeats its first, so the model is not shown it."""
 
-    predict: Predictor
+    predict: Predict
     axis: int
     """In arrays of shape (tasks, pairs, points…)."""
 

@@ -2,38 +2,31 @@
 
 from typing import Annotated, Any, Self, get_args
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from iclops.core.errors import IclopsError
-from iclops.core.grids import mirrored_axes
 from iclops.core.hints import suggestion
-from iclops.core.own_code import own_attribute
 from iclops.core.settings import Settings, TaskCount, refuse
 from iclops.operators.families.icon_suite import IconSuite
 from iclops.operators.families.recorded import Recorded
 from iclops.operators.family import AnyOperators, Operators
-from iclops.operators.layout import Layout, Symmetry
-from iclops.operators.model import MOST_PAIRS, AnyOperatorModel, OperatorModel, OperatorTraining
+from iclops.operators.layout import Symmetry
+from iclops.operators.model import AnyOperatorModel, OperatorModel
 from iclops.operators.models.transformer import Transformer
+from iclops.operators.settings import MOST_PAIRS, OperatorTraining
 from iclops.pipeline.config.problems import ConfigProblem
-from iclops.pipeline.config.schema import (
-    Lengths,
-    Listed,
-    OwnBaseline,
-    Section,
-    Shift,
-    distinct_functions,
-)
+from iclops.pipeline.config.schema import Lengths, Section, Shift, TestSection
 from iclops.pipeline.config.sweeps import shifted
-from iclops.report.wording import OPERATOR_METHODS
 
 # The suite's functions are smooth, and each of its types needs many tasks.
 _ICON_TRAINING = {"tasks": 56000, "batch": 32, "steps": 18000}
 _ICON_PATCH = 10
 
 
-class OperatorsTest(Settings):
+class OperatorsTest(TestSection):
     """The `test` of an operators experiment."""
+
+    kind = "operators"
 
     tasks: TaskCount = 500
     """The number of test tasks. For `icon_suite` the default is 100 of each type."""
@@ -45,20 +38,11 @@ class OperatorsTest(Settings):
     average_views: bool = True
     """Whether the model's test answers are [averaged over the family's
     symmetries](operators.md#the-model). The commands `solve` and `rollout` always average them."""
-    shifts: dict[str, Shift] = {}
-    """Tests on other distributions than in training. Each key is the name of one shift."""
-    baselines: Annotated[tuple[OwnBaseline, ...], Listed, AfterValidator(distinct_functions)] = ()
-    """Your own methods to score beside the model, each as `file.py:function`."""
 
     @model_validator(mode="after")
     def _allowed(self) -> Self:
         if max(self.prompt_length) > MOST_PAIRS:
             refuse(("prompt_length", f"the limit is {MOST_PAIRS} pairs"))
-        for name in self.baselines:
-            if own_attribute(name) in OPERATOR_METHODS:
-                refuse(
-                    ("baselines", f"rename the function of {name}: a built-in method has that name")
-                )
         return self
 
     @property
@@ -172,28 +156,6 @@ def shifted_problem(point: OperatorsPoint, shift: Shift) -> OperatorsProblem:
     if shift.covariates:
         raise ConfigProblem((("covariates",), "does not apply to operators"))
     problem = shifted(OperatorsProblem, point, {"tasks": shift.tasks})
-    if mismatch := _mismatch(point.tasks, problem.tasks):
+    if mismatch := point.tasks.shift_fault(problem.tasks):
         raise ConfigProblem((("tasks",), mismatch))
     return problem
-
-
-def _mismatch(trained: Operators, tested: Operators) -> str | None:
-    """Why a model of the first tasks cannot be scored on the second, if it cannot."""
-    if (ours := _in_words(trained.layout)) != (theirs := _in_words(tested.layout)):
-        return f"they have {theirs}, but the model trains on {ours}"
-    if mirrored_axes(trained._directions, tested._directions):
-        return "their coordinates run the other way than those of the training tasks"
-    if isinstance(trained, Recorded) and isinstance(tested, Recorded):
-        scored = tested.recording.origins(tested.numbers(tested.scored_on))
-        if not scored:
-            return f"{tested.path} has no tasks left for {tested.scored_on}"
-        if shared := scored & trained.recording.origins(trained.numbers("train")):
-            return f"it would test on training tasks, from {min(shared)[0].name}"
-    return None
-
-
-def _in_words(layout: Layout) -> str:
-    grid = f"on a {len(layout.grid)}-D grid"
-    if layout.evolves:
-        return f"frames of shape {layout.input_shape} {grid}"
-    return f"inputs of shape {layout.input_shape} and outputs of shape {layout.output_shape} {grid}"

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-UNGROUPED = "all"
+from iclops.core.scores import UNGROUPED
 
-Predictor = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+Predict = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """(inputs, outputs, query) → prediction, each of shape (tasks, pairs, points…)."""
 Map = Callable[[np.ndarray], np.ndarray]
 Learner = Callable[[np.ndarray, np.ndarray], Map]

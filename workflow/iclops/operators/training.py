@@ -8,12 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from iclops.core.method import Builder
 from iclops.core.scores import Fit
 from iclops.core.streams import stream
 from iclops.operators.batches import Batch, Prompter
 from iclops.operators.layout import Layout, Symmetry
-from iclops.operators.model import OperatorModel, OperatorTraining
 from iclops.operators.predicting import answer_of, network_of
+from iclops.operators.settings import OperatorTraining
 from iclops.operators.tasks import Tasks
 from iclops.training.loop import Recipe, Session, optimise
 from iclops.training.networks import seeded
@@ -24,7 +25,7 @@ _EXACT = 1e-4  # a relative error below this gains little, and the root would be
 
 
 def train_operator(
-    model: OperatorModel,
+    model: Builder,
     settings: OperatorTraining,
     tasks: Tasks,
     layout: Layout,

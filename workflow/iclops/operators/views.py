@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from iclops.operators.layout import Layout, Symmetry
-from iclops.operators.tasks import Predictor
+from iclops.operators.tasks import Predict
 
 MOST_VIEWS = 4
 
@@ -32,7 +32,7 @@ class _View(NamedTuple):
         return self.sign * (np.flip(functions, self.axes) if self.is_reflected else functions)
 
 
-def averaged(predict: Predictor, layout: Layout, symmetries: tuple[Symmetry, ...]) -> Predictor:
+def averaged(predict: Predict, layout: Layout, symmetries: tuple[Symmetry, ...]) -> Predict:
     """Give a predictor that averages over up to `MOST_VIEWS` views.
 
     Shifts of a few points are enough, since they cut the functions into other patches.
@@ -53,7 +53,7 @@ def averaged(predict: Predictor, layout: Layout, symmetries: tuple[Symmetry, ...
 
 @dataclass(frozen=True)
 class _Averaged:
-    predict: Predictor
+    predict: Predict
     views: list[_View]
 
     def __call__(self, inputs: np.ndarray, outputs: np.ndarray, query: np.ndarray) -> np.ndarray:

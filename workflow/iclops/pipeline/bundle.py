@@ -12,3 +12,5 @@ REQUEST_VARIABLE = "ICLOPS_RUN"
 
 That keeps Snakemake's own loader, with its less helpful errors, away from the config.
 """
+LISTING_VARIABLE = "ICLOPS_LISTING"
+"""Tells a job's own Snakemake where the list of the published files and GPU jobs is."""

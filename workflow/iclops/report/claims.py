@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from iclops.report.glossary import SHARES
 from iclops.report.numbers import measurement, number, typeset
 from iclops.report.pairing import ratios
 from iclops.report.selection import NoRows, required, select, with_metric
-from iclops.report.settings import SHARES, Claim, Condition
+from iclops.report.settings import Claim, Condition
 from iclops.report.statistics import interval, scaling_fit, slope
 from iclops.report.wording import condition_in_words
 

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, StrictUndefined
 
 from iclops import __version__
+from iclops.report.glossary import METHODS
 from iclops.report.numbers import measurement, number, typeset
-from iclops.report.wording import METHODS, PAPERS, Words, tally
+from iclops.report.wording import PAPERS, Words, tally
 
 
 class Gaps(NamedTuple):
     """The names of the experiments that a report lacks, or shows as an earlier run left them."""
 
-    failed: list[str]
     outdated: list[str]
     not_run: list[str]
 

@@ -15,19 +15,6 @@ KEY_COLUMNS = (
     "test_prompt_length",
 )
 METRIC_COLUMNS = ("seed", *KEY_COLUMNS, "metric", "norm", "value", "stderr")
-TRAINING_METRICS = ("training_loss", "converged", "kept_step")
-"""Every kind of experiment reports these."""
-SHARES = (
-    "c2st",
-    "class_fidelity",
-    "label_accuracy",
-    "converged",
-    "unconverged",
-    "coverage",
-    "warned",
-)
-"""The metrics that lie between 0 and 1."""
-
 Selection = dict[str, Annotated[tuple[bool | int | float | str, ...], BeforeValidator(as_list)]]
 
 

@@ -6,11 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from iclops.core.metric import Metric
 from iclops.core.weights import Arrays
 from iclops.report.selection import one_step_ahead
-from iclops.report.settings import KEY_COLUMNS, TRAINING_METRICS, Look
+from iclops.report.settings import KEY_COLUMNS, Look
 from iclops.report.tables import Table, of_means, shown
 from iclops.report.wording import Words
+
+_TABLES = "by_length", "any_length", "training"
 
 
 @dataclass(frozen=True)
@@ -20,16 +23,6 @@ class Findings:
     dimension: Callable[[Arrays], int]
     """Reads the dimension d from a model's arrays, since the config may not tell it. It gives 0
     for a model that serves every dimension."""
-    by_length: tuple[str, ...]
-    """The metrics that get a table by test prompt length."""
-    at_any_length: tuple[str, ...] = ()
-    """The metrics that do not depend on the test length. They share a table."""
-    by_class: tuple[str, ...] = ()
-    """The metrics that get a table by class, where there are classes."""
-    about_training: tuple[str, ...] = ()
-    """The metrics that join the table about training."""
-    full_batch: tuple[str, ...] = ()
-    """The architectures whose every step sees all training tasks, so that its loss is exact."""
     more_tables: Callable[[pd.DataFrame, list[str], Look], list[Table]] = lambda *_: []
     """Gives tables of the kind's own, from the metrics and the swept columns."""
     warnings: Callable[[pd.DataFrame], list[str]] = lambda metrics: []
@@ -45,23 +38,26 @@ def summary(metrics: pd.DataFrame, sweeps: list[str]) -> pd.DataFrame:
 
 
 def headline_tables(
-    metrics: pd.DataFrame, sweeps: list[str], findings: Findings, look: Look
+    metrics: pd.DataFrame, sweeps: list[str], findings: Findings, known: list[Metric], look: Look
 ) -> list[Table]:
+    """`known` are the kind's metrics. Any other is a user's, and gets a table by length."""
+    names = {table: [m.name for m in known if m.table == table] for table in _TABLES}
+    own = [name for name in metrics.metric.unique() if name not in {m.name for m in known}]
     words, compared = Words(look.labels), shown(one_step_ahead(metrics), look)
     norm, tables = metrics.norm.iloc[0], []
-    for metric in findings.by_length:
+    for metric in (*names["by_length"], *own):
         rows = compared[(compared.metric == metric) & (compared.group == "all")]
         title = f"{words.metric(metric, norm)} by test prompt length"
         tables.append(
             of_means(metric, title, rows, ["shift", "method", *sweeps], "test_prompt_length", words)
         )
     tables += findings.more_tables(metrics, sweeps, look)
-    rows = compared[compared.metric.isin(findings.at_any_length)]
+    rows = compared[compared.metric.isin(names["any_length"])]
     rows = rows[rows.test_prompt_length == rows.test_prompt_length.max()]
     title = "Relative squared errors that the test length does not affect"
     tables.append(of_means("floors", title, rows, ["shift", "method", *sweeps], "metric", words))
     trained = metrics[metrics.method == "transformer"]
-    for metric in findings.by_class:
+    for metric in (each.name for each in known if each.by_class):
         if (rows := trained[trained.metric == metric]).group.nunique() > 1:
             title = f"{words.metric(metric)} of the trained model by class"
             tables.append(
@@ -74,7 +70,7 @@ def headline_tables(
                     words,
                 )
             )
-    facts = trained[trained.metric.isin([*TRAINING_METRICS, *findings.about_training])]
+    facts = trained[trained.metric.isin(names["training"])]
     facts = facts.drop_duplicates([*sweeps, "seed", "metric"])
     tables.append(of_means("training", "Training", facts, sweeps or ["method"], "metric", words))
     return [each for each in tables if each["rows"]]

@@ -7,74 +7,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from iclops.report.glossary import METHODS, METRICS, SCALES
 from iclops.report.numbers import number
 from iclops.report.settings import Condition
-
-RESERVED_METHODS = {
-    "transformer": "Trained model",
-    "untrained": "Untrained model",
-    "oracle": "Oracle",
-    "least_squares": "Least squares",
-    "ridge": "Ridge",
-    "gaussian_plugin": "Gaussian plug-in",
-    "entropic": "Entropic map",
-    "nearest_neighbour": "Nearest neighbour",
-    "resample": "Resampling",
-    "no_prompt": "No prompt",
-    "floor": "Real samples",
-    "no_prompt+min_norm": "Mean + least-norm fit",
-    "no_prompt+ridge": "Mean + ridge",
-    "transformer+chosen_pairs": "Trained model, chosen pairs",
-}
-"""No user's baseline may have these names. One with a plus cannot be a function's anyway."""
-OPERATOR_METHODS = {
-    "last_frame": "Last frame",
-    "nearest_pair": "Nearest pair",
-    "kernel_ridge": "Kernel ridge",
-    "known_form": "Fit of the known form",
-}
-"""In the other kinds of experiment, a user's baseline may have one of these names."""
-METHODS = RESERVED_METHODS | OPERATOR_METHODS
 
 PAPERS = {
     "linear-systems": "In-Context Learning of Linear Systems",
     "optimal-transport": "In-Context Operator Learning on the Space of Probability Measures",
 }
 
-METRICS = {
-    "relative_error": "Relative error",
-    "relative_l1": "Relative L¹ error",
-    "relative_mse": "Relative squared error",
-    "floor_mse": "Error floor",
-    "worst_mse": "Worst task's squared error",
-    "worst_floor_mse": "Worst task's error floor",
-    "sampled_mse": "Sampled squared error",
-    "prompt_mse": "Squared error above the floor",
-    "excess_mse": "Excess squared error",
-    "reference_mse": "Squared error from the reference",
-    "discretisation_mse": "Squared discretisation error",
-    "basis_error": "Error of the basis alone",
-    "full_error": "Error on the whole mesh",
-    "cell_peclet": "Cell Péclet number",
-    "covariance_distance": "Covariance shift ‖Σ − Σ′‖",
-    "block_ratio_p": "‖P₂₁‖ / ‖P₂₂‖",
-    "block_ratio_q": "‖Q₂₁‖ / ‖Q₁₁‖",
-    "least_tested_length": "Least tested m, by relative error",
-    "break_even_length": "Exact m, by squared error",
-    "coverage": "Coverage of the 90% bound",
-    "error_bound": "Mean 90% bound",
-    "warned": "Share of prompts warned of",
-    "prior_on_matrix": "Prior on A",
-    "l2_uvp": "L²-UVP (%)",
-    "mmd2": "MMD²",
-    "mmd2_pooled": "MMD² (pooled bandwidth)",
-    "c2st": "Two-sample accuracy",
-    "seconds": "Seconds a task",
-}
-"""Any other metric is called by its name, as a word."""
-SCALES = {"mmd2": 100, "mmd2_pooled": 100}
-"""Figures and tables show these metrics multiplied. Claims do not."""
-
+_LABELS = {name: each.label for name, each in METRICS.items() if each.label}
+_LABELS["least_tested_length"] = "Least tested m, by relative error"  # a column of one table
 # For each column: its name on an axis, and its short name in a legend.
 _SETTINGS = {
     "train_tasks": ("Training tasks N", "N"),
@@ -130,13 +73,13 @@ class Words:
     """The user's own words, which take the place of the built-in ones."""
 
     def metric(self, name: str, norm: str = "l2", scaled: bool = True) -> str:
-        text = self.labels.get(name) or METRICS.get(name) or _capitalised(name.replace("_", " "))
+        text = self.labels.get(name) or _LABELS.get(name) or _capitalised(name.replace("_", " "))
         if norm == "h1" and name not in self.labels and name in ("relative_error", "relative_mse"):
             text += " in H¹"
         return f"{SCALES[name]} × {text}" if scaled and name in SCALES else text
 
     def column(self, name: str) -> str:
-        if name in self.labels or name in METRICS:
+        if name in self.labels or name in _LABELS:
             return self.metric(name)
         if name.startswith("shift_"):
             return f"{self.column(name.removeprefix('shift_'))} at test time"

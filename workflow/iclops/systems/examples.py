@@ -7,14 +7,14 @@ from iclops.core.weights import Arrays
 from iclops.pde.space import Space
 from iclops.systems.covariance import Whitening
 from iclops.systems.families._pde import Pde
+from iclops.systems.model import Solver
 from iclops.systems.prompts import Prompts, standard_rows
-from iclops.systems.solvers import Predictor
 
 
 def worked_example(
     tasks: Pde,
     draws: Arrays,
-    predictors: dict[str, Predictor],
+    predictors: dict[str, Solver],
     operators: np.ndarray,
     whitening: Whitening,
     length: int,

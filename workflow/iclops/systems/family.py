@@ -1,23 +1,32 @@
 """What a family of linear systems Ay = x provides."""
 
+import logging
 from abc import abstractmethod
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny
 
-from iclops.core.components import Component
 from iclops.core.errors import IclopsError
+from iclops.core.family import Family
 from iclops.core.settings import Dimension
+from iclops.core.streams import stream
 from iclops.core.weights import Arrays
+from iclops.systems.inverses import inverses
+
+log = logging.getLogger(__name__)
 
 
-class Systems(Component):
+def task_stream(split: str, seed: int) -> np.random.Generator:
+    return stream(seed, "tasks" if split == "train" else f"{split} tasks")
+
+
+class Systems(Family):
     """The `tasks` of a systems experiment. A task is the d × d matrix A of a system Ay = x."""
 
     package: ClassVar[str] = "iclops.systems.families"
-    tag: ClassVar[str] = "family"
     norm: ClassVar[str] = "l2"
 
     family: str
@@ -34,6 +43,28 @@ class Systems(Component):
     @abstractmethod
     def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
         """Matrices A of shape (count, size, size), for training or for testing."""
+
+    def tasks(
+        self, split: str, seed: int, count: int, trained: "Systems | None" = None
+    ) -> np.ndarray:
+        """Up to `count` solution operators G = A⁻¹, in the coordinates of the `trained` family."""
+        family, scored = self._sharing_basis_with(trained := trained or self), split != "train"
+        # Training tasks are many, and float32 is enough for them.
+        operators = np.empty((count, self.size, self.size), np.float64 if scored else np.float32)
+        done = 0
+        for matrices in family._blocks(task_stream(split, seed), count, scored):
+            block = inverses(matrices, self.family, done)
+            operators[done : done + len(block)] = family._in_coordinates_of(trained, block)
+            done += len(block)
+            log.info("%d of %d tasks", done, count)
+        return operators[:done]
+
+    def shift_fault(self, tested: "Systems") -> str | None:
+        if tested.size != self.size:
+            return f"{tested.size} unknowns, but the model trains on {self.size}"
+        if tested.norm != self.norm:
+            return "a shift cannot pass between matrices and a PDE"
+        return None
 
     def _scored_sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """The matrices that models are scored on. Validation tasks are drawn as for training."""
@@ -57,9 +88,14 @@ class Systems(Component):
         """This family's solution operators, as a model of the training family sees them."""
         return operators
 
-    def _with_modes(self, modes: np.ndarray) -> Self:
-        """The same family, in a basis of eigenfunctions that another step has found."""
-        raise NotImplementedError
+    def _in_basis(self, folder: Path | None) -> Self:
+        """The same family, in the eigenfunctions that the step `reduce` has stored, if any."""
+        return self
+
+    @property
+    def _is_quick(self) -> bool:
+        """Whether a small task takes some microseconds to draw, so that none need be stored."""
+        return False
 
     def _for_model_file(self) -> tuple[Arrays, dict[str, Any]]:
         """The arrays and the settings that a model of these tasks keeps."""

@@ -1,10 +1,14 @@
 """`kind: systems`, in which a model solves Ay = x from a prompt of pairs (x, y)."""
 
+from iclops.pde.field import RandomField
 from iclops.pipeline.kind import Kind
 from iclops.systems import plan, schema
-from iclops.systems.report import account as words
+from iclops.systems.covariance import Covariates
+from iclops.systems.family import Systems
+from iclops.systems.model import SystemArchitecture
+from iclops.systems.report import account
 
-SYSTEMS = Kind(
+KIND = Kind(
     point=schema.SystemsPoint,
     problem=schema.SystemsProblem,
     test=schema.SystemsTest,
@@ -12,11 +16,10 @@ SYSTEMS = Kind(
     shifted_problem=schema.shifted_problem,
     filled=schema.filled,
     train=plan.train,
-    evaluate=plan.evaluate,
+    tests=plan.tests,
     figure_names=plan.figure_names,
-    describe=words.describe,
-    templates=words.TEMPLATES,
-    baselines=words.BASELINES,
-    metrics=words.METRICS,
+    describe=account.describe,
+    components=(Systems, Covariates, RandomField, SystemArchitecture),
+    unused=schema.unused,
     extra_files=plan.extra_files,
 )

@@ -1,71 +1,27 @@
-"""What a model for linear systems provides, and the settings of its training."""
+"""What a model for linear systems provides, and what it is trained on."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Annotated, Any, ClassVar, Literal
 
+import numpy as np
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
-from iclops.core.components import Component
-from iclops.core.own_code import is_own, own_object
+from iclops.core.artefacts import read_array
+from iclops.core.job import Job
+from iclops.core.method import Model
+from iclops.core.resources import Resources
 from iclops.core.settings import Count, Mix, Positive, Settings, TaskCount
-from iclops.operators.model import OperatorModel
+from iclops.core.weights import Arrays
+from iclops.systems.covariance import Whitening
+from iclops.systems.family import Systems
+from iclops.systems.prompts import Prompts
 from iclops.training.settings import ValidationShare
 
-if TYPE_CHECKING:
-    from torch import nn
-
-
-class SystemArchitecture(Component):
-    """The `model` of a systems experiment."""
-
-    package: ClassVar[str] = "iclops.systems.models"
-    tag: ClassVar[str] = "architecture"
-
-    architecture: str
-    """One of the built-in models below, or your own as `file.py:Class`."""
-
-    @classmethod
-    def names(cls) -> list[str]:
-        return [*super().names(), *OperatorModel.names()]
-
-    @classmethod
-    def named(cls, name: str) -> type[Any]:
-        """A model of operators is a model of systems too."""
-        own = own_object(name) if is_own(name) else None
-        if name in OperatorModel.names() or (
-            isinstance(own, type) and issubclass(own, OperatorModel)
-        ):
-            return OperatorModel.named(name)
-        return super().named(name)
-
-    @classmethod
-    def implied_name(cls, given: dict[str, Any]) -> str:
-        plain = given.get("layers", 1) == 1 and not given.get("normalize")
-        return "one_layer" if plain else "deep"
-
-    def training_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
-        """The `train` settings that suit this model, beside those that the user has given."""
-        return {}
-
-
-class SystemModel(SystemArchitecture):
-    """A torch network, trained on the logarithm of its mean squared error."""
-
-    @abstractmethod
-    def build(self, dim: int) -> "nn.Module":
-        """A network (moments, query) → prediction, the last two of shape (tasks, queries, dim).
-
-        `moments` has `xx`, `yx` and `yy`, each (tasks, dim, dim), and the prompt's `length`.
-        Coordinates are those in which the training covariates are standard and the norm Euclidean.
-        """
-
-    def training_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
-        return {"optimiser": "adam", "steps": 600, "rate": 3e-2}
-
-
-AnySystemArchitecture = Annotated[
-    SerializeAsAny[SystemArchitecture | OperatorModel], BeforeValidator(SystemArchitecture.resolve)
-]
+Solver = Callable[[Prompts, np.ndarray], np.ndarray]
+"""(prompts, queries of shape (tasks, queries, d)) → predictions of the same shape."""
 
 
 class SystemTraining(Settings):
@@ -95,3 +51,73 @@ class SystemTraining(Settings):
     start_scale: Positive = 1
     """For `start: diagonal`: the diagonal entries of the initial P are uniform between this number
     and twice this number."""
+
+
+@dataclass(frozen=True)
+class TrainingTasks:
+    family: Systems
+    whitening: Whitening
+    settings: SystemTraining
+    seed: int
+    job: Job
+
+    def operators(self) -> np.ndarray:
+        """From the store if the plan has put them there, and else drawn anew."""
+        if "tasks" in self.job.inputs:
+            return read_array(self.job.inputs["tasks"], "operators.0")
+        return self.family.tasks("train", self.seed, self.settings.tasks)
+
+
+class SystemArchitecture(Model):
+    """The `model` of a systems experiment."""
+
+    package: ClassVar[str] = "iclops.systems.models"
+    reads_operators: ClassVar[bool] = True
+    """Whether its fit takes the training tasks as their solution operators, all at once."""
+    refused_keys: ClassVar[tuple[str, ...]] = ()
+    """The keys of `train` that it has no use for."""
+    optimisers: ClassVar[tuple[str, ...]] = ()
+    most_pairs: ClassVar[float] = np.inf
+    """The longest prompt that it can read."""
+    test_lengths: ClassVar[tuple[int, ...]] = (1000, 4000, 16000)
+    """The default of `test.prompt_length`."""
+
+    architecture: str
+    """One of the built-in models below, or your own as `file.py:Class`."""
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [*super().names(), *_pair_model().names()]
+
+    @classmethod
+    def named(cls, name: str) -> type[Any]:
+        """A model of operators is a model of systems too."""
+        return _pair_model().for_systems(name) or super().named(name)
+
+    @classmethod
+    def implied_name(cls, given: dict[str, Any]) -> str:
+        """The default is linear attention, of the depth that `layers` gives."""
+        plain = given.get("layers", 1) == 1 and not given.get("normalize")
+        return "one_layer" if plain else "deep"
+
+    def training_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The `train` settings that suit this model, beside those that the user has given."""
+        return {}
+
+    @abstractmethod
+    def resources(self, size: int, train: SystemTraining) -> Resources:
+        """What its fit takes, besides the tasks as they are drawn."""
+
+    @abstractmethod
+    def solver(self, weights: Arrays, whitening: Whitening, seed: int) -> Solver:
+        """The model with the `weights` or the `start` of its fit."""
+
+
+def _pair_model() -> Any:
+    """It is imported by name, which keeps the code of operators out of other models' keys."""
+    return import_module("iclops.systems.pair_model")
+
+
+AnySystemArchitecture = Annotated[
+    SerializeAsAny[SystemArchitecture], BeforeValidator(SystemArchitecture.resolve)
+]

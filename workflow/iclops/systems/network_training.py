@@ -10,11 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from iclops.core.errors import IclopsError
+from iclops.core.method import Builder
 from iclops.core.scores import Fit
 from iclops.core.streams import stream
 from iclops.core.weights import Arrays
 from iclops.systems.covariance import Whitening
-from iclops.systems.model import SystemModel, SystemTraining
+from iclops.systems.model import SystemTraining
 from iclops.systems.moments import Moments
 from iclops.systems.prompts import Prompts, standard_rows
 from iclops.training.loop import Recipe, Session, optimise
@@ -47,7 +48,7 @@ class Batch(NamedTuple):
 
 
 def train_network(
-    model: SystemModel,
+    model: Builder,
     settings: SystemTraining,
     operators: np.ndarray,
     whitening: Whitening,
@@ -115,7 +116,7 @@ class NetworkSolver:
     whitening: Whitening
 
     @classmethod
-    def restore(cls, model: SystemModel, weights: Arrays, whitening: Whitening) -> Self:
+    def restore(cls, model: Builder, weights: Arrays, whitening: Whitening) -> Self:
         return cls(load_state(model.build(whitening.dim).double(), weights), whitening)
 
     @torch.inference_mode()

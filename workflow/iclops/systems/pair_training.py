@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from iclops.core.method import Builder
 from iclops.core.scores import Fit
 from iclops.core.streams import stream
 from iclops.core.weights import Arrays
 from iclops.operators.batches import Batch
 from iclops.operators.layout import Layout
-from iclops.operators.model import OperatorModel
 from iclops.operators.predicting import NetworkPredictor, answer_of
 from iclops.operators.training import calibrate
 from iclops.systems.covariance import Whitening
@@ -33,7 +33,7 @@ def layout_of(dim: int) -> Layout:
 
 
 def train_pair_model(
-    model: OperatorModel,
+    model: Builder,
     settings: SystemTraining,
     operators: np.ndarray,
     whitening: Whitening,
@@ -83,9 +83,7 @@ class PairSolver:
     seed: int
 
     @classmethod
-    def restore(
-        cls, model: OperatorModel, weights: Arrays, whitening: Whitening, seed: int
-    ) -> Self:
+    def restore(cls, model: Builder, weights: Arrays, whitening: Whitening, seed: int) -> Self:
         return cls(
             NetworkPredictor.restore(model, layout_of(whitening.dim), weights), whitening, seed
         )

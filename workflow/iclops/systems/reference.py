@@ -1,6 +1,6 @@
 """Errors against the solution on a much finer mesh, as in Corollary 2."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.sparse.linalg import splu
@@ -11,7 +11,6 @@ from iclops.pde.assembly import dense
 from iclops.pde.domain import Domain
 from iclops.pde.elements import Elements
 from iclops.systems.covariance import Covariates, Whitening
-from iclops.systems.evaluation import Method
 from iclops.systems.families.elliptic import Elliptic
 from iclops.systems.one_layer.layer import OneLayer, squared_norms
 from iclops.systems.solvers import Fixed
@@ -19,46 +18,49 @@ from iclops.systems.solvers import Fixed
 TASKS = 50
 
 
-def reference_scores(
-    methods: list[Method],
-    family: Elliptic,
-    covariates: Covariates,
-    draws: Arrays,
-    refinements: int,
-    lengths: tuple[int, ...],
-) -> Iterator[Score]:
-    """`discretisation_mse` of the exact coarse solver, and `reference_mse` of linear models.
+class Reference:
+    """The solutions of some test tasks on a refined mesh.
 
-    The meshes are nested, so the reference splits into its H¹ projection on the coarse space and
-    an orthogonal remainder that no method can reach.
+    The meshes are nested, so each splits into its H¹ projection on the coarse space and an
+    orthogonal remainder that no method can reach.
     """
-    draws = {name: values[:TASKS] for name, values in draws.items()}
-    coarse, whitening = family.built, Whitening.of(family, covariates)
-    mesh = family.domain.mesh.refined(refinements)
-    fine = Elements(Domain(mesh, [], []), 1, 1, mesh.boundary_facets()).space
-    prolong = dense(coarse.at(fine.on_nodes.T @ fine.nodes))
-    sources = covariates.factor_on(fine, coarse.size)
-    project = np.linalg.solve(whitening.weight.T, (fine.full_gram @ prolong).T)
-    projections, norms = [], []
-    for matrix in family.full_matrices(fine, draws):
-        solutions = splu(matrix.tocsc()).solve(sources)
-        projections.append(project @ solutions)
-        norms.append(np.vdot(solutions, fine.full_gram @ solutions))
-    projected, truth = np.array(projections), np.array(norms)
-    remainder, loads = truth - squared_norms(projected), prolong.T @ sources
 
-    def error(estimates: np.ndarray) -> np.ndarray:
-        return remainder + squared_norms(whitening.weight @ estimates @ loads - projected)
+    def __init__(
+        self, family: Elliptic, covariates: Covariates, draws: Arrays, refinements: int
+    ) -> None:
+        draws = {name: values[:TASKS] for name, values in draws.items()}
+        coarse, self.whitening = family.built, Whitening.of(family, covariates)
+        mesh = family.domain.mesh.refined(refinements)
+        fine = Elements(Domain(mesh, [], []), 1, 1, mesh.boundary_facets()).space
+        prolong = dense(coarse.at(fine.on_nodes.T @ fine.nodes))
+        sources = covariates.factor_on(fine, coarse.size)
+        project = np.linalg.solve(self.whitening.weight.T, (fine.full_gram @ prolong).T)
 
-    operators = np.linalg.inv(family.assemble(draws))
-    yield Score(
-        "least_squares", "discretisation_mse", None, ratio_of_means(error(operators), truth)
-    )
-    for method in methods:
-        if isinstance(layer := method.predict, OneLayer):
-            bias = error(layer.P @ operators @ whitening.root @ whitening.root.T @ layer.Q)
-            variance = layer.risk(operators, whitening).variance
-            for length in lengths:
-                yield method.score("reference_mse", length, bias + variance / length, truth)
-        elif isinstance(method.predict, Fixed):
-            yield method.score("reference_mse", None, error(method.predict.operator), truth)
+        projections, norms = [], []
+        for matrix in family.full_matrices(fine, draws):
+            solutions = splu(matrix.tocsc()).solve(sources)
+            projections.append(project @ solutions)
+            norms.append(np.vdot(solutions, fine.full_gram @ solutions))
+        self.projected, self.truth = np.array(projections), np.array(norms)
+        self.remainder, self.loads = self.truth - squared_norms(self.projected), prolong.T @ sources
+        self.operators = np.linalg.inv(family.assemble(draws))
+
+    def discretisation_error(self) -> Score:
+        """That of the exact coarse solver."""
+        error = ratio_of_means(self._errors(self.operators), self.truth)
+        return Score("discretisation_mse", None, error, method="least_squares")
+
+    def scores(self, solver: OneLayer | Fixed, lengths: Sequence[int]) -> Iterator[Score]:
+        if isinstance(solver, Fixed):
+            errors: dict[int | None, np.ndarray] = {None: self._errors(solver.operator)}
+        else:
+            root = self.whitening.root
+            bias = self._errors(solver.P @ self.operators @ root @ root.T @ solver.Q)
+            variance = solver.risk(self.operators, self.whitening).variance
+            errors = {length: bias + variance / length for length in lengths}
+        for length, each in errors.items():
+            yield Score("reference_mse", length, ratio_of_means(each, self.truth))
+
+    def _errors(self, estimates: np.ndarray) -> np.ndarray:
+        misses = self.whitening.weight @ estimates @ self.loads - self.projected
+        return self.remainder + squared_norms(misses)

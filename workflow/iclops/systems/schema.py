@@ -2,41 +2,24 @@
 
 from typing import Annotated, Any, Self
 
-import numpy as np
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from iclops.core.settings import Settings, TaskCount, refuse
-from iclops.operators.model import OperatorModel
 from iclops.pipeline.config.problems import ConfigProblem
-from iclops.pipeline.config.schema import (
-    Lengths,
-    Listed,
-    OwnBaseline,
-    Section,
-    Shift,
-    distinct_functions,
-)
+from iclops.pipeline.config.schema import Lengths, Section, Shift, TestSection
 from iclops.pipeline.config.sweeps import shifted
+from iclops.systems.baselines.chosen_pairs import MOST_CHOSEN
 from iclops.systems.covariance import AnyCovariates
 from iclops.systems.families._pde import Pde
-from iclops.systems.families.file import File
-from iclops.systems.family import AnySystems, Systems
-from iclops.systems.model import AnySystemArchitecture, SystemModel, SystemTraining
+from iclops.systems.family import AnySystems
+from iclops.systems.model import AnySystemArchitecture, SystemArchitecture, SystemTraining
 from iclops.systems.models.learned_prior import LearnedPrior
 
-_FEW_PAIRS = (1, 2, 4, 8, 16, 64)
-_MOST_CHOSEN = 32
-_PAIR_LENGTHS = (2, 4, 8, 16, 32)
-_PAIR_TRAINING = {
-    "optimiser": "muon", "steps": 2000, "rate": 3e-3, "prompt_length": {"mix": _PAIR_LENGTHS},
-}  # fmt: skip
-"""The defaults for a model that reads explicit pairs."""
-_MOST_EXPLICIT_PAIRS = 4096
-_TOO_LONG = f"a model that reads explicit pairs takes at most {_MOST_EXPLICIT_PAIRS:,}"
 
-
-class SystemsTest(Settings):
+class SystemsTest(TestSection):
     """The `test` of a systems experiment."""
+
+    kind = "systems"
 
     tasks: TaskCount = 1000
     """The number of test tasks. With a learned prior and more than d = 256 unknowns, the default is
@@ -44,10 +27,6 @@ class SystemsTest(Settings):
     prompt_length: Lengths = (1000, 4000, 16000)
     """The numbers m of pairs in a test prompt. Each is scored. For a learned prior the default is
     1, 2, 4, 8, 16 and 64, and for the architecture `transformer` it is 2, 4, 8, 16 and 32."""
-    shifts: dict[str, Shift] = {}
-    """Tests on other distributions than in training. Each key is the name of one shift."""
-    baselines: Annotated[tuple[OwnBaseline, ...], Listed, AfterValidator(distinct_functions)] = ()
-    """Your own methods to score beside the model, each as `file.py:function`."""
     reference_refinements: Annotated[int, Field(ge=1, le=6)] | None = None
     """For `basis: p1`: errors are also measured against the solution on a mesh that is refined this
     many more times."""
@@ -80,25 +59,18 @@ class SystemsPoint(SystemsProblem):
     def _suit_model(cls, given: Section, info: ValidationInfo) -> Section:
         if (model := info.data.get("model")) is None:
             return given
-        network = isinstance(model, SystemModel | OperatorModel)
-        idle = ["start", "start_scale"] if network else ["batch", "validation"]
-        if isinstance(model, LearnedPrior):
-            idle = ["optimiser", "steps", "rate", "batch", "start", "start_scale"]
-        for key in idle:
-            if key in given:
-                refuse((key, f"does not apply to the architecture {model.architecture}"))
-        unsuited, suited = ("lbfgs", "adam or muon") if network else ("muon", "lbfgs or adam")
-        if str(given.get("optimiser")).lower() == unsuited:
-            refuse(("optimiser", f"the architecture {model.architecture} is trained by {suited}"))
-        if isinstance(model, OperatorModel):
-            return _PAIR_TRAINING | given
+        named = f"the architecture {model.architecture}"
+        for key in filter(given.__contains__, model.refused_keys):
+            refuse((key, f"does not apply to {named}"))
+        unsuited = {"lbfgs", "adam", "muon"}.difference(model.optimisers)
+        if str(given.get("optimiser")).lower() in unsuited:
+            refuse(("optimiser", f"{named} is trained by {' or '.join(model.optimisers)}"))
         return model.training_defaults(given) | given
 
     @model_validator(mode="after")
     def _can_train(self) -> Self:
-        longest = self.train.prompt_length.longest
-        if isinstance(self.model, OperatorModel) and longest > _MOST_EXPLICIT_PAIRS:
-            refuse(("train", f"prompt_length is {longest:,}, and {_TOO_LONG}"))
+        if (longest := self.train.prompt_length.longest) > self.model.most_pairs:
+            refuse(("train", f"prompt_length is {longest:,}, and {_limit(self.model)}"))
         if isinstance(self.model, LearnedPrior):
             if not self.train.validation:
                 refuse(
@@ -109,35 +81,41 @@ class SystemsPoint(SystemsProblem):
         return self
 
 
+def _limit(model: SystemArchitecture) -> str:
+    return f"a model that reads explicit pairs takes at most {model.most_pairs:,}"
+
+
+def unused(point: SystemsPoint) -> dict[tuple[str, str], str]:
+    found = {}
+    if point.train.optimiser == "lbfgs":
+        found["train", "rate"] = "with L-BFGS, which finds its own step sizes"
+    if point.train.start != "diagonal":
+        found["train", "start_scale"] = "without `start: diagonal`"
+    return found
+
+
 def suited_test(test: SystemsTest, points: list[SystemsPoint]) -> SystemsTest:
-    """Models of few pairs are tested on short prompts, and large tasks in fewer numbers."""
-    if any(isinstance(point.model, OperatorModel) for point in points):
-        if "prompt_length" not in test.model_fields_set:
-            test = test.model_copy(update={"prompt_length": _PAIR_LENGTHS})
-        if max(test.prompt_length) > _MOST_EXPLICIT_PAIRS:
-            raise ConfigProblem((("prompt_length",), _TOO_LONG))
-    priors = [point for point in points if isinstance(point.model, LearnedPrior)]
-    if not priors:
-        if test.candidates:
-            raise ConfigProblem((("candidates",), "only the architecture learned_prior chooses"))
-        return test
-    sizes = [point.tasks.size for point in priors]
-    defaults = {
-        "prompt_length": _FEW_PAIRS + (test.prompt_length if len(priors) < len(points) else ()),
-        "tasks": min(test.tasks, 2**26 // max(sizes) ** 2),
-    }
+    """Each model is tested at the lengths that suit it, and a prior's large tasks are fewer."""
+    models = [point.model for point in points]
+    sizes = [point.tasks.size for point in points if isinstance(point.model, LearnedPrior)]
+    strictest = min(models, key=lambda model: model.most_pairs)
+    lengths = {length for model in models for length in model.test_lengths}
+    if strictest.most_pairs < max(lengths):
+        lengths = set(strictest.test_lengths)
+    defaults: dict[str, Any] = {"prompt_length": tuple(sorted(lengths))}
+    if sizes:
+        defaults["tasks"] = min(test.tasks, 2**26 // max(sizes) ** 2)
     test = test.model_copy(
         update={key: value for key, value in defaults.items() if key not in test.model_fields_set}
     )
-    if test.candidates and not chosen_lengths(test, min(sizes)):
-        message = f"needs a prompt_length of at most {_MOST_CHOSEN}, and below d = {min(sizes)}"
+    if max(test.prompt_length) > strictest.most_pairs:
+        raise ConfigProblem((("prompt_length",), _limit(strictest)))
+    if test.candidates and not sizes:
+        raise ConfigProblem((("candidates",), "only the architecture learned_prior chooses"))
+    if test.candidates and min(test.prompt_length) >= min(*sizes, MOST_CHOSEN + 1):
+        message = f"needs a prompt_length of at most {MOST_CHOSEN}, and below d = {min(sizes)}"
         raise ConfigProblem((("candidates",), message))
     return test
-
-
-def chosen_lengths(test: SystemsTest, size: int) -> list[int]:
-    """The lengths at which a learned prior is scored on pairs of its own choice."""
-    return [m for m in test.prompt_length if test.candidates and m < min(size, _MOST_CHOSEN + 1)]
 
 
 def filled(point: SystemsProblem, test: SystemsTest) -> dict[str, Any]:
@@ -158,37 +136,6 @@ def shifted_problem(point: SystemsPoint, shift: Shift) -> SystemsProblem:
             raise ConfigProblem((("covariates", "rho"), message))
         changes["covariates"].setdefault("family", "equicorrelated")
     problem = shifted(SystemsProblem, point, changes)
-    if mismatch := _mismatch(point.tasks, problem.tasks):
+    if mismatch := point.tasks.shift_fault(problem.tasks):
         raise ConfigProblem((("tasks",), mismatch))
     return problem
-
-
-def _mismatch(trained: Systems, tested: Systems) -> str | None:
-    """Why a model of the first tasks cannot be scored on the second, if it cannot."""
-    if tested.size != trained.size:
-        return f"{tested.size} unknowns, but the model trains on {trained.size}"
-    if isinstance(trained, Pde) and isinstance(tested, Pde):
-        return _other_space(trained, tested)
-    if isinstance(trained, Pde) or isinstance(tested, Pde):
-        return "a shift cannot pass between matrices and a PDE"
-    if isinstance(trained, File) and isinstance(tested, File):
-        if tested.test_share > trained.test_share:
-            return "a larger test_share would test on training matrices"
-        if tested.test_share != trained.test_share and trained.scored_on == "validation":
-            return "another test_share would validate on test matrices"
-    return None
-
-
-def _other_space(trained: Pde, tested: Pde) -> str | None:
-    if trained.space.mesh != tested.space.mesh:
-        return "a shift must keep the mesh"
-    if trained.components != tested.components:
-        return "a shift must keep the unknown a scalar, or a vector"
-    if trained.space != tested.space:
-        if trained.components > 1 or trained.boundaries or tested.boundaries:
-            return "a shift may change `space` only for a scalar, and without `boundaries`"
-    elif (trained.boundaries or tested.boundaries) and not np.array_equal(
-        trained.elements.free_nodes, tested.elements.free_nodes
-    ):
-        return "a shift must keep the Dirichlet boundaries, since they decide the unknowns"
-    return None

@@ -9,13 +9,11 @@ import numpy as np
 from iclops.core.scores import own_answer
 from iclops.core.streams import stream
 from iclops.systems.covariance import Whitening
-from iclops.systems.family import Systems
+from iclops.systems.family import Systems, task_stream
 from iclops.systems.inverses import inverses
+from iclops.systems.model import Solver
 from iclops.systems.one_layer.layer import Risk, squared_norms
 from iclops.systems.prompts import Prompts, standard_rows
-
-Predictor = Callable[[Prompts, np.ndarray], np.ndarray]
-"""(prompts, queries of shape (tasks, queries, d)) → predictions of the same shape."""
 
 _MEAN_ENTRIES = 2**24
 """The mean G is taken over the training tasks, or as many as have this many entries in all."""
@@ -49,7 +47,7 @@ class Fixed:
         floor = squared_norms(truth - whitening.whitened(self.operator))
         return Risk(floor, np.zeros(len(floor)), squared_norms(truth))
 
-    def corrected_by(self, fit: Predictor) -> Predictor:
+    def corrected_by(self, fit: Solver) -> Solver:
         """Add the fit to what this operator leaves of the prompt's outputs."""
 
         def predict(prompts: Prompts, query: np.ndarray) -> np.ndarray:
@@ -62,11 +60,11 @@ class Fixed:
 def no_prompt(tasks: Systems, count: int, seed: int) -> Fixed:
     """The training tasks' mean G. Of all that ignore the prompt, it has the least squared error."""
     count = min(count, max(_LEAST_FOR_MEAN, _MEAN_ENTRIES // tasks.size**2))
-    blocks = tasks._blocks(stream(seed, "tasks"), count, test=False)
+    blocks = tasks._blocks(task_stream("train", seed), count, test=False)
     return Fixed(np.sum([inverses(b, tasks.family).sum(axis=0) for b in blocks], axis=0) / count)
 
 
-def tuned_ridge(operators: np.ndarray, whitening: Whitening, seed: int) -> Predictor:
+def tuned_ridge(operators: np.ndarray, whitening: Whitening, seed: int) -> Solver:
     """Ridge regression, at the penalty that does best on these training tasks at each length."""
     penalty = cache(partial(_best_penalty, operators, whitening, seed))
     return lambda prompts, query: ridge(prompts, query, penalty(prompts.length))
@@ -90,7 +88,7 @@ def _best_penalty(operators: np.ndarray, whitening: Whitening, seed: int, length
     return min(mean_variance * np.logspace(-9, 9, 109), key=error)
 
 
-def on_samples(name: str, function: Callable[..., np.ndarray], seed: int) -> Predictor:
+def on_samples(name: str, function: Callable[..., np.ndarray], seed: int) -> Solver:
     """A user's `function(inputs, outputs, query)`, given explicit prompts with our moments."""
 
     def predict(prompts: Prompts, query: np.ndarray) -> np.ndarray:

@@ -6,9 +6,6 @@ from pydantic import Field
 
 from iclops.core.errors import IclopsError
 
-LAUNCH_SECONDS = 0.013
-"""The usual time that Python takes to launch the kernels of one training step on a GPU."""
-
 OptimiserName = Literal["adam", "muon"]
 ValidationShare = Annotated[float, Field(ge=0, le=0.5)]
 

@@ -1,4 +1,4 @@
-"""Classical estimators. They are told the source exactly, which only helps them."""
+"""Classical estimators of the optimal map."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from iclops.core.units import Units
 from iclops.transport.tasks import Pools, Source, moments
 
 _MISPLACED = 1e-3
@@ -114,3 +115,16 @@ def nearest_neighbour_map(source: np.ndarray, target: np.ndarray, query: np.ndar
 
 def _standard(like: np.ndarray, points: np.ndarray) -> np.ndarray:
     return (points - like.mean(axis=0)) / (np.sqrt(like.var(axis=0).sum()) or 1.0)
+
+
+def gaussian_map(
+    source: np.ndarray, target: np.ndarray, query: np.ndarray, ridge: float
+) -> np.ndarray:
+    """POT's map between Gaussians. `ridge` times its mean variance is added to each covariance."""
+    import ot
+
+    start, end = (Units.of_table([side], by_column=False) for side in (source, target))
+    matrix, shift = ot.gaussian.empirical_bures_wasserstein_mapping(
+        start.standard(source), end.standard(target), reg=ridge
+    )
+    return end.restore(start.standard(query) @ matrix + shift)

@@ -1,27 +1,52 @@
 """What a family of transport tasks provides."""
 
 from abc import abstractmethod
-from typing import Annotated, ClassVar, Literal, Self
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny, model_validator
 
-from iclops.core.components import Component
+from iclops.core.artefacts import read_array, read_arrays
+from iclops.core.family import Family
+from iclops.core.job import Job
 from iclops.core.paths import UserPath, name_or_path
 from iclops.core.settings import Dimension, refuse
+from iclops.core.streams import stream
+from iclops.core.units import Units
 from iclops.core.weights import Arrays
+from iclops.transport.tasks import Pools, Source, draw_pools
+from iclops.transport.trials import FamilyTrials, Trials
 
 BUILT_IN_SOURCES = ("gaussian", "uniform")
+READ_AHEAD = 2 * 10**8
+"""The most bytes of a user's file that are checked before the run starts."""
 
 
-class Targets(Component):
+class Given(NamedTuple):
+    """What a family's tasks may be made from, besides its settings."""
+
+    folder: Path | None = None
+    """That of the step which has read or encoded its files."""
+    source: Source | None = None
+    """The one source, for a model that is trained to move one."""
+    units: Units = Units()
+    """Those that a table is scored in."""
+
+
+class Targets(Family):
     """The `tasks` of a transport experiment.
 
     A task is a target distribution, and the model learns to map the source distribution onto it.
     """
 
     package: ClassVar[str] = "iclops.transport.families"
-    tag: ClassVar[str] = "family"
+    read_keys: ClassVar[tuple[str, ...]] = ()
+    """For a family that reads files: the settings that decide what `_load` stores."""
+    grouped_by: ClassVar[str] = ""
+    """What its few tasks are, if it has not endlessly many."""
+    test_prompts: ClassVar[int | None] = None
+    """The default number of test prompts for each of those."""
 
     family: str
     """Where the targets come from: a built-in family, or your own as `file.py:Class`."""
@@ -37,6 +62,43 @@ class Targets(Component):
     scored_on: Literal["test", "validation"] = "test"
     """The tasks that models are scored on. `validation` uses other tasks than `test`, or a fifth of
     a data set's training split, for [choosing settings](comparing.md#choosing-settings)."""
+
+    @abstractmethod
+    def tasks(self, split: str, seed: int, given: Given) -> Trials:
+        """The split `tuning` is for the baselines' settings, and `held_out` for unseen classes."""
+
+    @property
+    def map_is_known(self) -> bool:
+        return False
+
+    @property
+    def _is_data_set(self) -> bool:
+        return False
+
+    def shift_fault(self, tested: "Targets") -> str | None:
+        """For a model of one source. One that reads the source takes any shift."""
+        if isinstance(tested, PairFamily):
+            return f"{tested.family} needs the architecture two_sided"
+        if not (isinstance(self, TransportFamily) and isinstance(tested, TransportFamily)):
+            return "a data set takes no shifts; see tasks.held_out"
+        if (tested.dim, tested.source) != (self.dim, self.source):
+            return "a shift must keep the dimension and the source"
+        return None
+
+    def _pools(self, seed: int, count: int, size: int, folder: Path | None) -> Pools:
+        """The samples of the training tasks, for a model of one source."""
+        raise NotImplementedError
+
+    def _download(self) -> tuple[str, dict[str, str]] | None:
+        """The name and the checksums of files to find or fetch, if `path` does not give them."""
+        return None
+
+    def _load(self, job: Job) -> None:
+        """Read the files into the job's folder."""
+        raise NotImplementedError
+
+    def _check_files(self) -> None:
+        """Read small files now, so that a fault in them stops the run before it starts."""
 
 
 class TransportFamily(Targets):
@@ -60,6 +122,15 @@ class TransportFamily(Targets):
     def map_is_known(self) -> bool:
         return self.optimal and self.source == "gaussian"
 
+    def tasks(self, split: str, seed: int, given: Given) -> FamilyTrials:
+        return FamilyTrials(self, given.source or Source(self.dim, self.source), seed, split)
+
+    def _pools(self, seed: int, count: int, size: int, folder: Path | None) -> Pools:
+        if folder is None:
+            return draw_pools(self, stream(seed, "tasks"), count, size)
+        units = Units(**read_arrays(folder, "units"))
+        return Pools(read_array(folder, "samples"), read_array(folder, "sizes"), units)
+
 
 class PairFamily(Targets):
     """Tasks that differ in their source too, and so need a two-sided model."""
@@ -70,10 +141,6 @@ class PairFamily(Targets):
             key = "keep_source" if self.keep_source else "source"
             refuse((key, f"each pair of {self.family} has a source of its own; leave this out"))
         return self
-
-    @property
-    def map_is_known(self) -> bool:
-        return False
 
 
 AnyTargets = Annotated[SerializeAsAny[Targets], BeforeValidator(Targets.resolve)]

@@ -1,10 +1,7 @@
 """Scores of generated samples and of maps."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.optimize import brentq
-from scipy.spatial import KDTree
 from sklearn import config_context
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
@@ -65,28 +62,12 @@ def _svm(known: np.ndarray, labels: np.ndarray, points: np.ndarray) -> np.ndarra
     return kernel(points, known[svm.support_]) @ svm.dual_coef_[0] + svm.intercept_ >= 0
 
 
-def neighbour_vote(samples: np.ndarray, labels: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """A classifier by the five nearest samples. A sample has no vote on a copy of itself."""
-    count = min(6, np.unique(labels, return_counts=True)[1].min() + 1, len(samples))
-    tree, same = KDTree(samples, leafsize=64), 1e-4 * samples.std()
-
-    def classify(points: np.ndarray) -> np.ndarray:
-        distances, nearest = tree.query(points, count)
-        voters = np.where(distances[:, :1] < same, nearest[:, 1:], nearest[:, :-1])
-        votes = labels[voters]
-        # Of equally common classes, the nearest voter's wins.
-        support = (votes[:, :, None] == votes[:, None]).sum(axis=2)
-        return votes[np.arange(len(votes)), support.argmax(axis=1)]
-
-    return classify
-
-
 def label_accuracy(
-    target: np.ndarray, target_labels: np.ndarray, labels: np.ndarray
-) -> Callable[[np.ndarray], float]:
-    """Gives the share of moved points whose five nearest targets vote for their own label."""
+    moved: np.ndarray, target: np.ndarray, target_labels: np.ndarray, labels: np.ndarray
+) -> float:
+    """The share of the moved points whose five nearest targets vote for their own label."""
     voters = KNeighborsClassifier(min(5, len(target))).fit(target, target_labels)
-    return lambda moved: float(voters.score(moved, labels))
+    return float(voters.score(moved, labels))
 
 
 def novelty(generated: np.ndarray, reference: np.ndarray, prompt: np.ndarray) -> float:

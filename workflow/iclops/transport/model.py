@@ -1,39 +1,31 @@
-"""What a transport model provides, and the settings of its training."""
+"""What a transport model provides."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
+from pydantic import BeforeValidator, SerializeAsAny
 
-from iclops.core.components import Component
-from iclops.core.settings import Count, Mix, Positive, Settings, TaskCount, refuse
-from iclops.training.settings import LAUNCH_SECONDS, OptimiserName, ValidationShare
+from iclops.core.method import Model
+from iclops.core.resources import Resources, network
+from iclops.core.scores import Fit
+from iclops.transport.settings import TransportTraining
+from iclops.transport.training_tasks import TrainingTasks
 
 if TYPE_CHECKING:
     from torch import nn
 
-MAX_TRANSPORT_PROMPT = 20_000
-PENALTY_PER_COST = 200
 
-
-def derived_penalty(dim: int) -> float:
-    """λ must scale with the cost. In the tasks' own standard units that is of the order of dim."""
-    return PENALTY_PER_COST * dim
-
-
-class TransportModel(Component):
+class TransportModel(Model):
     """The `model` of a transport experiment."""
 
     package: ClassVar[str] = "iclops.transport.models"
-    tag: ClassVar[str] = "architecture"
 
     standardised: ClassVar[bool] = True
     """Whether the network sees points centred and scaled by the training tasks."""
     is_equivariant: ClassVar[bool] = False
     """Whether shifting and scaling the target does just that to the answer."""
-    gains_from_gpu: ClassVar[bool] = True
-    launch_seconds: ClassVar[float] = LAUNCH_SECONDS
-    """The time that Python takes to launch the kernels of one training step on a GPU."""
+    reads_source: ClassVar[bool] = False
+    """Whether it learns the source from the prompt too, and is not trained for one source."""
 
     architecture: str
     """One of the built-in models below, or your own as `file.py:Class`."""
@@ -54,71 +46,21 @@ class TransportModel(Component):
         return {"steps": 1500 if dim <= 2 else min(6000, 500 * dim + 500)}
 
     def hidden_width(self, dim: int) -> int:
-        """The floats that one token occupies in a layer, for the estimate of memory and time."""
+        """The floats that one token occupies in a layer, for the estimate of memory."""
         return 64
 
-    def step_flops(self, dim: int, train: "TransportTraining") -> float:
-        """The arithmetic of a training step at the longest prompt, by default a transformer's."""
+    def resources(self, dim: int, train: TransportTraining) -> Resources:
+        """What a training takes, besides its tasks. Only wide layers gain from more threads."""
         width, tokens = self.hidden_width(dim), 2 * train.prompt_length.longest + train.queries
-        attention = 12 * tokens**2 * width if self.standardised else 0
-        return train.batch * (50 * tokens * width**2 + attention)
+        step = 200 * width**2 + 120 * train.batch * tokens * width
+        return network(step, train.step_count(train.tasks), large=width >= 512)
+
+    def fit(self, training: TrainingTasks) -> Fit:
+        from iclops.transport.training import fit_to_one_source
+
+        return fit_to_one_source(self, training)
 
 
 AnyTransportModel = Annotated[
     SerializeAsAny[TransportModel], BeforeValidator(TransportModel.resolve)
 ]
-
-
-class TransportTraining(Settings):
-    """The `train` of a transport experiment."""
-
-    tasks: TaskCount = 5000
-    """The number N of training tasks. Leave it out for a data set, which has one task for each
-    class."""
-    prompt_length: Mix = Mix(mix=(32, 64, 128))
-    """The number n of source samples, and of target samples, in a training prompt. Give
-    `{mix: [...]}` to train on several lengths."""
-    steps: Annotated[int, Field(ge=1, le=10**8)] = 1500
-    """The number of training steps."""
-    epochs: Count | None = None
-    """The number of passes over the training tasks. If it is set, `steps` is ignored."""
-    batch: Count = 6
-    """The number of tasks in a step. For prompts longer than 64, `two_sided` reduces it in
-    proportion."""
-    queries: Annotated[int, Field(ge=2, le=MAX_TRANSPORT_PROMPT)] = 128
-    """The number of source points that are moved for each task in a step. The `mmd` loss compares
-    them with as many target samples."""
-    rate: Positive = 2e-3
-    """The peak learning rate."""
-    optimiser: OptimiserName = "adam"
-    """The optimiser: `adam` or [`muon`](training.md#optimisers)."""
-    validation: ValidationShare = 0
-    """The share of the tasks, or of each class's samples, that is set aside to [choose the best
-    weights](training.md#validation)."""
-    loss: Literal["mmd", "quadratic", "map_error"] = "mmd"
-    """`mmd` compares the moved points with the target by [MMD²](results.md#metrics-of-transport).
-    `quadratic`, for `linear_attention` only, uses the kernel ⟨x, y⟩² in that comparison.
-    `map_error`, for `two_sided` only, is the distance from the optimal map, and is that model's
-    default if the map is known."""
-    penalty: Positive | None = None
-    """The weight λ in the loss, transport cost / λ + MMD². A larger λ favours matching the target
-    over moving points little. The default is 200 times the dimension of the samples."""
-
-    @model_validator(mode="after")
-    def _fits(self) -> Self:
-        if self.prompt_length.longest > MAX_TRANSPORT_PROMPT:
-            refuse(("prompt_length", f"at most {MAX_TRANSPORT_PROMPT} for transport"))
-        return self
-
-    def step_count(self, tasks: int) -> int:
-        return -(-self.epochs * tasks // self.batch) if self.epochs else self.steps
-
-    def references(self, prompt_length: int) -> int:
-        """The target samples that the loss compares with, apart from the prompt."""
-        return prompt_length if self.loss == "quadratic" else self.queries
-
-    @property
-    def pool_size(self) -> int:
-        """The samples kept of each synthetic training task."""
-        longest = self.prompt_length.longest
-        return max(256, longest + self.references(longest))

@@ -1,53 +1,31 @@
 """The config keys of a transport experiment, and the shifts that it allows."""
 
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import AfterValidator, ValidationInfo, field_validator, model_validator
+from pydantic import ValidationInfo, field_validator, model_validator
 
-from iclops.core.hints import suggestion
 from iclops.core.paths import UserPath
 from iclops.core.settings import Settings, TaskCount, refuse
 from iclops.pipeline.config.problems import ConfigProblem
-from iclops.pipeline.config.schema import (
-    Lengths,
-    Listed,
-    Section,
-    Shift,
-    distinct_functions,
-    own_baseline,
-)
+from iclops.pipeline.config.schema import Lengths, Section, Shift, TestSection
 from iclops.pipeline.config.sweeps import shifted
 from iclops.transport.families.dataset import Classes
 from iclops.transport.families.gaussian import Gaussian
 from iclops.transport.families.groups import Groups
 from iclops.transport.families.w2_benchmark import W2Benchmark
 from iclops.transport.family import AnyTargets, PairFamily, Targets, TransportFamily
-from iclops.transport.model import (
-    MAX_TRANSPORT_PROMPT,
-    AnyTransportModel,
-    TransportModel,
-    TransportTraining,
-    derived_penalty,
-)
+from iclops.transport.model import AnyTransportModel, TransportModel
 from iclops.transport.models.cross_attention import CrossAttention
-from iclops.transport.models.two_sided import TwoSided
-
-TRANSPORT_BASELINES = ("gaussian_plugin", "entropic", "resample", "no_prompt", "floor")
-TWO_SIDED_BASELINES = (*TRANSPORT_BASELINES, "nearest_neighbour")
+from iclops.transport.settings import MAX_TRANSPORT_PROMPT, TransportTraining, derived_penalty
 
 
-def _transport_baseline(name: str) -> str:
-    return name if name == "nearest_neighbour" else own_baseline(name)
+class TransportTest(TestSection):
+    """The `test` of a transport experiment.
 
+    A data set takes no shifts. Only for `two_sided` may a shift change the dimension or the source.
+    """
 
-def _built_in_baseline(name: str) -> str:
-    if name not in TWO_SIDED_BASELINES:
-        raise ValueError(f"unknown baseline '{name}'; {suggestion(name, TWO_SIDED_BASELINES)}")
-    return name
-
-
-class TransportTest(Settings):
-    """The `test` of a transport experiment."""
+    kind = "transport"
 
     tasks: TaskCount | None = None
     """The number of test tasks, by default 200, or 32 for `two_sided`. For a data set it is the
@@ -55,21 +33,8 @@ class TransportTest(Settings):
     for each pair of groups, by default 2."""
     prompt_length: Lengths = (16, 64, 256)
     """The numbers m of source samples, and of target samples, in a test prompt. Each is scored."""
-    shifts: dict[str, Shift] = {}
-    """Tests on other distributions than in training. Each key is the name of one shift. A data set
-    takes none. Only for `two_sided` may a shift change the dimension or the source."""
-    baselines: Annotated[
-        tuple[Annotated[str, AfterValidator(_transport_baseline)], ...],
-        Listed,
-        AfterValidator(distinct_functions),
-    ] = ()
-    """Further methods to score: `nearest_neighbour`, or your own as `file.py:function`. An
-    experiment with `two_sided` has `nearest_neighbour` already."""
-    without: Annotated[tuple[Annotated[str, AfterValidator(_built_in_baseline)], ...], Listed] = ()
-    """Built-in baselines to leave out, such as `entropic` on very long prompts."""
     timing: bool = False
-    """Whether to report `seconds`, the time to answer one prompt. It is the only metric that
-    differs between equal runs."""
+    """The same as naming `seconds` in `metrics`."""
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
@@ -77,10 +42,12 @@ class TransportTest(Settings):
             refuse(("prompt_length", f"at most {MAX_TRANSPORT_PROMPT} for transport"))
         return self
 
-    def count(self, family: Targets, two_sided: bool = False) -> int:
-        if two_sided:
-            return self.tasks or (2 if isinstance(family, Groups) else 32)
-        return self.tasks or (200 if isinstance(family, TransportFamily) else 4)
+    @property
+    def asked_metrics(self) -> tuple[str, ...]:
+        return (*self.metrics, "seconds") if self.timing else self.metrics
+
+    def count(self, family: Targets, reads_source: bool) -> int:
+        return self.tasks or family.test_prompts or (32 if reads_source else 200)
 
 
 class TransportProblem(Settings):
@@ -98,9 +65,9 @@ class TransportPoint(TransportProblem):
     def _suit_tasks(cls, model: TransportModel, info: ValidationInfo) -> TransportModel:
         if (tasks := info.data.get("tasks")) is None:
             return model
-        if isinstance(tasks, PairFamily) and not isinstance(model, TwoSided):
+        if isinstance(tasks, PairFamily) and not model.reads_source:
             refuse(("architecture", f"the pairs of {tasks.family} need the architecture two_sided"))
-        if isinstance(model, TwoSided) and (reason := _why_not_two_sided(tasks)):
+        if model.reads_source and (reason := _why_not_two_sided(tasks)):
             refuse(("architecture", reason))
         return model
 
@@ -114,7 +81,11 @@ class TransportPoint(TransportProblem):
     @field_validator("train")
     @classmethod
     def _has_sides(cls, train: TransportTraining, info: ValidationInfo) -> TransportTraining:
-        if isinstance(info.data.get("model"), TwoSided) and min(train.prompt_length.mix) < 2:
+        if (
+            "model" in info.data
+            and info.data["model"].reads_source
+            and min(train.prompt_length.mix) < 2
+        ):
             refuse(("prompt_length", "a side needs at least two points"))
         return train
 
@@ -123,7 +94,7 @@ class TransportPoint(TransportProblem):
     def _suit_model(cls, given: Section, info: ValidationInfo) -> Section:
         if not {"tasks", "model"} <= info.data.keys():
             return given
-        if isinstance(info.data["model"], TwoSided):
+        if info.data["model"].reads_source:
             return _two_sided_training(info.data["tasks"], info.data["model"], given)
         if str(given.get("loss")).lower() == "map_error":
             refuse(("loss", "the loss map_error suits the architecture two_sided only"))
@@ -146,7 +117,7 @@ def _why_not_two_sided(tasks: Targets) -> str | None:
     return None
 
 
-def _two_sided_training(tasks: Any, model: TwoSided, given: Section) -> Section:
+def _two_sided_training(tasks: Any, model: TransportModel, given: Section) -> Section:
     losses = ["map_error", "mmd"] if tasks.map_is_known else ["mmd"]
     settings = model.training_defaults(None) | {"loss": losses[0]} | given
     if isinstance(settings["loss"], str) and settings["loss"].lower() not in losses:
@@ -156,8 +127,21 @@ def _two_sided_training(tasks: Any, model: TwoSided, given: Section) -> Section:
     return settings
 
 
+def unused(point: TransportPoint) -> dict[tuple[str, str], str]:
+    tasks, train, found = point.tasks, point.train, {}
+    if train.loss == "map_error":
+        found["train", "penalty"] = "with the loss map_error"
+    if train.loss == "quadratic":
+        found["train", "queries"] = "with the quadratic loss"
+    if train.epochs:
+        found["train", "steps"] = "beside `epochs`"
+    if tasks.keep_source and not isinstance(tasks.source, UserPath):
+        found["tasks", "keep_source"] = "unless `source` is a table"
+    return found
+
+
 def suited_test(test: TransportTest, points: list[TransportPoint]) -> TransportTest:
-    if not any(two_sided := [isinstance(point.model, TwoSided) for point in points]):
+    if not any(two_sided := [point.model.reads_source for point in points]):
         return test
     if not all(two_sided):
         message = (
@@ -173,7 +157,7 @@ def suited_test(test: TransportTest, points: list[TransportPoint]) -> TransportT
 def filled(point: TransportProblem, test: TransportTest) -> dict[str, Any]:
     tasks = point.tasks
     sections = point.model_dump(mode="json")
-    two_sided = isinstance(getattr(point, "model", None), TwoSided)
+    two_sided = isinstance(point, TransportPoint) and point.model.reads_source
     sections["test"] = test.model_dump(mode="json") | {"tasks": test.count(tasks, two_sided)}
     dim = tasks.dim if isinstance(tasks, TransportFamily) else None
     if isinstance(tasks, Classes) and (dim := tasks.code_size):
@@ -195,18 +179,10 @@ def filled(point: TransportProblem, test: TransportTest) -> dict[str, Any]:
 
 def shifted_problem(point: TransportPoint, shift: Shift) -> TransportProblem:
     changes = shift.model_dump(exclude_defaults=True)
-    if isinstance(point.model, TwoSided) and "family" in shift.tasks:  # it brings its own source
+    if point.model.reads_source and "family" in shift.tasks:  # it brings its own source
         changes["tasks"] = {"source": "gaussian"} | shift.tasks
     problem = shifted(TransportProblem, point, changes)
-    trained, tested = point.tasks, problem.tasks
-    if isinstance(point.model, TwoSided):
-        if reason := _why_not_two_sided(tested):
-            raise ConfigProblem((("tasks",), reason))
-        return problem
-    if isinstance(tested, PairFamily):
-        raise ConfigProblem((("tasks",), f"{tested.family} needs the architecture two_sided"))
-    if not (isinstance(trained, TransportFamily) and isinstance(tested, TransportFamily)):
-        raise ConfigProblem((("tasks",), "a data set takes no shifts; see tasks.held_out"))
-    if (tested.dim, tested.source) != (trained.dim, trained.source):
-        raise ConfigProblem((("tasks",), "a shift must keep the dimension and the source"))
+    fault = _why_not_two_sided if point.model.reads_source else point.tasks.shift_fault
+    if reason := fault(problem.tasks):
+        raise ConfigProblem((("tasks",), reason))
     return problem

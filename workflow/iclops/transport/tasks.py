@@ -3,16 +3,13 @@
 import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
 from iclops.core.errors import IclopsError
-from iclops.core.settings import Settings
-from iclops.core.streams import stream
 from iclops.core.units import Units
 from iclops.core.weights import Arrays
-from iclops.transport.family import AnyTargets, TransportFamily
 
 
 @dataclass(frozen=True)
@@ -60,6 +57,10 @@ class Pools:
     def of(cls, pools: list[np.ndarray]) -> Self:
         return cls(np.concatenate(pools), np.array([len(pool) for pool in pools]))
 
+    @classmethod
+    def of_classes(cls, samples: np.ndarray, labels: np.ndarray) -> Self:
+        return cls(samples[np.argsort(labels, kind="stable")], np.bincount(labels))
+
     @cached_property
     def starts(self) -> np.ndarray:
         return np.cumsum(self.sizes) - self.sizes
@@ -82,11 +83,24 @@ class Pools:
         return self.samples.take(picks, axis=0)
 
 
-def draw_tasks(family: TransportFamily, rng: np.random.Generator, count: int) -> list[Arrays]:
+class Synthetic(Protocol):
+    """A `TransportFamily`, as the code that samples from it sees it."""
+
+    @property
+    def family(self) -> str: ...
+    @property
+    def dim(self) -> int: ...
+    @property
+    def map_is_known(self) -> bool: ...
+    def draw(self, rng: np.random.Generator) -> Arrays: ...
+    def push(self, task: Arrays, noise: np.ndarray) -> np.ndarray: ...
+
+
+def draw_tasks(family: Synthetic, rng: np.random.Generator, count: int) -> list[Arrays]:
     return [family.draw(rng) for _ in range(count)]
 
 
-def push(family: TransportFamily, task: Arrays, noise: np.ndarray) -> np.ndarray:
+def push(family: Synthetic, task: Arrays, noise: np.ndarray) -> np.ndarray:
     """`family.push`, checked, since the family may be a user's."""
     samples = np.asarray(family.push(task, noise))
     if samples.shape != noise.shape or not np.isfinite(samples).all():
@@ -97,7 +111,7 @@ def push(family: TransportFamily, task: Arrays, noise: np.ndarray) -> np.ndarray
     return samples
 
 
-def draw_pools(family: TransportFamily, rng: np.random.Generator, count: int, size: int) -> Pools:
+def draw_pools(family: Synthetic, rng: np.random.Generator, count: int, size: int) -> Pools:
     """Pools in float32, with the units that make them fit it."""
     samples = np.empty((count, size, family.dim))
     for index, task in enumerate(draw_tasks(family, rng, count)):
@@ -105,15 +119,3 @@ def draw_pools(family: TransportFamily, rng: np.random.Generator, count: int, si
     rows = samples.reshape(-1, family.dim)
     units = Units.for_single_precision(rows)
     return Pools(units.standard(rows).astype(np.float32), np.full(count, size), units)
-
-
-class Drawn(Settings):
-    """The training tasks of a synthetic family: `count` pools of `size` samples."""
-
-    family: AnyTargets
-    count: int
-    size: int
-
-    def pools(self, seed: int) -> Pools:
-        assert isinstance(self.family, TransportFamily)
-        return draw_pools(self.family, stream(seed, "tasks"), self.count, self.size)

@@ -9,16 +9,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from iclops.core.artefacts import MODEL
 from iclops.core.scores import Fit
 from iclops.core.streams import stream
+from iclops.core.weights import load_weights, prefixed, section
 from iclops.training.loop import Recipe, Session, optimise
 from iclops.training.networks import seeded
 from iclops.training.objective import Objective
+from iclops.training.session import session
 from iclops.training.settings import training_count
+from iclops.transport.data_files import read_columns
 from iclops.transport.mmd import mmd2
-from iclops.transport.model import TransportModel, TransportTraining, derived_penalty
+from iclops.transport.settings import TransportTraining, derived_penalty
 from iclops.transport.tasks import Pools, Source
-from iclops.transport.transport_map import TransportMap
+from iclops.transport.training_tasks import TrainingTasks
+from iclops.transport.transport_map import Architecture, TransportMap, without_anchors
 
 log = logging.getLogger(__name__)
 
@@ -35,13 +40,46 @@ class Batch(NamedTuple):
     """What the network's `prepare_on_cpu` made of the prompt's targets."""
 
 
+def fit_to_one_source(model: Architecture, training: TrainingTasks) -> Fit:
+    """With all that the model's file needs to stand alone, an autoencoder too."""
+    family, source, inputs = training.family, training.source, training.job.inputs
+    pools = training.standard_pools
+    options = training.seed, session(training.job), family._is_data_set
+    fit = train(model, training.settings, source, pools, *options)
+    arrays = pools.units.arrays("target_units")
+    about = {
+        "train_tasks": len(pools),
+        "source": source.name,
+        "scale_columns": family.scale_columns,
+        **{
+            key: read_columns(inputs[role]) if role in inputs else None
+            for key, role in (("columns", "tasks"), ("source_columns", "source"))
+        },
+    }
+    if source.samples is not None:
+        arrays |= training.source_units.arrays("source_units")
+        if family.keep_source:
+            arrays["source"] = source.samples
+        else:
+            about["source_digest"] = source.digest
+            arrays["source_mean"], arrays["source_covariance"] = source.moments
+            fit = replace(
+                fit, start=without_anchors(fit.start), weights=without_anchors(fit.weights)
+            )
+    if "autoencoder" in inputs:
+        weights, description = load_weights(inputs["autoencoder"] / MODEL)
+        arrays |= prefixed("autoencoder", section("weights", weights))
+        about["autoencoder"] = description["layout"]
+    return replace(fit, arrays=arrays, about=about)
+
+
 def train(
-    model: TransportModel,
+    model: Architecture,
     settings: TransportTraining,
     source: Source,
     pools: Pools,
     seed: int,
-    session: Session,
+    run: Session,
     classes: bool = False,
 ) -> Fit:
     """`classes` says that the pools are the classes of a data set."""
@@ -58,7 +96,7 @@ def train(
         held_out = sampler(pools, references=validation) if classes else sampler(validation)
         objective = replace(objective, sample_validation=held_out)
     recipe = Recipe(settings.step_count(len(pools)), settings.rate, settings.optimiser, seed)
-    return optimise(transport_map, objective, recipe, session)
+    return optimise(transport_map, objective, recipe, run)
 
 
 def _split(pools: Pools, share: float, classes: bool) -> tuple[Pools, Pools | None]:

@@ -1,14 +1,16 @@
 """Test prompts, which every method is given alike."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from iclops.core.streams import stream
+from iclops.core.units import Units
 from iclops.core.weights import Arrays
-from iclops.transport.family import TransportFamily
-from iclops.transport.tasks import Pools, Source, push
+from iclops.transport.tasks import Pools, Source, Synthetic, push
 
 POINTS = 1000
 """Points generated for a trial, and the most that they are compared with."""
@@ -28,13 +30,47 @@ class Trial:
     """Real samples from where the prompt came from, whose score is the floor."""
     truth: np.ndarray | None = None
     """The optimal map at the queries, where it is known."""
-    label_accuracy: Callable[[np.ndarray], float] | None = None
-    """Scores the moved queries by their labels, where they have any."""
+    labels: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
+    """Where points have labels: samples of the target, their labels, and those of the queries."""
+    classify: Callable[[np.ndarray], np.ndarray] | None = None
+    """For a data set: names the class of each point."""
+    length: int = 0
+    """The prompt length that was asked for. A small group may have fewer points."""
+    units: tuple[Units, Units] = field(default_factory=lambda: (Units(), Units()))
+    """Those that took the user's values of the source and of the target to these."""
+    measured: dict[Any, Any] = field(default_factory=dict)
+    """What is known of the samples that methods have made, which may be the very same."""
+
+
+class Samples(NamedTuple):
+    source: np.ndarray
+    target: np.ndarray
+    """Samples of the target, drawn independently of `source`."""
+    truth: np.ndarray | None
+    """The optimal map at each point of `source`, where that is known."""
+
+
+class Trials(Protocol):
+    """The tasks of one split of a family."""
+
+    def draw(self, length: int, count: int) -> Iterator[Trial]:
+        """Prompts of this length: `count` in all, or for each class or pair of groups."""
+
+
+class Pairs(Trials, Protocol):
+    """Tasks that a model can also be trained on if it reads the source from its prompt."""
+
+    def dimension(self, rng: np.random.Generator) -> int: ...
+
+    def sample(
+        self, task: np.random.Generator, dim: int, rng: np.random.Generator, sizes: tuple[int, int]
+    ) -> Samples:
+        """`task` draws the pair, and `rng` its samples."""
 
 
 @dataclass(frozen=True)
 class FamilyTrials:
-    family: TransportFamily
+    family: Synthetic
     source: Source
     seed: int
     purpose: str = "test"
@@ -54,6 +90,17 @@ class FamilyTrials:
             truth = push(self.family, task, query) if self.family.map_is_known else None
             yield Trial("all", number, source, target, query, reference, ideal, truth)
 
+    def dimension(self, rng: np.random.Generator) -> int:
+        return self.family.dim
+
+    def sample(
+        self, task: np.random.Generator, dim: int, rng: np.random.Generator, sizes: tuple[int, int]
+    ) -> Samples:
+        move = partial(push, self.family, self.family.draw(task))
+        source = self.source.sample(rng, sizes[0])
+        truth = move(source) if self.family.map_is_known else None
+        return Samples(source, move(rng.standard_normal((sizes[1], dim))), truth)
+
 
 @dataclass(frozen=True)
 class ClassTrials:
@@ -67,6 +114,7 @@ class ClassTrials:
     test: Pools | None
     source: Source
     seed: int
+    classify: Callable[[np.ndarray], np.ndarray] | None = None
 
     def draw(self, length: int, count: int) -> Iterator[Trial]:
         for number in range(count):
@@ -80,7 +128,5 @@ class ClassTrials:
                     reference = rng.permutation(self.test[index])[:POINTS].astype(np.float64)
                 target = pool[np.arange(length) % len(pool)]
                 source, query = self.source.sample(rng, length), self.source.sample(rng, POINTS)
-                yield Trial(name, number, source, target, query, reference, pool[-POINTS:])
-
-
-Trials = FamilyTrials | ClassTrials
+                samples = source, target, query, reference, pool[-POINTS:]
+                yield Trial(name, number, *samples, classify=self.classify)

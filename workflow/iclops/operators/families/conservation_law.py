@@ -29,6 +29,11 @@ class ConservationLaw(DrawnOperators):
     A task is a flux f. Its pairs are successive frames (snapshots of u) of one trajectory.
     """
 
+    sentence = (
+        "an operator advances uₜ + f(u)ₓ = 0 by a time of {interval}, on {cells} periodic cells, "
+        "and the flux f is {flux}"
+    )
+
     flux: Annotated[str, AfterValidator(_known_flux)] = "cubic"
     """The flux f: `cubic`, which has random coefficients, `sin_cos`, `tanh`, `buckley_leverett`, or
     [your own](operators.md#conservation-laws) as `file.py:function`."""

@@ -23,6 +23,11 @@ class IconSuite(DrawnOperators):
     The metrics give each type's scores under its own `group`.
     """
 
+    sentence = (
+        "an operator is one of the ODE and PDE problems of ICON's types {types}, with random "
+        "coefficients, on a grid of 50 points. The types held out of training are: {held_out}"
+    )
+
     types: Annotated[_Types, Field(min_length=1)] = tuple(range(1, 15))
     """The types of problem to train on and to score, by number."""
     held_out: _Types = ()

@@ -10,7 +10,7 @@ from iclops.core.errors import IclopsError
 from iclops.core.paths import DataSetPath, existing
 from iclops.core.settings import Count, as_list, refuse
 from iclops.core.streams import stream
-from iclops.operators.family import DescribedOperators
+from iclops.operators.family import DescribedOperators, Operators
 from iclops.operators.layout import Layout
 
 if TYPE_CHECKING:
@@ -25,6 +25,12 @@ class Recorded(DescribedOperators):
 
     The tasks are split once into training and test tasks.
     """
+
+    sentence = (
+        "the tasks are recorded in {path}, and a share of {test_share} of them is kept for "
+        "testing. One in {every} of their frames or pairs is used, and one in {stride} of the "
+        "points along each axis"
+    )
 
     path: Annotated[str, existing(DataSetPath)]
     """The path of a NumPy, MATLAB, torch, netCDF, Zarr or HDF5 file, or of a folder of such."""
@@ -88,6 +94,19 @@ class Recorded(DescribedOperators):
     def pairs(self) -> int:
         """The number of pairs that each task has."""
         return self.recording.length - self.layout.evolves
+
+    def tasks(self, split: str, seed: int, count: int) -> np.ndarray:
+        """By their numbers, since they may not fit in memory. Every seed has the same."""
+        return self.numbers(split)[:count]
+
+    def shift_fault(self, tested: Operators) -> str | None:
+        if (fault := super().shift_fault(tested)) or not isinstance(tested, Recorded):
+            return fault
+        if not (scored := tested.recording.origins(tested.numbers(tested.scored_on))):
+            return f"{tested.path} has no tasks left for {tested.scored_on}"
+        if shared := scored & self.recording.origins(self.numbers("train")):
+            return f"it would test on training tasks, from {min(shared)[0].name}"
+        return None
 
     def numbers(self, split: str) -> np.ndarray:
         """The tasks of `train`, `validation` or `test`, in a fixed random order."""

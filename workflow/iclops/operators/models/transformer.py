@@ -18,6 +18,12 @@ class Transformer(OperatorModel):
     becomes a token.
     """
 
+    sentence = (
+        "A softmax transformer of {layers} layers, width {width} and {heads} heads. A token holds"
+        " a patch of {patch} points a side. It attends within its own pair or query, and then to "
+        "all the pairs"
+    )
+
     width: Annotated[int, Field(ge=8, le=4096)] = 64
     """The length of the vector that represents a token."""
     layers: Annotated[int, Field(ge=1, le=64)] = 4
@@ -38,6 +44,12 @@ class Transformer(OperatorModel):
     def patch_on(self, grid: tuple[int, ...]) -> int:
         least, most_tokens = (5, 32) if len(grid) == 1 else (4, 8)
         return self.patch or max(least, math.ceil(max(grid, default=1) / most_tokens))
+
+    def example_bytes(self, layout: Layout) -> float:
+        """Measured on a CPU. On a fine grid, the values' differences outweigh the tokens."""
+        tokens = math.prod(-(-size // self.patch_on(layout.grid)) for size in layout.grid)
+        values = math.prod(layout.input_shape) + math.prod(layout.output_shape)
+        return 160 * self.layers * tokens * self.width + (50 if layout.evolves else 90) * values
 
     def build(self, layout: Layout) -> "nn.Module":
         from iclops.operators.models.transformer_network import TransformerNetwork

@@ -33,6 +33,5 @@ def more_tables(metrics: pd.DataFrame, sweeps: list[str], look: Look) -> list[Ta
 
 FINDINGS = Findings(
     dimension=lambda arrays: int(arrays["grid"].prod()),
-    by_length=("relative_error", "relative_l1"),
     more_tables=more_tables,
 )

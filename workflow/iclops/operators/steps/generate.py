@@ -1,12 +1,10 @@
 """Draw the training, validation or test tasks of a family of operators."""
 
 from iclops.core.job import Job
-from iclops.core.streams import stream
 from iclops.operators.family import AnyOperators, DrawnOperators
 from iclops.operators.task_files import write_tasks
 
 
 def run(job: Job, family: AnyOperators, count: int, pairs: int, seed: int, split: str) -> None:
     assert isinstance(family, DrawnOperators)
-    rng = stream(seed, "operator tasks", split)
-    write_tasks(job.out, family._draw(rng, count, pairs, scored=split != "train"))
+    write_tasks(job.out, family.tasks(split, seed, count, pairs))

@@ -27,7 +27,7 @@ def run(
     is compared with the `trained` recording's, whose signatures are in the input `data`. The
     `sources` only bring the files that the recording links to into this step's key.
     """
-    numbers = family.numbers(split)[:count]
+    numbers = family.tasks(split, 0, count)
     scored = family.numbers(family.scored_on) if split == "train" else numbers[:0]
     ours, theirs = np.split(_copy(job, family, numbers, scored), [count])
     if split == "train":

@@ -1,15 +1,16 @@
 """Train a model of operators, or its baseline `no_prompt`."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from iclops.core.artefacts import describe_model, write_model
 from iclops.core.grids import repeats_its_end
 from iclops.core.job import Job
 from iclops.operators.layout import Layout, Symmetry
-from iclops.operators.model import AnyOperatorModel, OperatorTraining
+from iclops.operators.model import AnyOperatorModel
+from iclops.operators.settings import OperatorTraining, TrainingTasks
 from iclops.operators.task_files import read_tasks
-from iclops.operators.training import train_operator
-from iclops.training.session import session
 
 
 def run(
@@ -24,10 +25,10 @@ def run(
     sees_pairs: bool,
 ) -> None:
     tasks = read_tasks(job.inputs["tasks"], layout.evolves)
-    fit = train_operator(model, train, tasks, layout, symmetries, seed, session(job), sees_pairs)
+    fit = model.fit(TrainingTasks(tasks, layout, symmetries, train, seed, job, sees_pairs))
     description = describe_model("operators", model, train, seed, len(tasks))
     description |= {"layout": layout._asdict(), "symmetries": symmetries, "sees_pairs": sees_pairs}
     description |= {"directions": directions, "has_y_first": has_y_first}
     axes = range(2, 2 + len(layout.grid))
     description["repeats_end"] = any(repeats_its_end(tasks.inputs[:4, :4], axis) for axis in axes)
-    write_model(job.out, fit, {"grid": np.array(layout.grid)}, description)
+    write_model(job.out, replace(fit, arrays={"grid": np.array(layout.grid)}), description)

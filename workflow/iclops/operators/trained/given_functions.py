@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from itertools import zip_longest
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,18 +12,16 @@ from iclops.core.precision import Narrower
 from iclops.core.units import Units
 from iclops.io.functions import Functions
 from iclops.io.missing import check_values, refuse_codes
-from iclops.operators.model import MOST_PAIRS
 from iclops.operators.resampling import OnAnyGrid, OnClosedGrid
-from iclops.operators.tasks import Predictor
-
-if TYPE_CHECKING:
-    from iclops.operators.trained.operator import TrainedOperator
+from iclops.operators.settings import MOST_PAIRS
+from iclops.operators.stored import StoredOperator
+from iclops.operators.tasks import Predict
 
 _COARSEST = 8
 
 
 def checked(
-    model: "TrainedOperator",
+    model: StoredOperator,
     given: Functions,
     shape: tuple[int, ...],
     inputs: Functions | None = None,
@@ -71,7 +68,7 @@ def checked(
     return replace(given, values=array).along(tuple(ours or theirs or 0 for ours, theirs in pairs))
 
 
-def _in_order_of_training(model: "TrainedOperator", given: Functions) -> Functions:
+def _in_order_of_training(model: StoredOperator, given: Functions) -> Functions:
     """An array that does not say which axis is x has the order of the file that was trained on."""
     if given.has_y_first is not None or not model.description.get("has_y_first"):
         return given
@@ -87,7 +84,7 @@ def _starts_with_times(rows: np.ndarray) -> bool:
     return bool(is_even and not np.allclose(others, steps, 0.2, 0) and not has_equal_ends(rows, 1))
 
 
-def fitted_to(model: "TrainedOperator", inputs: Functions, outputs: Functions) -> Predictor:
+def fitted_to(model: StoredOperator, inputs: Functions, outputs: Functions) -> Predict:
     """The model as it applies to this prompt."""
     if len(inputs.values) > MOST_PAIRS:
         raise IclopsError(
@@ -109,7 +106,7 @@ def fitted_to(model: "TrainedOperator", inputs: Functions, outputs: Functions) -
     return predict
 
 
-def _closed_axes(model: "TrainedOperator", inputs: np.ndarray, outputs: np.ndarray) -> list[int]:
+def _closed_axes(model: StoredOperator, inputs: np.ndarray, outputs: np.ndarray) -> list[int]:
     layout = model.layout
     # A model may have been trained with the repeated point. Older files do not say.
     is_own_grid = inputs.shape[1 : 1 + len(layout.grid)] == layout.grid
@@ -126,7 +123,7 @@ def _closed_axes(model: "TrainedOperator", inputs: np.ndarray, outputs: np.ndarr
     return [a for a in range(len(layout.grid)) if is_closed(inputs, a) and is_closed(outputs, a)]
 
 
-def _in_units_of(model: "TrainedOperator", inputs: Functions, outputs: Functions) -> Predictor:
+def _in_units_of(model: StoredOperator, inputs: Functions, outputs: Functions) -> Predict:
     """The built-in network takes frames in any units. For others, float32 must hold the values."""
     layout = model.layout
     if layout.evolves and model.description["model"]["architecture"] == "transformer":
@@ -145,7 +142,7 @@ def _in_units_of(model: "TrainedOperator", inputs: Functions, outputs: Functions
 class _InUnits:
     """The change of units is made in float64, so that small waves on a large offset survive."""
 
-    predict: Predictor
+    predict: Predict
     units: Units
 
     def __call__(self, inputs: np.ndarray, outputs: np.ndarray, query: np.ndarray) -> np.ndarray:

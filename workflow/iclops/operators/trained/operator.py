@@ -1,22 +1,20 @@
 """A trained model of operators."""
 
 import warnings
-from functools import cached_property, partial
+from functools import partial
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from iclops.core.errors import IclopsError
-from iclops.core.stored import Answer, StoredModel
-from iclops.core.weights import section
+from iclops.core.stored import Answer
 from iclops.io.functions import Functions, labelled_functions
 from iclops.io.in_memory import as_array, like
 from iclops.io.missing import refuse_blank_end
-from iclops.operators.layout import Layout
-from iclops.operators.predicting import stored_predictor
 from iclops.operators.rollouts import BLOWN_UP, check_steps, roll_out
-from iclops.operators.tasks import Predictor
+from iclops.operators.stored import StoredOperator
+from iclops.operators.tasks import Predict
 from iclops.operators.trained.given_functions import checked, fitted_to
 
 _LARGE_ERROR = 0.05
@@ -25,12 +23,8 @@ _ROUNDING = 1e-5  # of the values' range
 _MOST_LEFT_OUT = 8
 
 
-class TrainedOperator(StoredModel):
+class TrainedOperator(StoredOperator):
     commands = "iclops.operators.trained.commands"
-
-    @cached_property
-    def layout(self) -> Layout:
-        return Layout.stored(self.description["layout"])
 
     def solve(self, inputs: Any, outputs: Any, query: Any) -> Any:
         """Predict the output for each input in `query`, from a prompt of one operator's pairs.
@@ -63,10 +57,6 @@ class TrainedOperator(StoredModel):
         if hasattr(value, "columns") or hasattr(value, "to_dataset"):
             return labelled_functions(name, value, prod(self.layout.grid), in_time)
         return Functions(name, as_array(name, value))
-
-    @cached_property
-    def _trained(self) -> Predictor:
-        return stored_predictor(self.description, section("weights", self._arrays), True)
 
 
 def _as_one_of_several(function: Any) -> Any:
@@ -129,7 +119,7 @@ def _prompt(
 
 
 def _check(
-    model: TrainedOperator, predict: Predictor, x: np.ndarray, y: np.ndarray
+    model: TrainedOperator, predict: Predict, x: np.ndarray, y: np.ndarray
 ) -> tuple[float | None, float]:
     """The error on pairs left out in turn, relative to their outputs and to their changes."""
     if len(x) < 2:
@@ -153,7 +143,7 @@ def _check(
 
 
 def _warn_if_poor(
-    model: TrainedOperator, predict: Predictor, x: np.ndarray, y: np.ndarray
+    model: TrainedOperator, predict: Predict, x: np.ndarray, y: np.ndarray
 ) -> float | None:
     error, over_change = _check(model, predict, x, y)
     advice = "The task may be unlike those of its training, or the pairs too few"

@@ -7,6 +7,8 @@ from iclops.pde.field import RandomField
 class Constant(RandomField):
     """A field with the same value everywhere, and in every task."""
 
+    sentence = "{value}"
+
     value: NonNegative = 1
     """The value of the field."""
 

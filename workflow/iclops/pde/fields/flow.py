@@ -16,6 +16,11 @@ class Flow(RandomField):
     The eddies are the curl of a Gaussian sine series, so they do not cross the bounding box.
     """
 
+    sentence = (
+        "a mean of ({mean}), plus a uniform Gaussian drift of standard deviation {drift}, plus "
+        "Gaussian eddies of speed {eddies}"
+    )
+
     is_smooth: ClassVar[bool] = True
     is_vector: ClassVar[bool] = True
 

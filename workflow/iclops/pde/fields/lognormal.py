@@ -10,6 +10,11 @@ from iclops.pde.field import RandomField, sine_series, smooth_boxes
 class Lognormal(RandomField):
     """The field scale · exp(g), where g is Gaussian: g ~ N(0, amplitude² · (−Δ + α)^−β)."""
 
+    sentence = (
+        "{scale} · exp({amplitude} · g), where g is a Gaussian field with the covariance (−Δ + "
+        "α)^−β, α = {alpha} and β = {beta} (a smaller β is rougher)"
+    )
+
     is_smooth: ClassVar[bool] = True
 
     scale: Positive = 1

@@ -10,6 +10,10 @@ from iclops.pde.field import RandomField
 class Piecewise(RandomField):
     """A field that is constant on each cell of a regular grid, with independent uniform values."""
 
+    sentence = (
+        "piecewise constant, with values from U({low}, {high}) on a grid of {cells} along each axis"
+    )
+
     low: NonNegative = 1
     """The least value that a cell can have."""
     high: NonNegative = 2

@@ -1,34 +1,32 @@
 """Check that claims, overlays and `figures` name things that the results will have."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from iclops.core.hints import suggestion
 from iclops.core.own_code import own_attribute
 from iclops.pipeline.config.document import KeyPath
 from iclops.pipeline.config.experiment import Experiment
 from iclops.pipeline.config.problems import ConfigProblem, under
-from iclops.pipeline.registry import KINDS
-from iclops.report.settings import TRAINING_METRICS, Claim, Condition, Look, Overlay
-from iclops.report.wording import METHODS
-
-_METRICS = [*TRAINING_METRICS, *(name for kind in KINDS.values() for name in kind.metrics)]
-_METHODS = [*METHODS, *(name for kind in KINDS.values() for name in kind.baselines)]
+from iclops.report.glossary import METHODS, METRICS
+from iclops.report.settings import Claim, Condition, Look, Overlay
 
 
-def check_claims(claims: list[Claim], columns: list[str], seeds: Collection[int]) -> None:
+def check_claims(claims: list[Claim], members: list[Experiment], *more_columns: str) -> None:
+    columns = [*more_columns, *(column for each in members for column in each.columns)]
+    metrics, seeds = _metrics(members), set.intersection(*(set(each.seeds) for each in members))
     for index, claim in enumerate(claims):
         with under("claims", index):
-            _check_condition(claim, columns)
+            _check_condition(claim, columns, metrics)
             for place, condition in enumerate(claim.also):
                 with under("also", place):
-                    _check_condition(condition, columns)
+                    _check_condition(condition, columns, metrics)
     if claims and len(seeds) < 2:
         shared = " that its experiments share" if "experiment" in columns else ""
         raise ConfigProblem((("claims",), f"an interval needs at least two seeds{shared}"))
 
 
-def _check_condition(condition: Condition, columns: list[str]) -> None:
-    _check_among(condition.metric, _METRICS, ("metric",), "unknown metric")
+def _check_condition(condition: Condition, columns: list[str], metrics: list[str]) -> None:
+    _check_among(condition.metric, metrics, ("metric",), "unknown metric")
     if condition.against in ("method", "shift", "group", "model", "experiment"):
         raise ConfigProblem((("against",), "must be a column of numbers"))
     if "experiment" in condition.where | condition.over and "experiment" not in columns:
@@ -40,13 +38,12 @@ def _check_condition(condition: Condition, columns: list[str]) -> None:
 
 
 def check_overlay(overlay: Overlay, experiments: dict[str, Experiment]) -> None:
-    if overlay.metric:
-        _check_among(overlay.metric, _METRICS, ("metric",), "unknown metric")
     for name in overlay.experiments:
         _check_among(name, experiments, ("experiments",), "no experiment")
     members = [experiments[name] for name in overlay.experiments]
-    columns = ["experiment", *(column for each in members for column in each.columns)]
-    check_claims(overlay.claims, columns, set.intersection(*(set(m.seeds) for m in members)))
+    if overlay.metric:
+        _check_among(overlay.metric, _metrics(members), ("metric",), "unknown metric")
+    check_claims(overlay.claims, members, "experiment")
     for index, claim in enumerate(overlay.claims):
         for condition in claim.conditions:
             named = [*condition.where.get("experiment", ()), *condition.over.get("experiment", ())]
@@ -58,13 +55,17 @@ def check_overlay(overlay: Overlay, experiments: dict[str, Experiment]) -> None:
 def check_look(look: Look, experiments: list[Experiment]) -> None:
     own = [own_attribute(name) for each in experiments for name in each.test.baselines]
     for method in look.methods:
-        _check_among(method, {*_METHODS, *own}, ("figures", "methods"), "no method")
-    names = {*_METHODS, *own, *_METRICS, "none", "held_out"}
+        _check_among(method, {*METHODS, *own}, ("figures", "methods"), "no method")
+    names = {*METHODS, *own, *_metrics(experiments), "none", "held_out"}
     for each in experiments:
         names |= {each.name, *each.columns, *each.test.shifts}
         names |= {v for point in each.points for v in point.swept.values() if isinstance(v, str)}
     for name in look.labels:
         _check_among(name, names, ("figures", "labels", name), "nothing is called")
+
+
+def _metrics(experiments: list[Experiment]) -> list[str]:
+    return [*METRICS, *(own_attribute(name) for each in experiments for name in each.test.metrics)]
 
 
 def _check_among(name: str, known: Iterable[str], keys: KeyPath, problem: str) -> None:

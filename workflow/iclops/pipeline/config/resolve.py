@@ -2,12 +2,15 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import reduce
 from itertools import islice
 from typing import Any
 
+from iclops.core import catalogue
+from iclops.core.catalogue import KINDS
 from iclops.core.hints import suggestion
 from iclops.core.home import without_home
 from iclops.core.settings import Mix, Range, Settings
@@ -18,8 +21,7 @@ from iclops.pipeline.config.references import check_claims, check_look
 from iclops.pipeline.config.schema import Outline, Section, Shift
 from iclops.pipeline.config.sweeps import MAX_SWEEP, Result, expand
 from iclops.pipeline.config.variants import Variant, names_of, variants_of
-from iclops.pipeline.kind import Kind
-from iclops.pipeline.registry import KINDS
+from iclops.pipeline.kind import Kind, kind_named
 
 Expanded = list[tuple[Result, tuple[KeyPath, ...]]]
 
@@ -30,7 +32,7 @@ def resolve(given: dict[str, Any], default_seeds: tuple[int, ...]) -> Experiment
     if outline.kind not in KINDS:
         message = f"unknown value '{outline.kind}'; {suggestion(outline.kind, KINDS)}"
         raise ConfigProblem((("kind",), message))
-    kind = KINDS[outline.kind]
+    kind = kind_named(outline.kind)
     if outline.covariates and "covariates" not in kind.point.model_fields:
         raise ConfigProblem(
             (("covariates",), f"does not apply to {outline.kind}; its tasks say what is drawn")
@@ -48,7 +50,8 @@ def resolve(given: dict[str, Any], default_seeds: tuple[int, ...]) -> Experiment
     test = test.model_copy(update={"shifts": shifts})
     seeds = outline.seeds or default_seeds
     experiment = Experiment(outline, seeds, test, points, shift_values, kind.extra_columns(test))
-    check_claims(outline.claims, experiment.columns, experiment.seeds)
+    _check_baselines_suit(experiment)
+    check_claims(outline.claims, [experiment])
     check_look(outline.figures, [experiment])
     return experiment
 
@@ -62,6 +65,7 @@ def _sweep(kind: Kind, outline: Outline, variants: list[Variant]) -> list[tuple[
         with variant.blamed():
             expanded.append(_limited(expand(kind.point.model_validate, sections | own)))
     everything = _limited((point for each in expanded for point in each), ("model",))
+    _check_effects(kind, outline, variants, expanded)
     paths = list(dict.fromkeys(keys for _, swept in everything for keys in swept))
     names = names_of(variants, [each[0][0].model.architecture for each in expanded])
     found = [
@@ -73,6 +77,29 @@ def _sweep(kind: Kind, outline: Outline, variants: list[Variant]) -> list[tuple[
         message = "the sweep holds one value twice, or two mixes with the same longest length"
         raise ConfigProblem((paths[0], message))
     return found
+
+
+def _check_effects(
+    kind: Kind, outline: Outline, variants: list[Variant], expanded: list[Expanded[Any]]
+) -> None:
+    """Refuse a setting that has no effect at any point that it reaches."""
+    reasons: dict[KeyPath, list[str | None]] = defaultdict(list)
+    for variant, points in zip(variants, expanded, strict=True):
+        unused = [kind.unused(settings) for settings, _ in points]
+        for section, given in (("tasks", outline.tasks), ("train", outline.train | variant.train)):
+            for key in given:
+                found = [each.get((section, key)) for each in unused]
+                reasons[variant.place((section, key))] += found
+    for keys, each in reasons.items():
+        if all(each):
+            raise ConfigProblem((keys, f"has no effect {each[0]}; leave it out"))
+
+
+def _check_baselines_suit(experiment: Experiment) -> None:
+    known, test = catalogue.baselines(experiment.outline.kind), experiment.test
+    for name in filter(known.get, test.baselines):
+        if not any(known[name]().suits(point.settings, test) for point in experiment.points):
+            raise ConfigProblem((("test", "baselines"), f"{name} does not apply to these tests"))
 
 
 def _limited(

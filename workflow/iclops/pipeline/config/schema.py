@@ -1,24 +1,31 @@
 """The keys of a config file."""
 
 import re
-from typing import Annotated, Any, Literal
+from collections.abc import Collection
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    field_validator,
+    model_validator,
 )
 
-from iclops.core.own_code import own_attribute, own_function
+from iclops.core import catalogue
+from iclops.core.baseline import STAGES
+from iclops.core.hints import suggestion
+from iclops.core.own_code import is_own, own_attribute, own_function
 from iclops.core.settings import (
     Positive,
     PromptLength,
     Settings,
     as_list,
     distinct,
+    refuse,
 )
+from iclops.report.glossary import METRICS
 from iclops.report.settings import Claim, Look, Overlay
-from iclops.report.wording import RESERVED_METHODS
 
 CONFIG_VERSION = 1
 
@@ -32,21 +39,7 @@ def _folder_name(name: str) -> str:
     return name
 
 
-def own_baseline(name: str) -> str:
-    function = own_function(name)
-    if own_attribute(name) in RESERVED_METHODS:
-        raise ValueError(f"rename the function of {name}: a built-in method has that name")
-    return function
-
-
-def distinct_functions(names: tuple[str, ...]) -> tuple[str, ...]:
-    """A baseline's rows carry its function's name alone."""
-    distinct(tuple(own_attribute(name) for name in names))
-    return names
-
-
 Listed = BeforeValidator(as_list)
-OwnBaseline = Annotated[str, AfterValidator(own_baseline)]
 Distinct = AfterValidator(distinct)
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Seeds = Annotated[tuple[Seed, ...], Listed, Distinct, Field(min_length=1, max_length=100)]
@@ -69,7 +62,7 @@ class Study(Settings):
     """The random seeds of every experiment that has no `seeds` of its own."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """[Where networks train](training.md#which-device): `cpu`, `cuda` or `auto`. `auto` uses a GPU
-    if that is estimated to be faster."""
+    for the trainings that gain from one."""
     cuda_graphs: bool = False
     """Whether training steps on a GPU are replayed as [CUDA graphs](training.md#cuda-graphs)."""
     deterministic: bool = True
@@ -136,3 +129,65 @@ class Shift(Settings):
     """The settings under `tasks` that differ in this test."""
     covariates: Section = {}
     """For systems only: the settings under `covariates` that differ in this test."""
+
+
+Names = Annotated[tuple[str, ...], Listed]
+
+
+class TestSection(Settings):
+    """The keys of `test` that all kinds have. Each kind adds `tasks` and `prompt_length`."""
+
+    kind: ClassVar[str]
+
+    shifts: dict[str, Shift] = {}
+    """Tests on other distributions than in training. Each key is the name of one shift."""
+    baselines: Names = ()
+    """Further methods to score, each a [built-in name](results.md#methods) or your own as
+    `file.py:function`."""
+    without: Names = ()
+    """Built-in baselines to leave out. They are neither fitted nor trained."""
+    metrics: Names = ()
+    """Further metrics, each a [built-in name](results.md#metrics) or [your
+    own](own-problems.md#your-own-code) as `file.py:function`."""
+
+    @field_validator("baselines")
+    @classmethod
+    def _baselines(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        known = catalogue.baselines(cls.kind)
+        return _checked(names, "baseline", known, taken=[*known, *STAGES])
+
+    @field_validator("without")
+    @classmethod
+    def _built_in(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return _checked(names, "baseline", catalogue.baselines(cls.kind))
+
+    @field_validator("metrics")
+    @classmethod
+    def _metrics(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        known = [name for name, (each, _) in catalogue.metrics(cls.kind).items() if each.function]
+        return _checked(names, "metric", known, taken=METRICS)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for name in set(self.baselines) & set(self.without):
+            refuse(("without", f"'{name}' is under `baselines` too"))
+        return self
+
+    @property
+    def asked_metrics(self) -> tuple[str, ...]:
+        return self.metrics
+
+
+def _checked(
+    names: tuple[str, ...], what: str, known: Collection[str], taken: Collection[str] = ()
+) -> tuple[str, ...]:
+    """Built-in names and, if some names are `taken`, a user's functions under other names."""
+    found = tuple(own_function(n) if taken and is_own(n) else n.strip().lower() for n in names)
+    for name in found:
+        if not (taken and is_own(name)) and name not in known:
+            own = ", or give `file.py:function`" if taken else ""
+            raise ValueError(f"unknown {what} '{name}'; {suggestion(name, known)}{own}")
+        if is_own(name) and own_attribute(name) in taken:
+            raise ValueError(f"rename the function of {name}: a built-in one has that name")
+    distinct(tuple(map(own_attribute, found)))  # the rows carry a function's name alone
+    return found

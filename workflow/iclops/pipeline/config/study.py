@@ -9,8 +9,7 @@ from typing import Any
 from iclops.core.errors import IclopsError
 from iclops.core.hints import suggestion
 from iclops.core.home import from_here
-from iclops.io import w2_benchmark
-from iclops.io.catalogue import CATALOGUE
+from iclops.io.mirrors import MIRRORS
 from iclops.pipeline.bundle import DEFAULT_CONFIG
 from iclops.pipeline.config.document import Document, read_document
 from iclops.pipeline.config.experiment import Experiment
@@ -97,8 +96,8 @@ def _layers(document: Document, depth: int = 0) -> list[tuple[Document, Study]]:
         if "experiments" in document.data and not study.experiments:
             raise ConfigProblem((("experiments",), "the list is empty"))
         for name in study.mirrors:
-            if name not in (known := [*CATALOGUE, w2_benchmark.NAME]):
-                message = f"no data set; {suggestion(name, known)}"
+            if name not in MIRRORS:
+                message = f"no data set to download; {suggestion(name, MIRRORS)}"
                 raise ConfigProblem((("mirrors", name), message))
         if study.extends is None:
             return [(document, study)]

@@ -28,9 +28,9 @@ class Variant:
             with under():
                 yield
         except ConfigProblem as error:
-            raise ConfigProblem(*((self._place(k), text) for k, text in error.problems)) from None
+            raise ConfigProblem(*((self.place(k), text) for k, text in error.problems)) from None
 
-    def _place(self, keys: KeyPath) -> KeyPath:
+    def place(self, keys: KeyPath) -> KeyPath:
         if self.index is not None and keys[:1] == ("model",):
             return "model", self.index, *keys[1:]
         if self.index is not None and keys[:2] in [("train", key) for key in self.train]:

@@ -26,21 +26,16 @@ WORTHWHILE_JOBS = 3
 
 _NEEDED = "needed.json"
 _MOST_JOBS = 4096  # Snakemake sets the real limit
-_IMPORTED_LATE = {"POT": "ot"}  # by a function, and slow to import
 # On one thread the libraries start no thread pool, which a fork would not survive.
 _ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMEXPR")}
 
 
 @contextmanager
-def forking_server(launcher: list[str], specs: list[dict[str, Any]]) -> Iterator[None]:
-    """Serve the jobs that this process starts meanwhile. `specs` are those of the likely ones."""
+def forking_server(launcher: list[str], needed: dict[str, Any]) -> Iterator[None]:
+    """Serve the jobs that this process starts meanwhile. See `_import_ahead` for `needed`."""
     from subprocess import DEVNULL, PIPE, Popen  # not at the top, which every job reads
     from tempfile import TemporaryDirectory
 
-    needed = {
-        part: {name: each for spec in specs for name, each in spec[part].items()}
-        for part in ("code", "versions")
-    }
     with TemporaryDirectory(prefix="iclops-") as folder:  # only its owner can reach the socket
         path = f"{folder}/socket"
         Path(folder, _NEEDED).write_text(json.dumps(needed))
@@ -62,14 +57,14 @@ def forking_server(launcher: list[str], specs: list[dict[str, Any]]) -> Iterator
         del os.environ[SOCKET_VARIABLE]
 
 
-def run_in_fork(address: str) -> int | None:
+def run_in_fork(module: str, address: str) -> int | None:
     """The job's exit status, or None if it must run by itself."""
     path = os.environ.pop(SOCKET_VARIABLE, None)
     # A library sizes its thread pool on import.
     if path is None or os.environ.get("OMP_NUM_THREADS") != "1":
         return None
     with socket.socket(socket.AF_UNIX) as connection:
-        request = [address, os.getcwd(), dict(os.environ), time.process_time()]  # noqa: PTH109
+        request = [module, address, str(Path.cwd()), dict(os.environ), time.process_time()]
         try:
             connection.connect(path)
             socket.send_fds(connection, [b"\0"], [1, 2])
@@ -98,21 +93,20 @@ def _run_has_ended() -> bool:
 
 
 def _import_ahead(needed: dict[str, Any]) -> None:
-    """Import the planned modules of iclops. None of them opens a GPU."""
-    from iclops.pipeline import libraries
+    """Import the `modules`, none of which opens a GPU. The server ends if their `code` is edited."""
+    from iclops.pipeline.cache import libraries
     from iclops.pipeline.jobs import checks, runner  # noqa: F401
 
-    ours = {name: each for name, each in needed["code"].items() if name.startswith("iclops/")}
-    modules = [name.removesuffix(".py").removesuffix("/__init__") for name in ours]
-    modules += [module for name, module in _IMPORTED_LATE.items() if name in needed["versions"]]
-    sys.meta_path.insert(0, guard := checks.ImportGuard({"code": ours, "unused": []}))
-    for module in list(sys.modules):
-        guard.find_spec(module)  # this ends the server if one of these was edited
-    for module in modules:
+    checks.check_code(needed["code"])
+    for module in needed["modules"]:
         if not _run_has_ended():
             with suppress(Exception):  # the job that needs the module will report this
-                import_module(module.replace("/", "."))
-    sys.meta_path.remove(guard)
+                import_module(module)
+    if needed["optimises"] and not _run_has_ended():
+        import torch
+
+        torch.optim.SGD([torch.zeros(1)])  # the first optimiser imports for two seconds
+    checks.check_code(needed["code"])
     for name in needed["versions"]:
         libraries.installed(name)
 
@@ -129,7 +123,7 @@ class _Job(StreamRequestHandler):
         self.server.socket.close()  # type: ignore[attr-defined]
         for number, output in enumerate(socket.recv_fds(self.connection, 1, 2)[1], start=1):
             os.dup2(output, number)
-        address, folder, variables, spent = json.loads(self.rfile.readline())
+        module, address, folder, variables, spent = json.loads(self.rfile.readline())
         os.chdir(folder)
         os.environ.clear()
         os.environ.update(variables)
@@ -137,7 +131,7 @@ class _Job(StreamRequestHandler):
 
         from iclops.pipeline.jobs.runner import main
 
-        self.wfile.write(bytes([main(address, spent)]))
+        self.wfile.write(bytes([main(module, address, spent)]))
 
     def _end_with_caller(self) -> None:
         self.connection.recv(1)

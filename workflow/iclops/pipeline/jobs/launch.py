@@ -1,4 +1,4 @@
-"""Run one job: `python -P launch.py ADDRESS [PARENT]`. With `--serve`, fork the jobs of a run.
+"""Run one job: `python -P launch.py MODULE ADDRESS [PARENT]`. With `--serve`, fork a run's jobs.
 
 It is started by path, so that any Python, a conda environment's too, runs the very code that
 planned the step, whether or not iclops is installed there. Given the id of its parent process, it
@@ -35,11 +35,11 @@ if __name__ == "__main__":
     if sys.argv[1] == forks.SERVE:
         forks.serve(int(sys.argv[2]))
         os._exit(0)
-    if sys.argv[2:]:
-        threading.Thread(target=_end_with, args=[int(sys.argv[2])], daemon=True).start()
-    if (status := forks.run_in_fork(sys.argv[1])) is None:
+    if sys.argv[3:]:
+        threading.Thread(target=_end_with, args=[int(sys.argv[3])], daemon=True).start()
+    if (status := forks.run_in_fork(*sys.argv[1:3])) is None:
         from iclops.pipeline.jobs.runner import main
 
-        status = main(sys.argv[1])
+        status = main(sys.argv[1], sys.argv[2])
     # Everything is on disk, and unloading torch would take most of a second.
     os._exit(status)

@@ -1,6 +1,5 @@
 """Run one step from its spec, and file the result only if it is whole and what the key says."""
 
-import importlib
 import logging
 import os
 import platform
@@ -8,28 +7,31 @@ import shutil
 import sys
 import time
 import traceback
+from functools import partial
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-from pydantic import ConfigDict, validate_call
+from pydantic import validate_call
 
 from iclops import __version__
 from iclops.core.errors import IclopsError
 from iclops.core.job import Job
 from iclops.core.memory import keep_freed_memory, peak_mb
 from iclops.core.notes import Note, listening
+from iclops.core.own_code import check_helpers
 from iclops.core.walk import files_in
-from iclops.core.workspaces import Workspace
-from iclops.pipeline import locks, store
-from iclops.pipeline.code import change_in
+from iclops.pipeline.cache import contents, locks, store
+from iclops.pipeline.cache.code import code_path
+from iclops.pipeline.cache.opened import Recorder
 from iclops.pipeline.jobs import checks
-from iclops.pipeline.jobs.devices import CPU, claim_device
+from iclops.pipeline.jobs.devices import claim_device
 
 log = logging.getLogger("iclops")
 
 
-def main(address: str, spent: float = 0) -> int:
+def main(module: str, address: str, spent: float = 0) -> int:
     """Give the exit status. `spent` is the CPU time of the process that asked for this fork."""
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", stream=sys.stdout)
     log.setLevel(logging.INFO)
@@ -38,11 +40,12 @@ def main(address: str, spent: float = 0) -> int:
     try:
         spec = store.read_json(store.spec_path(address))
         log.info("%s, for %s", store.rule_of(address), spec["purpose"])
+        if store.rule_of(address).endswith("train") and spec["device"] == "cpu":
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""  # or torch's optimisers would open a card
         if store.rule_of(address) == "publish":
-            importlib.import_module(spec["entry"]).publish(spec["publication"])
+            import_module(module).publish(spec["publication"])
         else:
-            sys.meta_path.insert(0, checks.ImportGuard(spec))
-            run_step(address, spent)
+            run_step(module, address, spent)
         status = 0
     except (IclopsError, OSError) as error:
         print(f"{store.FAILURE}{error}")
@@ -53,79 +56,57 @@ def main(address: str, spent: float = 0) -> int:
     return status
 
 
-def run_step(address: str, spent: float = 0) -> None:
-    spec = store.read_json(store.spec_path(address))
-    with _lock(address):
+def run_step(module: str, address: str, spent: float = 0) -> None:
+    spec, path = store.read_json(store.spec_path(address)), store.lock_path(address)
+    # A cluster's job outlives a killed run, so another may still be at work on this step.
+    while (held := locks.lock(path)) is None:
+        log.info("waiting for %s, which is computing the same step", locks.holder(path))
+        time.sleep(5)
+    with held:
         if store.damage(address):  # a step that is not stored yet counts as damaged
             checks.check_plan(spec)
-            sources = {source: checks.sound_manifest(source) for source in spec["inputs"].values()}
-            _compute(address, spec, sources, spent)
-        store.lock_path(address).unlink(missing_ok=True)
+            _compute(module, address, spec, spent)
+        path.unlink(missing_ok=True)
 
 
-def _lock(address: str) -> IO[bytes]:
-    """A cluster's job outlives a killed run, so another may still be at work on this step."""
-    path = store.lock_path(address)
-    held = locks.lock(path)
-    while held is None:
-        log.info("%s%s, which is computing the same step", locks.WAITING, locks.holder(path))
-        held = locks.lock(path, wait=True)
-    return held
+def _compute(module: str, address: str, spec: dict[str, Any], spent: float) -> None:
+    inputs = spec["inputs"]
+    digests = {each: store.contents(checks.sound_manifest(each)) for each in {*inputs.values()}}
+    scratch = _scratch(address, sorted(digests.values()), spec.get("redo"))
+    run, out = validate_call(import_module(module).run), scratch / "out"
+    own = [code_path(name) for name in spec["code"] if name.startswith("./")]
+    recorder = Recorder(store.key_of(address), [*own, *(Path(f).resolve() for f in spec["files"])])
 
-
-def _begin_trace(scratch: Path, spec: dict[str, Any], sources: dict[str, Any]) -> dict[str, Any]:
-    """Give the job's trace, which grows as the user's files run.
-
-    An earlier attempt's checkpoint and trace are kept if all that they were made from is unchanged.
-    """
-    file, known = scratch / "trace.json", checks.trace(spec, sources)
-    earlier = store.read_json(file) if file.exists() else None
-    if earlier and earlier["inputs"] == known["inputs"] and not change_in(earlier):
-        known = earlier
-    else:
-        shutil.rmtree(scratch, ignore_errors=True)
-
-    def extend_trace() -> None:
-        for part, found in checks.trace(spec, sources).items():
-            known[part] |= found
-        store.write_json(file, known)
-
-    extend_trace()
-    Workspace.listeners.append(extend_trace)
-    return known
-
-
-def _compute(address: str, spec: dict[str, Any], sources: dict[str, Any], spent: float) -> None:
-    Workspace.forget_all()
-    run = importlib.import_module(spec["entry"]).run
-    validated = validate_call(config=ConfigDict(arbitrary_types_allowed=True))
-    scratch = store.scratch(address)
-    trace = _begin_trace(scratch, spec, sources)
-    out = scratch / "out"
-    shutil.rmtree(out, ignore_errors=True)
-    out.mkdir(parents=True)
-    startup = spent + time.process_time()
-    with claim_device(spec["device"], spec.get("shares_gpu", False)) as device:
-        log.info("%s on %s", spec["entry"].rpartition(".")[2], device.name)
-        inputs = {name: store.folder(source) for name, source in spec["inputs"].items()}
-        every = float(os.environ.get("ICLOPS_CHECKPOINT_SECONDS", 60))
-        options = {} if device == CPU else spec["gpu_options"]
-        job = Job(inputs, out, scratch, device.torch_name, every, **options)
+    startup, notes = spent + time.process_time(), list[Note]()
+    with claim_device(spec["device"]) as (device, device_name), listening(notes.append):
+        log.info("%s on %s", module, device_name)
+        job = Job(
+            {name: store.folder(source) for name, source in inputs.items()},
+            *(out, scratch, device, float(os.environ.get("ICLOPS_CHECKPOINT_SECONDS", 60))),
+            **({} if device == "cpu" else spec["gpu_options"]),
+            contents={name: digests[source] for name, source in inputs.items()},
+            reuse=partial(_reuse, address, out, recorder) if spec.get("reuse") else lambda _: False,
+        )
         started = time.perf_counter()
-        notes: list[Note] = []
+        if spec["runs_own_code"]:
+            recorder.start(own, spec["arguments"])
         try:
-            with listening(notes.append):
-                validated(run)(job, **spec["arguments"])
+            run(job, **spec["arguments"])
         except BaseException:
             shutil.rmtree(out, ignore_errors=True)  # on a full disk, the other jobs need the room
             raise
-    # Users' files are read at some point in between, so they must have held still throughout.
-    checks.check_users_files(spec)
+        finally:
+            contents.forget()
+            recorder.stop()
+    # Code and files are read at some point in between, so they must have held still throughout.
+    checks.check_plan(spec)
     checks.check_meshes(spec)
+    check_helpers()
+
     record = {
-        "device": device.name,
+        "device": device_name,
         "threads": int(os.environ.get("OMP_NUM_THREADS", 0)),
-        "versions": trace["imported_versions"]
+        "versions": {name: each for name, each in recorder.files.items() if name[:2] != "./"}
         | spec["versions"]
         | {"iclops": __version__, "python": platform.python_version()}
         | {name: version(name) for name in ("numpy", "scipy", "torch")},
@@ -133,17 +114,33 @@ def _compute(address: str, spec: dict[str, Any], sources: dict[str, Any], spent:
         "cpu_seconds": spent + time.process_time(),
         "startup_cpu_seconds": startup,
         "peak_mb": peak_mb(),
-        "origin": spec["origin"],
         "notes": list(dict.fromkeys(notes)) if store.rule_of(address) == "load" else [],
         "paths": list(spec["files"]),
-        **trace,
         "files": store.checksums(out, [file.as_posix() for file in files_in(out)]),
     }
-    if spec["expected_contents"] not in (None, store.contents(record)):
-        raise IclopsError(
-            f"the data now reads otherwise than before; delete {store.READINGS}, and run again"
-        )
-    Workspace.listeners.clear()
     store.commit(address, out, record)
     shutil.rmtree(scratch, ignore_errors=True)
     log.info("done in %.1f s", record["seconds"])
+
+
+def _scratch(address: str, inputs: list[str], redo: int | None) -> Path:
+    """An earlier attempt's checkpoint is kept, unless an input has changed or a redo is new."""
+    scratch = store.scratch(address)
+    earlier = store.read_record(scratch / "attempt.json") or {}
+    if earlier.get("files") != inputs or redo not in (None, earlier.get("redo")):
+        shutil.rmtree(scratch, ignore_errors=True)
+        store.write_json(scratch / "attempt.json", {"files": inputs, "redo": redo})
+    shutil.rmtree(scratch / "out", ignore_errors=True)
+    (scratch / "out").mkdir()
+    return scratch
+
+
+def _reuse(address: str, out: Path, recorder: Recorder, name: str) -> bool:
+    rule = store.rule_of(address)
+    for file in store.folder(rule).glob(f"*/{name}"):
+        listed = (store.manifest(other := f"{rule}/{file.parent.name}") or {}).get("files", {})
+        is_sound = name in listed and not store.mismatch(file.parent, {name: listed[name]})
+        if is_sound and recorder.inherit(store.key_of(other)):
+            shutil.copyfile(file, out / name)
+            return True
+    return False

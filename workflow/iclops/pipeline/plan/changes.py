@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from iclops.core.settings import Settings
-from iclops.pipeline import store
+from iclops.pipeline.cache import store
 from iclops.pipeline.plan.experiment import ExperimentPlan
 
 

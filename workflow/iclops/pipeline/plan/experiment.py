@@ -3,18 +3,15 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from iclops.core import catalogue
 from iclops.pipeline.config.experiment import Experiment, Point
 from iclops.pipeline.config.problems import ConfigProblem
 from iclops.pipeline.config.schema import Study
 from iclops.pipeline.config.study import Origin
-from iclops.pipeline.kind import Kind
-from iclops.pipeline.plan.fitted import Fitted, fit_all
-from iclops.pipeline.plan.needs import Needs
-from iclops.pipeline.plan.step import ModuleName, Step, numbered, settings_digest, with_ancestors
-from iclops.pipeline.registry import KINDS
+from iclops.pipeline.kind import Kind, kind_named
+from iclops.pipeline.plan.scoring import Fitted, fit_all
+from iclops.pipeline.step import Step, numbered, settings_digest, with_ancestors
 from iclops.report.settings import Look
-
-DRAWING = Needs(seconds=1.5)
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class ExperimentPlan:
 
     @property
     def kind(self) -> Kind:
-        return KINDS[self.experiment.outline.kind]
+        return kind_named(self.experiment.outline.kind)
 
     @cached_property
     def steps(self) -> dict[str, Step]:
@@ -55,8 +52,8 @@ class ExperimentPlan:
     def purpose(self, step: Step) -> str:
         """What a step is for, in words."""
         parts = [f"experiment {self.name}"]
-        if (model := self._trained.get(step.key)) and model.label:
-            parts.append(model.label)
+        if model := self._trained.get(step.key):
+            parts += [f"{column} = {value}" for column, value in model.point.swept.items()]
         if (seed := self._seeds[step.key]) is not None:
             parts.append(f"seed {seed}")
         return ", ".join(parts)
@@ -76,10 +73,7 @@ class ExperimentPlan:
 
 
 def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> ExperimentPlan:
-    kind, folder = (
-        KINDS[experiment.outline.kind],
-        f"iclops.{experiment.outline.kind}.report",
-    )
+    kind = kind_named(name := experiment.outline.kind)
     with origin.blamed():
         models = fit_all(study, experiment, kind)
         evaluations = list(dict.fromkeys(model.evaluation for model in models))
@@ -87,13 +81,21 @@ def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> Exp
     trainings = numbered("model", [model.training for model in models])
     look = study.figures.under(experiment.outline.figures)
     test_sets = {id(point): _test_sets(experiment, point) for point in experiment.points}
+    # The labels of the baselines and of the other metrics enter by way of the evaluations.
+    glossary = {code for each, code in catalogue.metrics(name).values() if not each.function}
     summary = Step(
+        "report",
         "summarise",
-        "iclops.report.steps.summarise",
         settings={
-            "findings": ModuleName(f"{folder}.findings"),
+            "kind": name,
             "models": [
-                (evaluations.index(m.evaluation), m.place, m.point.swept, test_sets[id(m.point)])
+                (
+                    evaluations.index(m.evaluation),
+                    m.place,
+                    m.point.swept,
+                    test_sets[id(m.point)],
+                    m.point.settings.model.full_batch,
+                )
                 for m in models
             ],
             "sweeps": experiment.sweeps,
@@ -106,12 +108,13 @@ def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> Exp
             "look": Look(labels=look.labels, methods=look.methods),
         },
         inputs=trainings | numbered("scores", evaluations),
+        also=(f"iclops.{name}.report.findings", *glossary),
     )
     figures = Step(
+        "report",
         "draw",
-        "iclops.report.steps.draw",
         settings={
-            "figures": ModuleName(f"{folder}.figures"),
+            "kind": name,
             "names": kind.figure_names(experiment),
             "sweeps": experiment.sweeps,
             "shifts": [(name, dict(shift)) for name, shift in experiment.test.shifts.items()],
@@ -119,7 +122,7 @@ def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> Exp
             "look": look,
         },
         inputs=trainings | {"summary": summary, "example": evaluations[0]},
-        needs=DRAWING,
+        also=(f"iclops.{name}.report.figures",),
     )
     return ExperimentPlan(experiment, origin, models, summary, figures)
 
@@ -134,14 +137,18 @@ def _test_sets(experiment: Experiment, point: Point) -> dict[str, str]:
 
 def _check_memory(evaluations: list[Step], limit_gb: float) -> None:
     for step in with_ancestors(evaluations).values():
-        if step.needs.mem_mb > 1000 * limit_gb:
-            section = "test" if step.rule == "evaluate" or step.settings.get("test") else "train"
+        if step.resources.mem_mb > 1000 * limit_gb:
+            section = (
+                "test"
+                if step.rule == "evaluate" or step.settings.get("split", "train") != "train"
+                else "train"
+            )
             keys = ("tasks", "autoencoder") if step.rule == "pretrain" else (section,)
             sizes = (
                 "smaller samples or a smaller batch" if step.rule == "pretrain" else "smaller sizes"
             )
             message = (
-                f"the step '{step.rule}' would need about {step.needs.mem_mb / 1000:,.1f} GB, over "
+                f"the step '{step.rule}' would need about {step.resources.mem_mb / 1000:,.1f} GB, over "
                 f"the limit of {limit_gb:g} GB; use {sizes}, or raise max_memory_gb"
             )
             raise ConfigProblem((("tasks",) if step.rule == "load" else keys, message))

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from iclops.pipeline import store
-from iclops.pipeline.code import change_in
+from iclops.pipeline.cache import store
 from iclops.pipeline.plan.study import Plan
 
 
@@ -19,14 +18,20 @@ class CacheState:
         """The steps that are stored and sound."""
         self.damaged: dict[str, str] = {}
         """The stored steps whose files are not as they were written, and what is wrong."""
-        self.outdated: dict[str, str] = {}
-        """The stored steps that were made from something that has changed since, and what."""
-        targets = set(map(plan.address, plan.targets))
         for address in plan.steps:
-            self._inspect(address)
+            if record := store.manifest(address):
+                self.manifests[address] = record
+                self._check_files(address, thorough=False)
+            elif store.manifest_path(address).exists():
+                self.damaged[address] = str(store.damage(address))
+        times = {a: store.manifest_path(a).stat().st_mtime for a in self.manifests}
+        self.older = {a for a in times if any(times.get(s, 0) > times[a] for s in self.sources[a])}
+        """The steps that are older than one of their inputs, which Snakemake runs again."""
+
         self.pending: set[str] = set()
         """What a run of the whole study would compute."""
         # Checksums are read for what is published, and for what a pending step will read.
+        targets = set(map(plan.address, plan.targets))
         unchecked, checked = targets, set[str]()
         while unchecked:
             for address in sorted(unchecked & self.manifests.keys()):
@@ -39,40 +44,16 @@ class CacheState:
         """Digest of a step's files. It is None for a step that has yet to run."""
         return None if address in self.pending else store.contents(self.manifests[address])
 
-    def _inspect(self, address: str) -> None:
-        inherited = [self.outdated[each] for each in self.sources[address] if each in self.outdated]
-        record = store.manifest(address)
-        if inherited:
-            self.outdated[address] = inherited[0]
-        elif record is None:
-            if store.manifest_path(address).exists():
-                self.damaged[address] = str(store.damage(address))
-        elif cause := self._change_since(address, record):
-            self.outdated[address] = cause
-        else:
-            self.manifests[address] = record
-            self._check_files(address, thorough=False)
-
     def _check_files(self, address: str, thorough: bool) -> None:
         files = self.manifests[address]["files"]
         if problem := store.mismatch(store.folder(address), files, thorough):
             self.damaged[address] = problem
             del self.manifests[address]
 
-    def _change_since(self, address: str, record: dict[str, Any]) -> str | None:
-        """A step's trace is known only once it has run, so that is not in its key."""
-        if cause := change_in(record):
-            return cause
-        for source in self.sources[address]:
-            made_from = record["inputs"][store.key_of(source)]
-            if source in self.manifests and store.contents(self.manifests[source]) != made_from:
-                return f"{store.title_of(source)} was computed again, with another result"
-        return None
-
     def _pending(self, targets: set[str]) -> set[str]:
         """What is missing and needed, and all that follows from that, as Snakemake has it."""
         missing = self.sources.keys() - self.manifests.keys()
-        pending = targets & missing
+        pending = (targets & missing) | self.older
         while True:
             before = len(pending)
             for address, sources in self.sources.items():

@@ -2,21 +2,19 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from iclops.core import fingerprint
-from iclops.pipeline import contents, libraries, store
-from iclops.pipeline.code import gather_code
+from iclops.pipeline.cache import contents, libraries, store
+from iclops.pipeline.cache.code import gather_code
 from iclops.pipeline.config.study import LoadedStudy
-from iclops.pipeline.plan import readings
-from iclops.pipeline.plan.experiment import DRAWING, ExperimentPlan, plan_experiment
-from iclops.pipeline.plan.needs import Needs
-from iclops.pipeline.plan.placement import OnGpu
-from iclops.pipeline.plan.step import Step, numbered, with_ancestors
+from iclops.pipeline.plan.experiment import ExperimentPlan, plan_experiment
+from iclops.pipeline.step import Step, numbered, with_ancestors
 
 _LABEL_BYTES = 120
+_CUDA_MB = 2000  # of the host's memory
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class Plan:
     @cached_property
     def addresses(self) -> dict[str, str]:
         """Each step's address by its key. A step in the store keeps the label that it has."""
-        labels = {step.key: f"overlay-{step.settings['overlay'].name}" for step in self.overlays}
+        labels = {step.key: step.settings["overlay"].name for step in self.overlays}
         preferred = sorted(self.experiments, key=lambda each: each.name not in self.leading)
         for each in reversed(preferred):
             labels |= each.labels
@@ -53,32 +51,35 @@ class Plan:
     def steps_of(self, experiment: ExperimentPlan) -> list[str]:
         return [self.addresses[key] for key in experiment.steps]
 
-    @cached_property
-    def needs(self) -> dict[str, Needs]:
-        return {address: step.needs for address, step in self.steps.items()}
+    def steps_for(self, names: Collection[str] | None) -> set[str]:
+        """The addresses that these experiments need or, with None, the whole study."""
+        if names is None:
+            return set(self.steps)
+        return {a for each in self.experiments if each.name in names for a in self.steps_of(each)}
 
-    def spec(self, address: str, on_gpu: OnGpu | None = None) -> dict[str, Any]:
-        step, settings = self.steps[address], self.study.settings
+    def spec(self, address: str) -> dict[str, Any]:
+        step = self.steps[address]
         users = [each for each in self.experiments if step.key in each.steps]
         purpose = "; ".join(each.purpose(step) for each in users) or store.title_of(address)
-        spec = step.spec(self.addresses) | {"purpose": purpose}
-        if on_gpu:
-            spec["device"], spec["needs"] = settings.device, asdict(on_gpu.needs)
-            spec["shares_gpu"] = on_gpu.shared
-            spec["gpu_options"] = settings.model_dump(include={"cuda_graphs", "deterministic"})
-        return spec
+        return step.spec(self.addresses) | {"purpose": purpose, "reuse": True}
 
-    def preflight(self, pending: Collection[str], downloads: bool = False) -> None:
-        """Make the checks of the steps that will run: those that need the network, or the rest."""
+    def gpu_specs(self, has_gpu: bool) -> dict[str, dict[str, Any]]:
+        """What differs in the specs of the steps that go to a GPU, by their addresses."""
+        settings = self.study.settings
+        sent = {"cuda": ("can", "gains"), "auto": ("gains",) if has_gpu else (), "cpu": ()}
+        steps = {a: s for a, s in self.steps.items() if s.resources.gpu in sent[settings.device]}
+        # The jobs of a Slurm array all get what its first one asks for.
+        most = max((step.resources.mem_mb for step in steps.values()), default=0)
+        options = settings.model_dump(include={"cuda_graphs", "deterministic"})
+        spec = {"device": settings.device, "gpu_options": options, "threads": 1}
+        return dict.fromkeys(steps, spec | {"mem_mb": most + _CUDA_MB})
+
+    def preflight(self, pending: Collection[str]) -> None:
+        """Make the checks of the steps that will run."""
         for each in self.experiments:
+            steps = [step for step in each.steps.values() if self.address(step) in pending]
             # The seeds of an experiment share their checks.
-            checks = {
-                repr(step.preflight): step.preflight
-                for step in each.steps.values()
-                if step.preflight
-                and self.address(step) in pending
-                and (step.rule == "download") == downloads
-            }
+            checks = {repr(step.preflight): step.preflight for step in steps if step.preflight}
             with each.origin.blamed():
                 for check in checks.values():
                     check()
@@ -86,7 +87,7 @@ class Plan:
 
 def plan(study: LoadedStudy, versions: Mapping[str, str] = {}) -> Plan:
     """`versions` are those of the libraries that the jobs will have, if not the installed ones."""
-    for module in (fingerprint, contents, readings):
+    for module in (fingerprint, contents):
         module.forget()
     gather_code.cache_clear()
     libraries.plan_for(versions)
@@ -94,11 +95,10 @@ def plan(study: LoadedStudy, versions: Mapping[str, str] = {}) -> Plan:
     summaries = {each.name: each.summary for each in experiments}
     overlays = [
         Step(
-            "draw",
-            "iclops.report.steps.overlay",
+            "report",
+            "overlay",
             {"overlay": overlay, "look": study.settings.figures.under(overlay.figures)},
             numbered("summary", [summaries[name] for name in overlay.experiments]),
-            DRAWING,
         )
         for overlay in study.settings.overlays
     ]

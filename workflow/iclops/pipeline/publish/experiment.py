@@ -1,12 +1,13 @@
 """Copy one experiment's results from the store to their readable names."""
 
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 from pyarrow import parquet
 
 from iclops.core.artefacts import MODEL
-from iclops.pipeline import store
+from iclops.pipeline.cache import store
 from iclops.pipeline.jobs.checks import sound_manifest
 from iclops.pipeline.publish import records
 from iclops.pipeline.publish.folder import Folder
@@ -51,6 +52,18 @@ def publish(publication: dict[str, Any]) -> None:
         | {"devices": list(dict.fromkeys(model["device"] for model in models))},
     }
     store.write_json(folder.root / records.EXPERIMENT_RECORD, record)
+    _retract_report(study, name, record)
+
+
+def _retract_report(study: str, name: str, record: records.Record) -> None:
+    """If this run does not get as far as the report, an earlier one must not pass for current."""
+    report = records.study_record(study)
+    if report and report["experiments"].get(name) != records.version_of(record):
+        files = {
+            file: each for file, each in report["files"].items() if file in records.REPORT_FILES
+        }
+        with suppress(FileNotFoundError):  # another experiment's job is at it too
+            Folder(store.RESULTS / study).remove(files)
 
 
 def _earlier_files(study: str, name: str) -> records.Listing:

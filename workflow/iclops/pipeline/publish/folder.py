@@ -9,7 +9,7 @@ from pyarrow import parquet
 
 from iclops.core.atomic import replacing, write_file
 from iclops.core.weights import FORMAT_VERSION
-from iclops.pipeline import store
+from iclops.pipeline.cache import store
 from iclops.pipeline.publish.records import Listing
 
 

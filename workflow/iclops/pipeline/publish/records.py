@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from iclops.core.fingerprint import digest
-from iclops.pipeline import store
+from iclops.pipeline.cache import store
 
 EXPERIMENT_RECORD = ".published.json"
 STUDY_RECORD = "study.json"
+REPORT_FILES = "report.html", "claims.parquet", "claims.csv", "claims.tex"
 
 Record = dict[str, Any]
 Listing = Mapping[str, list[int] | None]

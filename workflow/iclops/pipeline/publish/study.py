@@ -1,13 +1,12 @@
 """Write a study's report, claims and overlays, from the experiments that are published."""
 
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from iclops.io import exports
-from iclops.pipeline import store
+from iclops.pipeline.cache import store
 from iclops.pipeline.jobs.checks import sound_manifest
 from iclops.pipeline.publish import records
 from iclops.pipeline.publish.folder import Folder
@@ -30,24 +29,14 @@ _CLAIM_COLUMNS = pa.schema(
 
 
 def publish(publication: dict[str, Any]) -> None:
-    """Publish a study whose every step has run, and remove the experiments that it has dropped."""
-    publish_in_part(publication, publication["sources"], failed=[], outdated=[])
-    for record in records.dropped(publication["study"], publication["experiments"]).values():
-        folder = Folder(records.published_at(record))
-        folder.remove(record["files"])
-        folder.remove({records.EXPERIMENT_RECORD: None})
-
-
-def publish_in_part(
-    publication: dict[str, Any],
-    overlays: list[str],
-    failed: Collection[str],
-    outdated: Collection[str],
-) -> None:
-    """Show these overlays and the published experiments, and say which are missing or old."""
-    study, names = publication["study"], publication["experiments"]
+    """Show the published experiments, and remove those that the study has dropped."""
+    study, names, overlays = (publication[key] for key in ("study", "experiments", "sources"))
+    for record in records.dropped(study, names).values():
+        dropped = Folder(records.published_at(record))
+        dropped.remove(record["files"])
+        dropped.remove({records.EXPERIMENT_RECORD: None})
     folder, published = Folder(store.RESULTS / study), records.experiment_records(study)
-    shown = {name: published[name] for name in names if name in published and name not in failed}
+    shown = {name: published[name] for name in names if name in published}
     contents = {address: store.contents(sound_manifest(address)) for address in overlays}
 
     comparisons: list[dict[str, Any]] = [
@@ -75,24 +64,19 @@ def publish_in_part(
         for name, record in shown.items()
     ]
     gaps = page.Gaps(
-        failed=list(failed),
-        outdated=[name for name in outdated if name in shown],
-        not_run=[name for name in names if name not in shown and name not in failed],
+        outdated=[name for name in publication["behind"] if name in shown],
+        not_run=[name for name in names if name not in shown],
     )
     folder.write("report.html", page.render(study, claims, sections, comparisons, gaps))
 
     # An experiment's files are its own record's business.
     earlier = {file: each for file, each in records.earlier_files(study).items() if "/" not in file}
-    if overlays == publication["sources"]:
-        folder.remove(earlier)
-    else:  # an overlay that is not drawn yet keeps its last figure
-        folder.written += [file for file in earlier if (folder.root / file).exists()]
+    folder.remove(earlier)
     record = {
         "publication": publication,
         "contents": contents,
         "experiments": {name: records.version_of(each) for name, each in shown.items()},
         "overlay_claims": across,
-        "is_whole": not any(gaps),
         "files": store.checksums(folder.root, folder.written),
     }
     store.write_json(folder.root / records.STUDY_RECORD, record)

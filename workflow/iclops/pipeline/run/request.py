@@ -8,12 +8,10 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self
 
-from snakemake.common.configfile import load_configfile
-
 from iclops.core.errors import IclopsError
 from iclops.core.hints import suggestion
-from iclops.pipeline.bundle import REQUEST_VARIABLE
-from iclops.pipeline.config.document import as_document
+from iclops.pipeline.bundle import REQUEST_VARIABLE, SNAKEFILE
+from iclops.pipeline.config.document import as_document, read_document
 from iclops.pipeline.config.schema import Study
 from iclops.pipeline.config.study import LoadedStudy, load_study, study_of
 
@@ -48,20 +46,16 @@ class Request:
                     raise IclopsError(f"{flag} {name}: {study.name} has no such experiment; {hint}")
         return [name for name in names if name in self.only or name in self.redo]
 
-    def load(self, workflow: Any) -> LoadedStudy:
+    def load(self, workflow: Any, config: dict[str, Any]) -> LoadedStudy:
+        if not SNAKEFILE.samefile(workflow.main_snakefile):
+            return _load_as_module(workflow, config)
         settings = workflow.config_settings
         given = [*filter(None, [self.config]), *settings.configfiles]
-        # Queued jobs would load these files again, and fail if one were being edited.
-        settings.configfiles = []
         return load_study([Path(os.path.relpath(path)) for path in given], settings.config)
 
 
-def load_as_module(workflow: Any, config: dict[str, Any]) -> LoadedStudy:
+def _load_as_module(workflow: Any, config: dict[str, Any]) -> LoadedStudy:
     """The study is named after the using workflow's config file or, with none, is `default`."""
-    if workflow.modifier.modify_path("results") != "results":
-        raise IclopsError(
-            "the module takes no prefix; to move its results, set `name` in its config"
-        )
     if not config:
         return load_study()
     if _STUDY_KEYS & config.keys():
@@ -76,7 +70,7 @@ def _study_file(workflow: Any) -> str | None:
     overriding = list(map(str, workflow.config_settings.configfiles))
     declared = [file for file in map(str, workflow.configfiles) if file not in overriding]
     files = declared or overriding
-    studies = [file for file in files if _STUDY_KEYS & load_configfile(file).keys()]
+    studies = [file for file in files if _STUDY_KEYS & read_document(Path(file)).data.keys()]
     return next(iter(studies + files), None)
 
 

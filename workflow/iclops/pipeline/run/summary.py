@@ -1,63 +1,65 @@
 """The last lines of a run: its verdicts and warnings, or what failed and why."""
 
-import os
-import re
 import shutil
+import sys
 import time
 from collections.abc import Collection, Iterator
+from pathlib import Path
 from textwrap import indent, shorten
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from iclops.core.notes import Note, counted
-from iclops.pipeline import store
+from iclops.core.notes import Note, counted, listed
+from iclops.pipeline.cache import store
+from iclops.pipeline.plan.state import CacheState
 from iclops.pipeline.plan.study import Plan
 from iclops.pipeline.publish import records
-from iclops.pipeline.run.progress import duration
+from iclops.pipeline.publish.publications import Publications
 from iclops.report.wording import tally
 
-if TYPE_CHECKING:
-    from iclops.pipeline.run.watcher import Watcher
-
-NOTHING_TO_DO = "had nothing to do"
 _LISTED = 8
-_REFUSED = re.compile("sbatch failed|submission failed")  # as Slurm's plugin words it
 
 
-def summarise(
-    plan: Plan, watcher: "Watcher", chosen: list[str], stale: list[str], problem: str | None
-) -> list[str]:
-    """The `chosen` experiments were asked for by name, and the `stale` ones are not up to date."""
-    took = f"took {duration(time.time() - watcher.started)}"
-    lines = describe_results(plan, chosen, stale, took if watcher.planned else NOTHING_TO_DO)
-    lines += [*_unused_gpus(watcher.planned), *where_published(plan, chosen, stale)]
-    if watcher.brief and watcher.planned and watcher.log_file:
-        lines.append(f"Full log: {os.path.relpath(watcher.log_file)}")
-    if watcher.interrupted:
-        return [*lines, "The run was interrupted. The same command carries on from here."]
-    return [*lines, *filter(None, [problem]), *_failures(plan, watcher)]
+def print_summary(
+    plan: Plan, chosen: list[str], started: float, always: bool, said: Collection[Note]
+) -> None:
+    """It goes by the logs of the jobs that ran. The notes that were `said` are not repeated."""
+    publications = Publications(plan, CacheState(plan), chosen)
+    addresses = [*plan.steps, *map(publications.address, [*publications.experiments, None])]
+    lock, logs = store.STORE / "lock", {a: store.log_path(a) for a in addresses}
+    # The lock was written as the run began, by the same clock as the logs.
+    began = lock.stat().st_mtime if lock.exists() else started
+    ran = [a for a, log in logs.items() if log.exists() and log.stat().st_mtime >= began]
+    if not (ran or always):
+        return
+    minutes, seconds = divmod(round(time.time() - started), 60)
+    took = f"took {f'{minutes} min ' if minutes else ''}{seconds} s" if ran else "ran no job"
+    notes = [note for note in load_notes(plan, plan.steps_for(chosen or None)) if note not in said]
+    lines = [
+        *map(str, dict.fromkeys(notes)),
+        *_results(publications, chosen, took),
+        *_unused_gpus(ran),
+    ]
+    if always and ran and (full := sorted(Path(".snakemake/log").glob("*.log"))):
+        lines.append(f"Full log: {full[-1]}")
+    print(*lines, *_failures(plan, ran), sep="\n", file=sys.stderr)
 
 
-def _sections(plan: Plan, chosen: list[str], stale: list[str]) -> dict[str, Any]:
-    """What the report says of each experiment that was asked for and is up to date."""
-    published = records.experiment_records(plan.study.name)
-    current = [n for n in chosen or [each.name for each in plan.experiments] if n not in stale]
-    return {name: published[name]["section"] for name in current if name in published}
-
-
-def describe_results(plan: Plan, chosen: list[str], stale: list[str], outcome: str) -> list[str]:
-    study, count, sections = plan.study.name, len(plan.experiments), _sections(plan, chosen, stale)
-    finished = f"{count - len(stale)} of {count} experiments"
-    heading = f"{study}: {finished if stale else counted(count, 'experiment')} finished"
+def _results(publications: Publications, chosen: list[str], outcome: str) -> Iterator[str]:
+    root, stale, count = publications.root, publications.stale, len(publications.experiments)
+    published = records.experiment_records(root.name)
+    current = [name for name in chosen or publications.experiments if name not in stale]
+    sections = {name: published[name]["section"] for name in current}
+    finished = (
+        f"{count - len(stale)} of {count} experiments" if stale else counted(count, "experiment")
+    )
+    yield f"{root.name}: {finished} finished; this run {outcome}."
     claims = [claim for each in sections.values() for claim in each["claims"]]
-    if not chosen:
-        claims += (records.study_record(study) or {}).get("overlay_claims", [])
-    return [f"{heading}; this run {outcome}.", *_verdicts(claims), *_warnings(sections)]
-
-
-def where_published(plan: Plan, chosen: list[str], stale: list[str]) -> list[str]:
-    if (report := store.RESULTS / plan.study.name / "report.html").exists():
-        return [f"Published {report}"]
-    return [f"Published {report.parent / name}" for name in _sections(plan, chosen, stale)]
+    if publications.report_is_current and not chosen:
+        claims += (records.study_record(root.name) or {})["overlay_claims"]
+    yield from _verdicts(claims)
+    yield from _warnings(sections)
+    places = ["report.html"] if publications.report_is_current else current[:_LISTED]
+    yield from (f"Published {root / place}" for place in places)
 
 
 def load_notes(plan: Plan, addresses: Collection[str]) -> Iterator[Note]:
@@ -94,46 +96,33 @@ def _warnings(sections: dict[str, Any]) -> Iterator[str]:
         yield f"Warning, {', '.join(names)}: {warning}"
 
 
-def _failures(plan: Plan, watcher: "Watcher") -> Iterator[str]:
+def _failures(plan: Plan, ran: list[str]) -> Iterator[str]:
+    causes = {}
+    for address in ran:
+        log = store.log_path(address).read_text(errors="replace")
+        _, found, cause = f"\n{log}".rpartition(f"\n{store.FAILURE}")
+        if found or (address in plan.steps and not store.manifest_path(address).exists()):
+            is_full = shutil.disk_usage(store.STORE).free < 2**24
+            causes[address] = cause.strip() if found else "the disk is full" * is_full
     subjects = {f"Experiment '{each.name}'": plan.steps_of(each) for each in plan.experiments}
     for step in plan.overlays:
         subjects[f"Overlay '{step.settings['overlay'].name}'"] = [plan.address(step)]
-    subjects["Publishing"] = [address for address in watcher.failed if address not in plan.steps]
+    subjects["Publishing"] = [address for address in causes if address not in plan.steps]
     for subject, addresses in subjects.items():
-        if failed := [address for address in addresses if address in watcher.failed]:
+        if failed := list(filter(causes.get, addresses)):
             more = f" (and {len(failed) - 1} more of its jobs)" if failed[1:] else ""
             yield f"{subject} failed in the step '{store.rule_of(failed[0])}'{more}:"
-            log = store.log_path(failed[0])
-            text = log.read_text(errors="replace") if log.exists() else ""
-            yield indent(_cause(text, watcher.failed[failed[0]]), "  ")
-            if text:
-                yield f"  log: {log}"
+            yield indent(f"{causes[failed[0]]}\nlog: {store.log_path(failed[0])}", "  ")
+    if stopped := [address for address, cause in causes.items() if not cause]:
+        yield (
+            f"Stopped without a message, as by an interrupt or at a limit of memory or time: "
+            f"{listed(map(store.title_of, stopped))}. The same command carries on from there."
+        )
 
 
-def _cause(log: str, from_snakemake: str) -> str:
-    if _REFUSED.search(from_snakemake):
-        return _refusal(from_snakemake)
-    _, found, cause = f"\n{log}".rpartition(f"\n{store.FAILURE}")
-    if found:
-        return cause.strip()
-    if shutil.disk_usage(store.STORE).free < 2**24:
-        return "the disk is full"
-    if from_snakemake and not log:  # the job never started
-        return from_snakemake
-    return "it was stopped without a message, as at a limit of memory or time; run again to resume"
-
-
-def _refusal(from_snakemake: str) -> str:
-    reason, _, call = from_snakemake.partition("For further error")[0].partition("sbatch call:")
-    text = f"Slurm did not accept the job. {reason.strip()}"
-    if re.search(r" --(gpus|gres)=", call):
-        text += "\nIt asked for a GPU. If this cluster has none, set `device: cpu`."
-    return text
-
-
-def _unused_gpus(planned: list[str]) -> Iterator[str]:
-    """Only its job finds out that a cluster's GPU is of no use, so it would go unnoticed."""
-    trainings = [address for address in planned if store.rule_of(address).endswith("train")]
+def _unused_gpus(ran: list[str]) -> Iterator[str]:
+    """Only its job finds out that a GPU is of no use, so it would go unnoticed."""
+    trainings = [address for address in ran if store.rule_of(address).endswith("train")]
     asked = [a for a in trainings if store.read_json(store.spec_path(a))["device"] == "auto"]
     if fell_back := [a for a in asked if (store.manifest(a) or {}).get("device") == "cpu"]:
         yield (

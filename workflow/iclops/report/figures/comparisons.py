@@ -9,9 +9,9 @@ import pandas as pd
 from iclops.report.figures.canvas import Canvas, Drawing, Results
 from iclops.report.figures.curves import curves, names_by, no_prompt_lines, some_of
 from iclops.report.figures.ticks import scale_values
+from iclops.report.glossary import SHARES
 from iclops.report.numbers import number
 from iclops.report.selection import select, sweep_of
-from iclops.report.settings import SHARES
 from iclops.report.tables import shown
 from iclops.report.wording import Words, sweep_figure_name
 

@@ -16,14 +16,14 @@ from iclops.report.settings import Look
 
 def run(
     job: Job,
-    figures: str,
+    kind: str,
     names: list[str],
     sweeps: list[str],
     shifts: list[tuple[str, dict[str, Any]]],
     swept: list[dict[str, Any]],
     look: Look,
 ) -> None:
-    """`figures` names the kind's module that draws the figures of these `names`.
+    """The kind's own module draws the figures of these `names`.
 
     `shifts` pairs each shift's name with its changes by section, and `swept` has each model's
     swept values.
@@ -48,7 +48,7 @@ def run(
         look=look,
     )
     histories = [load_weights(file)[0]["history"] for file in files]
-    draw = import_module(figures).draw
+    draw = import_module(f"iclops.{kind}.report.figures").draw
     drawings = [
         loss_figure(swept, histories, look) if name == "loss" else draw(name, results)
         for name in names

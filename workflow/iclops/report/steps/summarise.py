@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from iclops.core.artefacts import MODEL
+from iclops.core import catalogue
+from iclops.core.artefacts import MODEL, SCORES
 from iclops.core.job import Job
 from iclops.core.scores import Estimate, mean_of
 from iclops.core.weights import load_weights
@@ -19,29 +20,30 @@ from iclops.report.summary import Findings, headline_tables, summary
 
 def run(
     job: Job,
-    findings: str,
-    models: list[tuple[int, int, dict[str, Any], dict[str, str]]],
+    kind: str,
+    models: list[tuple[int, int, dict[str, Any], dict[str, str], bool]],
     sweeps: list[str],
     shift_sweeps: list[tuple[str, dict[str, Any]]],
     lengths: list[int],
     claims: list[Claim],
     look: Look,
 ) -> None:
-    """`findings` names the kind's module that has its `FINDINGS`.
+    """Each model has the number of its evaluation, its place within that, its swept values, a
+    digest of each shift's test tasks, and whether each step of its training saw all tasks.
 
-    Each model has the number of its evaluation, its place within that, its swept values, and a
-    digest of each shift's test tasks. `shift_sweeps` pairs a column with its value in each shift.
+    `shift_sweeps` pairs a column with its value in each shift.
     """
-    kind: Findings = import_module(findings).FINDINGS
-    scores = [pd.read_parquet(folder / "scores.parquet") for folder in job.numbered("scores")]
+    findings: Findings = import_module(f"iclops.{kind}.report.findings").FINDINGS
+    known = [each for each, _ in catalogue.metrics(kind).values()]
+    scores = [pd.read_parquet(folder / SCORES) for folder in job.numbered("scores")]
     parts, dimensions = [], set()
-    for folder, (evaluation, place, swept, test_sets) in zip(
+    for folder, (evaluation, place, swept, test_sets, full_batch) in zip(
         job.numbered("model"), models, strict=True
     ):
         (arrays, about), rows = load_weights(folder / MODEL), scores[evaluation]
-        dimensions.add(kind.dimension(arrays))
+        dimensions.add(findings.dimension(arrays))
         # A network's loss is that of one batch, so its last steps are averaged.
-        steps = 1 if about["model"]["architecture"] in kind.full_batch else 50
+        steps = 1 if full_batch else 50
         outcome = {}
         if len(history := arrays["history"][: about.get("kept_step")]):
             outcome["converged"] = Estimate(float(about["converged"]), 0.0)
@@ -53,7 +55,7 @@ def run(
             | {"metric": metric, "value": value, "stderr": stderr or 0.0}
             for metric, (value, stderr) in outcome.items()
         ]
-        rows = pd.concat([rows[rows.model.isna() | (rows.model == place)], pd.DataFrame(facts)])
+        rows = pd.concat([rows[rows.model == place], pd.DataFrame(facts)])
         # What does not depend on the test length is repeated at each, so that no key is blank.
         free = rows.prompt_length.isna()
         rows = pd.concat([rows[~free], *(rows[free].assign(prompt_length=m) for m in lengths)])
@@ -82,13 +84,13 @@ def run(
     table = summary(metrics, settings)
     cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
     (job.out / "summary.csv").write_bytes(as_csv(list(table), cells).encode())
-    kind.write_extra_files(job.numbered("scores")[0], job.numbered("model")[0], job.out)
+    findings.write_extra_files(job.numbered("scores")[0], job.numbered("model")[0], job.out)
     found = {
         "claims": [judge(claim, metrics) for claim in claims],
-        "tables": headline_tables(metrics, sweeps, kind, look),
+        "tables": headline_tables(metrics, sweeps, findings, known, look),
         "names": [*metrics.method.unique(), *metrics.metric.unique()],
         "dimensions": sorted(dimensions - {0}),
         "labels": look.labels,
-        "warnings": kind.warnings(metrics),
+        "warnings": findings.warnings(metrics),
     }
     (job.out / "findings.json").write_text(json.dumps(found))

@@ -8,6 +8,10 @@ from iclops.systems.family import Systems
 class Equicorrelated(Covariates):
     """Each coordinate of x has variance 1, and every two have the same correlation."""
 
+    sentence = (
+        "x ~ N(0, Σ), with unit variances and the correlation ρ = {rho} between any two coordinates"
+    )
+
     rho: float = 0
     """The correlation between two coordinates. For matrices of size d, it must lie strictly between
     −1/(d − 1) and 1."""

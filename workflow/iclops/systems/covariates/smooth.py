@@ -18,6 +18,11 @@ class Smooth(Covariates):
     The source term is a series of max(128, 4d) sines, where d is the number of unknowns.
     """
 
+    sentence = (
+        "x is the load of a Gaussian source f with the covariance (−Δ + α)^−β, α = {alpha} and β "
+        "= {beta}; Σ is the covariance of x"
+    )
+
     alpha: NonNegative = 2
     """The shift α in the covariance of f. A larger α damps the longest waves most."""
     beta: Annotated[float, Field(ge=0, le=8)] = 2

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 class White(Covariates):
     """White noise. The covariance of x is the identity, or for a PDE the mass matrix."""
 
+    sentence = "x is white noise: its covariance Σ is I for matrices, and the mass matrix for a PDE"
+
     def factor(self, tasks: Systems) -> np.ndarray:
         return np.linalg.cholesky(tasks.mass())
 

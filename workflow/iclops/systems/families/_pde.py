@@ -4,11 +4,13 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import model_validator
 
+from iclops.core.artefacts import read_array
 from iclops.core.fingerprint import digest
 from iclops.core.settings import Positive, refuse
 from iclops.core.weights import Arrays, prefixed
@@ -19,7 +21,7 @@ from iclops.pde.discretisation import Discretisation
 from iclops.pde.field import AnyField, RandomField, draw_fields, in_blocks, task_count
 from iclops.pde.sine_assembly import SineAssembly
 from iclops.pde.space import Space, converted, sine_space
-from iclops.systems.families._pde_checks import check_problem
+from iclops.systems.families._pde_checks import check_problem, space_fault
 from iclops.systems.family import Systems
 
 if TYPE_CHECKING:
@@ -132,8 +134,13 @@ class Pde(Systems):
         vars(copy)["built"] = space
         return copy
 
-    def _with_modes(self, modes: np.ndarray) -> Self:
-        return self.solved_in(replace(self.elements.space, modes=modes))
+    def _in_basis(self, folder: Path | None) -> Self:
+        if folder is None:
+            return self
+        return self.solved_in(replace(self.elements.space, modes=read_array(folder, "modes")))
+
+    def shift_fault(self, tested: Any) -> str | None:
+        return super().shift_fault(tested) or space_fault(self, tested)
 
     def _for_model_file(self) -> tuple[Arrays, dict[str, Any]]:
         if self.space.basis == "sine":

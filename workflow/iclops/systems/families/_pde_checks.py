@@ -1,6 +1,6 @@
 """Refuse the key at fault in a PDE that cannot be solved, before any job starts."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
@@ -10,11 +10,11 @@ from iclops.core.mesh_file import place
 from iclops.core.notes import log
 from iclops.core.settings import MAX_DIM, refuse
 
-if TYPE_CHECKING:
-    from iclops.systems.families._pde import Pde
+Pde = Any
+"""The families' base class, which calls these checks as it validates itself."""
 
 
-def check_problem(tasks: "Pde") -> None:
+def check_problem(tasks: Pde) -> None:
     if tasks.space.basis in ("sine", "fd") and (tasks.boundaries or tasks.materials):
         key = "boundaries" if tasks.boundaries else "materials"
         refuse((key, f"the basis {tasks.space.basis} has no tags; choose p1, p2 or eigen"))
@@ -30,7 +30,7 @@ def check_problem(tasks: "Pde") -> None:
         _check_every_part_is_held(tasks)
 
 
-def _check_fields(tasks: "Pde") -> None:
+def _check_fields(tasks: Pde) -> None:
     named = tasks.named_fields()
     for tag, fields in tasks.materials.items():
         for name, field in fields.items():
@@ -46,7 +46,7 @@ def _check_fields(tasks: "Pde") -> None:
             refuse(("space", "the interval has no room for a flow's eddies; give it a drift"))
 
 
-def _check_tags(tasks: "Pde") -> None:
+def _check_tags(tasks: Pde) -> None:
     tasks.facets  # noqa: B018
     for tag in tasks.materials:
         try:
@@ -57,7 +57,7 @@ def _check_tags(tasks: "Pde") -> None:
         tasks.owners(name)
 
 
-def _check_size(tasks: "Pde") -> None:
+def _check_size(tasks: Pde) -> None:
     space = tasks.space
     unknowns = len(tasks.elements.free)
     if unknowns < max(1, tasks.size):
@@ -71,7 +71,7 @@ def _check_size(tasks: "Pde") -> None:
         refuse((("space", "basis"), f"{unknowns} unknowns, over the limit of {MAX_DIM}; {advice}"))
 
 
-def _check_every_part_is_held(tasks: "Pde") -> None:
+def _check_every_part_is_held(tasks: Pde) -> None:
     if not tasks.boundaries:
         return
     mesh, parts = tasks.domain.mesh, tasks.domain.parts
@@ -95,3 +95,19 @@ def _check_every_part_is_held(tasks: "Pde") -> None:
         )
     if held.any() and not held.all():
         log.warning("%s: the part at %s has no fixed boundary", tasks.space.mesh, near(~held))
+
+
+def space_fault(trained: Pde, tested: Pde) -> str | None:
+    """Why a model in the first PDE's space cannot be scored on the second, if it cannot."""
+    if trained.space.mesh != tested.space.mesh:
+        return "a shift must keep the mesh"
+    if trained.components != tested.components:
+        return "a shift must keep the unknown a scalar, or a vector"
+    if trained.space != tested.space:
+        if trained.components > 1 or trained.boundaries or tested.boundaries:
+            return "a shift may change `space` only for a scalar, and without `boundaries`"
+    elif (trained.boundaries or tested.boundaries) and not np.array_equal(
+        trained.elements.free_nodes, tested.elements.free_nodes
+    ):
+        return "a shift must keep the Dirichlet boundaries, since they decide the unknowns"
+    return None

@@ -23,6 +23,10 @@ class Spectral(SystemFamily):
             refuse(("low", "the range of eigenvalues holds 0, so matrices would be singular"))
         return self
 
+    @property
+    def _is_quick(self) -> bool:
+        return True
+
     @abstractmethod
     def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray: ...
 

@@ -7,5 +7,7 @@ class Diagonal(Spectral):
     """Random diagonal matrices. They commute, so they are not
     [diverse](linear-systems.md#diversity)."""
 
+    sentence = "A is diagonal, of size d = {dim}, with entries from U({low}, {high})"
+
     def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
         return rng.uniform(self.low, self.high, (count, 1, self.dim)) * np.eye(self.dim)

@@ -19,6 +19,12 @@ class Elliptic(Pde):
     Errors are measured in the H¹ norm.
     """
 
+    sentence = (
+        "A discretises {equation}, with {boundaries}, {space}; x is the load vector of {source}, "
+        "and y holds the coefficients of u. The diffusion a is {diffusion}. The potential V is "
+        "{potential}.{more} Errors are in the H¹ norm"
+    )
+
     diffusion: AnyField = RandomField.resolve({"field": "constant", "value": 0.1})
     """The diffusion coefficient a, as a number or a random field."""
     potential: AnyField = RandomField.resolve({"field": "lognormal", "amplitude": 2})
@@ -29,6 +35,10 @@ class Elliptic(Pde):
     @property
     def advects(self) -> bool:
         return bool(self.velocity) or any("velocity" in each for each in self.materials.values())
+
+    @property
+    def _is_quick(self) -> bool:
+        return self.space.basis != "eigen"
 
     def named_fields(self) -> dict[str, RandomField]:
         fields = {"diffusion": self.diffusion, "potential": self.potential}

@@ -19,6 +19,8 @@ class File(Systems):
     If `train.tasks` exceeds the number of training matrices, they are reused with new prompts.
     """
 
+    sentence = "A is a matrix from {path}, of which a share of {test_share} is kept for testing"
+
     path: Annotated[str, existing(MatricesPath)]
     """The matrices: an .npy or .npz file with a stack of them, a Matrix Market file with one below
     another, or a folder of Matrix Market files."""
@@ -58,6 +60,15 @@ class File(Systems):
     def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
         tested, _, training = self._split()
         return self.stack[tested[:count] if test else np.resize(rng.permutation(training), count)]
+
+    def shift_fault(self, tested: Systems) -> str | None:
+        if (fault := super().shift_fault(tested)) or not isinstance(tested, File):
+            return fault
+        if tested.test_share > self.test_share:
+            return "a larger test_share would test on training matrices"
+        if tested.test_share != self.test_share and self.scored_on == "validation":
+            return "another test_share would validate on test matrices"
+        return None
 
     def _scored_sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         tested, validation, _ = self._split()

@@ -28,6 +28,12 @@ class WeakForm(Pde):
     Errors are measured in the H¹ norm.
     """
 
+    sentence = (
+        "A discretises the bilinear form {form} for a {unknown} u, with {boundaries}, {space}; x "
+        "is the load vector of {source}, and y holds the coefficients of u.{more} Errors are in "
+        "the H¹ norm"
+    )
+
     form: Annotated[str, AfterValidator(own_function)]
     """The bilinear form, as `file.py:name`."""
     coefficients: Annotated[dict[str, AnyField], Field(min_length=1)]

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from iclops.systems.model import SystemModel
+from iclops.systems.network_model import SystemModel
 
 if TYPE_CHECKING:
     from torch import nn
@@ -10,6 +10,12 @@ if TYPE_CHECKING:
 
 class Deep(SystemModel):
     """A stack of linear attention layers. Each layer learns two step sizes."""
+
+    sentence = (
+        "{layers} linear attention layers. Each takes a gradient step on the labels and a "
+        "Newton-Schulz step on the covariates, and learns their two sizes. The prompt's "
+        "covariance is scaled to norm 1: {normalize}"
+    )
 
     layers: Annotated[int, Field(ge=1, le=64)] = 4
     """The number of attention layers."""

@@ -1,6 +1,14 @@
 from typing import Any
 
-from iclops.systems.model import SystemArchitecture
+import numpy as np
+
+from iclops.core.resources import Resources
+from iclops.core.scores import Fit
+from iclops.core.weights import Arrays
+from iclops.systems.covariance import Whitening
+from iclops.systems.model import Solver, SystemArchitecture, SystemTraining, TrainingTasks
+from iclops.systems.prior.fitting import fit_prior
+from iclops.systems.prior.solver import PriorSolver
 
 
 class LearnedPrior(SystemArchitecture):
@@ -10,5 +18,29 @@ class LearnedPrior(SystemArchitecture):
     settings.
     """
 
+    sentence = (
+        "A learned prior, which is a Bayesian linear estimator and not a transformer. It holds a "
+        "Gaussian law of A or of A⁻¹, and answers with that law's mean given the prompt's pairs. "
+        "Untrained, it is the least-squares fit of least norm in whitened covariates"
+    )
+
+    reads_operators = False  # it needs A as well as G, in float64
+    refused_keys = "optimiser", "steps", "rate", "batch", "start", "start_scale"
+    test_lengths = 1, 2, 4, 8, 16, 64
+
     def training_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
         return {"validation": 0.2, "prompt_length": {"mix": [1, 4, 16]}}
+
+    def resources(self, size: int, train: SystemTraining) -> Resources:
+        return Resources(min(40 * train.tasks * size**2, 1.4e9) + 2e8)
+
+    def fit(self, training: TrainingTasks) -> Fit:
+        solver, facts = fit_prior(
+            training.family, training.whitening, training.settings, training.seed
+        )
+        return Fit({}, solver.arrays(), np.empty(0), converged=True, about={"facts": facts})
+
+    def solver(self, weights: Arrays, whitening: Whitening, seed: int) -> Solver:
+        if not weights:
+            return PriorSolver.untrained(whitening)
+        return PriorSolver.restore(weights, whitening)

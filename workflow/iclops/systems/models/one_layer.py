@@ -2,7 +2,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from iclops.systems.model import SystemArchitecture
+from iclops.core.resources import Resources
+from iclops.core.scores import Fit
+from iclops.core.weights import Arrays
+from iclops.systems.covariance import Whitening
+from iclops.systems.model import Solver, SystemArchitecture, SystemTraining, TrainingTasks
+from iclops.systems.one_layer.fitting import fit_one_layer
+from iclops.systems.one_layer.layer import OneLayer
 
 
 class PaperLayer(SystemArchitecture):
@@ -12,6 +18,15 @@ class PaperLayer(SystemArchitecture):
     the matrices P and Q are learned.
     """
 
+    sentence = (
+        "One linear attention layer, ŷ = P · mean(y xᵀ) · Q x, where the mean is over the prompt,"
+        " and the d × d matrices P and Q are learned"
+    )
+
+    full_batch = True
+    refused_keys = "batch", "validation"
+    optimisers = "lbfgs", "adam"
+
     layers: Annotated[int, Field(ge=1, le=1)] = 1
     """The number of layers. If you give more than 1 and no `architecture`, the model is `deep`."""
     normalize: Literal[False] = False
@@ -19,3 +34,13 @@ class PaperLayer(SystemArchitecture):
 
     def training_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
         return {"steps": 200} if str(given.get("optimiser")).lower() == "adam" else {}
+
+    def resources(self, size: int, train: SystemTraining) -> Resources:
+        return Resources((12 * train.tasks + 24 * 1024) * size**2, train.optimiser == "adam")
+
+    def fit(self, training: TrainingTasks) -> Fit:
+        operators = training.operators()
+        return fit_one_layer(operators, training.whitening, training.settings, training.seed)
+
+    def solver(self, weights: Arrays, whitening: Whitening, seed: int) -> Solver:
+        return OneLayer(**weights)

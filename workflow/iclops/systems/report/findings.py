@@ -71,6 +71,8 @@ def basis_table(metrics: pd.DataFrame, sweeps: list[str], look: Look) -> list[Ta
 def break_even_table(metrics: pd.DataFrame, sweeps: list[str], look: Look) -> list[Table]:
     """How many pairs each model needs to do better than ignoring them."""
     errors = select(metrics, "relative_error", method=("transformer", "no_prompt"), shift="*")
+    if "no_prompt" not in set(errors.method):
+        return []
     exact = select(metrics, "break_even_length", shift="*")
     # Only one layer has a floor. Where it has no exact length as well, there is none.
     layers = select(metrics, "floor_mse", shift="*")
@@ -122,21 +124,6 @@ def write_extra_files(evaluation: Path, model: Path, out: Path) -> None:
 
 FINDINGS = Findings(
     dimension=lambda arrays: len(arrays["frame.root"]),
-    by_length=("relative_error", "full_error", "relative_mse", "coverage", "error_bound", "warned"),
-    at_any_length=("floor_mse", "worst_floor_mse", "excess_mse"),
-    about_training=(
-        "distinct_tasks",
-        "centraliser_dimension",
-        "diversity_gap",
-        "diversity_gap_bound",
-        "prior_on_matrix",
-        "prior_rank",
-        "prior_tasks",
-        "validation_tasks",
-        "validation_error",
-        "cell_peclet",
-    ),
-    full_batch=("one_layer",),
     more_tables=more_tables,
     warnings=warnings,
     write_extra_files=write_extra_files,

@@ -1,21 +1,18 @@
 """Warn of a poor answer to a linear system, with its likely cause."""
 
 import warnings
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from iclops.systems.self_check import SelfCheck
-
-if TYPE_CHECKING:
-    from iclops.systems.trained.solver import TrainedSolver
+from iclops.systems.stored import StoredSolver
 
 _SMALL_ERROR, _LARGE_ERROR = 0.1, 0.5
 """An estimated error below the first never gets a warning, and one above the second always."""
 _NONLINEAR = 0.05
 
 
-def warn_if_poor(model: "TrainedSolver", inputs: np.ndarray, check: SelfCheck) -> None:
+def warn_if_poor(model: StoredSolver, inputs: np.ndarray, check: SelfCheck) -> None:
     count, dim = inputs.shape
     # The errors that one layer has on a sound prompt: from sampling, and from its training length.
     sampling = np.sqrt((dim + 1) / count * (1 + check.noise**2))
@@ -56,7 +53,7 @@ def warn_if_poor(model: "TrainedSolver", inputs: np.ndarray, check: SelfCheck) -
         )
 
 
-def _foreign_spectrum(model: "TrainedSolver", inputs: np.ndarray) -> tuple[float, float] | None:
+def _foreign_spectrum(model: StoredSolver, inputs: np.ndarray) -> tuple[float, float] | None:
     """The range of the prompt's variances over the training ones, if sampling cannot explain it."""
     count, dim = inputs.shape
     white = inputs @ model.whitening.whitener.T

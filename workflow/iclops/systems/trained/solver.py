@@ -8,53 +8,25 @@ from typing import Any
 import numpy as np
 
 from iclops.core.errors import IclopsError
-from iclops.core.stored import Answer, StoredModel
+from iclops.core.stored import Answer
 from iclops.core.weights import section
 from iclops.io.columns import Rows, Table, lined_up
 from iclops.io.in_memory import as_array, as_table, like
-from iclops.operators.model import OperatorModel
 from iclops.operators.rollouts import BLOWN_UP, check_steps, roll_out
 from iclops.pde.assembly import dense
 from iclops.pde.nodal import NodalMesh
-from iclops.systems.covariance import Whitening
-from iclops.systems.model import SystemArchitecture
-from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.prior.solver import PriorSolver
 from iclops.systems.prompts import Prompts
 from iclops.systems.self_check import self_check
-from iclops.systems.solvers import Fixed, Predictor
+from iclops.systems.solvers import Fixed
+from iclops.systems.stored import StoredSolver
 from iclops.systems.trained.on_mesh import OnMesh
 from iclops.systems.trained.poor_answers import warn_if_poor
 from iclops.systems.trained.prompted import Prompted
 
 
-class TrainedSolver(StoredModel):
+class TrainedSolver(StoredSolver):
     commands = "iclops.systems.trained.commands"
-
-    @property
-    def dim(self) -> int:
-        return self.whitening.dim
-
-    @property
-    def whitening(self) -> Whitening:
-        return Whitening(**section("frame", self._arrays), noise=self.description["label_noise"])
-
-    def predictor(self, stage: str = "weights") -> Predictor:
-        """The trained model, or with `start` the same before training."""
-        weights, model = section(stage, self._arrays), self.description["model"]
-        if model["architecture"] == "one_layer":
-            return OneLayer(**weights)
-        if model["architecture"] == "learned_prior":
-            if stage == "start":
-                return PriorSolver.untrained(self.whitening)
-            return PriorSolver.restore(weights, self.whitening)
-        if isinstance(settings := SystemArchitecture.stored(model), OperatorModel):
-            from iclops.systems.pair_training import PairSolver
-
-            return PairSolver.restore(settings, weights, self.whitening, self.description["seed"])
-        from iclops.systems.network_training import NetworkSolver
-
-        return NetworkSolver.restore(settings, weights, self.whitening)
 
     def solve(self, inputs: Any, outputs: Any, query: Any, *, loads: bool = False) -> Any:
         """Predict y for each row x of `query`, from a prompt of pairs with A y = x.

@@ -15,6 +15,12 @@ class Convex(TransportFamily):
     unit vectors uₖ, bₖ ~ N(0, 0.25), r = `separation` · √dim and β = `sharpness`.
     """
 
+    sentence = (
+        "the image of a standard Gaussian in d = {dim} dimensions under the gradient of a random "
+        "convex function, which makes {clusters} clusters (separation {separation}, sharpness "
+        "{sharpness})"
+    )
+
     optimal: ClassVar[bool] = True
 
     clusters: Annotated[int, Field(ge=1, le=64)] = 4

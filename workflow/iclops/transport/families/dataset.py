@@ -1,15 +1,22 @@
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import BeforeValidator, model_validator
 
-from iclops.core.dataset import class_indices
+from iclops.core.dataset import DataSet, class_indices
 from iclops.core.errors import IclopsError
 from iclops.core.hints import suggestion
+from iclops.core.job import Job
 from iclops.core.paths import DataSetPath, existing
 from iclops.core.settings import Dimension, as_list, refuse
 from iclops.io.catalogue import CATALOGUE, plain
 from iclops.transport.autoencoders.settings import AutoencoderSettings
-from iclops.transport.family import Targets
+from iclops.transport.data_files import read_data, write_data
+from iclops.transport.family import Given, Targets
+from iclops.transport.neighbours import neighbour_vote
+from iclops.transport.tasks import Pools
+from iclops.transport.trials import ClassTrials
 
 
 def _catalogued(name: Any) -> Any:
@@ -23,6 +30,9 @@ def _catalogued(name: Any) -> Any:
 
 class Classes(Targets):
     """Each class of a data set is one target distribution."""
+
+    read_keys = "dataset", "path", "class_column", "feature_columns", "samples", "scored_on"
+    grouped_by, test_prompts = "class", 4
 
     dataset: Annotated[str | None, BeforeValidator(_catalogued)] = None
     """The name of a built-in data set: `mnist-sample`, `mnist`, `fashion-mnist` or `modelnet10`."""
@@ -68,3 +78,47 @@ class Classes(Targets):
             return self.autoencoder
         ssim = CATALOGUE[self.dataset].ssim if self.dataset else 0.0
         return self.autoencoder.model_copy(update={"ssim": ssim})
+
+    @property
+    def _is_data_set(self) -> bool:
+        return True
+
+    def tasks(self, split: str, seed: int, given: Given) -> ClassTrials:
+        assert given.folder is not None
+        assert given.source is not None
+        data = read_data(given.folder)
+        x_train, x_test = given.units.standard(data.x_train), given.units.standard(data.x_test)
+        unseen = class_indices(self.held_out, data.classes)
+        classes = {
+            i: n for i, n in enumerate(data.classes) if (i in unseen) == (split == "held_out")
+        }
+        train = Pools.of_classes(x_train, data.y_train)
+        if split == "tuning":
+            return ClassTrials(classes, train, None, given.source, seed)
+        stride, names = -(-len(x_train) // 10_000), np.array(data.classes)
+        judge = neighbour_vote(x_train[::stride], data.y_train[::stride])
+        test = Pools.of_classes(x_test, data.y_test)
+        return ClassTrials(classes, train, test, given.source, seed, lambda x: names[judge(x)])
+
+    def _pools(self, seed: int, count: int, size: int, folder: Path | None) -> Pools:
+        assert folder is not None
+        data = read_data(folder)
+        data.check_encoding(None)
+        pools = Pools.of_classes(data.x_train, data.y_train)
+        unseen = class_indices(self.held_out, data.classes)
+        return Pools.of([pools[index] for index in range(len(pools)) if index not in unseen])
+
+    def _download(self) -> tuple[str, dict[str, str]] | None:
+        checksums = CATALOGUE[self.dataset].checksums if self.dataset else {}
+        return (self.dataset, checksums) if self.dataset and checksums else None
+
+    def _load(self, job: Job) -> None:
+        from iclops.io.splits import for_tuning
+
+        data = self._read(Path(self.path) if self.path else job.inputs.get("download"))
+        write_data(job.out, for_tuning(data) if self.scored_on == "validation" else data)
+
+    def _read(self, path: Path | None) -> DataSet:
+        from iclops.io.datasets import read
+
+        return read(path, self.dataset, self.class_column, self.feature_columns, self.samples)

@@ -11,6 +11,12 @@ from iclops.transport.family import TransportFamily
 class Gaussian(TransportFamily):
     """Gaussian targets with a diagonal covariance. The optimal map is x ↦ mean + √variance · x."""
 
+    sentence = (
+        "a Gaussian in d = {dim} dimensions, whose coordinates are independent, with means {mean}"
+        " and variances {variance}; U(a, b) is drawn uniformly for each task. One variance serves"
+        " all coordinates: {isotropic}. Of those numbers, k = {intrinsic_dim} vary between tasks"
+    )
+
     optimal: ClassVar[bool] = True
 
     mean: Range = Range(low=0, high=0)

@@ -1,9 +1,16 @@
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator
 
+from iclops.core.artefacts import read_arrays, write_arrays
+from iclops.core.job import Job
 from iclops.core.paths import DataSetPath, existing
-from iclops.transport.family import PairFamily
+from iclops.core.weights import prefixed
+from iclops.io import w2_benchmark
+from iclops.transport.family import Given, PairFamily
+from iclops.transport.pairs.benchmark import benchmark_pair
+from iclops.transport.pairs.tasks import KnownPairs
 
 DIMENSIONS = (2, 4, 8, 16, 32, 64, 128)
 
@@ -20,6 +27,10 @@ class W2Benchmark(PairFamily):
     This family is for testing only, so name it in a shift.
     """
 
+    sentence = "the pair of the Wasserstein-2 benchmark (Korotin et al.) in d = {dim} dimensions"
+
+    read_keys = "dim", "path"
+
     dim: Annotated[int, AfterValidator(_published)]
     """The dimension of the samples: 2, 4, 8, 16, 32, 64 or 128."""
     path: Annotated[str, existing(DataSetPath)] | None = None
@@ -29,3 +40,19 @@ class W2Benchmark(PairFamily):
     @property
     def map_is_known(self) -> bool:
         return True
+
+    def tasks(self, split: str, seed: int, given: Given) -> KnownPairs:
+        assert given.folder is not None
+        pair = benchmark_pair(self.dim, read_arrays(given.folder, "pairs"))
+        return KnownPairs(lambda rng, dim: pair, lambda rng: self.dim, seed, split)
+
+    def _download(self) -> tuple[str, dict[str, str]]:
+        return w2_benchmark.NAME, w2_benchmark.checksums(self.dim)
+
+    def _load(self, job: Job) -> None:
+        folder = Path(self.path or job.inputs["download"])
+        write_arrays(job.out, prefixed("pairs", w2_benchmark.read_potentials(folder, self.dim)))
+
+    def _check_files(self) -> None:
+        if self.path:
+            w2_benchmark.verified(Path(self.path), self.dim)

@@ -15,6 +15,11 @@ class CrossAttention(TransportModel):
     It applies self-attention to the prompt, and then lets each query attend to the result.
     """
 
+    sentence = (
+        "Self-attention over the prompt, then cross-attention from each query x, which gives "
+        "T(x). It has {heads} heads, and its width is {width}"
+    )
+
     width: Annotated[int, Field(ge=1, le=8192)] | None = None
     """The width of the hidden layers. The default is 64 for samples of up to 8 dimensions, and
     otherwise 128."""

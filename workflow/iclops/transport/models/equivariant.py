@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import Field
 
-from iclops.transport.model import TransportModel, TransportTraining
+from iclops.transport.model import TransportModel
 
 if TYPE_CHECKING:
     from torch import nn
@@ -14,8 +14,12 @@ class Equivariant(TransportModel):
     It also works on [distributions unlike those of training](models.md).
     """
 
+    sentence = (
+        "{layers} Sinkhorn steps, written as attention layers on the whitened prompt. It learns "
+        "their temperatures, a blend with the identity and a shrinkage of the covariance"
+    )
+
     is_equivariant: ClassVar[bool] = True
-    launch_seconds: ClassVar[float] = 0.022
 
     layers: Annotated[int, Field(ge=1, le=64)] = 6
     """The number of layers. Each is one Sinkhorn iteration."""
@@ -34,11 +38,6 @@ class Equivariant(TransportModel):
 
     def hidden_width(self, dim: int) -> int:
         return 64 * self.layers
-
-    def step_flops(self, dim: int, train: TransportTraining) -> float:
-        """Each layer attends from 1,024 anchors to the prompt. Its softmax counts as 300 flops."""
-        pairs = train.batch * (1024 + train.queries) * train.prompt_length.longest
-        return (self.layers + 1) * pairs * (300 + 6 * dim)
 
     def build(self, dim: int) -> "nn.Module":
         from iclops.transport.models.equivariant_network import EquivariantNetwork

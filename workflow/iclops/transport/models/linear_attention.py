@@ -2,7 +2,9 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import Field
 
+from iclops.core.resources import Resources
 from iclops.transport.model import TransportModel
+from iclops.transport.settings import TransportTraining
 
 if TYPE_CHECKING:
     from torch import nn
@@ -15,8 +17,12 @@ class LinearAttention(TransportModel):
     applied to each target sample of the prompt.
     """
 
+    sentence = (
+        "T(x) = Q · mean(φ(y) φ(y)ᵀ) · Qᵀ x, where the mean is over the prompt's target samples "
+        "y, and the matrix Q and a ReLU network φ of width {width} are learned"
+    )
+
     standardised: ClassVar[bool] = False
-    gains_from_gpu: ClassVar[bool] = False
 
     width: Annotated[int, Field(ge=1, le=8192)] = 32
     """The width of the hidden layer of the network φ."""
@@ -34,6 +40,9 @@ class LinearAttention(TransportModel):
 
     def hidden_width(self, dim: int) -> int:
         return self.width
+
+    def resources(self, dim: int, train: TransportTraining) -> Resources:
+        return super().resources(dim, train)._replace(gpu="cannot")
 
     def build(self, dim: int) -> "nn.Module":
         from iclops.transport.models.linear_attention_network import LinearAttentionNetwork

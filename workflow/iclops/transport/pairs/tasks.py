@@ -1,11 +1,8 @@
-"""The pairs of each family that a two-sided model can be trained or tested on.
+"""Pairs of distributions: those whose optimal map is known, and those of a table's groups."""
 
-Each class here gives samples for training by `dimension` and `sample`, and test prompts by `draw`.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,75 +10,35 @@ import numpy as np
 from iclops.core.groups import GroupedRows
 from iclops.core.streams import stream
 from iclops.core.units import Units
-from iclops.transport.families.groups import Groups
-from iclops.transport.families.mixtures import Mixtures
-from iclops.transport.measures import label_accuracy
-from iclops.transport.pairs.random_pairs import KnownPair, log_uniform, random_pair
-from iclops.transport.tasks import push
-from iclops.transport.trials import POINTS, FamilyTrials, Trial
+from iclops.transport.pairs.random_pairs import KnownPair
+from iclops.transport.trials import POINTS, Samples, Trial
 
 _MOST_VOTERS = 10_000
 
 
-class Samples(NamedTuple):
-    source: np.ndarray
-    target: np.ndarray
-    """Samples of the target, drawn independently of `source`."""
-    truth: np.ndarray | None
-    """The optimal map at each point of `source`, where that is known."""
-
-
 @dataclass(frozen=True)
 class KnownPairs:
-    """The pairs of `mixtures`, or else the one pair that is given."""
-
-    family: Mixtures | KnownPair
+    pair: Callable[[np.random.Generator, int | None], KnownPair]
+    """Draws one, in the given dimension or else in its own."""
+    dimension: Callable[[np.random.Generator], int]
     seed: int
     purpose: str
-
-    def dimension(self, rng: np.random.Generator) -> int:
-        assert isinstance(self.family, Mixtures)
-        return self.family.dim or round(log_uniform(rng, 1, 160))
 
     def sample(
         self, task: np.random.Generator, dim: int, rng: np.random.Generator, sizes: tuple[int, int]
     ) -> Samples:
-        """`task` draws the pair, and `rng` its samples."""
-        points, images = self._pair(task, dim).matched(rng, sum(sizes))
+        points, images = self.pair(task, dim).matched(rng, sum(sizes))
         return Samples(points[: sizes[0]], images[sizes[0] :], images[: sizes[0]])
 
     def draw(self, length: int, count: int) -> Iterator[Trial]:
         for number in range(count):
-            pair = self._pair(stream(self.seed, self.purpose, "task", number))
+            pair = self.pair(stream(self.seed, self.purpose, "task", number), None)
             rng = stream(self.seed, self.purpose, "prompt", number, length)
             (source, _), (_, target) = (pair.matched(rng, length) for _ in range(2))
             (query, truth), (_, reference), (_, ideal) = (
                 pair.matched(rng, POINTS) for _ in range(3)
             )
             yield Trial("all", number, source, target, query, reference, ideal, truth)
-
-    def _pair(self, rng: np.random.Generator, dim: int | None = None) -> KnownPair:
-        if not isinstance(family := self.family, Mixtures):
-            return family
-        modes, nonlinearity = round(log_uniform(rng, 0.6, 12)), rng.beta(1, 0.8)
-        if family.nonlinearity is not None:
-            nonlinearity = family.nonlinearity
-        return random_pair(rng, dim or self.dimension(rng), family.modes or modes, nonlinearity)
-
-
-class OneSourcePairs(FamilyTrials):
-    """A family of targets, each paired with the family's source."""
-
-    def dimension(self, rng: np.random.Generator) -> int:
-        return self.family.dim
-
-    def sample(
-        self, task: np.random.Generator, dim: int, rng: np.random.Generator, sizes: tuple[int, int]
-    ) -> Samples:
-        move = partial(push, self.family, self.family.draw(task))
-        source = self.source.sample(rng, sizes[0])
-        truth = move(source) if self.family.map_is_known else None
-        return Samples(source, move(rng.standard_normal((sizes[1], dim))), truth)
 
 
 class _Split(NamedTuple):
@@ -95,8 +52,10 @@ class _Split(NamedTuple):
 class GroupPairs:
     """A fifth of each group's rows is scored. Prompts and training take the other rows."""
 
-    family: Groups
     rows: GroupedRows
+    chosen: list[tuple[int, int]]
+    """The numbers of the source and of the target in each pair."""
+    scale_columns: bool
     seed: int
     purpose: str
     """For any other purpose than `test`, the test's rows are dropped before that split."""
@@ -127,23 +86,19 @@ class GroupPairs:
                 trial = Trial(name, number, source, target, query, reference, ideal)
                 if (labels := self.rows.labels) is not None:
                     voters = end.prompted[:_MOST_VOTERS]
-                    judge = label_accuracy(self._values[voters], labels[voters], labels[chosen[2]])
-                    trial = replace(trial, label_accuracy=judge)
+                    known = self._values[voters], labels[voters], labels[chosen[2]]
+                    trial = replace(trial, labels=known)
                 yield trial
 
     @cached_property
     def units(self) -> Units:
         """The units of the scores. All groups share them, so their differences are kept."""
         groups = [self.rows.values[split.prompted] for split in self._splits]
-        return Units.of_table(groups, self.family.scale_columns)
+        return Units.of_table(groups, self.scale_columns)
 
     @cached_property
     def _values(self) -> np.ndarray:
         return self.units.standard(self.rows.values)
-
-    @cached_property
-    def chosen(self) -> list[tuple[int, int]]:
-        return self.rows.pairs(self.family.sources, self.family.targets)
 
     @cached_property
     def _splits(self) -> list[_Split]:
@@ -164,6 +119,3 @@ def _with_a_fifth_scored(rows: np.ndarray) -> _Split:
 
 def _some(rng: np.random.Generator, rows: np.ndarray, most: int) -> np.ndarray:
     return rng.choice(rows, min(most, len(rows)), replace=False)
-
-
-Pairs = KnownPairs | OneSourcePairs | GroupPairs

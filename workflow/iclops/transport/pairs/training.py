@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from iclops.core.method import Builder
 from iclops.core.scores import Fit
 from iclops.core.streams import stream
 from iclops.training.loop import Recipe, Session, optimise
@@ -15,10 +16,9 @@ from iclops.training.networks import seeded
 from iclops.training.objective import Objective
 from iclops.training.settings import training_count
 from iclops.transport.mmd import mmd2
-from iclops.transport.model import TransportTraining, derived_penalty
-from iclops.transport.models.two_sided import TwoSided
 from iclops.transport.pairs.prompt import Prompt, Sides, as_batch
-from iclops.transport.pairs.tasks import Pairs
+from iclops.transport.settings import TransportTraining, derived_penalty
+from iclops.transport.trials import Pairs
 
 _FULL_BATCH_LENGTH = 64  # a step with longer prompts takes fewer tasks, in proportion
 _UNEQUAL_SHARE = 0.25  # of the steps, in which each side draws its own length
@@ -36,7 +36,7 @@ class Batch(NamedTuple):
 
 
 def train(
-    model: TwoSided, settings: TransportTraining, pairs: Pairs, seed: int, session: Session
+    model: Builder, settings: TransportTraining, pairs: Pairs, seed: int, session: Session
 ) -> Fit:
     kept = training_count(settings.tasks, settings.validation)
     sampler = partial(_Sampler, pairs, settings, seed)
@@ -46,7 +46,9 @@ def train(
         objective = replace(objective, sample_validation=sampler(range(kept, settings.tasks)))
     recipe = Recipe(settings.step_count(kept), settings.rate, settings.optimiser, seed)
     # Hardly two batches have the same shape, so there is nothing for a CUDA graph to replay.
-    return optimise(seeded(model.build, seed), objective, recipe, replace(session, graphs=False))
+    return optimise(
+        seeded(lambda: model.build(None), seed), objective, recipe, replace(session, graphs=False)
+    )
 
 
 @dataclass(frozen=True)

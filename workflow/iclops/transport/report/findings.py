@@ -16,10 +16,5 @@ def warnings(metrics: pd.DataFrame) -> list[str]:
 
 FINDINGS = Findings(
     dimension=lambda arrays: len(arrays.get("weights.source_centre", ())),
-    by_length=(
-        "l2_uvp", "label_accuracy", "mmd2", "mmd2_pooled", "c2st", "class_fidelity", "novelty",
-        "transport_cost", "generalisation_gap", "seconds",
-    ),
-    by_class=("label_accuracy", "mmd2_pooled"),
     warnings=warnings,
-)  # fmt: skip
+)

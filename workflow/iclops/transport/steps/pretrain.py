@@ -17,4 +17,4 @@ def run(job: Job, latent_dim: int, settings: AutoencoderSettings, held_out: list
     samples = data.x_train[~np.isin(data.y_train, class_indices(held_out, data.classes))]
     fit = pretrain(samples, latent_dim, settings, session(job))
     layout = {"shape": samples.shape[1:], "channels": settings.channels}
-    write_model(job.out, fit, {}, {"kind": "autoencoder", "layout": layout})
+    write_model(job.out, fit, {"kind": "autoencoder", "layout": layout})

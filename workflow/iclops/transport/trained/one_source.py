@@ -18,7 +18,8 @@ from iclops.io.in_memory import as_array, as_rows, as_table, like
 from iclops.io.missing import check_values
 from iclops.transport.autoencoders import pretraining
 from iclops.transport.autoencoders.networks import Autoencoder
-from iclops.transport.model import MAX_TRANSPORT_PROMPT, TransportModel
+from iclops.transport.model import TransportModel
+from iclops.transport.settings import MAX_TRANSPORT_PROMPT
 from iclops.transport.tasks import Source, moments
 from iclops.transport.transport_map import TELLING_SAMPLES, TransportMap, restore
 

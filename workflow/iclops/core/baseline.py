@@ -1,0 +1,63 @@
+"""The methods that are scored: baselines, a user's functions, and models that were trained.
+
+A built-in baseline is a subclass of `Baseline` in any module of `<kind>/baselines/`. Its docstring
+is its definition in the report.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from iclops.core.method import Method
+from iclops.core.own_code import own_object
+from iclops.core.scoring import Predictor
+
+STAGES = {"transformer": "weights", "untrained": "start"}
+"""The section of a model's file that holds the weights of each of these two methods."""
+
+
+class Baseline(Method):
+    name: ClassVar[str]
+    """Its name in configs and in the column `method`."""
+    label: ClassVar[str]
+    """Its name in figures and tables."""
+    rank: ClassVar[int] = 50
+    """Tables and legends list the baselines by this number."""
+    default: ClassVar[bool] = False
+    """Whether it is scored, wherever it suits, although `test.baselines` does not name it."""
+    follows_training: ClassVar[bool] = False
+    """Whether it is fitted to each model's own training tasks, where a sweep makes those differ."""
+    reads_model: ClassVar[bool] = False
+    """Whether it is made from each trained model."""
+    retrains: ClassVar[dict[str, Any]] = {}
+    """If it has any, each model is trained once more with these settings, for this baseline."""
+
+    def suits(self, point: Any, test: Any) -> bool:
+        """Whether it can be scored at this point of a sweep, under the experiment's `test`."""
+        return True
+
+    def is_default(self, point: Any) -> bool:
+        return self.default
+
+    @abstractmethod
+    def fit(self, training: Any) -> Predictor:
+        """It is called once, and its predictor answers every shift and prompt length."""
+
+
+@dataclass(frozen=True)
+class OwnBaseline(Method):
+    function: str
+    """`file.py:function`."""
+
+    def fit(self, training: Any) -> Predictor:
+        return training.predictor_of(own_object(self.function), self.function)
+
+
+@dataclass(frozen=True)
+class Trained(Method):
+    """A model whose own step has fitted it already."""
+
+    name: str
+
+    def fit(self, training: Any) -> Predictor:
+        return training.stored_predictor("model", self.name)

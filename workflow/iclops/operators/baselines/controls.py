@@ -1,0 +1,41 @@
+"""What can be had without learning from the prompt, and with knowing the equation."""
+
+from typing import Any, ClassVar
+
+from iclops.core.baseline import Baseline
+from iclops.core.scoring import Predictor
+from iclops.operators.test_set import on_prompt
+from iclops.operators.training_set import TrainingSet
+
+
+class NoPrompt(Baseline):
+    """The same network, trained for as long on the same queries, with one fixed pair in place of
+    every prompt."""
+
+    name, label, rank, default = "no_prompt", "No prompt", 10, True
+    retrains: ClassVar[dict[str, Any]] = {"sees_pairs": False}
+
+    def fit(self, training: TrainingSet) -> Predictor:
+        return training.stored_predictor(self.name)
+
+
+class LastFrame(Baseline):
+    """The query itself: nothing changes."""
+
+    name, label, rank, default = "last_frame", "Last frame", 20, True
+
+    def suits(self, point: Any, test: Any) -> bool:
+        return point.tasks.layout.evolves
+
+    def fit(self, training: TrainingSet) -> Predictor:
+        return on_prompt(lambda inputs, outputs, query: query)
+
+
+class KnownForm(Baseline):
+    """A yardstick, and no rival: it is told the equation and its solver, and fits only the
+    coefficients to the prompt."""
+
+    name, label, rank, default = "known_form", "Fit of the known form", 90, True
+
+    def fit(self, training: TrainingSet) -> Predictor:
+        return Predictor(lambda trial: trial.known_form and trial.known_form(*trial.questions[:2]))

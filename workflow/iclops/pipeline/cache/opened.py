@@ -1,0 +1,148 @@
+"""Follow the files that a user's code opens, which no setting or import statement names.
+
+They are known only once a job has run, so the job notes them under its step's key. If one has
+changed since, planning gives the step another key, made from the first and the files as they are
+now. Nothing is overwritten, and so undoing the change leads back to the earlier result.
+"""
+
+import ast
+import json
+import os
+import sys
+import traceback
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from iclops.core.errors import IclopsError
+from iclops.core.fingerprint import Fingerprint, digest, packages_of
+from iclops.core.own_code import is_users
+from iclops.pipeline.cache import contents, libraries, store
+from iclops.pipeline.cache.code import code_name, code_path
+
+_MISSING = "missing"
+_SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr/share", "/usr/lib")
+# Compiled libraries open these without Python's knowledge.
+_UNSEEN = (".h5", ".hdf5", ".h5ad", ".nc", ".mat", ".parquet", ".feather", ".safetensors", ".db")
+
+
+class Followed(NamedTuple):
+    key: str
+    changed: list[str]
+    """The files and libraries that have given the step this key in place of an earlier one."""
+
+
+def follow(key: str) -> Followed:
+    changed: list[str] = []
+    while (now := {name: _state(name) for name in _noted(key)}) != (then := _noted(key)):
+        changed = [name.removeprefix("./") for name in now if now[name] != then[name]]
+        key = f"{store.rule_of(key)}/{digest(key + json.dumps(now))}"
+    return Followed(key, changed)
+
+
+def _noted(key: str) -> dict[str, str]:
+    return (store.read_record(store.opened_path(key)) or {}).get("files", {})
+
+
+def _state(name: str) -> str:
+    """Of a file by its `code_name`, or else of a library."""
+    if not name.startswith("./"):
+        return libraries.planned(name)
+    if not (path := code_path(name)).is_file():
+        return _MISSING
+    if path.suffix == ".py":
+        return Fingerprint.of(path, path.read_bytes()).meaning
+    return contents.bytes_digest(path, False)
+
+
+class Recorder:
+    """Notes each file as it is opened, so that a killed job's checkpoint is covered too."""
+
+    def __init__(self, key: str, planned: Collection[Path]) -> None:
+        """The `planned` files and folders are in the key already."""
+        self.key, self.files, self._planned = key, _noted(key), planned
+        self._written: set[str] = set()
+        self._is_listening = False
+
+    def start(self, own_files: Collection[Path], settings: Any) -> None:
+        for path in own_files:
+            self._note_named_files(path, settings)
+        self._is_listening = True
+        sys.addaudithook(self._hear)
+
+    def inherit(self, key: str) -> bool:
+        """Take on another step's files, with a result of that step. False if one has changed."""
+        if is_current := follow(key).key == key:
+            self._update(_noted(key))
+        return is_current
+
+    def stop(self) -> None:
+        """The files must have held still, unless they were temporary."""
+        self._is_listening = False
+        for name, was in list(self.files.items()):
+            if (now := _state(name)) == _MISSING != was:
+                self._forget(name)
+            elif now != was and name.startswith("./"):
+                raise IclopsError(f"{name[2:]} changed while this job read it; run again")
+
+    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event != "open" or not self._is_listening or isinstance(arguments[0], int):
+            return
+        self._is_listening = False  # since noting a file opens it again
+        try:
+            path = Path(os.fsdecode(arguments[0])).resolve()
+            if not (_may_be_users(path) and _is_called_by_user()):
+                return
+            if arguments[2] & (os.O_WRONLY | os.O_CREAT):
+                self._written.add(code_name(path))
+                self._forget(code_name(path))
+            elif path.suffix == ".pyc":
+                # It knows its source only by size and time, so the source is read in its place.
+                raise FileNotFoundError(path)
+            else:
+                self._note(path)
+        finally:
+            self._is_listening = True
+
+    def _note(self, path: Path) -> None:
+        name = code_name(path)
+        if name in self.files or name in self._written or path.is_dir():
+            return
+        if not any(map(path.is_relative_to, self._planned)):
+            self._update({name: _state(name)})
+            if path.suffix == ".py" and path.is_file():
+                self._update(libraries.versions(packages_of(path, path.read_bytes())))
+                self._note_named_files(path, None)
+
+    def _note_named_files(self, source: Path, settings: Any) -> None:
+        """Those of the unseen formats that this source or a setting names in full."""
+        nodes = ast.walk(ast.parse(source.read_bytes()))
+        texts = [str(node.value) for node in nodes if isinstance(node, ast.Constant)]
+        for text in (*texts, *json.dumps(settings, ensure_ascii=False).split('"')):
+            if text.lower().endswith(_UNSEEN) and "\n" not in text:
+                for path in (Path(text).expanduser(), source.parent / text):
+                    if os.path.isfile(path):  # noqa: PTH113 (it takes text of any length)
+                        self._note(path.resolve())
+
+    def _update(self, found: dict[str, str]) -> None:
+        if found:
+            self.files |= found
+            store.write_json(store.opened_path(self.key), {"files": self.files})
+
+    def _forget(self, name: str) -> None:
+        if self.files.pop(name, None):
+            store.write_json(store.opened_path(self.key), {"files": self.files})
+
+
+def _may_be_users(path: Path) -> bool:
+    """Libraries keep their caches in the home's hidden folders."""
+    home = Path.home().resolve()
+    is_hidden = path.is_relative_to(home) and path.relative_to(home).as_posix().startswith(".")
+    is_system = is_hidden or any(map(path.is_relative_to, _SYSTEM))
+    is_elsewhere = is_system and not path.is_relative_to(Path.cwd())
+    return is_users(path) and not is_elsewhere and not path.is_relative_to(store.STORE.resolve())
+
+
+def _is_called_by_user() -> bool:
+    files = {Path(frame.f_code.co_filename) for frame, _ in traceback.walk_stack(None)}
+    return any(file.is_absolute() and is_users(file) for file in files)

@@ -1,0 +1,101 @@
+"""The models of an experiment, and the evaluations that they share."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from iclops.core import catalogue
+from iclops.core.baseline import STAGES, Baseline
+from iclops.core.fingerprint import digest
+from iclops.core.own_code import is_own
+from iclops.pipeline.config.experiment import Experiment, Point
+from iclops.pipeline.config.schema import Study
+from iclops.pipeline.kind import Kind, Tests
+from iclops.pipeline.step import Step
+
+
+@dataclass(frozen=True)
+class Fitted:
+    point: Point
+    seed: int
+    training: Step
+    evaluation: Step
+    place: int
+    """This model's number among those that its evaluation scores."""
+
+
+def fit_all(study: Study, experiment: Experiment, kind: Kind) -> list[Fitted]:
+    """Plan a job for each model, and one evaluation for each seed's models of the same problem."""
+    problems: dict[str, list[Point]] = {}
+    for point in experiment.points:
+        problems.setdefault(point.problems["none"].model_dump_json(), []).append(point)
+    fitted = []
+    for seed in experiment.seeds:
+        for points in problems.values():
+            trainings = [kind.train(study, _without_unused(kind, point), seed) for point in points]
+            tests = kind.tests(study, experiment, points[0], trainings, seed)
+            evaluation = _evaluation(experiment, points, trainings, tests)
+            for place, (point, training) in enumerate(zip(points, trainings, strict=True)):
+                fitted.append(Fitted(point, seed, training, evaluation, place))
+    return fitted
+
+
+def baselines_at(experiment: Experiment, point: Point) -> list[Baseline]:
+    """The built-in ones that are scored."""
+    test, known = experiment.test, catalogue.baselines(experiment.outline.kind)
+    left = [each() for name, each in known.items() if name not in test.without]
+    wanted = [b for b in left if b.name in test.baselines or b.is_default(point.settings)]
+    return [each for each in wanted if each.suits(point.settings, test)]
+
+
+def metrics_of(experiment: Experiment) -> dict[str, str]:
+    """The code of each metric that is measured on the trials, by its name in configs."""
+    asked, known = experiment.test.asked_metrics, catalogue.metrics(experiment.outline.kind)
+    found = {name: code for name, (each, code) in known.items() if each.default or name in asked}
+    return found | {name: name for name in asked if is_own(name)}
+
+
+def _without_unused(kind: Kind, point: Point) -> Point:
+    """A setting that matters only elsewhere in the sweep must not retrain this model."""
+    train = point.settings.train
+    keys = [key for section, key in kind.unused(point.settings) if section == "train"]
+    train = train.model_copy(update={key: type(train).model_fields[key].default for key in keys})
+    return replace(point, settings=point.settings.model_copy(update={"train": train}))
+
+
+def _evaluation(
+    experiment: Experiment, points: list[Point], trainings: list[Step], tests: Tests
+) -> Step:
+    """One job draws the prompts for all methods, and each method's scores have a key of their own."""
+    kind, metrics = experiment.outline.kind, metrics_of(experiment)
+    scoring = {"kind": kind, "metrics": list(metrics), "lengths": experiment.test.prompt_length}
+    shared = replace(tests.step, settings=tests.step.settings | scoring, also=(*metrics.values(),))
+    inputs, parts, code = dict(shared.inputs), dict[str, list[Any]](), list(shared.also)
+
+    def add(method: str, model: int, source: int, more: dict[str, Step], *also: str) -> None:
+        """Score the method beside a model, fitted to the training tasks of the model `source`."""
+        settings, own = tests.training[source][0], tests.training[source][1] | more
+        alone = Step(kind, "evaluate", {method: settings}, own, also=also)
+        named = {f"{role} of {source}": step for role, step in own.items()}
+        key = digest(shared.key + alone.key)
+        parts.setdefault(key, [method, [], key, [*shared.inputs, *named], source])[1].append(model)
+        inputs.update(named)
+        code.extend(alone.also)
+
+    for model, training in enumerate(trainings):
+        for method in STAGES:
+            add(method, model, model, {"model": training})
+    for model, (point, training) in enumerate(zip(points, trainings, strict=True)):
+        for each in baselines_at(experiment, point):
+            more = {"model": training} if each.reads_model else {}
+            if each.retrains:
+                more[each.name] = replace(training, settings=training.settings | each.retrains)
+            source = model if each.follows_training or more else 0
+            add(each.name, model, source, more, type(each).__module__)
+        for name in filter(is_own, experiment.test.baselines):
+            add(name, model, 0, {}, name)
+    arguments = {
+        "scoring": scoring | {"parts": list(parts.values())},
+        "training": [settings for settings, _ in tests.training],
+    }
+    also = tuple(dict.fromkeys(code))
+    return replace(shared, settings=tests.step.settings | arguments, inputs=inputs, also=also)

@@ -1,0 +1,103 @@
+"""The errors of a solver, on sampled prompts and in closed form."""
+
+import numpy as np
+
+from iclops.core.metric import Metric, Ratio, Values
+from iclops.systems.trials import Solution
+
+
+def _relative_error(solution: Solution) -> Values:
+    return np.sqrt(solution.error_squares / solution.trial.truth_squares).mean(axis=1)
+
+
+def _squared_error(solution: Solution, floor: float = 0) -> Ratio:
+    truth = solution.trial.truth_squares.mean(axis=1)
+    return Ratio(solution.error_squares.mean(axis=1) - floor * truth, truth)
+
+
+RELATIVE_ERROR = Metric(
+    "relative_error",
+    "The mean of ‖ŷ − y‖ / ‖y‖ over test tasks, prompts and queries.",
+    _relative_error,
+    default=True,
+)
+FULL_ERROR = Metric(
+    "full_error",
+    "The relative error of a prediction, against the solution on the whole mesh.",
+    label="Error on the whole mesh",
+)
+RELATIVE_MSE = Metric(
+    "relative_mse",
+    "E‖ŷ − y‖² / E‖y‖². For one layer, the mean over prompts is exact.",
+    lambda solution: None if solution.is_exact else _squared_error(solution),
+    "Relative squared error",
+    default=True,
+)
+SAMPLED_MSE = Metric(
+    "sampled_mse",
+    "One layer's relative squared error on sampled prompts, which checks the closed form.",
+    lambda solution: None if solution.floor is None else _squared_error(solution),
+    "Sampled squared error",
+    default=True,
+    table=None,
+)
+PROMPT_MSE = Metric(
+    "prompt_mse",
+    "The relative squared error on sampled prompts, less the error floor. It falls as 1/m for any "
+    "weights at all.",
+    lambda solution: None if solution.floor is None else _squared_error(solution, solution.floor),
+    "Squared error above the floor",
+    default=True,
+    table=None,
+)
+FLOOR_MSE = Metric(
+    "floor_mse",
+    "The relative squared error as m → ∞, which no prompt length removes.",
+    label="Error floor",
+    table="any_length",
+)
+WORST_FLOOR_MSE = Metric(
+    "worst_floor_mse",
+    "The greatest error floor of any one test task.",
+    label="Worst task's error floor",
+    table="any_length",
+)
+EXCESS_MSE = Metric(
+    "excess_mse",
+    "The relative squared error at m = n, less that of the best P and Q.",
+    label="Excess squared error",
+    table="any_length",
+)
+WORST_MSE = Metric(
+    "worst_mse",
+    "The greatest relative squared error of any one test task.",
+    label="Worst task's squared error",
+    table=None,
+)
+BREAK_EVEN_LENGTH = Metric(
+    "break_even_length",
+    "The least m at which one layer's exact squared error is below that of ignoring the prompt. "
+    "There is none if its error floor is higher.",
+    label="Exact m, by squared error",
+    table=None,
+)
+REFERENCE_MSE = Metric(
+    "reference_mse",
+    "The relative squared error of a prediction, against that finer solution.",
+    label="Squared error from the reference",
+    table=None,
+)
+DISCRETISATION_MSE = Metric(
+    "discretisation_mse",
+    "The relative squared error of the exact discrete solution, against the solution on a much "
+    "finer mesh.",
+    label="Squared discretisation error",
+    table=None,
+)
+BASIS_ERROR = Metric(
+    "basis_error",
+    "The relative error of the exact solution in the basis of eigenfunctions, against the "
+    "solution on the whole mesh. No model in that basis can do much better.",
+    label="Error of the basis alone",
+    table=None,
+)

@@ -1,0 +1,89 @@
+"""The test tasks of one shift, and a solver's scores on them that need no sampling."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from iclops.core.scores import Score, greatest_of, ratio_of_means
+from iclops.core.scoring import Predictor, TestSet
+from iclops.core.streams import stream
+from iclops.systems.covariance import Whitening
+from iclops.systems.model import Solver
+from iclops.systems.one_layer.layer import OneLayer, Risk
+from iclops.systems.solvers import Fixed
+from iclops.systems.trials import Bounded, Solution, Trial, draw_trials, in_blocks
+
+if TYPE_CHECKING:
+    from iclops.systems.reduction import WholeMesh
+    from iclops.systems.reference import Reference
+
+
+@dataclass
+class SystemTests(TestSet):
+    operators: np.ndarray
+    law: Whitening
+    lengths: Sequence[int]
+    seed: int
+    split: str = "test"
+    is_in_domain: bool = True
+    whole_mesh: "WholeMesh | None" = None
+    reference: "Reference | None" = None
+    known: list[Score] = field(default_factory=list)
+
+    def trials(self, length: int) -> Iterator[Trial]:
+        """Every shift gets the same random numbers."""
+        rng = stream(self.seed, f"{self.split} prompts", length)
+        return draw_trials(self.operators, self.law, length, rng)
+
+    def outcomes(
+        self, trial: Trial, predictor: Predictor, answer: Any, seconds: float
+    ) -> Iterator[Solution]:
+        solver, bounded = getattr(predictor, "solver", None), isinstance(answer, Bounded)
+        risk = self.risk(solver) if isinstance(solver, OneLayer) else None
+        yield Solution(
+            prediction=answer.prediction if bounded else answer,
+            truth=trial.truth,
+            seconds=seconds,
+            trial=trial,
+            bounded=answer if bounded else None,
+            is_exact=isinstance(solver, OneLayer | Fixed),
+            floor=risk and risk.floor.mean() / risk.truth.mean(),
+        )
+
+    def facts(self) -> list[Score]:
+        return self.known
+
+    def risk(self, solver: OneLayer | Fixed) -> Risk:
+        """In blocks, since the formula holds several copies of the tasks."""
+        if id(solver) not in self._risks:
+            parts = [solver.risk(tasks, self.law) for tasks in in_blocks(self.operators)]
+            self._risks[id(solver)] = solver, Risk(*map(np.concatenate, zip(*parts, strict=True)))
+        return self._risks[id(solver)][1]
+
+    @cached_property
+    def _risks(self) -> dict[int, tuple[Solver, Risk]]:
+        return {}
+
+
+class Solving(Predictor):
+    """A solver as it is scored. One layer and a fixed operator have their exact risk too."""
+
+    def __init__(self, solver: Solver, on_whole_mesh: bool = False) -> None:
+        super().__init__(lambda trial: solver(trial.prompts, trial.query))
+        self.solver, self.on_whole_mesh = solver, on_whole_mesh
+
+    def scores(self, test: SystemTests) -> Iterator[Score]:
+        if isinstance(self.solver, OneLayer | Fixed):
+            risk = test.risk(self.solver)
+            yield Score("floor_mse", None, ratio_of_means(risk.floor, risk.truth))
+            yield Score("worst_floor_mse", None, greatest_of(risk.floor / risk.truth))
+            for length in test.lengths:
+                yield Score("relative_mse", length, ratio_of_means(risk.at(length), risk.truth))
+                yield Score("worst_mse", length, greatest_of(risk.at(length) / risk.truth))
+            if test.reference:
+                yield from test.reference.scores(self.solver, test.lengths)
+        if test.whole_mesh and self.on_whole_mesh:
+            yield from test.whole_mesh.scores(self.solver)

@@ -1,0 +1,147 @@
+"""What the methods of a systems experiment are fitted to, when they are scored."""
+
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from pathlib import Path
+from statistics import harmonic_mean
+from typing import Any
+
+import numpy as np
+
+from iclops.core.artefacts import MODEL
+from iclops.core.baseline import STAGES
+from iclops.core.errors import IclopsError
+from iclops.core.scores import Estimate, Score, ratio_of_means
+from iclops.systems import diversity, solvers
+from iclops.systems.covariance import Whitening
+from iclops.systems.family import Systems, task_stream
+from iclops.systems.one_layer.layer import OneLayer
+from iclops.systems.one_layer.population import population_minimiser
+from iclops.systems.prior.solver import PriorSolver
+from iclops.systems.stored import StoredSolver
+from iclops.systems.test_set import Solving, SystemTests
+from iclops.systems.trials import Bounded, Trial
+from iclops.training.settings import training_count
+
+log = logging.getLogger(__name__)
+
+_FEW = 256
+"""The most training tasks that tune a ridge's penalty, or are certified as diverse."""
+
+
+class Problem:
+    """The training family of one seed, with what all methods may ask of it."""
+
+    def __init__(self, family: Systems, whitening: Whitening, seed: int) -> None:
+        self.family, self.whitening, self.seed = family, whitening, seed
+        self.mean = cache(partial(solvers.no_prompt, family, seed=seed))
+        self.certificate = cache(self._certificate)
+        self.best_layers: dict[int, OneLayer] = {}
+
+    @cached_property
+    def matrices(self) -> np.ndarray:
+        few = min(_FEW, max(diversity.MATRICES_IF_LARGE, 2**24 // self.family.size**2))
+        return self.family.sample(task_stream("train", self.seed), few)
+
+    def _certificate(self, count: int) -> dict[str, float]:
+        try:
+            found = diversity.certify(self.matrices[:count])
+        except IclopsError as error:
+            log.warning("%s", error)
+            return {}
+        gap = "diversity_gap_bound" if found.gap_is_bound else "diversity_gap"
+        return {"centraliser_dimension": found.centraliser_dimension, gap: found.gap}
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    problem: Problem
+    count: int
+    """The number of training tasks."""
+    inputs: dict[str, Path]
+    excess: bool = False
+    """Whether one layer is compared with the best that there is."""
+    candidates: int | None = None
+
+    @property
+    def operators(self) -> np.ndarray:
+        """The solution operators A⁻¹ of a few training tasks, of shape (tasks, d, d)."""
+        return np.linalg.inv(self.problem.matrices.astype(np.float64))
+
+    @property
+    def mean(self) -> solvers.Fixed:
+        return self.problem.mean(self.count)
+
+    @property
+    def model(self) -> StoredSolver:
+        return StoredSolver.open(self.inputs["model"] / MODEL)
+
+    def predictor_of(self, function: Callable[..., Any], name: str = "") -> Solving:
+        """A `function(inputs, outputs, query)` of one task, with one vector in each row."""
+        return Solving(solvers.on_samples(name, function, self.problem.seed))
+
+    def stored_predictor(self, role: str, method: str) -> Solving:
+        return _Model(self, method)
+
+
+class _Model(Solving):
+    """The model after training, or before."""
+
+    def __init__(self, training: TrainingSet, method: str) -> None:
+        model = training.model
+        super().__init__(model.predictor(STAGES[method]), on_whole_mesh=True)
+        self.training, self.about = training, model.description
+        self.is_trained = method == "transformer"
+        if self.is_trained and isinstance(self.solver, PriorSolver):
+            self.answer = partial(_with_bounds, self.solver)
+
+    def scores(self, test: SystemTests) -> Iterator[Score]:
+        yield from super().scores(test)
+        if isinstance(self.solver, OneLayer):
+            if self.is_trained:
+                yield from _break_even(test, self.solver, self.training.mean)
+            if test.is_in_domain and self.training.excess:
+                yield self._excess(test, self.solver)
+        if test.is_in_domain:
+            facts = self._training_facts() if self.is_trained else {}
+            facts |= getattr(getattr(self.solver, "network", None), "diagnostics", dict)()
+            yield from (Score(name, None, Estimate(float(v), 0.0)) for name, v in facts.items())
+
+    def _training_facts(self) -> dict[str, float]:
+        problem, count = self.training.problem, self.training.count
+        if share := self.about["train"].get("validation"):
+            distinct = problem.family.distinct_training_tasks()
+            count = training_count(min(count, distinct or count), share)
+        return problem.certificate(min(diversity.MATRICES, count)) | self.about.get("facts", {})
+
+    def _excess(self, test: SystemTests, layer: OneLayer) -> Score:
+        """The exact risk at the training length, less that of the population minimiser."""
+        # The risk is affine in 1/n.
+        length = round(harmonic_mean(self.about["train"]["prompt_length"]["mix"]))
+        if length not in (best := self.training.problem.best_layers):
+            best[length] = population_minimiser(test.operators, test.law, length)
+        ours, least = test.risk(layer), test.risk(best[length])
+        excess = ratio_of_means(ours.at(length) - least.at(length), ours.truth)
+        return Score("excess_mse", None, excess)
+
+
+def _with_bounds(solver: PriorSolver, trial: Trial) -> Bounded:
+    rows = [
+        (
+            query @ belief.operator.T,
+            solver.errors(belief, query).bound,
+            solver.cannot_explain(belief),
+        )
+        for belief, query in zip(solver.given(trial.prompts), trial.query, strict=True)
+    ]
+    return Bounded(*map(np.array, zip(*rows, strict=True)))
+
+
+def _break_even(test: SystemTests, layer: OneLayer, mean: solvers.Fixed) -> Iterator[Score]:
+    """The least m at which the layer's exact risk is below that of the mean, if there is any."""
+    ours = test.risk(layer)
+    if np.mean(margin := test.risk(mean).floor - ours.floor) > 0:
+        length, stderr = ratio_of_means(ours.variance, margin)
+        yield Score("break_even_length", None, Estimate(float(np.floor(length) + 1), stderr))

@@ -1,0 +1,95 @@
+"""`snakemake --logger iclops`: a run's progress in place of Snakemake's own messages.
+
+It is a bar on a terminal, and a few plain lines elsewhere. Snakemake finds a plugin by the name of
+its package, and imports it on every start.
+"""
+
+import logging
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from snakemake_interface_logger_plugins.base import LogHandlerBase
+from snakemake_interface_logger_plugins.common import LogEvent
+
+_QUIET_SECONDS = 20
+
+
+class LogHandler(LogHandlerBase):
+    writes_to_stream = has_filter = True
+    writes_to_file = has_formatter = needs_rulegraph = False
+
+    def __post_init__(self) -> None:
+        self.total = self.done = self.quarters = 0
+        self.last_line = time.monotonic()
+        self.running: dict[int, str] = {}
+        self.bars: list[Any] = []
+        self.errors: list[str] = []
+        """Snakemake's own, which are shown only if no job's log has the cause."""
+        self.has_cause = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        details = vars(record)
+        event = details.get("event")
+        if self.common_settings.dryrun:
+            if self.format(record) not in ("", "None") and event != LogEvent.DEBUG_DAG:
+                print(self.format(record))
+        elif event == LogEvent.RUN_INFO and not self.total:
+            self._begin(details["stats"]["total"])
+        elif event == LogEvent.JOB_INFO:
+            job = dict(details["wildcards"]).get("job", "").rpartition("-")[0]
+            self.running[details["jobid"]] = f"{details['rule_name']} {job}".strip()
+        elif event == LogEvent.JOB_FINISHED:
+            self.running.pop(details["job_id"], None)
+            self.done += 1
+        elif event == LogEvent.JOB_ERROR:
+            self._fail(details)
+        elif record.levelno >= logging.ERROR and self.total:
+            self.errors.append(self.format(record))
+        elif record.levelno >= logging.WARNING and event in (None, LogEvent.ERROR):
+            self._say(self.format(record))
+        if self.total:
+            self._refresh()
+
+    def close(self) -> None:
+        while self.bars:
+            self.bars.pop().close()
+        if self.errors and not self.has_cause:
+            self._say("\n".join(dict.fromkeys(self.errors)))
+        self.errors = []
+        super().close()
+
+    def _begin(self, total: int) -> None:
+        self.total = total
+        self._say(f"{total} jobs to run.")
+        if sys.stderr.isatty():
+            from tqdm import tqdm
+
+            formats = "{percentage:3.0f}% |{bar:30}| {n} of {total} jobs", "     {desc}"
+            options = {"file": sys.stderr, "leave": False, "dynamic_ncols": True, "total": total}
+            self.bars = [tqdm(bar_format=each, **options) for each in formats]
+
+    def _fail(self, details: dict[str, Any]) -> None:
+        """A job that never started, as when Slurm refuses it, has left no log."""
+        title, log = self.running.pop(details["jobid"], "a job"), [*details["log"], ""][0]
+        if Path(log).is_file():
+            self.has_cause = True
+        else:
+            hint = "\nIf this cluster has no GPU, set `device: cpu`." * ("_gpu" in title)
+            self._say(f"{title} did not start. {details.get('rule_msg') or ''}".strip() + hint)
+
+    def _refresh(self) -> None:
+        quarters = min(3, 4 * self.done // self.total)
+        if self.bars:
+            titles = list(self.running.values())
+            more = f" and {len(titles) - 2} more" if titles[2:] else ""
+            self.bars[0].n = self.done
+            self.bars[0].refresh()
+            self.bars[1].set_description_str(", ".join(titles[:2]) + more)
+        elif quarters > self.quarters and time.monotonic() > self.last_line + _QUIET_SECONDS:
+            self.quarters, self.last_line = quarters, time.monotonic()
+            self._say(f"{self.done} of {self.total} jobs are done.")
+
+    def _say(self, text: str) -> None:
+        (self.bars[0].write if self.bars else print)(text, file=sys.stderr)
