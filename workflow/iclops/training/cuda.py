@@ -1,7 +1,6 @@
 """The calls to CUDA that a training makes. Each does nothing of note on another device."""
 
 import logging
-import os
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -31,7 +30,6 @@ def running_on(device: torch.device, deterministic: bool) -> Iterator[None]:
 @contextmanager
 def _determinism(wanted: bool) -> Iterator[None]:
     """Torch's mode that only warns would leave attention's gradient as it is, so this one fails."""
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # older torch insists on it
     # Filling each new tensor would add a kernel to most operations.
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     before = torch.get_deterministic_debug_mode()
