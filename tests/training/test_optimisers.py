@@ -3,30 +3,37 @@
 import pytest
 import torch
 
-from iclops.training.adam import Adam
 from iclops.training.muon import Muon
+from iclops.training.trainer import Trainer
 
 RATE = torch.tensor(0.1, dtype=torch.float64)
 
 
-def twins(*shapes, dtype=None):
-    return [[torch.nn.Parameter(torch.zeros(s, dtype=dtype)) for s in shapes] for _ in range(2)]
+@pytest.mark.parametrize(
+    "dtypes", [(torch.float32,) * 2, (torch.complex64, torch.float32), (torch.complex128,) * 2]
+)
+def test_adam_takes_the_clipped_steps_of_torchs_plain_one(dtypes):
+    def loss(weights, batch):
+        first, second = weights
+        value = (first - torch.tensor([1j, 2, 3 - 1j])).abs().square().sum()
+        # The second weight is left out of some steps.
+        return value + second.exp().real.sum() if batch[0] % 2 else value
 
-
-def test_adam_takes_the_steps_of_torchs():
-    ours, theirs = twins(3, 3)
-    optimiser, reference = Adam(ours), torch.optim.Adam(theirs, 0.1)
+    ours, theirs = (
+        torch.nn.ParameterList(torch.zeros(3, dtype=dtype) for dtype in dtypes) for _ in range(2)
+    )
+    trainer = Trainer(ours, loss, "adam", torch.device("cpu"))
+    reference = torch.optim.Adam(theirs, 0.1)
     for step in range(7):
-        for first, second in (ours, theirs):
-            first.grad = second.grad = None
-            # The second parameter is left out of some steps.
-            (first.sin() * torch.arange(3) + (second.exp() if step % 2 else 0)).sum().backward()
-        optimiser.step(RATE)
+        ours[0].data = ours[0].data.clone()  # as a network that constrains its weights may do
+        trainer.update((step,), RATE)
+        reference.zero_grad()
+        loss(theirs, (step,)).backward()
+        torch.nn.utils.clip_grad_norm_(theirs, 1.0)
         reference.step()
-    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(list(ours), list(theirs))
 
 
-@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="this torch has no Muon")
 @pytest.mark.parametrize("shape", [(6, 20), (20, 6), (6, 5, 2, 2)])
 def test_muon_takes_the_steps_of_torchs(shape, rng):
     """Torch's takes matrices only, and its bfloat16 is good to a percent or two."""
@@ -40,19 +47,6 @@ def test_muon_takes_the_steps_of_torchs(shape, rng):
         optimiser.step(RATE)
         reference.step()
     assert torch.dist(ours.flatten(1), theirs) < 0.02 * theirs.norm()
-
-
-@pytest.mark.parametrize("dtype", [torch.complex64, torch.complex128])
-def test_adam_moves_complex_weights_as_torchs_does(dtype):
-    ours, theirs = twins(3, dtype=dtype)
-    optimiser, reference = Adam(ours), torch.optim.Adam(theirs, 0.1)
-    for _ in range(7):
-        for (weight,) in (ours, theirs):
-            weight.grad = None
-            (weight - torch.tensor([1j, 2, 3 - 1j])).abs().square().sum().backward()
-        optimiser.step(RATE)
-        reference.step()
-    torch.testing.assert_close(ours, theirs)
 
 
 @pytest.mark.parametrize("shape", [(6, 20), (20, 6)])

@@ -22,17 +22,18 @@ class Muon(nn.Module):
 
     def __init__(self, parameters: list[nn.Parameter]) -> None:
         super().__init__()
-        self.slots = [(parameter, _Momentum(parameter)) for parameter in parameters]
-        self.momenta = nn.ModuleList(momentum for _, momentum in self.slots)
+        self.matrices = parameters
+        for index, parameter in enumerate(parameters):
+            self.register_buffer(f"momentum_{index}", torch.zeros_like(parameter))
 
     @torch.no_grad()
     def step(self, rate: Tensor) -> None:
         """Move the parameters that have a gradient."""
-        for parameter, momentum in self.slots:
+        for parameter, momentum in zip(self.matrices, self.buffers(), strict=True):
             if parameter.grad is None:
                 continue
-            momentum.mean.lerp_(parameter.grad, 1 - _MOMENTUM)
-            ahead = parameter.grad.lerp(momentum.mean, _MOMENTUM).flatten(1)  # Nesterov's form
+            momentum.lerp_(parameter.grad, 1 - _MOMENTUM)
+            ahead = parameter.grad.lerp(momentum, _MOMENTUM).flatten(1)  # Nesterov's form
             size = _ADAM_RMS * math.sqrt(max(ahead.shape))
             update = _orthogonalised(ahead).reshape(parameter.shape)
             parameter.addcmul_(update, rate.to(parameter.dtype), value=-size)
@@ -51,9 +52,3 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
         factor = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
         result = torch.addmm(result, factor, result, beta=linear)
     return result.to(matrix.dtype)
-
-
-class _Momentum(nn.Module):
-    def __init__(self, parameter: nn.Parameter) -> None:
-        super().__init__()
-        self.mean = nn.Buffer(torch.zeros_like(parameter))

@@ -9,7 +9,6 @@ from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemTraining
 from iclops.systems.one_layer.gradient import Minimum
 from iclops.systems.one_layer.loss import TrainingSet
-from iclops.training.adam import Adam
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +20,7 @@ def descend(
     weight, unweight = whitening.weight, np.linalg.inv(whitening.weight)
     weights = np.stack([unweight @ p @ weight, q])
     parameter = torch.nn.Parameter(torch.from_numpy(weights))  # the two share their memory
-    adam = Adam([parameter])
+    adam = torch.optim.Adam([parameter], settings.rate, fused=True)
     history: list[float] = []
     for step in range(1, settings.steps + 2):
         p = weight @ weights[0] @ unweight
@@ -31,8 +30,8 @@ def descend(
         if step > settings.steps or not np.isfinite(loss):
             break
         parameter.grad = torch.from_numpy(np.stack([weight.T @ by_p @ unweight.T, by_q]))
-        adam.step(settings.rate)
+        adam.step()
         if step % 100 == 0:
             log.info("step %d of %d, loss %.4g", step, settings.steps, loss)
-    settled = len(history) > 20 and np.ptp(history[-20:]) <= 1e-6 * history[-1]
-    return Minimum(p, weights[1], history[1:] or history, bool(settled))
+    converged = len(history) > 20 and np.ptp(history[-20:]) <= 1e-6 * history[-1]
+    return Minimum(p, weights[1], history[1:] or history, bool(converged))
