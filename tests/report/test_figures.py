@@ -1,13 +1,15 @@
 """A figure goes into a paper as it is."""
 
+from itertools import pairwise
+
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
-from iclops.report.figures.canvas import Results
-from iclops.report.figures.ticks import scale_values
+from iclops.report.figures.canvas import Canvas, Results
+from iclops.report.figures.ticks import scale_values, tick_at_values
 from iclops.report.settings import Look
 from iclops.systems.report.figures import draw
 
@@ -58,6 +60,9 @@ def test_a_rate_shows_its_fitted_slope():
     assert drawn("rates").axes[0].get_title() == "Fitted slope −1.50; theory −2"
 
 
+@example(-0.3, 1.2, 1)  # from 0.5 to 8
+@example(-0.95, 0.62, 1)  # from 0.11 to 0.47
+@example(2.3, 4.5, -1)  # linear up to 1,000
 @given(st.floats(-20, 5), st.floats(0, 12), st.sampled_from([1, 0, -1]))
 def test_the_ticks_enclose_the_data(exponent, decades, sign):
     values = [sign * 10**exponent, 10 ** (exponent + decades)]
@@ -69,3 +74,16 @@ def test_the_ticks_enclose_the_data(exponent, decades, sign):
     slack = 1e-9 * max(map(abs, values))
     assert ticks[0] <= min(values) + slack
     assert max(values) - slack <= ticks[-1]
+
+
+@pytest.mark.parametrize("values", [[1, 2, 4, 31, 32], [8, 9, 10], range(1000, 1040), [0, 1e-5, 1]])
+def test_both_end_values_are_labelled_and_no_labels_overlap(values):
+    canvas = Canvas(Look(), [3])
+    for ax in canvas.figure.axes:
+        ax.plot(values[:2], [1, 2])  # the line may stop short of the last value, as a loss does
+        tick_at_values(ax, values)
+    canvas.drawing("a", "").figure.draw_without_rendering()
+    assert {values[0], values[-1]} <= set(ax.get_xticks())
+    assert values[-1] <= ax.get_xlim()[1]
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert not any(left.overlaps(right) for left, right in pairwise(boxes))

@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
 from iclops.core.weights import Arrays
-from iclops.report.figures.ticks import LETTER_WIDTH, label_ticks
+from iclops.report.figures.ticks import LETTER_WIDTH
 from iclops.report.settings import WIDTHS, Look
 from iclops.report.wording import Words
 
@@ -109,7 +109,6 @@ class Canvas:
             self.blocks.append(Block(area, axes, Words(look.labels)))
 
     def drawing(self, name: str, caption: str) -> Drawing:
-        label_ticks(self.figure.axes, self._panel / self._letter - 8)
         for index, block in enumerate(self.blocks):
             self._drop_repeated_labels(block.axes)
             self._heights[index] += self._wrap_titles(block.axes) + self._add_legend(block)
