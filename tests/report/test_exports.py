@@ -33,11 +33,18 @@ def test_greek_is_mathematics_and_other_letters_are_guarded():
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex with booktabs")
-def test_pdflatex_sets_any_text(tmp_path):
+@pytest.mark.parametrize(
+    ("count", "preamble"),
+    [
+        (None, r"\documentclass{article}\usepackage{booktabs,longtable}"),
+        (1, r"\documentclass[twocolumn]{article}\usepackage{booktabs}"),
+    ],
+    ids=["long", "short in two columns"],
+)
+def test_pdflatex_sets_any_text(count, preamble, tmp_path):
     letters = "".join(map(chr, [*range(0x600), *range(0x1E00, 0x2300)]))
     rows = [[TEXT], *([letters[start : start + 100]] for start in range(0, len(letters), 100))]
-    table = latex_of(TEXT, rows)
-    document = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{table}"
+    document = rf"{preamble}\begin{{document}}{latex_of(TEXT, rows[:count])}"
     (tmp_path / "a.tex").write_bytes(rf"{document}\listoftables\end{{document}}".encode())
     for _ in range(2):  # the second reads the caption back
         command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "a.tex"]

@@ -1,10 +1,10 @@
-"""Tables for a paper. They need booktabs alone, and fit the text of LaTeX's `article` class."""
+"""Tables for a paper. They need booktabs and longtable, and fit LaTeX's `article` class."""
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import groupby, product
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+from typing import Any
 
 from iclops.report.latex_text import escaped
 from iclops.report.numbers import SUPERSCRIPTS, measurement, number, typeset
@@ -14,6 +14,7 @@ _PAGE_WIDTH, _PAGE_HEIGHT = 80, 46
 _GAP, _WIDEST_KEY = 1.9, 22
 _WAITING_FLOATS = 16
 """LaTeX can hold only so many tables back for later pages."""
+_STYLE = r"\footnotesize\setlength{\tabcolsep}{4pt}\setlength{\belowcaptionskip}{5pt}"
 _PLAIN_DIGITS = {script: plain for plain, script in SUPERSCRIPTS.items()}
 _NUMBER = re.compile(
     r"(?:[≤≥] )?(?:\((?=[^()]*\)×))?−?\d[\d,.]*(?: ± [\d,.]+\)?)?(?:×10)?[⁻⁰¹²³⁴-⁹]*"
@@ -25,67 +26,38 @@ _MATHS = str.maketrans(
 
 def tables_latex(owner: str, tables: Iterable[Mapping[str, Any]]) -> str:
     """`owner` is the experiment or overlay, whose name makes the labels unique."""
-    return _joined([part for table in tables for part in _table(owner, table)])
-
-
-def _joined(floats: list[str]) -> str:
-    runs = (floats[at : at + _WAITING_FLOATS] for at in range(0, len(floats), _WAITING_FLOATS))
+    parts = [_table(owner, table) for table in tables]
+    runs = (parts[at : at + _WAITING_FLOATS] for at in range(0, len(parts), _WAITING_FLOATS))
     return "\\clearpage\n\n".join("\n".join(run) for run in runs)
 
 
-class _Layout(NamedTuple):
-    has_headings: bool
-    """Whether the first column's values stand between the rows, to save room."""
-    key_widths: list[float]
-    blocks: list[range]
-    """The columns of numbers that fit beside the keys at one time."""
-
-
-def _table(owner: str, table: Mapping[str, Any]) -> Iterator[str]:
-    """A table that is too wide is stacked in blocks of columns, and one too long is continued."""
+def _table(owner: str, table: Mapping[str, Any]) -> str:
+    """A table that is too wide is stacked in blocks of columns."""
     keys, header, rows = table["keys"], table["header"], table["rows"]
-    layout = _layout(keys, header, rows)
-    shown, heights = slice(int(layout.has_headings), keys), _heights(rows, keys, layout)
-    sides = "".join(_wrapping(f"{0.53 * width:.1f}em") for width in layout.key_widths)
-    tabulars, sizes = [], []
-    for block, page in product(layout.blocks, _in_runs(heights, _PAGE_HEIGHT - 4)):
-        body = []
-        for value, group in groupby(rows[page.start : page.stop], key=lambda row: row[0]):
-            if layout.has_headings:
-                body.append([escaped(f"{header[0]}: {value}")])
-            body += [[*map(escaped, r[shown]), *(_maths(r[at]) for at in block)] for r in group]
-        top = [*map(escaped, header[shown]), *(_heading(header[at]) for at in block)]
-        tabulars.append(_tabular(sides + "r" * len(block), top, body))
-        sizes.append(4 + sum(heights[at] for at in page))
-    for count, run in enumerate(_in_runs(sizes, _PAGE_HEIGHT)):
-        parts = tabulars[run.start : run.stop]
-        yield _floating(f"{owner}-{table['name']}", table["title"], count, parts)
-
-
-def _layout(keys: int, header: list[str], rows: list[list[str]]) -> _Layout:
     columns = list(zip(header, zip(*rows, strict=True), strict=True))
     sides = [_key_width(name, cells) for name, cells in columns[:keys]]
-    widths = [_number_width(name, cells) for name, cells in columns[keys:]]
-    has_headings = keys > 2 and sum(sides) + sum(widths) + _GAP * len(header) > _PAGE_WIDTH
-    if has_headings:
-        sides = sides[1:]
+    widths = [_number_width(name, cells) + _GAP for name, cells in columns[keys:]]
+    # To save room, the first column's values may stand between the rows, as headings.
+    has_headings = keys > 2 and sum(sides) + sum(widths) + _GAP * keys > _PAGE_WIDTH
+    shown = slice(int(has_headings), keys)
     # The keys keep some room even beside a very long heading.
-    for_keys = max(_WIDEST_KEY, _PAGE_WIDTH - max(widths) - _GAP * keys)
-    sides = [min(1.0, for_keys / sum(sides)) * width for width in sides]
-    room = _PAGE_WIDTH - sum(sides) - _GAP * (len(sides) - 1)
-    runs = _in_runs([width + _GAP for width in widths], room)
-    return _Layout(has_headings, sides, [range(keys + r.start, keys + r.stop) for r in runs])
+    for_keys = max(_WIDEST_KEY, _PAGE_WIDTH - max(widths) - _GAP * (keys - 1))
+    sides = [min(1.0, for_keys / sum(sides[shown])) * width for width in sides[shown]]
 
-
-def _heights(rows: list[list[str]], keys: int, layout: _Layout) -> list[int]:
-    """The lines that each row takes, with the heading above it if it has one."""
-    heights = []
-    for place, row in enumerate(rows):
-        cells = zip(row[int(layout.has_headings) : keys], layout.key_widths, strict=True)
-        is_first = layout.has_headings and (not place or row[0] != rows[place - 1][0])
-        lines = max(1, *(math.ceil(len(cell) / width) for cell, width in cells))
-        heights.append(lines + 2 if is_first else lines)
-    return heights
+    blocks, height = [], 0
+    for block in _in_runs(widths, _PAGE_WIDTH - sum(sides) - _GAP * (len(sides) - 1)):
+        body = [[*map(escaped, header[shown]), *map(_heading, header[keys:][block])]]
+        for value, group in groupby(rows, key=lambda row: row[0]):
+            if has_headings:
+                body.append([escaped(f"{header[0]}: {value}")])
+                height += 2
+            for row in group:
+                body.append([*map(escaped, row[shown]), *map(_maths, row[keys:][block])])
+                lengths = zip(map(len, row[shown]), sides, strict=True)
+                height += max(1, *(math.ceil(length / width) for length, width in lengths))
+        blocks.append(body)
+    key_widths = [f"{0.53 * width:.1f}em" for width in sides]
+    return _environment(f"{owner}-{table['name']}", table["title"], key_widths, blocks, height)
 
 
 def _key_width(name: str, cells: Sequence[str]) -> float:
@@ -100,16 +72,11 @@ def _number_width(name: str, cells: Sequence[str]) -> float:
 def claims_latex(claims: Sequence[Mapping[str, Any]]) -> str:
     header = ["Item", "Claim", "Expected", r"Measured (95\% limits)", "Seeds", "Verdict"]
     shares = 0.13, 0.27, 0.12, 0.165, 0.06, 0.135
-    columns = "".join(_wrapping(rf"{share}\linewidth") for share in shares)
+    widths = [rf"{share}\linewidth" for share in shares]
     rows = list(map(_claim_row, claims))
-    heights = [max(3, 1 + len(row[1]) // 21) for row in rows]
+    height = sum(max(3, 1 + len(row[1]) // 21) for row in rows)
     title = "Claims, with † on those that hold for the untrained model too"
-    return _joined(
-        [
-            _floating("claims", title, count, [_tabular(columns, header, [rows[n] for n in page])])
-            for count, page in enumerate(_in_runs(heights, _PAGE_HEIGHT))
-        ]
-    )
+    return _environment("claims", title, widths, [[header, *rows]], height)
 
 
 def _claim_row(claim: Mapping[str, Any]) -> list[str]:
@@ -124,7 +91,7 @@ def _claim_row(claim: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def _in_runs(sizes: Sequence[float], room: float) -> list[range]:
+def _in_runs(sizes: Sequence[float], room: float) -> list[slice]:
     """Split the indices into runs, each of which fits the room or has one item."""
     starts, used = [0], 0.0
     for index, size in enumerate(sizes):
@@ -132,40 +99,44 @@ def _in_runs(sizes: Sequence[float], room: float) -> list[range]:
             starts.append(index)
             used = 0
         used += size
-    return list(map(range, starts, [*starts[1:], len(sizes)]))
+    return list(map(slice, starts, [*starts[1:], len(sizes)]))
 
 
-def _wrapping(width: str) -> str:
-    return rf"p{{{width}}}"
+def _environment(
+    name: str, title: str, widths: list[str], blocks: list[list[list[str]]], height: int
+) -> str:
+    """A float if the rows' height fits a page, since longtable refuses a page of two columns.
 
-
-def _tabular(columns: str, header: list[str], rows: list[list[str]]) -> str:
-    wrapped = columns.count("p{")
-
-    def line(cells: list[str]) -> str:
-        if not cells[1:]:  # a heading
-            span = rf"\multicolumn{{{len(header)}}}{{@{{}}p{{0.6\linewidth}}}}"
-            return rf"\addlinespace{span}{{\itshape {cells[0]}}} \tabularnewline"
-        ragged = [rf"\raggedright {cell}" if cell else "" for cell in cells[:wrapped]]
-        return " & ".join([*ragged, *cells[wrapped:]]) + r" \tabularnewline"
-
-    body = [r"\toprule", line(header), r"\midrule", *map(line, rows), r"\bottomrule"]
-    return "\n".join([rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}", *body, r"\end{tabular}"])
-
-
-def _floating(name: str, title: str, page: int, tabulars: list[str]) -> str:
+    Each block is a header and its rows. The first columns wrap at these widths.
+    """
     # Any other letter is spelt by its number, which keeps two names apart.
     label = re.sub(r"[^\w.+-]", lambda letter: f"u{ord(letter[0]):x}", name, flags=re.ASCII)
-    return "\n".join(
-        [
-            r"\begin{table}[tbp]",
-            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}\setlength{\belowcaptionskip}{5pt}",
-            rf"\caption{{{escaped(title)}{' (continued)' if page else ''}.}}",
-            rf"\label{{tab:{label}{f'-{page + 1}' if page else ''}}}",
-            "\n\\par\\medskip\n".join(tabulars),
-            "\\end{table}\n",
-        ]
-    )
+    caption = rf"\caption{{{escaped(title)}.}}\label{{tab:{label}}}"
+    is_long, lines = height + 4 * len(blocks) > _PAGE_HEIGHT, []
+    for header, *rows in blocks:
+        columns = "".join(f"p{{{w}}}" for w in widths) + "r" * (len(header) - len(widths))
+        head = [r"\toprule", _line(header, header, widths), r"\midrule"]
+        body = [*(_line(row, header, widths) for row in rows), r"\bottomrule"]
+        if is_long:
+            first = [] if lines else [rf"{caption}\\", *head, r"\endfirsthead"]
+            # Each longtable takes a number, and the blocks of one table share theirs.
+            lines += [r"\addtocounter{table}{-1}"] if lines else []
+            lines += [rf"\begin{{longtable}}{{@{{}}{columns}@{{}}}}", *first, *head, r"\endhead"]
+            lines += [*body, r"\end{longtable}"]
+        else:
+            lines += [r"\par\medskip"] if lines else []
+            lines += [rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}", *head, *body, r"\end{tabular}"]
+    if is_long:  # a float that is still waiting would overfill a longtable's page
+        return "\n".join([r"\clearpage\begingroup" + _STYLE, *lines, "\\endgroup\n"])
+    return "\n".join([r"\begin{table}[tbp]\centering" + _STYLE, caption, *lines, "\\end{table}\n"])
+
+
+def _line(cells: list[str], header: list[str], widths: list[str]) -> str:
+    if not cells[1:]:  # a heading, which stays on the page of its first row
+        span = rf"\multicolumn{{{len(header)}}}{{@{{}}p{{0.6\linewidth}}}}"
+        return rf"\addlinespace{span}{{\itshape {cells[0]}}} \tabularnewline*"
+    ragged = [rf"\raggedright {cell}" if cell else "" for cell in cells[: len(widths)]]
+    return " & ".join([*ragged, *cells[len(widths) :]]) + r" \tabularnewline"
 
 
 def _heading(cell: str) -> str:
