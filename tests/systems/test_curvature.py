@@ -48,6 +48,6 @@ def test_scipy_finds_nothing_lower_from_our_minimum(rng, tasks, covariates):
 
     def relative_loss(entries):
         loss_gradient = data.loss_gradient(entries.reshape(q.shape))
-        return loss_gradient.loss / fit.history[-1], loss_gradient.by_q.ravel() / fit.history[-1]
+        return loss_gradient.loss / fit.history[-1], loss_gradient.grad_q.ravel() / fit.history[-1]
 
     assert minimize(relative_loss, q.ravel(), jac=True).fun > 1 - 2e-4

@@ -72,15 +72,15 @@ class Elements:
         nodes = averaging(mesh.nvertices, midpoint_parents(mesh)) @ mesh.p.T
         if file and self.is_curved:
             given = self.file_nodes >= 0
-            bends = np.zeros_like(nodes)
-            bends[given] = file.points[self.file_nodes[given]][:, file.axes] - nodes[given]
+            offsets = np.zeros_like(nodes)
+            offsets[given] = file.points[self.file_nodes[given]][:, file.axes] - nodes[given]
             if isinstance(mesh, skfem.MeshHex):  # with 20 nodes, its centres follow its edges
-                edges = bends[mesh.nvertices :]
+                edges = offsets[mesh.nvertices :]
                 centres = np.vstack(
                     [edges[mesh.f2e].sum(axis=0) / 2, edges[mesh.t2e].sum(axis=0) / 4]
                 )
-                bends[-len(centres) :] += ~given[-len(centres) :, None] * centres
-            nodes += bends
+                offsets[-len(centres) :] += ~given[-len(centres) :, None] * centres
+            nodes += offsets
         return nodes
 
     @property
@@ -117,9 +117,9 @@ class Elements:
         if self.is_curved:
             _check_not_folded(basis)
         shapes, axes = [shape for (shape,) in basis.basis], range(self.domain.mesh.dim())
-        slopes = [self._operators(basis, [shape.grad[axis] for shape in shapes]) for axis in axes]
+        grads = [self._operators(basis, [shape.grad[axis] for shape in shapes]) for axis in axes]
         mass = self._mass(basis)
-        by_component = [each for component in zip(*slopes, strict=True) for each in component]
+        by_component = [each for component in zip(*grads, strict=True) for each in component]
         on_nodes = sparse.eye_array(self.components * basis.N, format="csc")[:, self.free].tocsr()
         stiffness = replace(mass, operators=by_component)
         return Space(stiffness, mass, self._at, self.nodes, on_nodes, self)

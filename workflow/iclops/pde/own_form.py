@@ -24,13 +24,13 @@ Part = tuple[str | None, int]
 _CELLS, _POINTS = 256, 4  # on which a form is tried before there is a mesh
 
 
-class _Watched(FormExtraParams):
-    """The form's `w`, which notes the names that are asked of it."""
+class _TrackedParams(FormExtraParams):
+    """The form's `w`, which notes the names that are read from it."""
 
-    asked: set[str]
+    used: set[str]
 
     def __getitem__(self, name: str) -> Any:
-        self.asked.add(name)
+        self.used.add(name)
         return super().__getitem__(name)
 
 
@@ -41,7 +41,7 @@ class OwnForm:
     is_vector: bool
     box: np.ndarray
     """The domain's least and greatest coordinates, as (2, axes)."""
-    asked: set[str] = field(default_factory=set)
+    used: set[str] = field(default_factory=set)
     """The names that the form has read from its `w`."""
 
     @cached_property
@@ -76,18 +76,18 @@ class OwnForm:
         shape = geometry.shape[1:]
 
         def function(numbers: np.ndarray) -> skfem.DiscreteField:
-            value, slopes = np.split(
+            value, grad = np.split(
                 np.broadcast_to(numbers, (self._width, *shape)), [self.components]
             )
-            slopes = slopes.reshape(self.components, self._axes, *shape)
-            return skfem.DiscreteField(*((value, slopes) if self.is_vector else (*value, *slopes)))
+            grad = grad.reshape(self.components, self._axes, *shape)
+            return skfem.DiscreteField(*((value, grad) if self.is_vector else (*value, *grad)))
 
         arrays = {"x": geometry[:-1], "h": geometry[-1]}
         for name, each in self.fields.items():
             parts = [np.broadcast_to(values.get((name, k), 0.0), shape) for k in range(self._axes)]
             arrays[name] = np.array(parts) if each.is_vector else parts[0]
-        w = _Watched({name: skfem.DiscreteField(each) for name, each in arrays.items()})
-        w.asked = self.asked
+        w = _TrackedParams({name: skfem.DiscreteField(each) for name, each in arrays.items()})
+        w.used = self.used
         with np.errstate(all="ignore"):
             result = np.asarray(self.form.form(function(u), function(v), w))
         if result.shape != shape or result.dtype.kind not in "iuf":
@@ -96,7 +96,7 @@ class OwnForm:
 
     @property
     def reads_geometry(self) -> bool:
-        return bool(self.asked & {"x", "h"})
+        return bool(self.used & {"x", "h"})
 
     @cached_property
     def random_geometry(self) -> np.ndarray:
@@ -130,7 +130,7 @@ class OwnForm:
         errors = np.abs([whole - 2 * first - mixed_u, whole - 2 * second - mixed_v])
         if not errors.max() <= 1e-9 * np.abs(whole).max():
             raise IclopsError(f"{self.name} is not linear in both u and v")
-        if unused := [name for name in self.fields if name not in self.asked]:
+        if unused := [name for name in self.fields if name not in self.used]:
             raise IclopsError(f"{self.name} never reads w.{unused[0]}")
 
     def parts(self, geometry: np.ndarray) -> dict[Part, Couplings] | None:

@@ -48,13 +48,19 @@ def _iterated_modes(
     """By LOBPCG. Its tolerance is absolute, so both matrices are brought to a unit scale."""
     stiffness = stiffness + shift * space.full_mass
     unit = space.full_mass.trace() / space.size
-    mass, cycle = space.full_mass / unit, _multigrid(space, stiffness)
-    start = cycle @ start
+    mass, preconditioner = space.full_mass / unit, _multigrid(space, stiffness)
+    start = preconditioner @ start
     usual = np.median(np.sum(start * (stiffness @ start), 0) / np.sum(start * (mass @ start), 0))
     stiffness = stiffness / usual
     with warnings.catch_warnings(action="ignore"):  # the spare ones need not converge
         values, vectors = lobpcg(
-            stiffness, start, mass, usual * cycle, tol=_TOLERANCE, maxiter=80, largest=False
+            stiffness,
+            start,
+            mass,
+            usual * preconditioner,
+            tol=_TOLERANCE,
+            maxiter=80,
+            largest=False,
         )
     residuals = np.linalg.norm(stiffness @ vectors - mass @ vectors * values, axis=0)
     if (worst := residuals[np.argsort(values)[:size]].max() / values.max()) > 1e-2:
@@ -70,9 +76,9 @@ def solve(space: Space, matrix: Matrix, loads: np.ndarray) -> np.ndarray:
     """The solutions for these loads, one a column."""
     if _is_factorised(space):
         return splu(matrix.tocsc(), "MMD_AT_PLUS_A").solve(loads)
-    cycle, solutions = _multigrid(space, (matrix + matrix.T) / 2), []
+    preconditioner, solutions = _multigrid(space, (matrix + matrix.T) / 2), []
     for load in loads.T:
-        solution, failed = gcrotmk(matrix, load, rtol=1e-8, M=cycle, maxiter=50)
+        solution, failed = gcrotmk(matrix, load, rtol=1e-8, M=preconditioner, maxiter=50)
         if failed:
             raise IclopsError("multigrid did not converge on the whole mesh")
         solutions.append(solution)
@@ -91,15 +97,15 @@ def _multigrid(space: Space, matrix: Matrix) -> LinearOperator:
     """One cycle of algebraic multigrid. For a vector, its coarse levels keep the rigid motions."""
     import pyamg
 
-    matrix, motions = matrix.tocsr(), None
+    matrix, rigid_modes = matrix.tocsr(), None
     matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
     if space.components == 3:
         places = (space.nodes - space.nodes.mean(axis=0)) / space.extent.max()
         fields = [np.broadcast_to(axis, places.shape) for axis in np.eye(3)]
         fields += [np.cross(axis, places) for axis in np.eye(3)]
-        motions = space.on_nodes.T @ np.column_stack([each.ravel() for each in fields])
+        rigid_modes = space.on_nodes.T @ np.column_stack([each.ravel() for each in fields])
         matrix = matrix.tobsr((3, 3))
     # The default weighting draws random numbers.
     smooth = "jacobi", {"weighting": "local"}
-    levels = pyamg.smoothed_aggregation_solver(matrix, motions, smooth=smooth, max_coarse=500)
+    levels = pyamg.smoothed_aggregation_solver(matrix, rigid_modes, smooth=smooth, max_coarse=500)
     return levels.aspreconditioner()

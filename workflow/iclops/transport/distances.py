@@ -34,7 +34,7 @@ def _fill_squares(row: np.ndarray, x: np.ndarray, i: int, y: np.ndarray) -> None
 
 
 @compiled(inline="always", **_OPTIONS)
-def _decay(square: float) -> float:
+def _exp_minus(square: float) -> float:
     """exp(−square), but at least 2⁻³⁰. A CPU can do this on vectors, unlike `math.exp`."""
     exponent = float32(-30) if square > _FARTHEST else square * float32(-1 / math.log(2))
     whole, power = np.rint(exponent), float32(0)
@@ -55,7 +55,7 @@ def kernel_sum(x: np.ndarray, y: np.ndarray, width: float, same: bool) -> float:
         row, summed = buffer[: i if same else len(buffer)], float32(0)
         _fill_squares(row, x, i, y)
         for j in range(len(row)):
-            kernel = _decay(rate * row[j])
+            kernel = _exp_minus(rate * row[j])
             for _ in range(KERNELS):
                 summed += kernel
                 kernel = kernel * kernel + _FLOOR
@@ -64,25 +64,25 @@ def kernel_sum(x: np.ndarray, y: np.ndarray, width: float, same: bool) -> float:
 
 
 @compiled(f"float64({_POINTS}, {_POINTS}, {_POINTS})", **_OPTIONS)
-def kernel_sum_with_slopes(x: np.ndarray, y: np.ndarray, slopes: np.ndarray) -> float:
-    """`kernel_sum` at the width 1. `slopes` receives half of its gradient in each xᵢ."""
+def kernel_sum_with_gradient(x: np.ndarray, y: np.ndarray, gradient: np.ndarray) -> float:
+    """`kernel_sum` at the width 1. `gradient` receives half of its gradient in each xᵢ."""
     total, row = 0.0, np.empty(y.shape[1], np.float32)
     for i in range(x.shape[1]):
         summed = float32(0)
         _fill_squares(row, x, i, y)
         for j in range(len(row)):
-            kernel, steepness = _decay(row[j]), float32(0)
+            kernel, derivative = _exp_minus(row[j]), float32(0)
             for level in range(KERNELS):
                 summed += kernel
-                steepness += float32(1 << level) * kernel
+                derivative += float32(1 << level) * kernel
                 kernel = kernel * kernel + _FLOOR
-            row[j] = steepness
+            row[j] = derivative
         total += summed
         for axis in range(len(x)):
-            ours, theirs, pull = x[axis, i], y[axis], float32(0)
+            ours, theirs, component = x[axis, i], y[axis], float32(0)
             for j in range(len(row)):
-                pull += row[j] * (theirs[j] - ours)
-            slopes[axis, i] = pull / KERNELS
+                component += row[j] * (theirs[j] - ours)
+            gradient[axis, i] = component / KERNELS
     return total / KERNELS
 
 
@@ -93,7 +93,7 @@ def gaussian_kernel(x: np.ndarray, y: np.ndarray, gamma: float) -> np.ndarray:
     for i in range(len(matrix)):
         _fill_squares(row, x, i, y)
         for j in range(len(row)):
-            matrix[i, j] = _decay(float32(gamma) * row[j])
+            matrix[i, j] = _exp_minus(float32(gamma) * row[j])
     return matrix
 
 

@@ -40,30 +40,30 @@ class _Discrepancy(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, y: Tensor) -> Tensor:
         n, m = x.shape[1], y.shape[1]
-        slope = ctx.needs_input_grad[0]
-        own, own_pull = _kernel_sum(x, x, slope)
-        cross, cross_pull = _kernel_sum(x, y, slope)
+        needs_grad = ctx.needs_input_grad[0]
+        own, own_grad = _kernel_sum(x, x, needs_grad)
+        cross, cross_grad = _kernel_sum(x, y, needs_grad)
         other, _ = _kernel_sum(y, y, False)
-        ctx.gradient = 4 * (own_pull / (n * (n - 1)) - cross_pull / (n * m))
+        ctx.gradient = 4 * (own_grad / (n * (n - 1)) - cross_grad / (n * m))
         value = (own - n) / (n * (n - 1)) + (other - m) / (m * (m - 1)) - 2 * cross / (n * m)
         return value.to(x.dtype)
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
-        return upstream[:, None, None] * ctx.gradient, None
+    def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor, None]:
+        return grad_output[:, None, None] * ctx.gradient, None
 
 
-def _kernel_sum(x: Tensor, y: Tensor, slope: bool) -> tuple[Tensor, Tensor]:
+def _kernel_sum(x: Tensor, y: Tensor, needs_grad: bool) -> tuple[Tensor, Tensor]:
     """Σᵢⱼ k(xᵢ, yⱼ), and half its gradient in each xᵢ, for points in units of the widest kernel."""
     if _is_compiled(x):
-        return _compiled_sum(x, y, slope)
+        return _compiled_sum(x, y, needs_grad)
     left = torch.cat([2 * x, -x.square().sum(-1, keepdim=True), -torch.ones_like(x[..., :1])], -1)
     right = torch.cat([y, torch.ones_like(y[..., :1]), y.square().sum(-1, keepdim=True)], -1)
     kernel = (left @ right.mT).clamp_(max=0).exp_()
     summed, weighted = kernel.clone(), kernel.clone()
     for level in range(1, KERNELS):
         summed += kernel.square_()
-        if slope:
+        if needs_grad:
             weighted.add_(kernel, alpha=2**level)
     sums = weighted @ right
     total = summed.sum(-1).sum(-1, dtype=torch.float64)
@@ -74,12 +74,12 @@ def _is_compiled(points: Tensor) -> bool:
     return points.is_cpu and points.dtype == torch.float32
 
 
-def _compiled_sum(x: Tensor, y: Tensor, slope: bool) -> tuple[Tensor, Tensor]:
+def _compiled_sum(x: Tensor, y: Tensor, needs_grad: bool) -> tuple[Tensor, Tensor]:
     ours, theirs = (np.ascontiguousarray(points.detach().numpy().mT) for points in (x, y))
-    slopes = np.zeros_like(ours)
-    if slope:
-        totals = list(map(distances.kernel_sum_with_slopes, ours, theirs, slopes))
+    gradients = np.zeros_like(ours)
+    if needs_grad:
+        totals = list(map(distances.kernel_sum_with_gradient, ours, theirs, gradients))
     else:
         diagonal, tasks = x.shape[1] if x is y else 0, zip(ours, theirs, strict=True)
         totals = [distances.kernel_sum(a, b, 1, x is y) + diagonal for a, b in tasks]
-    return torch.tensor(totals, dtype=torch.float64), torch.from_numpy(slopes).mT
+    return torch.tensor(totals, dtype=torch.float64), torch.from_numpy(gradients).mT

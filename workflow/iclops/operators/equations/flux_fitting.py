@@ -1,4 +1,4 @@
-"""The yardstick for conservation laws: it knows a flux's terms, and fits their coefficients."""
+"""The baseline for conservation laws: it knows a flux's terms, and fits their coefficients."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -33,7 +33,7 @@ class FluxFit:
         return advance(states.astype(np.float32), *flux, self.interval, step)
 
     def _fit(self, inputs: np.ndarray, outputs: np.ndarray) -> Flux:
-        def misfit(coefficients: np.ndarray, roughly: bool = False) -> np.ndarray:
+        def residuals(coefficients: np.ndarray, roughly: bool = False) -> np.ndarray:
             flux = flux_of(self.flux, coefficients)
             if roughly:  # only the speeds that these values have, which allows far longer steps
                 flux = Flux.of(flux.table, inputs.min(), inputs.max())
@@ -45,7 +45,7 @@ class FluxFit:
             return (
                 -3
                 + least_squares(
-                    lambda shifted: misfit(shifted - 3, roughly),
+                    lambda shifted: residuals(shifted - 3, roughly),
                     start + 3,
                     bounds=(3 - _GREATEST, 3 + _GREATEST),
                     diff_step=3e-4,
@@ -56,7 +56,7 @@ class FluxFit:
             )
 
         def size(coefficients: np.ndarray, roughly: bool = False) -> float:
-            return float(np.linalg.norm(misfit(coefficients, roughly)))
+            return float(np.linalg.norm(residuals(coefficients, roughly)))
 
         count = len(terms_of(self.flux))
         candidates = stream(0, "candidates").uniform(-1, 1, (_CANDIDATES * count, count))

@@ -1,8 +1,8 @@
 """The seven problems behind types 1 to 14 of Yang, Liu, Meng and Osher's suite.
 
-A problem has a **cause**, such as a control or a coefficient, and an **effect**, the solution. The
-odd types map the cause to the effect, and the even types map it back. Both are given at the 50
-points 0, 0.02, …, 0.98. Each function here gives them for `count` tasks of `pairs` pairs.
+A problem has a **condition**, such as a control or a coefficient, and a quantity of interest
+(**QoI**), the solution. The odd types map the condition to the QoI, and the even types map it back.
+Both are given at the 50 points 0, 0.02, …, 0.98, for `count` tasks of `pairs` pairs.
 """
 
 from collections.abc import Callable
@@ -23,10 +23,10 @@ Drawn = tuple[np.ndarray, np.ndarray]
 
 def types_pairs(rng: np.random.Generator, number: int, count: int, pairs: int) -> Drawn:
     """Inputs with two channels, and outputs. The second channel is u(0) in types 1, 3 and 5."""
-    cause, effect = _PROBLEMS[(number - 1) // 2](rng, count, pairs)
-    given, sought = (cause, effect) if number % 2 else (effect, cause)
-    start = effect[..., :1] if number in (1, 3, 5) else 0.0
-    return np.stack(np.broadcast_arrays(given, start), axis=-1), sought
+    condition, qoi = _PROBLEMS[(number - 1) // 2](rng, count, pairs)
+    inputs, outputs = (condition, qoi) if number % 2 else (qoi, condition)
+    start = qoi[..., :1] if number in (1, 3, 5) else 0.0
+    return np.stack(np.broadcast_arrays(inputs, start), axis=-1), outputs
 
 
 def integrate(
@@ -69,8 +69,8 @@ def _scalars(rng: np.random.Generator, count: int, *ranges: tuple[float, float])
 
 
 def _kept(*functions: np.ndarray) -> Drawn:
-    cause, effect = (function[..., :-1:2] for function in functions)
-    return cause, effect
+    condition, qoi = (function[..., :-1:2] for function in functions)
+    return condition, qoi
 
 
 def _controlled(
@@ -108,8 +108,8 @@ def _cubic_reaction(rng: np.random.Generator, count: int, pairs: int) -> Drawn:
     places = np.linspace(-0.01, 1.01, len(FINE) + 2)
     u = _process(rng, places, count, pairs)
     u += (left - u[..., 1, None]) * (1 - places) + (right - u[..., -2, None]) * places
-    bend, u = np.diff(u, 2) / 0.01**2, u[..., 1:-1]
-    return _kept(-0.1 * a * bend + k * u**3, u)
+    u_xx, u = np.diff(u, 2) / 0.01**2, u[..., 1:-1]
+    return _kept(-0.1 * a * u_xx + k * u**3, u)
 
 
 _PROBLEMS: list[Callable[[np.random.Generator, int, int], Drawn]] = [

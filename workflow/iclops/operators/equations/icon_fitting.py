@@ -1,6 +1,6 @@
-"""The yardstick for ICON's problems: it knows the type, fits the task's scalars, and solves.
+"""The baseline for ICON's problems: it knows the type, fits the task's scalars, and solves.
 
-Each function takes one prompt's causes and effects (see `icon.py`), of shape (pairs, points), and
+Each function takes one prompt's conditions and QoIs (see `icon.py`), of shape (pairs, points), and
 gives the forward map and the inverse one. The forward map also gets u(0), where there is one.
 """
 
@@ -24,13 +24,13 @@ class TypeFit:
 
     def __call__(self, inputs: np.ndarray, outputs: np.ndarray) -> Map:
         fit, is_forward = _FITS[(self.number - 1) // 2], self.number % 2
-        given, sought = inputs[..., 0].astype(np.float64), outputs.astype(np.float64)
-        maps = list(map(fit, given, sought) if is_forward else map(fit, sought, given))
+        x, y = inputs[..., 0].astype(np.float64), outputs.astype(np.float64)
+        maps = list(map(fit, x, y) if is_forward else map(fit, y, x))
 
         def predict(query: np.ndarray) -> np.ndarray:
             return np.stack([
-                forward(asked[..., 0], asked[:, :1, 1]) if is_forward else inverse(asked[..., 0])
-                for (forward, inverse), asked in zip(maps, query.astype(np.float64), strict=True)
+                forward(each[..., 0], each[:, :1, 1]) if is_forward else inverse(each[..., 0])
+                for (forward, inverse), each in zip(maps, query.astype(np.float64), strict=True)
             ])  # fmt: skip
 
         return predict
@@ -51,9 +51,8 @@ def _refined(values: np.ndarray) -> np.ndarray:
     return values @ _spline_matrices()[0]
 
 
-def _bend(values: np.ndarray) -> np.ndarray:
-    """The second derivative."""
-    return values @ _spline_matrices()[1]
+def _u_xx(u: np.ndarray) -> np.ndarray:
+    return u @ _spline_matrices()[1]
 
 
 def _ends(u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -66,18 +65,18 @@ def _divided(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
 
 
 def _controlled(multiplies: bool, grows: bool, c: np.ndarray, u: np.ndarray) -> _Maps:
-    def lever(u: np.ndarray) -> np.ndarray:
+    def factor(u: np.ndarray) -> np.ndarray:
         return u if multiplies else np.ones_like(u)
 
     before = u[:, :-1]
-    terms = c[:, :-1] * lever(before), np.ones(1), before if grows else np.zeros(1)
+    terms = c[:, :-1] * factor(before), np.ones(1), before if grows else np.zeros(1)
     gain, drift, growth = _regress(np.diff(u) / STEP, *terms)
 
     def inverse(u: np.ndarray) -> np.ndarray:
-        c = _divided(np.diff(u) / STEP - drift - growth * u[:, :-1], gain * lever(u[:, :-1]))
+        c = _divided(np.diff(u) / STEP - drift - growth * u[:, :-1], gain * factor(u[:, :-1]))
         return np.column_stack([c, 2 * c[:, -1] - c[:, -2]])  # the last control moves nothing
 
-    return partial(integrate, lambda u, c: gain * c * lever(u) + drift + growth * u), inverse
+    return partial(integrate, lambda u, c: gain * c * factor(u) + drift + growth * u), inverse
 
 
 def _oscillator(first: np.ndarray, second: np.ndarray) -> _Maps:
@@ -98,19 +97,19 @@ def _oscillator(first: np.ndarray, second: np.ndarray) -> _Maps:
 
 def _poisson(c: np.ndarray, u: np.ndarray) -> _Maps:
     ends = _ends(u)
-    return lambda c, _: solve_between_ends(np.zeros(1), _refined(c), *ends)[:, :-1:2], _bend
+    return lambda c, _: solve_between_ends(np.zeros(1), _refined(c), *ends)[:, :-1:2], _u_xx
 
 
 def _linear_reaction(k: np.ndarray, u: np.ndarray) -> _Maps:
-    (scale, source), ends = _regress(_bend(u), k * u, np.ones(1)), _ends(u)
+    (scale, source), ends = _regress(_u_xx(u), k * u, np.ones(1)), _ends(u)
     return (
         lambda k, _: solve_between_ends(scale * _refined(k), np.array([source]), *ends)[:, :-1:2],
-        lambda u: _divided(_bend(u) - source, scale * u),
+        lambda u: _divided(_u_xx(u) - source, scale * u),
     )
 
 
 def _cubic_reaction(c: np.ndarray, u: np.ndarray) -> _Maps:
-    (diffusion, reaction), ends = _regress(c, -_bend(u), u**3), _ends(u)
+    (diffusion, reaction), ends = _regress(c, -_u_xx(u), u**3), _ends(u)
 
     def forward(c: np.ndarray, _: np.ndarray) -> np.ndarray:
         c = _refined(c)
@@ -120,7 +119,7 @@ def _cubic_reaction(c: np.ndarray, u: np.ndarray) -> _Maps:
             u = solve_between_ends(slope / diffusion, source / diffusion, *ends)
         return u[:, :-1:2]
 
-    return forward, lambda u: -diffusion * _bend(u) + reaction * u**3
+    return forward, lambda u: -diffusion * _u_xx(u) + reaction * u**3
 
 
 _FITS: list[Callable[[np.ndarray, np.ndarray], _Maps]] = [

@@ -45,8 +45,8 @@ def _advance(
     room = -(-(cells + 1) // _LANES) * _LANES + _LANES
     stage, total = np.zeros(room, states.dtype), np.zeros(room, states.dtype)
     state, faces = np.zeros_like(stage), np.zeros_like(stage)
-    rightward, leftward = np.zeros_like(stage), np.zeros_like(stage)
-    looks_ahead = (np.array([1 / 2, 1 / 2, 1, 0]) * dt_over_dx).astype(states.dtype)
+    f_plus, f_minus = np.zeros_like(stage), np.zeros_like(stage)
+    stage_steps = (np.array([1 / 2, 1 / 2, 1, 0]) * dt_over_dx).astype(states.dtype)
     weights = (np.array([1 / 6, 1 / 3, 1 / 3, 1 / 6]) * dt_over_dx).astype(states.dtype)
     for row in states:
         state[:cells] = row
@@ -56,15 +56,15 @@ def _advance(
                 for ghost in range(_GHOSTS):
                     stage[ghost] = stage[cells + ghost]
                     stage[cells + _GHOSTS + ghost] = stage[_GHOSTS + ghost]
-                _split(stage, table, speed, rightward, leftward)
-                _fluxes_at_faces(rightward, leftward, faces)
-                _take_stage(state, total, stage, faces, looks_ahead[part], weights[part], part == 3)
+                _split(stage, table, speed, f_plus, f_minus)
+                _fluxes_at_faces(f_plus, f_minus, faces)
+                _take_stage(state, total, stage, faces, stage_steps[part], weights[part], part == 3)
         row[:] = state[:cells]
 
 
 @_compiled
 def _split(
-    values: np.ndarray, table: np.ndarray, speed: float, rightward: np.ndarray, leftward: np.ndarray
+    values: np.ndarray, table: np.ndarray, speed: float, f_plus: np.ndarray, f_minus: np.ndarray
 ) -> None:
     """Constants are float32, since a plain one would turn float32 sums into float64."""
     pieces, half, reach = len(table), float32(0.5), float32(REACH)
@@ -72,26 +72,26 @@ def _split(
         a, b, c, d = table[0]
         for i in range(len(values)):
             x = values[i]
-            rightward[i] = ((a * x + b) * x + c) * x + d
+            f_plus[i] = ((a * x + b) * x + c) * x + d
     else:
         width = float32(2 * REACH / pieces)  # exact, for a power of two
         for i in range(len(values)):
             piece = min(max(int32((values[i] + reach) / width), 0), pieces - 1)
             x = values[i] - ((float32(piece) + half) * width - reach)
-            rightward[i] = ((table[piece, 0] * x + table[piece, 1]) * x + table[piece, 2]) * x
-            rightward[i] += table[piece, 3]
+            f_plus[i] = ((table[piece, 0] * x + table[piece, 1]) * x + table[piece, 2]) * x
+            f_plus[i] += table[piece, 3]
     for i in range(len(values)):
-        flux, damping = rightward[i], speed * values[i]
-        rightward[i], leftward[i] = half * (flux + damping), half * (flux - damping)
+        flux, damping = f_plus[i], speed * values[i]
+        f_plus[i], f_minus[i] = half * (flux + damping), half * (flux - damping)
 
 
 @_compiled
-def _fluxes_at_faces(right: np.ndarray, left: np.ndarray, faces: np.ndarray) -> None:
+def _fluxes_at_faces(plus: np.ndarray, minus: np.ndarray, faces: np.ndarray) -> None:
     """Face i is the left face of cell i, whose values are at i + 3."""
     for i in range(len(faces) - _LANES):
         faces[i] = _reconstruct(
-            right[i], right[i + 1], right[i + 2], right[i + 3], right[i + 4]
-        ) + _reconstruct(left[i + 5], left[i + 4], left[i + 3], left[i + 2], left[i + 1])
+            plus[i], plus[i + 1], plus[i + 2], plus[i + 3], plus[i + 4]
+        ) + _reconstruct(minus[i + 5], minus[i + 4], minus[i + 3], minus[i + 2], minus[i + 1])
 
 
 @_compiled
@@ -100,14 +100,14 @@ def _take_stage(
     total: np.ndarray,
     stage: np.ndarray,
     faces: np.ndarray,
-    look_ahead: float,
+    stage_step: float,
     weight: float,
     is_last: bool,
 ) -> None:
     for i in range(len(faces) - _LANES):
         inflow = faces[i] - faces[i + 1]
         total[i] += weight * inflow
-        stage[i + _GHOSTS] = state[i] + look_ahead * inflow
+        stage[i + _GHOSTS] = state[i] + stage_step * inflow
     if is_last:
         for i in range(len(faces) - _LANES):
             state[i] += total[i]
@@ -119,18 +119,18 @@ def _reconstruct(a: float, b: float, c: float, d: float, e: float) -> float:
     """The value half a cell beyond c, from three stencils weighted by their smoothness."""
     first, second, third, fourth = b - a, c - b, d - c, e - d
     two, three, six = float32(2), float32(3), float32(6)
-    rough_0 = _roughness(second - first, three * second - first)
-    rough_1 = _roughness(third - second, third + second)
-    rough_2 = _roughness(fourth - third, three * third - fourth)
-    # The weights 1/rough₀ : 6/rough₁ : 3/rough₂, over their common denominator.
-    w0, w1, w2 = rough_1 * rough_2, six * rough_0 * rough_2, three * rough_0 * rough_1
+    beta_0 = _smoothness(second - first, three * second - first)
+    beta_1 = _smoothness(third - second, third + second)
+    beta_2 = _smoothness(fourth - third, three * third - fourth)
+    # The weights 1/β₀ : 6/β₁ : 3/β₂, over their common denominator.
+    w0, w1, w2 = beta_1 * beta_2, six * beta_0 * beta_2, three * beta_0 * beta_1
     rise_0, rise_1 = float32(5) * second - two * first, second + two * third
     rise_2 = float32(4) * third - fourth
     return c + (w0 * rise_0 + w1 * rise_1 + w2 * rise_2) / (six * (w0 + w1 + w2))
 
 
 @njit(inline="always")
-def _roughness(bend: float, slope: float) -> float:
+def _smoothness(curvature: float, slope: float) -> float:
     """Twelve times the stencil's smoothness indicator plus ε = 10⁻⁶, squared."""
-    value = float32(13) * bend * bend + float32(3) * slope * slope + float32(12e-6)
+    value = float32(13) * curvature * curvature + float32(3) * slope * slope + float32(12e-6)
     return value * value

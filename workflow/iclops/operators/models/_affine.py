@@ -1,9 +1,9 @@
-"""A short cut for operators that are affine, or nearly so.
+"""A skip connection for operators that are affine, or nearly so.
 
 An input is written as a combination of the pairs' inputs, with weights that add up to 1, plus a
 **remainder**. The same combination of the pairs' outputs is the **guess**. For an affine operator,
-the guess misses only the remainder's image, which is small and which the network learns to add. The
-network also learns how far to trust this answer over its direct one.
+the guess misses only the remainder's image, which is small and which the network learns to add. A
+learned gate blends this answer with the network's direct one.
 """
 
 from typing import NamedTuple
@@ -12,13 +12,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from iclops.operators.models._embedding import PatchEmbedding
 from iclops.operators.models._patches import Patches
-from iclops.operators.models._reader import Reader
 
-_PENALTY = 1e-6
+_RIDGE = 1e-6
 _LEAST_SIZE = 1e-5
 _WEIGHT = 0.1  # in a token, beside the functions themselves
-_DISTRUST = 2.0  # at the start, as a logit
+_GATE_BIAS = 2.0  # the gate starts nearly shut
 
 
 class Guess(NamedTuple):
@@ -47,7 +47,7 @@ def _weights(products: Tensor) -> Tensor:
     """Constrained least squares, from each example's products with the pairs' inputs."""
     pairs = products.shape[2]
     identity = torch.eye(pairs, dtype=products.dtype, device=products.device)
-    bordered = functional.pad(products[:, :pairs] + _PENALTY * identity, (0, 1, 0, 1), value=1.0)
+    bordered = functional.pad(products[:, :pairs] + _RIDGE * identity, (0, 1, 0, 1), value=1.0)
     bordered[:, -1, -1].zero_()
     inverse = torch.linalg.inv_ex(bordered).inverse[..., :pairs]
     of_queries = functional.pad(products[:, pairs:], (0, 1), value=1.0) @ inverse
@@ -61,8 +61,9 @@ def _weights(products: Tensor) -> Tensor:
 class AffinePath(nn.Module):
     def __init__(self, patches: Patches, inputs: int, outputs: int, width: int) -> None:
         super().__init__()
-        self.patches, self.read_remainder = patches, Reader(patches, inputs, width)
-        self.read_guess, self.read_miss = (Reader(patches, outputs, width) for _ in range(2))
+        self.patches, self.read_remainder = patches, PatchEmbedding(patches, inputs, width)
+        self.read_guess = PatchEmbedding(patches, outputs, width)
+        self.read_miss = PatchEmbedding(patches, outputs, width)
         self.read_size = nn.Linear(2, width)
         self.write = nn.Linear(width, 2 * patches.size * outputs)
         nn.init.zeros_(self.write.weight)
@@ -83,9 +84,9 @@ class AffinePath(nn.Module):
         """The queries' answers, from their direct ones and their last tokens."""
         output, size = (each[:, -tokens.shape[1] :] for each in (guess.output, guess.size))
         image, logit = self.patches.joined(self.write(tokens)).chunk(2, -1)
-        trust = (logit - _DISTRUST).sigmoid()
+        gate = (logit - _GATE_BIAS).sigmoid()
         if self.training:
             # At first the guess is the better for any operator, and would starve the direct answer.
-            is_trusted = torch.arange(len(trust), device=trust.device) % 2 == 0
-            trust = torch.where(is_trusted[:, None, None, None], trust, 0)
-        return torch.lerp(direct, output + size * image, trust)
+            is_open = torch.arange(len(gate), device=gate.device) % 2 == 0
+            gate = torch.where(is_open[:, None, None, None], gate, 0)
+        return torch.lerp(direct, output + size * image, gate)

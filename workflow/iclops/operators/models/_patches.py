@@ -17,30 +17,28 @@ class Patches(nn.Module):
         super().__init__()
         self.grid, self.periodic = layout.grid, layout.periodic
         starts = [range(0, size, patch) for size in self.grid]
-        self.corners = _all_of(starts)
+        self.corners = _product(starts)
         self.count, self.size = len(self.corners), patch ** len(self.grid)
         margin = min(patch // 2, 2) if len(self.grid) == 1 else 1
-        offsets = _all_of([range(-margin, patch + margin)] * len(self.grid))
+        offsets = _product([range(-margin, patch + margin)] * len(self.grid))
         self.window = len(offsets)
         """A token sees its patch and a margin round it, which has this many points in all."""
-        points, steps = (
-            _all_of([range(size) for size in self.grid]),
-            np.eye(len(self.grid), dtype=int),
-        )
-        self._keep("seen", self._number(self.corners[:, None] + offsets).ravel())
-        self._keep("ahead", self._number(self._inner(points, steps) + steps[:, None]))
-        self._keep("centre", self._number(self._inner(points, steps)))
-        self._keep("behind", self._number(self._inner(points, steps) - steps[:, None]))
-        token = _flat(points // patch, [len(each) for each in starts])
-        self._keep("order", token * self.size + _flat(points % patch, [patch] * len(self.grid)))
+        points = _product([range(size) for size in self.grid])
+        steps = np.eye(len(self.grid), dtype=int)
+        self._buffer("window_points", self._index(self.corners[:, None] + offsets).ravel())
+        self._buffer("ahead", self._index(self._inner(points, steps) + steps[:, None]))
+        self._buffer("centre", self._index(self._inner(points, steps)))
+        self._buffer("behind", self._index(self._inner(points, steps) - steps[:, None]))
+        token = _ravel(points // patch, [len(each) for each in starts])
+        self._buffer("order", token * self.size + _ravel(points % patch, [patch] * len(self.grid)))
 
-    def _keep(self, name: str, numbers: np.ndarray) -> None:
+    def _buffer(self, name: str, numbers: np.ndarray) -> None:
         self.register_buffer(name, torch.tensor(numbers), persistent=False)
 
-    def _number(self, places: np.ndarray) -> np.ndarray:
-        """The numbers of the points at these places. Beyond an edge, the edge's point stands in."""
+    def _index(self, places: np.ndarray) -> np.ndarray:
+        """The indices of the points at these places. Beyond an edge, the edge's point stands in."""
         sizes = np.array(self.grid, int)
-        return _flat(places % sizes if self.periodic else places.clip(0, sizes - 1), self.grid)
+        return _ravel(places % sizes if self.periodic else places.clip(0, sizes - 1), self.grid)
 
     def _inner(self, points: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """For each axis, the nearest points that have a neighbour on both sides along it."""
@@ -58,8 +56,8 @@ class Patches(nn.Module):
 
     def windows(self, functions: Tensor) -> Tensor:
         """The values that each token sees, of shape (…, tokens, window × channels)."""
-        seen = functions.index_select(-2, self.get_buffer("seen"))
-        return seen.unflatten(-2, (self.count, self.window)).flatten(-2)
+        windows = functions.index_select(-2, self.get_buffer("window_points"))
+        return windows.unflatten(-2, (self.count, self.window)).flatten(-2)
 
     def joined(self, patches: Tensor) -> Tensor:
         """The functions that are made of patches of shape (…, tokens, size × channels)."""
@@ -67,26 +65,26 @@ class Patches(nn.Module):
         return points.index_select(-2, self.get_buffer("order"))
 
     def angles(self, count: int) -> Tensor:
-        """For each token, `count` angles that grow along the axes in turn, from slowly to quickly.
+        """For each token, `count` angles for RoPE. The axes share them, and their frequencies rise.
 
-        On a periodic grid each makes whole turns, so the ends meet.
+        On a periodic grid the frequencies are whole numbers, so the ends meet.
         """
         angles = np.zeros((self.count, count))
         for axis, size in enumerate(self.grid):
             share = angles[:, axis :: len(self.grid)]
             tokens = len(np.unique(self.corners[:, axis]))
-            turns = np.linspace(0, 1, share.shape[1]) ** 2 * tokens / 2
-            turns = np.ceil(turns) if self.periodic else turns
-            share[:] = 2 * math.pi * self.corners[:, axis, None] / size * turns
+            frequencies = np.linspace(0, 1, share.shape[1]) ** 2 * tokens / 2
+            frequencies = np.ceil(frequencies) if self.periodic else frequencies
+            share[:] = 2 * math.pi * self.corners[:, axis, None] / size * frequencies
         return torch.tensor(angles, dtype=torch.float32)
 
 
-def _all_of(ranges: list[range]) -> np.ndarray:
+def _product(ranges: list[range]) -> np.ndarray:
     """Every combination as a row. No ranges give one empty row."""
     rows = list(itertools.product(*ranges))
     return np.array(rows, int).reshape(len(rows), len(ranges))
 
 
-def _flat(places: np.ndarray, sizes: list[int] | tuple[int, ...]) -> np.ndarray:
+def _ravel(places: np.ndarray, sizes: list[int] | tuple[int, ...]) -> np.ndarray:
     strides = [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
     return places @ np.array(strides, int)

@@ -2,8 +2,8 @@
 
 An **example** is a pair or a query. Its tokens each hold one patch of the input and, for a pair,
 the same patch of the output. In every layer a token attends to the tokens of its own example, with
-rotary positions, and then to those of all the pairs. Nothing marks a pair's place in the prompt, so
-their order is of no account, and nothing attends to a query, so queries do not see each other.
+rotary positions (RoPE), and then to those of all the pairs. Nothing marks a pair's place, so their
+order is of no account, and nothing attends to a query, so queries do not see each other.
 """
 
 import torch
@@ -12,8 +12,8 @@ from torch.nn import functional
 
 from iclops.operators.layout import Layout
 from iclops.operators.models._affine import AffinePath, affine_guess
+from iclops.operators.models._embedding import PatchEmbedding
 from iclops.operators.models._patches import Patches
-from iclops.operators.models._reader import Reader
 
 _TINY = 1e-30
 
@@ -24,24 +24,26 @@ class TransformerNetwork(nn.Module):
     def __init__(self, layout: Layout, width: int, layers: int, heads: int, patch: int) -> None:
         super().__init__()
         self.layout, self.patches = layout, Patches(layout, patch)
-        channels = layout.input_channels, layout.output_channels
-        self.read_input, self.read_output = (Reader(self.patches, each, width) for each in channels)
-        self.read_change = Reader(self.patches, channels[0], width) if layout.evolves else None
-        # On a periodic grid all places start alike, and differ only if the operators do.
+        inputs, outputs = layout.input_channels, layout.output_channels
+        self.read_input = PatchEmbedding(self.patches, inputs, width)
+        self.read_output = PatchEmbedding(self.patches, outputs, width)
+        self.read_change = PatchEmbedding(self.patches, inputs, width) if layout.evolves else None
+        # A learned position embedding. On a periodic grid it starts at 0, so that all places start
+        # alike, and differ only if the operators do.
         self.places = nn.Parameter(torch.zeros(self.patches.count * width))
         if not layout.periodic:
             nn.init.normal_(self.places, std=0.5)
         angles = self.patches.angles(width // 2).unflatten(1, (-1, heads)).mT
-        self.turns = nn.Buffer(
+        self.rope = nn.Buffer(
             torch.stack([angles.cos(), angles.sin()], -1).contiguous(), persistent=False
         )
         self.layers = nn.ModuleList(_Layer(width, heads, bool(layout.grid)) for _ in range(layers))
-        self.write = nn.Linear(width, self.patches.size * layout.output_channels)
+        self.write = nn.Linear(width, self.patches.size * outputs)
         nn.init.zeros_(self.write.weight)
         nn.init.zeros_(self.write.bias)
         # A linear system gets no such help, since there the guess would be least squares.
         has_affine = layout.grid and not layout.evolves
-        self.affine = AffinePath(self.patches, *channels, width) if has_affine else None
+        self.affine = AffinePath(self.patches, inputs, outputs, width) if has_affine else None
 
     def calibrate(self, inputs: Tensor, outputs: Tensor) -> None:
         """Take the usual sizes of the values and their differences from training prompts."""
@@ -69,32 +71,32 @@ class TransformerNetwork(nn.Module):
         """Frames are read in the units of their own prompt, and the answer is a change."""
         assert self.read_change
         change, unit = _scaled_change(inputs, outputs)
-        seen, after, asked = _standardised(inputs, outputs, inputs, outputs, query)
-        answers = self.read_output(after) + self.read_change(change)
-        tokens = self._attend(self.read_input(seen) + answers, self.read_input(asked))
+        x, y, x_query = _standardised(inputs, outputs, inputs, outputs, query)
+        output_tokens = self.read_output(y) + self.read_change(change)
+        tokens = self._encode(self.read_input(x) + output_tokens, self.read_input(x_query))
         return query + unit * self.patches.joined(self.write(tokens))
 
     def _output(self, inputs: Tensor, outputs: Tensor, query: Tensor) -> Tensor:
         """Other functions are read in the units of the training tasks."""
         pairs, examples = inputs.shape[1], torch.cat([inputs, query], 1)
-        tokens, answers = self.read_input(examples), self.read_output(outputs)
+        tokens, output_tokens = self.read_input(examples), self.read_output(outputs)
         if self.affine:
             x, y = self.read_input.standard(examples), self.read_output.standard(outputs)
             guess = affine_guess(x, y)
             of_examples, of_pairs = self.affine.read(guess)
-            tokens, answers = tokens + of_examples, answers + of_pairs
-        tokens = self._attend(tokens[:, :pairs] + answers, tokens[:, pairs:])
+            tokens, output_tokens = tokens + of_examples, output_tokens + of_pairs
+        tokens = self._encode(tokens[:, :pairs] + output_tokens, tokens[:, pairs:])
         standard = self.patches.joined(self.write(tokens))
         if self.affine:
             standard = self.affine.blend(standard, tokens, guess)
         return self.read_output.mean + self.read_output.spread * standard
 
-    def _attend(self, pairs: Tensor, queries: Tensor) -> Tensor:
+    def _encode(self, pairs: Tensor, queries: Tensor) -> Tensor:
         """Pass the tokens of the pairs and queries through all layers, and give the queries'."""
         tokens = torch.cat([pairs, queries], 1) + self.places.view(self.patches.count, -1)
-        turns = torch.view_as_complex(self.turns)
+        rope = torch.view_as_complex(self.rope)
         for layer in self.layers:
-            tokens = layer(tokens, pairs.shape[1], turns, is_last=layer is self.layers[-1])
+            tokens = layer(tokens, pairs.shape[1], rope, is_last=layer is self.layers[-1])
         return tokens
 
 
@@ -113,7 +115,11 @@ def _standardised(inputs: Tensor, outputs: Tensor, *arrays: Tensor) -> list[Tens
 
 
 class _Layer(nn.Module):
-    """One layer, on tokens of shape (tasks, examples, tokens, width) with the pairs first."""
+    """Self-attention within an example, cross-attention to the pairs, and a SwiGLU block.
+
+    Tokens have the shape (tasks, examples, tokens, width), with the pairs first. The projections'
+    names are those of stored models: `ask` gives the query, and `offer` the key and the value.
+    """
 
     def __init__(self, width: int, heads: int, has_grid: bool) -> None:
         super().__init__()
@@ -126,45 +132,45 @@ class _Layer(nn.Module):
         self.narrow = nn.Linear(2 * width, width, bias=False)
         for part in self.children():
             assert isinstance(part, nn.Linear)
-            adds_to_token = part in (self.from_within, self.from_pairs, self.narrow)
-            nn.init.normal_(part.weight, std=(0.3 if adds_to_token else 1) / part.in_features**0.5)
+            # The projections that add to the residual stream start small.
+            gain = 0.3 if part in (self.from_within, self.from_pairs, self.narrow) else 1
+            nn.init.normal_(part.weight, std=gain / part.in_features**0.5)
 
-    def forward(self, tokens: Tensor, pairs: int, turns: Tensor, is_last: bool) -> Tensor:
+    def forward(self, tokens: Tensor, pairs: int, rope: Tensor, is_last: bool) -> Tensor:
         if self.within and self.from_within:
-            asks, keys, values = self._by_head(self.within(_normed(tokens)), 3)
-            mixed = _attention(_turned(asks, turns), _turned(keys, turns), values)
-            tokens = tokens + self.from_within(mixed)
-        normed = _normed(tokens)
-        keys, values = self._by_head(self.offer(normed[:, :pairs]).flatten(1, 2), 2)
+            query, key, value = self._split_heads(self.within(_layer_norm(tokens)), 3)
+            attended = _attention(_apply_rope(query, rope), _apply_rope(key, rope), value)
+            tokens = tokens + self.from_within(attended)
+        normed = _layer_norm(tokens)
+        key, value = self._split_heads(self.offer(normed[:, :pairs]).flatten(1, 2), 2)
         if is_last:  # only the queries' tokens are read afterwards
             tokens, normed = tokens[:, pairs:], normed[:, pairs:]
-        (asks,) = self._by_head(self.ask(normed).flatten(1, 2), 1)
-        tokens = tokens + self.from_pairs(_attention(asks, keys, values)).view(tokens.shape)
-        normed = _normed(tokens)
+        (query,) = self._split_heads(self.ask(normed).flatten(1, 2), 1)
+        tokens = tokens + self.from_pairs(_attention(query, key, value)).view(tokens.shape)
+        normed = _layer_norm(tokens)
         return tokens + self.narrow(functional.silu(self.gate(normed)) * self.widen(normed))
 
-    def _by_head(self, tokens: Tensor, parts: int) -> tuple[Tensor, ...]:
+    def _split_heads(self, tokens: Tensor, parts: int) -> tuple[Tensor, ...]:
         return tokens.unflatten(-1, (parts, self.heads, -1)).unbind(-3)
 
 
-def _normed(tokens: Tensor) -> Tensor:
+def _layer_norm(tokens: Tensor) -> Tensor:
     return functional.layer_norm(tokens, tokens.shape[-1:])
 
 
-def _turned(vectors: Tensor, turns: Tensor) -> Tensor:
-    """Rotary positions: a product of two turned vectors depends on their distance alone."""
-    return torch.view_as_real(
-        torch.view_as_complex(vectors.unflatten(-1, (-1, 2))) * turns
-    ).flatten(-2)
+def _apply_rope(vectors: Tensor, rope: Tensor) -> Tensor:
+    """A product of two rotated vectors depends on their distance alone."""
+    rotated = torch.view_as_complex(vectors.unflatten(-1, (-1, 2))) * rope
+    return torch.view_as_real(rotated).flatten(-2)
 
 
-def _attention(asks: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """Attention on arrays (…, tokens, heads, numbers). The plain form is quicker on few tokens."""
-    asks, keys, values = (each.transpose(-2, -3) for each in (asks, keys, values))
-    if keys.shape[-2] <= 64:
-        mixed = (asks @ keys.mT * asks.shape[-1] ** -0.5).softmax(-1) @ values
+def _attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """Attention on arrays (…, tokens, heads, features). The plain form is quicker on few tokens."""
+    query, key, value = (each.transpose(-2, -3) for each in (query, key, value))
+    if key.shape[-2] <= 64:
+        attended = (query @ key.mT * query.shape[-1] ** -0.5).softmax(-1) @ value
     else:
-        leading = asks.shape[:-3]
-        asks, keys, values = (each.flatten(0, -4) for each in (asks, keys, values))
-        mixed = functional.scaled_dot_product_attention(asks, keys, values).unflatten(0, leading)
-    return mixed.transpose(-2, -3).flatten(-2)
+        leading = query.shape[:-3]
+        query, key, value = (each.flatten(0, -4) for each in (query, key, value))
+        attended = functional.scaled_dot_product_attention(query, key, value).unflatten(0, leading)
+    return attended.transpose(-2, -3).flatten(-2)

@@ -42,8 +42,8 @@ class Curvature:
         power = self.sizes**2 + self.ridge
         off = self.ridge / power
 
-        turned = values @ self.left
-        steady, varying = (turned.mean(axis=0) ** 2).sum(axis=0), turned.var(axis=0).sum(axis=0)
+        rotated = values @ self.left
+        steady, varying = (rotated.mean(axis=0) ** 2).sum(axis=0), rotated.var(axis=0).sum(axis=0)
         noise = steady.sum() / length + 1e-30
         self.floor = (
             noise * (_ROUGHNESS / np.sqrt(tasks) + np.outer(off, off))

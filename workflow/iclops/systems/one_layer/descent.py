@@ -25,11 +25,11 @@ def descend(
     for step in range(1, settings.steps + 2):
         p = weight @ weights[0] @ unweight
         with np.errstate(all="ignore"):
-            loss, _, by_q, by_p = data.loss_gradient(weights[1], p)
+            loss, _, grad_q, grad_p = data.loss_gradient(weights[1], p)
         history.append(loss)
         if step > settings.steps or not np.isfinite(loss):
             break
-        parameter.grad = torch.from_numpy(np.stack([weight.T @ by_p @ unweight.T, by_q]))
+        parameter.grad = torch.from_numpy(np.stack([weight.T @ grad_p @ unweight.T, grad_q]))
         adam.step()
         if step % 100 == 0:
             log.info("step %d of %d, loss %.4g", step, settings.steps, loss)

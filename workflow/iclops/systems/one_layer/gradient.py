@@ -6,13 +6,13 @@ import numpy as np
 
 
 class LossGradient(NamedTuple):
-    """The loss at one P and Q, with its derivatives by each. All three arrays are (d, d)."""
+    """The loss at one P and Q, with its gradient in each. All three arrays are (d, d)."""
 
     loss: float
     p: np.ndarray
-    by_q: np.ndarray
-    by_p: np.ndarray | float = 0.0
-    """This derivative is zero at the best P."""
+    grad_q: np.ndarray
+    grad_p: np.ndarray | float = 0.0
+    """This gradient is zero at the best P."""
 
 
 class Minimum(NamedTuple):

@@ -34,72 +34,72 @@ Objective = Callable[[np.ndarray], LossGradient]
 class _Point:
     def __init__(self, objective: Objective, rotation: np.ndarray, shape: np.ndarray) -> None:
         self.objective, self.rotation, self.shape = objective, rotation, shape
-        self.loss, self.p, by_q, _ = objective(rotation @ shape)
-        self.height = np.log(self.loss + 1e-14)
-        self.gradient = rotation.T @ by_q / (self.loss + 1e-14)
+        self.loss, self.p, grad_q, _ = objective(rotation @ shape)
+        self.log_loss = np.log(self.loss + 1e-14)
+        self.gradient = rotation.T @ grad_q / (self.loss + 1e-14)
 
     def moved(self, step: np.ndarray, spin: np.ndarray) -> "_Point":
         identity = np.eye(len(step))
-        turn = np.linalg.solve(identity - spin / 2, identity + spin / 2)  # Cayley's rotation
-        return _Point(self.objective, self.rotation @ turn, self.shape + step - spin @ self.shape)
+        cayley = np.linalg.solve(identity - spin / 2, identity + spin / 2)  # a rotation
+        return _Point(self.objective, self.rotation @ cayley, self.shape + step - spin @ self.shape)
 
 
 def minimise(
     objective: Objective, q: np.ndarray, moments: np.ndarray, length: float, tasks: int, steps: int
 ) -> Minimum:
     """`moments` are those of a few prompts of this length, out of so many tasks."""
-    here = _Point(objective, np.eye(len(q)), q)
+    point = _Point(objective, np.eye(len(q)), q)
     memory: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_MEMORY)
     history: list[float] = []
-    idle = 0
-    while len(history) < steps and idle < _PATIENCE:
+    stalled = 0
+    while len(history) < steps and stalled < _PATIENCE:
         if len(history) < 5 or len(history) % _REFRESH == 0:
-            curvature = Curvature(here.p @ moments @ here.rotation, here.shape, length, tasks)
-        if found := _search(here, -_direction(here, memory, curvature), curvature):
-            step, there = found
-            if np.vdot(step, change := there.gradient - here.gradient) > 0:
+            curvature = Curvature(point.p @ moments @ point.rotation, point.shape, length, tasks)
+        if found := _line_search(point, -_two_loop(point, memory, curvature), curvature):
+            step, trial = found
+            if np.vdot(step, change := trial.gradient - point.gradient) > 0:
                 memory.append((step, change))
-            small = here.height - there.height < TOLERANCE * max(1, abs(there.height))
-            here, idle = there, idle + 1 if small else 0
+            small = point.log_loss - trial.log_loss < TOLERANCE * max(1, abs(trial.log_loss))
+            point, stalled = trial, stalled + 1 if small else 0
         else:
             # If the gradient alone finds nothing lower either, only rounding is left.
-            idle = idle if memory else _PATIENCE
+            stalled = stalled if memory else _PATIENCE
             memory.clear()
-        history.append(here.loss)
+        history.append(point.loss)
         if len(history) % 100 == 0:
-            log.info("step %d of at most %d, loss %.6g", len(history), steps, here.loss)
-    return Minimum(here.p, here.rotation @ here.shape, history, idle == _PATIENCE)
+            log.info("step %d of at most %d, loss %.6g", len(history), steps, point.loss)
+    return Minimum(point.p, point.rotation @ point.shape, history, stalled == _PATIENCE)
 
 
-def _direction(
-    here: _Point, memory: Sequence[tuple[np.ndarray, np.ndarray]], curvature: Curvature
+def _two_loop(
+    point: _Point, memory: Sequence[tuple[np.ndarray, np.ndarray]], curvature: Curvature
 ) -> np.ndarray:
-    """The two-loop recursion. With nothing in memory, the step changes Q by 1%."""
-    rest, shares = here.gradient.copy(), []
+    """The inverse Hessian times the gradient. With nothing in memory, the step changes Q by 1%."""
+    rest, alphas = point.gradient.copy(), []
     for step, change in reversed(memory):
-        shares.append(np.vdot(step, rest) / np.vdot(step, change))
-        rest -= shares[-1] * change
+        alphas.append(np.vdot(step, rest) / np.vdot(step, change))
+        rest -= alphas[-1] * change
     direction = curvature.solve(rest)
     if not memory:
-        return 0.01 * np.linalg.norm(here.shape) * direction / (np.linalg.norm(direction) or 1.0)
+        return 0.01 * np.linalg.norm(point.shape) * direction / (np.linalg.norm(direction) or 1.0)
     step, change = memory[-1]
     direction *= np.vdot(step, change) / np.vdot(change, curvature.solve(change))
-    for (step, change), share in zip(memory, reversed(shares), strict=True):
-        direction += (share - np.vdot(change, direction) / np.vdot(step, change)) * step
+    for (step, change), alpha in zip(memory, reversed(alphas), strict=True):
+        direction += (alpha - np.vdot(change, direction) / np.vdot(step, change)) * step
     return direction
 
 
-def _search(
-    here: _Point, step: np.ndarray, curvature: Curvature
+def _line_search(
+    point: _Point, step: np.ndarray, curvature: Curvature
 ) -> tuple[np.ndarray, _Point] | None:
     """Shorten the step until it gains enough, by Armijo's rule."""
-    step = step / max(1, 2 * np.linalg.norm(step) / np.linalg.norm(here.shape))
+    step = step / max(1, 2 * np.linalg.norm(step) / np.linalg.norm(point.shape))
     for _ in range(_BACKTRACKS):
-        if not (slope := np.vdot(step, here.gradient)) < 0:
+        if not (slope := np.vdot(step, point.gradient)) < 0:
             break
-        there = here.moved(step, curvature.spin(step))
-        if (rise := there.height - here.height) <= 1e-4 * slope:
-            return step, there
+        trial = point.moved(step, curvature.spin(step))
+        if (rise := trial.log_loss - point.log_loss) <= 1e-4 * slope:
+            return step, trial
         if -slope < _ROUNDING:
             break
         step = step * np.clip(slope / (2 * (slope - rise)), 0.1, 0.5)

@@ -46,10 +46,8 @@ class TrainingSet:
         spread = np.concatenate([*sample, whitening.noise * whitening.weight], axis=1) / scale
         axes, sizes, _ = np.linalg.svd(spread, full_matrices=False)
         balance = axes.T / np.maximum(sizes, 1e-6 * sizes[0])[:, None]
-        weight, root = (
-            (balance @ whitening.weight / scale).astype(np.float32),
-            whitening.root.astype(np.float32),
-        )
+        weight = (balance @ whitening.weight / scale).astype(np.float32)
+        root = whitening.root.astype(np.float32)
         stride = max(1, _BLOCK // dim**2) * len(lengths)
         for start in range(0, len(operators), stride):
             for offset, length in enumerate(lengths):
@@ -67,7 +65,7 @@ class TrainingSet:
     def loss_gradient(self, q: np.ndarray, p: np.ndarray | None = None) -> LossGradient:
         """Without a P, the best one for this Q is taken."""
         keys, unbalance = q.T.astype(np.float32), np.linalg.inv(self.balance)
-        gram, cross, by_p, by_q = np.zeros((4, *q.shape))
+        gram, cross, grad_p, grad_q = np.zeros((4, *q.shape))
         # Given P, each block is used at once, while its moments are still in the cache.
         blocks: Iterable[tuple[slice, np.ndarray]] = (
             (part, (self.moments[part] @ (self.queries[part] @ keys)[..., None])[..., 0])
@@ -83,11 +81,12 @@ class TrainingSet:
         for part, attended in blocks:
             residual = attended @ single.T - self.labels[part]
             loss += _sum_of_squares(residual)
-            by_q += ((residual @ single)[:, None] @ self.moments[part])[:, 0].T @ self.queries[part]
+            grad_keys = ((residual @ single)[:, None] @ self.moments[part])[:, 0]
+            grad_q += grad_keys.T @ self.queries[part]
             if p is not None:
-                by_p += residual.T @ attended
-        by_p, by_q = 2 * by_p @ unbalance.T / self.total, 2 * by_q / self.total
-        return LossGradient(loss / self.total, balanced @ self.balance, by_q, by_p)
+                grad_p += residual.T @ attended
+        grad_p, grad_q = 2 * grad_p @ unbalance.T / self.total, 2 * grad_q / self.total
+        return LossGradient(loss / self.total, balanced @ self.balance, grad_q, grad_p)
 
     @cached_property
     def total(self) -> float:

@@ -1,4 +1,4 @@
-"""The best one-layer model for a task distribution: the yardstick of the rate in N."""
+"""The best one-layer model for a task distribution: excess risk is measured against it."""
 
 import numpy as np
 
@@ -26,9 +26,9 @@ def population_minimiser(operators: np.ndarray, whitening: Whitening, length: in
         cross = keyed @ wide.T
         p = solve_scaled(gram, cross, 1e-14).T
         values = (p @ wide).reshape(-1, dim)
-        slope = values.T @ (inflation * values @ q - wide.reshape(-1, dim))
-        slope += np.vdot(p @ spread, p) / length * q
-        return LossGradient(1 - np.vdot(p, cross.T) / total, p, 2 * slope / total)
+        grad_q = values.T @ (inflation * values @ q - wide.reshape(-1, dim))
+        grad_q += np.vdot(p @ spread, p) / length * q
+        return LossGradient(1 - np.vdot(p, cross.T) / total, p, 2 * grad_q / total)
 
     few = operators[: sample_size(dim)]
     rows = standard_rows(stream(0, "curvature"), len(few), whitening, length)

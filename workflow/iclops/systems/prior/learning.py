@@ -89,8 +89,8 @@ def _principal_directions(effects: np.ndarray, rng: np.random.Generator) -> np.n
     """The leading right singular vectors, one a column, by Halko, Martinsson and Tropp's method."""
     size = min(MOST_COMPONENTS, *effects.shape)
     basis = np.linalg.qr(effects @ rng.standard_normal((effects.shape[1], size))).Q
-    _, strengths, directions = np.linalg.svd(basis.T @ effects, full_matrices=False)
-    return directions[strengths > 1e-11 * strengths[0]].T
+    _, singular_values, directions = np.linalg.svd(basis.T @ effects, full_matrices=False)
+    return directions[singular_values > 1e-11 * singular_values[0]].T
 
 
 def with_remainder(

@@ -25,13 +25,13 @@ class Pairs:
     @classmethod
     def of(cls, inputs: np.ndarray, outputs: np.ndarray, length: int, root: np.ndarray) -> Self:
         """`root` is that of the training covariance, which gives each coordinate its unit."""
-        mixing, strengths, _ = np.linalg.svd(
+        mixing, singular, _ = np.linalg.svd(
             inputs / np.linalg.norm(root, axis=1), full_matrices=False
         )
         # Dependent pairs that were saved with a few digits are only nearly dependent. They show as
-        # a sudden fall in the strengths, where those of smooth sources fall by degrees.
-        sound = strengths > np.maximum(_ROUNDING * strengths[0], _GAP * np.r_[0, strengths[:-1]])
-        mixing = mixing[:, np.logical_and.accumulate(sound)]
+        # a sudden fall in the singular values, where those of smooth sources fall by degrees.
+        is_kept = singular > np.maximum(_ROUNDING * singular[0], _GAP * np.r_[0, singular[:-1]])
+        mixing = mixing[:, np.logical_and.accumulate(is_kept)]
         explained = mixing.T @ outputs
         return cls(
             mixing.T @ inputs,

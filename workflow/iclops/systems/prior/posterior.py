@@ -55,18 +55,19 @@ class Posterior:
         labels = targets - self._on_sources(prior.mean)
         sd = np.sqrt(from_remainder + from_noise)
         self.regression = _regression(prior, self.sources, labels, sd)
-        self.fit = self.regression.likeliest()
+        self.fit = self.regression.maximise_evidence()
         fitted = prior.mean + prior.components @ self.fit.coefficients
 
         # What the components leave of the pairs is shared between the remainder and the noise.
-        left = targets - self._on_sources(fitted)
+        residual = targets - self._on_sources(fitted)
         self.growth = self.fit.misfit
         """The remainder's variance on this task, over the trained one."""
-        self._left, self._from_remainder, self._from_noise = left, from_remainder, from_noise
+        self._residual = residual
+        self._from_remainder, self._from_noise = from_remainder, from_noise
         if from_noise.any():
             self.growth = _GROWTHS[overruled(self._deviances(from_noise))]
         self.shares = 1 / (1 + from_noise / (self.growth * from_remainder))
-        remainder = (self.shares * left / self.sizes) @ (self.axes @ prior.metric)
+        remainder = (self.shares * residual / self.sizes) @ (self.axes @ prior.metric)
         matrix = unpack(fitted, prior.columns) + remainder
         self.operator = _inverse(matrix) if prior.on_matrix else matrix
         """The estimate of G."""
@@ -77,9 +78,9 @@ class Posterior:
     def _deviances(self, from_noise: np.ndarray) -> np.ndarray:
         """Minus twice the log likelihood of what the components leave, at each growth."""
         # A few thousand equations tell the variances apart well enough.
-        rows = slice(None, None, -(-self._left.size // _EQUATIONS))
+        rows = slice(None, None, -(-self._residual.size // _EQUATIONS))
         variances = _GROWTHS[:, None, None] * self._from_remainder[rows] + from_noise[rows]
-        return np.sum(np.log(variances) + self._left[rows] ** 2 / variances, axis=(1, 2))
+        return np.sum(np.log(variances) + self._residual[rows] ** 2 / variances, axis=(1, 2))
 
     def hidden_noise(self) -> np.ndarray | None:
         """Noise that nobody stated, as from a solver's tolerance, if the pairs clearly show it.

@@ -43,12 +43,12 @@ class Regression:
     def at(self, penalty: float) -> Ridge:
         """The variances are MacKay's: a sum of squares over its degrees of freedom."""
         coefficients, (squares,) = self._solved(np.array([penalty]))
-        fixed = min(self.count, np.sum(self.spectrum / (self.spectrum + penalty)))
-        variation = (np.sum(coefficients**2) + _TRAINED_WEIGHT) / (fixed + _TRAINED_WEIGHT)
-        misfit = (squares + _TRAINED_WEIGHT) / (self.count - fixed + _TRAINED_WEIGHT)
+        effective_dof = min(self.count, np.sum(self.spectrum / (self.spectrum + penalty)))
+        variation = (np.sum(coefficients**2) + _TRAINED_WEIGHT) / (effective_dof + _TRAINED_WEIGHT)
+        misfit = (squares + _TRAINED_WEIGHT) / (self.count - effective_dof + _TRAINED_WEIGHT)
         return Ridge(penalty, coefficients[:, 0], variation, misfit)
 
-    def likeliest(self) -> Ridge:
+    def maximise_evidence(self) -> Ridge:
         """The fit at the trained penalty, unless the pairs are far likelier under a greater one."""
         top = self.spectrum.max(initial=0)
         penalties = max(1, _ROUNDING * top) * _PENALTIES

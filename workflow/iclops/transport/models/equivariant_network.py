@@ -17,7 +17,7 @@ ANCHORS = 4096
 _TRAINING_ANCHORS = 1024
 _INVARIANTS = 3
 # Little shrinkage, and plain Sinkhorn steps. The first and last of these pass through a sigmoid.
-_START = {"shrinkage": -3.0, "tilt": 0.0, "stride": 0.0}
+_START = {"shrinkage": -3.0, "tilt": 0.0, "relaxation": 0.0}
 _BLOCK = 2**17  # attention weights that a CPU keeps in its cache
 
 
@@ -29,9 +29,9 @@ class EquivariantNetwork(nn.Module):
         super().__init__()
         self.register_buffer("anchors", torch.zeros(ANCHORS, dim))
         self.register_buffer("source_whitener", torch.eye(dim))
-        cooling = torch.linspace(math.log(1.0), math.log(0.2), layers + 1)
+        log_temperatures = torch.linspace(math.log(1.0), math.log(0.2), layers + 1)
         start = torch.tensor(list(_START.values()))
-        self.knobs = nn.Parameter(torch.cat([start, cooling]))
+        self.knobs = nn.Parameter(torch.cat([start, log_temperatures]))
         # One blend for all prompts: only short ones show it clearly, and long ones must inherit it.
         self.blend = nn.Parameter(torch.tensor(math.log(0.8 / 0.2) / 4))
         self.hidden = nn.Sequential(nn.Linear(_INVARIANTS, 16), nn.Tanh())
@@ -56,8 +56,8 @@ class EquivariantNetwork(nn.Module):
         spectrum = (spectrum / average).clamp_min(1e-6)[:, None]
         target = (target - mean) @ axes / average.sqrt()[:, None]
 
-        knobs = self.knobs + self.hidden(_invariants(target, spectrum)) @ self.adjust / 4
-        shrinkage, tilt, stride, *temperatures = knobs[..., None, None].unbind(1)
+        controls = self.knobs + self.hidden(_invariants(target, spectrum)) @ self.adjust / 4
+        shrinkage, tilt, relaxation, *temperatures = controls[..., None, None].unbind(1)
         shrinkage, blend = shrinkage.sigmoid(), (4 * self.blend).sigmoid()
         variance = (1 - shrinkage) * spectrum + shrinkage
         values = target / variance.sqrt()
@@ -74,9 +74,9 @@ class EquivariantNetwork(nn.Module):
         potential = -keys.square().sum(-1)[:, None] / (2 * math.sqrt(dim))
         for temperature in (log_temperature.exp() for log_temperature in temperatures[:-1]):
             weights = _attention(anchors, keys / temperature, potential / temperature)
-            load: Any = sum(block.sum(1, keepdim=True) for block in weights)
-            load = load * length / anchors.shape[1]
-            potential = potential - 2 * stride.sigmoid() * temperature * (load + 1e-3).log()
+            marginal: Any = sum(block.sum(1, keepdim=True) for block in weights)
+            marginal = marginal * length / anchors.shape[1]
+            potential = potential - 2 * relaxation.sigmoid() * temperature * (marginal + 1e-3).log()
 
         temperature = temperatures[-1].exp()
         keys, potential = keys / temperature, potential / temperature

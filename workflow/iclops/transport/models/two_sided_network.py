@@ -3,7 +3,7 @@
 It starts from the optimal map between two Gaussians, and each layer refines that in three steps:
 
 1. **Match** the source with the target by Sinkhorn steps, which balance a softmax attention.
-2. Give each target point a **value**: what a point that attends to it will be told.
+2. Give each target point a **value**, which the attention averages.
 3. **Correct** each point's image by a weighted sum of vectors, such as the gap between the targets
    that it attends to and the images that are there already.
 
@@ -18,16 +18,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm, silu
 
-from iclops.transport.pairs.prompt import FACTS, Prompt, Spectrum
+from iclops.transport.pairs.prompt import INVARIANTS, Prompt, Spectrum
 from iclops.transport.pairs.sinkhorn import balance
 
 _MESSAGE = 8  # numbers that a target point passes to those that attend to it
-_FIRST_SHARPNESS = 10.0
+_FIRST_BETA = 10.0  # the inverse temperature of the first layer's attention
 # Before training, a layer takes the entropic map and keeps some of the detail that it smooths away.
 _START = (0.0, 1.0, -0.3, 0.0, 0.0, 0.0, 0.0, 0.0)
 
 
-class Moving(NamedTuple):
+class Sources(NamedTuple):
     """Points on the source's side: the prompt's own, or queries."""
 
     points: Tensor
@@ -47,36 +47,36 @@ class Targets(NamedTuple):
     features: Tensor
 
 
-class Lookup(NamedTuple):
+class Matching(NamedTuple):
     """How a point attends to the target's points."""
 
     query_matrix: Tensor
     image_share: Tensor
-    """How much of its move so far a point adds to what it asks with."""
+    """How much of its displacement so far a point adds to its attention query."""
     keys: Tensor
     bias: Tensor
 
-    def attention(self, moving: Moving) -> Tensor:
+    def weights(self, sources: Sources) -> Tensor:
         """The weights of each point over the targets, before those are balanced."""
-        asking = moving.points @ self.query_matrix
-        asking = asking + self.image_share * (moving.images - moving.points)
-        return _softmax(torch.baddbmm(self.bias, asking, self.keys.mT))
+        query = sources.points @ self.query_matrix
+        query = query + self.image_share * (sources.images - sources.points)
+        return _softmax(torch.baddbmm(self.bias, query, self.keys.mT))
 
 
-class Memory(NamedTuple):
-    """All that one layer needs of the prompt in order to move a point."""
+class Cache(NamedTuple):
+    """One layer's key-value cache: all that it needs of the prompt in order to move a point."""
 
     context: Tensor
-    lookup: Lookup
+    matching: Matching
     values: Tensor
     """Each is multiplied by the weight that balances its target. That weight is the last column."""
     slope: Tensor
     """A learned guess at the map's derivative."""
 
 
-class Reading(NamedTuple):
+class Encoding(NamedTuple):
     prompt: Prompt
-    memories: list[Memory]
+    caches: list[Cache]
     moved_source: Tensor
 
 
@@ -84,40 +84,39 @@ class TwoSidedNetwork(nn.Module):
     def __init__(self, layers: int, width: int) -> None:
         super().__init__()
         self.width = width
-        self.context = _perceptron(FACTS, width, width)
-        self.neighbourhood = _silent(nn.Linear(width, 1))
+        self.context = _mlp(INVARIANTS, width, width)
+        self.neighbourhood = _zero_init(nn.Linear(width, 1))
         self.layers: Any = nn.ModuleList(_Layer(width, depth) for depth in range(layers))
 
     def forward(self, prompt: Prompt, query: Tensor) -> Tensor:
         """The images of the prompt's source, followed by those of the queries."""
-        reading = self.read(prompt)
-        return torch.cat([reading.moved_source, self.move(reading, query)], dim=1)
+        encoding = self.read(prompt)
+        return torch.cat([encoding.moved_source, self.move(encoding, query)], dim=1)
 
-    def read(self, prompt: Prompt) -> Reading:
-        context, target = self.context(prompt.facts), prompt.target
-        sharpness = (
-            _sharpness(self.neighbourhood(context)[:, None], 4.5) / prompt.target_product_size
-        )
-        noise = target - _mean_of_neighbours(target, sharpness)
+    def read(self, prompt: Prompt) -> Encoding:
+        context, target = self.context(prompt.invariants), prompt.target
+        beta = _inverse_temperature(self.neighbourhood(context)[:, None], 4.5)
+        noise = target - _mean_of_neighbours(target, beta / prompt.target_product_size)
         potential = torch.zeros_like(target[:, None, :, 0])
-        targets = Targets(noise, target, potential, self._blank(target))
-        sources, memories = self._start(prompt, prompt.source), []
+        targets = Targets(noise, target, potential, self._zero_features(target))
+        sources, caches = self._start(prompt, prompt.source), []
         for layer in self.layers:
-            memory, context, sources, targets = layer.read(prompt, context, sources, targets)
-            memories.append(memory)
-        return Reading(prompt, memories, sources.images)
+            cache, context, sources, targets = layer.read(prompt, context, sources, targets)
+            caches.append(cache)
+        return Encoding(prompt, caches, sources.images)
 
-    def move(self, reading: Reading, query: Tensor) -> Tensor:
+    def move(self, encoding: Encoding, query: Tensor) -> Tensor:
         """Each query is moved on its own, so no query changes another's image."""
-        moving = self._start(reading.prompt, query)
-        for layer, memory in zip(self.layers, reading.memories, strict=True):
-            moving = layer.correct(reading.prompt, memory, moving, memory.lookup.attention(moving))
-        return moving.images
+        sources = self._start(encoding.prompt, query)
+        for layer, cache in zip(self.layers, encoding.caches, strict=True):
+            attention = cache.matching.weights(sources)
+            sources = layer.correct(encoding.prompt, cache, sources, attention)
+        return sources.images
 
-    def _start(self, prompt: Prompt, points: Tensor) -> Moving:
-        return Moving(points, points @ prompt.linear, self._blank(points))
+    def _start(self, prompt: Prompt, points: Tensor) -> Sources:
+        return Sources(points, points @ prompt.linear, self._zero_features(points))
 
-    def _blank(self, points: Tensor) -> Tensor:
+    def _zero_features(self, points: Tensor) -> Tensor:
         return points.new_zeros(*points.shape[:2], self.width)
 
 
@@ -126,28 +125,29 @@ class _Layer(nn.Module):
 
     def __init__(self, width: int, depth: int) -> None:
         super().__init__()
-        self.first_sharpness = _FIRST_SHARPNESS * 1.5**depth
-        self.knobs = _silent(_perceptron(width, width, 2))
-        self.source_filters, self.target_filters = _Filters(width, 2), _Filters(width, 3)
-        self.target_reader = _Reader(width, vectors=4, numbers=1, weights=6)
-        self.source_reader = _Reader(width, len(_START), 2 + _MESSAGE, len(_START))
+        self.usual_beta = _FIRST_BETA * 1.5**depth
+        self.knobs = _zero_init(_mlp(width, width, 2))
+        self.source_filters = _SpectralFilters(width, 2)
+        self.target_filters = _SpectralFilters(width, 3)
+        self.target_reader = _InvariantBlock(width, vectors=4, numbers=1, weights=6)
+        self.source_reader = _InvariantBlock(width, len(_START), 2 + _MESSAGE, len(_START))
         self.message = nn.Linear(width, _MESSAGE)
-        self.next_context = _silent(_perceptron(3 * width, width, width))
+        self.next_context = _zero_init(_mlp(3 * width, width, width))
         self.register_buffer("start", torch.tensor(_START), persistent=False)
 
     def read(
-        self, prompt: Prompt, context: Tensor, sources: Moving, targets: Targets
-    ) -> tuple[Memory, Tensor, Moving, Targets]:
+        self, prompt: Prompt, context: Tensor, sources: Sources, targets: Targets
+    ) -> tuple[Cache, Tensor, Sources, Targets]:
         identity = torch.eye(prompt.source.shape[2], device=context.device)
         for_queries, slope_in = self.source_filters(prompt.source_spectrum, context) + identity
         for_keys, for_values, slope_out = self.target_filters(prompt.target_spectrum, context)
-        heat, share = self.knobs(context)[:, None].split(1, dim=2)
-        sharpness = _sharpness(heat, self.first_sharpness) / prompt.product_size
+        beta_logit, share = self.knobs(context)[:, None].split(1, dim=2)
+        beta = _inverse_temperature(beta_logit, self.usual_beta) / prompt.product_size
         keys = targets.keys @ (identity + for_keys)
         # The dual potential of the Gaussian map is a good first guess.
-        bias = sharpness * (targets.potential - (keys @ prompt.inverse * keys).sum(2)[:, None] / 2)
-        lookup = Lookup(for_queries, share.tanh() / 2, sharpness * keys, bias)
-        attention = lookup.attention(sources)
+        bias = beta * (targets.potential - (keys @ prompt.inverse * keys).sum(2)[:, None] / 2)
+        matching = Matching(for_queries, share.tanh() / 2, beta * keys, bias)
+        attention = matching.weights(sources)
         weights = balance(attention).mT
 
         origins, arrived, scatter = _matched_sources(attention, weights, sources)
@@ -156,49 +156,51 @@ class _Layer(nn.Module):
         features, shares = self.target_reader(targets.features, context, vectors, scatter)
         changes = (shares / 2).tanh().unflatten(2, (2, 3)) @ vectors[:, :, 1:]
         values, next_keys = (target[:, :, None] + changes).unbind(2)
-        told = [values @ (identity + for_values), origins, arrived, self.message(_normed(features))]
-        told += [_squares(target), torch.ones_like(weights)]
+        values, message = values @ (identity + for_values), self.message(_layer_norm(features))
+        parts = [values, origins, arrived, message]
+        parts += [_squares(target), torch.ones_like(weights)]
         slope = slope_in @ (slope_out + 0.1 * identity)
-        memory = Memory(context, lookup, weights * torch.cat(told, dim=2), slope)
+        cache = Cache(context, matching, weights * torch.cat(parts, dim=2), slope)
 
-        sources = self.correct(prompt, memory, sources, attention)
+        sources = self.correct(prompt, cache, sources, attention)
         summary = torch.cat([context, sources.features.mean(1), features.mean(1)], dim=1)
-        potential = targets.potential + weights.mT.log() / sharpness
+        potential = targets.potential + weights.mT.log() / beta
         targets = Targets(targets.noise, next_keys, potential, features)
-        return memory, context + self.next_context(_normed(summary)), sources, targets
+        return cache, context + self.next_context(_layer_norm(summary)), sources, targets
 
-    def correct(self, prompt: Prompt, memory: Memory, moving: Moving, attention: Tensor) -> Moving:
-        points, images, dim = moving.points, moving.images, moving.points.shape[2]
-        told = _weighted_means(attention @ memory.values)
-        wanted, origins, arrived, message, squares = told.split([dim, dim, dim, _MESSAGE, 1], dim=2)
+    def correct(self, prompt: Prompt, cache: Cache, sources: Sources, attention: Tensor) -> Sources:
+        points, images, dim = sources.points, sources.images, sources.points.shape[2]
+        attended = _weighted_means(attention @ cache.values)
+        sizes = [dim, dim, dim, _MESSAGE, 1]
+        barycentre, origins, arrived, message, squares = attended.split(sizes, dim=2)
         detail = points - origins  # what averaging over the matched targets loses of a point
         candidates = [
             images,
-            wanted - arrived,
+            barycentre - arrived,
             images - arrived,
             detail,
             detail @ prompt.linear,
-            detail @ memory.slope,
+            detail @ cache.slope,
             points @ prompt.linear - images,
             prompt.offset.expand_as(points),
         ]
         vectors = torch.stack(candidates, dim=2)
-        scatter = ((squares - _squares(wanted)).abs() + 0.01).log() / 3
+        scatter = ((squares - _squares(barycentre)).abs() + 0.01).log() / 3
         numbers = torch.cat([scatter, (points * images).sum(2, keepdim=True).asinh(), message], 2)
-        features, shares = self.source_reader(moving.features, memory.context, vectors, numbers)
+        features, shares = self.source_reader(sources.features, cache.context, vectors, numbers)
         shares = self.start + 1.5 * (shares / 4).tanh()
-        return Moving(points, images + (shares[..., None] * vectors).sum(2), features)
+        return Sources(points, images + (shares[..., None] * vectors).sum(2), features)
 
 
-class _Reader(nn.Module):
+class _InvariantBlock(nn.Module):
     """Updates a point's features from its vectors' lengths and angles, and gives weights."""
 
     def __init__(self, width: int, vectors: int, numbers: int, weights: int) -> None:
         super().__init__()
         self.embed = nn.Linear(vectors * (vectors + 1) // 2 + numbers, width)
         self.embed_context = nn.Linear(width, width)
-        self.mix = _perceptron(width, width, width)
-        self.weights = _silent(nn.Linear(width, weights))
+        self.mix = _mlp(width, width, width)
+        self.weights = _zero_init(nn.Linear(width, weights))
         self.register_buffer("pairs", torch.triu_indices(vectors, vectors, 1), persistent=False)
 
     def forward(
@@ -209,19 +211,19 @@ class _Reader(nn.Module):
         cosines = products * (squares[..., None] * squares[..., None, :]).rsqrt()
         first, second = self.get_buffer("pairs")
         cosines = cosines.flatten(2).index_select(2, first * vectors.shape[2] + second)
-        seen = torch.cat([squares.log() / 3 + 0.5, cosines, numbers], dim=2)
-        features = features + self.embed(seen) + self.embed_context(context)[:, None]
-        features = features + self.mix(_normed(features))
-        return features, self.weights(_normed(features))
+        invariants = torch.cat([squares.log() / 3 + 0.5, cosines, numbers], dim=2)
+        features = features + self.embed(invariants) + self.embed_context(context)[:, None]
+        features = features + self.mix(_layer_norm(features))
+        return features, self.weights(_layer_norm(features))
 
 
-class _Filters(nn.Module):
+class _SpectralFilters(nn.Module):
     """Matrices that scale each principal axis of a sample by a learned function of its variance."""
 
     def __init__(self, width: int, count: int) -> None:
         super().__init__()
         self.embed, self.embed_context = nn.Linear(3, 32), nn.Linear(width, 32)
-        self.gains = _silent(_perceptron(32, 32, count))
+        self.gains = _zero_init(_mlp(32, 32, count))
 
     def forward(self, spectrum: Spectrum, context: Tensor) -> Tensor:
         """The result has the shape (count, tasks, dim, dim)."""
@@ -230,7 +232,7 @@ class _Filters(nn.Module):
         return (spectrum.axes * gains[:, :, None]) @ spectrum.axes.mT
 
 
-def _matched_sources(attention: Tensor, weights: Tensor, sources: Moving) -> tuple[Tensor, ...]:
+def _matched_sources(attention: Tensor, weights: Tensor, sources: Sources) -> tuple[Tensor, ...]:
     """For each target: the mean of its sources, that of their images, and the images' scatter."""
     shares = 1 / (weights.mT @ attention.mT).mT
     parts = [sources.points, sources.images, _squares(sources.images), torch.ones_like(shares)]
@@ -240,9 +242,9 @@ def _matched_sources(attention: Tensor, weights: Tensor, sources: Moving) -> tup
     return origins, arrived, ((squares - _squares(arrived)).clamp_min(0) + 1e-3).log() / 3
 
 
-def _mean_of_neighbours(points: Tensor, sharpness: Tensor) -> Tensor:
+def _mean_of_neighbours(points: Tensor, beta: Tensor) -> Tensor:
     """Under a Gaussian kernel, and without the point itself."""
-    logits = torch.baddbmm(-sharpness * _squares(points).mT / 2, sharpness * points, points.mT)
+    logits = torch.baddbmm(-beta * _squares(points).mT / 2, beta * points, points.mT)
     logits.diagonal(dim1=1, dim2=2).fill_(-math.inf)
     return _softmax(logits) @ points
 
@@ -257,24 +259,24 @@ def _weighted_means(sums: Tensor) -> Tensor:
     return sums[..., :-1] / (sums[..., -1:] + 1e-12)
 
 
-def _sharpness(knob: Tensor, usual: float) -> Tensor:
+def _inverse_temperature(logit: Tensor, usual: float) -> Tensor:
     """An inverse temperature within a factor of 20 of the usual one."""
-    return usual * (3 * (knob / 2).tanh()).exp()
+    return usual * (3 * (logit / 2).tanh()).exp()
 
 
 def _squares(points: Tensor) -> Tensor:
     return points.square().sum(dim=2, keepdim=True)
 
 
-def _normed(features: Tensor) -> Tensor:
+def _layer_norm(features: Tensor) -> Tensor:
     return layer_norm(features, features.shape[-1:])
 
 
-def _perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.SiLU(), nn.Linear(hidden, outputs))
 
 
-def _silent(module: nn.Linear | nn.Sequential) -> nn.Module:
+def _zero_init(module: nn.Linear | nn.Sequential) -> nn.Module:
     """Make its output start at zero, so that the untrained network is a classical estimator."""
     last = module[-1] if isinstance(module, nn.Sequential) else module
     for weight in last.parameters():

@@ -27,7 +27,7 @@ class FittedMap:
         parts = min(MOST_PARTS, -(-max(len(source), len(target)) // longest))
         sources, targets = (_dealt(side, parts, longest) for side in (source, target))
         self._sides = [Sides(*part) for part in zip(sources, targets, strict=True)]
-        self._readings = [network.read(Prompt.of([sides])) for sides in self._sides]
+        self._encodings = [network.read(Prompt.of([sides])) for sides in self._sides]
         self._constant, self._first = (target == target[0]).all(axis=0), target[0].copy()
 
     @torch.inference_mode()
@@ -35,9 +35,9 @@ class FittedMap:
         moved = np.zeros(query.shape)
         for start in trange(0, len(query), _QUERIES_AT_ONCE, delay=5, mininterval=5, leave=False):
             rows = slice(start, start + _QUERIES_AT_ONCE)
-            for sides, reading in zip(self._sides, self._readings, strict=True):
+            for sides, encoding in zip(self._sides, self._encodings, strict=True):
                 points = as_batch([sides.source_units.standard(query[rows])])
-                answer = self._network.move(reading, points)[0].double().numpy()
+                answer = self._network.move(encoding, points)[0].double().numpy()
                 moved[rows] += sides.target_units.restore(answer) / len(self._sides)
         moved[:, self._constant] = self._first[self._constant]
         if not (finite := np.isfinite(moved).all(axis=1)).all():

@@ -1,4 +1,4 @@
-"""What a two-sided network is told of its two samples. Nothing here is learned.
+"""What a two-sided network is given of its two samples. Nothing here is learned.
 
 Each side is centred, and scaled so that the mean squared length of its points is 1. An optimal map
 stays optimal under that change.
@@ -15,7 +15,7 @@ from torch import Tensor
 
 from iclops.core.units import Units
 
-FACTS = 14
+INVARIANTS = 14
 
 
 class Sides:
@@ -58,7 +58,7 @@ class Prompt(NamedTuple):
     """The usual size of the inner product of a source point and a target point."""
     target_product_size: Tensor
     """The usual size of the inner product of two target points."""
-    facts: Tensor
+    invariants: Tensor
     """Numbers about the samples that no rotation, shift or scaling changes."""
 
     @classmethod
@@ -71,15 +71,15 @@ class Prompt(NamedTuple):
         offset = stack([t.target_units.standard(t.source_units.centre) for t in tasks])
         offset = offset.clamp(-1e9, 1e9)
         # If the two means were equal, this would be 1 on average.
-        surprise = offset.square().sum(1, keepdim=True) / (ratio**2 / start.count + 1 / end.count)
+        chi_square = offset.square().sum(1, keepdim=True) / (ratio**2 / start.count + 1 / end.count)
         overlap = (start.covariance * end.covariance).sum((1, 2))[:, None]
         both = start.concentration + end.concentration
-        facts = [
-            *start.facts(),
-            *end.facts(),
+        invariants = [
+            *start.invariants(),
+            *end.invariants(),
             (overlap + 1e-4).log() / 2 + 1,
             ((1 - 2 * overlap / both).abs() + 1e-4).log() / 3,
-            (surprise + 0.01).log().clamp_max(6) / 3,
+            (chi_square + 0.01).log().clamp_max(6) / 3,
             (5 * ratio.log()).tanh(),
         ]
         linear, inverse = _gaussian_maps(start, end)
@@ -90,10 +90,10 @@ class Prompt(NamedTuple):
             end.spectrum(),
             linear.float(),
             inverse.float(),
-            offset=(offset / (1 + surprise / 8))[:, None].float(),
+            offset=(offset / (1 + chi_square / 8))[:, None].float(),
             product_size=(overlap + 1e-4).sqrt()[:, None].float(),
             target_product_size=end.concentration.sqrt()[:, None].float(),
-            facts=torch.cat(facts, dim=1).float(),
+            invariants=torch.cat(invariants, dim=1).float(),
         )
 
 
@@ -113,7 +113,7 @@ class _Moments:
         # This is 1/k for a sample that spreads evenly in k directions.
         self.concentration = self.variances.square().sum(dim=1, keepdim=True).clamp_min(1e-4)
 
-    def facts(self) -> list[Tensor]:
+    def invariants(self) -> list[Tensor]:
         """The size, the tails, and three measures of the directions that the sample spreads in."""
         return [
             torch.full_like(self.concentration, math.log(self.count / 128) / 2),
@@ -145,5 +145,5 @@ def _gaussian_maps(start: _Moments, end: _Moments) -> tuple[Tensor, Tensor]:
     ridge = 1e-4 + (1 / start.count + 1 / end.count) / 2
     root, inverse_root = (power(start.variances + ridge, start.axes, p) for p in (0.5, -0.5))
     values, axes = torch.linalg.eigh(root @ power(end.variances + ridge, end.axes, 1) @ root)
-    there = inverse_root @ power(values, axes, 0.5) @ inverse_root
-    return there, root @ power(values, axes, -0.5) @ root
+    forward = inverse_root @ power(values, axes, 0.5) @ inverse_root
+    return forward, root @ power(values, axes, -0.5) @ root

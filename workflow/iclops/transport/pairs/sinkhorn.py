@@ -6,18 +6,18 @@ import torch
 from torch import Tensor
 
 _STEPS = 16
-_LEAST_LOAD = 1e-6  # a point that the other side hardly reaches keeps a finite scale
+_LEAST_MARGINAL = 1e-6  # a point that the other side hardly reaches keeps a finite scale
 
 
 def balance(kernel: Tensor) -> Tensor:
-    """The weights w with which the rows of kernel · w, scaled to sum to 1, load all columns alike.
+    """The scaling w for which kernel · w, with rows scaled to sum to 1, has equal column sums.
 
     The kernel has the shape (tasks, sources, targets), and w has (tasks, 1, targets).
     """
-    return _Balance.apply(kernel)
+    return _Sinkhorn.apply(kernel)
 
 
-class _Balance(torch.autograd.Function):
+class _Sinkhorn(torch.autograd.Function):
     """Autograd would form a matrix for each step's gradient. This sums them in one product."""
 
     @staticmethod
@@ -25,8 +25,8 @@ class _Balance(torch.autograd.Function):
         tasks, sources, targets = kernel.shape
         rows, columns = [], [kernel.new_ones(tasks, 1, targets)]
         for _ in range(_STEPS):
-            rows.append((targets / sources) / (columns[-1] @ kernel.mT + _LEAST_LOAD))
-            columns.append(1 / (rows[-1] @ kernel + _LEAST_LOAD))
+            rows.append((targets / sources) / (columns[-1] @ kernel.mT + _LEAST_MARGINAL))
+            columns.append(1 / (rows[-1] @ kernel + _LEAST_MARGINAL))
         ctx.save_for_backward(kernel, torch.stack(rows), torch.stack(columns))
         return columns[-1]
 
@@ -36,9 +36,9 @@ class _Balance(torch.autograd.Function):
         _, sources, targets = kernel.shape
         left, right = [], []
         for step in reversed(range(_STEPS)):
-            of_column_loads = -gradient * columns[step + 1] ** 2
-            of_row_loads = -(of_column_loads @ kernel.mT) * rows[step] ** 2 * (sources / targets)
-            gradient = of_row_loads @ kernel
-            left += [rows[step], of_row_loads]
-            right += [of_column_loads, columns[step]]
+            grad_column_sums = -gradient * columns[step + 1] ** 2
+            grad_row_sums = -(grad_column_sums @ kernel.mT) * rows[step] ** 2 * (sources / targets)
+            gradient = grad_row_sums @ kernel
+            left += [rows[step], grad_row_sums]
+            right += [grad_column_sums, columns[step]]
         return torch.cat(left, dim=1).mT @ torch.cat(right, dim=1)

@@ -8,7 +8,7 @@ from iclops.operators.models._patches import Patches
 _DIFFERENCES = 0.3  # their weight beside the values, which a token must carry most exactly
 
 
-class Reader(nn.Module):
+class PatchEmbedding(nn.Module):
     """Embeds values and their differences. Shocks make differences huge, so asinh damps them."""
 
     def __init__(self, patches: Patches, channels: int, width: int) -> None:
