@@ -24,7 +24,7 @@ _MIRRORED_TETRAHEDRON = [0, 2, 1, 3, 6, 5, 4, 7, 9, 8]
 
 def nodal_mesh(space: Space) -> NodalMesh:
     elements = space.elements
-    assert elements is not None
+    assert isinstance(elements, Elements)
     file, numbers = elements.domain.file, elements.file_nodes.copy()
     given, is_added = file.points if file else np.empty((0, 3)), numbers < 0
     numbers[is_added] = len(given) + np.arange(is_added.sum())
@@ -43,7 +43,7 @@ def nodal_mesh(space: Space) -> NodalMesh:
             spreading + _interpolation(further_nodes(file), numbers, len(points)) @ spreading
         )
     at_unknowns = space.on_nodes.T @ by_component(picking)
-    if space is elements.space or space.modes is not None:
+    if space.interpolants is None:
         whole = replace(elements, fixed_facets=elements.fixed_facets[:0])
         to_load = space.on_nodes.T @ whole.mass_form().matrix() @ by_component(picking)
     else:  # finite differences

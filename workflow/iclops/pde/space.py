@@ -13,7 +13,7 @@ import numpy as np
 from iclops.pde.assembly import Form, Matrix, dense
 
 if TYPE_CHECKING:
-    from iclops.pde.elements import Elements
+    from iclops.pde.dofs import Dofs  # sines need not wait for scikit-fem
 
 _BLOCK = 2**22
 
@@ -29,10 +29,12 @@ class Space:
     nodes: np.ndarray
     on_nodes: Matrix
     """The functions at the nodes, with the components of a node together."""
-    elements: "Elements | None" = None
+    elements: "Dofs | None" = None
     """Sines have none."""
     modes: np.ndarray | None = None
     """For a reduced basis: its functions, one a column, as combinations of those above."""
+    interpolants: "Space | None" = None
+    """For finite differences: the P1 elements on the same nodes."""
 
     @property
     def components(self) -> int:
@@ -49,7 +51,7 @@ class Space:
     @cached_property
     def full_gram(self) -> Matrix:
         """The H¹ inner product. With finite differences, it is that of the P1 interpolants."""
-        exact = self.elements.space if self.elements else self
+        exact = self.interpolants or self
         return exact.stiffness.matrix() + exact.mass.matrix()
 
     def reduced(self, matrix: Matrix) -> np.ndarray:
