@@ -112,7 +112,8 @@ def _environment(
     # Any other letter is spelt by its number, which keeps two names apart.
     label = re.sub(r"[^\w.+-]", lambda letter: f"u{ord(letter[0]):x}", name, flags=re.ASCII)
     caption = rf"\caption{{{escaped(title)}.}}\label{{tab:{label}}}"
-    is_long, lines = height + 4 * len(blocks) > _PAGE_HEIGHT, []
+    is_long = height + 4 * len(blocks) > _PAGE_HEIGHT
+    lines: list[str] = []
     for header, *rows in blocks:
         columns = "".join(f"p{{{w}}}" for w in widths) + "r" * (len(header) - len(widths))
         head = [r"\toprule", _line(header, header, widths), r"\midrule"]

@@ -25,12 +25,10 @@ class Validation(nn.Module):
     It is a module, so that a checkpoint holds its scores and its copy of the best weights.
     """
 
-    losses: Tensor
-
     def __init__(self, trainer: Trainer, sample: Sampler, steps: int, seed: int) -> None:
         super().__init__()
         self.steps = sorted({math.ceil(steps * (1 + check) / _CHECKS) for check in range(_CHECKS)})
-        self.register_buffer("losses", torch.full([len(self.steps)], math.inf, dtype=torch.float64))
+        self.losses = nn.Buffer(torch.full([len(self.steps)], math.inf, dtype=torch.float64))
         self._score = partial(_mean_loss, trainer, sample, seed)
         self._network_state = trainer.network.state_dict
         self.best = nn.Module()

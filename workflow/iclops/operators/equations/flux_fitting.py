@@ -42,18 +42,16 @@ class FluxFit:
 
         def fitted(start: np.ndarray, roughly: bool, most: int) -> np.ndarray:
             # The unknowns are shifted away from 0, since the difference step is relative to them.
-            return (
-                -3
-                + least_squares(
-                    lambda shifted: residuals(shifted - 3, roughly),
-                    start + 3,
-                    bounds=(3 - _GREATEST, 3 + _GREATEST),
-                    diff_step=3e-4,
-                    xtol=1e-4,
-                    ftol=1e-2,
-                    max_nfev=most,
-                ).x
+            result = least_squares(
+                lambda shifted: residuals(shifted - 3, roughly),
+                start + 3,
+                bounds=(3 - _GREATEST, 3 + _GREATEST),
+                diff_step=3e-4,
+                xtol=1e-4,
+                ftol=1e-2,
+                max_nfev=most,
             )
+            return result.x - 3
 
         def size(coefficients: np.ndarray, roughly: bool = False) -> float:
             return float(np.linalg.norm(residuals(coefficients, roughly)))

@@ -80,7 +80,7 @@ class _SpacedLocator(ticker.FixedLocator):
 
     def __call__(self) -> list[float]:
         assert isinstance(self.axis, Axis)
-        ticks, ax = list(self.locs), self.axis.axes
+        ticks, ax = list(super().__call__()), self.axis.axes
         letter = LETTER_WIDTH * mpl.rcParams["font.size"] * ax.figure.dpi / 72
         places = ax.get_xaxis_transform().transform([(tick, 0) for tick in ticks])[:, 0] / letter
         widths = [len(label) + 0.7 for label in _NumberFormatter().format_ticks(ticks)]

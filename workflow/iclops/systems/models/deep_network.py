@@ -21,14 +21,12 @@ _HEADROOM = 1.2
 
 
 class DeepNetwork(nn.Module):
-    ceiling: Tensor
-
     def __init__(self, layers: int, normalize: bool) -> None:
         super().__init__()
         self.normalize = normalize
         self.label_steps = nn.Parameter(torch.zeros(layers))
         self.covariate_steps = nn.Parameter(torch.full((layers,), -math.log(2)))
-        self.register_buffer("ceiling", torch.ones(()))
+        self.ceiling = nn.Buffer(torch.ones(()))
 
     def calibrate(self, moments: Moments) -> None:
         """Without `normalize`, the spectrum is scaled by a constant taken from training prompts."""

@@ -15,10 +15,6 @@ class Autoencoder(nn.Module):
 
     encoder: nn.Module
     decoder: nn.Module
-    centre: Tensor
-    scale: Tensor
-    sample_offset: Tensor
-    sample_scale: Tensor
 
     def __init__(self, shape: tuple[int, ...], latent_dim: int) -> None:
         super().__init__()
@@ -26,10 +22,10 @@ class Autoencoder(nn.Module):
         self.units = Units()
         """Applied first, and in float64, to samples that float32 would not hold."""
         self._at_once = min(128, 1 + _BLOCK // int(np.prod(shape)))
-        self.register_buffer("centre", torch.zeros(latent_dim))
-        self.register_buffer("scale", torch.ones(latent_dim))
-        self.register_buffer("sample_offset", torch.zeros(()))
-        self.register_buffer("sample_scale", torch.ones(()))
+        self.centre = nn.Buffer(torch.zeros(latent_dim))
+        self.scale = nn.Buffer(torch.ones(latent_dim))
+        self.sample_offset = nn.Buffer(torch.zeros(()))
+        self.sample_scale = nn.Buffer(torch.ones(()))
 
     def prepare(self, samples: Tensor) -> Tensor:
         return (samples.float() - self.sample_offset) / self.sample_scale

@@ -22,13 +22,10 @@ _BLOCK = 2**17  # attention weights that a CPU keeps in its cache
 
 
 class EquivariantNetwork(nn.Module):
-    anchors: Tensor
-    source_whitener: Tensor
-
     def __init__(self, dim: int, layers: int) -> None:
         super().__init__()
-        self.register_buffer("anchors", torch.zeros(ANCHORS, dim))
-        self.register_buffer("source_whitener", torch.eye(dim))
+        self.anchors = nn.Buffer(torch.zeros(ANCHORS, dim))
+        self.source_whitener = nn.Buffer(torch.eye(dim))
         log_temperatures = torch.linspace(math.log(1.0), math.log(0.2), layers + 1)
         start = torch.tensor(list(_START.values()))
         self.knobs = nn.Parameter(torch.cat([start, log_temperatures]))
@@ -64,7 +61,7 @@ class EquivariantNetwork(nn.Module):
         # A tilt of ½ is the Euclidean cost; 0 is the cost in whitened coordinates.
         keys = values * variance**tilt
 
-        anchors = self.anchors
+        anchors: Tensor = self.anchors
         if self.training:
             anchors = anchors[torch.randperm(ANCHORS, device=anchors.device)[:_TRAINING_ANCHORS]]
             anchors = anchors - anchors.mean(0)

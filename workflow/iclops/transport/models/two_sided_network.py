@@ -133,7 +133,7 @@ class _Layer(nn.Module):
         self.source_reader = _InvariantBlock(width, len(_START), 2 + _MESSAGE, len(_START))
         self.message = nn.Linear(width, _MESSAGE)
         self.next_context = _zero_init(_mlp(3 * width, width, width))
-        self.register_buffer("start", torch.tensor(_START), persistent=False)
+        self.start = nn.Buffer(torch.tensor(_START), persistent=False)
 
     def read(
         self, prompt: Prompt, context: Tensor, sources: Sources, targets: Targets
@@ -201,7 +201,7 @@ class _InvariantBlock(nn.Module):
         self.embed_context = nn.Linear(width, width)
         self.mix = _mlp(width, width, width)
         self.weights = _zero_init(nn.Linear(width, weights))
-        self.register_buffer("pairs", torch.triu_indices(vectors, vectors, 1), persistent=False)
+        self.pairs = nn.Buffer(torch.triu_indices(vectors, vectors, 1), persistent=False)
 
     def forward(
         self, features: Tensor, context: Tensor, vectors: Tensor, numbers: Tensor
@@ -209,7 +209,7 @@ class _InvariantBlock(nn.Module):
         products = vectors @ vectors.mT
         squares = products.diagonal(dim1=2, dim2=3) + 1e-4
         cosines = products * (squares[..., None] * squares[..., None, :]).rsqrt()
-        first, second = self.get_buffer("pairs")
+        first, second = self.pairs
         cosines = cosines.flatten(2).index_select(2, first * vectors.shape[2] + second)
         invariants = torch.cat([squares.log() / 3 + 0.5, cosines, numbers], dim=2)
         features = features + self.embed(invariants) + self.embed_context(context)[:, None]
