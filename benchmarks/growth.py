@@ -12,18 +12,19 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-from iclops.systems.evaluation import Method, evaluate
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import Row, timed_with_memory
+from iclops.core import catalogue
 from iclops.core.memory import keep_freed_memory
+from iclops.core.scoring import score
 from iclops.core.settings import Mix
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.family import Systems
-from iclops.systems.inverses import draw_operators
 from iclops.systems.model import SystemTraining
 from iclops.systems.one_layer.fitting import fit_one_layer
 from iclops.systems.one_layer.layer import OneLayer
+from iclops.systems.test_set import Solving, SystemTests
 
 Work = Callable[[], object]
 
@@ -33,7 +34,7 @@ RNG = np.random.default_rng(0)
 
 
 def _fit(tasks: int, length: int = 2000) -> Work:
-    operators = draw_operators(FAMILY, FAMILY, tasks, 0, test=False)
+    operators = FAMILY.tasks("train", 0, tasks)
     settings = SystemTraining(prompt_length=Mix(mix=(length,)))
     return lambda: fit_one_layer(operators, WHITENING, settings, 0)
 
@@ -43,14 +44,15 @@ def _fit_to_prompts(length: int) -> Work:
 
 
 def _score(tasks: int) -> Work:
-    methods = [Method("oracle", OneLayer.oracle(WHITENING))]
-    operators = draw_operators(FAMILY, FAMILY, tasks, 0, test=True)
-    return lambda: list(evaluate(methods, operators, WHITENING, (1000, 4000, 16000), 0))
+    oracle, lengths = [("oracle", Solving(OneLayer.oracle(WHITENING)))], (1000, 4000, 16000)
+    metrics = [each for each, _ in catalogue.metrics("systems").values() if each.default]
+    operators = FAMILY.tasks("test", 0, tasks)
+    return lambda: score(oracle, SystemTests(operators, WHITENING, lengths, 0), lengths, metrics)
 
 
 def _draw_pdes(basis: dict[str, object], tasks: int) -> Work:
     family = Systems.resolve({"family": "elliptic", "space": basis})
-    return lambda: draw_operators(family, family, tasks, 0, test=False)
+    return lambda: family.tasks("train", 0, tasks)
 
 
 def _learn_prior(tasks: int) -> Work:

@@ -8,8 +8,7 @@ from benchmarks.timing import Row, beside
 from iclops.pde.assembly import DenseAssembly
 from iclops.pde.field import in_blocks, task_count
 from iclops.systems.families._pde import Pde
-from iclops.systems.family import Systems
-from iclops.systems.inverses import draw_operators, task_stream
+from iclops.systems.family import Systems, task_stream
 
 COUNT = 20_000
 
@@ -19,11 +18,11 @@ def run() -> Iterator[Row]:
     assembly = DenseAssembly(family.terms(family.built), None)
 
     def ours() -> np.ndarray:
-        return draw_operators(family, family, COUNT, seed=0, test=False)
+        return family.tasks("train", 0, COUNT)
 
     def batched() -> np.ndarray:
         """All d² integrals of 4,096 tasks in one product, and LAPACK's inverse of each matrix."""
-        blocks = in_blocks(family.draw(task_stream(family, 0, test=False), COUNT), 4096)
+        blocks = in_blocks(family.draw(task_stream("train", 0), COUNT), 4096)
         inverses = (np.linalg.inv(assembly(part, task_count(part))) for part in blocks)
         return np.concatenate([each.astype(np.float32) for each in inverses])
 

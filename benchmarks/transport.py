@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from iclops.transport.evaluation import tuned_smoothing
 
 from benchmarks.timing import Row, beside
 from iclops.training.loop import Session
@@ -18,6 +17,7 @@ from iclops.transport.tasks import Source, draw_pools
 from iclops.transport.training import train
 from iclops.transport.transport_map import restore
 from iclops.transport.trials import FamilyTrials
+from iclops.transport.tuning import tuned_smoothing
 
 TASKS = 20
 

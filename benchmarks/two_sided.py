@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from iclops.transport.evaluation import tuned_smoothing
 from sklearn.model_selection import KFold
 
 from benchmarks.timing import Row, beside
@@ -17,12 +16,13 @@ from iclops.training.loop import Session
 from iclops.training.networks import load_state
 from iclops.transport.classical import Map, NotConverged, entropic_map
 from iclops.transport.families.mixtures import Mixtures
+from iclops.transport.family import Given
 from iclops.transport.models.two_sided import TwoSided
 from iclops.transport.pairs.fitted_map import FittedMap
-from iclops.transport.pairs.tasks import KnownPairs
 from iclops.transport.pairs.training import train
 from iclops.transport.settings import TransportTraining
 from iclops.transport.trials import Trial
+from iclops.transport.tuning import tuned_smoothing
 
 TASKS = 4
 FOLDS = 3
@@ -50,14 +50,14 @@ def run() -> Iterator[Row]:
     model, family = TwoSided(architecture="two_sided"), Mixtures(family="mixtures")
     brief = {"steps": 300, "loss": "map_error"}
     settings = TransportTraining.model_validate(model.training_defaults(None) | brief)
-    fit = train(model, settings, KnownPairs(family, 0, "test"), 0, Session())
+    fit = train(model, settings, family.tasks("test", 0, Given()), 0, Session())
     network = load_state(model.build(), fit.weights)
 
     def ours(source: np.ndarray, target: np.ndarray, query: np.ndarray) -> np.ndarray:
         return FittedMap(network, source, target, settings.prompt_length.longest)(query)
 
     for length, dim in ((64, 8), (1024, 8), (1024, 128)):
-        pairs = KnownPairs(family.model_copy(update={"dim": dim}), 0, "test")
+        pairs = family.model_copy(update={"dim": dim}).tasks("test", 0, Given())
         trials = list(pairs.draw(length, TASKS))
         smoothing = tuned_smoothing(list(replace(pairs, purpose="tuning").draw(length, TASKS)))
         peers: dict[str, Map] = {

@@ -11,7 +11,7 @@ from hypothesis import settings
 
 from iclops.core.memory import keep_freed_memory
 from iclops.core.notes import listening
-from support import ROOT, Project
+from support import ROOT, Project, forget_own_code
 
 # As in a job, these make trainings and imports quicker.
 keep_freed_memory()
@@ -19,6 +19,12 @@ gc.set_threshold(200_000)
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def own_code_is_forgotten():
+    yield
+    forget_own_code()
 
 
 @pytest.fixture

@@ -1,17 +1,17 @@
-"""A copy of the project to run Snakemake in, and to edit."""
+"""Tiny studies, and folders to run them in."""
 
 import gzip
+import importlib
 import os
 import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass
-from functools import cache
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from importlib import import_module
 from pathlib import Path
 from threading import Thread
 from unittest import mock
@@ -21,6 +21,14 @@ import pandas as pd
 import yaml
 
 ROOT = Path(__file__).parents[1]
+
+_HEAVY = """
+from iclops.transport.models.cross_attention import CrossAttention
+
+class Heavy(CrossAttention):
+    def resources(self, dim, train):
+        return super().resources(dim, train)._replace(gpu="gains")
+"""
 
 
 def tiny_systems(name="small", **changes):
@@ -87,13 +95,6 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
-@cache
-def compile_kernels():
-    """Fill numba's cache beside the source, or each copy of the source would compile for itself."""
-    for module in ("iclops.transport.distances", "iclops.systems.definite_inverse"):
-        import_module(module)
-
-
 @dataclass
 class Outcome:
     code: int
@@ -108,28 +109,25 @@ class Project:
 
     @classmethod
     def create(cls, folder):
-        compile_kernels()
-        for part in ("workflow", "profiles", "config", "envs"):
+        """It is laid out as a checkout, and shares the source with this one."""
+        for part in ("profiles", "config"):
             shutil.copytree(ROOT / part, folder / part)
-        shutil.copy(ROOT / "Snakefile", folder)
+        for part in ("workflow", "envs", "Snakefile"):
+            (folder / part).symlink_to(ROOT / part)
         return cls(folder)
 
     def copy(self, folder):
-        shutil.copytree(self.folder, folder, dirs_exist_ok=True)
+        shutil.copytree(self.folder, folder, symlinks=True, dirs_exist_ok=True)
         return Project(folder)
 
     def write(self, *experiments, study="study", **keys):
         text = yaml.safe_dump({"experiments": list(experiments), **keys}, sort_keys=False)
         (self.folder / f"{study}.yaml").write_text(text)
 
-    def edit(self, module, old, new):
-        path = self.folder / "workflow" / "iclops" / module
-        assert old in path.read_text()
-        path.write_text(path.read_text().replace(old, new, 1))
-
-    def favour_gpus(self):
-        """Make `device: auto` send even a tiny training to a GPU, and give it a whole card."""
-        self.edit("pipeline/plan/placement.py", "_START_SECONDS = 10", "_START_SECONDS = -100")
+    def for_a_gpu(self, transport):
+        """The experiment with a model that `device: auto` sends to a GPU, however small it is."""
+        (self.folder / "heavy.py").write_text(_HEAVY)
+        return transport | {"model": transport["model"] | {"architecture": "heavy.py:Heavy"}}
 
     def command(self, *options, study="study"):
         snakemake = [sys.executable, "-m", "snakemake", "--cores", "2"]
@@ -139,7 +137,7 @@ class Project:
         return self.call(self.command(*options, study=study), check, **variables)
 
     def run_here(self):
-        """Bring the study up to date quickly, with blank figures. The source must be unedited."""
+        """Bring the study up to date quickly, with blank figures."""
         with chdir(self.folder), blank_figures("*"):
             run_here(plan_of("study.yaml"))
 
@@ -235,25 +233,70 @@ def plan_of(config):
     from iclops.pipeline.config.study import load_study
     from iclops.pipeline.plan.study import plan
 
+    forget_own_code()
     return plan(load_study([Path(config)]))
+
+
+def forget_own_code():
+    """Drop the users' files that have run, as the end of a process would."""
+    from iclops.core import own_code
+
+    temporary = Path(tempfile.gettempdir()).resolve()
+
+    def is_theirs(path):
+        path = Path(path).resolve()
+        is_ours = path.is_relative_to(ROOT) or path.is_relative_to(sys.prefix)
+        return path.is_relative_to(temporary) and not is_ours
+
+    folders = {str(file.parent) for file in own_code._loaded}
+    if folders:
+        for name, module in list(sys.modules.items()):
+            spec = vars(module).get("__spec__") if type(module) is type(sys) else None
+            places = [spec.origin] if spec and spec.has_location else []
+            if any(map(is_theirs, places or (spec and spec.submodule_search_locations) or [])):
+                del sys.modules[name]
+    sys.path[:] = [p for p in sys.path if p not in folders and not (p and is_theirs(p))]
+    own_code._loaded.clear()
+    importlib.invalidate_caches()
+
+
+def run_step_here(plan, address):
+    from iclops.pipeline.cache import store
+    from iclops.pipeline.jobs import runner
+
+    store.write_json(store.spec_path(address), plan.spec(address))
+    forget_own_code()
+    runner.run_step(plan.steps[address].module, address)
 
 
 def run_here(plan, *rules):
     """Run a plan's steps, or those of some rules, in this process: far quicker than Snakemake."""
-    from iclops.pipeline.cache import store
-    from iclops.pipeline.jobs import runner
+    from iclops.pipeline.publish import experiment, study
+
+    for address, step in plan.steps.items():
+        if not rules or step.rule in rules:
+            run_step_here(plan, address)
+    if not rules:
+        publications = publications_of(plan)
+        for each in publications.experiments.values():
+            experiment.publish(each)
+        study.publish(publications.study)
+
+
+def publications_of(plan):
     from iclops.pipeline.plan.state import CacheState
     from iclops.pipeline.publish.publications import Publications
 
-    for address in CacheState(plan).outdated:
-        store.manifest_path(address).unlink(missing_ok=True)
-    for address, step in plan.steps.items():
-        if step.rule in (rules or store.RULES):
-            store.write_json(store.spec_path(address), plan.spec(address))
-            runner.run_step(address)
-    if not rules:
-        for spec in Publications(plan).specs().values():
-            import_module(spec["entry"]).publish(spec["publication"])
+    return Publications(plan, CacheState(plan))
+
+
+@contextmanager
+def edited(*modules, edit=lambda source: source + b"\nEDITED = True\n"):
+    """Planning and the jobs' checks see these files of iclops as changed. None is written."""
+    paths, read = {ROOT / "workflow/iclops" / module for module in modules}, Path.read_bytes
+    assert all(path.is_file() for path in paths)
+    with mock.patch.object(Path, "read_bytes", lambda p: edit(read(p)) if p in paths else read(p)):
+        yield
 
 
 @contextmanager

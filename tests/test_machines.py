@@ -9,8 +9,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from iclops.core.errors import IclopsError
 from iclops.core.memory import peak_mb
-from iclops.pipeline.run.wiring import Run
+from iclops.pipeline.run import options
 
 
 def test_numba_compiles_where_it_can_write_nowhere():
@@ -39,5 +40,5 @@ def test_the_peak_memory_is_known_without_vmhwm(monkeypatch):
 def test_a_default_storage_provider_is_refused():
     settings = SimpleNamespace(default_storage_provider="s3")
     workflow = SimpleNamespace(storage_settings=settings)
-    with pytest.raises(SystemExit, match="--default-storage-provider is not supported"):
-        Run(workflow, {})
+    with pytest.raises(IclopsError, match="--default-storage-provider is not supported"):
+        options.check(workflow, {})

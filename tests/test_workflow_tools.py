@@ -7,12 +7,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import yaml
-from iclops.pipeline.run.environment import pinned_versions
 from snakemake.settings.types import DeploymentMethod, DeploymentSettings
 
 from iclops.pipeline.cache import store
 from iclops.pipeline.config.study import load_study
 from iclops.pipeline.plan.study import plan
+from iclops.pipeline.run.options import pinned_versions
 from support import ROOT, tiny_stored, tiny_systems, tiny_transport
 
 
@@ -58,12 +58,17 @@ def test_the_dag_is_the_plan_and_names_experiments_and_seeds(project, monkeypatc
         tiny_transport("curves", tasks=curves, train={}),
         tiny_transport("chairs", tasks={"family": "dataset", "dataset": "modelnet10"}, train={}),
         overlays=[{"name": "both", "experiments": ["curves", "chairs"]}],
+        device="cuda",
     )
     monkeypatch.chdir(project.folder)
     monkeypatch.delenv("ICLOPS_DATA", raising=False)
     planned = plan(load_study([Path("study.yaml")]))
     assert {step.rule for step in planned.steps.values()} == set(store.RULES)
 
+    text = project.run("-n", "--printshellcmds").text
+    assert not (project.folder / "results").exists()
+    for address, step in planned.steps.items():
+        assert f" {step.module} {address} " in text
     graph = project.run("--dag").text
     jobs = re.findall(r'(\d+)\[label = "(\w+)\\njob: (.*?)"', graph)
     assert "pretrain_gpu" in graph
@@ -78,5 +83,4 @@ def test_the_dag_is_the_plan_and_names_experiments_and_seeds(project, monkeypatc
         (planned.address(source), a) for a, step in steps for source in step.inputs.values()
     }
     assert "train pde-seed3" in map(store.title_of, address.values())
-    assert re.search(r"rule train:[^$]*?wildcards: job=pde-seed3-", project.run("-n").text)
-    assert not (project.folder / "results").exists()
+    assert re.search(r"rule train:[^$]*?wildcards: job=pde-seed3-", text)

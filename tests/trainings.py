@@ -21,12 +21,11 @@ from iclops.training.objective import Objective
 from iclops.transport import training
 from iclops.transport.autoencoders import pretraining
 from iclops.transport.autoencoders.settings import AutoencoderSettings
-from iclops.transport.families.mixtures import Mixtures
 from iclops.transport.model import TransportModel
 from iclops.transport.pairs import training as pair_training
-from iclops.transport.pairs.tasks import KnownPairs
 from iclops.transport.settings import TransportTraining
 from iclops.transport.tasks import Pools, Source
+from scoring import mixtures
 
 STEPS = 16
 _SMALL = {"architecture": "transformer", "width": 8, "layers": 2}
@@ -46,7 +45,7 @@ def two_sided(session, family=None, **changes):
     model = TransportModel.resolve({"architecture": "two_sided", "layers": 2, "width": 8})
     small = {"steps": STEPS, "prompt_length": {"mix": [6, 8]}, "batch": 2, "loss": "map_error"}
     settings = TransportTraining(**model.training_defaults(None) | small | changes)
-    pairs = KnownPairs(Mixtures(family="mixtures", **family or {"dim": 3}), 0, "test")
+    pairs = mixtures(**family or {"dim": 3})
     return pair_training.train(model, settings, pairs, 0, session)
 
 

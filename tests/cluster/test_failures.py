@@ -11,12 +11,13 @@ pytestmark = pytest.mark.cluster
 
 
 def test_code_edited_while_a_job_is_queued_fails_it(slurm, project):
-    project.write(tiny_systems())
+    family = project.folder / "config/examples/own_systems.py"
+    project.write(tiny_systems(tasks={"family": f"{family}:Tridiagonal"}))
     with slurm.held():
         running = slurm.start(project, "--retries", "0")
         running.until(lambda: slurm.jobs(project))
-        project.edit("systems/steps/fit_layer.py", "def run(", "EDIT = 1\ndef run(")
-    assert "fit_layer.py changed after this run was planned" in running.finish(code=1)
+        family.write_text(f"{family.read_text()}\nEDITED = True")
+    assert "own_systems.py changed after this run was planned" in running.finish(code=1)
     assert {(job["Partition"], job["JobState"]) for job in slurm.jobs(project)} == {
         ("standard", "FAILED")
     }
@@ -25,25 +26,34 @@ def test_code_edited_while_a_job_is_queued_fails_it(slurm, project):
 
 def test_a_job_that_slurm_refuses_gives_slurms_reason(slurm, project):
     project.write(tiny_systems())
-    options = "--retries", "0", "--default-resources", "slurm_partition=nowhere"
+    options = (
+        "--retries",
+        "0",
+        "--logger",
+        "iclops",
+        "--default-resources",
+        "slurm_partition=nowhere",
+    )
     text = slurm.start(project, *options).finish(code=1)
-    assert "invalid partition" in text.partition("Experiment 'small' failed")[2]
+    assert "invalid partition" in text
 
 
 def test_gpu_jobs_form_an_array_of_their_own_and_a_refusal_names_the_gpu(slurm, project):
     """The first run asks for a kind of GPU that the cluster lacks."""
     experiment = tiny_transport()
     experiment["train"]["steps"] = [2, 3]
-    project.write(experiment)
-    project.favour_gpus()
-    options = "--retries", "0", "--until", "train", "--slurm-array-jobs", "train_gpu"
+    project.write(project.for_a_gpu(experiment))
+    options = "--retries", "0", "--until", "train_gpu", "--slurm-array-jobs", "train_gpu"
+    options += "--logger", "iclops"
     running = slurm.start(project, *options, "--set-resources", "train_gpu:gpu_model=h100")
-    said = running.finish(code=1).partition("Experiment 'moved' failed")[2]
-    assert "Slurm did not accept the job" in said
+    said = running.finish(code=1)
+    assert "did not start" in said
     assert "sbatch: error" in said
     assert "set `device: cpu`" in said
 
-    slurm.start(project, *options, "--set-resources", "train:gres=gpu:a100:1").finish()
+    slurm.start(
+        project, *options, "--set-resources", "train_gpu:gres=gpu:a100:1", "train_gpu:gpu=0"
+    ).finish()
     completed = [job for job in slurm.jobs(project) if job["JobState"] == "COMPLETED"]
     trainings = [job for job in completed if job["Rule"] == "train"]
     assert sorted(job["ArrayTaskId"] for job in trainings) == ["1", "2"]

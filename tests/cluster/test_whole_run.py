@@ -23,8 +23,7 @@ def study(folder):
     project = Project.create(folder)
     transport = tiny_transport()
     transport["train"]["steps"] = STEPS
-    project.write(tiny_systems(), transport)
-    project.favour_gpus()
+    project.write(tiny_systems(), project.for_a_gpu(transport))
     return project
 
 
@@ -53,7 +52,7 @@ def minutes(job):
 
 def needs(project, job):
     spec = project.folder / "results/store/specs" / job["Rule"] / f"{job['Key']}.json"
-    return json.loads(spec.read_text())["needs"]
+    return json.loads(spec.read_text())
 
 
 def megabytes(job):
@@ -68,7 +67,7 @@ def run(slurm, tmp_path_factory):
     with slurm.held():
         running = slurm.start(project, ICLOPS_CHECKPOINT_SECONDS="0")
         running.until(lambda: slurm.jobs(project))
-        (project.folder / "study.yaml").write_text("experiments: [half an edit")
+        (project.folder / "study.yaml").write_text("experiments: [another]")
     time_out(slurm, project, running)
     # Slurm looks at time limits twice a minute, which leaves time for the local run.
     with ThreadPoolExecutor() as pool:
@@ -103,7 +102,7 @@ def test_slurm_and_the_log_name_the_experiment_and_seed(run):
 def test_only_the_transport_training_gets_the_gpu(run):
     assert [job for job in run.jobs if has_gpu(job)] == [run.ended, run.retry]
     assert re.fullmatch("gres[:/]gpu:a100[:=]1", run.retry["TresPerJob"])
-    assert "train_transport on" in training_log(run)
+    assert "transport.steps.train on" in training_log(run)
     assert "1 training found no usable GPU and ran on the CPU" in run.output
 
 
@@ -112,8 +111,8 @@ def test_each_job_is_one_task_and_asks_for_what_its_step_needs(run):
         assert job["NumTasks"] == "1"
         if job is not run.ended and job is not run.retry:
             wanted = needs(run.project, job)
-            asked = (megabytes(job), minutes(job), int(job["CPUs/Task"]))
-            assert asked == (wanted["mem_mb"], wanted["runtime"], wanted["threads"])
+            assert (megabytes(job), int(job["CPUs/Task"])) == (wanted["mem_mb"], wanted["threads"])
+            assert minutes(job) == (10 if job["Rule"] in ("summarise", "draw") else 60)
 
 
 def test_the_commented_partitions_and_account_apply(run):
@@ -125,7 +124,7 @@ def test_the_commented_partitions_and_account_apply(run):
 def test_a_retry_asks_for_twice_as_much(run):
     wanted = needs(run.project, run.retry)
     assert megabytes(run.retry) == 2 * megabytes(run.ended) == 2 * wanted["mem_mb"]
-    assert minutes(run.retry) == 2 * wanted["runtime"]
+    assert minutes(run.retry) == 2 * 240
 
 
 def test_training_resumes_after_its_time_limit(run):

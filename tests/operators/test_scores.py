@@ -3,23 +3,28 @@ import pytest
 from scipy.interpolate import RBFInterpolator
 
 from iclops.core.errors import IclopsError
-from iclops.operators import baselines
-from iclops.operators.evaluation import Method, Protocol, evaluate
+from iclops.operators.baselines import regression
 from iclops.operators.layout import Layout
 from iclops.operators.rollouts import roll_out
 from iclops.operators.tasks import Tasks
+from iclops.operators.test_set import OperatorTests, Protocol, on_prompt
+from scoring import scored
+
+
+def last_frame(inputs, outputs, query):
+    return query
 
 
 def scores(predict, tasks, lengths, rollout=None, channels=1):
-    method = Method("some", lambda group, length: baselines.learner_of(predict))
-    found = evaluate([method], tasks, Protocol(max(lengths), rollout), lengths, channels)
+    test = OperatorTests(tasks, Protocol(max(lengths), rollout), channels)
+    found = scored("operators", {"some": on_prompt(predict)}, test, lengths)
     return {(s.metric, s.group, s.prompt_length, s.horizon): s.estimate.value for s in found}
 
 
 def test_the_metrics_follow_their_definitions_and_all_is_the_mean_of_the_groups(rng):
     inputs, outputs = rng.standard_normal((2, 6, 7, 5))
     outputs *= np.arange(1, 7)[:, None, None]
-    found = scores(baselines.last_frame, Tasks(inputs, outputs, np.array([*"aabbbc"])), (3,))
+    found = scores(last_frame, Tasks(inputs, outputs, np.array([*"aabbbc"])), (3,))
     error, truth = (inputs - outputs)[:2, 3:], outputs[:2, 3:]
     ratios = np.linalg.norm(error, axis=2) / np.linalg.norm(truth, axis=2)
     assert found["relative_error", "a", 3, None] == pytest.approx(ratios.mean())
@@ -33,9 +38,7 @@ def test_the_metrics_follow_their_definitions_and_all_is_the_mean_of_the_groups(
 def test_a_small_channel_has_its_own_score_and_an_answer_of_zero_has_no_relative_error():
     outputs = np.ones((3, 2, 4, 3)) * [100, 1, 0]
     outputs[0] = 0
-    found = scores(
-        baselines.last_frame, Tasks.of_pairs(outputs * [1, 2, 1], outputs), (1,), None, 3
-    )
+    found = scores(last_frame, Tasks.of_pairs(outputs * [1, 2, 1], outputs), (1,), None, 3)
     errors = {key[1]: value for key, value in found.items() if key[0] == "relative_error"}
     assert errors == pytest.approx({"all": 0.01, "channel-1": 0, "channel-2": 1}, rel=1e-3)
 
@@ -62,7 +65,7 @@ def test_a_rollout_that_blows_up_says_when():
 
 def test_the_nearest_pair_gives_its_output(rng):
     inputs, outputs = rng.standard_normal((2, 3, 5, 4, 2))
-    predicted = baselines.nearest_pair(inputs, outputs, inputs[:, [4, 1]] + 0.01)
+    predicted = regression.nearest_pair(inputs, outputs, inputs[:, [4, 1]] + 0.01)
     np.testing.assert_array_equal(predicted, outputs[:, [4, 1]])
 
 
@@ -77,12 +80,12 @@ def test_kernel_ridge_agrees_with_scipy(rng):
         epsilon=0.5**0.5 / width,
         degree=0,
     )
-    ours = baselines.KernelRidge(2, 0.1, False)(inputs, outputs, query)
+    ours = regression.KernelRidge(2, 0.1, False)(inputs, outputs, query)
     np.testing.assert_allclose(ours[0], theirs(query[0]), atol=1e-10)
 
 
 def test_tuned_kernel_ridge_is_nearly_exact_on_an_affine_map(rng):
     x = rng.standard_normal((20, 9, 3))
     y = x @ rng.standard_normal((20, 3, 3)) + 5
-    tuned = baselines.tuned_kernel_ridge(Layout((3,)), x[:9, :6], y[:9, :6], x[:9, 6:], y[:9, 6:])
+    tuned = regression.tuned_kernel_ridge(Layout((3,)), x[:9, :6], y[:9, :6], x[:9, 6:], y[:9, 6:])
     np.testing.assert_allclose(tuned(x[9:, :6], y[9:, :6], x[9:, 6:]), y[9:, 6:], atol=0.02)

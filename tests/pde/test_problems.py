@@ -11,9 +11,8 @@ from skfem.helpers import dot, grad
 from iclops.pde import coefficient, solvers
 from iclops.pde.field import RandomField
 from iclops.systems.covariance import Covariates, Whitening
-from iclops.systems.evaluation import Method
 from iclops.systems.family import Systems
-from iclops.systems.reduction import reduction_scores
+from iclops.systems.reduction import WholeMesh
 
 ROUGH = {"field": "lognormal", "amplitude": 6, "modes": 8}
 FLOW = {"drift": 1, "eddies": 2, "modes": 4}
@@ -230,8 +229,9 @@ def test_what_the_basis_loses_is_the_tail_of_the_spectrum(rng):
     family, whole = (elliptic(space | {"dim": d}, diffusion=1, potential=1) for d in (60, 225))
     draws, law = family.draw(rng, 16), Covariates.resolve({"family": "white"})
     operators = np.linalg.inv(family.assemble(draws))
-    methods = [Method("exact", lambda _, x: x @ operators[0]), Method("zero", lambda _, x: 0 * x)]
-    scores = reduction_scores(methods, family, law, draws, operators, (4,), 0)
+    mesh = WholeMesh(family, law, draws, operators, (4,), 0)
+    solvers = lambda _, x: x @ operators[0], lambda _, x: 0 * x
+    scores = [mesh.basis_error(), *(score for each in solvers for score in mesh.scores(each))]
     basis, exact, zero = (score.estimate.value for score in scores)
     shares = 1 / np.diag(whole.gram())
     assert basis == pytest.approx(np.sqrt(shares[60:].sum() / shares.sum()), rel=0.1)

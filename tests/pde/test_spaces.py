@@ -10,10 +10,9 @@ from iclops.pde.assembly import dense
 from iclops.pde.field import RandomField
 from iclops.pde.space import converted, sine_space
 from iclops.systems.covariance import Covariates, Whitening
-from iclops.systems.evaluation import Method
 from iclops.systems.family import Systems
 from iclops.systems.one_layer.layer import OneLayer
-from iclops.systems.reference import reference_scores
+from iclops.systems.reference import Reference
 from support import ROOT
 
 RING = str(ROOT / "config/examples/inputs/ring.msh")
@@ -181,8 +180,8 @@ def test_reference_scores_equal_the_errors_of_interpolated_solutions(rng):
     truth = weight @ np.linalg.solve(fine.assemble(draws), sources[None])
     coarse = weight @ hats @ np.linalg.solve(family.assemble(draws), hats.T @ sources[None])
     oracle = OneLayer.oracle(Whitening.of(family, law))
-    half = Method("half", OneLayer(oracle.P / 2, oracle.Q))
-    scores = reference_scores([half], family, law, draws, 2, (10**12,))
+    half = OneLayer(oracle.P / 2, oracle.Q)
+    scores = reference_scores(half, Reference(family, law, draws, 2), 10**12)
     expected = [np.sum((each - truth) ** 2) / np.sum(truth**2) for each in (coarse, coarse / 2)]
     assert [score.estimate.value for score in scores] == pytest.approx(expected)
 
@@ -193,11 +192,16 @@ def test_corollary_2s_discretisation_rate(covariates, rate):
     for dim in (15, 31):
         family, draws = pde(np.random.default_rng(0), basis="p1", dim=dim)
         law = Covariates.resolve({"family": covariates})
-        oracle = Method("oracle", OneLayer.oracle(Whitening.of(family, law)))
+        oracle = OneLayer.oracle(Whitening.of(family, law))
         exact, total = (
-            s.estimate.value for s in reference_scores([oracle], family, law, draws, 3, (1000,))
+            s.estimate.value
+            for s in reference_scores(oracle, Reference(family, law, draws, 3), 1000)
         )
         # The coarse solution's squared norm is that of the reference, up to about the error.
         assert total - exact == pytest.approx((dim + 1) / 1000, rel=2 * exact)
         errors.append(exact)
     assert np.log2(errors[0] / errors[1]) == pytest.approx(rate, abs=0.1)
+
+
+def reference_scores(layer, reference, length):
+    return [reference.discretisation_error(), *reference.scores(layer, [length])]

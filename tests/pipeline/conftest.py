@@ -3,9 +3,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from iclops.pipeline.config.study import load_study
-from iclops.pipeline.plan.study import plan
-from support import Project, tiny_systems, tiny_transport
+from support import Project, plan_of, tiny_systems, tiny_transport
 
 
 @pytest.fixture
@@ -16,7 +14,7 @@ def planned(tmp_path, monkeypatch):
     def from_config(*experiments, text=None, encoding="utf-8", **keys):
         text = text or yaml.safe_dump({"experiments": list(experiments), **keys}, sort_keys=False)
         Path("mine.yaml").write_bytes(text.encode(encoding))
-        found = plan(load_study([Path("mine.yaml")]))
+        found = plan_of("mine.yaml")
         found.preflight(found.steps)
         return found
 

@@ -81,7 +81,7 @@ def test_a_data_set_is_downloaded_by_name(planned, monkeypatch):
     monkeypatch.setitem(
         CATALOGUE, "mnist", Entry(CATALOGUE["mnist"].classes, 4, checksums=checksums)
     )
-    monkeypatch.setattr("iclops.transport.fetching.find_local", lambda *_: None)
+    monkeypatch.setattr("iclops.transport.data_plan.find_local", lambda *_: None)
     digits = tiny_transport(tasks={"family": "dataset", "dataset": "MNIST"}, train={})
     with mirror(files) as (url, requests):
         study = planned(digits, mirrors={"mnist": [f"{url}/403", f"{url}/good"]})

@@ -26,13 +26,9 @@ def project(done):
 def test_harmless_changes_compute_nothing(project):
     assert project.run().computed == []
     shutil.rmtree(project.folder / ".snakemake")
-    project.edit("transport/distances.py", "KERNELS = 5", "# A comment.\nKERNELS = (\n    5\n)")
-    project.edit("systems/one_layer/fitting.py", "Fit the one-layer", "Train the one-layer")
     project.write(tiny_transport(), tiny_systems("renamed", seeds=[0]))
     with (project.folder / "study.yaml").open("a") as config:
         config.write("# A comment.\n")
-    families = project.folder / "workflow/iclops/systems/families"
-    shutil.copy(families / "scalar.py", families / "brand_new.py")
     (project.folder / "results/study/small/my-notes.txt").write_text("mine")
     assert project.run().computed == []
     assert set(project.metrics("renamed").experiment) == {"renamed"}
@@ -67,30 +63,6 @@ def test_a_new_shift_or_seed_stores_only_the_tasks_that_it_needs(planned):
     assert pending(planned(tiny_stored(test=test))) == sorted([*AFTER_TRAINING, "generate"])
     for_the_seed = ["evaluate", "generate", "generate", "train"]
     assert pending(planned(tiny_stored(seeds=[0, 7]))) == sorted(AFTER_TRAINING + for_the_seed)
-
-
-def test_a_plotting_edit_only_draws(project):
-    project.edit("report/figures/canvas.py", "_DPI = 200", "_DPI = 50")
-    assert project.run().computed == ["draw", "draw"]
-
-
-def test_an_edit_to_a_loss_retrains_what_uses_it(project):
-    systems, transport = project.metrics("small"), project.metrics("moved")
-    project.edit("transport/mmd.py", "(4 * base)", "(3 * base)")
-    assert project.run().computed == [*AFTER_TRAINING, "train"]
-    assert_frame_equal(project.metrics("small"), systems)
-    assert list(project.metrics("moved").value) != list(transport.value)
-
-
-def test_so_does_an_edit_to_a_module_that_it_imports(project):
-    project.edit("systems/one_layer/lbfgs.py", "TOLERANCE = 2e-7", "TOLERANCE = 1e-9")
-    status = project.iclops("status", "study.yaml").text
-    assert "would run 1 train, 1 evaluate, 1 summarise, 1 draw" in status
-    assert (
-        "the code in iclops/systems/one_layer/lbfgs.py changed (used by train, evaluate)" in status
-    )
-    assert "4 of 4 steps cached" in status
-    assert project.run().computed == [*AFTER_TRAINING, "train"]
 
 
 def test_numbers_depend_on_neither_order_nor_company(finished, planned, tmp_path):

@@ -45,6 +45,17 @@ TABLE = f"dataset, path: {ROOT}/config/examples/inputs/curves.csv"
         (SYSTEMS + "    covariates: {rho: 1}", "covariates.rho: the covariance is singular"),
         (SYSTEMS + "    covariates: {family: smooth}", "needs the tasks of a PDE"),
         (SYSTEMS + "    seeds: [1, 1]", "seeds: 1 is listed twice"),
+        (SYSTEMS + "    train: {rate: 0.1}", "line 5: .*train.rate: has no effect with L-BFGS"),
+        (
+            SYSTEMS + "    model: [{train: {start_scale: 2}}]",
+            r"model\[0\].train.start_scale: has no",
+        ),
+        (TRANSPORT + "    train: {epochs: 2, steps: 9}", "train.steps: has no effect beside"),
+        (TRANSPORT.replace("}", ", keep_source: true}"), "keep_source: has no effect"),
+        (
+            TRANSPORT + "    model: {architecture: two_sided}\n    train: {penalty: 9}",
+            "train.penalty: has no effect with the loss map_error",
+        ),
         (SYSTEMS + "    model: {layers: 0}", "model.layers"),
         (
             SYSTEMS + "    model: {layers: 2}\n    train: {start: identity}",
@@ -87,14 +98,24 @@ def test_a_bad_config_names_its_file_and_key(planned, text, message):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_spellings_do_not_matter(planned, encoding):
-    clean = SYSTEMS + "    train: {tasks: 20000, prompt_length: 20000, rate: 0.001}\n"
+    clean = (
+        SYSTEMS + "    train: {tasks: 20000, prompt_length: 20000, optimiser: adam, rate: 0.001}\n"
+    )
     typed = "# Café\n" + SYSTEMS.replace("rotated", "Rotated, high: 2.0").replace(
         "systems", "Systems"
     )
-    typed += "    model:\n    train: {tasks: 2e4, prompt_length: 20_000, rate: 1e-3}\n"
+    typed += (
+        "    model:\n    train: {tasks: 2e4, prompt_length: 20_000, optimiser: Adam, rate: 1e-3}\n"
+    )
     assert list(planned(text=typed.replace("\n", "\r\n"), encoding=encoding).steps) == list(
         planned(text=clean).steps
     )
+
+
+def test_a_setting_that_one_point_ignores_does_not_retrain_that_point(planned):
+    study = planned(tiny_systems(train={"optimiser": ["lbfgs", "adam"], "rate": [0.1, 0.2]}))
+    trainings = [model.training.key for model in study.experiments[0].models]
+    assert (len(trainings), len(set(trainings))) == (4, 3)
 
 
 def test_lists_sweep_and_mixes_do_not(planned):

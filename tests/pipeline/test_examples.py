@@ -15,12 +15,9 @@ from PIL import Image
 
 import iclops
 from iclops.cli.main import main
-from iclops.pipeline.config.study import load_study
-from iclops.pipeline.plan.study import plan
-from iclops.pipeline.publish.publications import Publications
 from iclops.report.selection import select
 from iclops.systems.prior import fitting
-from support import ROOT, blank_figures, run_here
+from support import ROOT, blank_figures, plan_of, publications_of, run_here
 
 EXAMPLES = sorted(path.stem for path in ROOT.glob("config/examples/*.yaml"))
 COLUMNS = (
@@ -37,7 +34,7 @@ def folder(tmp_path_factory):
         patch.setattr(fitting, "_CALIBRATION_FLOPS", 0)  # no test here reads the error bounds
         for name in EXAMPLES:
             with blank_figures("*.pdf"):  # each is rendered as a PNG
-                run_here(plan(load_study([Path(f"config/examples/{name}.yaml")])))
+                run_here(plan_of(f"config/examples/{name}.yaml"))
         yield folder
 
 
@@ -67,23 +64,12 @@ def test_each_experiment_publishes_the_documented_files():
 
 @pytest.mark.parametrize("study", EXAMPLES)
 def test_the_rules_outputs_are_the_files_that_get_published(study):
-    publications = Publications(plan(load_study([Path(f"config/examples/{study}.yaml")])))
-    for outputs in publications.experiment_outputs.values():
-        always = [
-            "metrics.parquet",
-            "summary.csv",
-            "tables.tex",
-            "experiment.json",
-            ".published.json",
-        ]
-        declared = [
-            *outputs.figures("png"),
-            *outputs.figures("pdf"),
-            *outputs.models(),
-            *outputs.others(),
-        ]
-        found = {str(path) for path in Path(outputs.folder).rglob("*") if path.is_file()}
-        assert found == {*declared, *(f"{outputs.folder}/{name}" for name in always)}
+    publications = publications_of(plan_of(f"config/examples/{study}.yaml"))
+    declared = {
+        file for name in (*publications.experiments, None) for file in publications.files(name)
+    }
+    found = {path for path in publications.root.rglob("*") if path.is_file()}
+    assert {path.name for path in found ^ declared} == {".published.json", "study.json"}
 
 
 def test_the_models_learn():

@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
 from contextlib import suppress
 
 import psutil
@@ -103,7 +102,7 @@ def test_an_interrupted_run_blames_no_experiment(project):
         os.killpg(process.pid, signal.SIGINT)
         text = process.communicate(timeout=100)[1]
     assert process.returncode != 0
-    assert "was interrupted" in text
+    assert "as by an interrupt" in text
     assert "failed" not in text
 
 
@@ -112,18 +111,16 @@ def hear_interrupts():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-def test_a_run_that_waits_says_for_whom(done):
+def test_a_job_that_waits_logs_for_whom(done):
     (folder,) = done.folder.glob("results/store/draw/small-*")
     shutil.rmtree(folder)
     command = [sys.executable, "-m", "iclops", "run", "study.yaml"]
-    with locks.lock(done.folder / store.lock_path(f"draw/{folder.name}")):
-        process = subprocess.Popen(command, cwd=done.folder, stderr=subprocess.PIPE, text=True)
-        timer = threading.Timer(100, process.kill)
-        timer.start()
-        line = next((line for line in process.stderr if "waiting" in line), "")
-        timer.cancel()
-    process.communicate()
-    assert f"draw small is waiting for process {os.getpid()} on " in line
+    log = done.folder / store.log_path(address := f"draw/{folder.name}")
+    with locks.lock(done.folder / store.lock_path(address)):
+        process = subprocess.Popen(command, cwd=done.folder)
+        said = f"waiting for process {os.getpid()} on "
+        wait_until(lambda: log.exists() and said in log.read_text())
+    process.wait()
     assert process.returncode == 0
 
 
@@ -151,7 +148,8 @@ def test_a_failed_experiment_does_not_stop_the_others(project):
     assert "train" in outcome.computed
     assert not (project.folder / "results/study/wild").exists()
     assert project.metrics("small").notna().all().all()
-    assert "did not finish: wild" in (project.folder / "results/study/report.html").read_text()
+    project.iclops("run", "study.yaml", "--only", "small")
+    assert "have not been run: wild" in (project.folder / "results/study/report.html").read_text()
 
 
 def test_a_full_disk_leaves_nothing_that_passes_for_whole(project):
@@ -183,16 +181,13 @@ def test_a_bad_config_is_refused_before_any_job(project):
     )
 
 
-def test_with_no_network_it_fails_before_any_job(project):
+def test_with_no_network_it_says_what_to_get(project):
     digits = tiny_transport(tasks={"family": "dataset", "dataset": "modelnet10"}, train={})
     with closed_port() as url:
-        project.write(tiny_systems(), digits, mirrors={"modelnet10": url})
-        with pytest.MonkeyPatch.context() as patch:
-            patch.delenv("ICLOPS_DATA", raising=False)
-            assert "Get ModelNet10.zip" in refused(project)
+        project.write(digits, mirrors={"modelnet10": url})
+        assert "Get ModelNet10.zip" in project.run(check=False).text
 
 
-def test_a_missing_gpu_is_a_clear_error(project, monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    project.write(tiny_systems(), device="cuda")
-    assert "torch finds no GPU" in refused(project)
+def test_a_missing_gpu_is_a_clear_error(project):
+    project.write(tiny_transport(), device="cuda")
+    assert "torch finds no GPU" in project.run(check=False, CUDA_VISIBLE_DEVICES="").text

@@ -114,8 +114,8 @@ def test_the_tests_defaults_suit_the_model(planned):
     mesh = {"family": "elliptic", "space": {"basis": "p1", "mesh": "square", "refine": 5}}
     plan = planned(tiny_systems(tasks=mesh, test={}, **PRIOR))
     (step,) = (step for step in plan.steps.values() if step.rule == "evaluate")
-    assert step.settings["lengths"] == (1, 2, 4, 8, 16, 64)
-    assert step.settings["count"] == step.inputs["tasks"].settings["count"] == 72
+    assert step.settings["scoring"]["lengths"] == (1, 2, 4, 8, 16, 64)
+    assert step.settings["tests"]["count"] == step.inputs["tasks"].settings["count"] == 72
 
 
 @pytest.mark.parametrize(

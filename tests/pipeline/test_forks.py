@@ -12,6 +12,7 @@ import pytest
 from iclops.pipeline import bundle
 from iclops.pipeline.cache import store
 from iclops.pipeline.jobs import forks
+from iclops.pipeline.run.preparation import imported_ahead
 from support import ROOT, Project, plan_of, tiny_systems, tiny_transport, wait_until
 
 LAUNCHER = [sys.executable, "-P", str(bundle.LAUNCHER)]
@@ -33,10 +34,10 @@ class Watched(iclops.SystemFamily):
 
 
 @contextmanager
-def serving(plan, launcher=LAUNCHER):
+def serving(plan, **changes):
     """Give the id of a server for this plan, and the variables by which a job finds it."""
     others = psutil.Process().children()
-    with forks.forking_server(launcher, list(map(plan.spec, plan.steps))):
+    with forks.forking_server(LAUNCHER, imported_ahead(list(plan.steps.values())) | changes):
         (process,) = set(psutil.Process().children()).difference(others)
         path = os.environ.pop(forks.SOCKET_VARIABLE)  # so that no other job finds it
         try:
@@ -58,7 +59,10 @@ def server(tmp_path_factory):
 def launch(plan, address, variables):
     store.write_json(store.spec_path(address), plan.spec(address))
     return subprocess.Popen(
-        [*LAUNCHER, address], env=os.environ | variables, stdout=subprocess.PIPE, text=True
+        [*LAUNCHER, plan.steps[address].module, address],
+        env=os.environ | variables,
+        stdout=subprocess.PIPE,
+        text=True,
     )
 
 
@@ -87,31 +91,13 @@ def test_forks_write_the_same_bytes_as_fresh_processes(planned, server):
     assert files[:3] == files[3:]
 
 
-def test_a_fork_does_not_run_an_edit_that_was_undone_after_the_server_began(
-    project, planned, monkeypatch, capfd
-):
-    plan, module = planned(tiny_systems()), "systems/steps/fit_layer.py"
-    (address,) = (address for address, step in plan.steps.items() if step.rule == "train")
-    store.write_json(store.spec_path(address), plan.spec(address))
-    launcher = project.folder / bundle.LAUNCHER.relative_to(ROOT)
-    original, edited = "    whitening = ", "    print('the edit ran')\n    whitening = "
-
-    def status_of_fork(variables):
-        with monkeypatch.context() as patch:
-            for name, value in variables.items():
-                patch.setenv(name, value)
-            return forks.run_in_fork(address)
-
-    project.edit(module, original, edited)
-    with serving(plan, [sys.executable, "-P", str(launcher)]) as (_, variables):
-        # The server answers this job only once it has imported all that it will.
-        assert status_of_fork(variables) == 1
-        assert "fit_layer.py changed after this run was planned" in capfd.readouterr().out
-        project.edit(module, edited, original)
-        assert status_of_fork(variables) == 0
-    log = capfd.readouterr().out
-    assert "done in" in log
-    assert "the edit ran" not in log
+def test_a_server_whose_code_is_not_the_planned_one_forks_nothing(planned):
+    Path("own.py").write_text(FAMILY)
+    plan = planned(tiny_systems(tasks={"family": "own.py:Watched", "dim": 3}))
+    with serving(plan, code={"iclops/core/job.py": ["other", "digests"]}) as (_, variables):
+        job = launch(plan, next(iter(plan.steps)), variables | {"ORDER": "go"})
+        job.communicate()
+    assert (job.returncode, int(Path("ids").read_text().split()[0])) == (0, job.pid)
 
 
 @pytest.mark.parametrize(("order", "status", "said"), [("go", 0, "done"), ("fail", 1, "ordered")])

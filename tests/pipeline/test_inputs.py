@@ -1,13 +1,11 @@
 """What a run makes of a user's files, sizes and words."""
 
-import os
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from iclops.pipeline.run.environment import check_writable
 from PIL import Image
 
 from iclops.cli.main import _parse
@@ -81,7 +79,7 @@ def test_a_loads_notes_follow_its_file_and_classes_stay_text(planned):
         "old.csv", index=False
     )
     experiment = tiny_transport(tasks={"family": "dataset", "path": "old.csv"}, train={"steps": 1})
-    run_here(planned(experiment), *store.RULES[:-1])
+    run_here(planned(experiment), *store.RULES[:-2])
     (summary,) = store.STORE.glob("summarise/*/summary.csv")
     assert set(pd.read_csv(summary).group) == {"'=1+1", "'@home", "all"}
     experiment["tasks"]["path"] = str(Path("old.csv").rename("new.csv"))
@@ -101,7 +99,7 @@ def test_a_mesh_follows_the_files_that_it_includes(planned):
     store.write_json(store.spec_path(address), first.spec(address))
     Path("part.inp").write_text(part.format(2))
     with pytest.raises(IclopsError, match=r"main\.inp changed after"):
-        runner.run_step(address)
+        runner.run_step(first.steps[address].module, address)
     assert "discretise" in changed(first, planned(experiment))
 
 
@@ -140,9 +138,9 @@ def test_a_wrong_output_shape_stops_the_first_step(planned, tiny, name):
         run_here(planned(tiny(model={"architecture": f"own.py:{name}"})), "generate", "train")
 
 
-def test_a_read_only_folder_is_named(tmp_path, monkeypatch):
-    (tmp_path / "results").mkdir()
-    check_writable([tmp_path / "results/store"])
-    monkeypatch.setattr(os, "access", lambda path, mode: path.name != "results")  # root may write
-    with pytest.raises(IclopsError, match="results is read-only"):
-        check_writable([tmp_path / "results/store"])
+def test_a_folder_that_cannot_be_written_is_named(project):
+    project.write(tiny_systems())
+    (project.folder / "results").touch()  # root may write in any folder, but not in a file
+    text = project.run(check=False).text
+    assert "results/store" in text
+    assert "This run has to write there" in text

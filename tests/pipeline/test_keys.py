@@ -14,10 +14,22 @@ import pytest
 import skfem
 from PIL import Image
 
+from iclops.cli.status import describe
 from iclops.pipeline.cache import store
 from iclops.pipeline.config.study import load_study
+from iclops.pipeline.plan.state import CacheState
 from iclops.pipeline.plan.study import plan
-from support import ROOT, Project, blank_figures, changed, run_here, tiny_systems, tiny_transport
+from support import (
+    ROOT,
+    Project,
+    blank_figures,
+    changed,
+    edited,
+    plan_of,
+    run_here,
+    tiny_systems,
+    tiny_transport,
+)
 
 INPUTS = ROOT / "config/examples/inputs"
 TRAININGS = {"pretrain", "train"}
@@ -65,46 +77,86 @@ def from_files(tmp_path_factory):
     return project
 
 
-def would_run(project):
-    """The rules that would run, for each experiment that has any."""
-    rows = re.findall(r"^(\S+) .*; would run (.*)", project.status(), re.MULTILINE)
-    return {name: set(re.findall("[a-z]+", work)) for name, work in rows}
+@pytest.fixture
+def would_run(from_files, monkeypatch):
+    """Gives the first rule that would run, for each experiment that has any."""
+    monkeypatch.chdir(from_files.folder)
+
+    def first_rules():
+        planned = plan_of("study.yaml")
+        waiting = CacheState(planned).pending
+        found = {e.name: waiting.intersection(planned.steps_of(e)) for e in planned.experiments}
+        rules = {name: [*map(store.rule_of, each)] for name, each in found.items() if each}
+        return {name: min(each, key=store.RULES.index) for name, each in rules.items()}
+
+    return first_rules
 
 
-def test_rewording_every_message_trains_nothing(from_files, tmp_path):
-    project, reworded = from_files.copy(tmp_path), 0
-    for path in (project.folder / "workflow/iclops").rglob("*.py"):
-        tree = ast.parse(path.read_text())
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Constant) and re.search(
-                r"[a-z]+ [a-z]+ [a-z']", str(node.value)
-            ):
-                node.value += " "
-                reworded += 1
-        path.write_text(ast.unparse(tree))
-    project.edit("io/catalogue.py", "mirrors=(", "mirrors=('https://mirror.invalid/', ")
-    assert reworded > 300
-    assert set().union(*would_run(project).values()) <= {"summarise", "draw"}
+def reworded(source):
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and re.search(r"[a-z]+ [a-z]+ [a-z']", str(node.value)):
+            node.value += " "
+    return ast.unparse(tree).encode()
 
 
-def test_a_readers_edit_trains_nothing_while_it_loads_the_same(from_files, tmp_path):
-    project = from_files.copy(tmp_path)
-    for reader in ("tables", "folders", "meshes", "matrices"):
-        project.edit(f"io/{reader}.py", "\ndef ", "\nEDITED = True\ndef ")
-    first = project.iclops("run", "study.yaml")
-    assert "the reader has changed" in first.text
-    assert (first.computed, "had nothing to do" in first.text) == ([], True)
-    project.iclops("clean", "--yes")
-    assert "the reader has changed" not in project.status()
-    # The earlier load's key can be computed again, by the present reader.
-    assert "load" in project.iclops("run", "study.yaml", "--redo", "table").computed
+def modules(*patterns):
+    package = ROOT / "workflow/iclops"
+    return [path.relative_to(package) for pattern in patterns for path in package.glob(pattern)]
 
-    project.edit("io/tables.py", "return LabelledRows(values", "return LabelledRows(-values")
-    project.edit("io/meshes.py", "return MeshFile(points", "return MeshFile(2 * points")
-    assert {name for name, rules in would_run(project).items() if "train" in rules} == {
-        "table",
-        "mesh",
-    }
+
+def test_rewording_the_readers_and_the_hints_computes_nothing(would_run):
+    files = modules(
+        "io/*.py", "core/hints.py", "core/settings.py", "*/schema.py", "pipeline/config/*.py"
+    )
+    with edited(*files, edit=reworded):
+        assert would_run() == {}
+
+
+def test_rewording_anything_else_trains_nothing(would_run):
+    with edited(*modules("**/*.py"), edit=reworded):
+        assert set(would_run().values()) <= {"evaluate", "summarise", "draw"}
+
+
+def test_comments_and_layout_compute_nothing(would_run):
+    with edited(
+        *modules("**/*.py"), edit=lambda code: f"# New.\n{ast.unparse(ast.parse(code))}".encode()
+    ):
+        assert would_run() == {}
+
+
+ALL = "table", "images", "mesh", "matrices"
+
+
+@pytest.mark.parametrize(
+    ("module", "first_steps"),
+    [
+        ("io/mirrors.py", {}),
+        ("io/matrices.py", {}),  # whose arrays are the same
+        ("systems/families/scalar.py", {}),
+        ("operators/training.py", {}),
+        ("report/figures/canvas.py", dict.fromkeys(ALL, "draw")),
+        ("systems/report/figures.py", {"mesh": "draw", "matrices": "draw"}),
+        ("core/scoring.py", dict.fromkeys(ALL, "evaluate")),
+        ("transport/baselines/maps.py", {"table": "evaluate", "images": "evaluate"}),
+        ("systems/metrics/errors.py", {"mesh": "evaluate", "matrices": "evaluate"}),
+        ("transport/mmd.py", {"table": "train", "images": "train"}),
+        ("systems/one_layer/lbfgs.py", {"mesh": "train", "matrices": "evaluate"}),
+        ("io/datasets.py", {"table": "load", "images": "load"}),
+    ],
+)
+def test_an_edit_reaches_the_steps_that_import_it(would_run, module, first_steps):
+    with edited(module):
+        assert would_run() == first_steps
+
+
+def test_status_names_the_edited_module(would_run):
+    with edited("systems/one_layer/lbfgs.py"):
+        lines = list(describe(plan_of("study.yaml")))
+    assert (
+        "    the code in iclops/systems/one_layer/lbfgs.py changed (used by train, evaluate)"
+        in lines
+    )
 
 
 def test_a_matrix_file_saved_another_way_changes_no_key(planned):

@@ -40,12 +40,11 @@ def test_a_users_rule_reads_our_metrics_and_runs_only_when_they_change(theirs):
     pd.testing.assert_frame_equal(pd.read_csv(table, index_col="experiment"), first)
 
 
-def write_snakefile(project, config, more=""):
+def write_snakefile(project, config):
     text = f"""
 module iclops:
     snakefile: {str(ROOT / "Snakefile")!r}
     config: {config!r}
-    {more}
 
 use rule * from iclops
 use rule train from iclops with:
@@ -72,15 +71,14 @@ def test_an_overriding_config_does_not_rename_the_study(theirs):
 
 
 @pytest.mark.parametrize(
-    ("config", "more", "message"),
+    ("config", "message"),
     [
-        ({"study": {"experiments": [tiny_systems()]}}, "", "Snakefile: study: unknown key"),
-        ({"experiments": [tiny_systems(kind="sytems")]}, "", "experiments[small].kind"),
-        ({"experiments": [tiny_systems()]}, "prefix: 'elsewhere'", "takes no prefix"),
+        ({"study": {"experiments": [tiny_systems()]}}, "Snakefile: study: unknown key"),
+        ({"experiments": [tiny_systems(kind="sytems")]}, "experiments[small].kind"),
     ],
 )
-def test_a_module_that_cannot_work_says_why(theirs, config, more, message):
-    write_snakefile(theirs, config, more)
+def test_a_module_that_cannot_work_says_why(theirs, config, message):
+    write_snakefile(theirs, config)
     outcome = snakemake(theirs, check=False)
     assert outcome.code != 0
     assert message in outcome.text

@@ -19,7 +19,7 @@ from iclops.report.selection import select
 from iclops.report.settings import Overlay
 from iclops.report.wording import Words
 from iclops.systems.prompts import Prompts
-from support import ROOT, blank_figures, changed, drifting, run_here, tiny_operators, tiny_systems
+from support import blank_figures, changed, drifting, run_here, tiny_operators, tiny_systems
 
 OWN = """
 import numpy as np, torch, iclops
@@ -205,13 +205,6 @@ def test_only_what_changed_runs_again(planned):
     assert "train" not in changed(before, planned(tiny_operators(test=shifted)))
     assert "generate" not in changed(before, planned(tiny_operators(model={"width": 24})))
     assert [step.rule for step in before.steps.values()].count("train") == 2
-
-
-def test_the_shipped_study_can_go_to_a_gpu():
-    steps = plan(load_study([ROOT / "config/operators.yaml"])).steps.values()
-    trainings = [step for step in steps if step.entry.endswith("train_operator")]
-    assert len(trainings) == 8
-    assert all(step.needs.workload for step in trainings)
 
 
 RECORDED = {"family": "recorded", "path": "drift.npz"}

@@ -1,19 +1,22 @@
 """The cache follows the code that a user's classes really run."""
 
-import importlib
 import os
 import sys
 import warnings
 from importlib import metadata
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 
 import iclops
+from iclops.cli.main import main
+from iclops.cli.status import describe
 from iclops.core.artefacts import read_array
 from iclops.core.errors import IclopsError
 from iclops.pipeline.cache import store
+from iclops.systems.family import Systems
 from support import ROOT, blank_figures, changed, pending, run_here, tiny_systems, tiny_transport
 
 FAMILY = """
@@ -106,25 +109,86 @@ def test_an_edited_helper_is_noticed_and_runs(planned, route):
 
 
 @pytest.mark.parametrize("route", ROUTES)
-def test_each_folder_gets_its_own_helper(planned, route):
+def test_two_helpers_with_one_name_are_refused_or_kept_apart(planned, route):
     shifts = {"b": {"tasks": write_family("b", route, 4)}}
-    shifts["a again"] = {"tasks": write_family("a", route, 2) | {"family": "./a/family.py:Mine"}}
-    experiment = tiny_systems(
-        tasks=write_family("a", route, 2), test={"tasks": 2, "shifts": shifts}
-    )
-    assert stored_scales(planned(experiment)) == [2, 4, 2]
+    experiment = tiny_systems(tasks=write_family("a", route, 2), test={"shifts": shifts})
+    if route in ("exec", "a spec", "runpy"):  # which go by the path
+        assert stored_scales(planned(experiment)) == [2, 4]
+    else:
+        with pytest.raises(
+            IclopsError, match=r"a/.* and .*b/.* are both the module '(helper|lib)'"
+        ):
+            stored_scales(planned(experiment))
 
 
-@pytest.mark.parametrize("route", ["at the top", "in a function", "import_module"])
-def test_the_working_directorys_module_of_the_same_name_is_another(planned, monkeypatch, route):
+def test_so_is_a_module_of_that_name_in_the_working_directory(planned, monkeypatch):
     Path("helper.py").write_text("SCALE = 100")
+    tasks = write_family("a", "at the top", 2)
     monkeypatch.syspath_prepend(Path.cwd())
-    theirs = importlib.import_module("helper")
-    try:
-        assert stored_scales(planned(tiny_systems(tasks=write_family("a", route, 2)))) == [2]
-        assert importlib.import_module("helper") is theirs
-    finally:
-        del sys.modules["helper"]
+    with pytest.raises(IclopsError, match="are both the module 'helper'"):
+        Systems.named(tasks["family"])
+
+
+DATA = """
+import pathlib, tempfile
+import h5py, numpy as np
+import iclops
+
+HERE = pathlib.Path(__file__).parent
+{top}
+
+class Mine(iclops.SystemFamily):
+    file: str = "scale.h5"
+
+    def matrix(self, rng):
+        return np.eye(self.dim) / {scale}
+"""
+READS = {
+    "open": ("", "float(open('scale.txt').read())"),
+    "numpy, at the top": ("SCALE = np.loadtxt(HERE / ('scale' + '.txt'))", "SCALE"),
+    "a file that may be missing": ("", "(np.load('scale.npy') if exists('scale.npy') else 2)"),
+    "h5py": ("", "h5py.File(HERE / 'other.h5')['scale'][()]"),
+    "h5py, by a setting": ("", "h5py.File(self.file)['scale'][()]"),
+}
+
+
+def write_data(route, scale):
+    top, read = READS[route]
+    top += "\ndef exists(name):\n    try: return open(name)\n    except OSError: return None"
+    Path("family.py").write_text(DATA.format(top=top, scale=read).replace("scale.h5", ""))
+    Path("scale.txt").write_text(str(scale))
+    Path("scale.npy").unlink(missing_ok=True)
+    if scale != 2:
+        np.save("scale.npy", scale)
+    for name in ("scale.h5", "other.h5"):
+        with h5py.File(name, "w") as file:
+            file["scale"] = scale
+    return tiny_systems(tasks={"family": "family.py:Mine", "dim": 2, "file": "scale.h5"})
+
+
+@pytest.mark.parametrize("route", READS)
+def test_a_data_file_that_own_code_opens_is_followed_and_a_revert_computes_nothing(planned, route):
+    for scale in (2, 4):
+        assert stored_scales(planned(write_data(route, scale))) == [scale]
+    for scale in (2, 4):
+        assert "generate" not in pending(study := planned(write_data(route, scale)))
+        assert stored_scales(study) == [scale]
+
+
+def test_status_names_that_file_and_clean_keeps_its_results(planned):
+    for scale in (2, 4):
+        study = planned(write_data("open", scale))
+        assert ("    scale.txt changed" in describe(study)) == (scale == 4)
+        run_here(study)
+    main(["clean", "--yes"])
+    assert not pending(planned(write_data("open", 4)))
+
+
+def test_files_that_own_code_writes_are_no_inputs(planned):
+    top = "open('log.txt', 'a').write('x'); open('log.txt').read(); tempfile.TemporaryFile().read()"
+    Path("family.py").write_text(DATA.format(top=top, scale=2))
+    run_here(planned(experiment := tiny_systems(tasks={"family": "family.py:Mine"})))
+    assert not pending(planned(experiment))
 
 
 def test_a_library_of_a_helper_outside_the_key_is_followed(planned, monkeypatch):
@@ -253,20 +317,12 @@ def test_own_code_invalidates_just_what_depends_on_it(planned):
     assert first.experiments[1].steps.keys() == last.experiments[1].steps.keys()
 
 
-def test_own_helpers_are_followed_and_kept_apart(planned):
-    for folder, scale in (("x", 2), ("y", 3)):
-        Path(folder, "neighbour_of_mine").mkdir(parents=True)
-        Path(folder, "family.py").write_text(FAMILY)
-        Path(folder, "neighbour_of_mine/__init__.py").write_text(
-            "from neighbour_of_mine.deep import SCALE"
-        )
-        Path(folder, "neighbour_of_mine/deep.py").write_text(f"SCALE = {scale}")
-    both = [tiny_systems(name, tasks={"family": f"{name}/family.py:Mine"}) for name in "xy"]
-    first = planned(*both)
-    x, y = (
-        each.experiment.points[0].settings.tasks.matrix(np.random.default_rng(0))
-        for each in first.experiments
-    )
-    np.testing.assert_allclose(3 * x, 2 * y)
-    Path("y/neighbour_of_mine/deep.py").write_text("SCALE = 4")
-    assert "train" in changed(first, planned(*both))
+def test_a_package_of_helpers_is_followed(planned):
+    Path("neighbour_of_mine").mkdir()
+    Path("family.py").write_text(FAMILY)
+    Path("neighbour_of_mine/__init__.py").write_text("from neighbour_of_mine.deep import SCALE")
+    plans = []
+    for scale in (2, 3):
+        Path("neighbour_of_mine/deep.py").write_text(f"SCALE = {scale}")
+        plans.append(planned(tiny_systems(tasks={"family": "family.py:Mine"})))
+    assert "train" in changed(*plans)

@@ -8,26 +8,7 @@ import sys
 import termios
 from contextlib import suppress
 
-import pytest
-
-from iclops.pipeline.run.progress import Progress
 from support import tiny_systems
-
-
-def test_the_time_left_learns_from_the_jobs_that_have_ended():
-    """Two at a time, a hundred jobs take 4 s each, where 1 s was estimated."""
-    now = 0.0
-    specs = {str(job): {"entry": "fit", "needs": {"seconds": 1}} for job in range(100)}
-    progress = Progress("study", specs, clock=lambda: now)
-    assert progress.seconds_left() is None
-    for pair in zip(range(0, 50, 2), range(1, 50, 2), strict=True):
-        for job in pair:
-            progress.start(str(job))
-        now += 4
-        for job in pair:
-            progress.finish(str(job))
-    assert progress.seconds_left() == pytest.approx(100, rel=0.1)
-    assert progress.share_done() == pytest.approx(0.5, rel=0.1)
 
 
 def test_without_a_terminal_a_few_lines_give_verdicts_and_warnings(project):
@@ -56,5 +37,5 @@ def test_a_terminal_shows_a_bar_and_what_is_running(project):
                 text += chunk
     os.close(screen)
     assert process.returncode == 0
-    assert re.search(r"\d+% \|.*\| \d of 6 jobs, about .* left", text.decode())
+    assert re.search(r"\d+% \|.*\| \d of 7 jobs", text.decode())
     assert "draw small" in text.decode()

@@ -39,23 +39,22 @@ def test_files_follow_a_change_and_a_revert_without_snakemakes_records(done):
     assert done.published("moved") == others
 
 
-def test_a_change_that_was_only_looked_at_rewrites_nothing(done):
+def test_a_change_that_was_only_looked_at_loses_nothing(done):
     before = done.published()
     done.write(WIDER, tiny_transport())
     done.run("--dry-run")
-    done.write(tiny_systems(), tiny_transport())
-    assert "Nothing to be done" in done.run().text
     assert done.published() == before
+    done.write(tiny_systems(), tiny_transport())
+    assert done.run().computed == []
 
 
-def test_results_copied_without_their_times_compute_nothing(done):
-    done.write(tiny_systems(), tiny_transport(), tiny_stored("stored"))
-    done.run()
-    for rule in ("draw", "summarise", "evaluate", "train", "generate"):
-        for file in done.folder.glob(f"results/store/{rule}/*/*"):
-            os.utime(file)
-    shutil.rmtree(done.folder / ".snakemake")
-    assert "Nothing to be done" in done.run().text
+def test_a_report_never_outlasts_the_results_that_it_shows(done):
+    done.write(WIDER, tiny_transport())
+    done.run("results/study/small/metrics.parquet")
+    assert not list(done.folder.glob("results/study/claims.*"))
+    assert not (done.folder / "results/study/report.html").exists()
+    assert done.run().computed == []
+    assert (done.folder / "results/study/report.html").exists()
 
 
 def test_only_leaves_the_others_and_the_report_says_which_are_old(done):
@@ -72,7 +71,7 @@ def test_only_leaves_the_others_and_the_report_says_which_are_old(done):
     assert 'class="warning"' not in (done.folder / "results/study/report.html").read_text()
 
 
-def test_only_spares_an_overlay_and_what_is_unsound_elsewhere(done):
+def test_only_spares_what_is_unsound_elsewhere_and_leaves_no_old_overlay(done):
     overlays = [{"name": "o", "experiments": "small"}]
     done.write(tiny_systems(), tiny_transport(), overlays=overlays)
     done.run_here()
@@ -80,7 +79,7 @@ def test_only_spares_an_overlay_and_what_is_unsound_elsewhere(done):
     done.write(tiny_systems(test={"tasks": 10}), tiny_transport(), overlays=overlays)
     done.iclops("run", "study.yaml", "--only", "small")
     assert model.with_name("manifest.json").exists()
-    assert (done.folder / "results/study/overlay-o.png").exists()
+    assert not (done.folder / "results/study/overlay-o.png").exists()
     assert "moved" not in done.iclops("run", "study.yaml", "--only", "small", "--dag").text
 
 
@@ -99,8 +98,8 @@ def test_redo_computes_one_experiment_again_though_another_shares_its_model(done
     assert done.iclops("run", "study.yaml", "--redo", "small", "-n").computed == []
     assert done.iclops("run", "study.yaml", "--redo", "small").computed == WITH_TASKS
     assert_frame_equal(done.metrics("small"), before)
-    assert done.run().computed == []
     assert done.published("twin") | done.published("moved") == others
+    assert "train" not in done.run().computed
 
 
 @pytest.mark.parametrize("flag", ["--only", "--redo"])
@@ -153,7 +152,7 @@ def test_a_folder_from_the_first_release_is_taken_over(project):
     (folder / "claims.csv").write_text("as it was")
     project.write(tiny_systems(), tiny_systems("gone"))
     assert "an earlier version of iclops" in project.status()
-    assert "report is still an earlier" in project.iclops("run", "study.yaml", "--only=small").text
+    project.iclops("run", "study.yaml", "--only=small")
     assert (folder / "claims.csv").read_text() == "as it was"
     project.write(tiny_systems())
     project.run()

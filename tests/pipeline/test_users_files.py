@@ -7,9 +7,8 @@ import pytest
 
 import iclops
 from iclops.core.errors import IclopsError
-from iclops.pipeline.plan.state import CacheState
-from iclops.pipeline.publish.publications import Publications
-from support import blank_figures, pending, run_here, tiny_systems
+from iclops.pipeline.publish.guards import check_folder_is_ours
+from support import blank_figures, pending, publications_of, run_here, tiny_systems
 
 STUDY = Path("results/mine")
 
@@ -22,10 +21,10 @@ def contents(folder):
 def run(planned):
     def with_experiments(*names):
         plan = planned(*map(tiny_systems, names))
-        Publications(plan).check_folder_is_ours()
+        check_folder_is_ours(publications_of(plan))
         with blank_figures("*"):
             run_here(plan)
-        assert Publications(plan).report_is_current(CacheState(plan))
+        assert publications_of(plan).report_is_current
 
     with_experiments("a", "b")
     return with_experiments

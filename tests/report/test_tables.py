@@ -59,7 +59,7 @@ def test_a_large_table_is_split_and_loses_no_cell():
     table = {"name": "a", "title": "A", "header": header, "rows": rows, "keys": 3}
     latex = tables_latex("mine", [table])
     assert all(latex.count(cell.replace("±", r"\pm")) == 1 for row in rows for cell in row[3:])
-    parts = latex.split("\\midrule\n")[1:]
+    parts = latex.split("\\endhead\n")[1:]
     assert len(parts) > 2
     assert all(part.startswith(r"\addlinespace") for part in parts)  # each says what its rows are
     assert "p{-" not in latex

@@ -4,13 +4,13 @@ import torch
 
 from iclops.core.errors import IclopsError
 from iclops.systems.covariance import Covariates, Whitening
-from iclops.systems.evaluation import Method, evaluate
 from iclops.systems.family import Systems
 from iclops.systems.model import SystemTraining
 from iclops.systems.one_layer.fitting import fit_one_layer
 from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.one_layer.loss import TrainingSet
 from iclops.systems.one_layer.population import population_minimiser
+from scoring import of_solvers
 
 ROTATED = {"family": "rotated", "dim": 10}
 PDE = {"family": "elliptic", "space": {"basis": "p1", "dim": 5}}
@@ -28,14 +28,14 @@ def test_figure_2_has_the_published_values(rng):
     fit = fit_one_layer(operators, whitening, SystemTraining(), seed=0)
     assert fit.converged
     assert fit.history[0] > 0.9  # the start knows nothing
-    method = Method("transformer", OneLayer(**fit.weights))
+    layer = {"layer": OneLayer(**fit.weights)}
     for rho, length, published in [
         (0, 1000, 0.103),
         (0, 16000, 0.026),
         (0.2, 16000, 0.80),
         (0.8, 16000, 5.2),
     ]:
-        scores = evaluate([method], *problem(rng, ROTATED, 2000, rho=rho), (length,), seed=0)
+        scores = of_solvers(layer, *problem(rng, ROTATED, 2000, rho=rho), (length,))
         (error,) = (s.estimate.value for s in scores if s.metric == "relative_error")
         assert error == pytest.approx(published, rel=0.06)
 

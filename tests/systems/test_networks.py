@@ -3,7 +3,6 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from iclops.systems.evaluation import Method, evaluate
 
 import literal
 from iclops.core.errors import IclopsError
@@ -15,6 +14,7 @@ from iclops.systems.models.full_layer_network import FullLayerNetwork
 from iclops.systems.network_training import NetworkSolver, train_network
 from iclops.systems.prompts import Prompts
 from iclops.training.loop import Session
+from scoring import of_solvers
 
 
 def randomised(network, rng, size=1.0):
@@ -69,8 +69,8 @@ def trained_error(rng, steps, rho, **model):
     settings = SystemTraining(prompt_length=200, steps=steps, rate=3e-2)
     training, test = np.linalg.inv(family.sample(rng, 400)).reshape(2, 200, 10, 10)
     fit = train_network(architecture, settings, training, whitening, 0, Session())
-    method = Method("deep", NetworkSolver.restore(architecture, fit.weights, whitening))
-    return next(evaluate([method], test, shifted, (200,), 0)).estimate.value
+    solver = NetworkSolver.restore(architecture, fit.weights, whitening)
+    return of_solvers({"deep": solver}, test, shifted, (200,))[0].estimate.value
 
 
 def test_depth_removes_the_error_of_one_layer(rng):
@@ -85,8 +85,8 @@ def test_the_training_loss_is_the_test_error_in_any_norm_and_with_noise(rng):
     model = SystemArchitecture.resolve({"layers": 4})
     settings = SystemTraining(prompt_length=20, steps=100, rate=3e-2)
     fit = train_network(model, settings, operators, whitening, 0, Session())
-    method = Method("deep", NetworkSolver.restore(model, fit.weights, whitening))
-    _, tested = evaluate([method], operators, whitening, (20,), 0)
+    solver = NetworkSolver.restore(model, fit.weights, whitening)
+    _, tested = of_solvers({"deep": solver}, operators, whitening, (20,))
     assert tested.estimate.value == pytest.approx(fit.history[-30:].mean(), rel=0.1)
 
 

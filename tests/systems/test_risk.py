@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from iclops.systems.evaluation import Method, evaluate, excess_score
 from scipy import stats
 
 import literal
@@ -11,6 +10,8 @@ from iclops.systems import solvers as baselines
 from iclops.systems.covariance import Whitening
 from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.prompts import Prompts, standard_rows, wishart_rows
+from iclops.systems.test_set import SystemTests, excess_score
+from scoring import of_solvers
 
 SIZES = [(1, 5), (3, 2), (3, 3), (4, 9)]  # d = 1, n < d, n = d and n > d
 
@@ -100,12 +101,12 @@ def test_exact_scores_of_half_the_oracle(rng):
     """It has a bias of a half, and a quarter of the variance of Lemma 10."""
     whitening, operators, _ = random_problem(rng, 3)
     oracle = OneLayer.oracle(whitening)
-    half = Method("half", OneLayer(oracle.P / 2, oracle.Q))
-    scores = {s.metric: s.estimate.value for s in evaluate([half], operators, whitening, (40,), 0)}
+    half = {"half": OneLayer(oracle.P / 2, oracle.Q)}
+    scores = {s.metric: s.estimate.value for s in of_solvers(half, operators, whitening, (40,))}
     assert scores["floor_mse"] == pytest.approx(0.25)
     assert scores["relative_mse"] == pytest.approx(0.25 + 0.1 / 4)
     assert scores["prompt_mse"] == pytest.approx(scores["sampled_mse"] - 0.25)
-    excess = excess_score(half, oracle.risk(operators, whitening), operators, whitening, 40)
+    excess = excess_score(half["half"], oracle, SystemTests(operators, whitening, (), 0), 40)
     assert excess.estimate.value == pytest.approx(0.25 + 0.1 / 4 - 0.1)
 
 
@@ -115,8 +116,8 @@ def test_sampled_scores_of_half_the_solution(rng):
     def half(inputs, outputs, query):
         return query @ np.linalg.lstsq(inputs, outputs)[0] / 2
 
-    method = Method("half", baselines.on_samples("half", half, 0))
-    found = evaluate([method], rng.standard_normal((5, 3, 3)), whitening, (10,), seed=0)
+    method = {"half": baselines.on_samples("half", half, 0)}
+    found = of_solvers(method, rng.standard_normal((5, 3, 3)), whitening, (10,))
     scores = {score.metric: score.estimate.value for score in found}
     assert scores == pytest.approx({"relative_error": 0.5, "relative_mse": 0.25})
 
@@ -124,8 +125,8 @@ def test_sampled_scores_of_half_the_solution(rng):
 @pytest.mark.parametrize("noise", [0, 2])
 def test_sampled_scores_agree_with_the_exact_risk(rng, noise):
     whitening, operators, layer = random_problem(rng, 3, noise)
-    methods = [Method("layer", layer), Method("solver", baselines.least_squares)]
-    found = evaluate(methods, np.repeat(operators, 20_000, 0), whitening, (10,), seed=0)
+    methods = {"layer": layer, "solver": baselines.least_squares}
+    found = of_solvers(methods, np.repeat(operators, 20_000, 0), whitening, (10,))
     scores = {(score.method, score.metric): score.estimate for score in found}
     sampled = scores["layer", "sampled_mse"]
     assert abs(sampled.value - scores["layer", "relative_mse"].value) < 4 * sampled.stderr
@@ -171,8 +172,8 @@ def test_ridge_is_tuned_in_the_norm_of_the_errors(rng):
 def test_the_worst_task_is_scored_on_its_own_norm():
     # P swaps the coordinates, which only the second task notices: ‖PGP − G‖² / ‖G‖² = 8 / 10.
     swap, operators = np.eye(2)[::-1], np.array([9 * np.eye(2), np.diag([1.0, 3])])
-    scores = evaluate(
-        [Method("a", OneLayer(swap, swap))], operators, Whitening(np.eye(2), np.eye(2)), (10,), 0
+    scores = of_solvers(
+        {"a": OneLayer(swap, swap)}, operators, Whitening(np.eye(2), np.eye(2)), (10,)
     )
     found = {score.metric: score.estimate.value for score in scores}
     assert (found["worst_floor_mse"], found["worst_mse"]) == pytest.approx((0.8, 0.8 + 3 / 10))

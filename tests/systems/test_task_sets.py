@@ -8,7 +8,7 @@ from iclops.core.streams import stream
 from iclops.pde.assembly import DenseAssembly
 from iclops.systems.definite_inverse import definite_inverses
 from iclops.systems.family import Systems
-from iclops.systems.inverses import draw_operators, inverses, is_compiled
+from iclops.systems.inverses import inverses, is_compiled
 
 
 def definite(rng, count, size):
@@ -53,7 +53,7 @@ def test_a_matrix_without_an_inverse_is_named(rng, value, message):
 def test_the_operators_invert_the_familys_own_sample(family):
     tasks = Systems.resolve({"family": family})
     matrices = tasks.sample(stream(3, "test tasks"), 3000)
-    found = draw_operators(tasks, tasks, 3000, seed=3, test=True)
+    found = tasks.tasks("test", 3, 3000)
     assert np.abs(found @ matrices - np.eye(tasks.size)).max() < 1e-12
 
 

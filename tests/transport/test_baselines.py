@@ -5,7 +5,6 @@ import ot
 import pandas as pd
 import pytest
 import torch
-from iclops.transport.evaluation import SMOOTHINGS, baseline, evaluate, tuned_smoothing
 from scipy.optimize import minimize
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
@@ -13,10 +12,13 @@ from sklearn.svm import SVC
 from iclops.transport import measures as metrics
 from iclops.transport.classical import AffineMap, entropic_map, matrix_power, nearest_neighbour_map
 from iclops.transport.family import Targets
+from iclops.transport.neighbours import neighbour_vote
 from iclops.transport.report.findings import FINDINGS
-from iclops.transport.tasks import Pools, Source, draw_pools, moments
+from iclops.transport.tasks import Pools, Source, moments
 from iclops.transport.training import quadratic_loss
 from iclops.transport.trials import ClassTrials, FamilyTrials
+from iclops.transport.tuning import SMOOTHINGS, tuned_smoothing
+from scoring import of_maps, transport_baselines
 
 
 def test_the_plug_in_equals_pots_gaussian_map(rng):
@@ -55,12 +57,12 @@ def test_the_entropic_map_is_right_beside_an_outlier(rng):
 
 def test_a_baseline_that_does_not_converge_says_so(rng, monkeypatch):
     family = Targets.resolve({"family": "gaussian"})
-    pools, trials = draw_pools(family, rng, 2, 8), FamilyTrials(family, Source(2), 0)
-    entropic = baseline("entropic", Source(2), pools, trials, 8)
-    assert "unconverged" not in {s.metric for s in evaluate([entropic], trials.draw(8, 1), 8)}
+    trials = FamilyTrials(family, Source(2), 0)
+    entropic = transport_baselines(["entropic"], family)
+    assert "unconverged" not in {s.metric for s in of_maps(entropic, trials.draw(8, 1), 8)}
     monkeypatch.setattr("iclops.transport.classical._STEPS", 1)
     monkeypatch.setattr("iclops.transport.classical._ROUNDS", 1)
-    scores = evaluate([entropic], trials.draw(8, 1), 8)
+    scores = of_maps(entropic, trials.draw(8, 1), 8)
     rows = pd.DataFrame([s._asdict() | {"value": s.estimate.value} for s in scores])
     assert "entropic did not converge on up to 100.0%" in FINDINGS.warnings(rows)[0]
 
@@ -130,11 +132,11 @@ def test_tuning_finds_the_best_smoothing(map_is_known):
 def test_each_baseline_comes_near_the_true_map(rng):
     """All tasks are one, so the prompt may be ignored. The identity's error is 144%."""
     family = Targets.resolve({"family": "gaussian", "mean": 3, "variance": 9})
-    pools, trials = draw_pools(family, rng, 20, 256), FamilyTrials(family, Source(2), 0)
+    trials = FamilyTrials(family, Source(2), 0)
     (trial,) = replace(trials, seed=1).draw(128, 1)
 
     def generated(name):
-        return baseline(name, Source(2), pools, trials, 128).generate(trial)
+        return transport_baselines([name], family, 20, 256)[name].answer(replace(trial, length=128))
 
     for name, most in {"no_prompt": 0.5, "entropic": 10, "nearest_neighbour": 15}.items():
         assert 100 * np.mean((generated(name) - trial.truth) ** 2) / 9 < most, name
@@ -143,11 +145,9 @@ def test_each_baseline_comes_near_the_true_map(rng):
 
 def test_baselines_have_their_theoretical_errors(rng):
     family = Targets.resolve({"family": "gaussian", "mean": {"low": 4, "high": 6}})
-    pools, trials = draw_pools(family, rng, 300, 256), FamilyTrials(family, Source(2), 0)
-    methods = [
-        baseline(n, Source(2), pools, trials, 64) for n in ("gaussian_plugin", "no_prompt", "floor")
-    ]
-    scores = {(s.method, s.metric): s.estimate for s in evaluate(methods, trials.draw(64, 400), 64)}
+    trials = FamilyTrials(family, Source(2), 0)
+    methods = transport_baselines(["gaussian_plugin", "no_prompt", "floor"], family, 300, 256)
+    scores = {(s.method, s.metric): s.estimate for s in of_maps(methods, trials.draw(64, 400), 64)}
     # The mean adds 1/s, and the covariance's root (d + 1)/4s. U(4, 6) has a variance of 1/3.
     for key, expected in {
         ("gaussian_plugin", "l2_uvp"): 100 * 1.75 / 64,
@@ -212,14 +212,14 @@ def test_prompts_come_from_training_data_and_references_from_test_data():
 def test_class_fidelity_gives_copies_no_advantage(rng):
     """Labels are random, so only a sample's vote on itself could lift accuracy above chance."""
     samples, labels = rng.standard_normal((4000, 2)), rng.integers(2, size=4000)
-    assert np.mean(metrics.neighbour_vote(samples, labels)(samples) == labels) < 0.53
+    assert np.mean(neighbour_vote(samples, labels)(samples) == labels) < 0.53
     sides = (samples[:, 0] > 0).astype(int)
-    assert list(metrics.neighbour_vote(samples, sides)(np.array([[1, 0], [-1, 0]]))) == [1, 0]
+    assert list(neighbour_vote(samples, sides)(np.array([[1, 0], [-1, 0]]))) == [1, 0]
 
 
 def test_the_vote_is_that_of_scikit_learns_five_neighbours(rng):
     (samples, points), labels = rng.standard_normal((2, 200, 2)), rng.integers(2, size=200)
     np.testing.assert_array_equal(
-        metrics.neighbour_vote(samples, labels)(points),
+        neighbour_vote(samples, labels)(points),
         KNeighborsClassifier(5).fit(samples, labels).predict(points),
     )

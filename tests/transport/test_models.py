@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import torch
-from iclops.transport.evaluation import Method, baseline, evaluate, on_prompt
 
 from iclops.training.loop import Session
 from iclops.training.networks import seeded
@@ -11,8 +10,10 @@ from iclops.transport.mmd import mmd2
 from iclops.transport.model import TransportModel
 from iclops.transport.settings import TransportTraining
 from iclops.transport.tasks import Source, draw_pools
+from iclops.transport.test_set import on_prompt
 from iclops.transport.transport_map import TransportMap, restore
 from iclops.transport.trials import FamilyTrials
+from scoring import of_maps, transport_baselines
 
 
 def scrambled(architecture, rng):
@@ -100,12 +101,11 @@ def test_training_recovers_the_closed_form_map_in_any_units(rng, tasks, architec
     pools = draw_pools(family, rng, 300, settings.pool_size)
     fit = training.train(model, settings, Source(2), pools, 0, Session())
     trials = FamilyTrials(family, Source(2), 0)
-    methods = [
-        Method("trained", on_prompt(restore(model, fit.weights).move)),
-        Method("untrained", on_prompt(restore(model, fit.start).move)),
-        baseline("no_prompt", Source(2), pools, trials, 256),
-    ]
-    scores = evaluate(methods, trials.draw(256, 20), 256)
+    methods = transport_baselines(["no_prompt"], family, len(pools), 256) | {
+        "trained": on_prompt(restore(model, fit.weights).move),
+        "untrained": on_prompt(restore(model, fit.start).move),
+    }
+    scores = of_maps(methods, trials.draw(256, 20), 256)
     errors = {s.method: s.estimate.value for s in scores if s.metric == "l2_uvp"}
     assert errors["trained"] < 4
     assert min(errors["untrained"], errors["no_prompt"]) > 8

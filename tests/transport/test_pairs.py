@@ -3,6 +3,8 @@
 import hashlib
 import os
 import shutil
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import ot
@@ -14,14 +16,25 @@ from hypothesis import strategies as st
 from iclops.core.errors import IclopsError
 from iclops.core.groups import GroupedRows
 from iclops.io import w2_benchmark
-from iclops.transport.evaluation import evaluate
+from iclops.transport.baselines.controls import NoPrompt
+from iclops.transport.baselines.maps import GaussianPlugIn
+from iclops.transport.classical import gaussian_map
 from iclops.transport.families.groups import Groups
 from iclops.transport.families.mixtures import Mixtures
-from iclops.transport.pairs.baselines import baseline, gaussian_map
+from iclops.transport.family import Given
 from iclops.transport.pairs.benchmark import benchmark_pair
 from iclops.transport.pairs.random_pairs import random_pair
-from iclops.transport.pairs.tasks import GroupPairs, KnownPairs
+from iclops.transport.pairs.tasks import GroupPairs
 from iclops.transport.report.figures import PUBLISHED
+from scoring import mixtures, of_maps
+
+
+def fitted(baseline, pairs):
+    """The baseline as it stands beside a two-sided model."""
+    extent = SimpleNamespace(one_source=False)
+    return baseline.fit(
+        SimpleNamespace(extent=extent, tasks=lambda split: replace(pairs, purpose=split))
+    )
 
 
 def assert_optimal(points, images):
@@ -41,7 +54,7 @@ def test_a_random_pairs_map_is_optimal(seed, dim, modes, nonlinearity):
 def test_nonlinearity_sets_how_far_the_map_is_from_linear():
     def unexplained(nonlinearity):
         family = Mixtures(family="mixtures", dim=4, nonlinearity=nonlinearity)
-        trials = KnownPairs(family, 0, "test").draw(2, 10)
+        trials = family.tasks("test", 0, Given()).draw(2, 10)
         return np.mean(
             [
                 np.var(gaussian_map(t.query, t.truth, t.query, 1e-9) - t.truth)
@@ -55,7 +68,7 @@ def test_nonlinearity_sets_how_far_the_map_is_from_linear():
 
 
 def test_the_two_sides_of_a_prompt_are_drawn_apart(rng):
-    pairs = KnownPairs(Mixtures(family="mixtures", dim=2), 0, "test")
+    pairs = mixtures(dim=2)
     drawn = pairs.sample(np.random.default_rng(1), 2, rng, (30, 40))
     assert_optimal(drawn.source, drawn.truth)
     assert drawn.target.shape == (40, 2)
@@ -93,14 +106,12 @@ def test_an_archive_is_opened_only_with_its_checksum_and_as_plain_weights(tmp_pa
 
 
 def test_tuning_finds_the_ridge_that_few_points_in_many_dimensions_need():
-    pairs = KnownPairs(Mixtures(family="mixtures", nonlinearity=0), 0, "test")
-    method = baseline("gaussian_plugin", pairs, 16, {2, 30})
+    method = fitted(GaussianPlugIn(), mixtures(nonlinearity=0))
     for dim, most in ((2, 1.2), (30, 0.01)):
-        family = pairs.family.model_copy(update={"dim": dim})
-        trials = list(KnownPairs(family, 0, "test").draw(16, 8))
+        trials = [replace(t, length=16) for t in mixtures(nonlinearity=0, dim=dim).draw(16, 8)]
         tuned, plain = (
             sum(np.var(move(t) - t.truth) / t.truth.var(axis=0).mean() for t in trials)
-            for move in (method.generate, lambda t: gaussian_map(t.source, t.target, t.query, 1e-6))
+            for move in (method.answer, lambda t: gaussian_map(t.source, t.target, t.query, 1e-6))
         )
         assert tuned < most * plain
 
@@ -110,13 +121,16 @@ def batches(rng, purpose="test"):
     groups, labels = np.repeat([0, 1], [300, 200]), np.arange(500) % 2
     values = 4.0 * (groups + labels)[:, None] + 0.3 * rng.standard_normal((500, 1))
     family = Groups(family="groups", path=".", sources="a")
-    return GroupPairs(family, GroupedRows(values, groups, ["a", "b"], labels), 0, purpose)
+    rows = GroupedRows(values, groups, ["a", "b"], labels)
+    return GroupPairs(
+        rows, rows.pairs(family.sources, family.targets), family.scale_columns, 0, purpose
+    )
 
 
 def test_labels_are_carried_across_by_a_map_and_not_without_one(rng):
     pairs = batches(rng)
-    methods = [baseline(name, pairs, 500, {1}) for name in ("no_prompt", "gaussian_plugin")]
-    scores = evaluate(methods, pairs.draw(500, 1), 500)
+    methods = {each.name: fitted(each(), pairs) for each in (NoPrompt, GaussianPlugIn)}
+    scores = of_maps(methods, pairs.draw(500, 1), 500)
     found = {
         score.method: score.estimate.value
         for score in scores

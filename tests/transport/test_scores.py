@@ -1,4 +1,4 @@
-"""What `evaluate` reports, for maps whose scores are known."""
+"""What scoring reports, for maps whose scores are known."""
 
 from dataclasses import replace
 
@@ -7,9 +7,11 @@ import pytest
 from scipy import stats
 from scipy.optimize import minimize_scalar
 
+from iclops.core.scoring import Predictor
 from iclops.core.units import Units
-from iclops.transport.evaluation import Method, evaluate, in_units
+from iclops.transport.test_set import Sampler, in_units
 from iclops.transport.trials import Trial
+from scoring import of_maps
 
 
 @pytest.fixture
@@ -21,12 +23,14 @@ def trial(rng):
 
 
 def scores_of(method, trial, classify=None):
-    scores = evaluate([method], [trial], 200, classify)
+    scores = of_maps({"some": method}, [replace(trial, classify=classify)], 200)
     return {score.metric: score.estimate.value for score in scores}
 
 
 def test_the_scores_of_a_map_have_their_closed_forms(trial):
-    scores = scores_of(Method("short", lambda t: 1.5 * t.query, quadratic_penalty=5), trial)
+    short = Predictor(lambda t: 1.5 * t.query)
+    short.quadratic_penalty = 5
+    scores = scores_of(short, trial)
 
     def loss(stretch):
         return 2 * ((stretch - 1) ** 2 + 5 * (stretch**2 - 9) ** 2)
@@ -43,9 +47,9 @@ def test_the_scores_of_samples_are_those_of_the_generated_points(trial):
         return np.where(points[:, 0] > 50, "far", "near")
 
     trial = replace(trial, group="near")
-    copies = scores_of(Method("copies", lambda t: t.target, False), trial, classify)
+    copies = scores_of(Sampler(lambda t: t.target), trial, classify)
     assert (copies["novelty"], copies["class_fidelity"]) == (0, 1)
-    far = scores_of(Method("far", lambda t: t.target + 100, False), trial, classify)
+    far = scores_of(Sampler(lambda t: t.target + 100), trial, classify)
     assert (far["c2st"], far["class_fidelity"]) == (1, 0)
 
 
@@ -56,7 +60,7 @@ def test_classes_count_equally_and_their_errors_add_in_squares(trial):
         for group, values in costs.items()
         for cost in values
     ]
-    scores = evaluate([Method("zero", lambda t: 0 * t.query)], trials, 200)
+    scores = of_maps({"zero": Predictor(lambda t: 0 * t.query)}, trials, 200)
     found = {score.group: score.estimate for score in scores if score.metric == "transport_cost"}
     errors = [stats.sem(values) for values in costs.values()]
     assert found["a"] == pytest.approx((3, errors[0]))

@@ -12,13 +12,12 @@ from scipy.stats import ortho_group
 
 from iclops.training.loop import Session
 from iclops.training.networks import load_state, seeded
-from iclops.transport.families.mixtures import Mixtures
 from iclops.transport.models.two_sided import TwoSided
 from iclops.transport.models.two_sided_network import TwoSidedNetwork
 from iclops.transport.pairs.fitted_map import MOST_PARTS, FittedMap, _dealt
 from iclops.transport.pairs.prompt import Prompt, Sides, as_batch
 from iclops.transport.pairs.sinkhorn import balance
-from iclops.transport.pairs.tasks import KnownPairs
+from scoring import mixtures
 from trainings import two_sided
 
 LONGEST = 32
@@ -119,7 +118,7 @@ def test_the_prompt_holds_pots_gaussian_map_and_its_inverse():
 def test_a_short_training_lowers_the_error_on_new_pairs(loss, most):
     family = {"dim": 6, "nonlinearity": 0.2}
     fit = two_sided(Session(), family, steps=50, prompt_length=32, batch=4, rate=0.01, loss=loss)
-    trials = list(KnownPairs(Mixtures(family="mixtures", **family), 1, "test").draw(32, 10))
+    trials = list(mixtures(1, **family).draw(32, 10))
 
     def error(weights):
         move = partial(moved, network=load_state(TwoSidedNetwork(2, 8), weights))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from iclops.core.scores import Score, greatest_of, ratio_of_means
+from iclops.core.scores import Estimate, Score, greatest_of, ratio_of_means
 from iclops.core.scoring import Predictor, TestSet
 from iclops.core.streams import stream
 from iclops.systems.covariance import Whitening
@@ -87,3 +87,17 @@ class Solving(Predictor):
                 yield from test.reference.scores(self.solver, test.lengths)
         if test.whole_mesh and self.on_whole_mesh:
             yield from test.whole_mesh.scores(self.solver)
+
+
+def break_even(test: SystemTests, layer: OneLayer, mean: Fixed) -> Iterator[Score]:
+    """The least m at which the layer's exact risk is below that of the mean, if there is any."""
+    ours = test.risk(layer)
+    if np.mean(margin := test.risk(mean).floor - ours.floor) > 0:
+        length, stderr = ratio_of_means(ours.variance, margin)
+        yield Score("break_even_length", None, Estimate(float(np.floor(length) + 1), stderr))
+
+
+def excess_score(layer: OneLayer, best: OneLayer, test: SystemTests, length: int) -> Score:
+    """The exact risk at the training length, less that of the population minimiser."""
+    ours, least = test.risk(layer), test.risk(best)
+    return Score("excess_mse", None, ratio_of_means(ours.at(length) - least.at(length), ours.truth))

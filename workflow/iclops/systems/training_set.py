@@ -13,7 +13,7 @@ import numpy as np
 from iclops.core.artefacts import MODEL
 from iclops.core.baseline import STAGES
 from iclops.core.errors import IclopsError
-from iclops.core.scores import Estimate, Score, ratio_of_means
+from iclops.core.scores import Estimate, Score
 from iclops.systems import diversity, solvers
 from iclops.systems.covariance import Whitening
 from iclops.systems.family import Systems, task_stream
@@ -21,7 +21,7 @@ from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.one_layer.population import population_minimiser
 from iclops.systems.prior.solver import PriorSolver
 from iclops.systems.stored import StoredSolver
-from iclops.systems.test_set import Solving, SystemTests
+from iclops.systems.test_set import Solving, SystemTests, break_even, excess_score
 from iclops.systems.trials import Bounded, Trial
 from iclops.training.settings import training_count
 
@@ -101,7 +101,7 @@ class _Model(Solving):
         yield from super().scores(test)
         if isinstance(self.solver, OneLayer):
             if self.is_trained:
-                yield from _break_even(test, self.solver, self.training.mean)
+                yield from break_even(test, self.solver, self.training.mean)
             if test.is_in_domain and self.training.excess:
                 yield self._excess(test, self.solver)
         if test.is_in_domain:
@@ -117,14 +117,11 @@ class _Model(Solving):
         return problem.certificate(min(diversity.MATRICES, count)) | self.about.get("facts", {})
 
     def _excess(self, test: SystemTests, layer: OneLayer) -> Score:
-        """The exact risk at the training length, less that of the population minimiser."""
-        # The risk is affine in 1/n.
+        """The risk is affine in 1/n, so a mix of training lengths counts as their harmonic mean."""
         length = round(harmonic_mean(self.about["train"]["prompt_length"]["mix"]))
         if length not in (best := self.training.problem.best_layers):
             best[length] = population_minimiser(test.operators, test.law, length)
-        ours, least = test.risk(layer), test.risk(best[length])
-        excess = ratio_of_means(ours.at(length) - least.at(length), ours.truth)
-        return Score("excess_mse", None, excess)
+        return excess_score(layer, best[length], test, length)
 
 
 def _with_bounds(solver: PriorSolver, trial: Trial) -> Bounded:
@@ -137,11 +134,3 @@ def _with_bounds(solver: PriorSolver, trial: Trial) -> Bounded:
         for belief, query in zip(solver.given(trial.prompts), trial.query, strict=True)
     ]
     return Bounded(*map(np.array, zip(*rows, strict=True)))
-
-
-def _break_even(test: SystemTests, layer: OneLayer, mean: solvers.Fixed) -> Iterator[Score]:
-    """The least m at which the layer's exact risk is below that of the mean, if there is any."""
-    ours = test.risk(layer)
-    if np.mean(margin := test.risk(mean).floor - ours.floor) > 0:
-        length, stderr = ratio_of_means(ours.variance, margin)
-        yield Score("break_even_length", None, Estimate(float(np.floor(length) + 1), stderr))
