@@ -6,6 +6,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - chardet==7.8.0
       - h5netcdf==1.9.0
       - h5py==3.16.0
       - Jinja2==3.1.6

@@ -1,12 +1,13 @@
 """Read text however it was saved."""
 
 import bz2
-import codecs
 import gzip
 import lzma
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+
+import chardet
 
 from iclops.core.errors import IclopsError
 
@@ -15,6 +16,11 @@ _DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
     ".bz2": bz2.decompress,
     ".xz": lzma.decompress,
 }
+# Among all the code pages that there are, a lone µ or é in a header would be guessed wrongly.
+_ENCODINGS = (
+    "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "latin-1",
+)  # fmt: skip
+_END_OF_FILE = "\x1a"  # as DOS marks it, and which would make a short text look binary
 
 
 def format_of(path: Path) -> str:
@@ -23,30 +29,21 @@ def format_of(path: Path) -> str:
 
 
 def read_text(path: Path) -> str:
-    """The file's text, from UTF-8, UTF-16, UTF-32 or Windows-1252, with plain line ends."""
+    """The file's text, with plain line ends."""
     try:
         data = _DECOMPRESS.get(path.suffix.lower(), bytes)(path.read_bytes())
     except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
         raise IclopsError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
-    for encoding in _likely_encodings(data):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            if "\r" in text:  # this search is far quicker than the one for two letters
-                text = text.replace("\r\n", "\n").replace("\r", "\n")
-            return text.replace("\xa0", " ").lstrip("\ufeff").rstrip("\x1a")
-    raise IclopsError(f"{path}: not a text file")
-
-
-def _likely_encodings(data: bytes) -> list[str]:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return ["utf-32"]
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return ["utf-16"]
-    # Without a mark, UTF-16 shows in its zero bytes: every second one, for Latin text.
-    for offset, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
-        if b"\0" in data and data[offset::2].count(0) > len(data) / 4:
-            return [encoding]
-    return ["utf-8", "cp1252", "latin-1"]
+    # All of it is looked at, since a table's only accent may be in its last row.
+    found = chardet.detect(
+        data.rstrip(_END_OF_FILE.encode()), max_bytes=len(data) + 1, include_encodings=_ENCODINGS
+    )
+    try:
+        text = data.decode(found["encoding"] or "")
+    except (LookupError, UnicodeDecodeError) as error:
+        raise IclopsError(f"{path}: not a text file") from error
+    if "\0" in text:
+        raise IclopsError(f"{path}: not a text file")
+    if "\r" in text:  # this search is far quicker than the one for two letters
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\xa0", " ").lstrip("\ufeff").rstrip(_END_OF_FILE)
