@@ -1,12 +1,16 @@
 """Read a YAML file as people write it, and remember the line of every key."""
 
 import json
-import re
 from dataclasses import dataclass
+from math import isfinite
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import yaml
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from iclops.core.errors import IclopsError
 from iclops.io.text import read_text
@@ -16,21 +20,15 @@ KeyPath = tuple[str | int, ...]
 _MOST_VALUES = 100_000
 
 
-class _Loader(yaml.SafeLoader):
-    """YAML 1.2's scalars: `1e-3` is a number, `010` is ten, and `no` and dates are text."""
+class _Constructor(SafeConstructor):
+    """Dates, `.nan` and `.inf` stay text: a name may look like a date, and numbers are finite."""
 
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+    def finite_float(self, node: Node) -> float | str:
+        return number if isfinite(number := self.construct_yaml_float(node)) else node.value
 
 
-for _tag, _pattern in {
-    "null": r"~|null|Null|NULL|",
-    "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"[-+]?\d[\d_]*",
-    "float": r"[-+]?(\d[\d_]*\.?[\d_]*|\.\d[\d_]*)([eE][-+]?\d+)?",
-    "merge": r"<<",
-}.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
-_Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value.replace("_", "")))
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", _Constructor.construct_yaml_str)
+_Constructor.add_constructor("tag:yaml.org,2002:float", _Constructor.finite_float)
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ def read_document(path: Path) -> Document:
 def as_document(path: Path, loaded: dict[str, Any]) -> Document:
     """A config that Snakemake has loaded, perhaps from this file. Its lines are not known.
 
-    It is written out and read again, since Snakemake takes `1e-3` for text.
+    It is written out and read again, since in Snakemake's YAML 1.1, `1e-3` is text.
     """
     plain = json.loads(json.dumps(loaded, default=str))
     document = _parse(path, yaml.safe_dump(plain, sort_keys=False))
@@ -70,33 +68,31 @@ def as_document(path: Path, loaded: dict[str, Any]) -> Document:
 
 
 def _parse(path: Path, text: str) -> Document:
-    loader = _Loader("")
+    loader = YAML(typ="safe", pure=True)
+    loader.Constructor = _Constructor
     try:
-        loader = _Loader(text)
-        root = loader.get_single_node()
-        if not isinstance(root, yaml.MappingNode):
+        root = loader.compose(text)
+        if not isinstance(root, MappingNode):
             raise IclopsError(f"{path}: expected keys and values, such as `experiments:`")
         lines: dict[KeyPath, int] = {}
         _index(path, root, (), lines)
-        return Document(path, _without_blanks(loader.construct_document(root)), lines)
-    except yaml.MarkedYAMLError as error:
+        return Document(path, _without_blanks(loader.constructor.construct_document(root)), lines)
+    except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = f", line {mark.line + 1}" if mark else ""
         hint = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
         raise IclopsError(f"{path}{line}: not valid YAML: {error.problem}{hint}") from error
-    except (yaml.YAMLError, ValueError) as error:
+    except (YAMLError, ValueError) as error:
         raise IclopsError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from error
-    finally:
-        loader.dispose()
 
 
-def _index(path: Path, node: yaml.Node, keys: KeyPath, lines: dict[KeyPath, int]) -> None:
+def _index(path: Path, node: Node, keys: KeyPath, lines: dict[KeyPath, int]) -> None:
     if len(lines) > _MOST_VALUES or len(keys) > 32:
         raise IclopsError(f"{path}: too large or too deeply nested; does an alias contain itself?")
-    children: list[tuple[str | int, yaml.Node, yaml.Node]] = []
-    if isinstance(node, yaml.MappingNode):
+    children: list[tuple[str | int, Node, Node]] = []
+    if isinstance(node, MappingNode):
         children = [(str(key.value), key, value) for key, value in node.value]
-    elif isinstance(node, yaml.SequenceNode):
+    elif isinstance(node, SequenceNode):
         children = [(index, item, item) for index, item in enumerate(node.value)]
     for key, marked, child in children:
         line = marked.start_mark.line + 1
