@@ -123,6 +123,8 @@ def test_a_fold_and_a_hanging_node_are_refused(tmp_path):
         ("a.ply", {"binary": False}),
         ("a.ply", {"binary": True}),
         ("a.off", {}),
+        ("a.bdf", {}),
+        ("a.dat", {}),
         ("a.stl", {}),
     ],
 )
@@ -188,6 +190,17 @@ def test_an_abaqus_file_is_read_whole_or_refused(tmp_path):
         path.write_text(changed)
         with pytest.raises(IclopsError, match=cause):
             read_mesh(path)
+
+
+def test_an_included_abaqus_file_is_read_like_the_rest(tmp_path):
+    nodes, cells = abaqus("CPE4R, ELSET=steel").removeprefix("*NODE\n").split("*ELEMENT")
+    (tmp_path / "nodes.inp").write_text(nodes.replace("\n9,", "\n** more\n9,"))
+    (tmp_path / "cells.inp").write_text(f"*ELEMENT{cells}")
+    (path := tmp_path / "a.inp").write_text(
+        "*NODE\n*INCLUDE, INPUT=nodes.inp\n*Include, input=cells.inp\n"
+    )
+    assert poisson(path) == pytest.approx((9, 1, PEAK))
+    assert [tag.name for tag in read_mesh(path).materials] == ["steel"]
 
 
 def test_a_vtu_in_pieces_is_refused(tmp_path):

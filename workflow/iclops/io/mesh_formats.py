@@ -3,24 +3,19 @@
 import io
 import re
 from contextlib import redirect_stderr, redirect_stdout
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any
+from typing import Any
 from warnings import catch_warnings
 
 from iclops.core.errors import IclopsError
 from iclops.core.notes import log
+from iclops.io.abaqus import plain_abaqus
+from iclops.io.gmsh import with_all_groups
 
-UNNAMED = "unnamed group "
-
-# Abaqus' plane-stress, plane-strain, axisymmetric and heat elements, of which meshio knows a few.
-_ABAQUS_TYPES = {
-    f"{family}{nodes}{variant}": shape
-    for family in ("CPS", "CPE", "CPEG", "CAX", "DC2D", "DCAX", "AC2D", "M3D")
-    for nodes, shape in {3: "triangle", 4: "quad", 6: "triangle6", 8: "quad8"}.items()
-    for variant in ("", "R", "H", "RH", "I", "IH", "M", "MH", "T", "RT", "P", "E")
-}
+# These parsers would wait for ever for the rest of a file that is cut short. With each is the mode
+# in which it reads. Gmsh's files, which end in .msh too, start with $.
+_ENDLESS = {"ansys": "rb", "mdpa": "rb", "ply": "rb", "nastran": "r", "off": "r", "tecplot": "r"}
 # Where a header states the number of cells, and meshio does not hold the file to it.
 _STATED_CELLS = {
     ".vtk": rb"\nCELL_TYPES (\d+)",
@@ -28,26 +23,16 @@ _STATED_CELLS = {
     ".ply": rb"\nelement face (\d+)",
 }
 _NEWER_VTU = re.compile(rb"(<VTKFile [^>]*version=.)2\.\d")
-# The Abaqus keywords that make or move nodes and cells, and that meshio passes over.
-_ABAQUS_UNREAD = re.compile(
-    rb"(?im)^\*(node *,.*system *= *[cs]|(?:system|ngen|nfill|ncopy|nmap|elgen|elcopy)\b)"
-)
 
 
 def parse_mesh(path: Path) -> Any:
-    import meshio
-
-    known = meshio.abaqus._abaqus.abaqus_to_meshio_type
-    known.update(_ABAQUS_TYPES | known)
     chatter = io.StringIO()
-    gmsh = meshio.gmsh._gmsh41
-    read_elements = gmsh._read_elements
     try:
-        meshio._files.open = _open_finite
-        gmsh._read_elements = partial(_with_all_groups, read_elements)
         # meshio prints its complaints and exits, and its parsers raise whatever they run into.
         with redirect_stdout(chatter), redirect_stderr(chatter), catch_warnings(action="ignore"):
             mesh = _read(path)
+    except IclopsError:
+        raise
     except ImportError as error:
         raise IclopsError(f"{path}: this format needs `pip install {error.name}`") from error
     except (Exception, SystemExit) as error:
@@ -59,9 +44,6 @@ def parse_mesh(path: Path) -> Any:
                 "or save with `-format msh2`"
             ) from error
         raise IclopsError(f"{path}: meshio cannot read this mesh ({said})") from error
-    finally:
-        del meshio._files.open
-        gmsh._read_elements = read_elements
     said = " ".join(chatter.getvalue().split())
     if re.search("not closed|cannot handle|unsupported", said, re.I):
         raise IclopsError(f"{path}: it is cut short, or meshio read only part of it ({said})")
@@ -77,10 +59,17 @@ def _read(path: Path) -> Any:
     if is_xdmf_series(path):
         with meshio.xdmf.TimeSeriesReader(path) as series:
             return meshio.Mesh(*series.read_points_cells())
-    data = path.read_bytes() if path.suffix.lower() == ".vtu" else b""
-    if b'"vtkLZ4DataCompressor"' in data:
+    suffix, data = path.suffix.lower(), path.read_bytes()
+    if suffix == ".inp":
+        return meshio.read(io.StringIO(plain_abaqus(path)), "abaqus")
+    if suffix == ".msh" and data.lstrip().startswith(b"$"):
+        return with_all_groups(meshio.read(path, "gmsh"), path)
+    if (name := meshio.extension_to_filetypes.get(suffix, [""])[0]) in _ENDLESS:
+        with io.BufferedReader(_FiniteFile(path)) as file:
+            return meshio.read(file if _ENDLESS[name] == "rb" else io.TextIOWrapper(file), name)
+    if suffix == ".vtu" and b'"vtkLZ4DataCompressor"' in data:
         raise ValueError("it is compressed with LZ4; save it with ZLib or LZMA")
-    if not _NEWER_VTU.search(data):
+    if not (suffix == ".vtu" and _NEWER_VTU.search(data)):
         return meshio.read(path)
     # Version 2 orders the inner nodes of Lagrange hexahedra otherwise, and we use only corners.
     with TemporaryDirectory() as folder:
@@ -92,22 +81,8 @@ def is_xdmf_series(path: Path) -> bool:
     return path.suffix.lower() in (".xdmf", ".xmf") and b"Temporal" in path.read_bytes()
 
 
-def _with_all_groups(read_elements: Any, *arguments: Any) -> Any:
-    """Of a Gmsh 4 entity's physical groups, meshio keeps the first and those that have names.
-
-    So the others are given names, which `UNNAMED` marks.
-    """
-    groups, names = arguments[2], arguments[-1]
-    named = {tuple(entry) for entry in names.values()}
-    for dim, by_entity in enumerate(groups or ()):
-        for number in sorted({number for each in by_entity.values() for number in each}):
-            if (number, dim) not in named:
-                names[f"{UNNAMED}{dim}:{number}"] = [number, dim]
-    return read_elements(*arguments)
-
-
 class _FiniteFile(io.FileIO):
-    """Several of meshio's parsers would wait for ever for the rest of a file that is cut short."""
+    """A file that stops a parser which keeps reading past its end."""
 
     reads_past_the_end = 0
 
@@ -117,15 +92,6 @@ class _FiniteFile(io.FileIO):
         if self.reads_past_the_end > 1000:
             raise EOFError("the file is cut short")
         return count
-
-
-def _open_finite(path: str, mode: str = "r") -> IO[Any]:
-    if str(path).lower().endswith(".inp"):  # meshio ends a list of nodes or cells at a comment
-        data = io.BytesIO(re.sub(rb"(?m)^\*\*.*\n?", b"", Path(path).read_bytes()))
-        data.name = path
-        return io.TextIOWrapper(data)
-    file = io.BufferedReader(_FiniteFile(path))
-    return file if "b" in mode else io.TextIOWrapper(file)
 
 
 def _check_is_whole(path: Path, cells: int) -> None:
@@ -138,19 +104,3 @@ def _check_is_whole(path: Path, cells: int) -> None:
         raise IclopsError(f"{path}: it is cut short: there is no $END")
     if suffix == ".stl" and b"\0" not in data and b"facet" in data.rpartition(b"endsolid")[2]:
         raise IclopsError(f"{path}: it is cut short: there is no `endsolid` after its last facet")
-    if suffix == ".inp":
-        _check_abaqus(path, data)
-
-
-def _check_abaqus(path: Path, data: bytes) -> None:
-    # meshio keeps only the last of several lists of nodes, and joins all cells to those.
-    for keyword in ("NODE", "INSTANCE"):
-        if (count := len(re.findall(rb"(?im)^\*%b *(?:,.*|\r)?$" % keyword.encode(), data))) > 1:
-            raise IclopsError(
-                f"{path}: it has {count} *{keyword} sections; write the mesh as one part"
-            )
-    if unread := _ABAQUS_UNREAD.search(data):
-        raise IclopsError(
-            f"{path}: meshio does not read {unread[0].decode('latin-1')}; "
-            "list every node, in x and y, and every cell"
-        )
