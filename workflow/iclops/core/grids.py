@@ -54,21 +54,29 @@ def frames_in_order(times: np.ndarray, where: str, take: slice) -> range:
     frames = range(len(times))
     frames = (frames[::-1] if len(times) and times[0] > times[-1] else frames)[take]
     taken = times[frames]
-    if len(late := np.flatnonzero(~(np.diff(taken.astype(np.float64)) > 0))):
+    steps = np.diff(taken.astype(np.float64))
+    if len(late := np.flatnonzero(~(steps > 0))):
         before, frame = frames[late[0]], frames[late[0] + 1]
         raise IclopsError(
             f"{where}: frame {frame + 1} is at the time {times[frame]:.9g}, and frame {before + 1} "
             f"at {times[before]:.9g}; remove repeated frames, and put the rest in order"
         )
     if not (is_even(taken) or _are_months(taken)):
-        raise IclopsError(f"{where}: {_steps(taken)}, but frames must be equally far apart in time")
+        raise IclopsError(
+            f"{where}: its steps range from {steps.min():.3g} to {steps.max():.3g}, but frames "
+            "must be equally far apart in time"
+        )
     return frames
 
 
 def direction_of(places: np.ndarray, where: str) -> int:
     """1 if a grid's coordinates rise along it, and −1 if they fall."""
     if not is_even(places):
-        raise IclopsError(f"{where}: {_steps(places)}; interpolate onto an evenly spaced grid")
+        steps = np.diff(places.astype(np.float64))
+        raise IclopsError(
+            f"{where}: its steps range from {steps.min():.3g} to {steps.max():.3g}; interpolate "
+            "onto an evenly spaced grid"
+        )
     return 1 if places[-1] >= places[0] else -1
 
 
@@ -76,11 +84,6 @@ def mirrored_axes(directions: Sequence[int], others: Sequence[int]) -> list[int]
     """The axes along which two grids run opposite ways. A direction of 0 is unknown."""
     pairs = zip(directions, others, strict=False)
     return [axis for axis, (ours, theirs) in enumerate(pairs) if ours * theirs < 0]
-
-
-def _steps(values: np.ndarray) -> str:
-    steps = np.diff(values.astype(np.float64))
-    return f"its steps range from {steps.min():.3g} to {steps.max():.3g}"
 
 
 def has_equal_ends(functions: np.ndarray, axis: int) -> bool:

@@ -123,10 +123,10 @@ def inferred_axes(
 
 
 def refuse_order(where: str, shape: tuple[int, ...], orders: Sequence[Axes]) -> NoReturn:
-    examples = " or ".join(f"[{', '.join(axes)}]" for axes in orders[:2])
+    message = " or ".join(f"[{', '.join(axes)}]" for axes in orders[:2])
     raise IclopsError(
         f"{where}: the order of the axes of its shape {shape} is ambiguous; "
-        f"name them with axes, as in {examples}"
+        f"name them with axes, as in {message}"
     )
 
 

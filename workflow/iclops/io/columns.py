@@ -81,8 +81,8 @@ def same_columns(table: Table, other: Rows, extra: bool = False) -> Rows:
         further = [name for name in table.names if _folded(name) not in theirs]
         if lacking or (further and not extra):
             sides = (table.where, further), (other.where, lacking)
-            found = [f"only {where} has {listed(names)}" for where, names in sides if names]
-            raise IclopsError(f"the columns differ: {', and '.join(found)}")
+            message = [f"only {where} has {listed(names)}" for where, names in sides if names]
+            raise IclopsError(f"the columns differ: {', and '.join(message)}")
     elif table.width != width:
         raise IclopsError(
             f"the columns differ: {table.where} has {table.width}, and {other.where} has {width}"

@@ -79,8 +79,8 @@ def read_picture(path: Path) -> Picture:
     try:
         picture = decode_image(data)
     except Exception as error:  # a damaged file raises whatever its decoder runs into
-        cause = "no known kind of picture" if "identify" in str(error) else error
-        raise IclopsError(f"{path} cannot be read: {cause}") from error
+        message = "no known kind of picture" if "identify" in str(error) else error
+        raise IclopsError(f"{path} cannot be read: {message}") from error
     height, width, colours = picture.pixels.shape
     log.info("%s: %d × %d pixels, in %s", path, width, height, "colour" if colours > 1 else "grey")
     return picture

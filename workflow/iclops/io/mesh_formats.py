@@ -98,8 +98,10 @@ def _check_is_whole(path: Path, cells: int) -> None:
     suffix, data = path.suffix.lower(), path.read_bytes()
     counts = re.findall(_STATED_CELLS[suffix], data) if suffix in _STATED_CELLS else []
     if counts and (stated := sum(map(int, counts))) != cells:
-        advice = "; save it as one piece" if counts[1:] else ""
-        raise IclopsError(f"{path}: its header promises {stated} cells, but it has {cells}{advice}")
+        raise IclopsError(
+            f"{path}: its header promises {stated} cells, but it has {cells}"
+            + ("; save it as one piece" if counts[1:] else "")
+        )
     if suffix in (".post", ".dato") and b"$END" not in data.upper():
         raise IclopsError(f"{path}: it is cut short: there is no $END")
     if suffix == ".stl" and b"\0" not in data and b"facet" in data.rpartition(b"endsolid")[2]:

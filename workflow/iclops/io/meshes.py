@@ -50,16 +50,16 @@ def read_mesh(path: Path) -> MeshFile:
     repeats = bulk_count - sum(len(nodes) for _, nodes, _ in blocks)
     lower = all_count - sum(map(len, corners.values()))
     unused = len(points) - len(used)
-    remarks = {
-        f"{counted(repeats, 'cell')} listed twice": repeats,
-        f"{counted(unused, 'node')} in no cell": unused,
-        counted(lower, *(["point"] if dim == 2 else ["line or point", "lines or points"])): lower,
-    }
     log.info(
-        "%s: %s and %s%s%s",
+        "%s: %s and %s%s%s%s%s%s",
         *(path, counted(len(used), "node"), counted(len(cells), *CELL_NAMES[cells.shape[1], dim])),
         "" if axes[:2] == [0, 1] else f" in the {'xy'[axes[0]]}-z plane",
-        "".join(f"; passed over {text}" for text, count in remarks.items() if count),
+        f"; passed over {counted(repeats, 'cell')} listed twice" if repeats else "",
+        f"; passed over {counted(unused, 'node')} in no cell" if unused else "",
+        f"; passed over {counted(lower, 'point')}" if lower and dim == 2 else "",
+        f"; passed over {counted(lower, 'line or point', 'lines or points')}"
+        if lower and dim == 3
+        else "",
     )
     for kind, nodes, each in blocks:
         if nodes.shape[1] > each.shape[1] and kind not in BETWEEN:

@@ -199,9 +199,9 @@ def _check_alike(array: RecordedArray, other: RecordedArray, axes: Sequence[str]
     for axis in axes:
         ours, theirs = (each.size(axis) if axis in each.axes else 0 for each in (array, other))
         if ours != theirs:
-            what = {"time": f"{array.noun}s", "task": "tasks"}.get(axis, f"points along {axis}")
+            message = {"time": f"{array.noun}s", "task": "tasks"}.get(axis, f"points along {axis}")
             raise IclopsError(
-                f"the arrays are ragged: {array} has {ours or 'no'} {what}, "
+                f"the arrays are ragged: {array} has {ours or 'no'} {message}, "
                 f"and {other} has {theirs or 'none'}"
             )
 

@@ -33,8 +33,8 @@ def laid_out(where: str, samples: np.ndarray, kind: str | None) -> np.ndarray:
     shape = samples.shape[1:]
     allowed = {None: (1, 2, 3), "images": (2, 3), "clouds": (2,)}[kind]
     if len(shape) not in allowed or not samples.size:
-        wanted = kind or "rows, images or point clouds"
-        raise IclopsError(f"{where}: expected {wanted}, found an array of shape {samples.shape}")
+        message = kind or "rows, images or point clouds"
+        raise IclopsError(f"{where}: expected {message}, found an array of shape {samples.shape}")
     if kind is None and len(shape) == 2 and shape[1] > 3:
         _check_are_images(where, samples)
     order = [axis + 1 for axis in _axes(shape, kind) if axis is not None]

@@ -101,8 +101,8 @@ class Sheet:
         for row, cell in enumerate(cells.to_pylist()):
             if not is_number(cell) or re.search(r"\..*\.", cell):
                 given = self.columns[column][row].as_py().strip()
-                problem = f"'{given}' is not a number" if given else "the value is missing"
-                raise IclopsError(f"{self.place(row, column)}: {problem}")
+                message = f"'{given}' is not a number" if given else "the value is missing"
+                raise IclopsError(f"{self.place(row, column)}: {message}")
             numbers[row] = float(cell)
         return numbers
 

@@ -49,16 +49,14 @@ def _right_handed(path: Path, points: np.ndarray, cells: np.ndarray) -> np.ndarr
         longest = np.linalg.norm(sides, axis=2).max(axis=1)
         shares.append(np.linalg.det(sides) / np.where(longest > 0, longest, 1) ** 3)
     least, most = np.min(shares, axis=0), np.max(shares, axis=0)
-    faults = {
-        "is flat, or has a flat corner": np.abs(shares).min(axis=0) <= _FLAT,
-        "is inverted at a corner": least * most < 0,
-    }
-    for fault, found in faults.items():
-        if found.any():
-            where = place(points[cells[found.argmax()]].mean(axis=0))
-            raise IclopsError(
-                f"{path}: cell {found.argmax() + 1} {fault}, at {where}; mesh that region again"
-            )
+    is_flat, is_inverted = np.abs(shares).min(axis=0) <= _FLAT, least * most < 0
+    if is_flat.any() or is_inverted.any():
+        cell = (is_flat if is_flat.any() else is_inverted).argmax()
+        message = "is flat, or has a flat corner" if is_flat[cell] else "is inverted at a corner"
+        raise IclopsError(
+            f"{path}: cell {cell + 1} {message}, at {place(points[cells[cell]].mean(axis=0))}; "
+            "mesh that region again"
+        )
     return np.where(least[:, None] > 0, cells, cells[:, _MIRRORED[cells.shape[1]]])
 
 

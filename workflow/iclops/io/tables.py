@@ -159,8 +159,8 @@ def _find(sheet: Sheet, wanted: str) -> int:
             return names.index(spelling(wanted))
     if wanted.isdecimal() and 1 <= int(wanted) <= len(sheet.columns):
         return int(wanted) - 1
-    hint = suggestion(wanted, names) if names else "it has no header, so give a number"
-    raise IclopsError(f"{sheet.path}: no column '{wanted}'; {hint}")
+    message = suggestion(wanted, names) if names else "it has no header, so give a number"
+    raise IclopsError(f"{sheet.path}: no column '{wanted}'; {message}")
 
 
 def _class_index(sheet: Sheet, wanted: str | None, features: list[int]) -> int:
