@@ -10,7 +10,7 @@ from iclops.core.notes import log
 
 _WORST_CONDITION = 1e13
 _IMAGINARY = 1e-5  # of the greatest real part
-_MOST_DENSE = 5 * 10**8
+MOST_DENSE = 5 * 10**8  # the entries of sparse matrices, once they are dense
 
 
 def real(array: np.ndarray, where: str) -> np.ndarray:
@@ -31,10 +31,15 @@ def real(array: np.ndarray, where: str) -> np.ndarray:
 
 
 def made_dense(sparse: Any, where: str) -> np.ndarray:
-    if (size := prod(sparse.shape)) > _MOST_DENSE:
+    if (size := prod(sparse.shape)) > MOST_DENSE:
         raise IclopsError(
-            f"{where}: made dense, it would have {size:,} entries; the limit is {_MOST_DENSE:,}"
+            f"{where}: made dense, it would have {size:,} entries; the limit is {MOST_DENSE:,}"
         )
+    if hasattr(sparse, "check_format"):
+        try:
+            sparse.check_format(full_check=True)  # a wrong index would crash `toarray`
+        except ValueError as error:
+            raise IclopsError(f"{where}: the sparse matrix is damaged ({error})") from error
     return sparse.toarray()
 
 

@@ -12,10 +12,11 @@ import h5py
 import numpy as np
 
 from iclops.core.errors import IclopsError
+from iclops.io.files import blamed
 from iclops.io.hdf5 import hdf5_arrays
 from iclops.io.labelled import is_netcdf, is_zarr, netcdf_arrays, zarr_arrays
 from iclops.io.numpy_files import header_of
-from iclops.io.stored_array import Index, StoredArray, blamed
+from iclops.io.stored_array import Index, StoredArray
 
 ENDINGS = (
     ".npz", ".npy", ".mat", ".h5", ".hdf5", ".hdf", ".nc", ".nc4", ".cdf", ".zarr", ".pt", ".pth",

@@ -8,6 +8,7 @@ import numpy as np
 
 from iclops.core.errors import IclopsError
 from iclops.core.notes import listed, log
+from iclops.io.missing import cell_in
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Rows:
 
     def place(self, row: int, column: int) -> str:
         """A cell, as a message names it."""
-        return f"{self.where}, row {row + 1}, column {self.places[column] + 1}"
+        return cell_in(self.where)(row, self.places[column])
 
 
 def lined_up(table: Table, wanted: Sequence[str] | None, width: int, alike: bool = False) -> Rows:

@@ -3,7 +3,7 @@
 import io
 import zipfile
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -15,8 +15,9 @@ from iclops.core.errors import IclopsError
 from iclops.core.notes import counted, listed, log
 from iclops.core.streams import stream
 from iclops.core.walk import files_in
+from iclops.io.files import blamed
 from iclops.io.images import IMAGE_ENDINGS, Picture, decode_image, image_shape, on_one_scale
-from iclops.io.numpy_files import only_array, shape_in
+from iclops.io.numpy_files import header_of, only_array
 from iclops.io.surfaces import CLOUD_POINTS, SURFACE_ENDINGS, resampled, surface_cloud
 
 _ENDINGS = IMAGE_ENDINGS | SURFACE_ENDINGS | {".npy"}
@@ -39,7 +40,7 @@ def read_class_folders(
     """
     with _opened(path) as contents:
         _warn_of_hidden_folders(path)
-        places = _places([file for file in contents if file.suffix.lower() in _ENDINGS])
+        places = _places(_samples(contents))
         files = [file for file, (classes, _) in places.items() if classes]
         parents = sorted({"/".join(places[file][0][:-1]) or "." for file in files})
         if len(parents) > 1:
@@ -59,7 +60,7 @@ def read_class_folders(
 def read_folder(path: Path, points: int | None = None) -> np.ndarray:
     """The samples in a folder, whatever their classes. If they are clouds, of so many `points`."""
     with _opened(path) as contents:
-        files = [file for file in contents if file.suffix.lower() in _ENDINGS]
+        files = _samples(contents)
         samples = _decode_all(path, files, contents, "clouds" if points else "images", points)
     log.info("%s: %s of shape %s", path, counted(len(samples), "sample"), samples.shape[1:])
     return samples
@@ -68,15 +69,19 @@ def read_folder(path: Path, points: int | None = None) -> np.ndarray:
 def folder_shape(path: Path) -> tuple[int, ...]:
     """The number of samples and the shape of the first, without reading the others."""
     with _opened(path) as contents:
-        files = [file for file in contents if file.suffix.lower() in _ENDINGS]
+        files = _samples(contents)
         # A picture beside the class folders is no sample.
         first = max(files, key=lambda file: len(file.parts))
         if first.suffix.lower() in SURFACE_ENDINGS:
             return len(files), CLOUD_POINTS, 3
         if first.suffix.lower() in IMAGE_ENDINGS:
             return len(files), *image_shape(contents[first]())
-        shape, *others = {shape_in(io.BytesIO(contents[f]())) for f in {first, *files[-3:]}}
+        shape, *others = {header_of(io.BytesIO(contents[f]()))[0] for f in {first, *files[-3:]}}
         return len(files), *((CLOUD_POINTS, *shape[1:]) if others else shape)
+
+
+def _samples(files: Iterable[Path]) -> list[Path]:
+    return [file for file in files if file.suffix.lower() in _ENDINGS]
 
 
 @contextmanager
@@ -84,10 +89,8 @@ def _opened(path: Path) -> Iterator[Contents]:
     if path.is_dir():
         yield _shown({file.as_posix(): (path / file).read_bytes for file in files_in(path)})
         return
-    try:
+    with blamed(path, "zip file"):
         archive = zipfile.ZipFile(path)
-    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
-        raise IclopsError(f"{path}: not a whole zip file ({error})") from error
     with archive:
         names = [name for name in archive.namelist() if not name.endswith("/")]
         yield _shown({name: partial(archive.read, name) for name in names})
@@ -99,8 +102,7 @@ def _warn_of_hidden_folders(path: Path) -> None:
     else:
         with zipfile.ZipFile(path) as archive:
             files = list(map(Path, archive.namelist()))
-    samples = (file for file in files if file.suffix.lower() in _ENDINGS)
-    if hidden := {name for file in samples for name in file.parts[:-1] if name.startswith(".")}:
+    if hidden := {name for file in _samples(files) for name in file.parts[:-1] if name[0] == "."}:
         log.warning("%s: passed over the hidden folders %s", path, listed(sorted(hidden)))
 
 

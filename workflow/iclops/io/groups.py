@@ -1,6 +1,6 @@
 """Read samples in groups: from a table with a group column, or from an .npz of groups."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ from iclops.core.errors import IclopsError
 from iclops.core.groups import FEWEST_ROWS, GroupedRows
 from iclops.core.notes import counted, listed, log
 from iclops.core.settings import MAX_DIM
-from iclops.io.missing import check_values
+from iclops.io.missing import cell_in, check_values
 from iclops.io.numpy_files import read_numpy_file
 from iclops.io.splits import labels_of
 from iclops.io.tables import LabelledRows, read_labelled
@@ -65,7 +65,7 @@ def _read_arrays(path: Path) -> LabelledRows:
                 f"{path}: {name}_x has the shape {values.shape}; each group needs one sample a "
                 "row, and the same columns"
             )
-        check_values(values, _place_in(f"{path}, {name}_x"))
+        check_values(values, cell_in(f"{path}, {name}_x"))
     labels = None
     if any(f"{name}_y" in arrays for name in samples):
         labels = np.concatenate([_labels(path, arrays, n, len(x)) for n, x in samples.items()])
@@ -83,7 +83,3 @@ def _labels(path: Path, arrays: dict[str, np.ndarray], name: str, count: int) ->
     if len(given) != count:
         raise IclopsError(f"{path}: {name}_x has {count} rows, and {name}_y {len(given)} labels")
     return labels_of(given, lambda row: f"{path}, {name}_y, row {row + 1}")
-
-
-def _place_in(array: str) -> Callable[[int, int], str]:
-    return lambda row, column: f"{array}, row {row + 1}, column {column + 1}"

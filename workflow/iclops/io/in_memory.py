@@ -8,7 +8,7 @@ import numpy as np
 from iclops.core.arrays import made_dense, real
 from iclops.core.errors import IclopsError
 from iclops.io.columns import Table, proper_names
-from iclops.io.missing import check_values
+from iclops.io.missing import cell_in, check_values
 
 
 def _is_tensor(value: Any) -> bool:
@@ -62,7 +62,7 @@ def as_rows(name: str, value: Any, dim: int) -> np.ndarray:
         rows = rows[:, None] if dim == 1 else rows[None]
     if rows.ndim != 2 or rows.shape[1] != dim:
         raise IclopsError(f"{name}: expected one sample of {dim} numbers a row, got {rows.shape}")
-    check_values(rows, lambda row, column: f"{name}, row {row + 1}, column {column + 1}")
+    check_values(rows, cell_in(name))
     return rows
 
 

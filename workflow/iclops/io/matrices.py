@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from iclops.core.arrays import invert, real
+from iclops.core.arrays import MOST_DENSE, invert, made_dense, real
 from iclops.core.errors import IclopsError
 from iclops.core.notes import counted, listed, log
 from iclops.core.settings import MAX_DIM
+from iclops.io.files import blamed, known_files
 from iclops.io.missing import is_netcdf_fill
-from iclops.io.numpy_files import read_numpy_file
+from iclops.io.numpy_files import arrays_or_sparse
 from iclops.io.text import format_of
 
 _MARKET = (".mtx", ".mm")
 _IN_FOLDERS = (*_MARKET, ".npy", ".npz", ".mat", ".csv")
-_MOST_ENTRIES = 5 * 10**8  # of sparse matrices, once they are dense
 _BLOCK = 2**22
 
 Parts = list[tuple[str, Any]]
@@ -35,13 +35,9 @@ def read_matrices(*paths: Path) -> np.ndarray:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    inside = sorted(folder.glob("[!.]*"))
-    files = [file for file in inside if format_of(file) in _IN_FOLDERS and not file.is_dir()]
-    if others := sorted(file.name for file in set(inside) - set(files)):
-        log.warning("%s: passed over %s, of no known format", folder, listed(others))
-    if not files:
-        raise IclopsError(f"{folder}: holds no file that ends in {', '.join(_IN_FOLDERS)}")
-    return files
+    return known_files(
+        folder, lambda f: format_of(f) in _IN_FOLDERS and not f.is_dir(), _IN_FOLDERS
+    )
 
 
 def checked_stack(name: str, parts: Parts) -> np.ndarray:
@@ -51,16 +47,17 @@ def checked_stack(name: str, parts: Parts) -> np.ndarray:
     for (where, _), shape in zip(parts, shapes, strict=True):
         if shape[1] != size:
             raise IclopsError(f"{where}: size {shape[1]}, not {size} as before")
-    if count * size**2 > _MOST_ENTRIES and any(hasattr(array, "toarray") for _, array in parts):
+    if count * size**2 > MOST_DENSE and any(hasattr(array, "toarray") for _, array in parts):
         raise IclopsError(
-            f"{name}: {count:,} matrices of size {size} have over {_MOST_ENTRIES:,} entries "
+            f"{name}: {count:,} matrices of size {size} have over {MOST_DENSE:,} entries "
             "when dense, the limit; use fewer"
         )
     single = parts and np.result_type(*{array.dtype for _, array in parts}) == np.float32
     matrices, start = np.empty((count, size, size), np.float32 if single else np.float64), 0
     for (where, array), shape in zip(parts, shapes, strict=True):
         stack, start = matrices[start : start + shape[0]], start + shape[0]
-        stack[:] = _dense(where, array).reshape(shape)
+        dense = array if isinstance(array, np.ndarray) else made_dense(array, where)
+        stack[:] = dense.reshape(shape)
         if stack.max() > 1e36 and is_netcdf_fill(stack).any():
             raise IclopsError(f"{where}: 9.97e36 is the fill value of a missing entry; replace it")
         step = max(1, _BLOCK // size**2)
@@ -69,15 +66,6 @@ def checked_stack(name: str, parts: Parts) -> np.ndarray:
     if count < 2:
         raise IclopsError(f"{name}: at least two matrices are needed, and it has {count}")
     return matrices
-
-
-def _dense(where: str, array: Any) -> np.ndarray:
-    if hasattr(array, "check_format"):
-        try:
-            array.check_format(full_check=True)  # a wrong index would crash `toarray`
-        except ValueError as error:
-            raise IclopsError(f"{where}: the sparse matrix is damaged ({error})") from error
-    return array if isinstance(array, np.ndarray) else array.toarray()
 
 
 def _stack_shape(where: str, shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -112,15 +100,7 @@ def _read(path: Path) -> Parts:
 
 
 def _read_numpy(path: Path) -> Parts:
-    arrays = read_numpy_file(path)
-    if {"format", "shape", "data"} <= arrays.keys():
-        from scipy.sparse import load_npz
-
-        try:
-            matrix = load_npz(path)
-        except Exception as error:
-            raise IclopsError(f"{path}: not a sound sparse matrix of SciPy's ({error})") from error
-        return [(str(path), matrix)]
+    arrays = arrays_or_sparse(path)
     for name, array in arrays.items():
         if len(arrays) > 1 and array.ndim == 2 and array.shape[0] != array.shape[1]:
             raise IclopsError(f"{path}, {name}: shape {array.shape} is not that of a matrix A")
@@ -131,12 +111,11 @@ def _read_matlab(path: Path) -> Parts:
     """A variable is one matrix, a cell array of them, or a stack A(:, :, k)."""
     from scipy.io import loadmat
 
-    try:
-        variables = {name: value for name, value in loadmat(path).items() if name[:2] != "__"}
-    except NotImplementedError as error:
-        raise IclopsError(f"{path}: save it from MATLAB with -v7, not -v7.3") from error
-    except Exception as error:  # a damaged file raises whatever the parser runs into
-        raise IclopsError(f"{path}: not a whole MATLAB file ({error})") from error
+    with blamed(path, "MATLAB file"):
+        try:
+            variables = {name: value for name, value in loadmat(path).items() if name[:2] != "__"}
+        except NotImplementedError as error:
+            raise IclopsError(f"{path}: save it from MATLAB with -v7, not -v7.3") from error
     parts, others = Parts(), []
     for name, value in variables.items():
         where, shape = f"{path}, {name}", value.shape

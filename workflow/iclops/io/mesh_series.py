@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from iclops.core.errors import IclopsError
+from iclops.io.files import blamed
 from iclops.io.mesh_formats import is_xdmf_series, parse_mesh
 
 
@@ -24,13 +25,8 @@ def snapshots(path: Path) -> list[Snapshot]:
     if path.suffix.lower() != ".pvd" and not is_xdmf_series(path):
         mesh = parse_mesh(path)
         return [Snapshot(path, None, mesh.points, mesh.point_data)]
-    try:
+    with blamed(path, "series of meshes"):
         found = list(_of_pvd(path) if path.suffix.lower() == ".pvd" else _of_xdmf(path))
-    except IclopsError:
-        raise
-    except Exception as error:  # a damaged file raises whatever its parser runs into
-        cause = f"{type(error).__name__}: {error}"
-        raise IclopsError(f"{path}: cannot read this series ({cause})") from error
     if not found:
         raise IclopsError(f"{path}: the series is empty")
     return sorted(found, key=lambda each: each.time or 0)

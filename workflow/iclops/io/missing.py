@@ -18,6 +18,11 @@ def is_netcdf_fill(values: np.ndarray) -> np.ndarray:
     return (values > np.float64(9.965e36)) & (values < np.float64(9.975e36))
 
 
+def cell_in(where: str) -> Callable[[int, int], str]:
+    """Names the cells of an array of samples."""
+    return lambda row, column: f"{where}, row {row + 1}, column {column + 1}"
+
+
 def check_values(rows: np.ndarray, place: Callable[[int, int], str]) -> None:
     """Refuse NaN, infinity, and a fill value such as netCDF's 9.97e36. `place` names a cell.
 

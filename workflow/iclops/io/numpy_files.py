@@ -3,12 +3,13 @@
 import io
 import zipfile
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
 from iclops.core.arrays import made_dense, real
 from iclops.core.errors import IclopsError
+from iclops.io.files import blamed
 
 
 def read_numpy_file(path: Path, data: bytes | None = None) -> dict[str, np.ndarray]:
@@ -28,19 +29,23 @@ def read_numpy_file(path: Path, data: bytes | None = None) -> dict[str, np.ndarr
     return arrays
 
 
-def only_array(path: Path, data: bytes | None = None) -> np.ndarray:
-    arrays = read_numpy_file(path, data)
-    if {"format", "shape", "data"} <= arrays.keys():
-        from scipy.sparse import load_npz
+def arrays_or_sparse(path: Path) -> dict[str, Any]:
+    """The same, but the arrays that make up one of SciPy's sparse matrices come as that matrix."""
+    arrays = read_numpy_file(path)
+    if not {"format", "shape", "data"} <= arrays.keys():
+        return arrays
+    from scipy.sparse import load_npz
 
-        try:
-            sparse = load_npz(path if data is None else io.BytesIO(data))
-        except Exception as error:  # arrays that do not fit together raise whatever SciPy runs into
-            raise IclopsError(f"{path}: not a whole sparse matrix ({error})") from error
-        arrays = {"sparse": made_dense(sparse, str(path))}
+    with blamed(path, "sparse matrix"):
+        return {path.stem: load_npz(path)}
+
+
+def only_array(path: Path, data: bytes | None = None) -> np.ndarray:
+    arrays = arrays_or_sparse(path) if data is None else read_numpy_file(path, data)
     if len(arrays) != 1:
         raise IclopsError(f"{path}: expected one array, found {', '.join(arrays) or 'none'}")
-    return real(next(iter(arrays.values())), str(path))
+    (array,) = arrays.values()
+    return real(array if isinstance(array, np.ndarray) else made_dense(array, str(path)), str(path))
 
 
 def header_of(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
@@ -51,11 +56,7 @@ def header_of(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     return read(file)
 
 
-def shape_in(file: IO[bytes]) -> tuple[int, ...]:
-    return header_of(file)[0]
-
-
 def shapes_in(path: Path) -> dict[str, tuple[int, ...]]:
     """The shapes of an .npz file's arrays by name, from their headers alone."""
     with zipfile.ZipFile(path) as archive:
-        return {n.removesuffix(".npy"): shape_in(archive.open(n)) for n in archive.namelist()}
+        return {n.removesuffix(".npy"): header_of(archive.open(n))[0] for n in archive.namelist()}

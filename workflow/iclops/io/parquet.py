@@ -8,19 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
-from iclops.core.errors import IclopsError
+from iclops.io.files import blamed
 from iclops.io.sheet import Sheet
 
 
 def read_parquet(path: Path) -> Sheet:
     """A column `a` of lists becomes the columns `a[0]`, `a[1]` and so on."""
-    try:
+    with blamed(path, "Parquet file"):
         table = parquet.ParquetFile(path).read()
         table.validate(full=True)
         index_names = [*(table.schema.pandas_metadata or {}).get("index_columns", []), "Unnamed: 0"]
         named = list(zip(table.column_names, table.columns, strict=True))
-    except (pa.ArrowException, OSError, ValueError) as error:
-        raise IclopsError(f"{path}: not a readable Parquet file ({error})") from error
     index = {name: _plain(column) for name, column in named if name in index_names}
     flat = [pair for each in named if each[0] not in index for pair in _flattened(*each)]
     return Sheet(path, [name for name, _ in flat], [column for _, column in flat], index=index)

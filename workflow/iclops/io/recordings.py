@@ -17,11 +17,11 @@ from iclops.io.array_files import ENDINGS, Arrays, holds_arrays, opened
 from iclops.io.array_names import Names
 from iclops.io.axes import named_axes
 from iclops.io.axes_by_values import check_axes
+from iclops.io.files import blamed, known_files
 from iclops.io.labelled import is_zarr
 from iclops.io.missing import refuse_blank_end
 from iclops.io.recorded_array import RecordedArray
 from iclops.io.recording_parts import Part, Request, parts_of
-from iclops.io.stored_array import blamed
 
 _GLIMPSE = 12, 2**20  # the tasks or frames, and the values, that are looked at ahead of reading
 
@@ -103,7 +103,12 @@ def open_recording(
     is_folder = path.is_dir() and not is_zarr(path)
     take, has_tasks = slice(0, None, every), None if is_folder else True
     request = Request(names, named_axes(axes) if axes else (), take, has_tasks)
-    found = recording_of(path, _files(path) if is_folder else [path], request)
+    files = (
+        known_files(path, lambda f: holds_arrays(f) and f.exists(), ENDINGS)
+        if is_folder
+        else [path]
+    )
+    found = recording_of(path, files, request)
     if not (axes or found.first.has_named_axes):
         check_axes(found.first, lambda: _glimpse(found)[-1])
     if periodic:
@@ -204,13 +209,3 @@ def _check_alike(array: RecordedArray, other: RecordedArray, axes: Sequence[str]
                 f"the arrays are ragged: {array} has {ours or 'no'} {message}, "
                 f"and {other} has {theirs or 'none'}"
             )
-
-
-def _files(folder: Path) -> list[Path]:
-    visible = [file for file in sorted(folder.iterdir()) if not file.name.startswith(".")]
-    files = [file for file in visible if holds_arrays(file) and file.exists()]
-    if not files:
-        raise IclopsError(f"{folder} holds no file that ends in {', '.join(ENDINGS)}")
-    if others := [file.name for file in visible if file not in files]:
-        log.warning("%s: passed over %s", folder, listed(others))
-    return files

@@ -1,7 +1,6 @@
 """An array in a user's file, which is read only when and where asked."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from warnings import catch_warnings
 import numpy as np
 
 from iclops.core.arrays import real
-from iclops.core.errors import IclopsError
+from iclops.io.files import blamed
 from iclops.io.times import times_of
 
 Index = tuple[slice, ...]
@@ -72,14 +71,3 @@ def _decoded(part: np.ndarray, attributes: Mapping[str, Any]) -> np.ndarray:
     # Files give the range of the packed values or of the unpacked ones, whatever its type.
     is_invalid = min(outside, key=np.count_nonzero)
     return np.where(is_invalid, np.nan, values) if is_invalid.any() else values
-
-
-@contextmanager
-def blamed(where: object) -> Iterator[None]:
-    try:
-        yield
-    except IclopsError:
-        raise
-    except Exception as error:  # a damaged file raises whatever its parser runs into
-        cause = str(error).strip().partition("\n")[0]
-        raise IclopsError(f"{where}: not a whole file of plain arrays ({cause})") from error
