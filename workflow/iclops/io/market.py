@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from scipy.io import mmread
 
 from iclops.core.errors import IclopsError
@@ -19,7 +18,6 @@ _BANNER = re.compile(
 )
 _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d+)?|nan|inf|infinity)"
 _INDEX = r"\+?\d{1,9}"
-_MOST_ROWS = 10**9
 
 Lines = list[tuple[int, str]]
 """Lines of text, each with its number in the file."""
@@ -88,17 +86,15 @@ def _check_lines(path: Path, lines: Lines, parts: list[str]) -> None:
 
 def _check_repeats(path: Path, entries: Lines, symmetry: str) -> None:
     """SciPy adds up the entries that share a place, and mirrors those of a symmetric matrix."""
-    places = np.array([line.split()[:2] for _, line in entries], np.int64).reshape(-1, 2)
-    distinct = np.unique(places[:, 0] * _MOST_ROWS + places[:, 1])
-    row, column = np.divmod(distinct, _MOST_ROWS)
-    mirrored = np.isin(column * _MOST_ROWS + row, distinct) & (row != column)
-    if symmetry != "general" and mirrored.any():
-        row, column = row[mirrored][0], column[mirrored][0]
+    places = {tuple(map(int, line.split()[:2])) for _, line in entries}
+    mirrored = ((row, column) for row, column in places if row < column and (column, row) in places)
+    if symmetry != "general" and (first := min(mirrored, default=None)):
+        row, column = first
         raise IclopsError(
             f"{path}: a {symmetry} file lists one triangle, but this has both ({row}, {column}) "
             f"and ({column}, {row}); if it is the whole matrix, write `general` in its first line"
         )
-    if repeated := len(places) - len(distinct):
+    if repeated := len(entries) - len(places):
         log.warning(
             "%s: %d entries repeat the place of another, and are added to it", path, repeated
         )

@@ -14,14 +14,13 @@ from iclops.core.errors import IclopsError
 from iclops.core.grids import has_equal_ends, mirrored_axes, repeats_its_end
 from iclops.core.notes import counted, listed, log
 from iclops.io.array_files import ENDINGS, Arrays, holds_arrays, opened
-from iclops.io.array_names import Names
 from iclops.io.axes import named_axes
 from iclops.io.axes_by_values import check_axes
 from iclops.io.files import blamed, known_files
 from iclops.io.labelled import is_zarr
 from iclops.io.missing import refuse_blank_end
 from iclops.io.recorded_array import RecordedArray
-from iclops.io.recording_parts import Part, Request, parts_of
+from iclops.io.recording_parts import Names, Part, Request, parts_of
 
 _GLIMPSE = 12, 2**20  # the tasks or frames, and the values, that are looked at ahead of reading
 
