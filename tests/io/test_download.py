@@ -31,7 +31,7 @@ def test_the_next_mirror_is_tried_and_the_file_is_kept(tmp_path):
         for _ in range(2):
             download("set", CHECKSUMS, [f"{url}/{name}" for name in (*FAULTS, "good")], tmp_path)
     assert (tmp_path / "data.gz").read_bytes() == FILES["data.gz"]
-    assert len(requests) == 4 * len(FAULTS) + 1
+    assert len(requests) == 2 + 2 * 4 + 1  # only cut and wrong files are asked for again
     (tmp_path / "plain").touch()
     assert (tmp_path / "data.gz").stat().st_mode == (tmp_path / "plain").stat().st_mode
 

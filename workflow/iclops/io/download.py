@@ -9,12 +9,13 @@ import pooch
 from iclops.core.errors import IclopsError
 
 _RETRIES = 3
+_PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
 
 
 def download(name: str, checksums: Mapping[str, str], mirrors: Sequence[str], into: Path) -> None:
     """Fetch each file that `into` lacks, from the first mirror that gives the right bytes."""
     downloader = pooch.HTTPDownloader(
-        headers={"Accept-Encoding": "identity"}, hooks={"response": _keep_gzipped}
+        headers={"Accept-Encoding": "identity"}, hooks={"response": [_give_up, _keep_gzipped]}
     )
     for file in checksums:
         failures = []
@@ -33,6 +34,12 @@ def download(name: str, checksums: Mapping[str, str], mirrors: Sequence[str], in
             )
         # pooch's files are private, and the cache may be shared.
         (into / file).chmod(into.stat().st_mode & 0o666)
+
+
+def _give_up(response: Any, **_: Any) -> None:
+    """pooch would ask again for a file that is missing or forbidden, but not after an OSError."""
+    if not response.ok and response.status_code not in _PASSING_STATUSES:
+        raise OSError(f"HTTP Error {response.status_code}: {response.reason}")
 
 
 def _keep_gzipped(response: Any, **_: Any) -> None:
