@@ -63,7 +63,9 @@ SECTIONS: dict[str, type[BaseModel]] = {
 def descriptions(kind: type) -> dict[str, str]:
     """The string under each field, here and in the base classes."""
     found = {}
-    for base in reversed([b for b in kind.__mro__ if b.__module__.startswith("iclops")]):
+    # A class that is made as the program runs has no source, and no fields of its own.
+    written = [b for b in kind.__mro__ if getattr(inspect.getmodule(b), b.__name__, None) is b]
+    for base in reversed([b for b in written if b.__module__.startswith("iclops")]):
         match ast.parse(inspect.getsource(base)).body:
             case [ast.ClassDef(body=body)]:
                 for pair in pairwise(body):

@@ -28,14 +28,15 @@ def test_small_trainings_go_to_a_gpu_only_when_told_to():
     small = {f"train/gaussian-tasks-{k}-{count}" for k in (1, 2, 8) for count in (2, 8, 32)}
     small |= {"train/gaussian-means", "train/gaussian-variances", "train/digits"}
     assert sent_to_gpu("default.yaml", device="cuda") == small | {"pretrain/digits"}
-    assert sent_to_gpu("default.yaml") == {"pretrain/digits"}
+    assert not sent_to_gpu("default.yaml")
     assert not sent_to_gpu("quick.yaml")
 
 
 @pytest.mark.parametrize("config", ["paper.yaml", "operators.yaml", "two-sided.yaml"])
 def test_large_trainings_all_go_to_a_gpu_if_there_is_one_unless_told_not_to(config):
     planned = plan(load_study([ROOT / "config" / config]))
-    assert planned.gpu_specs(True).keys() == {a for a in planned.steps if "train/" in a}
+    networks = {a for a in planned.steps if "train/" in a and "one_layer" not in a}
+    assert planned.gpu_specs(True).keys() == networks
     assert not sent_to_gpu(config, device="cpu")
     assert not planned.gpu_specs(False)
 

@@ -109,23 +109,20 @@ def test_an_edited_helper_is_noticed_and_runs(planned, route):
 
 
 @pytest.mark.parametrize("route", ROUTES)
-def test_two_helpers_with_one_name_are_refused_or_kept_apart(planned, route):
+def test_two_helpers_with_one_name_are_refused(planned, route):
     shifts = {"b": {"tasks": write_family("b", route, 4)}}
-    experiment = tiny_systems(tasks=write_family("a", route, 2), test={"shifts": shifts})
-    if route in ("exec", "a spec", "runpy"):  # which go by the path
-        assert stored_scales(planned(experiment)) == [2, 4]
-    else:
-        with pytest.raises(
-            IclopsError, match=r"a/.* and .*b/.* are both the module '(helper|lib)'"
-        ):
-            stored_scales(planned(experiment))
+    experiment = tiny_systems(
+        tasks=write_family("a", route, 2), test={"tasks": 2, "shifts": shifts}
+    )
+    with pytest.raises(IclopsError, match=r"a/.*helper.py and .*b/.*helper.py have one name"):
+        stored_scales(planned(experiment))
 
 
 def test_so_is_a_module_of_that_name_in_the_working_directory(planned, monkeypatch):
     Path("helper.py").write_text("SCALE = 100")
     tasks = write_family("a", "at the top", 2)
     monkeypatch.syspath_prepend(Path.cwd())
-    with pytest.raises(IclopsError, match="are both the module 'helper'"):
+    with pytest.raises(IclopsError, match="have one name"):
         Systems.named(tasks["family"])
 
 

@@ -17,8 +17,9 @@ from iclops.core.errors import IclopsError
 
 PACKAGE = Path(__file__).resolve().parents[1]
 
-_MESSAGE_CALLS = {"refuse", "log.info", "log.warning", "warnings.warn"}
-_WORDS = {"message", "sentence"}
+_MESSAGE_CALLS = {"refuse", "log.info", "log.warning", "warnings.warn", "blamed"}
+_WORDS = {"message", "sentence", "suggestion", "shift_fault", "space_fault", "_layout_in_words"}
+"""The variables and functions that only ever word a message."""
 
 
 def digest(content: str | bytes) -> str:
@@ -156,6 +157,8 @@ def _strip(node: ast.AST, messages: bool) -> Iterator[ast.Import | ast.ImportFro
         yield node
     elif messages and isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) in _WORDS:
         node.value = ast.Constant("")
+    elif messages and isinstance(node, ast.FunctionDef) and node.name in _WORDS:
+        node.body = []
     elif messages and (call := _message_call(node)):
         call.args, call.keywords = [], []
     for field in ("body", "orelse", "finalbody", "handlers", "cases"):
@@ -169,8 +172,8 @@ def _message_call(statement: ast.AST) -> ast.Call | None:
     match statement:
         case ast.Raise(exc=ast.Call() as call):
             return call
-        case ast.Expr(ast.Call() as call) if ast.unparse(call.func) in _MESSAGE_CALLS:
-            return call
+        case ast.Expr(ast.Call() as call) | ast.With([ast.withitem(ast.Call() as call)]):
+            return call if ast.unparse(call.func) in _MESSAGE_CALLS else None
     return None
 
 

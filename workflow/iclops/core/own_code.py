@@ -4,7 +4,8 @@ import os
 import sys
 import sysconfig
 import traceback
-from importlib.machinery import PathFinder
+from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -71,20 +72,23 @@ def is_users(path: Path) -> bool:
     return not (is_installed or is_ours(path) or path.is_relative_to(_STANDARD_LIBRARY))
 
 
-def check_helpers() -> None:
-    """Python has one module of each name, so of two helpers with one name, one would never run."""
-    folders = [Path(entry).resolve() for entry in sys.path]
-    ours = {f for f in folders if any(f.is_relative_to(file.parent) for file in _loaded)}
-    for name, module in list(sys.modules.items()) if ours else ():
-        file = "." not in name and getattr(module, "__file__", None)
-        if not file or not is_users(taken := Path(file).resolve()):
-            continue
-        specs = {folder: PathFinder.find_spec(name, [str(folder)]) for folder in folders}
-        found = {f: Path(s.origin).resolve() for f, s in specs.items() if s and s.origin}
-        if not ours.isdisjoint(found) and (rivals := set(found.values()) - {taken}):
-            raise IclopsError(
-                f"{taken} and {min(rivals)} are both the module '{name}'; rename one of them"
-            )
+def check_helpers(opened: Iterable[Path] = ()) -> None:
+    """Python has one module of each name, so of two helpers with one name, one would never run.
+
+    The helpers are the user's modules that are imported, and these `opened` files.
+    """
+    folders = dict.fromkeys(Path(entry).resolve() for entry in sys.path if _loaded)
+    named = [
+        getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())
+    ]
+    files = {Path(file) for file in named if isinstance(file, str) and "-packages" not in file}
+    files = {file.resolve() for file in (*filter(is_users, files), *opened) if file.suffix == ".py"}
+    for file, home in product(sorted(files - _loaded.keys()), folders):
+        if file.is_relative_to(home):
+            name = file.relative_to(home)
+            same = sorted(f / name for f in folders if (f / name).is_file() and is_users(f / name))
+            if same[1:] and any(each.is_relative_to(f.parent) for each in same for f in _loaded):
+                raise IclopsError(f"{same[0]} and {same[1]} have one name in Python; rename one")
 
 
 def _import_file(path: Path) -> ModuleType:

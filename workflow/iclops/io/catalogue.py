@@ -10,7 +10,6 @@ class Entry:
     classes: tuple[str, ...]
     latent_dim: int
     ssim: float = 0.0
-    mirrors: tuple[str, ...] = ()
     checksums: dict[str, str] = field(default_factory=dict)
 
 
@@ -35,10 +34,6 @@ CATALOGUE = {
     "mnist": Entry(
         _DIGITS,
         latent_dim=4,
-        mirrors=(
-            "https://ossci-datasets.s3.amazonaws.com/mnist/",
-            "http://yann.lecun.com/exdb/mnist/",
-        ),
         checksums=_idx_checksums(
             "f68b3c2dcbeaaa9fbdd348bbdeb94873",
             "d53e105ee54ea40749a09fcbcd1e9432",
@@ -50,7 +45,6 @@ CATALOGUE = {
         tuple(_CLOTHES.split(",")),
         latent_dim=15,
         ssim=0.25,
-        mirrors=("http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",),
         checksums=_idx_checksums(
             "8d4fb7e6c68d591d4c3dfef9ec88bf0d",
             "25c81989df183df01b3e8a0aad5dffbe",
@@ -61,7 +55,6 @@ CATALOGUE = {
     "modelnet10": Entry(
         tuple(_FURNITURE.split(",")),
         latent_dim=10,
-        mirrors=("http://3dvision.princeton.edu/projects/2014/3DShapeNets/",),
         # Its makers publish no checksum. This one is a third party's, and is unconfirmed.
         checksums={
             "ModelNet10.zip": (

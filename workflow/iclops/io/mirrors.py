@@ -1,4 +1,4 @@
-"""The official base URLs of the data sets. Only planning reads them, so they are in no key."""
+"""The official base URLs of the data sets. They are in no key, since checksums say what is fetched."""
 
 MIRRORS = {
     "mnist": (

@@ -10,12 +10,9 @@ from pathlib import Path
 
 from iclops.core.errors import IclopsError
 from iclops.core.weights import Arrays, prefixed
+from iclops.io.mirrors import MIRRORS
 
 NAME = "w2-benchmark"
-MIRRORS = (
-    "https://raw.githubusercontent.com/iamalexkorotin/Wasserstein2Benchmark/"
-    "647a1acc85f88e207733d087cbe87987cc0dea06/benchmarks/Mix3toMix10/",
-)
 _SHA256 = {
     "2_v1.pt": "12fbf72953af1371002cb4a0b67757bd63b335e923fc5f7d4076fbeb81ee72b5",
     "2_v2.pt": "28d161bf7b352d678fb77f512b51266574da06455d3eabf9173695813efc1716",
@@ -44,12 +41,12 @@ def verified(folder: Path, dim: int) -> list[bytes]:
     contents = []
     for file in checksums(dim):
         if not (folder / file).is_file():
-            raise IclopsError(f"{folder}: {file} is missing; get it from {MIRRORS[0]}")
+            raise IclopsError(f"{folder}: {file} is missing; get it from {MIRRORS[NAME][0]}")
         contents.append((folder / file).read_bytes())
         if hashlib.sha256(contents[-1]).hexdigest() != _SHA256[file]:
             raise IclopsError(
                 f"{folder / file}: its checksum is not the published file's, so it is not opened; "
-                f"get it from {MIRRORS[0]}"
+                f"get it from {MIRRORS[NAME][0]}"
             )
     return contents
 

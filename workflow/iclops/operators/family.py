@@ -35,7 +35,7 @@ class Operators(Family):
         """The shapes of the inputs and outputs."""
 
     def shift_fault(self, tested: "Operators") -> str | None:
-        if (ours := _in_words(self.layout)) != (theirs := _in_words(tested.layout)):
+        if (ours := _layout_in_words(self.layout)) != (theirs := _layout_in_words(tested.layout)):
             return f"they have {theirs}, but the model trains on {ours}"
         if mirrored_axes(self._directions, tested._directions):
             return "their coordinates run the other way than those of the training tasks"
@@ -61,7 +61,7 @@ class Operators(Family):
         return None
 
 
-def _in_words(layout: Layout) -> str:
+def _layout_in_words(layout: Layout) -> str:
     grid = f"on a {len(layout.grid)}-D grid"
     if layout.evolves:
         return f"frames of shape {layout.input_shape} {grid}"

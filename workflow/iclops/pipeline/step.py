@@ -1,7 +1,7 @@
 """A step of the pipeline, whose key is a hash of everything that decides its result."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path, PurePath
@@ -61,7 +61,7 @@ class Step:
     @cached_property
     def files(self) -> dict[str, str]:
         """The digest by which each of the user's files enters the key."""
-        return _file_digests(self._values)
+        return _file_digests(self._bytes)
 
     @cached_property
     def code(self) -> Code:
@@ -75,7 +75,7 @@ class Step:
                     names.append(name)
         modules = frozenset(name for name in names if not is_own(name))
         own = frozenset(own_file(name) for name in names if is_own(name))
-        readers = frozenset(path.reader[0] for path in self._values if isinstance(path, ParsedPath))
+        readers = frozenset(path.reader[0] for path in self._bytes if isinstance(path, ParsedPath))
         return gather_code(modules, own, readers, self.data_packages)
 
     @property
@@ -86,15 +86,16 @@ class Step:
 
     def spec(self, addresses: dict[str, str]) -> dict[str, Any]:
         """All that a job needs. It never reads the config, which may have changed meanwhile."""
-        paths = [path for path in self._values if isinstance(path, UserPath)]
         return {
             "package": self.package,
             "arguments": _plain(self.settings | self.incidental, {}),
             "inputs": {name: addresses[step.key] for name, step in self.inputs.items()},
             "code": self.code.readers | self.code.files,
             "runs_own_code": self.runs_own_code,
-            "files": {path: _bytes_of(path) for path in paths},
-            "meshes": {path: self.files[path] for path in paths if isinstance(path, MeshPath)},
+            "files": self._bytes,
+            "meshes": {
+                path: self.files[path] for path in self._bytes if isinstance(path, MeshPath)
+            },
             "versions": self.code.versions,
             "mem_mb": self.resources.mem_mb,
             "threads": 4 if self.resources.large else 1,
@@ -105,26 +106,28 @@ class Step:
     def _values(self) -> list[Any]:
         return list(_walk(self.settings))
 
+    @cached_property
+    def _bytes(self) -> dict[UserPath, tuple[str, bool]]:
+        return _bytes_of(self._values)
+
 
 def settings_digest(value: Any) -> str:
     """Of some settings, in which a user's file counts by its contents and not by its name."""
-    return digest(json.dumps(_plain(value, _file_digests(list(_walk(value)))), sort_keys=True))
+    return digest(json.dumps(_plain(value, _file_digests(_bytes_of(_walk(value)))), sort_keys=True))
 
 
-def _file_digests(values: list[Any]) -> dict[str, str]:
-    return {
-        str(path): contents.arrays_digest(type(path), str(path))
-        if isinstance(path, ParsedPath)
-        else _bytes_of(path)[0]
-        for path in values
-        if isinstance(path, UserPath)
+def _bytes_of(values: Iterable[Any]) -> dict[UserPath, tuple[str, bool]]:
+    """The digest of each of the user's files among these, and whether that covers hidden files."""
+    paths = [path for path in values if isinstance(path, UserPath)]
+    hidden = {path: not isinstance(path, DataSetPath | ParsedPath) for path in paths}
+    return {path: (contents.bytes_digest(Path(path), hidden[path]), hidden[path]) for path in paths}
+
+
+def _file_digests(files: dict[UserPath, tuple[str, bool]]) -> dict[str, str]:
+    parsed = {
+        p: contents.arrays_digest(type(p), str(p)) for p in files if isinstance(p, ParsedPath)
     }
-
-
-def _bytes_of(path: UserPath) -> tuple[str, bool]:
-    """The digest of a file or folder, and whether that covers hidden files."""
-    hidden = not isinstance(path, DataSetPath | ParsedPath)
-    return contents.bytes_digest(Path(path), hidden), hidden
+    return {str(path): of_bytes for path, (of_bytes, _) in files.items()} | parsed
 
 
 def numbered(prefix: str, steps: list[Step]) -> dict[str, Step]:

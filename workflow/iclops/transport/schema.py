@@ -135,6 +135,9 @@ def unused(point: TransportPoint) -> dict[tuple[str, str], str]:
         found["train", "queries"] = "with the quadratic loss"
     if train.epochs:
         found["train", "steps"] = "beside `epochs`"
+    coder = tasks.autoencoder if isinstance(tasks, Classes) else None
+    if coder and coder.epochs and "steps" in coder.model_fields_set:
+        found["tasks", "autoencoder"] = "by its `steps`, beside its `epochs`"
     if tasks.keep_source and not isinstance(tasks.source, UserPath):
         found["tasks", "keep_source"] = "unless `source` is a table"
     return found

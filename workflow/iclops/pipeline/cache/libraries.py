@@ -25,7 +25,7 @@ _DISTRIBUTIONS = {
     "skfem": ["scikit-fem", "scipy"],
     # These only check, carry or fetch data.
     **{name: [] for name in ("iclops", "pydantic", "pydantic_core", "pyarrow", "safetensors")},
-    **{name: [] for name in ("h5py", "zarr", "tqdm", "pooch", "chardet")},
+    **{name: [] for name in ("h5py", "zarr", "tqdm", "pooch", "chardet", "ruamel")},
 }
 """The distributions that count for each imported package. Any other package counts as itself."""
 

@@ -101,7 +101,7 @@ def _compute(module: str, address: str, spec: dict[str, Any], spent: float) -> N
     # Code and files are read at some point in between, so they must have held still throughout.
     checks.check_plan(spec)
     checks.check_meshes(spec)
-    check_helpers()
+    check_helpers([*own, *(code_path(name) for name in recorder.files if name[:2] == "./")])
 
     record = {
         "device": device_name,

@@ -138,7 +138,8 @@ def _shifts(results: Results) -> Drawing:
     chosen, left_out = some_of(list(points.unique()), most, "sweep points")
     trained = words.value("method", "transformer")
     solvers = {p or trained: (points == p) & (table.method == "transformer") for p in chosen}
-    if "oracle" in methods or not methods:  # it depends on the problem, and on no training
+    # The oracle depends on the problem, and on no training.
+    if ("oracle" in methods or not methods) and "oracle" in set(table.method):
         problems = names_by(table, _problem_sweeps(results), words)
         for point in chosen:
             parts = words.value("method", "oracle"), problems[points == point].iloc[0]
@@ -177,12 +178,13 @@ def _subject(changes: dict[str, Any]) -> str:
 
 
 def _reference(results: Results) -> Drawing:
-    canvas = Canvas(results.look, [2])
+    methods = [each for each in ("transformer", "oracle") if each in set(results.metrics.method)]
+    canvas = Canvas(results.look, [len(methods)])
     (block,) = canvas.blocks
     x = "tasks_space_dim"
     lines = ["test_prompt_length", *(column for column in results.sweeps if column != x)]
     exact = select(results.metrics, "discretisation_mse", method="least_squares")
-    for ax, method in zip(block.axes, ("transformer", "oracle"), strict=True):
+    for ax, method in zip(block.axes, methods, strict=True):
         rate(block, ax, exact, x, [], -2, color="black", label="Discretisation alone")
         fit = ax.get_title().replace("Fitted", "Discretisation's fitted")
         rows = select(results.metrics, "reference_mse", method=method)

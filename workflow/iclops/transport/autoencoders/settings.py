@@ -25,7 +25,7 @@ class AutoencoderSettings(Settings):
     steps: Count = 2000
     """The number of training steps."""
     epochs: Count | None = None
-    """The number of passes over the training samples. If it is set, `steps` is ignored."""
+    """The number of passes over the training samples. It takes the place of `steps`."""
     batch: Annotated[int, Field(ge=2, le=65536)] | None = None
     """The number of samples in a step. The default is 64 images or 32 point clouds."""
     rate: Positive = 3e-3

@@ -1,0 +1,21 @@
+"""What the import contracts cannot say of the source."""
+
+import re
+from graphlib import TopologicalSorter
+
+import grimp
+
+from iclops.core.catalogue import KINDS
+from support import ROOT
+
+
+def test_no_modules_import_each_other_and_none_imports_snakemake():
+    graph = grimp.build_graph("iclops", include_external_packages=True, cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert "snakemake" not in TopologicalSorter(imports).static_order()
+
+
+def test_the_pipelines_code_names_no_kind():
+    for path in (ROOT / "workflow/iclops/pipeline").rglob("*.py"):
+        code = re.sub(r'"""(?s:.*?)"""|#.*', "", path.read_text())
+        assert not re.findall("|".join(KINDS), code), path
