@@ -8,8 +8,8 @@ import skfem
 from skfem.helpers import dot, grad
 
 from benchmarks.timing import Row, beside
+from iclops.core.bundle import ROOT
 from iclops.core.own_code import own_object
-from iclops.pipeline.bundle import ROOT
 from iclops.systems.families._pde import Pde
 from iclops.systems.family import Systems
 

@@ -12,8 +12,8 @@ import yaml
 
 from benchmarks.growth import tenfold
 from benchmarks.timing import Row
+from iclops.config.study import load_study
 from iclops.pipeline.cache import store
-from iclops.pipeline.config.study import load_study
 from iclops.pipeline.plan.state import CacheState
 from iclops.pipeline.plan.study import plan
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from iclops.config import schema
 from iclops.core.components import Component
 from iclops.operators.family import Operators
 from iclops.operators.model import OperatorModel
@@ -18,7 +19,6 @@ from iclops.operators.settings import OperatorTraining
 from iclops.pde.boundaries import Boundary
 from iclops.pde.discretisation import Discretisation
 from iclops.pde.field import RandomField
-from iclops.pipeline.config import schema
 from iclops.report.settings import Claim, Condition, Look, Overlay
 from iclops.systems.covariance import Covariates
 from iclops.systems.family import Systems

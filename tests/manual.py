@@ -13,7 +13,7 @@ from snakemake.cli import get_argument_parser
 
 from iclops.cli import main as cli
 from iclops.cli.studies import _config
-from iclops.pipeline.config.study import load_study
+from iclops.config.study import load_study
 from iclops.pipeline.run.request import Request
 from support import ROOT, Project, plan_of, run_here
 

@@ -230,7 +230,7 @@ def closed_port():
 
 
 def plan_of(config):
-    from iclops.pipeline.config.study import load_study
+    from iclops.config.study import load_study
     from iclops.pipeline.plan.study import plan
 
     forget_own_code()

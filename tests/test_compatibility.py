@@ -10,8 +10,8 @@ import yaml
 from pyarrow import parquet
 
 import iclops
+from iclops.config.study import load_study
 from iclops.core import weights
-from iclops.pipeline.config.study import load_study
 from iclops.report.claims import judge
 from support import ROOT
 

@@ -16,6 +16,7 @@ def test_no_modules_import_each_other_and_none_imports_snakemake():
 
 
 def test_the_pipelines_code_names_no_kind():
-    for path in (ROOT / "workflow/iclops/pipeline").rglob("*.py"):
+    package = ROOT / "workflow/iclops"
+    for path in (*package.glob("pipeline/**/*.py"), *package.glob("config/*.py")):
         code = re.sub(r'"""(?s:.*?)"""|#.*', "", path.read_text())
         assert not re.findall("|".join(KINDS), code), path

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import yaml
 from snakemake.settings.types import DeploymentMethod, DeploymentSettings
 
+from iclops.config.study import load_study
 from iclops.pipeline.cache import store
-from iclops.pipeline.config.study import load_study
 from iclops.pipeline.plan.study import plan
 from iclops.pipeline.run.options import pinned_versions
 from support import ROOT, tiny_stored, tiny_systems, tiny_transport

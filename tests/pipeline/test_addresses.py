@@ -6,11 +6,11 @@ import shutil
 import numpy as np
 import pytest
 
+from iclops.config.study import load_study
 from iclops.core.errors import IclopsError
 from iclops.core.weights import load_weights, section
 from iclops.io.catalogue import CATALOGUE, Entry
 from iclops.pipeline.cache import store
-from iclops.pipeline.config.study import load_study
 from support import (
     ROOT,
     changed,
@@ -41,9 +41,9 @@ def test_a_file_counts_by_its_contents_and_must_hold_still(planned):
 def test_a_corrupted_input_is_named_and_dropped(planned):
     study = planned(tiny_stored())
     run_here(study, "generate")
-    for file in store.STORE.glob("generate/*/operators.0.parquet"):
+    for file in store.STORE.glob("generate/*/operators.0.npy"):
         file.write_bytes(file.read_bytes()[::-1])
-    with pytest.raises(IclopsError, match=r"operators\.0\.parquet is damaged"):
+    with pytest.raises(IclopsError, match=r"operators\.0\.npy is damaged"):
         run_here(study, "train")
     assert len(list(store.STORE.glob("generate/*/manifest.json"))) == 1
 

@@ -1,7 +1,7 @@
 import pytest
 
+from iclops.config.study import load_study
 from iclops.core.errors import IclopsError
-from iclops.pipeline.config.study import load_study
 from iclops.pipeline.plan.study import plan
 from iclops.systems import families
 from iclops.systems.family import Systems

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from iclops.pipeline import bundle
+from iclops.core import bundle
 from iclops.pipeline.cache import store
 from iclops.pipeline.jobs import forks
 from iclops.pipeline.run.preparation import imported_ahead

@@ -9,8 +9,8 @@ import pytest
 import torch
 from yte import process_yaml
 
+from iclops.config.study import load_study
 from iclops.core.errors import IclopsError
-from iclops.pipeline.config.study import load_study
 from iclops.pipeline.jobs.devices import claim_device, count_cards
 from iclops.pipeline.plan.study import plan
 from support import ROOT, tiny_systems, tiny_transport

@@ -15,8 +15,8 @@ import skfem
 from PIL import Image
 
 from iclops.cli.status import describe
+from iclops.config.study import load_study
 from iclops.pipeline.cache import store
-from iclops.pipeline.config.study import load_study
 from iclops.pipeline.plan.state import CacheState
 from iclops.pipeline.plan.study import plan
 from support import (
@@ -106,9 +106,7 @@ def modules(*patterns):
 
 
 def test_rewording_the_readers_and_the_hints_computes_nothing(would_run):
-    files = modules(
-        "io/*.py", "core/hints.py", "core/settings.py", "*/schema.py", "pipeline/config/*.py"
-    )
+    files = modules("io/*.py", "core/hints.py", "core/settings.py", "*/schema.py", "config/*.py")
     with edited(*files, edit=reworded):
         assert would_run() == {}
 
@@ -173,27 +171,23 @@ def test_a_data_sets_hidden_files_change_no_key(planned):
     assert not changed(first, planned(experiment))
 
 
+DATA, TRANSPORT = ["images", "table"], ["moved", "images", "table"]
+
+
 @pytest.mark.parametrize(
     ("library", "first_steps"),
     [
-        ("POT", {"entropic": "evaluate"}),
-        ("scikit-learn", dict.fromkeys(["entropic", "moved", "images", "table"], "evaluate")),
-        ("scikit-fem", {"p1": "train", "mesh": "train", "large": "discretise"}),
+        ("POT", dict.fromkeys(TRANSPORT, "evaluate")),
+        ("scikit-learn", dict.fromkeys(TRANSPORT, "evaluate")),
+        (
+            "scikit-fem",
+            {"small": "evaluate", "p1": "train", "mesh": "train", "large": "discretise"},
+        ),
         (
             "meshio",
-            dict.fromkeys(["small", "sine", "p1", "many"], "summarise")
-            | {"mesh": "train", "large": "discretise"},
+            {"small": "summarise", "p1": "summarise", "mesh": "train", "large": "discretise"},
         ),
-        ("pillow", {"images": "load"}),
-        ("trimesh", {"images": "load"}),
-        ("torch", {"entropic": "train", "moved": "train", "images": "pretrain", "table": "train"}),
-        (
-            "scipy",
-            dict.fromkeys(["small", "sine", "entropic", "moved"], "evaluate")
-            | {"images": "load", "table": "load"}
-            | {"many": "evaluate", "p1": "train", "mesh": "train", "large": "discretise"},
-        ),
-        ("numba", dict.fromkeys(["many", "entropic", "moved", "images", "table"], "train")),
+        ("pillow", dict.fromkeys(DATA, "load")),
         ("pydantic", {}),
     ],
 )
@@ -204,13 +198,10 @@ def test_a_librarys_version_reaches_the_steps_that_use_it(
     skfem.MeshTri().refined(2).save("square.msh")
     experiments = [
         tiny_systems(),
-        on_mesh("sine", basis="sine"),
         on_mesh("p1", basis="p1"),
         on_mesh("mesh", basis="p1", mesh="square.msh"),
         on_mesh("large", basis="p1", mesh="ring.msh"),  # whose tasks are stored
-        tiny_systems("many", train={"tasks": 30_000}),  # which compiled code inverts
         tiny_transport(),
-        tiny_transport("entropic", test={}),
         on_table(),
         write_images("images"),
     ]

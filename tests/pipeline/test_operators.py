@@ -11,8 +11,8 @@ import pytest
 import yaml
 
 import iclops
+from iclops.config.study import load_study
 from iclops.core.errors import IclopsError
-from iclops.pipeline.config.study import load_study
 from iclops.pipeline.plan.study import plan
 from iclops.report.across import chosen_rows, overlay_tables
 from iclops.report.selection import select

@@ -118,7 +118,7 @@ def test_a_flipped_bit_is_recomputed_and_never_published(done):
     done.run_here()
     good = {file: data for file, (data, _) in done.published("stored/models").items()}
     flip_a_bit(stored := next(done.folder.glob("results/store/train/stored-*/model.safetensors")))
-    for tasks in done.folder.glob("results/store/generate/stored-*/operators.0.parquet"):
+    for tasks in done.folder.glob("results/store/generate/stored-*/operators.0.npy"):
         flip_a_bit(tasks)
     flip_a_bit(figure := done.folder / "results/study/moved/maps.png")
     damaged = figure.read_bytes()

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from iclops.pipeline.config.study import load_study
+from iclops.config.study import load_study
 from iclops.pipeline.plan.study import plan
 from support import run_here
 

@@ -15,7 +15,7 @@ from scipy.io import savemat
 
 import iclops
 from iclops.cli.main import main
-from iclops.pipeline.config.study import load_study
+from iclops.config.study import load_study
 from iclops.pipeline.plan.study import plan
 from support import drifting, run_here, tiny_operators
 

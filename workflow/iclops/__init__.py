@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from iclops.core.bundle import SNAKEFILE
     from iclops.core.errors import IclopsError
     from iclops.core.loading import load
     from iclops.core.paths import InputPath
     from iclops.operators.family import OperatorFamily
     from iclops.operators.model import OperatorModel
-    from iclops.pipeline.bundle import SNAKEFILE
     from iclops.report.frame import results
     from iclops.systems.family import SystemFamily
     from iclops.systems.network_model import SystemModel
@@ -39,7 +39,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "SNAKEFILE": "pipeline.bundle",
+    "SNAKEFILE": "core.bundle",
     "IclopsError": "core.errors",
     "InputPath": "core.paths",
     "OperatorFamily": "operators.family",

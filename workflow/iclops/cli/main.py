@@ -9,9 +9,9 @@ from importlib import import_module
 from pathlib import Path
 
 from iclops import __version__
+from iclops.core.bundle import ROOT
 from iclops.core.errors import IclopsError
 from iclops.core.notes import Printer, listening
-from iclops.pipeline.bundle import ROOT
 
 _COORDINATES = """\
 Tables hold one sample a row, as CSV or other delimited text, .npy, .npz or .parquet.

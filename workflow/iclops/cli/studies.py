@@ -9,8 +9,8 @@ from pathlib import Path
 
 from iclops.cli.clean import size_of, unneeded
 from iclops.core.atomic import write_file
+from iclops.core.bundle import REQUEST_VARIABLE, ROOT, SNAKEFILE
 from iclops.core.errors import IclopsError
-from iclops.pipeline.bundle import REQUEST_VARIABLE, ROOT, SNAKEFILE
 from iclops.pipeline.cache import locks, store
 from iclops.pipeline.jobs.devices import count_cards
 
@@ -74,7 +74,7 @@ def _split_profile(word: str) -> list[str]:
 
 def status(arguments: Namespace) -> None:
     from iclops.cli.status import describe
-    from iclops.pipeline.config.study import load_study
+    from iclops.config.study import load_study
     from iclops.pipeline.plan.study import plan
 
     study = load_study([_config(arguments.config)] if arguments.config else [])

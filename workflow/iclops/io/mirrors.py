@@ -1,4 +1,4 @@
-"""The official base URLs of the data sets. They are in no key, since checksums say what is fetched."""
+"""The official base URLs of the data sets. Checksums say what is fetched, so no key has them."""
 
 MIRRORS = {
     "mnist": (

@@ -1,10 +1,10 @@
 """`kind: operators`, in which a model learns a map between functions from a prompt of its pairs."""
 
+from iclops.config.kind import Kind
 from iclops.operators import plan, schema
 from iclops.operators.family import Operators
 from iclops.operators.model import OperatorModel
 from iclops.operators.report import account
-from iclops.pipeline.kind import Kind
 
 KIND = Kind(
     point=schema.OperatorsPoint,

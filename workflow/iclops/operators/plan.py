@@ -3,6 +3,8 @@
 from functools import partial
 from math import prod
 
+from iclops.config.experiment import Experiment, Point
+from iclops.config.schema import Study
 from iclops.core.own_code import is_own
 from iclops.core.paths import UserPath
 from iclops.core.resources import Resources, network
@@ -11,9 +13,7 @@ from iclops.operators.family import Operators
 from iclops.operators.layout import Layout
 from iclops.operators.schema import OperatorsPoint, check_testable
 from iclops.operators.test_set import QUERIES
-from iclops.pipeline.config.experiment import Experiment, Point
-from iclops.pipeline.config.schema import Study
-from iclops.pipeline.kind import Tests
+from iclops.pipeline.plan.scoring import Tests
 from iclops.pipeline.step import Step, numbered
 from iclops.report.wording import sweep_figure_name
 

@@ -4,6 +4,9 @@ from typing import Annotated, Any, Self, get_args
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from iclops.config.problems import ConfigProblem
+from iclops.config.schema import Lengths, Section, Shift, TestSection
+from iclops.config.sweeps import shifted
 from iclops.core.errors import IclopsError
 from iclops.core.hints import suggestion
 from iclops.core.settings import Settings, TaskCount, refuse
@@ -14,9 +17,6 @@ from iclops.operators.layout import Symmetry
 from iclops.operators.model import AnyOperatorModel, OperatorModel
 from iclops.operators.models.transformer import Transformer
 from iclops.operators.settings import MOST_PAIRS, OperatorTraining
-from iclops.pipeline.config.problems import ConfigProblem
-from iclops.pipeline.config.schema import Lengths, Section, Shift, TestSection
-from iclops.pipeline.config.sweeps import shifted
 
 # The suite's functions are smooth, and each of its types needs many tasks.
 _ICON_TRAINING = {"tasks": 56000, "batch": 32, "steps": 18000}

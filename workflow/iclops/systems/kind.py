@@ -1,7 +1,7 @@
 """`kind: systems`, in which a model solves Ay = x from a prompt of pairs (x, y)."""
 
+from iclops.config.kind import Kind
 from iclops.pde.field import RandomField
-from iclops.pipeline.kind import Kind
 from iclops.systems import plan, schema
 from iclops.systems.covariance import Covariates
 from iclops.systems.family import Systems

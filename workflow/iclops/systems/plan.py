@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from iclops.config.experiment import Experiment, Point
+from iclops.config.problems import ConfigProblem
+from iclops.config.schema import Study
 from iclops.core.errors import IclopsError
 from iclops.core.own_code import is_own
 from iclops.core.resources import Resources
-from iclops.pipeline.config.experiment import Experiment, Point
-from iclops.pipeline.config.problems import ConfigProblem
-from iclops.pipeline.config.schema import Study
-from iclops.pipeline.kind import Tests
+from iclops.pipeline.plan.scoring import Tests
 from iclops.pipeline.step import Step
 from iclops.report.wording import sweep_figure_name
 from iclops.systems.covariance import Whitening

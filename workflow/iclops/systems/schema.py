@@ -4,10 +4,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from iclops.config.problems import ConfigProblem
+from iclops.config.schema import Lengths, Section, Shift, TestSection
+from iclops.config.sweeps import shifted
 from iclops.core.settings import Settings, TaskCount, refuse
-from iclops.pipeline.config.problems import ConfigProblem
-from iclops.pipeline.config.schema import Lengths, Section, Shift, TestSection
-from iclops.pipeline.config.sweeps import shifted
 from iclops.systems.baselines.chosen_pairs import MOST_CHOSEN
 from iclops.systems.covariance import AnyCovariates
 from iclops.systems.families._pde import Pde

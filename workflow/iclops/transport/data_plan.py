@@ -5,6 +5,9 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from iclops.config.document import KeyPath
+from iclops.config.problems import ConfigProblem
+from iclops.config.schema import Study
 from iclops.core.dataset import class_indices
 from iclops.core.errors import IclopsError
 from iclops.core.paths import DataSetPath, UserPath
@@ -13,9 +16,6 @@ from iclops.core.settings import MAX_DIM
 from iclops.io.catalogue import CATALOGUE, find_local
 from iclops.io.mirrors import MIRRORS
 from iclops.pipeline.cache.contents import bytes_digest
-from iclops.pipeline.config.document import KeyPath
-from iclops.pipeline.config.problems import ConfigProblem
-from iclops.pipeline.config.schema import Study
 from iclops.pipeline.step import Step
 from iclops.transport.families.dataset import Classes
 from iclops.transport.family import READ_AHEAD, Targets
@@ -140,7 +140,7 @@ def _check_family(tasks: Targets, keys: KeyPath) -> None:
 
 
 def check_tables(tasks: Any) -> None:
-    """Read the classes and the source now, so that a fault in them stops the run before it starts."""
+    """Read the classes and the source now, so that a fault stops the run before it starts."""
     if not (isinstance(tasks.source, UserPath) or (isinstance(tasks, Classes) and tasks.path)):
         return
     from iclops.io.tables import read_source

@@ -1,6 +1,6 @@
 """`kind: transport`, in which a model moves a source onto the target that a prompt samples."""
 
-from iclops.pipeline.kind import Kind
+from iclops.config.kind import Kind
 from iclops.transport import plan, schema
 from iclops.transport.family import Targets
 from iclops.transport.model import TransportModel

@@ -3,11 +3,11 @@
 from functools import partial
 from typing import Any
 
+from iclops.config.experiment import Experiment, Point
+from iclops.config.schema import Study
 from iclops.core.own_code import is_own
 from iclops.core.resources import Resources
-from iclops.pipeline.config.experiment import Experiment, Point
-from iclops.pipeline.config.schema import Study
-from iclops.pipeline.kind import Tests
+from iclops.pipeline.plan.scoring import Tests
 from iclops.pipeline.step import Step
 from iclops.report.wording import sweep_figure_name
 from iclops.transport import data_plan

@@ -4,11 +4,11 @@ from typing import Any, Self
 
 from pydantic import ValidationInfo, field_validator, model_validator
 
+from iclops.config.problems import ConfigProblem
+from iclops.config.schema import Lengths, Section, Shift, TestSection
+from iclops.config.sweeps import shifted
 from iclops.core.paths import UserPath
 from iclops.core.settings import Settings, TaskCount, refuse
-from iclops.pipeline.config.problems import ConfigProblem
-from iclops.pipeline.config.schema import Lengths, Section, Shift, TestSection
-from iclops.pipeline.config.sweeps import shifted
 from iclops.transport.families.dataset import Classes
 from iclops.transport.families.gaussian import Gaussian
 from iclops.transport.families.groups import Groups

@@ -93,7 +93,7 @@ def _run_has_ended() -> bool:
 
 
 def _import_ahead(needed: dict[str, Any]) -> None:
-    """Import the `modules`, none of which opens a GPU. The server ends if their `code` is edited."""
+    """Import the `modules`, none of which opens a GPU. It fails if their `code` was edited."""
     from iclops.pipeline.cache import libraries
     from iclops.pipeline.jobs import checks, runner  # noqa: F401
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from iclops.config.experiment import Experiment, Point
+from iclops.config.kind import Kind, kind_named
+from iclops.config.problems import ConfigProblem
+from iclops.config.schema import Study
+from iclops.config.study import Origin
 from iclops.core import catalogue
-from iclops.pipeline.config.experiment import Experiment, Point
-from iclops.pipeline.config.problems import ConfigProblem
-from iclops.pipeline.config.schema import Study
-from iclops.pipeline.config.study import Origin
-from iclops.pipeline.kind import Kind, kind_named
 from iclops.pipeline.plan.scoring import Fitted, fit_all
 from iclops.pipeline.step import Step, numbered, settings_digest, with_ancestors
 from iclops.report.settings import Look
@@ -137,18 +137,12 @@ def _test_sets(experiment: Experiment, point: Point) -> dict[str, str]:
 
 def _check_memory(evaluations: list[Step], limit_gb: float) -> None:
     for step in with_ancestors(evaluations).values():
-        if step.resources.mem_mb > 1000 * limit_gb:
-            section = (
-                "test"
-                if step.rule == "evaluate" or step.settings.get("split", "train") != "train"
-                else "train"
-            )
-            keys = ("tasks", "autoencoder") if step.rule == "pretrain" else (section,)
-            sizes = (
-                "smaller samples or a smaller batch" if step.rule == "pretrain" else "smaller sizes"
-            )
+        if (needed := step.resources.mem_mb / 1000) > limit_gb:
+            is_test = step.rule == "evaluate" or step.settings.get("split", "train") != "train"
+            places = {"load": ("tasks",), "pretrain": ("tasks", "autoencoder")}
+            smaller = "samples or a smaller batch" if step.rule == "pretrain" else "sizes"
             message = (
-                f"the step '{step.rule}' would need about {step.resources.mem_mb / 1000:,.1f} GB, over "
-                f"the limit of {limit_gb:g} GB; use {sizes}, or raise max_memory_gb"
+                f"the step '{step.rule}' would need about {needed:,.1f} GB, over the limit of "
+                f"{limit_gb:g} GB; use smaller {smaller}, or raise max_memory_gb"
             )
-            raise ConfigProblem((("tasks",) if step.rule == "load" else keys, message))
+            raise ConfigProblem((places.get(step.rule, ("test" if is_test else "train",)), message))

@@ -1,16 +1,25 @@
 """The models of an experiment, and the evaluations that they share."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
+from iclops.config.experiment import Experiment, Point
+from iclops.config.kind import Kind
+from iclops.config.schema import Study
 from iclops.core import catalogue
 from iclops.core.baseline import STAGES, Baseline
 from iclops.core.fingerprint import digest
 from iclops.core.own_code import is_own
-from iclops.pipeline.config.experiment import Experiment, Point
-from iclops.pipeline.config.schema import Study
-from iclops.pipeline.kind import Kind, Tests
 from iclops.pipeline.step import Step
+
+
+class Tests(NamedTuple):
+    """What one seed's models of one problem are scored on."""
+
+    step: Step
+    """The evaluation without any method: the settings `tests`, and the inputs that those read."""
+    training: list[tuple[Any, dict[str, Step]]]
+    """For each model, the settings and inputs that give its training tasks to a baseline."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +74,7 @@ def _without_unused(kind: Kind, point: Point) -> Point:
 def _evaluation(
     experiment: Experiment, points: list[Point], trainings: list[Step], tests: Tests
 ) -> Step:
-    """One job draws the prompts for all methods, and each method's scores have a key of their own."""
+    """One job draws the prompts for all methods, and each method's scores have their own key."""
     kind, metrics = experiment.outline.kind, metrics_of(experiment)
     scoring = {"kind": kind, "metrics": list(metrics), "lengths": experiment.test.prompt_length}
     shared = replace(tests.step, settings=tests.step.settings | scoring, also=(*metrics.values(),))

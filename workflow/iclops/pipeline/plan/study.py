@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from iclops.config.study import LoadedStudy
 from iclops.core import fingerprint
 from iclops.pipeline.cache import contents, libraries, store
 from iclops.pipeline.cache.code import gather_code
-from iclops.pipeline.config.study import LoadedStudy
 from iclops.pipeline.plan.experiment import ExperimentPlan, plan_experiment
 from iclops.pipeline.step import Step, numbered, with_ancestors
 

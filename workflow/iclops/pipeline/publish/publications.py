@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from iclops import __version__
+from iclops.config.account import account
 from iclops.core.fingerprint import PACKAGE, digest
 from iclops.core.home import without_home
 from iclops.pipeline.cache import store
@@ -15,7 +16,6 @@ from iclops.pipeline.plan.experiment import ExperimentPlan
 from iclops.pipeline.plan.state import CacheState
 from iclops.pipeline.plan.study import Plan
 from iclops.pipeline.publish import records
-from iclops.report.account import account
 from iclops.report.glossary import terms
 
 _PUBLISHERS = "pipeline/publish/*.py", "report/*.py", "report/page.html", "io/exports.py"

@@ -4,10 +4,10 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from iclops.config.document import read_document
+from iclops.core.bundle import ROOT
 from iclops.core.errors import IclopsError
-from iclops.pipeline.bundle import ROOT
 from iclops.pipeline.cache import store
-from iclops.pipeline.config.document import read_document
 
 
 def deployments(workflow: Any) -> set[str]:

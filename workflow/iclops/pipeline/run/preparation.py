@@ -15,10 +15,10 @@ from dataclasses import replace
 from typing import Any
 
 from iclops.core.atomic import write_file
+from iclops.core.bundle import LAUNCHER, LISTING_VARIABLE
 from iclops.core.errors import IclopsError
 from iclops.core.fingerprint import closure, digest
 from iclops.core.notes import Printer, listening
-from iclops.pipeline.bundle import LAUNCHER, LISTING_VARIABLE
 from iclops.pipeline.cache import locks, store
 from iclops.pipeline.cache.code import code_path
 from iclops.pipeline.jobs import forks

@@ -8,12 +8,12 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self
 
+from iclops.config.document import as_document, read_document
+from iclops.config.schema import Study
+from iclops.config.study import LoadedStudy, load_study, study_of
+from iclops.core.bundle import REQUEST_VARIABLE, SNAKEFILE
 from iclops.core.errors import IclopsError
 from iclops.core.hints import suggestion
-from iclops.pipeline.bundle import REQUEST_VARIABLE, SNAKEFILE
-from iclops.pipeline.config.document import as_document, read_document
-from iclops.pipeline.config.schema import Study
-from iclops.pipeline.config.study import LoadedStudy, load_study, study_of
 
 _STUDY_KEYS = {"experiments", "extends"}
 

@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from iclops.core.bundle import LAUNCHER, LISTING_VARIABLE
 from iclops.core.errors import IclopsError
-from iclops.pipeline.bundle import LAUNCHER, LISTING_VARIABLE
 from iclops.pipeline.cache import store
 
 _DAY = 24 * 60

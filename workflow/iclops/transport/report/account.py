@@ -29,8 +29,9 @@ def describe(points: list[Settings], sentences: dict[str, str]) -> dict[str, str
         "From it a model makes a map T that should move the source onto the target at least cost.",
         "Model": f"{model.replace(UNSET, '64, or 128 beyond 8 dimensions')}.",
         "Training": _training(sections(points, "train"), bool(classes)),
-        "Test": f"For each seed, {test['tasks']} {tested}, with m = {test['prompt_length']} samples "
-        "a side. All methods get the same prompts, and are scored against samples that none has seen.",
+        "Test": f"For each seed, {test['tasks']} {tested}, with m = {test['prompt_length']} "
+        "samples a side. All methods get the same prompts, and are scored against samples that "
+        "none has seen.",
     }
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from pydantic import ValidationError
 
-from iclops.pipeline.config.document import KeyPath
+from iclops.config.document import KeyPath
 
 _PLAIN = {"missing": "this key is required", "model_type": "expected keys and values"}
 

@@ -9,19 +9,19 @@ from functools import reduce
 from itertools import islice
 from typing import Any
 
+from iclops.config.document import KeyPath
+from iclops.config.experiment import Experiment, Point
+from iclops.config.kind import Kind, kind_named
+from iclops.config.problems import ConfigProblem, under
+from iclops.config.references import check_claims, check_look
+from iclops.config.schema import Outline, Section, Shift
+from iclops.config.sweeps import MAX_SWEEP, Result, expand
+from iclops.config.variants import Variant, names_of, variants_of
 from iclops.core import catalogue
 from iclops.core.catalogue import KINDS
 from iclops.core.hints import suggestion
 from iclops.core.home import without_home
 from iclops.core.settings import Mix, Range, Settings
-from iclops.pipeline.config.document import KeyPath
-from iclops.pipeline.config.experiment import Experiment, Point
-from iclops.pipeline.config.problems import ConfigProblem, under
-from iclops.pipeline.config.references import check_claims, check_look
-from iclops.pipeline.config.schema import Outline, Section, Shift
-from iclops.pipeline.config.sweeps import MAX_SWEEP, Result, expand
-from iclops.pipeline.config.variants import Variant, names_of, variants_of
-from iclops.pipeline.kind import Kind, kind_named
 
 Expanded = list[tuple[Result, tuple[KeyPath, ...]]]
 

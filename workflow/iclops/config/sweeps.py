@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from iclops.config.document import KeyPath
+from iclops.config.problems import ConfigProblem, problems_of
 from iclops.core.settings import Settings
-from iclops.pipeline.config.document import KeyPath
-from iclops.pipeline.config.problems import ConfigProblem, problems_of
 
 MAX_SWEEP = 200
 _TAGS = ("family", "field", "basis", "condition")

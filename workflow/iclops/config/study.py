@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from iclops.config.document import Document, read_document
+from iclops.config.experiment import Experiment
+from iclops.config.problems import ConfigProblem, under
+from iclops.config.references import check_look, check_overlay
+from iclops.config.resolve import resolve
+from iclops.config.schema import Study
+from iclops.core.bundle import DEFAULT_CONFIG
 from iclops.core.errors import IclopsError
 from iclops.core.hints import suggestion
 from iclops.core.home import from_here
 from iclops.io.mirrors import MIRRORS
-from iclops.pipeline.bundle import DEFAULT_CONFIG
-from iclops.pipeline.config.document import Document, read_document
-from iclops.pipeline.config.experiment import Experiment
-from iclops.pipeline.config.problems import ConfigProblem, under
-from iclops.pipeline.config.references import check_look, check_overlay
-from iclops.pipeline.config.resolve import resolve
-from iclops.pipeline.config.schema import Study
 
 MAX_MODELS = 5000
 _SHOWN = 5

@@ -1,17 +1,15 @@
 """What an experiment ran, in words and formulas, for the head of its part of the report."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
+from iclops.config.experiment import Experiment
+from iclops.config.kind import Kind
 from iclops.report.describing import Settings, either, in_words, name_of, value_in_words
 from iclops.report.wording import Words
 
 
-def account(kind: Any, experiment: Any) -> list[tuple[str, str]]:
-    """Headings with their texts. A list of models gets a model and a training for each.
-
-    The `kind` and the `experiment` are the pipeline's.
-    """
+def account(kind: Kind, experiment: Experiment) -> list[tuple[str, str]]:
+    """Headings with their texts. A list of models gets a model and a training for each."""
     named = {name: base.named(name) for base in kind.components for name in base.names()}
     sentences = {name: each.sentence for name, each in named.items() if each.sentence}
     filled = [kind.filled(point.settings, experiment.test) for point in experiment.points]

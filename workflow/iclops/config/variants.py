@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from iclops.config.document import KeyPath
+from iclops.config.problems import ConfigProblem, under
+from iclops.config.schema import Section
 from iclops.core.home import without_home
-from iclops.pipeline.config.document import KeyPath
-from iclops.pipeline.config.problems import ConfigProblem, under
-from iclops.pipeline.config.schema import Section
 
 
 @dataclass(frozen=True)

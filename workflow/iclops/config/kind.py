@@ -6,22 +6,12 @@ Its folder's `kind.py` has a `Kind` called `KIND`. docs/extending.md lists what 
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
+from iclops.config.experiment import Experiment, Point
+from iclops.config.schema import Shift, Study, TestSection
 from iclops.core.components import Component
 from iclops.core.settings import Settings
-from iclops.pipeline.config.experiment import Experiment, Point
-from iclops.pipeline.config.schema import Shift, Study, TestSection
-from iclops.pipeline.step import Step
-
-
-class Tests(NamedTuple):
-    """What one seed's models of one problem are scored on."""
-
-    step: Step
-    """The evaluation without any method: the settings `tests`, and the inputs that those read."""
-    training: list[tuple[Any, dict[str, Step]]]
-    """For each model, the settings and inputs that give its training tasks to a baseline."""
 
 
 @dataclass(frozen=True)
@@ -37,10 +27,10 @@ class Kind:
     """Gives a point's problem under a shift, or raises a `ConfigProblem`."""
     filled: Callable[[Any, Any], dict[str, Any]]
     """Gives a point's settings and the `test`, by section, with the defaults that they imply."""
-    train: Callable[[Study, Point, int], Step]
-    """Plans the training of one point and seed."""
-    tests: Callable[[Study, Experiment, Point, list[Step], int], Tests]
-    """Plans the scoring of one seed's trainings that share the point's problem."""
+    train: Callable[[Study, Point, int], Any]
+    """Plans the training of one point and seed, as a `Step`."""
+    tests: Callable[[Study, Experiment, Point, list[Any], int], Any]
+    """Plans the scoring of one seed's trainings that share the point's problem, as `Tests`."""
     figure_names: Callable[[Experiment], list[str]]
     """Lists the figures that its `report/figures.py` will be asked to draw."""
     describe: Callable[[list[dict[str, Any]], dict[str, str]], dict[str, str]]

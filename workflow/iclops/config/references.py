@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
+from iclops.config.document import KeyPath
+from iclops.config.experiment import Experiment
+from iclops.config.problems import ConfigProblem, under
 from iclops.core.hints import suggestion
 from iclops.core.own_code import own_attribute
-from iclops.pipeline.config.document import KeyPath
-from iclops.pipeline.config.experiment import Experiment
-from iclops.pipeline.config.problems import ConfigProblem, under
 from iclops.report.glossary import METHODS, METRICS
 from iclops.report.settings import Claim, Condition, Look, Overlay
 

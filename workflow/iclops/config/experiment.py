@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from iclops.pipeline.config.schema import Outline
+from iclops.config.schema import Outline
 from iclops.report.settings import KEY_COLUMNS
 
 
