@@ -1,6 +1,8 @@
 """What the import contracts cannot say of the source."""
 
 import re
+import subprocess
+import sys
 from graphlib import TopologicalSorter
 
 import grimp
@@ -20,3 +22,12 @@ def test_the_pipelines_code_names_no_kind():
     for path in (*package.glob("pipeline/**/*.py"), *package.glob("config/*.py")):
         code = re.sub(r'"""(?s:.*?)"""|#.*', "", path.read_text())
         assert not re.findall("|".join(KINDS), code), path
+
+
+def test_a_study_of_every_kind_is_planned_without_the_slowest_imports():
+    code = (
+        "import sys, support, iclops.pipeline.run.preparation\n"
+        "support.publications_of(support.plan_of(support.ROOT / 'config/quick.yaml'))\n"
+        "print(*{'torch', 'sklearn', 'numba', 'matplotlib'} & sys.modules.keys())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT / "tests") == b"\n"

@@ -21,6 +21,8 @@ import yaml
 from PIL import Image
 
 import iclops
+from iclops.core import catalogue
+from iclops.systems import baselines, metrics
 from iclops.systems.prior import fitting
 from manual import (
     PAGES,
@@ -150,7 +152,7 @@ def test_cluster(reader):
                 train_gpu="slurm_partition=my-gpu-partition",
             ),
             "# minutes": in_the_profile(train="runtime=240"),
-            "gpu_model": in_the_profile(train_gpu="runtime=240 gpu_model=a100"),
+            "gpu_model": in_the_profile(train_gpu="runtime=600 gpu_model=a100"),
         }
     )
 
@@ -253,6 +255,36 @@ def test_pdes(reader, capsys):
     assert "triangles" in capsys.readouterr().out
     assert len(meshio.read("forecast.vtu").point_data) == 50
     assert list(meshio.read("answer.vtu").point_data) == ["u"]
+
+
+def test_extending(reader, monkeypatch, request):
+    """The reader's files go in folders that stand beside the package's own."""
+
+    def as_a_file_of(package, name):
+        def write(text):
+            (folder := Path(package.__name__)).mkdir()
+            (folder / f"{name}.py").write_text(text)
+            monkeypatch.setattr(package, "__path__", [*package.__path__, str(folder.resolve())])
+            for found in (catalogue.baselines, catalogue.metrics):
+                found.cache_clear()
+                request.addfinalizer(found.cache_clear)
+
+        return write
+
+    study = {}
+    reader.follow(
+        {
+            "(Baseline)": as_a_file_of(baselines, "transposed"),
+            "experiments:": lambda text: study.update(yaml.safe_load(text)),
+            "Metric(": as_a_file_of(metrics, "largest_error"),
+        }
+    )
+    study["experiments"][0]["test"] |= {"metrics": "largest_error", "tasks": 200}
+    run_here(plan_of(write("study.yaml", study)))
+    rows = pd.read_csv("results/study/moments/summary.csv").set_index(["metric", "method"])["mean"]
+    # On white covariates it is the oracle, whose squared error is (d + 1) / m.
+    assert list(rows["relative_mse", "transposed"]) == pytest.approx([0.11, 0.011], rel=0.1)
+    assert (rows["largest_error", "least_squares"] < 1e-10).all()
 
 
 def test_pipeline(reader):

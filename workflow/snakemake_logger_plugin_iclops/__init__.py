@@ -71,9 +71,9 @@ class LogHandler(LogHandlerBase):
             self.bars = [tqdm(bar_format=each, **options) for each in formats]
 
     def _fail(self, details: dict[str, Any]) -> None:
-        """A job that never started, as when Slurm refuses it, has left no log."""
+        """A job that never started, as when Slurm refuses it, leaves an empty log."""
         title, log = self.running.pop(details["jobid"], "a job"), [*details["log"], ""][0]
-        if Path(log).is_file():
+        if Path(log).is_file() and Path(log).stat().st_size:
             self.has_cause = True
         else:
             hint = "\nIf this cluster has no GPU, set `device: cpu`." * ("_gpu" in title)

@@ -80,4 +80,6 @@ class Component(Settings):
             refuse((cls.tag, str(error)))
         if missing := ", ".join(sorted(chosen.__abstractmethods__)):
             refuse((cls.tag, f"{name} must define {missing}"))
+        if taken := [key for key in chosen.model_fields if hasattr(cls, key)]:
+            refuse((cls.tag, f"rename the setting '{taken[0]}' of {name}: iclops uses that name"))
         return chosen.model_validate({**given, cls.tag: name})

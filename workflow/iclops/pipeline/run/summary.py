@@ -103,7 +103,8 @@ def _failures(plan: Plan, ran: list[str]) -> Iterator[str]:
         _, found, cause = f"\n{log}".rpartition(f"\n{store.FAILURE}")
         if found or (address in plan.steps and not store.manifest_path(address).exists()):
             is_full = shutil.disk_usage(store.STORE).free < 2**24
-            causes[address] = cause.strip() if found else "the disk is full" * is_full
+            unsaid = "the disk is full" if is_full else "" if log else "its job did not start"
+            causes[address] = cause.strip() if found else unsaid
     subjects = {f"Experiment '{each.name}'": plan.steps_of(each) for each in plan.experiments}
     for step in plan.overlays:
         subjects[f"Overlay '{step.settings['overlay'].name}'"] = [plan.address(step)]

@@ -9,7 +9,6 @@ from iclops.core.paths import DataSetPath, existing
 from iclops.core.weights import prefixed
 from iclops.io import w2_benchmark
 from iclops.transport.family import Given, PairFamily
-from iclops.transport.pairs.benchmark import benchmark_pair
 from iclops.transport.pairs.tasks import KnownPairs
 
 DIMENSIONS = (2, 4, 8, 16, 32, 64, 128)
@@ -42,6 +41,8 @@ class W2Benchmark(PairFamily):
         return True
 
     def tasks(self, split: str, seed: int, given: Given) -> KnownPairs:
+        from iclops.transport.pairs.benchmark import benchmark_pair
+
         assert given.folder is not None
         pair = benchmark_pair(self.dim, read_arrays(given.folder, "pairs"))
         return KnownPairs(lambda rng, dim: pair, lambda rng: self.dim, seed, split)
