@@ -78,7 +78,7 @@ def test_the_benchmark_is_downloaded_checked_and_drawn(planned, real_data):
     with mirror(files) as (url, requests):
         mirrors = {"w2-benchmark": [f"{url}/wrong", f"{url}/good"]}
         run_here(planned(tiny_two_sided(test=test), mirrors=mirrors))
-    assert len(requests) == 4
+    assert sorted(r for r in requests if "good" in r) == ["/good/2_v1.pt", "/good/2_v2.pt"]
     assert 14 < scores("pairs", "l2_uvp", "w2").gaussian_plugin < 100
     assert Path("results/mine/pairs/benchmark.png").exists()
     assert "with unlimited samples" in Path("results/mine/report.html").read_text()

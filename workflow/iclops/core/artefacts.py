@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from iclops.core.errors import IclopsError
 from iclops.core.home import without_home
 from iclops.core.own_code import code_of, is_own
 from iclops.core.scores import Fit
@@ -19,7 +20,10 @@ SCORES = "scores.parquet"
 
 def write_arrays(folder: Path, arrays: Arrays) -> None:
     for name, array in arrays.items():
-        np.save(folder / f"{name}.npy", np.asarray(array, order="C"))
+        try:
+            np.save(file := folder / f"{name}.npy", np.asarray(array, order="C"))
+        except OSError as error:  # NumPy says only how much it wrote
+            raise IclopsError(f"{file} was cut short, as on a full disk ({error})") from error
 
 
 def read_array(folder: Path, name: str) -> np.ndarray:
