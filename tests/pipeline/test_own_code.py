@@ -1,6 +1,7 @@
 """The cache follows the code that a user's classes really run."""
 
 import os
+import shutil
 import sys
 import warnings
 from importlib import metadata
@@ -135,7 +136,7 @@ HERE = pathlib.Path(__file__).parent
 {top}
 
 class Mine(iclops.SystemFamily):
-    file: str = "scale.h5"
+    file: str = ""
 
     def matrix(self, rng):
         return np.eye(self.dim) / {scale}
@@ -146,21 +147,28 @@ READS = {
     "a file that may be missing": ("", "(np.load('scale.npy') if exists('scale.npy') else 2)"),
     "h5py": ("", "h5py.File(HERE / 'other.h5')['scale'][()]"),
     "h5py, by a setting": ("", "h5py.File(self.file)['scale'][()]"),
+    "h5py, by a path in pieces": ("", "h5py.File(HERE / 'data' / f'run{1}.h5')['scale'][()]"),
+    "a folder's last file": ("", "float(max(HERE.glob('runs/*')).name)"),
+    "a folder's number of files": ("import os", "len(os.listdir('runs'))"),
 }
 
 
 def write_data(route, scale):
     top, read = READS[route]
     top += "\ndef exists(name):\n    try: return open(name)\n    except OSError: return None"
-    Path("family.py").write_text(DATA.format(top=top, scale=read).replace("scale.h5", ""))
+    Path("family.py").write_text(DATA.format(top=top, scale=read))
     Path("scale.txt").write_text(str(scale))
     Path("scale.npy").unlink(missing_ok=True)
     if scale != 2:
         np.save("scale.npy", scale)
-    for name in ("scale.h5", "other.h5"):
+    shutil.rmtree("runs", ignore_errors=True)
+    for folder in ("data", *(f"runs/{count + 1}" for count in range(scale))):
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    for name in ("scale.h5", "other.h5", "data/run1.h5"):
         with h5py.File(name, "w") as file:
             file["scale"] = scale
-    return tiny_systems(tasks={"family": "family.py:Mine", "dim": 2, "file": "scale.h5"})
+    file = "scale.h5" if "self.file" in read else ""
+    return tiny_systems(tasks={"family": "family.py:Mine", "dim": 2, "file": file})
 
 
 @pytest.mark.parametrize("route", READS)
@@ -182,9 +190,18 @@ def test_status_names_that_file_and_clean_keeps_its_results(planned):
 
 
 def test_files_that_own_code_writes_are_no_inputs(planned):
-    top = "open('log.txt', 'a').write('x'); open('log.txt').read(); tempfile.TemporaryFile().read()"
-    Path("family.py").write_text(DATA.format(top=top, scale=2))
+    top = "list(HERE.iterdir()); open('log.txt', 'a').write('x'); open('log.txt').read()"
+    Path("family.py").write_text(DATA.format(top=top, scale="(tempfile.TemporaryFile() and 2)"))
     run_here(planned(experiment := tiny_systems(tasks={"family": "family.py:Mine"})))
+    assert not pending(planned(experiment))
+
+
+def test_nor_is_the_folder_that_an_import_searches(planned):
+    look = "import importlib.metadata as m; m.entry_points(); import importlib.util as u"
+    scale = "(__import__('importlib').invalidate_caches() or u.find_spec('absent') or 2)"
+    Path("family.py").write_text(DATA.format(top=look, scale=scale))
+    run_here(planned(experiment := tiny_systems(tasks={"family": "family.py:Mine"})))
+    Path("notes.txt").touch()
     assert not pending(planned(experiment))
 
 

@@ -69,6 +69,7 @@ def edited_files(name: str, code: dict[str, list[str]]) -> list[Path]:
 def is_users(path: Path) -> bool:
     """Whether a file is the user's own, and not Python's or an installed package's."""
     is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    is_installed |= "snakemake_logger_plugin_iclops" in path.parts  # which a checkout holds
     return not (is_installed or is_ours(path) or path.is_relative_to(_STANDARD_LIBRARY))
 
 

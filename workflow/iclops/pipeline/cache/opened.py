@@ -1,4 +1,4 @@
-"""Follow the files that a user's code opens, which no setting or import statement names.
+"""Follow the files that a user's code opens and the folders that it lists, which no key names.
 
 They are known only once a job has run, so the job notes them under its step's key. If one has
 changed since, planning gives the step another key, made from the first and the files as they are
@@ -6,6 +6,7 @@ now. Nothing is overwritten, and so undoing the change leads back to the earlier
 """
 
 import ast
+import inspect
 import json
 import os
 import sys
@@ -24,6 +25,7 @@ _MISSING = "missing"
 _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr/share", "/usr/lib")
 # Compiled libraries open these without Python's knowledge.
 _UNSEEN = (".h5", ".hdf5", ".h5ad", ".nc", ".mat", ".parquet", ".feather", ".safetensors", ".db")
+_LISTERS = {"os", "glob", "pathlib"}
 
 
 class Followed(NamedTuple):
@@ -48,7 +50,10 @@ def _state(name: str) -> str:
     """Of a file by its `code_name`, or else of a library."""
     if not name.startswith("./"):
         return libraries.planned(name)
-    if not (path := code_path(name)).is_file():
+    if (path := code_path(name)).is_dir():
+        entries = {entry.name for entry in path.glob("[!.]*")}
+        return digest(repr(sorted(entries - {"__pycache__", store.RESULTS.name})))
+    if not path.is_file():
         return _MISSING
     if path.suffix == ".py":
         return Fingerprint.of(path, path.read_bytes()).meaning
@@ -86,27 +91,33 @@ class Recorder:
                 raise IclopsError(f"{name[2:]} changed while this job read it; run again")
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event != "open" or not self._is_listening or isinstance(arguments[0], int):
+        if event not in ("open", "os.listdir", "os.scandir") or not self._is_listening:
+            return
+        if isinstance(arguments[0], int):  # a descriptor, whose file was heard as it was opened
             return
         self._is_listening = False  # since noting a file opens it again
         try:
-            path = Path(os.fsdecode(arguments[0])).resolve()
-            if not (_may_be_users(path) and _is_called_by_user()):
+            path = Path(os.fsdecode(arguments[0] or ".")).resolve()
+            if not (_may_be_users(path) and (called := _modules_called_by_user()) is not None):
                 return
-            if arguments[2] & (os.O_WRONLY | os.O_CREAT):
-                self._written.add(code_name(path))
-                self._forget(code_name(path))
+            if event != "open":
+                if called <= _LISTERS:  # an import lists folders too, to no effect
+                    self._note(path)
+            elif arguments[2] & (os.O_WRONLY | os.O_CREAT):
+                for name in map(code_name, (path, path.parent)):
+                    self._written.add(name)
+                    self._forget(name)
             elif path.suffix == ".pyc":
                 # It knows its source only by size and time, so the source is read in its place.
                 raise FileNotFoundError(path)
-            else:
+            elif not path.is_dir():
                 self._note(path)
         finally:
             self._is_listening = True
 
     def _note(self, path: Path) -> None:
         name = code_name(path)
-        if name in self.files or name in self._written or path.is_dir():
+        if name in self.files or name in self._written:
             return
         if not any(map(path.is_relative_to, self._planned)):
             self._update({name: _state(name)})
@@ -115,14 +126,21 @@ class Recorder:
                 self._note_named_files(path, None)
 
     def _note_named_files(self, source: Path, settings: Any) -> None:
-        """Those of the unseen formats that this source or a setting names in full."""
+        """Those of the unseen formats whose paths this source and the settings could spell.
+
+        A path may be in pieces, as in `HERE / "data" / f"run{k}.h5"`.
+        """
         nodes = ast.walk(ast.parse(source.read_bytes()))
         texts = [str(node.value) for node in nodes if isinstance(node, ast.Constant)]
-        for text in (*texts, *json.dumps(settings, ensure_ascii=False).split('"')):
-            if text.lower().endswith(_UNSEEN) and "\n" not in text:
-                for path in (Path(text).expanduser(), source.parent / text):
-                    if os.path.isfile(path):  # noqa: PTH113 (it takes text of any length)
-                        self._note(path.resolve())
+        texts += json.dumps(settings, ensure_ascii=False).split('"')
+        texts = [text for text in texts if text.isprintable() and len(text.encode()) < 256]
+        pieces = {Path(text.replace("~/", f"{Path.home()}/", 1)) for text in texts}
+        endings = tuple(p.name.lstrip("*") for p in pieces if p.name.lower().endswith(_UNSEEN))
+        folders = {Path(), *pieces, *(piece.parent for piece in pieces)} if endings else ()
+        for folder in {base / each for each in folders for base in (Path(), source.parent)}:
+            for path in folder.glob("*") if os.access(folder, os.R_OK) else ():
+                if path.name.endswith(endings) and path.is_file():
+                    self._note(path.resolve())
 
     def _update(self, found: dict[str, str]) -> None:
         if found:
@@ -143,6 +161,11 @@ def _may_be_users(path: Path) -> bool:
     return is_users(path) and not is_elsewhere and not path.is_relative_to(store.STORE.resolve())
 
 
-def _is_called_by_user() -> bool:
-    files = {Path(frame.f_code.co_filename) for frame, _ in traceback.walk_stack(None)}
-    return any(file.is_absolute() and is_users(file) for file in files)
+def _modules_called_by_user() -> set[str] | None:
+    """Those between the user's code and this hook, or None if no such code is running."""
+    between: set[str] = set()
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if (file := Path(frame.f_code.co_filename)).is_absolute() and is_users(file):
+            return between - {"iclops"}
+        between.add(frame.f_globals.get("__name__", "").partition(".")[0])
+    return None
