@@ -14,12 +14,15 @@ experiments:
     test: &over-m {prompt_length: [800, 1600, 3200, 6400, 12800, 25600]}
     note: The slope in n flattens towards n = 10,000, where the error of finite N takes over.
     claims: &rates-in-n-and-m
-      - claim: The error falls as 1/n² in the training prompt length
+      - claim: The shifted error falls as 1/n² in the training prompt length
+        metric: shifted_mse
+        <<: &second-order {statistic: slope, against: train_prompt_length, near: -2}
+      - claim: The error floor, from which nothing is subtracted, falls as 1/n²
+        paper: ''
+        item: Beyond Theorem 1
         metric: floor_mse
-        statistic: slope
-        against: train_prompt_length
-        near: -2
-      - claim: The error falls as 1/m in the test prompt length
+        <<: *second-order
+      - claim: The shifted error falls as 1/m in the test prompt length
         metric: prompt_mse
         where: {train_prompt_length: [2000, 4000, 8000]}
         statistic: slope
@@ -41,7 +44,7 @@ experiments:
     train: &over-tasks {tasks: [500, 900, 1600, 2800, 5000], prompt_length: 10000}
     test: {prompt_length: [1000, 10000]}
     claims: &rate-in-tasks
-      - claim: The error falls as 1/N in the number of training tasks
+      - claim: The shifted error falls as 1/N in the number of training tasks
         metric: excess_mse
         statistic: slope
         against: train_tasks
@@ -163,6 +166,7 @@ experiments:
         metric: floor_mse
         where: {shift: Within the support}
         at_most: 0.0025
+        also: &not-diverse {metric: centraliser_dimension, at_least: 2}
       - claim: Diagonal tasks outside that support are solved too (error floor)
         item: Proposition 3(1)
         metric: floor_mse
@@ -218,20 +222,24 @@ experiments:
         metric: floor_mse
         where: {shift: U*5*, train_start: identity, train_optimiser: adam}
         at_most: 0.0025
-      - claim: From (K, K⁻¹), after 200 Adam steps, it does not
+      - claim: From (K, K⁻¹), after 200 Adam steps, the model does not generalise
         metric: floor_mse
         where: {shift: U*5*, train_start: diagonal, train_optimiser: adam}
         at_least: 0.0025
-        also: &gains-in-domain
-          metric: relative_mse
-          where: {train_start: diagonal, train_optimiser: adam, test_prompt_length: 2000}
-          over: {method: untrained}
-          at_most: 0.99
+        also:
+          - *not-diverse
+          - &gains-in-domain
+            metric: relative_mse
+            where: {train_start: diagonal, train_optimiser: adam, test_prompt_length: 2000}
+            over: {method: untrained}
+            at_most: 0.99
       - claim: From (I, I), fitted to convergence, the model generalises
+        <<: &converged {paper: '', item: Beyond Figures 3 and 6}
         metric: floor_mse
         where: {shift: U*5*, train_start: identity, train_optimiser: lbfgs}
         at_most: 0.0025
-      - claim: From (K, K⁻¹), fitted to convergence, it does not
+      - claim: From (K, K⁻¹), fitted to convergence, the model does not generalise
+        <<: *converged
         metric: floor_mse
         where: {shift: U*5*, train_start: diagonal, train_optimiser: lbfgs}
         at_least: 0.0025
@@ -274,6 +282,11 @@ experiments:
       <<: *random-potential
       diffusion: {field: lognormal, scale: 0.1, amplitude: 1, alpha: 2, beta: 2}
     covariates: {family: smooth, alpha: 2, beta: 2}
+    model:
+      # Their script trains with the true covariance in place of the prompt's, which is n = ∞.
+      - name: authors' training
+        train: {prompt_length: 1e9, optimiser: adam, start: identity, steps: 200, rate: 1e-4}
+      - {name: converged}
     train: {tasks: 20000, prompt_length: 2000}
     test:
       tasks: 500
@@ -303,28 +316,35 @@ experiments:
       finite n; see pde-longer-prompts. The paper's overlapping curves are what the oracle gives.
     claims:
       - claim: Shifts in a do no harm (worst error over the in-domain one, m = 32,000)
-        metric: relative_error
-        where: {shift: a*, test_prompt_length: 32000}
-        over: {shift: none}
-        at_most: 1.25
-        also: *solves
+        <<: &no-harm
+          metric: relative_error
+          over: {shift: none}
+          at_most: 1.25
+        where: &as-theirs {shift: a*, model: authors' training, test_prompt_length: 32000}
+        also: &theirs-solves
+          <<: *solves
+          where: {model: authors' training, test_prompt_length: 16000}
       - claim: Shifts in V do no harm
-        metric: relative_error
-        where: {shift: V*, test_prompt_length: 32000}
-        over: {shift: none}
-        at_most: 1.25
-        also: *solves
-      - claim: Shifts in a and V do the oracle no harm
-        paper: ''
-        metric: relative_error
-        where: {method: oracle, shift: [a*, V*], test_prompt_length: 32000}
-        over: {shift: none}
-        at_most: 1.25
+        <<: *no-harm
+        where: {<<: *as-theirs, shift: V*}
+        also: *theirs-solves
       - claim: Shifts in the source f break the model (least error over the in-domain one)
-        metric: relative_error
-        where: {shift: f*, test_prompt_length: 32000}
-        over: {shift: none}
-        at_least: 1.25
+        <<: &breaks {metric: relative_error, over: {shift: none}, at_least: 1.25}
+        where: {<<: *as-theirs, shift: f*}
+      - claim: Shifts in a do no harm to a model that has converged at n = 2,000
+        <<: [*no-harm, &beyond-5 {paper: '', item: Beyond Figure 5}]
+        where: &as-ours {shift: a*, model: converged, test_prompt_length: 32000}
+        also: &ours-solves {<<: *solves, where: {model: converged, test_prompt_length: 16000}}
+      - claim: Shifts in V do no harm to a model that has converged at n = 2,000
+        <<: [*no-harm, *beyond-5]
+        where: {<<: *as-ours, shift: V*}
+        also: *ours-solves
+      - claim: Shifts in the source f break a model that has converged at n = 2,000
+        <<: [*breaks, *beyond-5]
+        where: {<<: *as-ours, shift: f*}
+      - claim: Shifts in a and V do the oracle no harm
+        <<: [*no-harm, *beyond-5]
+        where: {method: oracle, shift: [a*, V*], test_prompt_length: 32000}
 
   - name: pde-longer-prompts
     kind: systems
@@ -493,21 +513,22 @@ experiments:
     train: {prompt_length: [600, 800, 1000, 1200, 1400, 1600], penalty: 1000, steps: 500}
     test: {tasks: 50, prompt_length: [200, 1000, 5000], without: [entropic]}
     note: >-
-      Each R² is that of one seed, whose noise hides the small effect of the training length. The
-      figure has the R² of the mean over the seeds, which is far higher. The test length matters most.
+      The paper fits one curve, which here is the mean over the seeds. One seed's noise hides the
+      small effect of the training length. The test length matters most.
     claims:
-      - claim: The excess loss follows a/√n + b/n + c in the training length (R², as in the paper)
-        metric: excess_loss
-        where: {test_prompt_length: 5000}
-        statistic: r2
-        against: train_prompt_length
-        at_least: 0.830
+      - claim: The excess loss follows a/√n + b/n + c in the training length (R² of the mean curve)
+        <<: &loss-law
+          metric: excess_loss
+          where: {test_prompt_length: 5000}
+          statistic: r2_of_mean
+          against: train_prompt_length
+          at_least: 0.830
       - claim: The map error follows a/√n + b/n + c in the training length
-        metric: map_error
-        where: {test_prompt_length: 5000}
-        statistic: r2
-        against: train_prompt_length
-        at_least: 0.781
+        <<: &map-law {<<: *loss-law, metric: map_error, at_least: 0.781}
+      - claim: Each seed's own excess loss follows a/√n + b/n + c (R² of one seed)
+        <<: [&one-seed {paper: '', item: Beyond Figure 7, statistic: r2}, *loss-law]
+      - claim: Each seed's own map error follows a/√n + b/n + c
+        <<: [*one-seed, *map-law]
       - claim: The map error falls as 1/n in the test length
         item: Theorem 3
         metric: map_error

@@ -10,7 +10,7 @@ from iclops.systems import solvers as baselines
 from iclops.systems.covariance import Whitening
 from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.prompts import Prompts, standard_rows, wishart_rows
-from iclops.systems.test_set import SystemTests, excess_score
+from iclops.systems.test_set import SystemTests, excess_risk
 from scoring import of_solvers
 
 SIZES = [(1, 5), (3, 2), (3, 3), (4, 9)]  # d = 1, n < d, n = d and n > d
@@ -106,8 +106,8 @@ def test_exact_scores_of_half_the_oracle(rng):
     assert scores["floor_mse"] == pytest.approx(0.25)
     assert scores["relative_mse"] == pytest.approx(0.25 + 0.1 / 4)
     assert scores["prompt_mse"] == pytest.approx(scores["sampled_mse"] - 0.25)
-    excess = excess_score(half["half"], oracle, SystemTests(operators, whitening, (), 0), 40)
-    assert excess.estimate.value == pytest.approx(0.25 + 0.1 / 4 - 0.1)
+    excess = excess_risk(half["half"], oracle, SystemTests(operators, whitening, (), 0), 40)
+    assert excess.value == pytest.approx(0.25 + 0.1 / 4 - 0.1)
 
 
 def test_sampled_scores_of_half_the_solution(rng):

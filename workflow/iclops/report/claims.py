@@ -1,8 +1,9 @@
 """Judge a claim by a rule that can fail.
 
 A condition `holds` if its 95% limits lie within the expected range, `differs` if they lie wholly
-outside it, and is `inconclusive` otherwise. It is `undefined` if its statistic does not exist. A
-claim is judged for the untrained model too, and is uninformative if it holds there.
+outside it, and is `inconclusive` otherwise. It is `undefined` if its statistic does not exist, or
+if it rests on a fit that stalled. A claim is judged for the untrained model too, and is
+uninformative if it holds there.
 """
 
 from collections.abc import Iterable
@@ -15,13 +16,14 @@ import pandas as pd
 
 from iclops.report.glossary import SHARES
 from iclops.report.numbers import measurement, number, typeset
-from iclops.report.pairing import ratios
+from iclops.report.pairing import TEST_SET, ratios
 from iclops.report.selection import NoRows, required, select, with_metric
 from iclops.report.settings import Claim, Condition
-from iclops.report.statistics import interval, scaling_fit, slope
+from iclops.report.statistics import interval, pseudo_values, scaling_fit, slope
 from iclops.report.wording import condition_in_words
 
-_WORST_FIRST = ("differs", "undefined", "inconclusive", "holds")
+WORST_FIRST = ("differs", "undefined", "inconclusive", "holds")
+_NOT_OF_MODELS = "group", "test_prompt_length", "horizon", "metric", "value", "stderr", TEST_SET
 
 
 class Undefined(Exception):
@@ -83,7 +85,7 @@ def _stored(value: float) -> float | None:
 
 
 def _worst(verdicts: Iterable[str]) -> str:
-    return min(verdicts, key=_WORST_FIRST.index)
+    return min(verdicts, key=WORST_FIRST.index)
 
 
 def _untrained(claim: Claim, metrics: pd.DataFrame, asker: str) -> list[Outcome]:
@@ -96,7 +98,7 @@ def _untrained(claim: Claim, metrics: pd.DataFrame, asker: str) -> list[Outcome]
         return []
     stand_in = before.assign(method="transformer")
     # The trained model on prompts of its own choice has no untrained counterpart.
-    replaced |= metrics.method.str.startswith("transformer+")
+    replaced |= metrics.method.str.startswith("transformer+") | (metrics.metric == "stalled")
     swapped = pd.concat([metrics[~replaced], stand_in], ignore_index=True)
     outcomes = []
     for condition in claim.conditions:
@@ -118,6 +120,11 @@ def _judged(condition: Condition, metrics: pd.DataFrame, asker: str) -> Outcome:
         rows, remarks = ratios(metrics, condition.metric, condition.where, condition.over, asker)
     else:
         rows, remarks = required(metrics, condition.metric, condition.where, asker), []
+    if seeds := _stalled_seeds(condition, metrics):
+        remark = (
+            f"A fit did not converge (seed {', '.join(map(str, seeds))}), so there is no verdict."
+        )
+        return Outcome("undefined", seeds=rows.seed.nunique(), remarks=[remark])
     if condition.against and condition.against not in metrics:
         rows = with_metric(rows, metrics, condition.against, asker)
     outcome, by_shift = _outcome(condition, rows), _by_shift(condition, rows)
@@ -128,6 +135,15 @@ def _judged(condition: Condition, metrics: pd.DataFrame, asker: str) -> Outcome:
         remarks=[*remarks, *outcome.remarks, *_about_shifts(by_shift)],
         failing_shifts=by_shift.get("differs", []),
     )
+
+
+def _stalled_seeds(condition: Condition, metrics: pd.DataFrame) -> list[int]:
+    """Of the models on either side of a condition."""
+    if (stalled := metrics[metrics.metric == "stalled"]).empty:
+        return []
+    sides = [select(metrics, condition.metric, **condition.where | o) for o in ({}, condition.over)]
+    settings = [c for c in metrics if c not in _NOT_OF_MODELS and not c.startswith("shift")]
+    return sorted(set(pd.concat(sides).merge(stalled, on=settings).seed))
 
 
 def _by_shift(condition: Condition, rows: pd.DataFrame) -> dict[str, list[str]]:
@@ -151,6 +167,8 @@ def _outcome(condition: Condition, rows: pd.DataFrame) -> Outcome:
         if seeds < 2:
             raise Undefined("An interval needs two seeds.")
         by_seed = np.array([_statistic(condition, part) for _, part in rows.groupby("seed")])
+        if condition.statistic == "r2_of_mean":
+            by_seed = _r2_of_mean(rows, condition.against)
     except Undefined as reason:
         return Outcome("undefined", seeds=seeds, remarks=[str(reason)])
     sides = 1 if condition.near is None else 2
@@ -169,7 +187,7 @@ def _possible(condition: Condition, rows: pd.DataFrame) -> tuple[float, float]:
     match condition.statistic:
         case "slope":
             return -inf, inf
-        case "r2":
+        case "r2" | "r2_of_mean":
             return 0.0, 1.0
         case "argmin":
             return float(rows[condition.against].min()), float(rows[condition.against].max())
@@ -189,7 +207,7 @@ def _statistic(condition: Condition, rows: pd.DataFrame) -> float:
             return rows.value.iloc[np.argmax(np.abs(rows.value - condition.near))]
         return rows.value.max() if condition.at_least is None else rows.value.min()
     curve = rows.groupby(condition.against).value.mean()
-    if len(curve) < (needed := 4 if condition.statistic == "r2" else 2):
+    if len(curve) < (needed := 4 if condition.statistic.startswith("r2") else 2):
         raise Undefined(f"{condition.against} takes too few values; {needed} are needed.")
     if not pd.api.types.is_numeric_dtype(curve.index):
         raise Undefined(f"{condition.against} is no column of numbers.")
@@ -198,7 +216,7 @@ def _statistic(condition: Condition, rows: pd.DataFrame) -> float:
         return x[y.argmin()]
     if (x <= 0).any():
         raise Undefined(f"{condition.against} is not positive everywhere.")
-    if condition.statistic == "r2":
+    if condition.statistic.startswith("r2"):
         if not np.ptp(y):
             raise Undefined("A constant has no R².")
         return scaling_fit(x, y)[1]
@@ -206,6 +224,15 @@ def _statistic(condition: Condition, rows: pd.DataFrame) -> float:
         place = f"{condition.against} = {number(x[y.argmin()])}"
         raise Undefined(f"A slope needs positive values, and one is {number(y.min())} at {place}.")
     return slope(x, y)
+
+
+def _r2_of_mean(rows: pd.DataFrame, against: str | None) -> np.ndarray:
+    curves = rows.pivot_table("value", "seed", against)
+    lengths = curves.columns.to_numpy(float)
+    values = pseudo_values(lambda curve: scaling_fit(lengths, curve)[1], curves.to_numpy())
+    if np.isnan(values).any():
+        raise Undefined("The seeds have no mean curve that varies.")
+    return values
 
 
 def _expectation(condition: Condition) -> Expectation:

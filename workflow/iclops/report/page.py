@@ -9,7 +9,8 @@ from jinja2 import Environment, StrictUndefined
 from iclops import __version__
 from iclops.report.glossary import METHODS
 from iclops.report.numbers import measurement, number, typeset
-from iclops.report.wording import PAPERS, Words, tally
+from iclops.report.papers import overview, title_of
+from iclops.report.wording import Words, tallies
 
 
 class Gaps(NamedTuple):
@@ -28,13 +29,13 @@ def render(
 ) -> str:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters["embedded"] = lambda path: b64encode(path.read_bytes()).decode()
-    environment.filters |= {"number": number, "typeset": typeset}
-    environment.filters["title_of"] = lambda paper: PAPERS.get(paper, paper)
+    environment.filters |= {"number": number, "typeset": typeset, "title_of": title_of}
     template = environment.from_string(Path(__file__).with_suffix(".html").read_text("utf-8"))
     return template.render(
         study=study,
         claims=claims,
-        tally=tally(claims),
+        tallies=tallies(claims),
+        papers=list(overview(claims)),
         measurement=measurement,
         terms=_terms,
         experiments=experiments,

@@ -40,14 +40,14 @@ class Condition(Settings):
     """Tests a ratio. Each selected row is divided by [the matching
     row](comparing.md#across-experiments) of the same seed that has these column values instead. If
     several rows match, the smallest value is the divisor."""
-    statistic: Literal["value", "geometric_mean", "slope", "r2", "argmin"] = "value"
+    statistic: Literal["value", "geometric_mean", "slope", "r2", "r2_of_mean", "argmin"] = "value"
     """How a seed's rows become one number. `value` takes the value least favourable to the claim,
     and `geometric_mean` their geometric mean. The others treat the metric as a function of
     `against`, called n here: `slope` is its log-log slope, `r2` is the R² of a fit by a/√n + b/n +
-    c, and `argmin` is the n at which it is least."""
+    c, and `argmin` is the n at which it is least. `r2_of_mean` is that R² for the mean curve of all
+    seeds, with the jackknife's limits."""
     against: str | None = None
-    """The independent variable of `slope`, `r2` or `argmin`: a column of the metrics, or the metric
-    `covariance_distance`."""
+    """The independent variable n: a column of the metrics, or the metric `covariance_distance`."""
     near: float | None = None
     """Claims that the statistic is within `tolerance` of this value."""
     tolerance: Positive = 0.25
@@ -62,7 +62,7 @@ class Condition(Settings):
         if [self.near, self.at_most, self.at_least].count(None) != 2:
             refuse(("near", "give exactly one of near, at_most and at_least"))
         if (self.against is None) != (self.statistic in ("value", "geometric_mean")):
-            refuse(("against", "goes with the statistics slope, r2 and argmin, and only those"))
+            refuse(("against", "goes with the statistics slope, r2, r2_of_mean and argmin only"))
         return self
 
 

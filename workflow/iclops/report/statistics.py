@@ -1,5 +1,7 @@
 """The statistics that claims and figures share."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import stdtrit
 
@@ -16,6 +18,16 @@ def interval(
     half = float(stdtrit(count - 1, 1 - 0.05 / sides) * values.std(ddof=1) / np.sqrt(count))
     lowest, highest = min(possible[0], mean), max(possible[1], mean)
     return mean, max(mean - half, lowest), min(mean + half, highest)
+
+
+def pseudo_values(statistic: Callable[[np.ndarray], float], samples: np.ndarray) -> np.ndarray:
+    """The jackknife's, for a statistic of the samples' mean. They are centred on that statistic.
+
+    Their standard error is the jackknife's, so `interval` applies to them as to any values.
+    """
+    count, total = len(samples), samples.sum(axis=0)
+    without = np.array([statistic((total - sample) / (count - 1)) for sample in samples])
+    return statistic(total / count) + (count - 1) * (without.mean() - without)
 
 
 def slope(x: np.ndarray, y: np.ndarray) -> float:

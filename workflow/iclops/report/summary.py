@@ -25,8 +25,9 @@ class Findings:
     for a model that serves every dimension."""
     more_tables: Callable[[pd.DataFrame, list[str], Look], list[Table]] = lambda *_: []
     """Gives tables of the kind's own, from the metrics and the swept columns."""
-    warnings: Callable[[pd.DataFrame], list[str]] = lambda metrics: []
-    """Gives the sentences that a reader of these metrics should see."""
+    warnings: Callable[[pd.DataFrame, set[str]], list[str]] = lambda metrics, claimed: []
+    """Gives the sentences that a reader of these metrics should see. The experiment has claims on
+    the `claimed` metrics, so its author knows of those."""
     write_extra_files: Callable[[Path, Path, Path], None] = lambda evaluation, model, out: None
     """Writes the kind's `extra_files`, from the folders of the first evaluation and model."""
 

@@ -11,11 +11,6 @@ from iclops.report.glossary import METHODS, METRICS, SCALES
 from iclops.report.numbers import number
 from iclops.report.settings import Condition
 
-PAPERS = {
-    "linear-systems": "In-Context Learning of Linear Systems",
-    "optimal-transport": "In-Context Operator Learning on the Space of Probability Measures",
-}
-
 _LABELS = {name: each.label for name, each in METRICS.items() if each.label}
 _LABELS["least_tested_length"] = "Least tested m, by relative error"  # a column of one table
 # For each column: its name on an axis, and its short name in a legend.
@@ -145,14 +140,23 @@ def condition_in_words(condition: Condition) -> str:
         return f"the geometric mean of {text}"
     if not condition.against:
         return text
-    statistic = {"slope": "slope", "r2": "R²", "argmin": "place of the least"}[condition.statistic]
+    names = {"r2": "R²", "r2_of_mean": "R² of the mean", "argmin": "place of the least"}
+    statistic = names.get(condition.statistic, condition.statistic)
     return f"the {statistic} of {text} against {words.short(condition.against)}"
 
 
-def tally(claims: Sequence[Mapping[str, Any]]) -> str:
+def tallies(claims: Sequence[Mapping[str, Any]]) -> list[str]:
+    """A line for the claims that a paper makes, and one for the study's own."""
+    theirs, own = ([c for c in claims if bool(c["paper"]) == named] for named in (True, False))
+    parts = {"The papers' claims": theirs, "This study's own claims" if theirs else "Claims": own}
+    return [f"{title}: {_tally(part)}" for title, part in parts.items() if part]
+
+
+def _tally(claims: Sequence[Mapping[str, Any]]) -> str:
     count = Counter(claim["verdict"] for claim in claims)
-    text = f"{count['holds']} hold, {count['differs']} differ "
-    text += f"and {count['inconclusive']} are inconclusive."
+    holds, differs, open_ = (count[each] for each in ("holds", "differs", "inconclusive"))
+    text = f"{holds} hold{'s' * (holds == 1)}, {differs} differ{'s' * (differs == 1)} "
+    text += f"and {open_} {'is' if open_ == 1 else 'are'} inconclusive."
     if count["undefined"]:
         text += f" Undefined: {count['undefined']}."
     if uninformative := sum(bool(claim.get("uninformative")) for claim in claims):

@@ -59,7 +59,7 @@ def tests(
         "count": test.tasks,
         "seed": seed,
         "candidates": test.candidates,
-        "excess": "train_tasks" in experiment.sweeps,
+        "excess": _excess_metrics(experiment),
         "reference_refinements": test.reference_refinements,
     }
     samples = max(test.prompt_length) * tasks.size if test.baselines else 0
@@ -75,6 +75,15 @@ def tests(
         preflight=partial(_check_covariances, point),
     )
     return Tests(step, [(each.settings["train"].tasks, {}) for each in trainings])
+
+
+def _excess_metrics(experiment: Experiment) -> list[str]:
+    """The shifted error falls with n only while n is below the test length."""
+    longest = max(point.settings.train.prompt_length.longest for point in experiment.points)
+    wanted = {"excess_mse": "train_tasks"}
+    if longest < max(experiment.test.prompt_length):
+        wanted["shifted_mse"] = "train_prompt_length"
+    return [metric for metric, sweep in wanted.items() if sweep in experiment.sweeps]
 
 
 def _basis(tasks: Systems) -> dict[str, Step]:

@@ -97,7 +97,7 @@ def break_even(test: SystemTests, layer: OneLayer, mean: Fixed) -> Iterator[Scor
         yield Score("break_even_length", None, Estimate(float(np.floor(length) + 1), stderr))
 
 
-def excess_score(layer: OneLayer, best: OneLayer, test: SystemTests, length: int) -> Score:
-    """The exact risk at the training length, less that of the population minimiser."""
+def excess_risk(layer: OneLayer, best: OneLayer, test: SystemTests, length: int) -> Estimate:
+    """The exact risk on prompts of this length, less that of the population minimiser."""
     ours, least = test.risk(layer), test.risk(best)
-    return Score("excess_mse", None, ratio_of_means(ours.at(length) - least.at(length), ours.truth))
+    return ratio_of_means(ours.at(length) - least.at(length), ours.truth)

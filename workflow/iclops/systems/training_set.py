@@ -21,7 +21,7 @@ from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.one_layer.population import population_minimiser
 from iclops.systems.prior.solver import PriorSolver
 from iclops.systems.stored import StoredSolver
-from iclops.systems.test_set import Solving, SystemTests, break_even, excess_score
+from iclops.systems.test_set import Solving, SystemTests, break_even, excess_risk
 from iclops.systems.trials import Bounded, Trial
 from iclops.training.settings import training_count
 
@@ -61,8 +61,8 @@ class TrainingSet:
     count: int
     """The number of training tasks."""
     inputs: dict[str, Path]
-    excess: bool = False
-    """Whether one layer is compared with the best that there is."""
+    excess: tuple[str, ...] = ()
+    """The metrics that compare one layer with the best that there is."""
     candidates: int | None = None
 
     @property
@@ -102,8 +102,8 @@ class _Model(Solving):
         if isinstance(self.solver, OneLayer):
             if self.is_trained:
                 yield from break_even(test, self.solver, self.training.mean)
-            if test.is_in_domain and self.training.excess:
-                yield self._excess(test, self.solver)
+            for metric in self.training.excess if test.is_in_domain else ():
+                yield Score(metric, None, self._excess(metric, test, self.solver))
         if test.is_in_domain:
             facts = self._training_facts() if self.is_trained else {}
             facts |= getattr(getattr(self.solver, "network", None), "diagnostics", dict)()
@@ -116,12 +116,13 @@ class _Model(Solving):
             count = training_count(min(count, distinct or count), share)
         return problem.certificate(min(diversity.MATRICES, count)) | self.about.get("facts", {})
 
-    def _excess(self, test: SystemTests, layer: OneLayer) -> Score:
+    def _excess(self, metric: str, test: SystemTests, layer: OneLayer) -> Estimate:
         """The risk is affine in 1/n, so a mix of training lengths counts as their harmonic mean."""
-        length = round(harmonic_mean(self.about["train"]["prompt_length"]["mix"]))
+        trained = round(harmonic_mean(self.about["train"]["prompt_length"]["mix"]))
+        length = trained if metric == "excess_mse" else max(test.lengths)
         if length not in (best := self.training.problem.best_layers):
             best[length] = population_minimiser(test.operators, test.law, length)
-        return excess_score(layer, best[length], test, length)
+        return excess_risk(layer, best[length], test, length)
 
 
 def _with_bounds(solver: PriorSolver, trial: Trial) -> Bounded:

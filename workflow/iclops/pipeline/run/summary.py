@@ -14,7 +14,7 @@ from iclops.pipeline.plan.state import CacheState
 from iclops.pipeline.plan.study import Plan
 from iclops.pipeline.publish import records
 from iclops.pipeline.publish.publications import Publications
-from iclops.report.wording import tally
+from iclops.report.wording import tallies
 
 _LISTED = 8
 
@@ -75,14 +75,16 @@ def load_notes(plan: Plan, addresses: Collection[str]) -> Iterator[Note]:
 def _verdicts(claims: list[dict[str, Any]]) -> Iterator[str]:
     if not claims:
         return
-    yield f"Claims: {tally(claims)}"
+    yield from tallies(claims)
     for claim in claims:
         if claim["verdict"] == "undefined":
             yield f"  undefined, {claim['experiment']}: {shorten(claim['claim'], 200)}"
             yield f"    {claim['remark']}"
     differing = [claim for claim in claims if claim["verdict"] == "differs"]
+    differing.sort(key=lambda claim: not claim["paper"])
     for claim in differing[:_LISTED]:
-        yield f"  differs, {claim['experiment']}: {shorten(claim['claim'], 200)}"
+        verdict = "differs from the paper" if claim["paper"] else "differs"
+        yield f"  {verdict}, {claim['experiment']}: {shorten(claim['claim'], 200)}"
     if differing[_LISTED:]:
         yield f"  and {len(differing) - _LISTED} more"
 

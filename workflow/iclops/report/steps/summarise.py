@@ -48,6 +48,8 @@ def run(
         if len(history := arrays["history"][: about.get("kept_step")]):
             outcome["converged"] = Estimate(float(about["converged"]), 0.0)
             outcome["training_loss"] = mean_of(history[-steps:])
+        if about.get("stalled"):
+            outcome["stalled"] = Estimate(1.0, 0.0)
         if "kept_step" in about:
             outcome["kept_step"] = Estimate(float(about["kept_step"]), 0.0)
         facts = [
@@ -91,6 +93,8 @@ def run(
         "names": [*metrics.method.unique(), *metrics.metric.unique()],
         "dimensions": sorted(dimensions - {0}),
         "labels": look.labels,
-        "warnings": findings.warnings(metrics),
+        "warnings": findings.warnings(
+            metrics, {c.metric for each in claims for c in each.conditions}
+        ),
     }
     (job.out / "findings.json").write_text(json.dumps(found))

@@ -68,6 +68,12 @@ EXCESS_MSE = Metric(
     label="Excess squared error",
     table="any_length",
 )
+SHIFTED_MSE = Metric(
+    "shifted_mse",
+    "The relative squared error at the greatest m, less that of the best P and Q for that m.",
+    label="Shifted squared error",
+    table=None,
+)
 WORST_MSE = Metric(
     "worst_mse",
     "The greatest relative squared error of any one test task.",

@@ -7,6 +7,11 @@ TRAINING_LOSS = Metric(
     "The relative squared error on the training prompts, at the end.",
     table="training",
 )
+STALLED = Metric(
+    "stalled",
+    "1 for a fit that should have converged and did not. Other fits have no such row.",
+    table=None,
+)
 DISTINCT_TASKS = Metric(
     "distinct_tasks", "The number of different matrices among the training tasks.", table="training"
 )

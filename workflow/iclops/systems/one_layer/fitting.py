@@ -47,7 +47,9 @@ def fit_training_set(
         )
     log.info("%d steps, loss %.4g", len(found.history), found.history[-1])
     weights = OneLayer.from_whitened(found.p, found.q, whitening)
-    return Fit(asdict(start), asdict(weights), np.array([first, *found.history]), found.converged)
+    history, stalled = np.array([first, *found.history]), not found.converged
+    about = {"stalled": True} if stalled and settings.optimiser == "lbfgs" else {}
+    return Fit(asdict(start), asdict(weights), history, found.converged, about=about)
 
 
 def _start(settings: SystemTraining, dim: int, seed: int) -> tuple[np.ndarray, np.ndarray]:

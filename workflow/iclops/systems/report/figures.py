@@ -24,6 +24,7 @@ from iclops.report.tables import shown
 from iclops.systems.report import pictures
 
 _RATES = {
+    "shifted_mse": ("train_prompt_length", "train_prompt_length", -2),
     "floor_mse": ("train_prompt_length", "train_prompt_length", -2),
     "prompt_mse": ("train_prompt_length", "test_prompt_length", -1),
     "excess_mse": ("train_tasks", "train_tasks", -1),
@@ -72,9 +73,13 @@ def _no_prompt(results: Results, metric: str) -> pd.DataFrame:
 
 def _rates(results: Results) -> Drawing:
     metrics = [metric for metric, (sweep, *_) in _RATES.items() if sweep in results.sweeps]
+    metrics = [metric for metric in metrics if metric in set(results.metrics.metric)]
     canvas = Canvas(results.look, [len(metrics)])
     (block,) = canvas.blocks
-    caption = "The relative squared error's rates, in domain, beside the theory's."
+    caption = (
+        "The rates in domain, beside the theory's. Each is that of the relative squared error, "
+        "less what unlimited data would leave of it."
+    )
     for ax, metric in zip(block.axes, metrics, strict=True):
         _, x, theory = _RATES[metric]
         rows = select(results.metrics, metric)
@@ -154,15 +159,15 @@ def _shifts(results: Results) -> Drawing:
             rows = table[mask & table["shift"].isin(shifts)]
             curves(block, ax, rows, "test_prompt_length", ["shift"])
             beside = table[(table.method == "no_prompt") & (points == points[mask].iloc[0])]
-            beside = beside[beside["shift"].isin(shifts)]
-            no_prompt_lines(block, ax, beside, "test_prompt_length", ["shift"])
+            no_prompt_lines(block, ax, beside[beside["shift"] == "none"], "test_prompt_length", [])
             if rows.test_prompt_length.min() >= dimension:  # the theory is for long prompts
                 in_domain = rows[rows["shift"] == "none"]
                 guide(block, ax, in_domain, "test_prompt_length", -0.5, "Slope −½")
             ax.set_title(f"{solver}: shift in the {subject}" if subjects[1:] else solver)
         scale_values(block.axes)
     caption = (
-        "The error out of domain. A curve that levels off has an error that no prompt removes."
+        "The error out of domain. A curve that levels off has an error that no prompt removes. "
+        "The error of ignoring the prompt is that in domain."
     )
     return canvas.drawing("shifts", caption + left_out)
 

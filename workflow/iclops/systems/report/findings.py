@@ -25,9 +25,15 @@ _CLEARLY = 0.99
 _TESTED = "least_tested_length"
 
 
-def warnings(metrics: pd.DataFrame) -> list[str]:
+def warnings(metrics: pd.DataFrame, claimed: set[str]) -> list[str]:
     # Diversity is a matter of the transformers, which are the models that have a training loss.
-    found = _diversity_warnings(metrics) if len(select(metrics, "training_loss")) else []
+    matters = len(select(metrics, "training_loss")) and "centraliser_dimension" not in claimed
+    found = _diversity_warnings(metrics) if matters else []
+    if len(stalled := select(metrics, "stalled")):
+        found.append(
+            f"A fit did not converge (seed {listed(map(str, stalled.seed.unique()))}), and gives "
+            "no verdict. Raise train.steps."
+        )
     if (held := select(metrics, "validation_tasks").value.min()) < _FEW_VALIDATION_TASKS:
         found.append(
             "The learned prior's error bounds are calibrated on few validation tasks "

@@ -33,7 +33,7 @@ class Tests(Settings):
     count: int
     seed: int
     candidates: int | None
-    excess: bool
+    excess: tuple[str, ...]
     reference_refinements: int | None
 
     def draws(self, family: Pde) -> Arrays:

@@ -5,7 +5,7 @@ import pandas as pd
 from iclops.report.summary import Findings
 
 
-def warnings(metrics: pd.DataFrame) -> list[str]:
+def warnings(metrics: pd.DataFrame, claimed: set[str]) -> list[str]:
     rows = metrics[metrics.metric == "unconverged"]
     return [
         f"The baseline {method} did not converge on up to {share:.1%} of the prompts. "
