@@ -93,6 +93,8 @@ def table(kind: type[BaseModel], skipped: set[str]) -> Iterator[str]:
         )
         if issubclass(kind, Component) and name == kind.tag and kind.implied_name({}):
             default = f"`{kind.implied_name({})}`"
+        if name not in skipped and name not in texts:
+            raise SystemExit(f"{kind.__name__}.{name} needs a docstring")
         if name not in skipped:
             rows.append(f"| `{name}` | {default} | {texts[name]} |")
     if rows[2:]:

@@ -1,14 +1,18 @@
 """`test.baselines`, `test.without` and `test.metrics`, which work alike in every kind."""
 
 import logging
+import os
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import iclops
+from iclops.core.metric import Metric, Outcome
 from iclops.pipeline.cache import store
+from iclops.pipeline.jobs import runner
 from support import (
     blank_figures,
     changed,
@@ -180,3 +184,60 @@ def test_a_name_that_cannot_work_is_refused(planned, keys, message):
     Path("own.py").write_text(OWN)
     with pytest.raises(iclops.IclopsError, match=message):
         planned(with_test(tiny_systems, **keys))
+
+
+def test_scores_from_before_a_redo_are_never_taken_again(planned, score):
+    """The baseline's factor comes by a way that the cache cannot see."""
+    unseen = "import os\ndef unseen(x, y, query): return float(os.environ['GAIN']) * query\n"
+    Path("unseen.py").write_text(unseen)
+    lists = [["oracle"], ["least_squares"], ["oracle", "least_squares"], [], ["no_prompt"]]
+    studies = [with_test(tiny_systems, baselines=["unseen.py:unseen"], without=w) for w in lists]
+    with mock.patch.dict(os.environ, GAIN="1"):
+        for study in studies[:4]:
+            score(study)
+    with mock.patch.dict(os.environ, GAIN="0"):
+        plan = planned(studies[3])
+        (address,) = [address for address in plan.steps if address.startswith("evaluate")]
+        store.manifest_path(address).unlink()
+        store.write_json(store.spec_path(address), plan.spec(address) | {"reuse": False})
+        runner.run_step(plan.steps[address].module, address)
+        metrics, said = score(studies[4])
+    assert said == "nothing anew"
+    assert set(metrics.query("method == 'unseen' and metric == 'relative_error'").value) == {1}
+
+
+def test_a_helper_that_the_config_names_too_is_followed_for_each_baseline(score):
+    Path("lib").mkdir()
+    Path("b.py").write_text(
+        "import sys; sys.path.insert(0, 'lib')\nfrom tools import direct\n"
+        "def through(x, y, query): return direct(x, y, query)"
+    )
+    study = with_test(tiny_systems, baselines=["b.py:through", "lib/tools.py:direct"])
+    for gain in (10, 0):
+        Path("lib/tools.py").write_text(f"def direct(x, y, query): return {gain} * query")
+        metrics, _ = score(study)
+    assert set(metrics.query("method == 'through' and metric == 'relative_error'").value) == {1}
+
+
+def test_a_metric_with_other_than_one_value_a_task_is_refused():
+    outcome = Outcome(prediction=np.zeros((4, 1, 20)), truth=np.zeros((4, 1, 20)), seconds=0)
+    with pytest.raises(iclops.IclopsError, match=r"each task, \(4,\), not \(20,\)"):
+        Metric("drift", "", lambda outcome: outcome.truth.sum(axis=(0, 1))).measure(outcome)
+
+
+def test_a_metric_that_raises_is_named_with_its_method(score):
+    Path("bad.py").write_text("def broken(prediction, truth): return 1 / 0")
+    with pytest.raises(ZeroDivisionError, match="the metric broken, of the method transformer"):
+        score(with_test(tiny_systems, metrics=["bad.py:broken"]))
+
+
+def test_a_metric_that_applies_nowhere_is_pointed_out(planned):
+    run_here(planned(with_test(tiny_systems, metrics=["coverage"])))
+    assert "coverage applies to no method" in Path("results/mine/report.html").read_text()
+
+
+def test_a_claim_on_a_dropped_baseline_is_refused_before_training(planned):
+    claim = {"claim": "a", "metric": "relative_error", "over": {"method": "oracle"}, "at_most": 1}
+    study = with_test(tiny_systems, without=["oracle"]) | {"claims": [claim], "seeds": [0, 1]}
+    with pytest.raises(iclops.IclopsError, match=r"needs oracle, which `test\.without` leaves"):
+        planned(study)

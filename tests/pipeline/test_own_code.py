@@ -10,6 +10,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import scipy.io
 
 import iclops
 from iclops.cli.main import main
@@ -149,6 +150,14 @@ READS = {
     "h5py, by a setting": ("", "h5py.File(self.file)['scale'][()]"),
     "h5py, by a path in pieces": ("", "h5py.File(HERE / 'data' / f'run{1}.h5')['scale'][()]"),
     "a folder's last file": ("", "float(max(HERE.glob('runs/*')).name)"),
+    "a file deep in a pattern": ("import glob", "len(glob.glob('deep/*/w.txt'))"),
+    "the same by pathlib": ("", "len(list(HERE.glob('deep/*/w.txt')))"),
+    "another thread": (
+        "from concurrent.futures import ThreadPoolExecutor as Pool",
+        "next(Pool().map(np.loadtxt, ['scale.txt']))",
+    ),
+    "a hidden folder of the home": ("", "np.loadtxt(pathlib.Path.home() / '.lab/scale.txt')"),
+    "SciPy's Matrix Market": ("import scipy.io", "scipy.io.mmread('scale.mtx')[0, 0]"),
     "a folder's number of files": ("import os", "len(os.listdir('runs'))"),
 }
 
@@ -164,6 +173,13 @@ def write_data(route, scale):
     shutil.rmtree("runs", ignore_errors=True)
     for folder in ("data", *(f"runs/{count + 1}" for count in range(scale))):
         Path(folder).mkdir(parents=True, exist_ok=True)
+    for count in range(4):
+        (file := Path(f"deep/{count}/w.txt")).parent.mkdir(parents=True, exist_ok=True)
+        file.touch() if count < scale else file.unlink(missing_ok=True)
+    if "home" in read:
+        (Path.home() / ".lab").mkdir(exist_ok=True)
+        shutil.copy("scale.txt", Path.home() / ".lab")
+    scipy.io.mmwrite("scale.mtx", np.array([[scale]]))
     for name in ("scale.h5", "other.h5", "data/run1.h5"):
         with h5py.File(name, "w") as file:
             file["scale"] = scale
@@ -172,7 +188,10 @@ def write_data(route, scale):
 
 
 @pytest.mark.parametrize("route", READS)
-def test_a_data_file_that_own_code_opens_is_followed_and_a_revert_computes_nothing(planned, route):
+def test_a_data_file_that_own_code_opens_is_followed_and_a_revert_computes_nothing(
+    planned, route, monkeypatch, tmp_path_factory
+):
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
     for scale in (2, 4):
         assert stored_scales(planned(write_data(route, scale))) == [scale]
     for scale in (2, 4):
@@ -190,7 +209,7 @@ def test_status_names_that_file_and_clean_keeps_its_results(planned):
 
 
 def test_files_that_own_code_writes_are_no_inputs(planned):
-    top = "list(HERE.iterdir()); open('log.txt', 'a').write('x'); open('log.txt').read()"
+    top = "[*HERE.glob('*.txt')]; open('log.txt', 'a').write('x'); open('log.txt').read()"
     Path("family.py").write_text(DATA.format(top=top, scale="(tempfile.TemporaryFile() and 2)"))
     run_here(planned(experiment := tiny_systems(tasks={"family": "family.py:Mine"})))
     assert not pending(planned(experiment))

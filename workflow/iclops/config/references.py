@@ -14,9 +14,14 @@ from iclops.report.settings import Claim, Condition, Look, Overlay
 def check_claims(claims: list[Claim], members: list[Experiment], *more_columns: str) -> None:
     columns = [*more_columns, *(column for each in members for column in each.columns)]
     metrics, seeds = _metrics(members), set.intersection(*(set(each.seeds) for each in members))
+    dropped = set.intersection(*(set(each.test.without) for each in members))
     for index, claim in enumerate(claims):
         with under("claims", index):
             _check_condition(claim, columns, metrics)
+            for condition in claim.conditions:
+                named = [*condition.where.get("method", ()), *condition.over.get("method", ())]
+                for method in dropped.intersection(named):
+                    raise ConfigProblem(((), f"it needs {method}, which `test.without` leaves out"))
             for place, condition in enumerate(claim.also):
                 with under("also", place):
                     _check_condition(condition, columns, metrics)

@@ -185,7 +185,7 @@ def _checked(
     found = tuple(own_function(n) if taken and is_own(n) else n.strip().lower() for n in names)
     for name in found:
         if not (taken and is_own(name)) and name not in known:
-            own = ", or give `file.py:function`" if taken else ""
+            own = " (your own is `file.py:function`)" if taken else ""
             raise ValueError(f"unknown {what} '{name}'; {suggestion(name, known)}{own}")
         if is_own(name) and own_attribute(name) in taken:
             raise ValueError(f"rename the function of {name}: a built-in one has that name")

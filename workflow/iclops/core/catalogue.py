@@ -26,6 +26,8 @@ def baselines(kind: str) -> dict[str, type[Baseline]]:
             if issubclass(each, Baseline) and not inspect.isabstract(each):
                 if lacking := [key for key in ("name", "label") if not hasattr(each, key)]:
                     raise IclopsError(f"{module.__file__}: {each.__name__} needs a {lacking[0]}")
+                if not each.__doc__:
+                    raise IclopsError(f"{module.__file__}: {each.__name__} needs a docstring")
                 if found.setdefault(each.name, each) is not each:
                     raise IclopsError(f"{module.__file__}: the name '{each.name}' is taken")
     return dict(sorted(found.items(), key=lambda item: item[1].rank))

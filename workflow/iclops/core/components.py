@@ -55,7 +55,7 @@ class Component(Settings):
         if len(found) != 1:
             raise IclopsError(
                 f"{module.__file__} must define one public subclass of {cls.__name__}, "
-                f"and has {len(found)}"
+                f"and has {len(found)}. The name of a helper's file starts with _"
             )
         return found[0]
 

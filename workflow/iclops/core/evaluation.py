@@ -19,7 +19,7 @@ from iclops.core.method import Method
 from iclops.core.metric import own_metric
 from iclops.core.own_code import is_own, own_attribute
 from iclops.core.scores import Score
-from iclops.core.scoring import TestSet, score
+from iclops.core.scoring import Predictor, TestSet, score
 from iclops.core.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -72,6 +72,9 @@ def evaluate(
         (name, _method(scoring.kind, part.method).fit(training(part.source)))
         for name, part in zip(names, new.values(), strict=True)
     ]
+    for name, predictor in predictors:
+        if not isinstance(predictor, Predictor):
+            raise IclopsError(f"{name}: fit must return a Predictor, as training.predictor_of does")
     known = catalogue.metrics(scoring.kind)
     metrics = [own_metric(name) if is_own(name) else known[name][0] for name in scoring.metrics]
 

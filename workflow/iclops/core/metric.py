@@ -67,6 +67,12 @@ class Metric:
     by_class: bool = False
     """Whether it also gets a table by class, where there are classes."""
 
+    def measure(self, outcome: Outcome) -> Values:
+        values, expected = self.function and self.function(outcome), (len(outcome.prediction),)
+        if isinstance(values, np.ndarray) and values.shape not in ((), expected):
+            raise IclopsError(f"expected one value for each task, {expected}, not {values.shape}")
+        return values
+
 
 SHARE = 0.0, 1.0
 
@@ -100,7 +106,9 @@ def own_metric(name: str) -> Metric:
         if has_diverged(prediction, 0):
             return inf
         value = function(np.array(prediction, np.float64), np.array(truth, np.float64))
-        if not isinstance(np.asarray(value)[()], Real | np.bool_) or np.isnan(float(value)):
+        value = value[()] if isinstance(value, np.ndarray) else value
+        is_number = isinstance(value, Real | np.bool_) or getattr(value, "shape", None) == ()
+        if not (is_number and np.isrealobj(value) and float(value) > -inf):
             raise IclopsError(f"{name} must return one number, and returned {value!r:.60}")
         return float(value)
 

@@ -64,7 +64,7 @@ def own_answer(
             raise
         return np.full(shape, np.nan)
     if answer.shape != shape:
-        raise IclopsError(f"{name} must return the shape {shape}, not {answer.shape}")
+        raise IclopsError(f"{name or 'it'} must return the shape {shape}, not {answer.shape}")
     return answer
 
 

@@ -9,12 +9,12 @@ import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from iclops.core.errors import IclopsError
 from iclops.core.metric import Metric, Outcome, Ratio, Values
 from iclops.core.scores import UNGROUPED, Estimate, Score, mean_of, ratio_of_means
 
@@ -59,14 +59,12 @@ def score(
     """The scores of each of these named predictors. None depends on the others."""
     found: list[list[Score]] = [[] for _ in predictors]
     for length in lengths:
-        tallies = [_Tally(metrics) for _ in predictors]
+        tallies = [_Tally(name, metrics) for name, _ in predictors]
         for trial in test.trials(length):
             for (name, predictor), tally in zip(predictors, tallies, strict=True):
                 started = time.perf_counter()
-                try:
+                with _noted(f"(in the method {name}, on prompts of {length})"):
                     answer = test.answer(predictor, trial)
-                except IclopsError as error:
-                    raise IclopsError(f"{name}: {error}") from error
                 if answer is not None:
                     seconds = time.perf_counter() - started
                     tally.add(trial.group, test.outcomes(trial, predictor, answer, seconds))
@@ -77,18 +75,29 @@ def score(
     return found
 
 
+@contextmanager
+def _noted(place: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        error.add_note(place)
+        raise
+
+
 class _Tally:
     """One method's values at one prompt length, by metric, horizon, channel and group."""
 
-    def __init__(self, metrics: Sequence[Metric]) -> None:
-        self.metrics = metrics
+    def __init__(self, method: str, metrics: Sequence[Metric]) -> None:
+        self.method, self.metrics = method, [metric for metric in metrics if metric.function]
         self.values: dict[tuple[str, int | None, int | None], dict[str, list[Values]]]
         self.values = defaultdict(lambda: defaultdict(list))
 
     def add(self, group: str, outcomes: Iterable[Outcome]) -> None:
         for outcome in outcomes:
             for metric in self.metrics:
-                if metric.function and (values := metric.function(outcome)) is not None:
+                with _noted(f"(in the metric {metric.name}, of the method {self.method})"):
+                    values = metric.measure(outcome)
+                if values is not None:
                     if outcome.diverged and metric.worst is not None:
                         values = metric.worst
                     self.values[metric.name, outcome.horizon, outcome.channel][group].append(values)

@@ -48,10 +48,11 @@ def read(
         from iclops.io.tables import read_labelled
 
         rows = read_labelled(path, class_column, feature_columns)
-        parts, feature_columns = (rows.values, rows.labels, None), ()
+        parts, class_column, feature_columns = (rows.values, rows.labels, None), None, ()
         columns, passed_over = rows.names, rows.passed_over
-    if feature_columns:
-        raise IclopsError(f"{where}: tasks.feature_columns applies to tables only")
+    if class_column or feature_columns:
+        key = "class_column" if class_column else "feature_columns"
+        raise IclopsError(f"{where}: tasks.{key} applies to tables only")
     data = replace(labelled(where, laid_out(where, parts[0], kind), *parts[1:]), columns=columns)
     if name is not None:
         classes = list(CATALOGUE[name].classes)

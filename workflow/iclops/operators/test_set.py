@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from iclops.core.errors import IclopsError
 from iclops.core.metric import Outcome
 from iclops.core.scores import has_diverged
 from iclops.core.scoring import Predictor, TestSet
@@ -56,7 +57,14 @@ class Trial(NamedTuple):
 
 def on_prompt(predict: Predict) -> Predictor:
     """From a function of (inputs, outputs, query), each of shape (tasks, pairs, points…)."""
-    return Predictor(lambda trial: partial(predict, *trial.questions[:2]))
+
+    def checked(inputs: np.ndarray, outputs: np.ndarray, query: np.ndarray) -> np.ndarray:
+        answer, shape = predict(inputs, outputs, query), (*query.shape[:2], *outputs.shape[2:])
+        if np.shape(answer) != shape:
+            raise IclopsError(f"it must return the shape {shape}, not {np.shape(answer)}")
+        return answer
+
+    return Predictor(lambda trial: partial(checked, *trial.questions[:2]))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ component's name, and `{low}` in it stands for the setting `low`.
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from iclops.core.errors import IclopsError
 from iclops.report.numbers import number
 from iclops.report.wording import Words
 
@@ -40,7 +41,10 @@ def in_words(components: Iterable[Settings], templates: Mapping[str, str]) -> st
     for name, group in groups.items():
         values = merged(group, templates)
         if name and name in templates:
-            sentences.append(templates[name].format_map(values))
+            try:
+                sentences.append(templates[name].format_map(values))
+            except KeyError as key:
+                raise IclopsError(f"the sentence of {name} names {key}, which is no key") from None
         else:
             listed = (f"{k} = {v}" for k, v in values.items() if k not in (*_TAGS, "scored_on"))
             sentences.append(f"{name}, with {', '.join(listed) or 'no settings'}")

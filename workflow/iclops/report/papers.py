@@ -85,7 +85,7 @@ class Line(NamedTuple):
     def outcome(self) -> str:
         if (verdict := self.telling["verdict"]) == "differs":
             return "partly reproduced" if self.held else "not reproduced"
-        return {"holds": "reproduced", "undefined": "no verdict"}.get(verdict, verdict)
+        return {"holds": "reproduced", "undefined": "no verdict"}.get(verdict, "inconclusive")
 
 
 def title_of(paper: str) -> str:

@@ -59,7 +59,6 @@ def tests(
         "count": test.tasks,
         "seed": seed,
         "candidates": test.candidates,
-        "excess": _excess_metrics(experiment),
         "reference_refinements": test.reference_refinements,
     }
     samples = max(test.prompt_length) * tasks.size if test.baselines else 0
@@ -74,7 +73,8 @@ def tests(
         Resources(held, torch=any(step.resources.torch for step in trainings)),
         preflight=partial(_check_covariances, point),
     )
-    return Tests(step, [(each.settings["train"].tasks, {}) for each in trainings])
+    counts = [(each.settings["train"].tasks, {}) for each in trainings]
+    return Tests(step, counts, {"excess": _excess_metrics(experiment)})
 
 
 def _excess_metrics(experiment: Experiment) -> list[str]:

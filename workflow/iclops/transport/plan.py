@@ -65,7 +65,6 @@ def tests(
     settings = {
         "shifts": [(shift, f, test.count(f, model.reads_source)) for shift, f in families.items()],
         "seed": seed,
-        "gap": "train_tasks" in experiment.sweeps,
     }
     longest = max(test.prompt_length)
     width = max(step.settings["model"].hidden_width(_dim(tasks)) for step in trainings)
@@ -77,7 +76,8 @@ def tests(
     # Models with as many training tasks have the same ones, and share what is fitted to them.
     counts = [each.settings["train"].tasks for each in trainings]
     firsts = [trainings[counts.index(count)] for count in counts]
-    return Tests(step, [(each.settings["tasks"], each.inputs) for each in firsts])
+    extents = [(each.settings["tasks"], each.inputs) for each in firsts]
+    return Tests(step, extents, {"gap": "train_tasks" in experiment.sweeps})
 
 
 def figure_names(experiment: Experiment) -> list[str]:

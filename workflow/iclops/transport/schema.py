@@ -138,6 +138,8 @@ def unused(point: TransportPoint) -> dict[tuple[str, str], str]:
     coder = tasks.autoencoder if isinstance(tasks, Classes) else None
     if coder and coder.epochs and "steps" in coder.model_fields_set:
         found["tasks", "autoencoder"] = "by its `steps`, beside its `epochs`"
+    if isinstance(tasks, Classes) and tasks.dataset and not isinstance(tasks.source, UserPath):
+        found["tasks", "scale_columns"] = "on a named data set, which is no table"
     if tasks.keep_source and not isinstance(tasks.source, UserPath):
         found["tasks", "keep_source"] = "unless `source` is a table"
     return found

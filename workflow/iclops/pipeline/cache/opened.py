@@ -6,12 +6,15 @@ now. Nothing is overwritten, and so undoing the change leads back to the earlier
 """
 
 import ast
+import glob
 import inspect
 import json
 import os
 import sys
+import threading
 import traceback
 from collections.abc import Collection
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,9 +25,22 @@ from iclops.pipeline.cache import contents, libraries, store
 from iclops.pipeline.cache.code import code_name, code_path
 
 _MISSING = "missing"
-_SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr/share", "/usr/lib")
+_SYSTEM = ("/dev", "/etc", "/usr/share", "/usr/lib")
 # Compiled libraries open these without Python's knowledge.
-_UNSEEN = (".h5", ".hdf5", ".h5ad", ".nc", ".mat", ".parquet", ".feather", ".safetensors", ".db")
+_UNSEEN = (
+    ".h5",
+    ".hdf5",
+    ".h5ad",
+    ".nc",
+    ".mat",
+    ".mtx",
+    ".parquet",
+    ".feather",
+    ".safetensors",
+    ".db",
+)
+_PATTERNS = {"pathlib.Path.glob": "{}", "pathlib.Path.rglob": "**/{}"}
+_EVENTS = {"open", "os.listdir", "os.scandir", "glob.glob", *_PATTERNS}
 _LISTERS = {"os", "glob", "pathlib"}
 
 
@@ -50,9 +66,11 @@ def _state(name: str) -> str:
     """Of a file by its `code_name`, or else of a library."""
     if not name.startswith("./"):
         return libraries.planned(name)
-    if (path := code_path(name)).is_dir():
-        entries = {entry.name for entry in path.glob("[!.]*")}
-        return digest(repr(sorted(entries - {"__pycache__", store.RESULTS.name})))
+    if (path := code_path(name)).is_dir() or "*" in name:
+        pattern = str(path) if "*" in name else f"{glob.escape(str(path))}/*"
+        found = map(Path, glob.glob(pattern, recursive=True))  # noqa: PTH207
+        ours = {"__pycache__", store.RESULTS.name}.difference(path.parts)
+        return digest(repr(sorted(code_name(f) for f in found if ours.isdisjoint(f.parts))))
     if not path.is_file():
         return _MISSING
     if path.suffix == ".py":
@@ -64,10 +82,11 @@ class Recorder:
     """Notes each file as it is opened, so that a killed job's checkpoint is covered too."""
 
     def __init__(self, key: str, planned: Collection[Path]) -> None:
-        """The `planned` files and folders are in the key already."""
+        """The `planned` data files and folders are in the key already."""
         self.key, self.files, self._planned = key, _noted(key), planned
         self._written: set[str] = set()
-        self._is_listening = False
+        self._named: set[str] = set()
+        self._is_listening, self._noting, self._is_busy = False, threading.RLock(), False
 
     def start(self, own_files: Collection[Path], settings: Any) -> None:
         for path in own_files:
@@ -91,29 +110,36 @@ class Recorder:
                 raise IclopsError(f"{name[2:]} changed while this job read it; run again")
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event not in ("open", "os.listdir", "os.scandir") or not self._is_listening:
+        # A descriptor's file was heard as it was opened.
+        if event not in _EVENTS or not self._is_listening or isinstance(arguments[0], int):
             return
-        if isinstance(arguments[0], int):  # a descriptor, whose file was heard as it was opened
+        with self._noting:
+            if not self._is_busy:  # noting a file opens it again
+                self._is_busy = True
+                try:
+                    self._consider(event, Path(os.fsdecode(arguments[0] or ".")), arguments[1:])
+                finally:
+                    self._is_busy = False
+
+    def _consider(self, event: str, path: Path, more: tuple[Any, ...]) -> None:
+        path = (path / _PATTERNS[event].format(*more) if event in _PATTERNS else path).resolve()
+        called = _modules_called_by_user()
+        if called is None or not _may_be_users(path, path.name in self._named):
             return
-        self._is_listening = False  # since noting a file opens it again
-        try:
-            path = Path(os.fsdecode(arguments[0] or ".")).resolve()
-            if not (_may_be_users(path) and (called := _modules_called_by_user()) is not None):
-                return
-            if event != "open":
-                if called <= _LISTERS:  # an import lists folders too, to no effect
-                    self._note(path)
-            elif arguments[2] & (os.O_WRONLY | os.O_CREAT):
-                for name in map(code_name, (path, path.parent)):
-                    self._written.add(name)
-                    self._forget(name)
-            elif path.suffix == ".pyc":
-                # It knows its source only by size and time, so the source is read in its place.
-                raise FileNotFoundError(path)
-            elif not path.is_dir():
+        if event != "open":
+            # An import lists folders too, to no effect.
+            if called <= _LISTERS:
                 self._note(path)
-        finally:
-            self._is_listening = True
+        elif more[1] & (os.O_WRONLY | os.O_CREAT):
+            patterns = [name for name in self.files if fnmatch(code_name(path), name)]
+            for name in (*map(code_name, (path, path.parent)), *patterns):
+                self._written.add(name)
+                self._forget(name)
+        elif path.suffix == ".pyc":
+            # It knows its source only by size and time, so the source is read in its place.
+            raise FileNotFoundError(path)
+        elif not path.is_dir():
+            self._note(path)
 
     def _note(self, path: Path) -> None:
         name = code_name(path)
@@ -135,6 +161,7 @@ class Recorder:
         texts += json.dumps(settings, ensure_ascii=False).split('"')
         texts = [text for text in texts if text.isprintable() and len(text.encode()) < 256]
         pieces = {Path(text.replace("~/", f"{Path.home()}/", 1)) for text in texts}
+        self._named |= {piece.name for piece in pieces}
         endings = tuple(p.name.lstrip("*") for p in pieces if p.name.lower().endswith(_UNSEEN))
         folders = {Path(), *pieces, *(piece.parent for piece in pieces)} if endings else ()
         for folder in {base / each for each in folders for base in (Path(), source.parent)}:
@@ -152,11 +179,12 @@ class Recorder:
             store.write_json(store.opened_path(self.key), {"files": self.files})
 
 
-def _may_be_users(path: Path) -> bool:
-    """Libraries keep their caches in the home's hidden folders."""
+def _may_be_users(path: Path, is_named: bool) -> bool:
+    """Libraries keep their caches in the home's hidden folders, where only named files count."""
     home = Path.home().resolve()
     is_hidden = path.is_relative_to(home) and path.relative_to(home).as_posix().startswith(".")
-    is_system = is_hidden or any(map(path.is_relative_to, _SYSTEM))
+    is_system = (is_hidden or any(map(path.is_relative_to, _SYSTEM))) and not is_named
+    is_system |= any(map(path.is_relative_to, ("/proc", "/sys")))
     is_elsewhere = is_system and not path.is_relative_to(Path.cwd())
     return is_users(path) and not is_elsewhere and not path.is_relative_to(store.STORE.resolve())
 
@@ -168,4 +196,5 @@ def _modules_called_by_user() -> set[str] | None:
         if (file := Path(frame.f_code.co_filename)).is_absolute() and is_users(file):
             return between - {"iclops"}
         between.add(frame.f_globals.get("__name__", "").partition(".")[0])
-    return None
+    # Another thread works for whoever started it, which its frames do not show.
+    return None if threading.current_thread() is threading.main_thread() else between

@@ -48,10 +48,10 @@ def main(module: str, address: str, spent: float = 0) -> int:
             run_step(module, address, spent)
         status = 0
     except (IclopsError, OSError) as error:
-        print(f"{store.FAILURE}{error}")
+        print(f"{store.FAILURE}{error}", *getattr(error, "__notes__", ()))
     except Exception as error:
         traceback.print_exc()
-        print(f"{store.FAILURE}{type(error).__name__}: {error}")
+        print(f"{store.FAILURE}{type(error).__name__}: {error}", *getattr(error, "__notes__", ()))
     sys.stdout.flush()
     return status
 
@@ -75,7 +75,7 @@ def _compute(module: str, address: str, spec: dict[str, Any], spent: float) -> N
     scratch = _scratch(address, sorted(digests.values()), spec.get("redo"))
     run, out = validate_call(import_module(module).run), scratch / "out"
     own = [code_path(name) for name in spec["code"] if name.startswith("./")]
-    recorder = Recorder(store.key_of(address), [*own, *(Path(f).resolve() for f in spec["files"])])
+    recorder = Recorder(store.key_of(address), [Path(file).resolve() for file in spec["files"]])
 
     startup, notes = spent + time.process_time(), list[Note]()
     with claim_device(spec["device"]) as (device, device_name), listening(notes.append):
@@ -110,6 +110,7 @@ def _compute(module: str, address: str, spec: dict[str, Any], spent: float) -> N
         | spec["versions"]
         | {"iclops": __version__, "python": platform.python_version()}
         | {name: version(name) for name in ("numpy", "scipy", "torch")},
+        "finished": time.time(),
         "seconds": time.perf_counter() - started,
         "cpu_seconds": spent + time.process_time(),
         "startup_cpu_seconds": startup,
@@ -136,11 +137,14 @@ def _scratch(address: str, inputs: list[str], redo: int | None) -> Path:
 
 
 def _reuse(address: str, out: Path, recorder: Recorder, name: str) -> bool:
+    """The latest copy counts, since a step that was redone supersedes the earlier ones."""
     rule = store.rule_of(address)
-    for file in store.folder(rule).glob(f"*/{name}"):
-        listed = (store.manifest(other := f"{rule}/{file.parent.name}") or {}).get("files", {})
-        is_sound = name in listed and not store.mismatch(file.parent, {name: listed[name]})
+    others = (f"{rule}/{file.parent.name}" for file in store.folder(rule).glob(f"*/{name}"))
+    records = {other: record for other in others if (record := store.manifest(other))}
+    for other in sorted(records, key=lambda other: -records[other].get("finished", 0)):
+        listed, folder = records[other]["files"], store.folder(other)
+        is_sound = name in listed and not store.mismatch(folder, {name: listed[name]})
         if is_sound and recorder.inherit(store.key_of(other)):
-            shutil.copyfile(file, out / name)
+            shutil.copyfile(folder / name, out / name)
             return True
     return False

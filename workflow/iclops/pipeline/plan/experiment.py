@@ -9,6 +9,7 @@ from iclops.config.problems import ConfigProblem
 from iclops.config.schema import Study
 from iclops.config.study import Origin
 from iclops.core import catalogue
+from iclops.core.own_code import own_attribute
 from iclops.pipeline.plan.scoring import Fitted, fit_all
 from iclops.pipeline.step import Step, numbered, settings_digest, with_ancestors
 from iclops.report.settings import Look
@@ -104,6 +105,7 @@ def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> Exp
                 for column in experiment.shift_sweeps
             ],
             "lengths": experiment.test.prompt_length,
+            "asked": [own_attribute(name) for name in experiment.test.metrics],
             "claims": experiment.outline.claims,
             "look": Look(labels=look.labels, methods=look.methods),
         },

@@ -1,5 +1,6 @@
 """The models of an experiment, and the evaluations that they share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -20,6 +21,8 @@ class Tests(NamedTuple):
     """The evaluation without any method: the settings `tests`, and the inputs that those read."""
     training: list[tuple[Any, dict[str, Step]]]
     """For each model, the settings and inputs that give its training tasks to a baseline."""
+    of_models: Mapping[str, Any] = {}
+    """Further arguments of the evaluation, which matter only to methods that read a model."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,8 @@ def _evaluation(
     def add(method: str, model: int, source: int, more: dict[str, Step], *also: str) -> None:
         """Score the method beside a model, fitted to the training tasks of the model `source`."""
         settings, own = tests.training[source][0], tests.training[source][1] | more
-        alone = Step(kind, "evaluate", {method: settings}, own, also=also)
+        asked = tests.of_models if more else {}
+        alone = Step(kind, "evaluate", {method: settings, **asked}, own, also=also)
         named = {f"{role} of {source}": step for role, step in own.items()}
         key = digest(shared.key + alone.key)
         parts.setdefault(key, [method, [], key, [*shared.inputs, *named], source])[1].append(model)
@@ -105,6 +109,7 @@ def _evaluation(
     arguments = {
         "scoring": scoring | {"parts": list(parts.values())},
         "training": [settings for settings, _ in tests.training],
+        **tests.of_models,
     }
     also = tuple(dict.fromkeys(code))
     return replace(shared, settings=tests.step.settings | arguments, inputs=inputs, also=also)

@@ -25,13 +25,14 @@ def run(
     sweeps: list[str],
     shift_sweeps: list[tuple[str, dict[str, Any]]],
     lengths: list[int],
+    asked: list[str],
     claims: list[Claim],
     look: Look,
 ) -> None:
     """Each model has the number of its evaluation, its place within that, its swept values, a
     digest of each shift's test tasks, and whether each step of its training saw all tasks.
 
-    `shift_sweeps` pairs a column with its value in each shift.
+    `shift_sweeps` pairs a column with its value in each shift. `asked` is `test.metrics`.
     """
     findings: Findings = import_module(f"iclops.{kind}.report.findings").FINDINGS
     known = [each for each, _ in catalogue.metrics(kind).values()]
@@ -87,14 +88,15 @@ def run(
     cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
     (job.out / "summary.csv").write_bytes(as_csv(list(table), cells).encode())
     findings.write_extra_files(job.numbered("scores")[0], job.numbered("model")[0], job.out)
+    claimed = {condition.metric for claim in claims for condition in claim.conditions}
+    lacking = [name for name in asked if name not in set(metrics.metric)]
     found = {
         "claims": [judge(claim, metrics) for claim in claims],
         "tables": headline_tables(metrics, sweeps, findings, known, look),
         "names": [*metrics.method.unique(), *metrics.metric.unique()],
         "dimensions": sorted(dimensions - {0}),
         "labels": look.labels,
-        "warnings": findings.warnings(
-            metrics, {c.metric for each in claims for c in each.conditions}
-        ),
+        "warnings": findings.warnings(metrics, claimed)
+        + [f"The metric {name} applies to no method of this experiment." for name in lacking],
     }
     (job.out / "findings.json").write_text(json.dumps(found))

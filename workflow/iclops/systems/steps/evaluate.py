@@ -33,7 +33,6 @@ class Tests(Settings):
     count: int
     seed: int
     candidates: int | None
-    excess: tuple[str, ...]
     reference_refinements: int | None
 
     def draws(self, family: Pde) -> Arrays:
@@ -41,7 +40,9 @@ class Tests(Settings):
         return family.draw(task_stream(family.scored_on, self.seed), self.count)
 
 
-def run(job: Job, scoring: Scoring, tests: Tests, training: list[int]) -> None:
+def run(
+    job: Job, scoring: Scoring, tests: Tests, training: list[int], excess: tuple[str, ...]
+) -> None:
     """`training` has each model's number of training tasks."""
     trained = tests.families[0]._in_basis(job.inputs.get("basis"))
     covariates, split, seed = tests.shifts[0][2], trained.scored_on, tests.seed
@@ -55,7 +56,7 @@ def run(job: Job, scoring: Scoring, tests: Tests, training: list[int]) -> None:
 
     def training_set(model: int) -> TrainingSet:
         inputs = job.inputs_of(model)
-        return TrainingSet(problem, training[model], inputs, tests.excess, tests.candidates)
+        return TrainingSet(problem, training[model], inputs, excess, tests.candidates)
 
     def test_sets() -> Iterator[tuple[str, SystemTests]]:
         for shift, index, shifted in tests.shifts:

@@ -22,14 +22,13 @@ class Tests(Settings):
     shifts: list[tuple[str, AnyTargets, int]]
     """Each has a name, a family and a number of tasks. The first is the training family."""
     seed: int
-    gap: bool
 
 
-def run(job: Job, scoring: Scoring, tests: Tests, training: list[Extent]) -> None:
+def run(job: Job, scoring: Scoring, tests: Tests, training: list[Extent], gap: bool) -> None:
     @cache
     def training_set(model: int) -> TrainingSet:
         found = TrainingSet(training[model], tests.seed, job.inputs_of(model))
-        found.measures_gap = tests.gap
+        found.measures_gap = gap
         return found
 
     first, longest = training_set(0), max(scoring.lengths)
