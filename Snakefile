@@ -7,6 +7,7 @@
 # Planning turns the config into steps. A step's wildcard `job` names its experiment and seed, and
 # ends in a hash of its settings, inputs and code. Its manifest is written last and lists its files,
 # so that is the input of the steps that follow. Each rule names the module whose `run` does its work.
+# A short step's job may first compute others of its rule, which then have no job of their own.
 # See docs/pipeline.md.
 
 import sys

@@ -266,7 +266,7 @@ def run_step_here(plan, address):
 
     store.write_json(store.spec_path(address), plan.spec(address))
     forget_own_code()
-    runner.run_step(plan.steps[address].module, address)
+    runner.run_job(plan.steps[address].module, address)
 
 
 def run_here(plan, *rules):

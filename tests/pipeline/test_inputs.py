@@ -99,7 +99,7 @@ def test_a_mesh_follows_the_files_that_it_includes(planned):
     store.write_json(store.spec_path(address), first.spec(address))
     Path("part.inp").write_text(part.format(2))
     with pytest.raises(IclopsError, match=r"main\.inp changed after"):
-        runner.run_step(first.steps[address].module, address)
+        runner.run_job(first.steps[address].module, address)
     assert "discretise" in changed(first, planned(experiment))
 
 

@@ -200,7 +200,7 @@ def test_scores_from_before_a_redo_are_never_taken_again(planned, score):
         (address,) = [address for address in plan.steps if address.startswith("evaluate")]
         store.manifest_path(address).unlink()
         store.write_json(store.spec_path(address), plan.spec(address) | {"reuse": False})
-        runner.run_step(plan.steps[address].module, address)
+        runner.run_job(plan.steps[address].module, address)
         metrics, said = score(studies[4])
     assert said == "nothing anew"
     assert set(metrics.query("method == 'unseen' and metric == 'relative_error'").value) == {1}

@@ -7,7 +7,7 @@ rule download:
         manifest="results/store/download/{job}/manifest.json",
     log:
         "results/store/logs/download/{job}.log",
-    priority: 3
+    priority: RUN.priority(3)
     localrule: True
     conda:
         "../../envs/conda.yaml"
@@ -31,7 +31,7 @@ rule load:
         manifest="results/store/load/{job}/manifest.json",
     log:
         "results/store/logs/load/{job}.log",
-    priority: 3
+    priority: RUN.priority(3)
     conda:
         "../../envs/conda.yaml"
     threads: RUN.threads
@@ -58,7 +58,7 @@ rule pretrain:
         "results/store/logs/pretrain/{job}.log",
     wildcard_constraints:
         job=RUN.jobs(on_gpu=False),
-    priority: 3
+    priority: RUN.priority(3)
     conda:
         "../../envs/conda.yaml"
     threads: RUN.threads
@@ -85,7 +85,7 @@ rule pretrain_gpu:
         "results/store/logs/pretrain/{job}.log",
     wildcard_constraints:
         job=RUN.jobs(on_gpu=True),
-    priority: 3
+    priority: RUN.priority(3)
     conda:
         "../../envs/conda.yaml"
     threads: RUN.threads
@@ -112,7 +112,7 @@ rule encode:
         manifest="results/store/encode/{job}/manifest.json",
     log:
         "results/store/logs/encode/{job}.log",
-    priority: 3
+    priority: RUN.priority(3)
     conda:
         "../../envs/conda.yaml"
     threads: RUN.threads

@@ -12,7 +12,7 @@ rule train:
         "results/store/logs/train/{job}.log",
     wildcard_constraints:
         job=RUN.jobs(on_gpu=False),
-    priority: 1
+    priority: RUN.priority(1)
     conda:
         "../../envs/conda.yaml"
     threads: RUN.threads
@@ -40,7 +40,7 @@ rule train_gpu:
         "results/store/logs/train/{job}.log",
     wildcard_constraints:
         job=RUN.jobs(on_gpu=True),
-    priority: 3
+    priority: RUN.priority(3)
     conda:
         "../../envs/conda.yaml"
     threads: RUN.threads
@@ -69,7 +69,7 @@ rule evaluate:
         manifest="results/store/evaluate/{job}/manifest.json",
     log:
         "results/store/logs/evaluate/{job}.log",
-    priority: 2
+    priority: RUN.priority(2)
     conda:
         "../../envs/conda.yaml"
     threads: RUN.threads

@@ -14,7 +14,7 @@ for experiment, job in RUN.experiments.items():
             figures=[report(png, category=experiment) for png in job.figures],
         log:
             f"results/store/logs/{job.address}.log",
-        priority: 4
+        priority: 20
         localrule: True
         conda:
             "../../envs/conda.yaml"
@@ -40,7 +40,7 @@ rule publish:
         figures=[report(png, category="Overlays") for png in RUN.study.figures],
     log:
         f"results/store/logs/{RUN.study.address}.log",
-    priority: 4
+    priority: 20
     localrule: True
     conda:
         "../../envs/conda.yaml"

@@ -2,7 +2,7 @@
 
 
 rule summarise:
-    """Gather the scores of all seeds into the metrics, and judge the claims."""
+    """Gather the scores of all seeds into the metrics, and judge the claims. It takes a second."""
     input:
         RUN.inputs,
     output:
@@ -10,6 +10,8 @@ rule summarise:
         manifest="results/store/summarise/{job}/manifest.json",
     log:
         "results/store/logs/summarise/{job}.log",
+    priority: RUN.priority(0)
+    localrule: True
     conda:
         "../../envs/conda.yaml"
     threads: RUN.threads
@@ -32,6 +34,7 @@ rule draw:
         manifest="results/store/draw/{job}/manifest.json",
     log:
         "results/store/logs/draw/{job}.log",
+    priority: RUN.priority(0)
     conda:
         "../../envs/conda.yaml"
     threads: RUN.threads
@@ -54,6 +57,7 @@ rule overlay:
         manifest="results/store/overlay/{job}/manifest.json",
     log:
         "results/store/logs/overlay/{job}.log",
+    priority: RUN.priority(0)
     conda:
         "../../envs/conda.yaml"
     threads: RUN.threads

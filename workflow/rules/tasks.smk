@@ -10,6 +10,7 @@ rule generate:
         manifest="results/store/generate/{job}/manifest.json",
     log:
         "results/store/logs/generate/{job}.log",
+    priority: RUN.priority(2)
     conda:
         "../../envs/conda.yaml"
     threads: RUN.threads
@@ -33,6 +34,7 @@ rule reduce:
         manifest="results/store/reduce/{job}/manifest.json",
     log:
         "results/store/logs/reduce/{job}.log",
+    priority: RUN.priority(2)
     conda:
         "../../envs/conda.yaml"
     threads: RUN.threads
@@ -55,6 +57,7 @@ rule discretise:
         manifest="results/store/discretise/{job}/manifest.json",
     log:
         "results/store/logs/discretise/{job}.log",
+    priority: RUN.priority(2)
     conda:
         "../../envs/conda.yaml"
     threads: RUN.threads

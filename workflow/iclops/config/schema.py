@@ -60,6 +60,9 @@ class Study(Settings):
     before this file's own."""
     seeds: Seeds = (0,)
     """The random seeds of every experiment that has no `seeds` of its own."""
+    seeds_of: dict[str, Seeds] = {}
+    """The seeds of some experiments by name, in place of their own. It serves to give more seeds to
+    the experiments of a config that this one `extends`."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """[Where networks train](training.md#which-device): `cpu`, `cuda` or `auto`. `auto` uses a GPU
     for the trainings that gain from one."""

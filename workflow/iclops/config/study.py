@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +71,8 @@ def study_of(documents: Sequence[Document], overrides: Mapping[str, Any] = {}) -
     chain = next(c for c in reversed(layers) if any(study.experiments for _, study in c))
     overlaid = [*chain, *(pair for later in layers[layers.index(chain) + 1 :] for pair in later)]
     overlays = [overlay for _, study in overlaid for overlay in study.overlays]
-    settings = Study().model_copy(update={**keys, "overlays": overlays})
+    seeds_of = {name: seeds for _, study in overlaid for name, seeds in study.seeds_of.items()}
+    settings = Study().model_copy(update={**keys, "overlays": overlays, "seeds_of": seeds_of})
 
     experiments: list[tuple[Experiment, Origin]] = []
     for document, study in chain:
@@ -79,12 +80,17 @@ def study_of(documents: Sequence[Document], overrides: Mapping[str, Any] = {}) -
             origin = Origin(document, ("experiments", index))
             with origin.blamed():
                 experiment = resolve(given, settings.seeds)
+                seeds = settings.seeds_of.get(experiment.name, experiment.seeds)
+                experiment = replace(experiment, seeds=seeds)
                 _check_room(experiment, [earlier for earlier, _ in experiments])
             experiments.append((experiment, origin))
     by_name = {experiment.name: experiment for experiment, _ in experiments}
     for document, study in overlaid:
         with Origin(document).blamed():
             _check_overlays(study, by_name, [overlay.name.lower() for overlay in overlays])
+            for unknown in study.seeds_of.keys() - by_name.keys():
+                message = f"no such experiment; {suggestion(unknown, by_name, 3)}"
+                raise ConfigProblem((("seeds_of", unknown), message))
             check_look(study.figures, list(by_name.values()))
     return LoadedStudy(name, from_here(config.resolve()), settings, experiments)
 

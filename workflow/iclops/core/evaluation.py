@@ -81,8 +81,7 @@ def evaluate(
     rows: dict[Path, list[dict[str, Any]]] = {file: [] for file in new}
     facts = []
     for shift, test in tests:
-        log.info("shift %s", shift)
-        found = score(predictors, test, scoring.lengths if new else (), metrics)
+        found = score(predictors, test, scoring.lengths if new else (), metrics, shift)
         for file, name, scores in zip(new, names, found, strict=True):
             rows[file] += _rows(shift, name, scores)
         facts += _rows(shift, "transformer", test.facts())

@@ -1,5 +1,6 @@
 """What a job asks of a machine."""
 
+from math import inf
 from typing import Literal, NamedTuple
 
 Gpu = Literal["cannot", "can", "gains"]
@@ -13,6 +14,8 @@ class Resources(NamedTuple):
     large: bool = False
     """Whether its arithmetic gains from several threads."""
     gpu: Gpu = "cannot"
+    seconds: float = inf
+    """A guess at its time on one core. Steps that are known to be short share a job."""
 
     def plus(self, held: float) -> "Resources":
         return self._replace(held=self.held + held)
@@ -26,4 +29,5 @@ def network(step_bytes: float, steps: int, large: bool | None = None) -> Resourc
     """For training a torch network. A GPU repays its start only on many steps of some size."""
     gains = step_bytes > 2e7 and steps >= 1000
     is_large = step_bytes > 3e8 if large is None else large
-    return Resources(step_bytes, True, is_large, "gains" if gains else "can")
+    seconds = steps * (1e-3 + 1e-9 * step_bytes)
+    return Resources(step_bytes, True, is_large, "gains" if gains else "can", seconds)

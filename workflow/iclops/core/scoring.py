@@ -5,18 +5,24 @@ draws the trials of one shift. What needs no sampling, such as an exact risk, co
 `Predictor.scores` and `TestSet.facts`.
 """
 
+import logging
 import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 import numpy as np
 
 from iclops.core.metric import Metric, Outcome, Ratio, Values
 from iclops.core.scores import UNGROUPED, Estimate, Score, mean_of, ratio_of_means
+
+log = logging.getLogger(__name__)
+
+_REPORT_SECONDS = 5
 
 
 @dataclass
@@ -55,13 +61,19 @@ def score(
     test: TestSet,
     lengths: Sequence[int],
     metrics: Sequence[Metric],
+    shift: str = "none",
 ) -> list[list[Score]]:
     """The scores of each of these named predictors. None depends on the others."""
     found: list[list[Score]] = [[] for _ in predictors]
-    for length in lengths:
+    reported = -inf
+    for place, length in enumerate(lengths, start=1):
         tallies = [_Tally(name, metrics) for name, _ in predictors]
-        for trial in test.trials(length):
+        for number, trial in enumerate(test.trials(length), start=1):
             for (name, predictor), tally in zip(predictors, tallies, strict=True):
+                if time.monotonic() > reported + _REPORT_SECONDS:
+                    progress = "shift %s, prompt length %d of %d, trial %d, %s"
+                    log.info(progress, shift, place, len(lengths), number, name)
+                    reported = time.monotonic()
                 started = time.perf_counter()
                 with _noted(f"(in the method {name}, on prompts of {length})"):
                     answer = test.answer(predictor, trial)

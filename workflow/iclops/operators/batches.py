@@ -1,7 +1,7 @@
 """Training prompts, drawn from stored tasks."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -18,6 +18,12 @@ class Batch(NamedTuple):
     outputs: Tensor
     query: Tensor
     truth: Tensor
+
+    @classmethod
+    def split(cls, inputs: Tensor, outputs: Tensor, length: int) -> Self:
+        """Into the prompt and the queries. Pinning speeds up only a contiguous tensor's copy."""
+        parts = inputs[:, :length], outputs[:, :length], inputs[:, length:], outputs[:, length:]
+        return cls(*(part.contiguous() for part in parts))
 
 
 @dataclass(frozen=True)
@@ -42,10 +48,7 @@ class Prompter:
         if self.symmetries:
             for task in range(count):
                 given[task], sought[task] = self._varied(rng, [given[task], sought[task]])
-        inputs, outputs = torch.from_numpy(given), torch.from_numpy(sought)
-        return Batch(
-            inputs[:, :length], outputs[:, :length], inputs[:, length:], outputs[:, length:]
-        )
+        return Batch.split(torch.from_numpy(given), torch.from_numpy(sought), length)
 
     def _varied(self, rng: np.random.Generator, arrays: list[np.ndarray]) -> list[np.ndarray]:
         """One task's inputs and outputs, after the same random symmetry."""

@@ -1,7 +1,7 @@
 """A step of the pipeline, whose key is a hash of everything that decides its result."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path, PurePath
@@ -42,6 +42,8 @@ class Step:
     """Packages whose files it reads without importing them."""
     code_counts: bool = True
     """False if the settings alone decide the result, as a download's checksums do."""
+    shape: Hashable = None
+    """Short steps of one shape are computed at once, by their module's `run_together`."""
 
     @property
     def module(self) -> str:

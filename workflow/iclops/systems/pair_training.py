@@ -55,10 +55,7 @@ def train_pair_model(
             y[:, :length] += (
                 whitening.noise * rng.standard_normal(y[:, :length].shape) @ whitening.weight.T
             )
-        inputs, outputs = torch.from_numpy(x).float(), torch.from_numpy(y).float()
-        return Batch(
-            inputs[:, :length], outputs[:, :length], inputs[:, length:], outputs[:, length:]
-        )
+        return Batch.split(torch.from_numpy(x).float(), torch.from_numpy(y).float(), length)
 
     def loss(network: nn.Module, batch: Batch) -> Tensor:
         error = answer_of(network, layout, batch.inputs, batch.outputs, batch.query) - batch.truth

@@ -73,7 +73,7 @@ def tests(
         Resources(held, torch=any(step.resources.torch for step in trainings)),
         preflight=partial(_check_covariances, point),
     )
-    counts = [(each.settings["train"].tasks, {}) for each in trainings]
+    counts: list[Any] = [(each.settings["train"].tasks, {}) for each in trainings]
     return Tests(step, counts, {"excess": _excess_metrics(experiment)})
 
 

@@ -60,4 +60,4 @@ def fill(buffers: Batch, batch: Batch) -> None:
 
 def _sendable(tensor: Tensor, device: torch.device) -> Tensor:
     """A GPU copies in the background only from pinned memory, which torch keeps until it has."""
-    return tensor.pin_memory() if device.type == "cuda" else tensor
+    return tensor.contiguous().pin_memory() if device.type == "cuda" else tensor

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from iclops.operators.models._embedding import PatchEmbedding
 from iclops.operators.models._patches import Patches
 
 _RIDGE = 1e-6
+_ROUNDING = 1e-14  # keeps the products of huge inputs positive definite
 _LEAST_SIZE = 1e-5
 _WEIGHT = 0.1  # in a token, beside the functions themselves
 _GATE_BIAS = 2.0  # the gate starts nearly shut
@@ -47,12 +47,17 @@ def _weights(products: Tensor) -> Tensor:
     """Constrained least squares, from each example's products with the pairs' inputs."""
     pairs = products.shape[2]
     identity = torch.eye(pairs, dtype=products.dtype, device=products.device)
-    bordered = functional.pad(products[:, :pairs] + _RIDGE * identity, (0, 1, 0, 1), value=1.0)
-    bordered[:, -1, -1].zero_()
-    inverse = torch.linalg.inv_ex(bordered).inverse[..., :pairs]
-    of_queries = functional.pad(products[:, pairs:], (0, 1), value=1.0) @ inverse
-    # The inverse also holds the fits that leave out one pair each. A lone pair has no guess.
-    block = inverse[:, :pairs]
+    # Cholesky's factor, since a GPU's LU waits for the host once the matrices are large. Where the
+    # weights add up to 1, a constant that is added to all products changes nothing.
+    gram = products[:, :pairs] + 1
+    ridge = _RIDGE + _ROUNDING * gram.diagonal(0, 1, 2).sum(1)[:, None, None]
+    factor = torch.linalg.cholesky_ex(gram + ridge * identity).L
+    root = torch.linalg.solve_triangular(factor, identity, upper=False)
+    sums = (inverse := root.mT @ root).sum(1, keepdim=True)
+    shortest = sums / sums.sum(2, keepdim=True)  # the weights of the combination nearest to zero
+    block = inverse - sums.mT * shortest
+    of_queries = products[:, pairs:] @ block + shortest
+    # The block also holds the fits that leave out one pair each. A lone pair has no guess.
     if pairs == 1:
         return torch.cat([torch.zeros_like(block), of_queries], 1)
     return torch.cat([identity - block / block.diagonal(0, 1, 2)[..., None], of_queries], 1)

@@ -1,4 +1,4 @@
-"""Run one step from its spec, and file the result only if it is whole and what the key says."""
+"""Run a job's steps from their specs, and file a result only if it is whole and fits its key."""
 
 import logging
 import os
@@ -7,6 +7,8 @@ import shutil
 import sys
 import time
 import traceback
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib import import_module
 from importlib.metadata import version
@@ -39,13 +41,13 @@ def main(module: str, address: str, spent: float = 0) -> int:
     status = 1
     try:
         spec = store.read_json(store.spec_path(address))
-        log.info("%s, for %s", store.rule_of(address), spec["purpose"])
         if store.rule_of(address).endswith("train") and spec["device"] == "cpu":
             os.environ["CUDA_VISIBLE_DEVICES"] = ""  # or torch's optimisers would open a card
         if store.rule_of(address) == "publish":
+            log.info("publish, for %s", spec["purpose"])
             import_module(module).publish(spec["publication"])
         else:
-            run_step(module, address, spent)
+            run_job(module, address, spent)
         status = 0
     except (IclopsError, OSError) as error:
         print(f"{store.FAILURE}{error}", *getattr(error, "__notes__", ()))
@@ -56,30 +58,74 @@ def main(module: str, address: str, spent: float = 0) -> int:
     return status
 
 
-def run_step(module: str, address: str, spent: float = 0) -> None:
-    spec, path = store.read_json(store.spec_path(address)), store.lock_path(address)
-    # A cluster's job outlives a killed run, so another may still be at work on this step.
-    while (held := locks.lock(path)) is None:
+def run_job(module: str, address: str, spent: float = 0) -> None:
+    batch = store.read_json(store.spec_path(address)).get("batch", [[address]])
+    cpu_before = -spent
+    for stack in batch:
+        specs = {each: store.read_json(store.spec_path(each)) for each in stack}
+        for spec in specs.values():
+            log.info("%s, for %s", store.rule_of(address), spec["purpose"])
+        try:
+            with ExitStack() as held:
+                for each in sorted(stack):  # in one order, so that no two jobs wait for each other
+                    held.enter_context(_locked(each))
+                _compute(module, {a: s for a, s in specs.items() if _is_due(a, s)}, cpu_before)
+        except Exception as error:
+            if batch[1:] and not stack[1:]:
+                error.add_note(f"(for {specs[stack[0]]['purpose']})")
+            raise
+        cpu_before = time.process_time()
+
+
+@contextmanager
+def _locked(address: str) -> Iterator[None]:
+    """A cluster's job outlives a killed run, so another may still be at work on this step."""
+    while (held := locks.lock(path := store.lock_path(address))) is None:
         log.info("waiting for %s, which is computing the same step", locks.holder(path))
         time.sleep(5)
     with held:
-        if store.damage(address):  # a step that is not stored yet counts as damaged
-            checks.check_plan(spec)
-            _compute(module, address, spec, spent)
+        yield
         path.unlink(missing_ok=True)
 
 
-def _compute(module: str, address: str, spec: dict[str, Any], spent: float) -> None:
+def _is_due(address: str, spec: dict[str, Any]) -> bool:
+    """A step that is not stored yet counts as damaged."""
+    redone = (store.manifest(address) or {}).get("redo")
+    return bool(store.damage(address)) or spec.get("redo") not in (None, redone)
+
+
+def _compute(module: str, specs: dict[str, dict[str, Any]], cpu_before: float) -> None:
+    for spec in specs.values():
+        checks.check_plan(spec)
+    code = import_module(module)
+    with ExitStack() as attempts:
+        # The last step is filed last.
+        steps = [
+            (
+                attempts.enter_context(_attempt(a, specs[a], cpu_before, len(specs))),
+                specs[a]["arguments"],
+            )
+            for a in reversed(specs)
+        ][::-1]
+        if steps[1:]:
+            validate_call(code.run_together)(steps)
+        elif steps:
+            validate_call(code.run)(steps[0][0], **steps[0][1])
+
+
+@contextmanager
+def _attempt(address: str, spec: dict[str, Any], cpu_before: float, company: int) -> Iterator[Job]:
+    """File what is written to the job's folder. The steps of a stack share their time evenly."""
     inputs = spec["inputs"]
     digests = {each: store.contents(checks.sound_manifest(each)) for each in {*inputs.values()}}
     scratch = _scratch(address, sorted(digests.values()), spec.get("redo"))
-    run, out = validate_call(import_module(module).run), scratch / "out"
+    out = scratch / "out"
     own = [code_path(name) for name in spec["code"] if name.startswith("./")]
     recorder = Recorder(store.key_of(address), [Path(file).resolve() for file in spec["files"]])
 
-    startup, notes = spent + time.process_time(), list[Note]()
+    startup, notes = time.process_time() - cpu_before, list[Note]()
     with claim_device(spec["device"]) as (device, device_name), listening(notes.append):
-        log.info("%s on %s", module, device_name)
+        log.info("computing on %s", device_name)
         job = Job(
             {name: store.folder(source) for name, source in inputs.items()},
             *(out, scratch, device, float(os.environ.get("ICLOPS_CHECKPOINT_SECONDS", 60))),
@@ -91,7 +137,7 @@ def _compute(module: str, address: str, spec: dict[str, Any], spent: float) -> N
         if spec["runs_own_code"]:
             recorder.start(own, spec["arguments"])
         try:
-            run(job, **spec["arguments"])
+            yield job
         except BaseException:
             shutil.rmtree(out, ignore_errors=True)  # on a full disk, the other jobs need the room
             raise
@@ -111,9 +157,10 @@ def _compute(module: str, address: str, spec: dict[str, Any], spent: float) -> N
         | {"iclops": __version__, "python": platform.python_version()}
         | {name: version(name) for name in ("numpy", "scipy", "torch")},
         "finished": time.time(),
-        "seconds": time.perf_counter() - started,
-        "cpu_seconds": spent + time.process_time(),
-        "startup_cpu_seconds": startup,
+        "redo": spec.get("redo"),
+        "seconds": (time.perf_counter() - started) / company,
+        "cpu_seconds": (time.process_time() - cpu_before) / company,
+        "startup_cpu_seconds": startup / company,
         "peak_mb": peak_mb(),
         "notes": list(dict.fromkeys(notes)) if store.rule_of(address) == "load" else [],
         "paths": list(spec["files"]),

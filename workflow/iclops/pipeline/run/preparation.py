@@ -23,6 +23,7 @@ from iclops.pipeline.cache import locks, store
 from iclops.pipeline.cache.code import code_path
 from iclops.pipeline.jobs import forks
 from iclops.pipeline.jobs.devices import count_cards
+from iclops.pipeline.plan.batches import add_batches, leaders_of, plan_batches
 from iclops.pipeline.plan.state import CacheState
 from iclops.pipeline.plan.study import plan
 from iclops.pipeline.publish import guards, records
@@ -65,6 +66,14 @@ def prepare(workflow: Any, config: dict[str, Any]) -> tuple[dict[str, Any], Spec
     for address in redone:
         specs[address] |= {"redo": time.time_ns(), "reuse": False}
     options.check(workflow, specs)
+    # `--cache` keeps the outputs of jobs, so each step then needs its own.
+    candidates = set() if workflow.workflow_settings.cache else wanted - on_gpu.keys()
+    cores = workflow.resource_settings.cores or 1 if is_local else None
+    missing = state.pending - state.manifests.keys() | redone
+    batches = plan_batches(planned, candidates, missing, cores)
+    add_batches(planned, specs, batches)
+    for address in planned.steps_for(stale[:1]):
+        specs[address]["is_first"] = True
 
     has_work = bool(stale) or not publications.report_is_current
     try:
@@ -79,7 +88,7 @@ def prepare(workflow: Any, config: dict[str, Any]) -> tuple[dict[str, Any], Spec
     except IclopsError:
         if not is_dry:
             raise
-    listing = _listing(publications, chosen) | {"gpu_jobs": list(on_gpu)}
+    listing = _listing(publications, chosen, leaders_of(batches)) | {"gpu_jobs": list(on_gpu)}
     if not is_dry:
         path = store.spec_path(f"publish/{study.name}/study.json")  # which is no experiment's name
         with suppress(PermissionError):
@@ -118,11 +127,14 @@ def _write_jobs(
             store.write_json(path, spec | {"written": time.time_ns()})
 
 
-def _listing(publications: Publications, chosen: list[str]) -> dict[str, Any]:
+def _listing(
+    publications: Publications, chosen: list[str], leaders: dict[str, str]
+) -> dict[str, Any]:
     def job(name: str | None, *more_inputs: str) -> list[Any]:
         """The fields of a `Published`."""
         address, about = publications.address(name), publications.spec(name)["publication"]
-        inputs = [*more_inputs, *(str(store.manifest_path(each)) for each in about["sources"])]
+        sources = dict.fromkeys(leaders.get(each, each) for each in about["sources"])
+        inputs = [*more_inputs, *(str(store.manifest_path(each)) for each in sources)]
         if store.spec_path(address).exists():  # a first dry run leaves no trace
             inputs.append(str(store.spec_path(address)))
         files = list(map(str, publications.files(name)))

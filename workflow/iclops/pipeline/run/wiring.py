@@ -61,9 +61,7 @@ class Run:
     def inputs(self, wildcards: Any) -> list[str]:
         """The manifests of the steps that a job reads."""
         spec = self._spec(wildcards)
-        manifests = [
-            str(store.manifest_path(each)) for each in dict.fromkeys(spec["inputs"].values())
-        ]
+        manifests = [str(store.manifest_path(each)) for each in spec["waits_for"]]
         # The request is newer than every result, and so Snakemake runs the job again.
         return [*manifests, str(store.REDO)] if "redo" in spec else manifests
 
@@ -73,6 +71,10 @@ class Run:
     def key(self, wildcards: Any) -> str:
         """A parameter, since `--cache` tells jobs apart by those and not by their wildcards."""
         return wildcards.job.rpartition("-")[2]
+
+    def priority(self, usual: int) -> Callable[[Any], int]:
+        """The first experiment goes ahead, so that there is soon something to look at."""
+        return lambda wildcards: usual + 10 * self._spec(wildcards).get("is_first", False)
 
     def threads(self, wildcards: Any) -> int:
         return self._spec(wildcards)["threads"]
