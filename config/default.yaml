@@ -439,7 +439,7 @@ experiments:
     seeds: *eight
     tasks: {family: rotated, dim: 4, low: 1, high: 2}
     model: {architecture: full_layer}
-    train: {tasks: 2000, prompt_length: 500}
+    train: {tasks: 2000, prompt_length: 500, steps: 600, rate: 3e-2}
     test: {tasks: 500, prompt_length: [500, 8000]}
     note: >-
       From a small random start the blocks P₂₁ and Q₂₁ do not stay small, and how large they grow

@@ -10,7 +10,7 @@ from iclops.core.errors import IclopsError
 from iclops.systems import network_training
 from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemArchitecture, SystemTraining
-from iclops.training.loop import Recipe, Session, _has_levelled_off, optimise
+from iclops.training.loop import Recipe, Session, has_levelled_off, optimise
 from iclops.training.objective import Objective
 from iclops.transport import training
 from iclops.transport.autoencoders import pretraining
@@ -87,8 +87,8 @@ def test_the_loop_is_adam_on_new_batches_with_clipping_warm_up_and_decay():
 
 def test_only_a_loss_that_has_stopped_falling_has_converged(rng):
     steps, noise = np.arange(500), 0.01 * rng.standard_normal(500)
-    assert _has_levelled_off(np.exp(-steps / 20) + noise)
-    assert not _has_levelled_off(np.exp(-steps / 500) + noise)
+    assert has_levelled_off(np.exp(-steps / 20) + noise)
+    assert not has_levelled_off(np.exp(-steps / 500) + noise)
 
 
 def test_a_truncated_checkpoint_is_passed_over(tmp_path):

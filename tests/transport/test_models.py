@@ -113,18 +113,17 @@ def test_training_recovers_the_closed_form_map_in_any_units(rng, tasks, architec
 
 def test_the_training_losses_are_equations_5_and_8(rng):
     transport_map = scrambled("linear_attention", rng)
-    transport_map.source_centre.zero_()
-    transport_map.source_scale.fill_(1)
     sources, targets = torch.tensor(rng.standard_normal((2, 1, 20, 3)), dtype=torch.float32)
-    batch = training.Batch(sources, targets, 10, ())
+    batch = training.Batch(sources[:, :10], targets[:, :10], sources[:, 10:], targets[:, 10:], ())
     query, reference = sources[0, 10:], targets[0, 10:]
     matrix = transport_map.network(sources[:, :10], targets[:, :10], torch.eye(3)[None])[0]
     cost = (query @ matrix - query).square().sum() / 10
     torch.testing.assert_close(
-        training._loss_by_mmd(transport_map, batch, 5), cost / 5 + mmd2(query @ matrix, reference)
+        training._loss_by_mmd(transport_map, batch, 5)[0],
+        cost / 5 + mmd2(query @ matrix, reference),
     )
     torch.testing.assert_close(
-        training._loss_by_moments(transport_map, batch, 5),
+        training._loss_by_moments(transport_map, batch, 5)[0],
         torch.dist(matrix, torch.eye(3)) ** 2 / 5
         + torch.dist(matrix.T @ matrix, reference.T @ reference / 10) ** 2,
     )

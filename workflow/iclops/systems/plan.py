@@ -1,6 +1,7 @@
 """The steps of a systems experiment, and the files that it publishes."""
 
 from functools import partial
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -66,11 +67,15 @@ def tests(
     priors = sum(isinstance(step.settings["model"], LearnedPrior) for step in trainings)
     held = 56 * entries + 48 * samples + priors * min(6e8, 2e4 * tasks.size**2)
     held += _drawing_bytes(families, test.tasks) + _mesh_bytes(tasks) + 3e8
+    trials = len(point.problems) * len(test.prompt_length) * test.tasks
+    seconds = 0.2 + trials * (2 + len(trainings)) * (1e-5 + 1e-9 * tasks.size**3)
+    if priors or test.baselines or _mesh_bytes(tasks):
+        seconds = inf
     step = _step(
         "evaluate",
         {"tests": settings},
         _stored_tasks(families, tasks.scored_on, test.tasks, seed) | _basis(tasks),
-        Resources(held, torch=any(step.resources.torch for step in trainings)),
+        Resources(held, any(step.resources.torch for step in trainings), seconds=seconds),
         preflight=partial(_check_covariances, point),
     )
     counts: list[Any] = [(each.settings["train"].tasks, {}) for each in trainings]
@@ -111,7 +116,8 @@ def _stored_tasks(families: list[Any], split: str, count: int, seed: int) -> dic
             40 * entries + (3 * first.stack.nbytes if isinstance(first, File) else 0),
         )
     settings = {"families": families, "split": split, "count": count, "seed": seed}
-    return {"tasks": _step(rule, settings, _basis(first), Resources(held))}
+    seconds = inf if _mesh_bytes(first) else 0.1 + 1e-9 * len(families) * entries * first.size
+    return {"tasks": _step(rule, settings, _basis(first), Resources(held, seconds=seconds))}
 
 
 def _mesh_bytes(tasks: Systems) -> int:

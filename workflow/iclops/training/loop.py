@@ -3,8 +3,11 @@
 import logging
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +20,7 @@ from iclops.core.weights import Arrays
 from iclops.training import checkpoints, cuda
 from iclops.training.graphs import Replayer
 from iclops.training.networks import load_state, state_of
-from iclops.training.objective import Objective
+from iclops.training.objective import Objective, Sampler
 from iclops.training.settings import OptimiserName
 from iclops.training.trainer import Trainer
 from iclops.training.validation import Validation
@@ -70,21 +73,43 @@ def optimise(network: nn.Module, objective: Objective, recipe: Recipe, session: 
 def _train(
     network: nn.Module, start: Arrays, objective: Objective, recipe: Recipe, session: Session
 ) -> Fit:
-    """Each step has its own random stream, so a resumed run repeats an unbroken one exactly."""
     trainer = Trainer(network, objective.loss, recipe.optimiser, torch.device(session.device))
-    state, validation = nn.ModuleList([trainer]), None
+    validation = None
     if objective.sample_validation:
         validation = Validation(trainer, objective.sample_validation, recipe.steps, recipe.seed)
-        state.append(validation)
-    history = torch.zeros(recipe.steps, dtype=torch.float64, device=trainer.device)
+    draw = partial(draw_step, objective.sample, recipe.seed)
+    losses = take_steps(trainer, draw, recipe, session, validation)
+    kept_step = validation.restore_best() if validation else None
+    return Fit(start, state_of(network.eval()), losses, has_levelled_off(losses), kept_step)
+
+
+def draw_step(sample: Sampler, seed: int, step: int) -> tuple[int, Any]:
+    """A seed for torch, and the batch.
+
+    Each step has its own random stream, so a resumed run repeats an unbroken one exactly.
+    """
+    rng = stream(seed, "step", step)
+    return int(rng.integers(2**62)), sample(rng)
+
+
+def take_steps(
+    trainer: Trainer,
+    draw: Callable[[int], tuple[int, Any]],
+    recipe: Recipe,
+    session: Session,
+    validation: Validation | None = None,
+) -> np.ndarray:
+    """Give the loss of each step."""
+    state = nn.ModuleList([trainer, validation] if validation else [trainer])
+    shape = recipe.steps, *trainer.loss_shape
+    history = torch.zeros(shape, dtype=torch.float64, device=trainer.device)
     first = checkpoints.restore(session.checkpoint, state, history)
     stepper, pacer = Replayer(trainer) if session.graphs else trainer, cuda.Pacer(trainer.device)
 
-    network.train()
+    trainer.network.train()
     reported = saved = time.monotonic()
     for step in range(first, recipe.steps):
-        rng = stream(recipe.seed, "step", step)
-        torch_seed, batch = int(rng.integers(2**62)), objective.sample(rng)
+        torch_seed, batch = draw(step)
         rate = torch.scalar_tensor(recipe.rate_at(step), dtype=torch.float64)
         history[step] = stepper.step(batch, rate, torch_seed)
         pacer.step_queued()
@@ -99,16 +124,13 @@ def _train(
             if session.checkpoint and now - saved > session.checkpoint_seconds:
                 checkpoints.save(session.checkpoint, state, history[:done])
                 saved = now
-
-    kept_step = validation.restore_best() if validation else None
-    losses = history.cpu().numpy()
-    return Fit(start, state_of(network.eval()), losses, _has_levelled_off(losses), kept_step)
+    return history.cpu().numpy()
 
 
 def _report(history: Tensor, steps: int, weights: list[nn.Parameter]) -> None:
     broken = (~history.isfinite()).nonzero()
     if len(broken) or not all(weight.isfinite().all() for weight in weights):
-        step = int(broken[0]) + 1 if len(broken) else len(history)
+        step = int(broken[0, 0]) + 1 if len(broken) else len(history)
         raise IclopsError(
             f"training diverged: the loss or a weight is not finite at step {step}; "
             "lower the learning rate"
@@ -116,7 +138,7 @@ def _report(history: Tensor, steps: int, weights: list[nn.Parameter]) -> None:
     log.info("step %d of %d, loss %.4g", len(history), steps, history[-50:].mean().item())
 
 
-def _has_levelled_off(losses: np.ndarray) -> bool:
+def has_levelled_off(losses: np.ndarray) -> bool:
     """Whether the last fifth of the run gained under 1% of the whole gain, or only noise."""
     if len(losses) < 50:
         return False

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 Batch = TypeVar("Batch", bound=tuple[Any, ...])
 Sampler = Callable[[np.random.Generator], Any]
@@ -36,6 +36,13 @@ def shape_of(batch: Batch) -> Hashable:
     return tuple(
         (leaf.shape, leaf.dtype) if isinstance(leaf, Tensor) else leaf
         for leaf in tree_leaves(batch)
+    )
+
+
+def joined(batches: list[Batch]) -> Batch:
+    """One batch with the tasks of these, which have one shape."""
+    return tree_map(
+        lambda *each: torch.cat(each) if isinstance(each[0], Tensor) else each[0], *batches
     )
 
 

@@ -4,8 +4,8 @@ from iclops.core.job import Job
 from iclops.training.loop import Session
 
 
-def session(job: Job) -> Session:
-    checkpoint = job.scratch / "checkpoint.safetensors"
+def session(job: Job, name: str = "checkpoint") -> Session:
+    checkpoint = job.scratch / f"{name}.safetensors"
     return Session(
         job.device, checkpoint, job.checkpoint_seconds, job.cuda_graphs, job.deterministic
     )

@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 class Trainer(nn.Module):
     """A network with its optimisers. Its `state_dict` is all that a step changes."""
 
+    loss_shape: tuple[int, ...] = ()
+
     def __init__(
         self, network: nn.Module, loss: Loss, optimiser: OptimiserName, device: torch.device
     ) -> None:
@@ -41,7 +43,7 @@ class Trainer(nn.Module):
         """Take a step with tensors that are on the device, and give the loss before it."""
         try:
             value = self.loss(self.network, batch)
-            value.backward()
+            value.backward(torch.ones_like(value))
             self._clip()
             self.muon.step(rate)
             self._step_adam(rate)

@@ -1,11 +1,13 @@
 """What a transport model provides."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, SerializeAsAny
 
 from iclops.core.method import Model
+from iclops.core.own_code import is_own
 from iclops.core.resources import Resources, network
 from iclops.core.scores import Fit
 from iclops.transport.settings import TransportTraining
@@ -26,6 +28,8 @@ class TransportModel(Model):
     """Whether shifting and scaling the target does just that to the answer."""
     reads_source: ClassVar[bool] = False
     """Whether it learns the source from the prompt too, and is not trained for one source."""
+    stacks: ClassVar[bool] = False
+    """Whether its network works in a stack; see `training/stacks.py`."""
 
     architecture: str
     """One of the built-in models below, or your own as `file.py:Class`."""
@@ -55,10 +59,19 @@ class TransportModel(Model):
         step = 200 * width**2 + 120 * train.batch * tokens * width
         return network(step, train.step_count(train.tasks), large=width >= 512)
 
+    def trains_in_stacks(self, dim: int, train: TransportTraining) -> bool:
+        """A user's subclass may have another network. Wide layers gain nothing from company."""
+        is_plain = train.optimiser == "adam" and not train.validation
+        is_small = self.hidden_width(dim) <= 64 and len(train.prompt_length.mix) == 1
+        return self.stacks and not is_own(self.architecture) and is_plain and is_small
+
     def fit(self, training: TrainingTasks) -> Fit:
+        return self.fit_together([training])[0]
+
+    def fit_together(self, trainings: Sequence[TrainingTasks]) -> list[Fit]:
         from iclops.transport.training import fit_to_one_source
 
-        return fit_to_one_source(self, training)
+        return fit_to_one_source(self, trainings)
 
 
 AnyTransportModel = Annotated[

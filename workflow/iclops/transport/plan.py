@@ -1,6 +1,8 @@
 """The steps of a transport experiment, and its figures."""
 
+from collections.abc import Hashable
 from functools import partial
+from math import inf
 from typing import Any
 
 from iclops.config.experiment import Experiment, Point
@@ -48,7 +50,17 @@ def train(study: Study, point: Point, seed: int) -> Step:
         inputs | data_plan.source_table(tasks, inputs),
         model.resources(_dim(tasks), train).plus(held),
         preflight=partial(data_plan.check_tables, tasks),
+        shape=_shape(settings),
     )
+
+
+def _shape(settings: TransportPoint) -> Hashable:
+    """What trainings must share to be a stack. A data set's dimension is not known yet."""
+    tasks, model, train = settings.tasks, settings.model, settings.train
+    if not isinstance(tasks, TransportFamily) or not model.trains_in_stacks(tasks.dim, train):
+        return None
+    steps = train.model_dump_json(exclude={"tasks"}), train.step_count(train.tasks)
+    return model.model_dump_json(), *steps, tasks.dim
 
 
 def tests(
@@ -62,7 +74,7 @@ def tests(
     for place, family in enumerate(families.values()):
         if found := data_plan.data(study, family, ("test", "shifts") if place else ("tasks",)):
             inputs[f"tasks {place}"] = found["tasks"]
-    settings = {
+    settings: dict[str, Any] = {
         "shifts": [(shift, f, test.count(f, model.reads_source)) for shift, f in families.items()],
         "seed": seed,
     }
@@ -72,7 +84,11 @@ def tests(
     has_plans |= model.reads_source and "nearest_neighbour" not in test.without
     held = trainings[0].resources.mem_mb * 5e5 + 200 * len(trainings) * width**2
     held += 48 * longest * max(longest, 1024) * has_plans
-    step = _step("evaluate", {"tests": settings}, inputs, Resources(held, True, width >= 1024))
+    trials = sum(count for *_, count in settings["shifts"]) * len(test.prompt_length)
+    each_trial = len(trainings) * 4e-3 * max(1, width / 64) ** 2 + has_plans * 1e-4 * longest
+    seconds = 1 + trials * each_trial if isinstance(tasks, TransportFamily) else inf
+    resources = Resources(held, True, width >= 1024, seconds=seconds)
+    step = _step("evaluate", {"tests": settings}, inputs, resources)
     # Models with as many training tasks have the same ones, and share what is fitted to them.
     counts = [each.settings["train"].tasks for each in trainings]
     firsts = [trainings[counts.index(count)] for count in counts]

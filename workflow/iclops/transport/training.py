@@ -1,6 +1,7 @@
 """Train a transport model on cost / λ + MMD², the paper's equation 5 divided by λ."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -14,10 +15,11 @@ from iclops.core.scores import Fit
 from iclops.core.streams import stream
 from iclops.core.weights import load_weights, prefixed, section
 from iclops.training.loop import Recipe, Session, optimise
-from iclops.training.networks import seeded
-from iclops.training.objective import Objective
+from iclops.training.networks import seeded, shaped_like
+from iclops.training.objective import Loss, Objective
 from iclops.training.session import session
 from iclops.training.settings import training_count
+from iclops.training.stacks import Member, optimise_together
 from iclops.transport.data_files import read_columns
 from iclops.transport.mmd import mmd2
 from iclops.transport.settings import TransportTraining, derived_penalty
@@ -29,23 +31,41 @@ log = logging.getLogger(__name__)
 
 
 class Batch(NamedTuple):
-    """Samples of shape (tasks, points, dim). On each side the first `length` are the prompt's."""
+    """Samples of shape (tasks, points, dim), as the network sees them."""
 
-    sources: Tensor
-    """In the user's units. After the prompt come the queries."""
-    targets: Tensor
-    """In standard units. After the prompt come those that the loss compares with."""
-    length: int
+    source: Tensor
+    target: Tensor
+    query: Tensor
+    reference: Tensor
+    """Other samples of the target, which the loss compares with."""
     prepared: tuple[Tensor, ...]
     """What the network's `prepare_on_cpu` made of the prompt's targets."""
 
 
-def fit_to_one_source(model: Architecture, training: TrainingTasks) -> Fit:
-    """With all that the model's file needs to stand alone, an autoencoder too."""
+def fit_to_one_source(model: Architecture, trainings: Sequence[TrainingTasks]) -> list[Fit]:
+    """One fit for each of these trainings, whose batches and steps are alike."""
+    pools = [each.standard_pools for each in trainings]
+    first, run = trainings[0], session(trainings[0].job)
+    if run.device == "cpu" and model.trains_in_stacks(first.source.dim, first.settings):
+        members = []
+        for training, own in zip(trainings, pools, strict=True):
+            transport_map = _started(model, training.source, own, training.seed)
+            sample = _Sampler(transport_map, first.settings, training.source, own)
+            members.append(Member(transport_map, sample, training.seed))
+        losses = _task_losses(first.settings, first.source.dim)
+        recipe = _recipe(first.settings, pools[0], first.seed)
+        fits = optimise_together(members, losses, recipe, run)
+    else:
+        fits = [
+            train(model, t.settings, t.source, own, t.seed, session(t.job), t.family._is_data_set)
+            for t, own in zip(trainings, pools, strict=True)
+        ]
+    return list(map(_standing_alone, fits, trainings, pools))
+
+
+def _standing_alone(fit: Fit, training: TrainingTasks, pools: Pools) -> Fit:
+    """With all that the model's file needs, an autoencoder too."""
     family, source, inputs = training.family, training.source, training.job.inputs
-    pools = training.standard_pools
-    options = training.seed, session(training.job), family._is_data_set
-    fit = train(model, training.settings, source, pools, *options)
     arrays = pools.units.arrays("target_units")
     about = {
         "train_tasks": len(pools),
@@ -84,19 +104,32 @@ def train(
 ) -> Fit:
     """`classes` says that the pools are the classes of a data set."""
     pools, validation = _split(pools, settings.validation, classes)
-    transport_map = seeded(lambda: TransportMap(model, source.dim), seed)
-    if model.standardised:
-        transport_map.standardise(source, pools, seed)
-    penalty = settings.penalty or derived_penalty(source.dim)
-    log.info("λ = %.4g", penalty)
+    transport_map = _started(model, source, pools, seed)
     sampler = partial(_Sampler, transport_map, settings, source)
-    objective = Objective(sampler(pools), partial(_LOSSES[settings.loss], penalty=penalty))
+    losses = _task_losses(settings, source.dim)
+    objective = Objective(sampler(pools), lambda network, batch: losses(network, batch).mean())
     if validation:
         # A class's few validation samples would repeat, and so be both prompt and reference.
         held_out = sampler(pools, references=validation) if classes else sampler(validation)
         objective = replace(objective, sample_validation=held_out)
-    recipe = Recipe(settings.step_count(len(pools)), settings.rate, settings.optimiser, seed)
-    return optimise(transport_map, objective, recipe, run)
+    return optimise(transport_map, objective, _recipe(settings, pools, seed), run)
+
+
+def _started(model: Architecture, source: Source, pools: Pools, seed: int) -> TransportMap:
+    transport_map = seeded(lambda: TransportMap(model, source.dim), seed)
+    if model.standardised:
+        transport_map.standardise(source, pools, seed)
+    return transport_map
+
+
+def _recipe(settings: TransportTraining, pools: Pools, seed: int) -> Recipe:
+    return Recipe(settings.step_count(len(pools)), settings.rate, settings.optimiser, seed)
+
+
+def _task_losses(settings: TransportTraining, dim: int) -> Loss:
+    penalty = settings.penalty or derived_penalty(dim)
+    log.info("λ = %.4g", penalty)
+    return partial(_LOSSES[settings.loss], penalty=penalty)
 
 
 def _split(pools: Pools, share: float, classes: bool) -> tuple[Pools, Pools | None]:
@@ -130,6 +163,12 @@ class _Sampler:
         self.pools = _in_standard_units(transport_map, pools)
         self.references = references and _in_standard_units(transport_map, references)
         self.prepare = getattr(transport_map.network, "prepare_on_cpu", None)
+        # Copies, since the map's own move to its device.
+        self.centre, self.scale = (
+            each.numpy().copy()
+            for each in (transport_map.source_centre, transport_map.source_scale)
+        )
+        self.follows_prompt = bool(transport_map.follows_prompt)
 
     def __call__(self, rng: np.random.Generator) -> Batch:
         settings, pools = self.settings, self.pools
@@ -138,14 +177,19 @@ class _Sampler:
         compared = settings.references(length)
         if self.references:
             parts = pools.draw(rng, tasks, length), self.references.draw(rng, tasks, compared)
-            targets = torch.from_numpy(np.concatenate(parts, axis=1))
+            targets = np.concatenate(parts, axis=1)
         else:
-            targets = torch.from_numpy(pools.draw(rng, tasks, length + compared))
+            targets = pools.draw(rng, tasks, length + compared)
         # The quadratic loss has the source's moments in closed form.
         drawn = 0 if settings.loss == "quadratic" else length + settings.queries
-        sources = self.source.sample(rng, settings.batch, drawn)
-        prepared = self.prepare(targets[:, :length]) if self.prepare else ()
-        return Batch(torch.tensor(sources, dtype=torch.float32), targets, length, prepared)
+        sources = self.source.sample(rng, settings.batch, drawn).astype(np.float32)
+        sources = (sources - self.centre) / self.scale
+        prepared = self.prepare(torch.from_numpy(targets[:, :length])) if self.prepare else ()
+        if self.follows_prompt:
+            targets = targets - targets[:, :length].mean(axis=1, keepdims=True)
+        sides = sources[:, :length], targets[:, :length], sources[:, length:], targets[:, length:]
+        source, target, query, reference = map(torch.from_numpy, sides)
+        return Batch(source, target, query, reference, prepared)
 
 
 def _in_standard_units(transport_map: TransportMap, pools: Pools) -> Pools:
@@ -154,19 +198,17 @@ def _in_standard_units(transport_map: TransportMap, pools: Pools) -> Pools:
 
 
 def _loss_by_mmd(transport_map: TransportMap, batch: Batch, penalty: float) -> Tensor:
-    prompt, query = transport_map.from_source(batch.sources).tensor_split([batch.length], 1)
-    target, reference = batch.targets.tensor_split([batch.length], 1)
-    moved, origin = transport_map.standard_map(prompt, target, query, *batch.prepared)
-    cost = (moved - query).square().sum(-1).mean()
-    return cost / penalty + mmd2(moved, reference - origin).mean()
+    source, target, query, reference, prepared = batch
+    moved = shaped_like(query, transport_map.network(source, target, query, *prepared))
+    return (moved - query).square().sum(-1).mean(-1) / penalty + mmd2(moved, reference)
 
 
 def _loss_by_moments(transport_map: TransportMap, batch: Batch, penalty: float) -> Tensor:
     """The network is linear in its queries, so it moves the identity to its own matrix."""
-    target, reference = batch.targets.tensor_split([batch.length], 1)
+    source, target, _, reference, _ = batch
     identity = torch.eye(target.shape[-1], device=target.device).expand(len(target), -1, -1)
-    matrix = transport_map.network(batch.sources, target, identity)
-    return quadratic_loss(matrix, reference.mT @ reference / batch.length, penalty).mean()
+    matrix = transport_map.network(source, target, identity)
+    return quadratic_loss(matrix, reference.mT @ reference / reference.shape[1], penalty)
 
 
 _LOSSES = {"mmd": _loss_by_mmd, "quadratic": _loss_by_moments}

@@ -12,6 +12,7 @@ from iclops.core.streams import stream
 from iclops.core.units import Units, spread
 from iclops.core.weights import Arrays
 from iclops.training.networks import load_state, shaped_like
+from iclops.transport.settings import TransportTraining
 from iclops.transport.tasks import Pools, Source
 
 _FEW_TASKS = 100
@@ -25,6 +26,8 @@ class Architecture(Builder, Protocol):
 
     standardised: ClassVar[bool]
     is_equivariant: ClassVar[bool]
+
+    def trains_in_stacks(self, dim: int, train: TransportTraining) -> bool: ...
 
 
 class TransportMap(nn.Module):
@@ -75,16 +78,11 @@ class TransportMap(nn.Module):
     def from_target(self, points: Tensor) -> Tensor:
         return (points - self.target_centre) / self.target_scale
 
-    def standard_map(
-        self, source: Tensor, target: Tensor, query: Tensor, *prepared: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """In standard units: the moved queries about their task's origin, and that origin."""
-        origin = self.follows_prompt * target.mean(dim=1, keepdim=True)
-        return shaped_like(query, self.network(source, target - origin, query, *prepared)), origin
-
     def forward(self, source: Tensor, target: Tensor, query: Tensor) -> Tensor:
         source, query = self.from_source(source), self.from_source(query)
-        moved, origin = self.standard_map(source, self.from_target(target), query)
+        target = self.from_target(target)
+        origin = self.follows_prompt * target.mean(dim=1, keepdim=True)
+        moved = shaped_like(query, self.network(source, target - origin, query))
         return self.target_centre + self.target_scale * (origin + moved)
 
     @torch.inference_mode()

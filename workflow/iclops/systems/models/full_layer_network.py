@@ -6,11 +6,19 @@ from torch import Tensor, nn
 from iclops.systems.moments import Moments
 
 
+def _start(dim: int) -> nn.Parameter:
+    """Each block is a random multiple of the identity, so no block is favoured.
+
+    For symmetric tasks, P₂₁ and Q₂₁ can do the work of P₂₂ and Q₁₁. From a start whose entries are
+    all random, some directions choose one pair and some the other, and the fit stalls there.
+    """
+    return nn.Parameter(torch.kron(0.3 * torch.randn(2, 2), torch.eye(dim)))
+
+
 class FullLayerNetwork(nn.Module):
     def __init__(self, dim: int) -> None:
         super().__init__()
-        self.P = nn.Parameter(0.01 * torch.randn(2 * dim, 2 * dim))
-        self.Q = nn.Parameter(0.01 * torch.randn(2 * dim, 2 * dim))
+        self.P, self.Q = _start(dim), _start(dim)
 
     def forward(self, moments: Moments, query: Tensor) -> Tensor:
         dim = query.shape[-1]

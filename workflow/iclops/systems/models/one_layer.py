@@ -36,7 +36,9 @@ class PaperLayer(SystemArchitecture):
         return {"steps": 200} if str(given.get("optimiser")).lower() == "adam" else {}
 
     def resources(self, size: int, train: SystemTraining) -> Resources:
-        return Resources((12 * train.tasks + 24 * 1024) * size**2, train.optimiser == "adam")
+        held, by_adam = (12 * train.tasks + 24 * 1024) * size**2, train.optimiser == "adam"
+        passes = train.steps if by_adam else min(train.steps, 100)
+        return Resources(held, by_adam, seconds=passes * (5e-4 + 5e-10 * train.tasks * size**2))
 
     def fit(self, training: TrainingTasks) -> Fit:
         operators = training.operators()

@@ -21,7 +21,7 @@ class Risk(NamedTuple):
     truth: np.ndarray
     """The expected squared norm of the solution."""
 
-    def at(self, length: int) -> np.ndarray:
+    def at(self, length: float) -> np.ndarray:
         return self.floor + self.variance / length
 
 

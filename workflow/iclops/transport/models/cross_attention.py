@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -19,6 +19,8 @@ class CrossAttention(TransportModel):
         "Self-attention over the prompt, then cross-attention from each query x, which gives "
         "T(x). It has {heads} heads, and its width is {width}"
     )
+
+    stacks: ClassVar[bool] = True
 
     width: Annotated[int, Field(ge=1, le=8192)] | None = None
     """The width of the hidden layers. The default is 64 for samples of up to 8 dimensions, and

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
 from iclops.training.networks import mixed_precision
+from iclops.training.stacks import Linear
 
 
 def _linear(inputs: int, outputs: int, gain: float = 1, bias: float = 0) -> nn.Linear:
@@ -13,7 +14,7 @@ def _linear(inputs: int, outputs: int, gain: float = 1, bias: float = 0) -> nn.L
     Torch's default start shrinks it at every layer, and what the prompt says about a target's
     variance then never gets through: training stalls at the map that ignores the prompt.
     """
-    layer = nn.Linear(inputs, outputs)
+    layer = Linear(inputs, outputs)
     with torch.no_grad():
         layer.weight.normal_(std=gain / inputs**0.5)
         layer.bias.normal_(std=bias)

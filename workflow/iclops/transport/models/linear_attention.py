@@ -23,6 +23,7 @@ class LinearAttention(TransportModel):
     )
 
     standardised: ClassVar[bool] = False
+    stacks: ClassVar[bool] = True
 
     width: Annotated[int, Field(ge=1, le=8192)] = 32
     """The width of the hidden layer of the network φ."""

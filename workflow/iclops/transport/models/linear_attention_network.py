@@ -5,8 +5,10 @@ from torch import Tensor, nn
 
 
 def _on_columns(layer: nn.Module, columns: Tensor) -> Tensor:
+    """The first axis of `columns` has the members of a stack, or else the length 1."""
     assert isinstance(layer, nn.Linear)
-    return torch.addmm(layer.bias[:, None], layer.weight, columns)
+    weight = layer.weight.expand(len(columns), -1, -1)
+    return torch.baddbmm(layer.bias[..., None], weight, columns)
 
 
 class LinearAttentionNetwork(nn.Module):
@@ -18,7 +20,9 @@ class LinearAttentionNetwork(nn.Module):
     def forward(self, source: Tensor, target: Tensor, query: Tensor) -> Tensor:
         # With one point a column, these thin products are several times quicker on a CPU.
         inner, activation, outer = self.features
-        hidden = activation(_on_columns(inner, target.flatten(0, 1).T))
-        features = _on_columns(outer, hidden).unflatten(1, target.shape[:2]).transpose(0, 1)
-        moment = features @ features.mT / target.shape[1]
-        return query @ (self.mixing @ moment @ self.mixing.T)
+        length, dim = target.shape[1:]
+        mixing = self.mixing.view(-1, 1, dim, dim)
+        hidden = activation(_on_columns(inner, target.reshape(len(mixing), -1, dim).mT))
+        features = _on_columns(outer, hidden).unflatten(2, (-1, length)).transpose(1, 2)
+        moment = features @ features.mT / length
+        return query @ (mixing @ moment @ mixing.mT).flatten(0, 1)
