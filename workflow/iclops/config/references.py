@@ -20,8 +20,8 @@ def check_claims(claims: list[Claim], members: list[Experiment], *more_columns: 
             _check_condition(claim, columns, metrics)
             for condition in claim.conditions:
                 named = [*condition.where.get("method", ()), *condition.over.get("method", ())]
-                for method in dropped.intersection(named):
-                    raise ConfigProblem(((), f"it needs {method}, which `test.without` leaves out"))
+                for name in dropped.intersection([condition.metric, *named]):
+                    raise ConfigProblem(((), f"it needs {name}, which `test.without` leaves out"))
             for place, condition in enumerate(claim.also):
                 with under("also", place):
                     _check_condition(condition, columns, metrics)

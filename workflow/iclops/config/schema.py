@@ -148,7 +148,8 @@ class TestSection(Settings):
     """Further methods to score, each a [built-in name](results.md#methods) or your own as
     `file.py:function`."""
     without: Names = ()
-    """Built-in baselines to leave out. They are neither fitted nor trained."""
+    """Built-in baselines to leave out. They are neither fitted nor trained. In transport, it also
+    takes the slow metrics `c2st` and `novelty`."""
     metrics: Names = ()
     """Further metrics, each a [built-in name](results.md#metrics) or [your
     own](own-problems.md#your-own-code) as `file.py:function`."""
@@ -162,7 +163,8 @@ class TestSection(Settings):
     @field_validator("without")
     @classmethod
     def _built_in(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return _checked(names, "baseline", catalogue.baselines(cls.kind))
+        optional = [name for name, (m, _) in catalogue.metrics(cls.kind).items() if m.optional]
+        return _checked(names, "baseline", [*catalogue.baselines(cls.kind), *optional])
 
     @field_validator("metrics")
     @classmethod
@@ -172,8 +174,9 @@ class TestSection(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        for name in set(self.baselines) & set(self.without):
-            refuse(("without", f"'{name}' is under `baselines` too"))
+        for key in ("baselines", "metrics"):
+            for name in set(getattr(self, key)) & set(self.without):
+                refuse(("without", f"'{name}' is under `{key}` too"))
         return self
 
     @property

@@ -62,6 +62,8 @@ class Metric:
     """Figures and tables show it multiplied by this. Claims do not."""
     default: bool = False
     """Whether it is measured although `test.metrics` does not name it."""
+    optional: bool = False
+    """Whether `test.without` may leave it out, since it is slow and no figure needs it."""
     table: Literal["by_length", "any_length", "training"] | None = "by_length"
     """Where the report shows it: in a table of its own, or in one of two that metrics share."""
     by_class: bool = False

@@ -63,6 +63,7 @@ def metrics_of(experiment: Experiment) -> dict[str, str]:
     """The code of each metric that is measured on the trials, by its name in configs."""
     asked, known = experiment.test.asked_metrics, catalogue.metrics(experiment.outline.kind)
     found = {name: code for name, (each, code) in known.items() if each.default or name in asked}
+    found = {name: code for name, code in found.items() if name not in experiment.test.without}
     return found | {name: name for name in asked if is_own(name)}
 
 

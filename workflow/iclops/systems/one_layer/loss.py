@@ -64,12 +64,13 @@ class TrainingSet:
 
     def loss_gradient(self, q: np.ndarray, p: np.ndarray | None = None) -> LossGradient:
         """Without a P, the best one for this Q is taken."""
+        from iclops.systems.one_layer.products import times, transposed_times
+
         keys, unbalance = q.T.astype(np.float32), np.linalg.inv(self.balance)
         gram, cross, grad_p, grad_q = np.zeros((4, *q.shape))
         # Given P, each block is used at once, while its moments are still in the cache.
         blocks: Iterable[tuple[slice, np.ndarray]] = (
-            (part, (self.moments[part] @ (self.queries[part] @ keys)[..., None])[..., 0])
-            for part in self._blocks
+            (part, times(self.moments[part], self.queries[part] @ keys)) for part in self._blocks
         )
         if p is None:
             blocks = list(blocks)[::-1]  # the last moments are still in the cache
@@ -81,7 +82,7 @@ class TrainingSet:
         for part, attended in blocks:
             residual = attended @ single.T - self.labels[part]
             loss += _sum_of_squares(residual)
-            grad_keys = ((residual @ single)[:, None] @ self.moments[part])[:, 0]
+            grad_keys = transposed_times(self.moments[part], residual @ single)
             grad_q += grad_keys.T @ self.queries[part]
             if p is not None:
                 grad_p += residual.T @ attended

@@ -9,12 +9,15 @@ from iclops.transport.test_set import Moved
 def _map_error(moved: Moved) -> float | None:
     if not moved.is_map or moved.trial.truth is None:
         return None
-    return float(((moved.points - moved.trial.truth) ** 2).sum(axis=1).mean())
+    return float(np.square(moved.points - moved.trial.truth).sum()) / len(moved.points)
 
 
 def _l2_uvp(moved: Moved) -> Values:
-    error = _map_error(moved)
-    return None if error is None else 100 * error / moved.truth[0].var(axis=0).sum()
+    if (error := _map_error(moved)) is None:
+        return None
+    if "variance" not in (known := moved.trial.measured):
+        known["variance"] = moved.truth[0].var(axis=0).sum()
+    return 100 * error / known["variance"]
 
 
 def _label_accuracy(moved: Moved) -> Values:
@@ -30,7 +33,8 @@ def _excess_loss(moved: Moved) -> Values:
     trial, penalty = moved.trial, moved.quadratic_penalty
     if penalty is None or trial.truth is None:
         return None
-    ours, true = (np.linalg.lstsq(trial.query, each)[0] for each in (moved.points, trial.truth))
+    gram = trial.query.T @ trial.query
+    ours, true = (np.linalg.solve(gram, trial.query.T @ y) for y in (moved.points, trial.truth))
     return excess_loss(ours, true.T @ true, penalty)
 
 

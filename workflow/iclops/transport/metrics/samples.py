@@ -1,6 +1,8 @@
 """The metrics of generated samples, against held-out ones of the target."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,25 +15,43 @@ _SAMPLE_TRIALS = 8  # of a synthetic family; every trial of a class is scored
 _CLASSIFIER_TRIALS = 2
 
 
-def _measured(moved: Moved) -> dict[str, float]:
+def _once(moved: Moved, name: str, measure: Callable[[], Any]) -> Any:
     """A sweep's untrained models are often one and the same, and their points are scored once."""
-    from iclops.transport import measures
-
-    trial, points = moved.trial, moved.points
-    if trial.group == UNGROUPED and trial.number >= _SAMPLE_TRIALS:
-        return {}
-    if (key := points.tobytes()) not in trial.measured:
-        found = trial.measured[key] = measures.discrepancies(points, trial.reference)
-        if trial.number < _CLASSIFIER_TRIALS:
-            found["c2st"] = measures.c2st(points, trial.reference, stream(trial.number, "c2st"))
-            found["novelty"] = measures.novelty(points, trial.reference, trial.target)
-            if trial.classify:
-                found["class_fidelity"] = float(np.mean(trial.classify(points) == trial.group))
+    trial = moved.trial
+    if (key := (name, moved.points.tobytes())) not in trial.measured:
+        trial.measured[key] = measure()
     return trial.measured[key]
 
 
-def _of_samples(name: str) -> Callable[[Moved], Values]:
-    return lambda moved: _measured(moved).get(name)
+def _discrepancy(name: str, moved: Moved) -> Values:
+    from iclops.transport.measures import discrepancies
+
+    if (trial := moved.trial).group == UNGROUPED and trial.number >= _SAMPLE_TRIALS:
+        return None
+    return _once(moved, "mmd2", partial(discrepancies, moved.points, trial.reference))[name]
+
+
+def _c2st(moved: Moved) -> Values:
+    from iclops.transport.measures import c2st
+
+    if (trial := moved.trial).number >= _CLASSIFIER_TRIALS:
+        return None
+    measure = partial(c2st, moved.points, trial.reference, stream(trial.number, "c2st"))
+    return _once(moved, "c2st", measure)
+
+
+def _novelty(moved: Moved) -> Values:
+    from iclops.transport.measures import novelty
+
+    if (trial := moved.trial).number >= _CLASSIFIER_TRIALS:
+        return None
+    return novelty(moved.points, trial.reference, trial.target)
+
+
+def _class_fidelity(moved: Moved) -> Values:
+    if (trial := moved.trial).number >= _CLASSIFIER_TRIALS or not trial.classify:
+        return None
+    return float(np.mean(trial.classify(moved.points) == trial.group))
 
 
 MMD2 = Metric(
@@ -39,7 +59,7 @@ MMD2 = Metric(
     "The squared maximum mean discrepancy between generated and true samples, under five Gaussian"
     " kernels whose widths come from the true ones. It is unbiased, so it can be negative. "
     "Figures and tables multiply it by 100, and claims do not.",
-    _of_samples("mmd2"),
+    partial(_discrepancy, "mmd2"),
     label="MMD²",
     default=True,
     scale=100,
@@ -47,7 +67,7 @@ MMD2 = Metric(
 MMD2_POOLED = Metric(
     "mmd2_pooled",
     "The same, with widths that come from both samples together.",
-    _of_samples("mmd2_pooled"),
+    partial(_discrepancy, "mmd2_pooled"),
     label="MMD² (pooled bandwidth)",
     default=True,
     scale=100,
@@ -56,16 +76,17 @@ MMD2_POOLED = Metric(
 C2ST = Metric(
     "c2st",
     "How often a classifier tells generated from true samples. 0.5 is ideal.",
-    _of_samples("c2st"),
+    _c2st,
     label="Two-sample accuracy",
     default=True,
+    optional=True,
     range=SHARE,
     worst=1,
 )
 CLASS_FIDELITY = Metric(
     "class_fidelity",
     "The share of generated samples that are classed as the prompt's.",
-    _of_samples("class_fidelity"),
+    _class_fidelity,
     default=True,
     range=SHARE,
     worst=0,
@@ -74,8 +95,9 @@ NOVELTY = Metric(
     "novelty",
     "The distance from generated samples to the nearest point of the prompt, over that from true "
     "samples. Copies give 0.",
-    _of_samples("novelty"),
+    _novelty,
     default=True,
+    optional=True,
 )
 GENERALISATION_GAP = Metric(
     "generalisation_gap", "|MMD² on new tasks − MMD² on the training tasks|, from fresh samples."

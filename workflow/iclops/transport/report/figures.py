@@ -38,7 +38,8 @@ def draw(name: str, results: Results) -> Drawing:
 
 def _methods(results: Results) -> Drawing:
     metrics, shifts = _compared(results.metrics)
-    remark = "A two-sample accuracy of 0.5 is ideal, and an MMD² of 0."
+    remark = "An MMD² of 0 is ideal" + ", and a two-sample accuracy of 0.5" * ("c2st" in metrics)
+    remark += "."
     if "label_accuracy" in metrics:
         remark += " Only the tests with labels are drawn; the tables have them all."
     return methods_figure(results, metrics, shifts, remark)
@@ -47,7 +48,8 @@ def _methods(results: Results) -> Drawing:
 def _compared(table: pd.DataFrame) -> tuple[list[str], list[str]]:
     """The metrics and shifts of the figure `methods`. Shifts with labels displace the others."""
     if len(labelled := table["shift"][table.metric == "label_accuracy"].unique()):
-        return ["label_accuracy", "mmd2", "c2st"], list(labelled)
+        scored = set(table.metric)
+        return [m for m in ("label_accuracy", "mmd2", "c2st") if m in scored], list(labelled)
     shifts = table["shift"].unique()
     counts = table.groupby("metric")["shift"].nunique()
     metrics = ["l2_uvp", "mmd2", "c2st", "class_fidelity"]

@@ -1,0 +1,36 @@
+"""Many small matrices, each times its own vector, compiled by numba.
+
+NumPy calls BLAS once for each matrix, which takes up to twice as long as reading them all.
+"""
+
+import numpy as np
+
+from iclops.core.compiling import compiled
+
+_TYPES = "float32[:, ::1](float32[:, :, ::1], float32[:, ::1])"
+_OPTIONS = {"fastmath": {"contract", "reassoc", "nsz"}}
+
+
+@compiled(_TYPES, **_OPTIONS)
+def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    found = np.empty_like(vectors)
+    count, size = vectors.shape
+    for task in range(count):
+        for i in range(size):
+            total = np.float32(0)
+            for j in range(size):
+                total += matrices[task, i, j] * vectors[task, j]
+            found[task, i] = total
+    return found
+
+
+@compiled(_TYPES, **_OPTIONS)
+def transposed_times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    found = np.zeros_like(vectors)
+    count, size = vectors.shape
+    for task in range(count):
+        for i in range(size):
+            entry = vectors[task, i]
+            for j in range(size):
+                found[task, j] += matrices[task, i, j] * entry
+    return found
