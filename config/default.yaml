@@ -143,7 +143,6 @@ experiments:
     kind: systems
     paper: linear-systems
     item: Proposition 3
-    seeds: &eight [0, 1, 2, 3, 4, 5, 6, 7]
     tasks: {family: diagonal, dim: 10, low: 1, high: 2}
     model: &two-fits
       - {name: small start}
@@ -177,7 +176,6 @@ experiments:
     kind: systems
     paper: linear-systems
     item: Theorem 3(2)
-    seeds: *eight
     tasks: *rotated
     model: *two-fits
     train: *endless
@@ -196,7 +194,7 @@ experiments:
     kind: systems
     paper: linear-systems
     item: Figure 3
-    seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+    seeds: [0, 1, 2, 3, 4, 5]
     tasks: {family: scalar, dim: 10, low: 1, high: 2}
     train:
       tasks: 5000
@@ -267,7 +265,6 @@ experiments:
     kind: systems
     paper: linear-systems
     item: Figure 4
-    seeds: &twenty [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19]
     tasks: *random-potential
     train: *over-tasks
     test: {tasks: 500, prompt_length: [1000, 10000]}
@@ -375,7 +372,6 @@ experiments:
     kind: systems
     paper: linear-systems
     item: Figure 6
-    seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]
     tasks:
       <<: *random-potential
       potential: {field: piecewise, cells: 1, low: 10, high: 20}
@@ -436,7 +432,7 @@ experiments:
     kind: systems
     paper: linear-systems
     item: Section 2.2
-    seeds: *eight
+    seeds: &eight [0, 1, 2, 3, 4, 5, 6, 7]
     tasks: {family: rotated, dim: 4, low: 1, high: 2}
     model: {architecture: full_layer}
     train: {tasks: 2000, prompt_length: 500, steps: 600, rate: 3e-2}
@@ -507,11 +503,11 @@ experiments:
     kind: transport
     paper: optimal-transport
     item: Figure 7
-    seeds: *twenty
+    seeds: *eight
     tasks: {family: gaussian, dim: 2, mean: 0, variance: {low: 1, high: 3}, isotropic: true}
     model: {architecture: linear_attention}
     train: {prompt_length: [600, 800, 1000, 1200, 1400, 1600], penalty: 1000, steps: 500}
-    test: {tasks: 50, prompt_length: [200, 1000, 5000], without: [entropic]}
+    test: {tasks: 50, prompt_length: [200, 1000, 5000], without: &slow [entropic, c2st, novelty]}
     note: >-
       The paper fits one curve, which here is the mean over the seeds. One seed's noise hides the
       small effect of the training length. The test length matters most.
@@ -545,11 +541,10 @@ experiments:
     kind: transport
     paper: optimal-transport
     item: Theorem 1
-    seeds: [0, 1, 2, 3, 4]
     tasks: {family: gaussian, dim: 8, mean: {low: 4, high: 6}, intrinsic_dim: [1, 2, 8]}
     model: {width: 32, heads: 1}
     train: {tasks: [2, 8, 32], prompt_length: 64, queries: 64, steps: 400}
-    test: {tasks: 64, prompt_length: [64], without: [entropic]}
+    test: {tasks: 64, prompt_length: [64], without: *slow}
     note: >-
       The theorem bounds the gap by N to the power −1/(4 max(d, k)), which is −1/32 for all three
       k here. The second claim tests its reading: that the intrinsic dimension k sets the rate.

@@ -29,5 +29,5 @@ def network(step_bytes: float, steps: int, large: bool | None = None) -> Resourc
     """For training a torch network. A GPU repays its start only on many steps of some size."""
     gains = step_bytes > 2e7 and steps >= 1000
     is_large = step_bytes > 3e8 if large is None else large
-    seconds = steps * (1e-3 + 1e-9 * step_bytes)
+    seconds = steps * (1e-3 + 5e-10 * step_bytes)
     return Resources(step_bytes, True, is_large, "gains" if gains else "can", seconds)

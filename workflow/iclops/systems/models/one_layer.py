@@ -37,7 +37,7 @@ class PaperLayer(SystemArchitecture):
 
     def resources(self, size: int, train: SystemTraining) -> Resources:
         held, by_adam = (12 * train.tasks + 24 * 1024) * size**2, train.optimiser == "adam"
-        passes = train.steps if by_adam else min(train.steps, 100)
+        passes = train.steps if by_adam else min(train.steps, 200)
         return Resources(held, by_adam, seconds=passes * (5e-4 + 5e-10 * train.tasks * size**2))
 
     def fit(self, training: TrainingTasks) -> Fit:

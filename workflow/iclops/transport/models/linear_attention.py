@@ -43,7 +43,9 @@ class LinearAttention(TransportModel):
         return self.width
 
     def resources(self, dim: int, train: TransportTraining) -> Resources:
-        return super().resources(dim, train)._replace(gpu="cannot")
+        points = train.batch * train.prompt_length.longest
+        seconds = train.step_count(train.tasks) * (3e-4 + 3e-9 * points * self.width * dim)
+        return super().resources(dim, train)._replace(gpu="cannot", seconds=seconds)
 
     def build(self, dim: int) -> "nn.Module":
         from iclops.transport.models.linear_attention_network import LinearAttentionNetwork
