@@ -100,9 +100,9 @@ def _move_sample(points: int) -> Work:
 
 
 def _compare_samples(points: int) -> Work:
-    from iclops.transport.measures import discrepancies
+    from iclops.transport.measures import discrepancy
 
-    return partial(discrepancies, *RNG.standard_normal((2, points, 2)))
+    return partial(discrepancy, *RNG.standard_normal((2, points, 2)))
 
 
 def _draw_operators(name: str, tasks: int) -> Work:

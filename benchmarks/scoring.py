@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.svm import SVC
 
 from benchmarks.timing import Row, beside
-from iclops.transport.measures import c2st, discrepancies
+from iclops.transport.measures import c2st, discrepancy
 
 
 def plain_discrepancies(x: np.ndarray, y: np.ndarray) -> list[float]:
@@ -35,7 +35,7 @@ def run() -> Iterator[Row]:
     x += 0.2
 
     def our_mmd() -> list[float]:
-        return list(discrepancies(x, y).values())
+        return [discrepancy(x, y), discrepancy(x, y, pooled=True)]
 
     np.testing.assert_allclose(our_mmd(), plain_discrepancies(x, y), atol=1e-6)
     yield beside("scoring: mmd2", "SciPy", our_mmd, lambda: plain_discrepancies(x, y))

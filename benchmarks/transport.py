@@ -10,7 +10,7 @@ from benchmarks.timing import Row, beside
 from iclops.training.loop import Session
 from iclops.transport.classical import entropic_map
 from iclops.transport.family import Targets
-from iclops.transport.measures import discrepancies
+from iclops.transport.measures import discrepancy
 from iclops.transport.model import TransportModel
 from iclops.transport.settings import TransportTraining
 from iclops.transport.tasks import Source, draw_pools
@@ -42,7 +42,7 @@ def _row(case: str, sizes: dict[str, object]) -> Row:
 
     def quality(method: Callable[..., np.ndarray]) -> float:
         pairs = zip(answers(method), trials, strict=True)
-        return 100 * float(np.mean([discrepancies(a, t.reference)["mmd2"] for a, t in pairs]))
+        return 100 * float(np.mean([discrepancy(a, t.reference) for a, t in pairs]))
 
     peer = partial(entropic_map, smoothing=smoothing)
     ours, theirs = quality(move), quality(peer)

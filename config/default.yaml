@@ -372,6 +372,7 @@ experiments:
     kind: systems
     paper: linear-systems
     item: Figure 6
+    more_seeds: {where: {train_optimiser: adam, train_start: diagonal}, seeds: [3, 4, 5, 6, 7]}
     tasks:
       <<: *random-potential
       potential: {field: piecewise, cells: 1, low: 10, high: 20}
@@ -507,7 +508,7 @@ experiments:
     tasks: {family: gaussian, dim: 2, mean: 0, variance: {low: 1, high: 3}, isotropic: true}
     model: {architecture: linear_attention}
     train: {prompt_length: [600, 800, 1000, 1200, 1400, 1600], penalty: 1000, steps: 500}
-    test: {tasks: 50, prompt_length: [200, 1000, 5000], without: &slow [entropic, c2st, novelty]}
+    test: {tasks: 50, prompt_length: [200, 1000, 5000], without: &slow [entropic, c2st, novelty, mmd2_pooled]}
     note: >-
       The paper fits one curve, which here is the mean over the seeds. One seed's noise hides the
       small effect of the training length. The test length matters most.

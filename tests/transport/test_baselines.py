@@ -72,7 +72,11 @@ def test_scores_have_no_units(rng, unit):
     first, second = rng.standard_normal((2, 200, 2)) * [[[1]], [[2]]]
 
     def scores(x, y):
-        return metrics.discrepancies(x, y) | {"c2st": metrics.c2st(x, y, np.random.default_rng(0))}
+        return {
+            "mmd2": metrics.discrepancy(x, y),
+            "mmd2_pooled": metrics.discrepancy(x, y, True),
+            "c2st": metrics.c2st(x, y, np.random.default_rng(0)),
+        }
 
     assert scores(unit * first, unit * second) == pytest.approx(scores(first, second), rel=1e-4)
 
@@ -123,7 +127,7 @@ def test_tuning_finds_the_best_smoothing(map_is_known):
         moved = entropic_map(trial.source, trial.target, trial.query, smoothing)
         if map_is_known:
             return np.mean((moved - trial.truth) ** 2)
-        return metrics.discrepancies(moved, trial.reference)["mmd2"]
+        return metrics.discrepancy(moved, trial.reference)
 
     tuned = tuned_smoothing([trial if map_is_known else replace(trial, truth=None)])
     assert error(tuned) <= min(map(error, SMOOTHINGS[:6]))

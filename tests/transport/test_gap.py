@@ -4,7 +4,7 @@ import pytest
 from iclops.core.streams import stream
 from iclops.transport.family import Targets
 from iclops.transport.gap import generalisation_gap
-from iclops.transport.measures import discrepancies
+from iclops.transport.measures import discrepancy
 from iclops.transport.tasks import Source, draw_pools, draw_tasks
 from iclops.transport.trials import FamilyTrials
 
@@ -37,7 +37,7 @@ def test_only_a_model_that_memorises_its_tasks_has_a_gap():
 
     assert generalisation_gap(reads, trials, 2, 16, 20).value < 1e-6
     # It is right on its own tasks, so its gap is its whole error on new ones.
-    errors = [discrepancies(recalls(t), t.reference)["mmd2"] for t in trials.draw(16, 20)]
+    errors = [discrepancy(recalls(t), t.reference) for t in trials.draw(16, 20)]
     gap = generalisation_gap(recalls, trials, 2, 16, 20).value
     assert gap == pytest.approx(np.mean(errors), rel=0.1)
     assert gap > 0.1

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
 
 from iclops.transport.distances import gaussian_kernel, to_nearest
-from iclops.transport.measures import discrepancies
+from iclops.transport.measures import discrepancy
 from iclops.transport.mmd import bandwidth, mmd2
 
 
@@ -67,7 +67,8 @@ def test_the_scores_take_the_bandwidth_of_the_reference_and_of_the_pool(rng):
         name: literal_mmd2(x, y, pdist(points, "sqeuclidean").mean()).item()
         for name, points in (("mmd2", y), ("mmd2_pooled", torch.cat([x, y])))
     }
-    assert discrepancies(x.numpy(), y.numpy()) == pytest.approx(expected, rel=1e-4)
+    found = {name: discrepancy(x.numpy(), y.numpy(), name == "mmd2_pooled") for name in expected}
+    assert found == pytest.approx(expected, rel=1e-4)
 
 
 def test_it_is_unbiased_for_the_closed_form(rng):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from iclops.config.schema import Outline
-from iclops.report.settings import KEY_COLUMNS
+from iclops.report.settings import KEY_COLUMNS, Selection
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,9 @@ class Point:
     """The values of the swept settings, by column name."""
     problems: dict[str, Any]
     """The problem of each test by the name of its shift, starting with `none`."""
+
+    def is_among(self, where: Selection) -> bool:
+        return all(self.swept.get(column) in values for column, values in where.items())
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,14 @@ class Experiment:
     @property
     def name(self) -> str:
         return self.outline.name
+
+    @property
+    def points_by_seed(self) -> dict[int, list[Point]]:
+        found = dict.fromkeys(self.seeds, self.points)
+        if more := self.outline.more_seeds:
+            chosen = [point for point in self.points if point.is_among(more.where)]
+            found |= {seed: chosen for seed in more.seeds if seed not in found}
+        return found
 
     @property
     def sweeps(self) -> list[str]:

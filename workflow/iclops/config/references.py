@@ -42,6 +42,14 @@ def _check_condition(condition: Condition, columns: list[str], metrics: list[str
         _check_among(condition.against, [*columns, "covariance_distance"], (), "no column")
 
 
+def check_more_seeds(experiment: Experiment) -> None:
+    if more := experiment.outline.more_seeds:
+        for column in more.where:
+            _check_among(column, experiment.sweeps, ("more_seeds", "where"), "no swept column")
+        if not any(point.is_among(more.where) for point in experiment.points):
+            raise ConfigProblem((("more_seeds", "where"), "no point of the sweep has these values"))
+
+
 def check_overlay(overlay: Overlay, experiments: dict[str, Experiment]) -> None:
     for name in overlay.experiments:
         _check_among(name, experiments, ("experiments",), "no experiment")

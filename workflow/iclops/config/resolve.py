@@ -13,7 +13,7 @@ from iclops.config.document import KeyPath
 from iclops.config.experiment import Experiment, Point
 from iclops.config.kind import Kind, kind_named
 from iclops.config.problems import ConfigProblem, under
-from iclops.config.references import check_claims, check_look
+from iclops.config.references import check_claims, check_look, check_more_seeds
 from iclops.config.schema import Outline, Section, Shift
 from iclops.config.sweeps import MAX_SWEEP, Result, expand
 from iclops.config.variants import Variant, names_of, variants_of
@@ -51,6 +51,7 @@ def resolve(given: dict[str, Any], default_seeds: tuple[int, ...]) -> Experiment
     seeds = outline.seeds or default_seeds
     experiment = Experiment(outline, seeds, test, points, shift_values, kind.extra_columns(test))
     _check_baselines_suit(experiment)
+    check_more_seeds(experiment)
     check_claims(outline.claims, [experiment])
     check_look(outline.figures, [experiment])
     return experiment

@@ -25,7 +25,7 @@ from iclops.core.settings import (
     refuse,
 )
 from iclops.report.glossary import METRICS
-from iclops.report.settings import Claim, Look, Overlay
+from iclops.report.settings import Claim, Look, Overlay, Selection
 
 CONFIG_VERSION = 1
 
@@ -87,6 +87,18 @@ class Study(Settings):
     """The version of the config format that the file is written in."""
 
 
+class MoreSeeds(Settings):
+    """The `more_seeds` of an experiment.
+
+    A claim or a slope over several points uses only the seeds that all of those have.
+    """
+
+    where: Selection
+    """The points of the sweep, by the values of their columns, as in a claim."""
+    seeds: Seeds
+    """The seeds that these points get besides the experiment's."""
+
+
 class Outline(Settings):
     """One entry of `experiments`. It trains and scores models on one family of tasks."""
 
@@ -109,6 +121,8 @@ class Outline(Settings):
     seeds: Seeds | None = None
     """The random seeds. Each model is trained once for each seed. By default they are the
     study's."""
+    more_seeds: MoreSeeds | None = None
+    """Further seeds for some points of a sweep."""
     paper: str = ""
     """The paper that the experiment reproduces, if any. Give its title, or one of the short names
     `linear-systems` and `optimal-transport`."""
@@ -149,7 +163,7 @@ class TestSection(Settings):
     `file.py:function`."""
     without: Names = ()
     """Built-in baselines to leave out. They are neither fitted nor trained. In transport, it also
-    takes the slow metrics `c2st` and `novelty`."""
+    takes the slow metrics `c2st`, `novelty` and `mmd2_pooled`."""
     metrics: Names = ()
     """Further metrics, each a [built-in name](results.md#metrics) or [your
     own](own-problems.md#your-own-code) as `file.py:function`."""

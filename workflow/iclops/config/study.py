@@ -117,7 +117,10 @@ def _layers(document: Document, depth: int = 0) -> list[tuple[Document, Study]]:
 def _check_room(experiment: Experiment, earlier: list[Experiment]) -> None:
     if any(experiment.name.casefold() == other.name.casefold() for other in earlier):
         raise ConfigProblem((("name",), f"the name '{experiment.name}' is repeated"))
-    if sum(len(each.points) * len(each.seeds) for each in [*earlier, experiment]) > MAX_MODELS:
+    if (
+        sum(len(p) for each in [*earlier, experiment] for p in each.points_by_seed.values())
+        > MAX_MODELS
+    ):
         raise ConfigProblem(((), f"the study trains over {MAX_MODELS} models, the limit"))
 
 

@@ -17,7 +17,7 @@ import pandas as pd
 from iclops.report.glossary import SHARES
 from iclops.report.numbers import measurement, number, typeset
 from iclops.report.pairing import TEST_SET, ratios
-from iclops.report.selection import NoRows, required, select, with_metric
+from iclops.report.selection import NoRows, of_whole_seeds, required, select, with_metric
 from iclops.report.settings import Claim, Condition
 from iclops.report.statistics import interval, pseudo_values, scaling_fit, slope
 from iclops.report.wording import condition_in_words
@@ -120,6 +120,7 @@ def _judged(condition: Condition, metrics: pd.DataFrame, asker: str) -> Outcome:
         rows, remarks = ratios(metrics, condition.metric, condition.where, condition.over, asker)
     else:
         rows, remarks = required(metrics, condition.metric, condition.where, asker), []
+    rows = of_whole_seeds(rows)
     if seeds := _stalled_seeds(condition, metrics):
         remark = (
             f"A fit did not converge (seed {', '.join(map(str, seeds))}), so there is no verdict."

@@ -59,6 +59,13 @@ def with_metric(rows: pd.DataFrame, metrics: pd.DataFrame, metric: str, asker: s
     return rows.merge(values[keys].assign(**{metric: values.value}), how="left", on=keys)
 
 
+def of_whole_seeds(rows: pd.DataFrame) -> pd.DataFrame:
+    """Without the seeds that only some of these models have, as under `more_seeds`."""
+    swept = [c for c in rows if c.startswith(("model", "tasks_", "covariates_", "train_"))]
+    counts = rows.drop_duplicates([*swept, "seed"]).seed.value_counts()
+    return rows[rows.seed.map(counts) == counts.max()]
+
+
 def sweep_of(shifts: pd.Series) -> pd.Series:
     """The name that each shift had in the config, before its sweep was expanded."""
     return shifts.str.replace(r" \(\w+ = [^()]*\)$", "", regex=True)

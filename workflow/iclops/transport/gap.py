@@ -7,7 +7,7 @@ import numpy as np
 from iclops.core.scores import Estimate, mean_of
 from iclops.core.streams import stream
 from iclops.core.weights import Arrays
-from iclops.transport.measures import discrepancies
+from iclops.transport.measures import discrepancy
 from iclops.transport.tasks import draw_tasks, push
 from iclops.transport.trials import FamilyTrials, Trial
 
@@ -30,16 +30,16 @@ def generalisation_gap(
     seen = draw_tasks(family, stream(seed, "tasks"), min(training_tasks, count))
     rounds = -(-count // len(seen))  # every training task counts equally
 
-    def discrepancy(task: Arrays, number: int) -> float:
+    def on_task(task: Arrays, number: int) -> float:
         rng = stream(seed, trials.purpose, "gap", number, length)
         source, query = trials.source.sample(rng, length), trials.source.sample(rng, _POINTS)
         target = push(family, task, rng.standard_normal((length, family.dim)))
         reference = push(family, task, rng.standard_normal((_POINTS, family.dim)))
         trial = Trial("all", number, source, target, query, reference, reference)
-        return discrepancies(generate(trial), reference)["mmd2"]
+        return discrepancy(generate(trial), reference)
 
     differences = [
-        discrepancy(trials.task(number), number) - discrepancy(task, number)
+        on_task(trials.task(number), number) - on_task(task, number)
         for number, task in enumerate(seen * rounds)
     ]
     gap = mean_of(differences)

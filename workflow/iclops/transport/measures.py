@@ -10,18 +10,14 @@ from iclops.core.units import spread
 from iclops.transport.distances import gaussian_kernel, kernel_sum, to_nearest
 
 
-def discrepancies(generated: np.ndarray, reference: np.ndarray) -> dict[str, float]:
-    """MMD² at the reference's bandwidth, and at that of both samples together. See `mmd.py`."""
+def discrepancy(generated: np.ndarray, reference: np.ndarray, pooled: bool = False) -> float:
+    """MMD² at the reference's bandwidth, or at that of both samples `pooled`. See `mmd.py`."""
     y, x = _by_coordinate(reference, generated)
-    n, m = len(generated), len(reference)
-
-    def mmd2(points: np.ndarray) -> float:
-        width = 4 * max(2 * points.var(axis=1, ddof=1, dtype=np.float64).sum(), 1e-12)
-        own, other = kernel_sum(x, x, width, True), kernel_sum(y, y, width, True)
-        cross = kernel_sum(x, y, width, False)
-        return own / (n * (n - 1)) + other / (m * (m - 1)) - 2 * cross / (n * m)
-
-    return {"mmd2": mmd2(y), "mmd2_pooled": mmd2(np.hstack([x, y]))}
+    n, m, points = len(generated), len(reference), np.hstack([x, y]) if pooled else y
+    width = 4 * max(2 * points.var(axis=1, ddof=1, dtype=np.float64).sum(), 1e-12)
+    own, other = kernel_sum(x, x, width, True), kernel_sum(y, y, width, True)
+    cross = kernel_sum(x, y, width, False)
+    return own / (n * (n - 1)) + other / (m * (m - 1)) - 2 * cross / (n * m)
 
 
 def _by_coordinate(reference: np.ndarray, *others: np.ndarray) -> list[np.ndarray]:

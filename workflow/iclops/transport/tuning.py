@@ -87,6 +87,6 @@ def _error(estimator: Estimator, trials: list[Trial], setting: float) -> float:
 
 
 def _mmd2(moved: np.ndarray, trial: Trial) -> float:
-    from iclops.transport.measures import discrepancies  # slow to import, and planning needs none
+    from iclops.transport.measures import discrepancy  # slow to import, and planning needs none
 
-    return discrepancies(moved, trial.reference)["mmd2"]
+    return discrepancy(moved, trial.reference)

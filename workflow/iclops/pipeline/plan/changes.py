@@ -19,7 +19,7 @@ def ingredients(each: ExperimentPlan) -> dict[str, Any]:
     sections.append({"test": test.model_dump(mode="json") | {"shifts": shifts}})
     sections.append({"claims": dict(enumerate(map(_as_written, experiment.outline.claims)))})
     sections.append({"figures": each.figures.settings["look"].model_dump(exclude_defaults=True)})
-    sections += [{"seeds": seed} for seed in experiment.seeds]
+    sections += [{"seeds": seed} for seed in experiment.points_by_seed]
     settings: dict[str, dict[str, None]] = defaultdict(dict)
     for section in sections:
         for key, value in _flattened(section):

@@ -37,11 +37,11 @@ class Fitted:
 
 def fit_all(study: Study, experiment: Experiment, kind: Kind) -> list[Fitted]:
     """Plan a job for each model, and one evaluation for each seed's models of the same problem."""
-    problems: dict[str, list[Point]] = {}
-    for point in experiment.points:
-        problems.setdefault(point.problems["none"].model_dump_json(), []).append(point)
     fitted = []
-    for seed in experiment.seeds:
+    for seed, chosen in experiment.points_by_seed.items():
+        problems: dict[str, list[Point]] = {}
+        for point in chosen:
+            problems.setdefault(point.problems["none"].model_dump_json(), []).append(point)
         for points in problems.values():
             trainings = [kind.train(study, _without_unused(kind, point), seed) for point in points]
             tests = kind.tests(study, experiment, points[0], trainings, seed)

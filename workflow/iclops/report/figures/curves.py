@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from iclops.report.figures.canvas import Block
 from iclops.report.figures.ticks import tick_at_values
 from iclops.report.numbers import number
+from iclops.report.selection import of_whole_seeds
 from iclops.report.statistics import slope
 from iclops.report.wording import SCALES, Words
 
@@ -177,7 +178,7 @@ def rate(
 
 
 def _fitted(rows: pd.DataFrame, x: str) -> float:
-    by_seed = [part.groupby(x).value.mean() for _, part in rows.groupby("seed")]
+    by_seed = [part.groupby(x).value.mean() for _, part in of_whole_seeds(rows).groupby("seed")]
     if any(len(each) < 2 or each.min() <= 0 or each.index.min() <= 0 for each in by_seed):
         return np.nan
     return float(np.mean([slope(each.index.to_numpy(float), each.to_numpy()) for each in by_seed]))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ _SAMPLE_TRIALS = 8  # of a synthetic family; every trial of a class is scored
 _CLASSIFIER_TRIALS = 2
 
 
-def _once(moved: Moved, name: str, measure: Callable[[], Any]) -> Any:
+def _once(moved: Moved, name: str, measure: Callable[[], float]) -> float:
     """A sweep's untrained models are often one and the same, and their points are scored once."""
     trial = moved.trial
     if (key := (name, moved.points.tobytes())) not in trial.measured:
@@ -23,12 +22,13 @@ def _once(moved: Moved, name: str, measure: Callable[[], Any]) -> Any:
     return trial.measured[key]
 
 
-def _discrepancy(name: str, moved: Moved) -> Values:
-    from iclops.transport.measures import discrepancies
+def _mmd2(moved: Moved, pooled: bool = False) -> Values:
+    from iclops.transport.measures import discrepancy
 
     if (trial := moved.trial).group == UNGROUPED and trial.number >= _SAMPLE_TRIALS:
         return None
-    return _once(moved, "mmd2", partial(discrepancies, moved.points, trial.reference))[name]
+    measure = partial(discrepancy, moved.points, trial.reference, pooled)
+    return _once(moved, "pooled" if pooled else "mmd2", measure)
 
 
 def _c2st(moved: Moved) -> Values:
@@ -59,7 +59,7 @@ MMD2 = Metric(
     "The squared maximum mean discrepancy between generated and true samples, under five Gaussian"
     " kernels whose widths come from the true ones. It is unbiased, so it can be negative. "
     "Figures and tables multiply it by 100, and claims do not.",
-    partial(_discrepancy, "mmd2"),
+    _mmd2,
     label="MMD²",
     default=True,
     scale=100,
@@ -67,9 +67,10 @@ MMD2 = Metric(
 MMD2_POOLED = Metric(
     "mmd2_pooled",
     "The same, with widths that come from both samples together.",
-    partial(_discrepancy, "mmd2_pooled"),
+    partial(_mmd2, pooled=True),
     label="MMD² (pooled bandwidth)",
     default=True,
+    optional=True,
     scale=100,
     by_class=True,
 )

@@ -44,7 +44,7 @@ class LinearAttention(TransportModel):
 
     def resources(self, dim: int, train: TransportTraining) -> Resources:
         points = train.batch * train.prompt_length.longest
-        seconds = train.step_count(train.tasks) * (3e-4 + 3e-9 * points * self.width * dim)
+        seconds = train.step_count(train.tasks) * (3e-4 + 1e-9 * points * self.width * dim)
         return super().resources(dim, train)._replace(gpu="cannot", seconds=seconds)
 
     def build(self, dim: int) -> "nn.Module":

@@ -3,26 +3,31 @@
 import torch
 from torch import Tensor, nn
 
+from iclops.transport.models._pointwise import Pointwise
 
-def _on_columns(layer: nn.Module, columns: Tensor) -> Tensor:
-    """The first axis of `columns` has the members of a stack, or else the length 1."""
-    assert isinstance(layer, nn.Linear)
-    weight = layer.weight.expand(len(columns), -1, -1)
-    return torch.baddbmm(layer.bias[..., None], weight, columns)
+_MOST_COMPILED = 4  # coordinates; with more, matrix products are the quicker
 
 
 class LinearAttentionNetwork(nn.Module):
     def __init__(self, dim: int, width: int) -> None:
         super().__init__()
-        self.features = nn.Sequential(nn.Linear(dim, width), nn.ReLU(True), nn.Linear(width, dim))
+        self.features = nn.Sequential(nn.Linear(dim, width), nn.ReLU(), nn.Linear(width, dim))
         self.mixing = nn.Parameter(torch.eye(dim))
 
     def forward(self, source: Tensor, target: Tensor, query: Tensor) -> Tensor:
-        # With one point a column, these thin products are several times quicker on a CPU.
-        inner, activation, outer = self.features
         length, dim = target.shape[1:]
-        mixing = self.mixing.view(-1, 1, dim, dim)
-        hidden = activation(_on_columns(inner, target.reshape(len(mixing), -1, dim).mT))
-        features = _on_columns(outer, hidden).unflatten(2, (-1, length)).transpose(1, 2)
+        mixing = self.mixing.view(-1, 1, dim, dim)  # the first axis has the members of a stack
+        columns = self._features(target.reshape(len(mixing), -1, dim).mT)
+        features = columns.unflatten(2, (-1, length)).transpose(1, 2)
         moment = features @ features.mT / length
         return query @ (mixing @ moment @ mixing.mT).flatten(0, 1)
+
+    def _features(self, columns: Tensor) -> Tensor:
+        """With one point a column, these thin products are several times quicker on a CPU."""
+        members, dim, _ = columns.shape
+        shapes = (-1, dim), (-1, 1), (dim, -1), (dim, 1)
+        weights = zip(self.features.parameters(), shapes, strict=True)
+        inner, bias, outer, shift = (weight.view(members, *shape) for weight, shape in weights)
+        if columns.is_cpu and dim <= _MOST_COMPILED:
+            return Pointwise.apply(columns, inner, bias, outer) + shift
+        return torch.baddbmm(shift, outer, torch.baddbmm(bias, inner, columns).relu_())
