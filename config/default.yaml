@@ -275,6 +275,7 @@ experiments:
     kind: systems
     paper: linear-systems
     item: Figure 5
+    seeds: &two [0, 1]
     tasks: &random-coefficients
       <<: *random-potential
       diffusion: {field: lognormal, scale: 0.1, amplitude: 1, alpha: 2, beta: 2}
@@ -347,6 +348,7 @@ experiments:
     kind: systems
     paper: linear-systems
     item: Theorem 2
+    seeds: *two
     tasks: *random-coefficients
     covariates: {family: smooth, alpha: 2, beta: 2}
     train: {tasks: 20000, prompt_length: [2e3, 2e5, 2e7]}
@@ -400,6 +402,7 @@ experiments:
     kind: systems
     paper: linear-systems
     item: Corollary 2
+    seeds: *two
     tasks:
       <<: *random-coefficients
       space: {basis: p1, dim: [3, 7, 15, 31, 63]}
@@ -433,7 +436,7 @@ experiments:
     kind: systems
     paper: linear-systems
     item: Section 2.2
-    seeds: &eight [0, 1, 2, 3, 4, 5, 6, 7]
+    seeds: [0, 1, 2, 3, 4, 5, 6, 7]
     tasks: {family: rotated, dim: 4, low: 1, high: 2}
     model: {architecture: full_layer}
     train: {tasks: 2000, prompt_length: 500, steps: 600, rate: 3e-2}
@@ -457,7 +460,7 @@ experiments:
     kind: transport
     paper: optimal-transport
     item: Figure 2
-    seeds: &three [0, 1, 2]
+    seeds: *two
     tasks: {family: gaussian, dim: 2, mean: {low: 4, high: 6}, variance: 1}
     # These settings do as well on validation tasks as the defaults, in half of the time.
     model: &small-model {width: 32, heads: 2}
@@ -477,7 +480,7 @@ experiments:
     kind: transport
     paper: optimal-transport
     item: Figure 3
-    seeds: *three
+    seeds: *two
     tasks: {family: gaussian, dim: 2, mean: 0, variance: {low: 1, high: 3}}
     model: *small-model
     train: *small-training
@@ -488,7 +491,7 @@ experiments:
     kind: transport
     paper: optimal-transport
     item: Figure 4
-    seeds: *three
+    seeds: *two
     tasks: {family: dataset, dataset: mnist-sample, latent_dim: 4, autoencoder: {steps: 800}}
     train: {steps: 1500}
     test: {tasks: 2, prompt_length: [64]}
@@ -504,7 +507,8 @@ experiments:
     kind: transport
     paper: optimal-transport
     item: Figure 7
-    seeds: *eight
+    seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15,
+            16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31]
     tasks: {family: gaussian, dim: 2, mean: 0, variance: {low: 1, high: 3}, isotropic: true}
     model: {architecture: linear_attention}
     train: {prompt_length: [600, 800, 1000, 1200, 1400, 1600], penalty: 1000, steps: 500}
@@ -542,6 +546,7 @@ experiments:
     kind: transport
     paper: optimal-transport
     item: Theorem 1
+    seeds: *two
     tasks: {family: gaussian, dim: 8, mean: {low: 4, high: 6}, intrinsic_dim: [1, 2, 8]}
     model: {width: 32, heads: 1}
     train: {tasks: [2, 8, 32], prompt_length: 64, queries: 64, steps: 400}

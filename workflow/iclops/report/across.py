@@ -20,7 +20,7 @@ _NO_SETTINGS = ("experiment", "seed", "test_prompt_length", "metric", "norm", "v
 def chosen_rows(overlay: Overlay, tables: list[pd.DataFrame]) -> pd.DataFrame:
     """The overlay's rows. A column in `where` binds only the experiments that have it."""
     asker = f"the overlay '{overlay.name}'"
-    shared = (m for m in _USUAL_METRICS if all(m in set(table.metric) for table in tables))
+    shared = (m for m in _USUAL_METRICS if all(m in set(table.metric.unique()) for table in tables))
     if (metric := overlay.metric or next(shared, None)) is None:
         raise IclopsError(f"{asker}: its experiments share no metric")
     known, parts = {column for table in tables for column in table}, []

@@ -45,7 +45,7 @@ def _fitting(column: pd.Series, wanted: Any) -> pd.Series:
 
 
 def required(metrics: pd.DataFrame, metric: str, where: dict[str, Any], asker: str) -> pd.DataFrame:
-    if metric not in (known := set(metrics.metric)):
+    if metric not in (known := set(metrics.metric.unique())):
         raise NoRows(f"{asker}: no metric '{metric}'; {suggestion(metric, known)}")
     if (rows := select(metrics, metric, **where)).empty:
         raise NoRows(f"{asker}: no row of {metric} has {_USUAL | where}")

@@ -129,7 +129,7 @@ class TransportFamily(Targets):
         if folder is None:
             return draw_pools(self, stream(seed, "tasks"), count, size)
         units = Units(**read_arrays(folder, "units"))
-        return Pools(read_array(folder, "samples"), read_array(folder, "sizes"), units)
+        return Pools(read_array(folder, "samples"), read_array(folder, "sizes"), units, True)
 
 
 class PairFamily(Targets):

@@ -52,6 +52,8 @@ class Pools:
     sizes: np.ndarray
     units: Units = field(default_factory=Units)
     """Those that took the user's values to `samples`."""
+    is_shuffled: bool = False
+    """Whether each target's samples are known to be in a random order."""
 
     @classmethod
     def of(cls, pools: list[np.ndarray]) -> Self:
@@ -81,6 +83,15 @@ class Pools:
         """Samples of these tasks, of shape (tasks, count, dim)."""
         picks = np.stack([self.pick(rng, task, count) for task in tasks])
         return self.samples.take(picks, axis=0)
+
+    def windows(self, rng: np.random.Generator, tasks: np.ndarray, count: int) -> np.ndarray:
+        """Like `draw`, but each task's samples follow one another from a random one on."""
+        firsts = rng.integers(self.sizes[tasks])
+        turned = (
+            np.concatenate([pool[first:], pool[:first]])[:count]
+            for pool, first in zip(map(self.__getitem__, tasks), firsts, strict=True)
+        )
+        return np.stack(list(turned))
 
 
 class Synthetic(Protocol):
@@ -118,4 +129,4 @@ def draw_pools(family: Synthetic, rng: np.random.Generator, count: int, size: in
         samples[index] = push(family, task, rng.standard_normal((size, family.dim)))
     rows = samples.reshape(-1, family.dim)
     units = Units.for_single_precision(rows)
-    return Pools(units.standard(rows).astype(np.float32), np.full(count, size), units)
+    return Pools(units.standard(rows).astype(np.float32), np.full(count, size), units, True)

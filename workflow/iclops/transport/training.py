@@ -178,6 +178,9 @@ class _Sampler:
         if self.references:
             parts = pools.draw(rng, tasks, length), self.references.draw(rng, tasks, compared)
             targets = np.concatenate(parts, axis=1)
+        elif settings.loss == "quadratic" and pools.is_shuffled:
+            # Shuffling prompts this long would cost more than the step.
+            targets = pools.windows(rng, tasks, length + compared)
         else:
             targets = pools.draw(rng, tasks, length + compared)
         # The quadratic loss has the source's moments in closed form.
@@ -194,7 +197,7 @@ class _Sampler:
 
 def _in_standard_units(transport_map: TransportMap, pools: Pools) -> Pools:
     samples = transport_map.from_target(torch.tensor(pools.samples, dtype=torch.float32))
-    return Pools(samples.numpy(), pools.sizes)
+    return Pools(samples.numpy(), pools.sizes, is_shuffled=pools.is_shuffled)
 
 
 def _loss_by_mmd(transport_map: TransportMap, batch: Batch, penalty: float) -> Tensor:

@@ -25,6 +25,7 @@ _PAGE_HEIGHT = 8
 sns.set_theme("paper", "whitegrid", "colorblind", font="DejaVu Sans")
 # Users' names are text, never TeX. Fonts are embedded in the form that publishers ask for.
 mpl.rcParams.update({"text.parse_math": False, "pdf.fonttype": 42, "grid.linewidth": 0.5})
+mpl.rcParams["axes.titley"] = 1.0  # or each drawing would search for the titles' heights
 mpl.rcParams.update({"xtick.major.pad": 0, "ytick.major.pad": 0, "axes.titlepad": 4})
 
 

@@ -89,7 +89,7 @@ def run(
     (job.out / "summary.csv").write_bytes(as_csv(list(table), cells).encode())
     findings.write_extra_files(job.numbered("scores")[0], job.numbered("model")[0], job.out)
     claimed = {condition.metric for claim in claims for condition in claim.conditions}
-    lacking = [name for name in asked if name not in set(metrics.metric)]
+    lacking = [name for name in asked if name not in set(metrics.metric.unique())]
     found = {
         "claims": [judge(claim, metrics) for claim in claims],
         "tables": headline_tables(metrics, sweeps, findings, known, look),

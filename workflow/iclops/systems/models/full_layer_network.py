@@ -12,7 +12,7 @@ def _start(dim: int) -> nn.Parameter:
     For symmetric tasks, P₂₁ and Q₂₁ can do the work of P₂₂ and Q₁₁. From a start whose entries are
     all random, some directions choose one pair and some the other, and the fit stalls there.
     """
-    return nn.Parameter(torch.kron(0.3 * torch.randn(2, 2), torch.eye(dim)))
+    return nn.Parameter(torch.kron(torch.randn(2, 2), torch.eye(dim)))
 
 
 class FullLayerNetwork(nn.Module):

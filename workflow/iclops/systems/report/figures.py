@@ -52,7 +52,7 @@ def draw(name: str, results: Results) -> Drawing:
     if name in figures:
         return figures[name](results)
     # On long prompts a learned prior is exact, whatever is swept.
-    has_prior = "prior_rank" in set(results.metrics.metric)
+    has_prior = "prior_rank" in set(results.metrics.metric.unique())
     return sweep_figure(name, results, "relative_error", shortest=has_prior)
 
 
@@ -73,7 +73,7 @@ def _no_prompt(results: Results, metric: str) -> pd.DataFrame:
 
 def _rates(results: Results) -> Drawing:
     metrics = [metric for metric, (sweep, *_) in _RATES.items() if sweep in results.sweeps]
-    metrics = [metric for metric in metrics if metric in set(results.metrics.metric)]
+    metrics = [metric for metric in metrics if metric in set(results.metrics.metric.unique())]
     canvas = Canvas(results.look, [len(metrics)])
     (block,) = canvas.blocks
     caption = (
@@ -144,7 +144,7 @@ def _shifts(results: Results) -> Drawing:
     trained = words.value("method", "transformer")
     solvers = {p or trained: (points == p) & (table.method == "transformer") for p in chosen}
     # The oracle depends on the problem, and on no training.
-    if ("oracle" in methods or not methods) and "oracle" in set(table.method):
+    if ("oracle" in methods or not methods) and "oracle" in set(table.method.unique()):
         problems = names_by(table, _problem_sweeps(results), words)
         for point in chosen:
             parts = words.value("method", "oracle"), problems[points == point].iloc[0]
@@ -183,7 +183,9 @@ def _subject(changes: dict[str, Any]) -> str:
 
 
 def _reference(results: Results) -> Drawing:
-    methods = [each for each in ("transformer", "oracle") if each in set(results.metrics.method)]
+    methods = [
+        each for each in ("transformer", "oracle") if each in set(results.metrics.method.unique())
+    ]
     canvas = Canvas(results.look, [len(methods)])
     (block,) = canvas.blocks
     x = "tasks_space_dim"

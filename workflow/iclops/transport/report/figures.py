@@ -32,7 +32,7 @@ def draw(name: str, results: Results) -> Drawing:
     }
     if name in figures:
         return figures[name](results)
-    map_is_known = "l2_uvp" in set(results.metrics.metric)
+    map_is_known = "l2_uvp" in set(results.metrics.metric.unique())
     return sweep_figure(name, results, "l2_uvp" if map_is_known else "mmd2")
 
 
@@ -48,7 +48,7 @@ def _methods(results: Results) -> Drawing:
 def _compared(table: pd.DataFrame) -> tuple[list[str], list[str]]:
     """The metrics and shifts of the figure `methods`. Shifts with labels displace the others."""
     if len(labelled := table["shift"][table.metric == "label_accuracy"].unique()):
-        scored = set(table.metric)
+        scored = set(table.metric.unique())
         return [m for m in ("label_accuracy", "mmd2", "c2st") if m in scored], list(labelled)
     shifts = table["shift"].unique()
     counts = table.groupby("metric")["shift"].nunique()
