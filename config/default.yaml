@@ -1,5 +1,6 @@
 # Both papers, as far as they go without a download. docs/config.md lists every key.
-# An experiment has more seeds where three leave an interval wider than its distance to the bound.
+# An experiment has more seeds where three leave an interval wider than its distance to the bound,
+# and two where that distance is great and a model is slow. full.yaml has more of them.
 seeds: [0, 1, 2]
 
 experiments:
@@ -442,10 +443,9 @@ experiments:
     train: {tasks: 2000, prompt_length: 500, steps: 600, rate: 3e-2}
     test: {tasks: 500, prompt_length: [500, 8000]}
     note: >-
-      From a small random start the blocks P₂₁ and Q₂₁ do not stay small, and how large they grow
-      depends on the seed. For symmetric tasks they can do the work of P₂₂ and Q₁₁ equally well, and
-      some seeds stall far above the oracle's error. The other
-      four blocks never reach the prediction, so they stay at their start.
+      The start favours no block. For symmetric tasks, P₂₁ and Q₂₁ can do the work of P₂₂ and Q₁₁
+      equally well, so each seed ends with its own mixture of them. The other four blocks never
+      reach the prediction, and stay at their start.
     claims:
       - claim: The block P₂₁ stays near zero (its norm over that of P₂₂)
         metric: block_ratio_p

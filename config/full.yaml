@@ -1,14 +1,27 @@
-# The default study with five seeds for linear systems, the three real data sets at CPU sizes,
-# and the models that go beyond the papers. docs/data.md says how the data sets are found.
+# The default study with more seeds, the three real data sets at CPU sizes, and the models that go
+# beyond the papers. docs/data.md says how the data sets are found.
 extends: default.yaml
-seeds: [0, 1, 2, 3, 4]
+seeds: &five [0, 1, 2, 3, 4]
+seeds_of:
+  matrices-diagonal: &eight [0, 1, 2, 3, 4, 5, 6, 7]
+  matrices-diverse: *eight
+  matrices-not-diverse: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+  pde-rate-tasks: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19]
+  pde-shifts: *five
+  pde-longer-prompts: *five
+  pde-not-diverse: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]
+  pde-discretisation: *five
+  gaussian-means: &three [0, 1, 2]
+  gaussian-variances: *three
+  digits: *three
+  gaussian-tasks: *five
 
 experiments:
   - name: mnist
     kind: transport
     paper: optimal-transport
     item: Table 1
-    seeds: &three [0, 1, 2]
+    seeds: *three
     tasks: {family: dataset, dataset: mnist}
     test: &real-test {prompt_length: [64]}
     note: MNIST (LeCun, Cortes, Burges).

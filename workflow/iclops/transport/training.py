@@ -196,8 +196,10 @@ class _Sampler:
 
 
 def _in_standard_units(transport_map: TransportMap, pools: Pools) -> Pools:
+    if transport_map.target_scale == 1 and not transport_map.target_centre.any():
+        return replace(pools, samples=pools.samples.astype(np.float32, copy=False))
     samples = transport_map.from_target(torch.tensor(pools.samples, dtype=torch.float32))
-    return Pools(samples.numpy(), pools.sizes, is_shuffled=pools.is_shuffled)
+    return replace(pools, samples=samples.numpy())
 
 
 def _loss_by_mmd(transport_map: TransportMap, batch: Batch, penalty: float) -> Tensor:

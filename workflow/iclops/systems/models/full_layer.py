@@ -60,7 +60,7 @@ class FullLayer(SystemModel):
 def _stall_bound(operators: np.ndarray, whitening: Whitening, length: float) -> float:
     """The layer contains the oracle, P₂₂ = Q₁₁ = I, so no minimiser is much worse than that."""
     risk = OneLayer.oracle(whitening).risk(operators[:256], whitening)
-    return 1.5 * risk.at(length).mean() / risk.truth.mean() + 1e-4
+    return 1.1 * risk.at(length).mean() / risk.truth.mean() + 1e-4
 
 
 def _last_loss(fit: Fit) -> float:
