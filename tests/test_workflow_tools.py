@@ -67,8 +67,9 @@ def test_the_dag_is_the_plan_and_names_experiments_and_seeds(project, monkeypatc
 
     text = project.run("-n", "--printshellcmds").text
     assert not (project.folder / "results").exists()
+    first, leader = (address for address in planned.steps if address.startswith("generate/"))
     for address, step in planned.steps.items():
-        assert f" {step.module} {address} " in text
+        assert (f" {step.module} {address} " in text) == (address != first)
     graph = project.run("--dag").text
     jobs = re.findall(r'(\d+)\[label = "(\w+)\\njob: (.*?)"', graph)
     assert "pretrain_gpu" in graph
@@ -79,8 +80,7 @@ def test_the_dag_is_the_plan_and_names_experiments_and_seeds(project, monkeypatc
         if b in address
     }
     steps = planned.steps.items()
-    assert edges == {
-        (planned.address(source), a) for a, step in steps for source in step.inputs.values()
-    }
+    inputs = {(planned.address(each), a) for a, step in steps for each in step.inputs.values()}
+    assert edges == {(leader if source == first else source, a) for source, a in inputs}
     assert "train pde-seed3" in map(store.title_of, address.values())
     assert re.search(r"rule train:[^$]*?wildcards: job=pde-seed3-", text)

@@ -74,6 +74,7 @@ def test_numbers_depend_on_neither_order_nor_company(finished, planned, tmp_path
     assert_frame_equal(other.metrics("moved"), finished.metrics("moved"), check_exact=True)
     rows = other.metrics("small").query(
         "seed == 0 & train_prompt_length == 100 & test_prompt_length != 9"
+        " & metric != 'shifted_mse'"  # which only a sweep has
     )
     keys = ["method", "metric", "test_prompt_length"]
     ours, theirs = (

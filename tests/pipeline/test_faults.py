@@ -159,9 +159,9 @@ def test_a_full_disk_leaves_nothing_that_passes_for_whole(project):
     outcome = project.call(limited, check=False)
     assert outcome.code != 0
     assert "as on a full disk" in outcome.text.strip().splitlines()[-2]
-    assert outcome.computed == ["generate"]  # the small set of test tasks
-    assert len(list(project.folder.glob("results/store/**/operators*"))) == 1
-    assert project.run().computed == ["draw", "evaluate", "generate", "summarise", "train"]
+    assert not outcome.computed
+    assert not list(project.folder.glob("results/store/**/operators*"))
+    assert project.run().computed == ["draw", "evaluate", *2 * ["generate"], "summarise", "train"]
 
 
 def refused(project):

@@ -241,3 +241,13 @@ def test_a_claim_on_a_dropped_baseline_is_refused_before_training(planned):
     study = with_test(tiny_systems, without=["oracle"]) | {"claims": [claim], "seeds": [0, 1]}
     with pytest.raises(iclops.IclopsError, match=r"needs oracle, which `test\.without` leaves"):
         planned(study)
+
+
+def test_a_slow_metric_can_be_left_out_unless_a_claim_needs_it(planned):
+    experiment = tiny_transport(seeds=[0, 1])
+    experiment["test"]["without"] += ["c2st", "mmd2_pooled"]
+    run_here(planned(experiment))
+    scored = set(pd.read_parquet("results/mine/moved/metrics.parquet").metric)
+    assert scored & {"c2st", "mmd2_pooled", "mmd2", "novelty"} == {"mmd2", "novelty"}
+    with pytest.raises(iclops.IclopsError, match="it needs c2st"):
+        planned(experiment | {"claims": [{"claim": "c", "metric": "c2st", "at_most": 1}]})

@@ -75,3 +75,31 @@ def test_snakemakes_report_has_the_jobs_and_the_figures(done):
     assert '"rule": "train"' in page
     figure = (done.folder / "results/study/small/methods.png").read_bytes()
     assert b64encode(figure).decode()[:2000] in page
+
+
+def test_the_shifted_error_is_the_risk_above_that_of_the_best_layer(planned):
+    """Scalar tasks near I have the least risk (d + 1) / (m + d + 1), by shrinking the oracle."""
+    tasks = {"family": "scalar", "dim": 3, "low": 1, "high": 1.001}
+    train, test = {"tasks": 500, "prompt_length": [10, 40]}, {"tasks": 20, "prompt_length": [200]}
+    run_here(planned(tiny_systems(tasks=tasks, train=train, test=test)))
+    rows = pd.read_parquet("results/mine/small/metrics.parquet").query("method == 'transformer'")
+    found = rows.pivot_table("value", "train_prompt_length", "metric")
+    assert list(found.relative_mse - found.shifted_mse) == pytest.approx([4 / 204] * 2, rel=1e-3)
+
+
+def test_a_full_layer_reaches_the_oracles_loss_or_gives_no_verdict(planned):
+    claim = {"claim": "c", "metric": "relative_mse", "at_most": 1.15, "over": {"method": "oracle"}}
+    experiment = tiny_systems(
+        seeds=[0, 1],
+        model={"architecture": "full_layer"},
+        train={"tasks": 200, "prompt_length": 200, "steps": [3, 400], "rate": 0.05},
+        test={"tasks": 50, "prompt_length": [200]},
+        claims=[claim | {"where": {"train_steps": steps}} for steps in (3, 400)],
+    )
+    experiment["claims"][0]["claim"] = "too short"
+    run_here(planned(experiment))
+    metrics = pd.read_parquet("results/mine/small/metrics.parquet")
+    assert set(metrics.query("metric == 'stalled'").train_steps) == {3}
+    short, long = pd.read_parquet("results/mine/claims.parquet").itertuples()
+    assert short.verdict == "undefined"
+    assert long.measured < 1.15

@@ -207,3 +207,35 @@ def test_a_geometric_mean_is_taken_over_the_selected_rows():
     assert found["measured"] == pytest.approx(stats.gmean(1 / LENGTHS))
     assert found["verdict"] == "holds"
     assert judged([-1, -1], at_most=0.004)["verdict"] == "differs"
+
+
+def test_the_mean_curve_has_the_r2_of_a_regression_and_the_jackknifes_limits(rng):
+    lengths = np.arange(100, 900, 100)
+    powers = np.column_stack([lengths**-0.5, 1 / lengths])
+    curves = 3 / np.sqrt(lengths) + 0.08 * rng.standard_normal((12, len(lengths)))
+
+    def r2(some):
+        return LinearRegression().fit(powers, some.mean(0)).score(powers, some.mean(0))
+
+    rows = pd.DataFrame(curves, columns=pd.Index(lengths, name="test_prompt_length"))
+    rows = rows.rename_axis("seed").stack().rename("value").reset_index()
+    rows = rows.assign(method="transformer", shift="none", group="all", metric="mmd2", stderr=0.0)
+    rule = {"claim": "c", "metric": "mmd2", "against": "test_prompt_length", "at_least": 0.6}
+    found, alone = (judge(Claim(**rule, statistic=name), rows) for name in ("r2_of_mean", "r2"))
+    left_out = np.array([r2(np.delete(curves, seed, 0)) for seed in range(12)])
+    stderr = np.sqrt(11 * left_out.var())
+    assert found["measured"] == pytest.approx(r2(curves))
+    assert found["low"] == pytest.approx(r2(curves) - stats.t.ppf(0.95, 11) * stderr)
+    assert alone["measured"] < found["low"]
+
+
+def test_a_stalled_fit_leaves_only_its_own_claims_without_a_verdict():
+    rows = pd.concat([metrics([-1, -1, -1]).assign(train_tasks=count) for count in (10, 20)])
+    fit = rows.query("method == 'transformer' and seed == 1 and train_tasks == 20")
+    rows = pd.concat([rows, fit.assign(metric="stalled", value=1.0)], ignore_index=True)
+    sound, stalled = (
+        judge(Claim(claim="c", metric="mmd2", where={"train_tasks": count}, at_most=1), rows)
+        for count in (10, 20)
+    )
+    assert (sound["verdict"], stalled["verdict"]) == ("holds", "undefined")
+    assert "did not converge (seed 1)" in stalled["remark"]

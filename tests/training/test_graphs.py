@@ -12,6 +12,7 @@ from iclops.training import cuda, graphs
 from iclops.training.loop import Session
 from iclops.training.trainer import Trainer
 from iclops.transport import mmd
+from iclops.transport.models import linear_attention_network
 from trainings import (
     STEPS,
     TRAININGS,
@@ -76,6 +77,7 @@ def taped(monkeypatch):
     monkeypatch.setattr(Tape, "replays", 0)
     monkeypatch.setattr(cuda.Recorder, "record", lambda self, function: Tape().record(function))
     monkeypatch.setattr(mmd, "_is_compiled", lambda points: False)  # as on a GPU
+    monkeypatch.setattr(linear_attention_network, "_MOST_COMPILED", 0)
     return Session(graphs=True)
 
 

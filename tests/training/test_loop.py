@@ -193,11 +193,11 @@ def test_transport_sets_aside_whole_tasks_or_samples_of_each_class(seen, classes
     model = TransportModel.resolve({"architecture": "linear_attention"})  # it keeps the units
     settings = TransportTraining(validation=0.2, prompt_length=2, queries=2, batch=2)
     train = partial(training.train, model, settings, Source(1), pools, 0, Session(), classes)
-    split = seen(train, lambda batch: batch.targets[:, batch.length :])
+    split = seen(train, lambda batch: batch.reference)
     assert [len(side) for side in split] == [40, 10]
     assert set.isdisjoint(*split)
     assert [len({value // 10 for value in side}) for side in split] == tasks_seen
-    _, prompts = seen(train, lambda batch: batch.targets[:, : batch.length])
+    _, prompts = seen(train, lambda batch: batch.target)
     assert prompts == split[0 if classes else 1]
 
 

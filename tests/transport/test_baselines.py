@@ -64,7 +64,7 @@ def test_a_baseline_that_does_not_converge_says_so(rng, monkeypatch):
     monkeypatch.setattr("iclops.transport.classical._ROUNDS", 1)
     scores = of_maps(entropic, trials.draw(8, 1), 8)
     rows = pd.DataFrame([s._asdict() | {"value": s.estimate.value} for s in scores])
-    assert "entropic did not converge on up to 100.0%" in FINDINGS.warnings(rows)[0]
+    assert "entropic did not converge on up to 100.0%" in FINDINGS.warnings(rows, set())[0]
 
 
 @pytest.mark.parametrize("unit", [1e-20, 1e30])

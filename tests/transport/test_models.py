@@ -9,7 +9,7 @@ from iclops.transport.family import Targets
 from iclops.transport.mmd import mmd2
 from iclops.transport.model import TransportModel
 from iclops.transport.settings import TransportTraining
-from iclops.transport.tasks import Source, draw_pools
+from iclops.transport.tasks import Pools, Source, draw_pools
 from iclops.transport.test_set import on_prompt
 from iclops.transport.transport_map import TransportMap, restore
 from iclops.transport.trials import FamilyTrials
@@ -127,3 +127,27 @@ def test_the_training_losses_are_equations_5_and_8(rng):
         torch.dist(matrix, torch.eye(3)) ** 2 / 5
         + torch.dist(matrix.T @ matrix, reference.T @ reference / 10) ** 2,
     )
+
+
+@pytest.mark.parametrize("dim", [1, 3, 6])
+def test_linear_attention_and_its_gradient_are_equation_13(rng, dim):
+    network = seeded(
+        lambda: TransportModel.resolve({"architecture": "linear_attention"}).build(dim), 0
+    )
+    target, query = torch.tensor(rng.standard_normal((2, 3, 700, dim)), dtype=torch.float32)
+    features = network.features(target)
+    expected = query @ network.mixing @ (features.mT @ features / 700) @ network.mixing.T
+    found = network(target, target, query)
+    torch.testing.assert_close(found, expected)
+    ours, plain = (
+        torch.autograd.grad(each.square().mean(), list(network.parameters()))
+        for each in (found, expected)
+    )
+    torch.testing.assert_close(ours, plain, rtol=1e-3, atol=1e-5)
+
+
+def test_a_window_repeats_no_sample_and_starts_anywhere(rng):
+    pools = Pools.of([np.arange(5.0)[:, None], np.arange(10.0, 16)[:, None]])
+    windows = pools.windows(rng, np.tile([0, 1], 60), 5)[..., 0]
+    assert all(len(set(window)) == 5 for window in windows)
+    assert [set(windows[task::2, 0]) for task in (0, 1)] == [{*range(5)}, {*range(10, 16)}]

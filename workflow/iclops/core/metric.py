@@ -71,7 +71,8 @@ class Metric:
 
     def measure(self, outcome: Outcome) -> Values:
         values, expected = self.function and self.function(outcome), (len(outcome.prediction),)
-        if isinstance(values, np.ndarray) and values.shape not in ((), expected):
+        # A metric may leave out the tasks on which it is undefined.
+        if isinstance(values, np.ndarray) and (values.ndim > 1 or values.shape > expected):
             raise IclopsError(f"expected one value for each task, {expected}, not {values.shape}")
         return values
 

@@ -121,14 +121,12 @@ def _judged(condition: Condition, metrics: pd.DataFrame, asker: str) -> Outcome:
     else:
         rows, remarks = required(metrics, condition.metric, condition.where, asker), []
     rows = of_whole_seeds(rows)
-    if seeds := _stalled_seeds(condition, metrics):
-        remark = (
-            f"A fit did not converge (seed {', '.join(map(str, seeds))}), so there is no verdict."
-        )
-        return Outcome("undefined", seeds=rows.seed.nunique(), remarks=[remark])
     if condition.against and condition.against not in metrics:
         rows = with_metric(rows, metrics, condition.against, asker)
     outcome, by_shift = _outcome(condition, rows), _by_shift(condition, rows)
+    if stalled := ", ".join(map(str, _stalled_seeds(condition, metrics))):
+        remark = f"A fit did not converge (seed {stalled}), so there is no verdict."
+        return replace(outcome, verdict="undefined", remarks=[remark])
     return replace(
         outcome,
         # A curve is the mean over the shifts, which could hide one that fails.

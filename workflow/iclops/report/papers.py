@@ -82,6 +82,11 @@ class Line(NamedTuple):
         return sum(claim["verdict"] == "holds" for claim in self.claims)
 
     @property
+    def uninformative(self) -> int:
+        """Of the claims that hold: those that the untrained model meets too."""
+        return sum(c["verdict"] == "holds" and bool(c["uninformative"]) for c in self.claims)
+
+    @property
     def outcome(self) -> str:
         if (verdict := self.telling["verdict"]) == "differs":
             return "partly reproduced" if self.held else "not reproduced"
