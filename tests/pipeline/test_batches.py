@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from iclops.pipeline.cache import store
 from iclops.pipeline.jobs import runner
 from iclops.pipeline.plan.batches import add_batches, leaders_of, plan_batches
 from iclops.pipeline.plan.study import plan
-from support import ROOT, run_here, tiny_systems, tiny_transport
+from support import ROOT, run_here, tiny_systems, tiny_transport, wait_until
 
 
 def stackable(architecture="cross_attention", **changes):
@@ -27,7 +28,7 @@ def trainings_of(planned):
 
 
 def run_batched(planned, addresses):
-    batches = plan_batches(planned, addresses, addresses, None)
+    batches = plan_batches(planned, addresses, None)
     specs = {address: planned.spec(address) for address in planned.steps}
     add_batches(planned, specs, batches)
     for address, spec in specs.items():
@@ -62,7 +63,7 @@ def test_only_trainings_of_one_shape_are_stacked(planned):
     train = {"tasks": [10, 20], "epochs": 1, "batch": 2, "prompt_length": [8, {"mix": [8, 16]}]}
     study = planned(stackable(train=train))
     addresses = trainings_of(study)
-    (batch,) = plan_batches(study, addresses, addresses, None).values()
+    (batch,) = plan_batches(study, addresses, None).values()
     assert sorted(map(len, batch)) == [1, 1, 1, 1, 2, 2]
 
 
@@ -98,6 +99,30 @@ def test_a_step_that_fails_is_named_and_those_before_it_are_kept(planned):
 def test_the_default_study_submits_under_100_jobs_to_a_cluster(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     study = plan(load_study([ROOT / "config/default.yaml"]))
-    leaders = leaders_of(plan_batches(study, study.steps, study.steps, None))
+    leaders = leaders_of(plan_batches(study, study.steps, None))
     jobs = {leaders.get(a, a) for a in study.steps if not a.startswith("summarise/")}
     assert len(jobs) < 100 < len(study.steps) / 4
+
+
+def test_a_stack_that_diverges_names_the_model_at_fault(planned):
+    experiment = stackable("linear_attention", seeds=[0])
+    experiment["tasks"] = {"family": "gaussian", "mean": {"low": 1, "high": [2, 1e6, 3]}}
+    experiment["train"]["tasks"] = 20
+    study = planned(experiment)
+    sound, diverging, _ = addresses = trainings_of(study)
+    with pytest.raises(IclopsError, match="diverged") as caught:
+        run_batched(study, addresses)
+    assert study.spec(diverging)["purpose"] in caught.value.__notes__[0]
+    assert store.manifest(sound)
+
+
+def test_after_a_kill_in_a_batch_the_next_run_finishes_all_and_the_third_does_nothing(project):
+    train = {"tasks": 100, "prompt_length": 100, "optimiser": "adam", "steps": 1500}
+    project.write(tiny_systems(seeds=[0, 1, 2], train=train))
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(project.command(), cwd=project.folder, **quiet) as process:
+        wait_until(project.manifests)
+        process.kill()
+    project.write(tiny_systems(seeds=[0, 1, 2, 3], train=train))
+    assert 1 < project.run().computed.count("train") < 4
+    assert not project.run().computed

@@ -44,10 +44,13 @@ def _check_condition(condition: Condition, columns: list[str], metrics: list[str
 
 def check_more_seeds(experiment: Experiment) -> None:
     if more := experiment.outline.more_seeds:
+        keys = "more_seeds", "where"
         for column in more.where:
-            _check_among(column, experiment.sweeps, ("more_seeds", "where"), "no swept column")
-        if not any(point.is_among(more.where) for point in experiment.points):
-            raise ConfigProblem((("more_seeds", "where"), "no point of the sweep has these values"))
+            _check_among(column, experiment.sweeps, keys, "no swept column")
+        chosen = [point.swept for point in experiment.points if point.is_among(more.where)]
+        for column, values in more.where.items():
+            for value in set(values) - {swept[column] for swept in chosen}:
+                raise ConfigProblem((keys, f"no point that it selects has {column} = {value}"))
 
 
 def check_overlay(overlay: Overlay, experiments: dict[str, Experiment]) -> None:

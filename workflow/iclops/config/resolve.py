@@ -14,7 +14,7 @@ from iclops.config.experiment import Experiment, Point
 from iclops.config.kind import Kind, kind_named
 from iclops.config.problems import ConfigProblem, under
 from iclops.config.references import check_claims, check_look, check_more_seeds
-from iclops.config.schema import Outline, Section, Shift
+from iclops.config.schema import Outline, Section, Shift, Study
 from iclops.config.sweeps import MAX_SWEEP, Result, expand
 from iclops.config.variants import Variant, names_of, variants_of
 from iclops.core import catalogue
@@ -26,7 +26,7 @@ from iclops.core.settings import Mix, Range, Settings
 Expanded = list[tuple[Result, tuple[KeyPath, ...]]]
 
 
-def resolve(given: dict[str, Any], default_seeds: tuple[int, ...]) -> Experiment:
+def resolve(given: dict[str, Any], study: Study) -> Experiment:
     is_list = isinstance(given.get("model"), list)
     outline = Outline.model_validate(given | {"model": {}} if is_list else given)
     if outline.kind not in KINDS:
@@ -48,7 +48,7 @@ def resolve(given: dict[str, Any], default_seeds: tuple[int, ...]) -> Experiment
         Point(settings, values, _problems(kind, settings, shifts)) for settings, values in swept
     ]
     test = test.model_copy(update={"shifts": shifts})
-    seeds = outline.seeds or default_seeds
+    seeds = study.seeds_of.get(outline.name) or outline.seeds or study.seeds
     experiment = Experiment(outline, seeds, test, points, shift_values, kind.extra_columns(test))
     _check_baselines_suit(experiment)
     check_more_seeds(experiment)

@@ -94,7 +94,7 @@ class MoreSeeds(Settings):
     """
 
     where: Selection
-    """The points of the sweep, by the values of their columns, as in a claim."""
+    """The points of the sweep, by a value or a list of values for some of their columns."""
     seeds: Seeds
     """The seeds that these points get besides the experiment's."""
 

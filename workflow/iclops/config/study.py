@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -79,9 +79,7 @@ def study_of(documents: Sequence[Document], overrides: Mapping[str, Any] = {}) -
         for index, given in enumerate(study.experiments):
             origin = Origin(document, ("experiments", index))
             with origin.blamed():
-                experiment = resolve(given, settings.seeds)
-                seeds = settings.seeds_of.get(experiment.name, experiment.seeds)
-                experiment = replace(experiment, seeds=seeds)
+                experiment = resolve(given, settings)
                 _check_room(experiment, [earlier for earlier, _ in experiments])
             experiments.append((experiment, origin))
     by_name = {experiment.name: experiment for experiment, _ in experiments}

@@ -70,6 +70,7 @@ def judge(claim: Claim, metrics: pd.DataFrame) -> dict[str, Any]:
         "low": _stored(main.low),
         "high": _stored(main.high),
         "verdict": _worst(each.verdict for each in outcomes),
+        "main_verdict": main.verdict,
         "rule": expected.rule,
         "seeds": main.seeds,
         "untrained_measured": _stored(untrained[0].measured) if untrained else None,
@@ -138,7 +139,8 @@ def _judged(condition: Condition, metrics: pd.DataFrame, asker: str) -> Outcome:
 
 def _stalled_seeds(condition: Condition, metrics: pd.DataFrame) -> list[int]:
     """Of the models on either side of a condition."""
-    if (stalled := metrics[metrics.metric == "stalled"]).empty:
+    stalled = metrics[metrics.metric == "stalled"]
+    if stalled.empty or condition.metric == "converged":
         return []
     sides = [select(metrics, condition.metric, **condition.where | o) for o in ({}, condition.over)]
     settings = [c for c in metrics if c not in _NOT_OF_MODELS and not c.startswith("shift")]

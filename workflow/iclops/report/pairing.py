@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from iclops.report.selection import EVERYTHING, required, select, sweep_of
+from iclops.report.selection import EVERYTHING, of_whole_seeds, required, select, sweep_of
 
 TEST_SET = "test_set"
 """A column of an overlay's rows, which is equal where the test tasks and prompts are the same."""
@@ -24,7 +24,7 @@ def ratios(
     metrics: pd.DataFrame, metric: str, where: dict[str, Any], over: dict[str, Any], asker: str
 ) -> Ratios:
     rows = required(metrics, metric, where, asker)
-    partners = _partners(metrics, metric, where, over, asker)
+    partners = of_whole_seeds(_partners(metrics, metric, where, over, asker))
     if _OTHERS & (over.keys() - where.keys()):
         rows = rows.drop(partners.index, errors="ignore")  # nothing is set against itself
     if "experiment" not in rows or rows.experiment.nunique() < 2:

@@ -13,7 +13,7 @@ class Item(NamedTuple):
     subject: str
     also: tuple[str, ...] = ()
     """The other items whose claims test it."""
-    untested: str = "This study has no claim on it"
+    untested: str = "No finished experiment has a claim on it"
 
 
 class Paper(NamedTuple):

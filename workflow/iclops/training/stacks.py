@@ -76,6 +76,11 @@ class _StackTrainer(Trainer):
         super().__init__(stack, loss, "adam", torch.device("cpu"))
         self.loss_shape = (members,)
 
+    def _step_adam(self, rate: Tensor) -> None:
+        """The fused step rounds a tensor's last entries differently, which training magnifies."""
+        self.adam.param_groups[0].update(lr=rate.item(), fused=False, foreach=True)
+        self.adam.step()
+
     def _clip(self) -> None:
         gradients = [w.grad.view(len(w), -1) for w in self.weights if w.grad is not None]
         norms = torch.cat(gradients, dim=1).norm(dim=1, keepdim=True)

@@ -7,6 +7,7 @@ import shutil
 import sys
 import time
 import traceback
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -60,20 +61,23 @@ def main(module: str, address: str, spent: float = 0) -> int:
 
 def run_job(module: str, address: str, spent: float = 0) -> None:
     batch = store.read_json(store.spec_path(address)).get("batch", [[address]])
-    cpu_before = -spent
-    for stack in batch:
-        specs = {each: store.read_json(store.spec_path(each)) for each in stack}
+    waiting, cpu_before = deque(batch), -spent
+    while waiting:
+        specs = {each: store.read_json(store.spec_path(each)) for each in waiting.popleft()}
         for spec in specs.values():
             log.info("%s, for %s", store.rule_of(address), spec["purpose"])
         try:
             with ExitStack() as held:
-                for each in sorted(stack):  # in one order, so that no two jobs wait for each other
+                for each in sorted(specs):  # in one order, so that no two jobs wait for each other
                     held.enter_context(_locked(each))
                 _compute(module, {a: s for a, s in specs.items() if _is_due(a, s)}, cpu_before)
         except Exception as error:
-            if batch[1:] and not stack[1:]:
-                error.add_note(f"(for {specs[stack[0]]['purpose']})")
-            raise
+            if len(specs) == 1:
+                if batch != [[address]]:
+                    error.add_note(f"(for {spec['purpose']})")
+                raise
+            log.info("together they failed, so they are computed one by one: %s", error)
+            waiting.extendleft([each] for each in reversed(specs))
         cpu_before = time.process_time()
 
 

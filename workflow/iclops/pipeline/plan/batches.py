@@ -20,14 +20,9 @@ _LEAST_SECONDS, _LOCAL_SECONDS, _CLUSTER_SECONDS = 3, 30, 90
 _LARGEST_STACK = 16
 
 
-def plan_batches(
-    plan: Plan, candidates: Collection[str], missing: Collection[str], cores: int | None
-) -> dict[str, Batch]:
-    """The batches of the `missing` steps, by leader. A cluster has no number of `cores`.
-
-    All `candidates` are dealt out, missing or not, so that a resumed run has the same leaders.
-    """
-    short = {a: step for a, step in plan.steps.items() if a in candidates and _is_short(step)}
+def plan_batches(plan: Plan, missing: Collection[str], cores: int | None) -> dict[str, Batch]:
+    """The batches of the `missing` steps, by leader. A cluster has no number of `cores`."""
+    short = {a: step for a, step in plan.steps.items() if a in missing and _is_short(step)}
     limit: float = _CLUSTER_SECONDS
     if cores:  # each should get several jobs
         share = sum(step.resources.seconds for step in short.values()) / (4 * cores)
@@ -37,13 +32,8 @@ def plan_batches(
         # A step that fails must hold up no experiment that does not need it.
         users = tuple(step.key in each.steps for each in plan.experiments)
         groups[step.rule, users][address] = step
-    batches = {}
-    for group in groups.values():
-        for whole in _deal(group, limit):
-            batch = [left for stack in whole if (left := [a for a in stack if a in missing])]
-            if sum(map(len, batch)) > 1:
-                batches[batch[-1][-1]] = batch
-    return batches
+    batches = (batch for group in groups.values() for batch in _deal(group, limit))
+    return {batch[-1][-1]: batch for batch in batches if sum(map(len, batch)) > 1}
 
 
 def _is_short(step: Step) -> bool:

@@ -69,8 +69,9 @@ def prepare(workflow: Any, config: dict[str, Any]) -> tuple[dict[str, Any], Spec
     # `--cache` keeps the outputs of jobs, so each step then needs its own.
     candidates = set() if workflow.workflow_settings.cache else wanted - on_gpu.keys()
     cores = workflow.resource_settings.cores or 1 if is_local else None
-    missing = state.pending - state.manifests.keys() | redone
-    batches = plan_batches(planned, candidates, missing, cores)
+    # Snakemake takes a killed job's step for incomplete until a job of its own has made it.
+    missing = {a for a in state.pending - state.manifests.keys() if not store.log_path(a).exists()}
+    batches = plan_batches(planned, candidates & (missing | redone), cores)
     add_batches(planned, specs, batches)
     for address in planned.steps_for(stale[:1]):
         specs[address]["is_first"] = True

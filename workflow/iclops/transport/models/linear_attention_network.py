@@ -16,11 +16,12 @@ class LinearAttentionNetwork(nn.Module):
 
     def forward(self, source: Tensor, target: Tensor, query: Tensor) -> Tensor:
         length, dim = target.shape[1:]
-        mixing = self.mixing.view(-1, 1, dim, dim)  # the first axis has the members of a stack
+        mixing = self.mixing.view(-1, dim, dim)  # the first axis has the members of a stack
         columns = self._features(target.reshape(len(mixing), -1, dim).mT)
-        features = columns.unflatten(2, (-1, length)).transpose(1, 2)
-        moment = features @ features.mT / length
-        return query @ (mixing @ moment @ mixing.mT).flatten(0, 1)
+        # With one layout for any number of members, the products round alike in any company.
+        features = columns.unflatten(2, (-1, length)).transpose(1, 2).flatten(0, 1).contiguous()
+        mixing = mixing.repeat_interleave(len(target) // len(mixing), dim=0)
+        return query @ (mixing @ (features @ features.mT / length) @ mixing.mT)
 
     def _features(self, columns: Tensor) -> Tensor:
         """With one point a column, these thin products are several times quicker on a CPU."""
