@@ -310,9 +310,10 @@ experiments:
         f (3, 2): {covariates: {alpha: 3}}
         f (4, 2): {covariates: {alpha: 4}}
     note: >-
-      The trained model shrinks the high modes, where the source has little power. That beats the
+      The converged model shrinks the high modes, where the source has little power. That beats the
       oracle in domain, but leaves a floor under rougher coefficients, which Theorem 2 allows at
-      finite n; see pde-longer-prompts. The paper's overlapping curves are what the oracle gives.
+      finite n; see pde-longer-prompts. The authors' training starts at the oracle, which is optimal
+      at n = ∞, and stays there.
     claims:
       - claim: Shifts in a do no harm (worst error over the in-domain one, m = 32,000)
         <<: &no-harm

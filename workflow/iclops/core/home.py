@@ -12,7 +12,8 @@ def without_home(value: Any) -> Any:
         return {without_home(key): without_home(each) for key, each in value.items()}
     if isinstance(value, list):
         return list(map(without_home, value))
-    if isinstance(value, str) and (home := str(Path.home())) in value and home != os.sep:
+    is_path = isinstance(value, str) and os.sep in value
+    if is_path and (home := str(Path.home())) in value and home != os.sep:
         return re.sub(rf"(?<![\w./~-]){re.escape(home)}(?=/|$)", "~", value)
     return value
 
