@@ -49,9 +49,8 @@ def run() -> Iterator[Row]:
     )
     disk = sum(size for record in records for size, _ in record["files"].values())
     peak = max(record["peak_mb"] for record in records)
-    note = (
-        f"{starting / total:.0%} of the CPU time of {len(records)} steps; {disk / 1e9:.2f} GB stored"
-    )
+    share = starting / total
+    note = f"{share:.0%} of the CPU time of {len(records)} steps; {disk / 1e9:.2f} GB stored"
     yield Row("starting processes", "the default run's jobs", starting, total, peak, note)
     seconds, peak = timed_run(".")
     yield Row("nothing to do", "the default run's jobs", seconds, total, peak)

@@ -89,9 +89,10 @@ def test_numbers_equal_those_of_an_unbroken_local_run(run, experiment):
     )
 
 
-def test_every_step_of_the_config_as_it_was_is_a_slurm_job(run):
+def test_every_step_of_the_config_as_it_was_is_a_slurm_job_but_the_summaries(run):
     planned = {path.parts[-3:-1] for path in run.local.manifests()}
-    assert {(job["Rule"], job["Key"]) for job in run.jobs} == planned
+    summaries = {step for step in planned if step[0] == "summarise"}
+    assert {(job["Rule"], job["Key"]) for job in run.jobs} == planned - summaries
 
 
 def test_slurm_and_the_log_name_the_experiment_and_seed(run):
@@ -102,7 +103,7 @@ def test_slurm_and_the_log_name_the_experiment_and_seed(run):
 def test_only_the_transport_training_gets_the_gpu(run):
     assert [job for job in run.jobs if has_gpu(job)] == [run.ended, run.retry]
     assert re.fullmatch("gres[:/]gpu:a100[:=]1", run.retry["TresPerJob"])
-    assert "transport.steps.train on" in training_log(run)
+    assert "computing on " in training_log(run)
     assert "1 training found no usable GPU and ran on the CPU" in run.output
 
 
@@ -112,7 +113,7 @@ def test_each_job_is_one_task_and_asks_for_what_its_step_needs(run):
         if job is not run.ended and job is not run.retry:
             wanted = needs(run.project, job)
             assert (megabytes(job), int(job["CPUs/Task"])) == (wanted["mem_mb"], wanted["threads"])
-            assert minutes(job) == (10 if job["Rule"] in ("summarise", "draw") else 60)
+            assert minutes(job) == (10 if job["Rule"] == "draw" else 60)
 
 
 def test_the_commented_partitions_and_account_apply(run):
