@@ -103,7 +103,8 @@ def test_slurm_and_the_log_name_the_experiment_and_seed(run):
 def test_only_the_transport_training_gets_the_gpu(run):
     assert [job for job in run.jobs if has_gpu(job)] == [run.ended, run.retry]
     assert re.fullmatch("gres[:/]gpu:a100[:=]1", run.retry["TresPerJob"])
-    assert "computing on " in training_log(run)
+    assert (run.retry["Rule"], needs(run.project, run.retry)["package"]) == ("train", "transport")
+    assert "computing on cpu" in training_log(run)
     assert "1 training found no usable GPU and ran on the CPU" in run.output
 
 

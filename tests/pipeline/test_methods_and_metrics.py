@@ -145,7 +145,7 @@ def test_a_metric_that_gives_no_number_is_named(score):
 @pytest.mark.parametrize(
     ("tiny", "everything"),
     [
-        (tiny_systems, "oracle least_squares no_prompt ridge no_prompt+min_norm no_prompt+ridge"),
+        (tiny_systems, "oracle least_squares no_prompt no_prompt+min_norm no_prompt+ridge"),
         (tiny_transport, "gaussian_plugin entropic resample no_prompt floor"),
         (tiny_operators, "no_prompt last_frame nearest_pair kernel_ridge known_form"),
     ],
@@ -172,6 +172,7 @@ def test_the_report_needs_no_baseline(planned, tiny, everything):
     [
         ({"without": "orcale"}, "test.without: unknown baseline 'orcale'; did you mean 'oracle'"),
         ({"without": "own.py:zero"}, "test.without: unknown baseline"),
+        ({"without": "ridge"}, "test.without: has no effect on ridge, which is not scored"),
         ({"baselines": "entropic"}, "test.baselines: unknown baseline 'entropic'"),
         ({"baselines": "ridge"}, "test.baselines: ridge does not apply"),
         ({"baselines": "oracle", "without": "oracle"}, "'oracle' is under `baselines` too"),

@@ -98,9 +98,14 @@ def _check_effects(
 
 def _check_baselines_suit(experiment: Experiment) -> None:
     known, test = catalogue.baselines(experiment.outline.kind), experiment.test
-    for name in filter(known.get, test.baselines):
-        if not any(known[name]().suits(point.settings, test) for point in experiment.points):
+    for name in filter(known.get, (*test.baselines, *test.without)):
+        baseline = known[name]()
+        suited = [p.settings for p in experiment.points if baseline.suits(p.settings, test)]
+        if name in test.baselines and not suited:
             raise ConfigProblem((("test", "baselines"), f"{name} does not apply to these tests"))
+        if name in test.without and not any(map(baseline.is_default, suited)):
+            message = f"has no effect on {name}, which is not scored here; leave it out"
+            raise ConfigProblem((("test", "without"), message))
 
 
 def _limited(
