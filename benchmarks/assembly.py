@@ -43,7 +43,7 @@ def _compare(note: str, tasks: dict[str, Any], space: dict[str, Any], count: int
     def theirs() -> np.ndarray:
         """With the same Gauss points, and our values of the fields."""
         fields = {
-            name: family.coefficient(name, built, built.mass.points).values(draws)
+            name: family.equation.coefficient(name, built, built.mass.points).values(draws)
             for name in family.named_fields()
         }
         matrices = np.empty((count, family.size, family.size))

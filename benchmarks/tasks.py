@@ -15,7 +15,7 @@ COUNT = 20_000
 
 def run() -> Iterator[Row]:
     family: Pde = Systems.resolve({"family": "elliptic"})
-    assembly = DenseAssembly(family.terms(family.built), None)
+    assembly = DenseAssembly(family.equation.terms(family.built), None)
 
     def ours() -> np.ndarray:
         return family.tasks("train", 0, COUNT)

@@ -12,7 +12,10 @@ from iclops.pde import coefficient, solvers
 from iclops.pde.field import RandomField
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.family import Systems
-from iclops.systems.reduction import WholeMesh
+from iclops.systems.mesh_tests import MeshTasks, MeshTests
+from iclops.systems.reduction import Basis
+from iclops.systems.test_set import Solving
+from scoring import scored
 
 ROUGH = {"field": "lognormal", "amplitude": 6, "modes": 8}
 FLOW = {"drift": 1, "eddies": 2, "modes": 4}
@@ -46,7 +49,7 @@ def saved(path, mesh):
 )
 def test_assembly_equals_scikit_fems(rng, space, element):
     materials = {"wall": {"diffusion": 7}} if space["mesh"] == "bracket" else {}
-    family = elliptic(space, **EVERYTHING, materials=materials, time_step=0.3)
+    family = elliptic(space, **EVERYTHING, materials=materials, time_step=0.3, stabilise=False)
     draws, mesh = family.draw(rng, 2), family.domain.mesh
     low, extent = mesh.p.min(axis=1), np.ptp(mesh.p, axis=1)
     options = {"intorder": 2 if space["basis"] == "p1" else 5}
@@ -182,7 +185,9 @@ def test_a_robin_coefficient_is_random_on_the_sides_of_the_box(rng):
 @pytest.mark.parametrize(("speed", "swings"), [(1.9, False), (2.1, True)])
 def test_the_solution_swings_just_where_the_cell_peclet_number_exceeds_1(rng, speed, swings):
     flow = {"mean": [speed]}
-    family = elliptic({"basis": "p1", "dim": 9}, diffusion=0.1, potential=0, velocity=flow)
+    family = elliptic(
+        {"basis": "p1", "dim": 9}, diffusion=0.1, potential=0, velocity=flow, stabilise=False
+    )
     draws = family.draw(rng, 1)
     assert family.cell_peclet(draws) == pytest.approx([speed / 2])
     assert (np.linalg.inv(family.assemble(draws)) < -1e-12).any() == swings
@@ -219,7 +224,7 @@ def test_multigrid_agrees_with_the_direct_solvers(rng, monkeypatch, fixed):
     iterated = elliptic(BRACKET | {"refine": 2}, **tasks).built.modes
     np.testing.assert_allclose(iterated, modes, atol=1e-4 * np.abs(modes).max())
     expected = spsolve(matrix.tocsc(), modes)
-    found = solvers.solve(space, matrix, modes)
+    found = solvers.Inverse(matrix, space.elements)(modes)
     np.testing.assert_allclose(found, expected, atol=1e-6 * np.abs(expected).max())
 
 
@@ -228,23 +233,30 @@ def test_what_the_basis_loses_is_the_tail_of_the_spectrum(rng):
     space = {"basis": "eigen", "mesh": "square", "refine": 4}
     family, whole = (elliptic(space | {"dim": d}, diffusion=1, potential=1) for d in (60, 225))
     draws, law = family.draw(rng, 16), Covariates.resolve({"family": "white"})
+    tasks = MeshTasks(family, family, law, draws, Basis(family.built.modes, family.typical_system))
     operators = np.linalg.inv(family.assemble(draws))
-    mesh = WholeMesh(family, law, draws, operators, (4,), 0)
-    solvers = lambda _, x: x @ operators[0], lambda _, x: 0 * x
-    scores = [mesh.basis_error(), *(score for each in solvers for score in mesh.scores(each))]
-    basis, exact, zero = (score.estimate.value for score in scores)
+    test = MeshTests(operators, Whitening.of(family, law), (4,), 0, mesh_tasks=tasks)
+    basis = test.basis_error().estimate.value
     shares = 1 / np.diag(whole.gram())
     assert basis == pytest.approx(np.sqrt(shares[60:].sum() / shares.sum()), rel=0.1)
-    assert (exact, zero) == pytest.approx((basis, 1))
+    # The static correction makes up for all of it here, and an answer of 0 lacks all the rest.
+    solvers = {"exact": lambda _, x: x @ operators[0], "zero": lambda _, x: 0 * x}
+    scores = scored("systems", {k: Solving(each) for k, each in solvers.items()}, test, (4,))
+    errors = {(s.method, s.metric): s.estimate.value for s in scores}
+    assert errors["exact", "relative_error"] < 1e-10
+    assert errors["zero", "relative_error"] == pytest.approx(np.sqrt(1 - basis**2), rel=0.03)
+    assert errors["zero", "error_in_basis"] == pytest.approx(1)
 
 
-@pytest.mark.parametrize("covariates", [{"family": "white"}, {"beta": 1}, {"rho": 0.5}])
+@pytest.mark.parametrize(
+    "covariates", [{"family": "white"}, {"beta": 1}, {"rho": 0.5}, {"radius": 0}, {"radius": 0.3}]
+)
 def test_sources_on_the_whole_mesh_have_the_covariates_law(rng, covariates):
     family, law = (
         elliptic(BRACKET | {"refine": 0, "dim": 3}, **EVERYTHING),
         Covariates.resolve(covariates),
     )
-    loads = family.built.modes.T @ law.whole_loads(family, rng, 3000)
+    loads = family.built.modes.T @ law.sampler(family)(rng, 3000).T
     white = Whitening.of(family, law).whitener @ loads
     np.testing.assert_allclose(np.cov(white), np.eye(3), atol=0.1)
 

@@ -66,5 +66,5 @@ def test_sines_assemble_by_their_cosine_series_as_by_quadrature(rng, size, more)
     settings = {"family": "elliptic", "space": {"dim": size}, "diffusion": {"field": "lognormal"}}
     tasks = Systems.resolve(settings | more)
     draws = tasks.draw(rng, 5)
-    expected = DenseAssembly(tasks.terms(tasks.built), None)(draws, 5)
+    expected = DenseAssembly(tasks.equation.terms(tasks.built), None)(draws, 5)
     np.testing.assert_allclose(tasks.assemble(draws), expected, atol=1e-13 * expected.max())

@@ -30,7 +30,7 @@ A model on a mesh also takes the source f and the solution u themselves, as thei
 all nodes of the experiment's mesh.vtu. Those are the mesh file's nodes in its order, and then
 any that refining or degree 2 added. Give one function a row, or a .vtu file with one array of
 point data for each, or an .xdmf or .pvd series. With --out FILE.vtu the answers are written on
-that mesh.
+that mesh. A learned prior adds the coefficients that it has inferred, and the flux or the stress.
 
 For a model of operators, a row is one function on the model's grid. Functions with several
 channels, or on a 2-D grid, come as arrays of shape (count, points..., channels).
@@ -77,12 +77,18 @@ def parser() -> argparse.ArgumentParser:
     solve.add_argument("--inputs", required=True, type=Path, metavar="X", help="the prompt's x")
     solve.add_argument("--outputs", required=True, type=Path, metavar="Y", help="the prompt's y")
     solve.add_argument("--query", required=True, type=Path, metavar="Q", help="x to solve for")
-    loads = "x are load vectors, although they have a number for every node of the mesh"
+    loads = "on a mesh: the inputs and the query are nodal load vectors, and not sources"
     solve.add_argument("--loads", action="store_true", help=loads)
     bounds = "for a learned prior: write each answer's estimated error and its 90%% bound"
     solve.add_argument("--errors", type=Path, metavar="FILE", help=bounds)
     candidates = "for a learned prior: name the row of these x whose solution would teach most"
     solve.add_argument("--candidates", type=Path, metavar="C", help=candidates)
+    sensors = "on a mesh: a table of x, y and z; --outputs then has a column for each of its rows"
+    solve.add_argument("--sensors", type=Path, metavar="P", help=sensors)
+    noise = "on a mesh: the standard deviation of the outputs' noise (default: estimated)"
+    solve.add_argument("--noise", type=float, metavar="SD", help=noise)
+    best = "name the node, or the row of this table, at which a further sensor would teach most"
+    solve.add_argument("--next-sensor", nargs="?", const=True, type=Path, metavar="P", help=best)
 
     rollout = command("rollout", "models", "forecast the frames that follow some given ones")
     frames = "consecutive frames, one a row: a table, a file of arrays, or a .vtu, .pvd or .xdmf"

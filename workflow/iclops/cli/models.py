@@ -27,7 +27,9 @@ from iclops.systems.diversity_warning import warning
 
 def solve(arguments: Namespace) -> None:
     files = [arguments.inputs, arguments.outputs, arguments.query, arguments.candidates]
-    model = _open_model(arguments, files, FUNCTION_FORMATS)
+    places = arguments.sensors, arguments.next_sensor
+    arguments.read = files + [each for each in places if isinstance(each, Path)]
+    model = _open_model(arguments, arguments.read, FUNCTION_FORMATS)
     _commands_for(model).solve(arguments, model)
 
 

@@ -16,6 +16,15 @@ class Estimate(NamedTuple):
     stderr: float | None
 
 
+class Errors(NamedTuple):
+    """For each query, what a model expects of its answer's error, as a share of the norm."""
+
+    estimate: np.ndarray
+    """Half of all errors in domain are below this."""
+    bound: np.ndarray
+    """Nine in ten are below this."""
+
+
 DIVERGED = Estimate(np.inf, None)
 """The error of a method that gave an answer which is not finite."""
 LARGEST = float(np.finfo(np.float32).max)

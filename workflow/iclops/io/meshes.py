@@ -27,8 +27,11 @@ _CORNERS: dict[str, Any] = {
 
 
 def read_mesh(path: Path) -> MeshFile:
-    """In 2-D, larger cells are split into triangles."""
-    mesh = parse_mesh(path)
+    return mesh_file_of(path, parse_mesh(path))
+
+
+def mesh_file_of(path: Path, mesh: Any) -> MeshFile:
+    """From one of meshio's. In 2-D, larger cells are split into triangles."""
     dim = max((block.dim for block in mesh.cells if len(block)), default=0)
     if dim < 2:
         raise IclopsError(f"{path}: expected a mesh of 2-D or 3-D cells, and it has none")

@@ -75,17 +75,22 @@ def write_mesh(
     points: np.ndarray,
     blocks: list[tuple[str, np.ndarray]],
     functions: dict[str, np.ndarray],
+    by_cell: dict[str, np.ndarray] | None = None,
 ) -> None:
-    """Vectors in a plane get a third component, since ParaView draws no others."""
+    """Vectors and tensors in a plane get a third component, since ParaView draws no others."""
     import meshio
 
-    flat = _flat_axis(points)
-    data = {
-        name: np.insert(values, flat, 0, axis=1) if values.shape[1:] == (2,) else values
-        for name, values in functions.items()
-    }
+    flat, ends = _flat_axis(points), np.cumsum([len(nodes) for _, nodes in blocks])[:-1]
+
+    def in_space(values: np.ndarray) -> np.ndarray:
+        for axis in range(1, values.ndim):
+            values = np.insert(values, flat, 0, axis) if values.shape[axis] == 2 else values
+        return values.reshape(len(values), -1) if values.ndim > 2 else values
+
+    at_nodes = {name: in_space(values) for name, values in functions.items()}
+    in_cells = {name: np.split(in_space(values), ends) for name, values in (by_cell or {}).items()}
     with replacing(path) as partial:
-        meshio.write_points_cells(partial, points, blocks, data, file_format="vtu")
+        meshio.write_points_cells(partial, points, blocks, at_nodes, in_cells, file_format="vtu")
 
 
 def read_point_data(

@@ -51,6 +51,14 @@ class Form:
             for (j, k), factor in self.pairs.items()
         )
 
+    def conjugates(self, state: np.ndarray) -> dict[int, np.ndarray]:
+        """Σ_k factor_jk Dₖ u for each j, at the points. For the gradients, that is the flux."""
+        at = {k: self.operators[k] @ state for k in {k for _, k in self.pairs}}
+        found: dict[int, Any] = {}
+        for (j, k), factor in self.pairs.items():
+            found[j] = found.get(j, 0) + factor * at[k]
+        return found
+
     def times(self, factor: float) -> "Form":
         return replace(self, weights=factor * self.weights)
 

@@ -1,27 +1,33 @@
 """The conditions on a domain's boundary, by tag."""
 
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from iclops.core.errors import IclopsError
 from iclops.core.mesh_file import place
-from iclops.core.settings import Settings, refuse
+from iclops.core.settings import Settings, as_list, refuse
 from iclops.pde.field import AnyField
 
 if TYPE_CHECKING:
     from iclops.pde.domain import Domain
 
 REST = "rest"
+ByComponent = Annotated[tuple[float, ...], BeforeValidator(as_list), Field(max_length=3)]
 
 
 class Boundary(Settings):
     """One entry of `tasks.boundaries`. A name alone is short for `{condition: name}`."""
 
     condition: Literal["dirichlet", "neumann", "robin"]
-    """`dirichlet` for u = 0, `neumann` for a ∂u/∂n = 0, or `robin` for a ∂u/∂n + κu = 0. Here a is
-    the diffusion coefficient."""
+    """`dirichlet` for u = g, `neumann` for a ∂u/∂n = q, or `robin` for a ∂u/∂n + κu = q. Here a is
+    the diffusion coefficient, and n points outwards."""
+    value: ByComponent = ()
+    """For `dirichlet`: the value g, with one number for each component of u. By default it is 0."""
+    flux: ByComponent = ()
+    """For `neumann` and `robin`: the flux q that enters through each unit of area, or the traction,
+    with one number for each component of u. By default it is 0."""
     coefficient: AnyField | None = None
     """For `robin`: the coefficient κ, as a number or a random field."""
 
@@ -36,7 +42,10 @@ class Boundary(Settings):
             refuse(("coefficient", "robin needs one, as in {condition: robin, coefficient: 2}"))
         if self.condition != "robin" and self.coefficient is not None:
             # As an unknown key, it is dropped where a shift changes the condition.
-            refuse(("coefficient", f"{self.condition} takes none; its value is 0"), kind="unknown")
+            refuse(("coefficient", f"{self.condition} takes none"), kind="unknown")
+        taken, other = ("value", "flux") if self.condition == "dirichlet" else ("flux", "value")
+        if getattr(self, other):
+            refuse((other, f"{self.condition} takes a {taken}, and no {other}"))
         if self.coefficient is not None and self.coefficient.is_vector:
             refuse(("coefficient", "must be a scalar field"))
         return self
@@ -60,7 +69,7 @@ def facets_by_tag(domain: "Domain", boundaries: dict[str, Boundary]) -> dict[str
         if boundary.condition != "dirichlet" and len(inner := np.setdiff1d(facets, outer)):
             refuse((("boundaries", tag), f"lies inside the mesh, as at {near(inner)}"))
         for other, theirs in found.items():
-            agree = boundaries[other].condition == boundary.condition != "robin"
+            agree = boundaries[other] == boundary and not (boundary.coefficient or boundary.flux)
             if not agree and len(shared := np.intersect1d(facets, theirs)):
                 refuse((("boundaries", tag), f"overlaps '{other}', as at {near(shared)}"))
         found[tag] = facets

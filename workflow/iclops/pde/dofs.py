@@ -27,7 +27,9 @@ class Dofs:
     degree: int
     components: int
     fixed_facets: np.ndarray
-    """Those on which u = 0."""
+    """Those on which u is given."""
+    curved_nodes: np.ndarray | None = None
+    """The places of the nodes of curved cells, if the domain has no file that gives them."""
 
     @cached_property
     def element(self) -> skfem.Element:
@@ -40,12 +42,12 @@ class Dofs:
 
     @cached_property
     def free_nodes(self) -> np.ndarray:
-        is_free = np.ones(self.numbering.N, bool)
-        if len(self.fixed_facets):
-            is_free[self.numbering.get_facet_dofs(self.fixed_facets).flatten()] = False
-        return np.flatnonzero(is_free)
+        return np.setdiff1d(np.arange(self.numbering.N), self.nodes_on(self.fixed_facets))
 
-    @property
+    def nodes_on(self, facets: np.ndarray) -> np.ndarray:
+        return self.numbering.get_facet_dofs(facets).flatten() if len(facets) else facets
+
+    @cached_property
     def free(self) -> np.ndarray:
         """The unknowns, among the components at all nodes."""
         return (self.components * self.free_nodes[:, None] + np.arange(self.components)).ravel()
@@ -64,6 +66,8 @@ class Dofs:
         mesh, file = self.domain.mesh, self.domain.file
         if self.degree == 1:
             return mesh.p.T
+        if self.curved_nodes is not None:
+            return self.curved_nodes
         nodes = averaging(mesh.nvertices, midpoint_parents(mesh)) @ mesh.p.T
         if file and self.is_curved:
             given = self.file_nodes >= 0
@@ -86,4 +90,5 @@ class Dofs:
 
     @property
     def is_curved(self) -> bool:
-        return self.degree == 2 and self.file_nodes[self.domain.mesh.nvertices :].max() >= 0
+        further = self.file_nodes[self.domain.mesh.nvertices :]
+        return self.degree == 2 and (self.curved_nodes is not None or further.max() >= 0)

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import product
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -16,6 +16,17 @@ from iclops.core.weights import Arrays
 Values = Callable[[np.ndarray, np.ndarray], np.ndarray]
 _BOXES = 2**15
 _BOXES_A_HALF_WAVE = 6
+MOST_MODES = 256
+
+
+class Expansion(NamedTuple):
+    """A scalar is centre · exp(modes @ z), and a flow centre + modes @ z, for standard normal z."""
+
+    centre: np.ndarray
+    modes: np.ndarray
+    """At most `MOST_MODES`, one a column."""
+    detail: float = 0.0
+    """The standard deviation of what they leave out, in the logarithm."""
 
 
 class RandomField(Component):
@@ -65,10 +76,19 @@ class RandomField(Component):
         """Where the field is read for these points of the boundary."""
         return points
 
+    def expansion(self, points: np.ndarray, extent: np.ndarray, component: int) -> Expansion:
+        """The field's law at these points, or a Gaussian one that is near it."""
+        return Expansion(np.full(len(points), self.typical), np.empty((len(points), 0)))
+
     @property
     def typical(self) -> float:
         """A value in the midst of a scalar field's range."""
         return 0.0
+
+    @property
+    def size(self) -> float:
+        """The typical value, or a flow's typical speed."""
+        return self.typical
 
     @property
     def can_vanish(self) -> bool:

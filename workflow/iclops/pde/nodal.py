@@ -1,4 +1,4 @@
-"""A model's mesh, and the maps between its coordinates and values at all of the mesh's nodes."""
+"""A model's mesh, and the maps between its unknowns and values at all of its nodes."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -21,13 +21,13 @@ class NodalMesh:
     blocks: list[tuple[str, np.ndarray]]
     """The cells, under meshio's name for their type."""
     fixed: np.ndarray
-    """The nodes at which u = 0."""
+    """The nodes at which u is given."""
     to_nodes: Matrix
-    """From the coefficients y."""
+    """From the unknowns y."""
     to_load: Matrix
     """From a source's nodal values to x."""
     to_coefficients: Matrix
-    """From a solution's nodal values to y. For eigenfunctions it is `to_load` itself."""
+    """From a solution's nodal values to y."""
 
     @property
     def width(self) -> int:
@@ -38,32 +38,36 @@ class NodalMesh:
     def components(self) -> int:
         return self.width // len(self.points)
 
-    @property
-    def is_reduced(self) -> bool:
-        """Whether the basis is one of eigenfunctions."""
-        return isinstance(self.to_nodes, np.ndarray)
-
     def arrays(self) -> Arrays:
         found = {"points": self.points, "fixed": self.fixed}
         for index, (kind, nodes) in enumerate(self.blocks):
             found[f"cells.{index:04}.{kind}"] = nodes.astype(np.int32)
-        for name in _MAPS[: 2 if self.is_reduced else 3]:
-            if isinstance(matrix := getattr(self, name), np.ndarray):
-                found[name] = matrix
-            else:
-                rows = sparse.csr_array(matrix)
-                parts = {"data": rows.data, "indices": rows.indices, "indptr": rows.indptr}
-                found |= prefixed(name, parts | {"shape": np.array(rows.shape)})
+        for name in _MAPS:
+            found |= prefixed(name, sparse_arrays(getattr(self, name)))
         return found
 
     @classmethod
     def restore(cls, arrays: Arrays) -> Self:
+        """In format 2, the maps of eigenfunctions are dense, and the last is the one before."""
+
         def matrix(name: str) -> Matrix:
-            if not (parts := section(name, arrays)):
-                return arrays.get(name, arrays.get("to_load"))
-            entries = parts["data"], parts["indices"], parts["indptr"]
-            return sparse.csr_array(entries, tuple(parts["shape"]))
+            parts = section(name, arrays)
+            return sparse_from(parts) if parts else arrays.get(name, arrays.get("to_load"))
 
         cells = sorted(section("cells", arrays).items())
         blocks = [(name.partition(".")[2], nodes) for name, nodes in cells]
         return cls(arrays["points"], blocks, arrays["fixed"], *map(matrix, _MAPS))
+
+
+def sparse_arrays(matrix: Matrix) -> Arrays:
+    rows = sparse.csr_array(matrix)
+    parts = {"data": rows.data, "indices": rows.indices, "indptr": rows.indptr}
+    return parts | {"shape": np.array(rows.shape)}
+
+
+def sparse_from(parts: Arrays) -> Matrix:
+    matrix = sparse.csr_array(
+        (parts["data"], parts["indices"], parts["indptr"]), tuple(parts["shape"])
+    )
+    matrix.check_format()
+    return matrix

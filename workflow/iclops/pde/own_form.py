@@ -19,7 +19,7 @@ from iclops.core.own_code import own_object
 from iclops.pde.assembly import Couplings
 from iclops.pde.field import RandomField
 
-Part = tuple[str | None, int]
+Factor = tuple[str | None, int]
 """A coefficient's name and one of its components. None stands for what is free of coefficients."""
 _CELLS, _POINTS = 256, 4  # on which a form is tried before there is a mesh
 
@@ -61,7 +61,7 @@ class OwnForm:
         return self.components * (1 + self._axes)
 
     @property
-    def _sizes(self) -> dict[Part, float]:
+    def _sizes(self) -> dict[Factor, float]:
         """The usual size of each part's coefficient."""
         return {
             (name, k): each.typical or 1.0
@@ -70,7 +70,7 @@ class OwnForm:
         }
 
     def _integrand(
-        self, u: np.ndarray, v: np.ndarray, values: dict[Part, Any], geometry: np.ndarray
+        self, u: np.ndarray, v: np.ndarray, values: dict[Factor, Any], geometry: np.ndarray
     ) -> np.ndarray:
         """`geometry` has the coordinates and then the cells' sizes, each as (cells, points)."""
         shape = geometry.shape[1:]
@@ -133,16 +133,16 @@ class OwnForm:
         if unused := [name for name in self.fields if name not in self.used]:
             raise IclopsError(f"{self.name} never reads w.{unused[0]}")
 
-    def parts(self, geometry: np.ndarray) -> dict[Part, Couplings] | None:
+    def parts(self, geometry: np.ndarray) -> dict[Factor, Couplings] | None:
         """The parts of K at these points, or None if they do not make up the form there."""
         probed = geometry if self.reads_geometry else geometry[:, :1]
         units = np.eye(self._width)[..., None, None]
-        found: dict[Part, Couplings] = {}
+        found: dict[Factor, Couplings] = {}
         for j, k in product(range(self._width), repeat=2):
             free = self._integrand(units[k], units[j], {}, probed)
             if not np.isfinite(free).all():
                 return None
-            factors: dict[Part, np.ndarray] = {(None, 0): free}
+            factors: dict[Factor, np.ndarray] = {(None, 0): free}
             for part, size in self._sizes.items():
                 whole = self._integrand(units[k], units[j], {part: size}, probed)
                 factors[part] = (whole - free) / size
@@ -152,7 +152,7 @@ class OwnForm:
                     found.setdefault(part, {})[j, k] = kept
         return found if self._is_made_of(found, geometry) else None
 
-    def _is_made_of(self, parts: dict[Part, Couplings], geometry: np.ndarray) -> bool:
+    def _is_made_of(self, parts: dict[Factor, Couplings], geometry: np.ndarray) -> bool:
         """Try random functions, and coefficients over six orders of magnitude."""
         rng, shape = np.random.default_rng(2), geometry.shape[1:]
         u, v = self._random_functions(2, geometry)

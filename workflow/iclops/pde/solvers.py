@@ -9,6 +9,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh, gcrotmk, lobpcg, splu
 
 from iclops.core.errors import IclopsError
 from iclops.pde.assembly import Matrix, dense
+from iclops.pde.dofs import Dofs
 from iclops.pde.space import Space
 
 MOST_FACTORISED = 30_000
@@ -19,14 +20,16 @@ _TOLERANCE = 1e-6
 
 def lowest_modes(space: Space, stiffness: Matrix, size: int) -> np.ndarray:
     """The first eigenfunctions of a symmetric form, orthonormal in L²."""
+    assert space.elements
     mass, wanted = space.full_mass, size + _SPARE
     markers = np.random.default_rng(0).standard_normal((wanted, space.size))
     # Without a fixed boundary the least eigenvalue is 0, so the shift keeps the matrix definite.
-    shift = (1e-9 if _is_factorised(space) else 1e-5) * (scale := stiffness.trace() / mass.trace())
+    scale = stiffness.trace() / mass.trace()
+    shift = (1e-9 if is_factorised(space.elements) else 1e-5) * scale
     if space.size <= 4 * wanted:
         values, vectors = eigh(dense(stiffness), dense(mass))
-    elif _is_factorised(space):
-        inverse = LinearOperator(mass.shape, _factors(stiffness + shift * mass).solve, dtype=float)
+    elif is_factorised(space.elements):
+        inverse = LinearOperator(mass.shape, factors(stiffness + shift * mass).solve, dtype=float)
         values, vectors = eigsh(stiffness, wanted, mass, -shift, OPinv=inverse, v0=markers[0])
     else:
         values, vectors = _iterated_modes(space, stiffness, shift, markers.T, size)
@@ -46,9 +49,10 @@ def _iterated_modes(
     space: Space, stiffness: Matrix, shift: float, start: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """By LOBPCG. Its tolerance is absolute, so both matrices are brought to a unit scale."""
+    assert space.elements
     stiffness = stiffness + shift * space.full_mass
     unit = space.full_mass.trace() / space.size
-    mass, preconditioner = space.full_mass / unit, _multigrid(space, stiffness)
+    mass, preconditioner = space.full_mass / unit, _multigrid(space.elements, stiffness)
     start = preconditioner @ start
     usual = np.median(np.sum(start * (stiffness @ start), 0) / np.sum(start * (mass @ start), 0))
     stiffness = stiffness / usual
@@ -72,38 +76,52 @@ def _iterated_modes(
     return values * usual / unit - shift, vectors / np.sqrt(unit)
 
 
-def solve(space: Space, matrix: Matrix, loads: np.ndarray) -> np.ndarray:
-    """The solutions for these loads, one a column."""
-    if _is_factorised(space):
-        return splu(matrix.tocsc(), "MMD_AT_PLUS_A").solve(loads)
-    preconditioner, solutions = _multigrid(space, (matrix + matrix.T) / 2), []
-    for load in loads.T:
-        solution, failed = gcrotmk(matrix, load, rtol=1e-8, M=preconditioner, maxiter=50)
-        if failed:
-            raise IclopsError("multigrid did not converge on the whole mesh")
-        solutions.append(solution)
-    return np.column_stack(solutions)
+class Inverse:
+    """Solves for loads in columns, by sparse factors or else by multigrid."""
+
+    def __init__(self, matrix: Matrix, dofs: Dofs) -> None:
+        self.matrix, self._factors = matrix, None
+        if not is_factorised(dofs):
+            self._cycle = _multigrid(dofs, (matrix + matrix.T) / 2)
+            return
+        try:
+            self._factors = factors(matrix, pivoting=0.01)
+        except RuntimeError as error:
+            raise IclopsError("the PDE's matrix on the whole mesh is singular") from error
+
+    def __call__(self, loads: np.ndarray, adjoint: bool = False, rough: bool = False) -> np.ndarray:
+        """With `rough`, three digits will do."""
+        if self._factors:
+            return self._factors.solve(loads, "T" if adjoint else "N")
+        matrix, solutions = self.matrix.T if adjoint else self.matrix, []
+        for load in loads.T:
+            tolerance = 1e-3 if rough else 1e-9
+            solution, failed = gcrotmk(matrix, load, rtol=tolerance, M=self._cycle, maxiter=50)
+            if failed:
+                raise IclopsError("multigrid did not converge on the whole mesh")
+            solutions.append(solution)
+        return np.column_stack(solutions)
 
 
-def _is_factorised(space: Space) -> bool:
-    return space.nodes.shape[1] < 3 or space.size <= MOST_FACTORISED
+def is_factorised(dofs: Dofs) -> bool:
+    return dofs.domain.mesh.dim() < 3 or len(dofs.free) <= MOST_FACTORISED
 
 
-def _factors(matrix: Matrix) -> Any:
-    return splu(matrix.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+def factors(matrix: Matrix, pivoting: float = 0) -> Any:
+    return splu(matrix.tocsc(), "MMD_AT_PLUS_A", pivoting, options={"SymmetricMode": True})
 
 
-def _multigrid(space: Space, matrix: Matrix) -> LinearOperator:
+def _multigrid(dofs: Dofs, matrix: Matrix) -> LinearOperator:
     """One cycle of algebraic multigrid. For a vector, its coarse levels keep the rigid motions."""
     import pyamg
 
     matrix, rigid_modes = matrix.tocsr(), None
     matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
-    if space.components == 3:
-        places = (space.nodes - space.nodes.mean(axis=0)) / space.extent.max()
+    if dofs.components == 3:
+        places = (dofs.nodes - dofs.nodes.mean(axis=0)) / np.ptp(dofs.nodes, axis=0).max()
         fields = [np.broadcast_to(axis, places.shape) for axis in np.eye(3)]
         fields += [np.cross(axis, places) for axis in np.eye(3)]
-        rigid_modes = space.on_nodes.T @ np.column_stack([each.ravel() for each in fields])
+        rigid_modes = np.column_stack([each.ravel()[dofs.free] for each in fields])
         matrix = matrix.tobsr((3, 3))
     # The default weighting draws random numbers.
     smooth = "jacobi", {"weighting": "local"}

@@ -1,6 +1,7 @@
 """What a law of right-hand sides provides, and the coordinates that it defines."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
@@ -17,16 +18,24 @@ if TYPE_CHECKING:
     from iclops.pde.space import Space
     from iclops.systems.families._pde import Pde
 
+Sampler = Callable[[np.random.Generator, int], np.ndarray]
+"""Draws so many right-hand sides, one a row."""
+
+
+def gaussian(factor: np.ndarray) -> Sampler:
+    return lambda rng, count: rng.standard_normal((count, factor.shape[1])) @ factor.T
+
 
 class Covariates(Component):
     """The `covariates` of a systems experiment: the distribution of the right-hand sides x in Ay =
-    x. It is Gaussian, with mean 0."""
+    x. It has the mean 0, and is Gaussian except for `points`."""
 
     package: ClassVar[str] = "iclops.systems.covariates"
     tag: ClassVar[str] = "family"
+    is_gaussian: ClassVar[bool] = True
 
     family: str
-    """The covariance of x: `white`, `equicorrelated` or `smooth`."""
+    """The law of x: `white`, `equicorrelated`, `smooth` or `points`."""
     label_noise: NonNegative = 0
     """The standard deviation of the noise that is added to each coordinate of the solutions y in a
     prompt."""
@@ -35,6 +44,8 @@ class Covariates(Component):
     def implied_name(cls, given: dict[str, Any]) -> str:
         if "rho" in given:
             return "equicorrelated"
+        if {"radius", "on_boundary"} & given.keys():
+            return "points"
         return "smooth" if {"alpha", "beta"} & given.keys() else "white"
 
     @abstractmethod
@@ -45,13 +56,15 @@ class Covariates(Component):
         """The same source on a finer space than that of `size` unknowns."""
         raise IclopsError(f"{self.family} covariates describe no source function")
 
-    def whole_loads(self, tasks: "Pde", rng: np.random.Generator, count: int) -> np.ndarray:
-        """Loads on the whole mesh, one a column, that have this law in a basis of eigenfunctions.
+    def sampler(self, tasks: "Pde", in_basis: bool = False) -> Sampler:
+        """Of loads with this law, on the whole mesh or else in the basis."""
+        if in_basis or tasks.built.modes is None:
+            return gaussian(self.factor(tasks))
+        return self.whole_loads(tasks)
 
-        Unless the law describes a source function, the source lies within that basis.
-        """
-        space, factor = tasks.built, self.factor(tasks)
-        return space.full_mass @ (space.modes @ (factor @ rng.standard_normal((tasks.size, count))))
+    def whole_loads(self, tasks: "Pde") -> Sampler:
+        """Unless the law describes a source function, the source lies among the eigenfunctions."""
+        return gaussian(tasks.whole.mass @ (tasks.built.modes @ self.factor(tasks)))
 
     def check_suits(self, tasks: Systems) -> None:
         """Refuse the key at fault, if these covariates do not suit the tasks."""

@@ -1,40 +1,41 @@
 """A PDE's solution to draw, and the meaning of a space's coordinates."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
-from iclops.core.streams import stream
+from iclops.core.scoring import Predictor
 from iclops.core.weights import Arrays
 from iclops.pde.space import Space
-from iclops.systems.covariance import Whitening
 from iclops.systems.families._pde import Pde
-from iclops.systems.model import Solver
-from iclops.systems.prompts import Prompts, standard_rows
+from iclops.systems.test_set import SystemTests
 
 
 def worked_example(
-    tasks: Pde,
-    draws: Arrays,
-    predictors: dict[str, Solver],
-    operators: np.ndarray,
-    whitening: Whitening,
-    length: int,
+    tasks: Pde, draws: Arrays, predictors: dict[str, Predictor], test: SystemTests, length: int
 ) -> tuple[Arrays, str]:
     """The first task's coefficient, source, solution and predictions, at the points of a picture.
 
     The coefficient's name comes with them.
     """
-    space, rng = tasks.built, stream(0, "example")
-    prompts = Prompts.from_rows(
-        standard_rows(rng, 1, whitening, length), operators, whitening, length
-    )
-    load = whitening.root @ rng.standard_normal(whitening.dim)
-    functions = {
-        "source": np.linalg.solve(tasks.mass(), load),
-        "truth": operators[0] @ load,
-        **{name: each(prompts, load[None, None])[0, 0] for name, each in predictors.items()},
-    }
-    to_nodes, shape = space.in_basis(space.on_nodes), (len(space.nodes), space.components)
-    found = {name: (to_nodes @ values).reshape(shape) for name, values in functions.items()}
+    space, test = tasks.built, replace(test, operators=test.operators[:1])
+    length = max(length, 1 + bool(tasks.boundary_data))
+    trial: Any = next(test.trials(length))
+    functions: Arrays = {}
+    for name, each in predictors.items():
+        (solution,) = test.outcomes(trial, each, test.answer(each, trial), 0)
+        functions |= {name: solution.prediction[0, 0], "truth": solution.truth[0, 0]}
+    if test.is_sampled:
+        found = {name: tasks.whole.states(values) for name, values in functions.items()}
+        mass = tasks.whole.mass.diagonal()
+        measure = space.mass.weights.sum() * space.components
+        found["source"] = tasks.whole.padded(trial.whole_query[0] / mass * mass.sum() / measure)
+    else:
+        functions["source"] = np.linalg.solve(tasks.mass(), trial.query[0, 0])
+        found = {name: space.on_nodes @ values for name, values in functions.items()}
+    functions = {name: each.reshape(len(space.nodes), -1) for name, each in found.items()}
+    found = dict(functions)
     found["length"] = np.array([length])
     if not space.elements or space.nodes.shape[1] == 1:
         order = np.argsort(space.nodes[:, 0])
@@ -56,7 +57,7 @@ def _coefficient(tasks: Pde, draws: Arrays, points: np.ndarray) -> tuple[str, np
     """The coefficient that varies most over these points, for its size. Of a flow, its speed."""
     space, found = tasks.built, {}
     for name in tasks.named_fields():
-        parts = [each.of_first(draws) for each in tasks.coefficients_of(name, space, points)]
+        parts = [each.of_first(draws) for each in tasks.equation.components(name, space, points)]
         found[name] = np.linalg.norm(parts, axis=0)
     name = max(found, key=lambda name: found[name].std() / (found[name].mean() or 1))
     return name, found[name]

@@ -15,7 +15,7 @@ from iclops.core.method import Model
 from iclops.core.resources import Resources
 from iclops.core.settings import Count, Mix, Positive, Settings, TaskCount
 from iclops.core.weights import Arrays
-from iclops.systems.covariance import Whitening
+from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.family import Systems
 from iclops.systems.prompts import Prompts
 from iclops.training.settings import ValidationShare
@@ -56,6 +56,7 @@ class SystemTraining(Settings):
 @dataclass(frozen=True)
 class TrainingTasks:
     family: Systems
+    covariates: Covariates
     whitening: Whitening
     settings: SystemTraining
     seed: int

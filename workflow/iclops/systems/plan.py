@@ -27,6 +27,7 @@ from iclops.systems.schema import SystemsPoint
 
 _LARGEST_REDRAWN = 64
 _MOST_REFERENCE_NODES = 5000
+_MOST_EXPLICIT = 2**25
 
 _step = partial(Step, "systems")
 
@@ -61,15 +62,21 @@ def tests(
         "seed": seed,
         "candidates": test.candidates,
         "reference_refinements": test.reference_refinements,
+        "sensors": test.sensors,
+        "noise": test.noise,
     }
-    samples = max(test.prompt_length) * tasks.size if test.baselines else 0
+    is_explicit = not all(problem.covariates.is_gaussian for problem in point.problems.values())
+    if is_explicit and max(test.prompt_length) * tasks.size > _MOST_EXPLICIT:
+        message = f"with `points`, the limit is {_MOST_EXPLICIT // tasks.size:,} pairs"
+        raise ConfigProblem((("test", "prompt_length"), message))
+    samples = max(test.prompt_length) * tasks.size if test.baselines or is_explicit else 0
     entries = test.tasks * tasks.size**2 + min(256 * tasks.size**2, 2**25)
     priors = sum(isinstance(step.settings["model"], LearnedPrior) for step in trainings)
     held = 56 * entries + 48 * samples + priors * min(6e8, 2e4 * tasks.size**2)
-    held += _drawing_bytes(families, test.tasks) + _mesh_bytes(tasks) + 3e8
+    held += _drawing_bytes(families, test.tasks) + 2 * _mesh_bytes(tasks) + 3e8
     trials = len(point.problems) * len(test.prompt_length) * test.tasks
     seconds = 0.2 + trials * (2 + len(trainings)) * (1e-5 + 1e-9 * tasks.size**3)
-    if priors or test.baselines or _mesh_bytes(tasks):
+    if priors or test.baselines or is_explicit or test.sensors or _mesh_bytes(tasks):
         seconds = inf
     step = _step(
         "evaluate",
@@ -162,6 +169,7 @@ def figure_names(experiment: Experiment) -> list[str]:
         names.append("few-pairs")
     if has_prior:
         noisy = any(point.settings.covariates.label_noise for point in experiment.points)
+        noisy |= any(point.settings.is_calibrating for point in experiment.points)
         names += ["coverage"] * (noisy or min(experiment.test.prompt_length) < size)
     names.append("methods")
     if exact:

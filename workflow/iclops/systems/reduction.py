@@ -1,60 +1,120 @@
-"""What a basis of eigenfunctions loses, against the solution on the whole mesh."""
+"""From the whole mesh to a model that is linear in its basis, and back.
 
-from collections.abc import Iterator, Sequence
+Eigenfunctions miss a load's fine detail. The **static correction** adds the response of the typical
+task to it: that task's solution on the whole mesh, less its solution in the basis.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from iclops.core.scores import Estimate, Score, mean_of
-from iclops.core.streams import stream
-from iclops.core.weights import Arrays
-from iclops.pde.solvers import MOST_FACTORISED, solve
-from iclops.systems.covariance import Covariates, Whitening
-from iclops.systems.families._pde import Pde
-from iclops.systems.model import Solver
-from iclops.systems.prompts import Prompts, standard_rows
+from iclops.core.scores import Errors
 
-_TASKS, _TASKS_IF_LARGE, _SOURCES = 16, 4, 2
+if TYPE_CHECKING:
+    from iclops.pde.whole_mesh import System
+
+_CHECKED = 8
+_TO_BOUND = 1.5
 
 
-class WholeMesh:
-    """A few test tasks, solved on the whole mesh for sources that need not lie in the basis."""
+@dataclass(frozen=True, eq=False)
+class Basis:
+    modes: np.ndarray
+    """One a column, orthonormal in L²."""
+    typical: "System"
+    is_corrected: bool = True
+    """Not so in a model of format 2, which stores no typical task. The Laplacian stands in."""
+
+    @cached_property
+    def duals(self) -> np.ndarray:
+        """They project a solution, and are the loads of the modes."""
+        return self.typical.mesh.mass @ self.modes
+
+    @cached_property
+    def _within(self) -> np.ndarray:
+        return np.linalg.inv(self.modes.T @ (self.typical.matrix @ self.modes))
+
+    def corrections(self, loads: np.ndarray) -> np.ndarray:
+        return self.typical.inverse(loads.T).T - loads @ self.modes @ self._within.T @ self.modes.T
+
+    def coordinates(self, loads: np.ndarray, solutions: np.ndarray) -> np.ndarray:
+        """Of what the correction leaves of these solutions."""
+        if not self.is_corrected:
+            return solutions @ self.duals
+        if len(loads) <= self.modes.shape[1]:
+            return (solutions - self.corrections(loads)) @ self.duals
+        projected = self.typical.inverse(self.duals, adjoint=True) - self.modes @ self._within.T
+        return solutions @ self.duals - loads @ projected
+
+    def lifted(self, loads: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
+        return coordinates @ self.modes.T + (self.corrections(loads) if self.is_corrected else 0)
+
+    def outside(self, loads: np.ndarray) -> np.ndarray:
+        """The share of the typical response to each load that the basis misses."""
+        squares = self.typical.mesh.squared_norms
+        whole = self.typical.inverse(loads.T).T
+        within = loads @ self.modes @ self._within.T @ self.modes.T
+        return np.sqrt(squares(whole - within) / squares(whole).clip(1e-300))
+
+
+class Reduced:
+    """A prompt as such a model reads it.
+
+    With boundary values or fluxes, y is affine in x. The model then gets the pairs' differences
+    from their mean, as one pair fewer, and answers for a query's difference from that mean.
+    """
 
     def __init__(
-        self,
-        family: Pde,
-        covariates: Covariates,
-        draws: Arrays,
-        operators: np.ndarray,
-        lengths: Sequence[int],
-        seed: int,
+        self, basis: Basis | None, loads: np.ndarray, solutions: np.ndarray, is_affine: bool
     ) -> None:
-        self.space, whitening = family.built, Whitening.of(family, covariates)
-        full, rng = self.space.unreduced(), stream(seed, f"{family.scored_on} full solutions")
-        self.operators = operators[: _TASKS if full.size <= MOST_FACTORISED else _TASKS_IF_LARGE]
-        count = len(self.operators)
-        draws = {key: each[:count] for key, each in draws.items()}
-        loads = covariates.whole_loads(family, rng, count * _SOURCES)
-        loads = loads.T.reshape(count, _SOURCES, -1)
-        pairs = zip(family.full_matrices(full, draws), loads, strict=True)
-        self.truth = np.array([solve(full, matrix, each.T).T for matrix, each in pairs])
-        self.sizes, self.query = self._norms(self.truth), loads @ self.space.modes
-        self.prompts = [
-            Prompts.from_rows(standard_rows(rng, count, whitening, m), self.operators, whitening, m)
-            for m in lengths
-        ]
+        self.basis = basis
+        self._origin = [each.mean(axis=0) if is_affine else 0 for each in (loads, solutions)]
+        if is_affine:
+            loads, solutions = _contrasts(loads), _contrasts(solutions)
+        self._first = loads[:_CHECKED], solutions[:_CHECKED]
+        self.inputs = loads @ basis.modes if basis else loads
+        self.outputs = basis.coordinates(loads, solutions) if basis and len(loads) else solutions
 
-    def basis_error(self) -> Score:
-        """The error of the exact solution in the basis."""
-        return Score("basis_error", None, self._error(self.query @ self.operators.mT))
+    def queries(self, loads: np.ndarray) -> np.ndarray:
+        loads = loads - self._origin[0]
+        return loads @ self.basis.modes if self.basis else loads
 
-    def scores(self, solver: Solver) -> Iterator[Score]:
-        for prompts in self.prompts:
-            yield Score("full_error", prompts.length, self._error(solver(prompts, self.query)))
+    def answers(self, loads: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
+        if self.basis:
+            coordinates = self.basis.lifted(loads - self._origin[0], coordinates)
+        return coordinates + self._origin[1]
 
-    def _error(self, answers: np.ndarray) -> Estimate:
-        assert self.space.modes is not None
-        errors = self._norms(answers @ self.space.modes.T - self.truth) / self.sizes
-        return mean_of(errors.mean(axis=1))
+    def losses(self, loads: np.ndarray) -> np.ndarray:
+        """The error that the basis adds to each answer.
 
-    def _norms(self, functions: np.ndarray) -> np.ndarray:
-        return np.sqrt([np.sum(each * (each @ self.space.full_gram), axis=1) for each in functions])
+        That is what it loses of the prompt's solutions, and more for a load with more detail.
+        """
+        if not self.basis:
+            return np.zeros(len(loads))
+        lost, uncorrected = self._lost
+        return np.hypot(lost, uncorrected * self.basis.outside(loads - self._origin[0]))
+
+    def widened(self, errors: Errors, loads: np.ndarray) -> Errors:
+        losses = self.losses(loads)
+        return Errors(np.hypot(errors.estimate, losses), np.hypot(errors.bound, _TO_BOUND * losses))
+
+    @cached_property
+    def _lost(self) -> tuple[float, float]:
+        """The share that is lost of the first solutions, and of the response to any detail."""
+        assert self.basis
+        basis, (loads, solutions) = self.basis, self._first
+        squares = basis.typical.mesh.squared_norms
+
+        def share(found: np.ndarray) -> float:
+            return np.sqrt(squares(found - solutions).sum() / (squares(solutions).sum() or 1))
+
+        lost = share(basis.lifted(loads, self.outputs[:_CHECKED]))
+        return lost, share(basis.typical.inverse(loads.T).T) if basis.is_corrected else 1.0
+
+
+def _contrasts(rows: np.ndarray) -> np.ndarray:
+    """Orthonormal mixtures that are free of the mean, by one Householder reflection."""
+    root = np.sqrt(len(rows))
+    return rows[1:] - (root * rows.mean(axis=0) + rows[0]) / (root + 1)

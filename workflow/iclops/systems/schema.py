@@ -8,12 +8,12 @@ from iclops.config.problems import ConfigProblem
 from iclops.config.schema import Lengths, Section, Shift, TestSection
 from iclops.config.sweeps import shifted
 from iclops.core.settings import Settings, TaskCount, refuse
-from iclops.systems.baselines.chosen_pairs import MOST_CHOSEN
 from iclops.systems.covariance import AnyCovariates
 from iclops.systems.families._pde import Pde
 from iclops.systems.family import AnySystems
 from iclops.systems.model import AnySystemArchitecture, SystemArchitecture, SystemTraining
 from iclops.systems.models.learned_prior import LearnedPrior
+from iclops.systems.trials import MOST_CHOSEN, MOST_SOLVED
 
 
 class SystemsTest(TestSection):
@@ -23,7 +23,7 @@ class SystemsTest(TestSection):
 
     tasks: TaskCount = 1000
     """The number of test tasks. With a learned prior and more than d = 256 unknowns, the default is
-    2²⁶ / d²."""
+    2²⁶ / d². Tasks that are [solved on a whole mesh](pdes.md#scores) are fewer by default."""
     prompt_length: Lengths = (1000, 4000, 16000)
     """The numbers m of pairs in a test prompt. Each is scored. For a learned prior the default is
     1, 2, 4, 8, 16 and 64, and for the architecture `transformer` it is 2, 4, 8, 16 and 32."""
@@ -34,6 +34,12 @@ class SystemsTest(TestSection):
     """If this is set, a learned prior is also scored on [pairs that it
     chooses](few-examples.md#the-next-pair). It picks each pair from this many random right-hand
     sides."""
+    sensors: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """On a mesh: a prompt gives each solution only at [this many sensors](calibration.md#scoring),
+    which lie at random nodes."""
+    noise: Annotated[float, Field(ge=0, le=1)] = 0
+    """The standard deviation of the sensors' noise, as a share of the root mean square of a
+    prompt's readings. The model is not told of it."""
 
 
 class SystemsProblem(Settings):
@@ -67,11 +73,16 @@ class SystemsPoint(SystemsProblem):
             refuse(("optimiser", f"{named} is trained by {' or '.join(model.optimisers)}"))
         return model.training_defaults(given) | given
 
+    @property
+    def is_calibrating(self) -> bool:
+        is_prior = isinstance(self.model, LearnedPrior)
+        return is_prior and isinstance(self.tasks, Pde) and self.tasks.is_inferable
+
     @model_validator(mode="after")
     def _can_train(self) -> Self:
         if (longest := self.train.prompt_length.longest) > self.model.most_pairs:
             refuse(("train", f"prompt_length is {longest:,}, and {_limit(self.model)}"))
-        if isinstance(self.model, LearnedPrior):
+        if isinstance(self.model, LearnedPrior) and not self.is_calibrating:
             if not self.train.validation:
                 refuse(
                     ("train", "learned_prior chooses its settings on a validation share above 0")
@@ -105,6 +116,11 @@ def suited_test(test: SystemsTest, points: list[SystemsPoint]) -> SystemsTest:
     defaults: dict[str, Any] = {"prompt_length": tuple(sorted(lengths))}
     if sizes:
         defaults["tasks"] = min(test.tasks, 2**26 // max(sizes) ** 2)
+    for point in points:
+        if isinstance(tasks := point.tasks, Pde) and tasks.space.basis != "sine":
+            slow = point.is_calibrating or tasks.space.basis == "eigen" or tasks.boundary_data
+            most = max(4, 2**17 // (len(tasks.elements.free) + 1000)) if slow else test.tasks
+            defaults["tasks"] = min(defaults.get("tasks", test.tasks), most)
     test = test.model_copy(
         update={key: value for key, value in defaults.items() if key not in test.model_fields_set}
     )
@@ -115,7 +131,22 @@ def suited_test(test: SystemsTest, points: list[SystemsPoint]) -> SystemsTest:
     if test.candidates and min(test.prompt_length) >= min(*sizes, MOST_CHOSEN + 1):
         message = f"needs a prompt_length of at most {MOST_CHOSEN}, and below d = {min(sizes)}"
         raise ConfigProblem((("candidates",), message))
+    _check_sensors(test, points)
     return test
+
+
+def _check_sensors(test: SystemsTest, points: list[SystemsPoint]) -> None:
+    if test.noise and not test.sensors:
+        raise ConfigProblem((("noise",), "needs `sensors`; solutions take covariates.label_noise"))
+    for tasks in (point.tasks for point in points) if test.sensors else ():
+        if not isinstance(tasks, Pde) or tasks.space.basis == "sine":
+            raise ConfigProblem((("sensors",), "needs a PDE on a mesh"))
+        if (test.sensors or 0) > (nodes := len(tasks.elements.free_nodes)):
+            raise ConfigProblem(
+                (("sensors",), f"the mesh has only {nodes} nodes that are not fixed")
+            )
+        if max(test.prompt_length) > MOST_SOLVED:
+            raise ConfigProblem((("sensors",), f"needs a prompt_length of at most {MOST_SOLVED}"))
 
 
 def filled(point: SystemsProblem, test: SystemsTest) -> dict[str, Any]:
@@ -125,6 +156,8 @@ def filled(point: SystemsProblem, test: SystemsTest) -> dict[str, Any]:
         # On the interval, `dim` counts the interior nodes whatever is fixed.
         size = space.asked_size if space.mesh == "interval" else point.tasks.size
         sections["tasks"]["space"] |= {"dim": size, "refine": space.refinements}
+    if getattr(point, "is_calibrating", False):
+        sections["model"]["calibrates"] = True
     return sections
 
 

@@ -1,5 +1,7 @@
 """A systems model's file, as scoring and `iclops.load` both read it."""
 
+import numpy as np
+
 from iclops.core.stored import StoredModel
 from iclops.core.weights import section
 from iclops.systems.covariance import Whitening
@@ -14,6 +16,16 @@ class StoredSolver(StoredModel):
     @property
     def whitening(self) -> Whitening:
         return Whitening(**section("frame", self._arrays), noise=self.description["label_noise"])
+
+    @property
+    def is_calibrating(self) -> bool:
+        """Whether it is a learned prior that infers a PDE's coefficients."""
+        return "equation" in self.description
+
+    @property
+    def usual_loads(self) -> np.ndarray:
+        """A few like those of its training, if it is calibrating."""
+        return self._arrays["weights.usual_loads"]
 
     def predictor(self, stage: str = "weights") -> Solver:
         """The trained model, or with `start` the same before training."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -14,10 +14,10 @@ from iclops.systems.covariance import Whitening
 from iclops.systems.model import Solver
 from iclops.systems.one_layer.layer import OneLayer, Risk
 from iclops.systems.solvers import Fixed
-from iclops.systems.trials import Bounded, Solution, Trial, draw_trials, in_blocks
+from iclops.systems.trials import Answered, Solution, Trial, draw_trials, in_blocks
 
 if TYPE_CHECKING:
-    from iclops.systems.reduction import WholeMesh
+    from iclops.systems.mesh_tests import MeshTasks
     from iclops.systems.reference import Reference
 
 
@@ -29,9 +29,15 @@ class SystemTests(TestSet):
     seed: int
     split: str = "test"
     is_in_domain: bool = True
-    whole_mesh: "WholeMesh | None" = None
+    mesh_tasks: "MeshTasks | None" = None
     reference: "Reference | None" = None
     known: list[Score] = field(default_factory=list)
+    is_sampled: ClassVar[bool] = False
+    """Whether its errors are not those that the closed forms give."""
+
+    @property
+    def is_gaussian(self) -> bool:
+        return not self.mesh_tasks or self.mesh_tasks.covariates.is_gaussian
 
     def trials(self, length: int) -> Iterator[Trial]:
         """Every shift gets the same random numbers."""
@@ -41,14 +47,15 @@ class SystemTests(TestSet):
     def outcomes(
         self, trial: Trial, predictor: Predictor, answer: Any, seconds: float
     ) -> Iterator[Solution]:
-        solver, bounded = getattr(predictor, "solver", None), isinstance(answer, Bounded)
+        solver, bounded = getattr(predictor, "solver", None), isinstance(answer, Answered)
         risk = self.risk(solver) if isinstance(solver, OneLayer) else None
         yield Solution(
             prediction=answer.prediction if bounded else answer,
             truth=trial.truth,
             seconds=seconds,
-            trial=trial,
-            bounded=answer if bounded else None,
+            squared_norms=trial.law.squared_norms,
+            truth_squares=trial.truth_squares,
+            bounded=answer.bounded if bounded else None,
             is_exact=isinstance(solver, OneLayer | Fixed),
             floor=risk and risk.floor.mean() / risk.truth.mean(),
         )
@@ -71,28 +78,27 @@ class SystemTests(TestSet):
 class Solving(Predictor):
     """A solver as it is scored. One layer and a fixed operator have their exact risk too."""
 
-    def __init__(self, solver: Solver, on_whole_mesh: bool = False) -> None:
+    def __init__(self, solver: Solver) -> None:
         super().__init__(lambda trial: solver(trial.prompts, trial.query))
-        self.solver, self.on_whole_mesh = solver, on_whole_mesh
+        self.solver = solver
 
     def scores(self, test: SystemTests) -> Iterator[Score]:
         if isinstance(self.solver, OneLayer | Fixed):
             risk = test.risk(self.solver)
             yield Score("floor_mse", None, ratio_of_means(risk.floor, risk.truth))
             yield Score("worst_floor_mse", None, greatest_of(risk.floor / risk.truth))
-            for length in test.lengths:
-                yield Score("relative_mse", length, ratio_of_means(risk.at(length), risk.truth))
+            name = "mse_in_basis" if test.is_sampled else "relative_mse"
+            for length in test.lengths if test.is_gaussian else ():
+                yield Score(name, length, ratio_of_means(risk.at(length), risk.truth))
                 yield Score("worst_mse", length, greatest_of(risk.at(length) / risk.truth))
             if test.reference:
                 yield from test.reference.scores(self.solver, test.lengths)
-        if test.whole_mesh and self.on_whole_mesh:
-            yield from test.whole_mesh.scores(self.solver)
 
 
 def break_even(test: SystemTests, layer: OneLayer, mean: Fixed) -> Iterator[Score]:
     """The least m at which the layer's exact risk is below that of the mean, if there is any."""
     ours = test.risk(layer)
-    if np.mean(margin := test.risk(mean).floor - ours.floor) > 0:
+    if not test.is_sampled and np.mean(margin := test.risk(mean).floor - ours.floor) > 0:
         length, stderr = ratio_of_means(ours.variance, margin)
         yield Score("break_even_length", None, Estimate(float(np.floor(length) + 1), stderr))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from pathlib import Path
 from statistics import harmonic_mean
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,16 +14,21 @@ from iclops.core.artefacts import MODEL
 from iclops.core.baseline import STAGES
 from iclops.core.errors import IclopsError
 from iclops.core.scores import Estimate, Score
+from iclops.core.scoring import Predictor
 from iclops.systems import diversity, solvers
-from iclops.systems.covariance import Whitening
+from iclops.systems.covariance import Covariates, Whitening
+from iclops.systems.families._pde import Pde
 from iclops.systems.family import Systems, task_stream
 from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.one_layer.population import population_minimiser
 from iclops.systems.prior.solver import PriorSolver
 from iclops.systems.stored import StoredSolver
 from iclops.systems.test_set import Solving, SystemTests, break_even, excess_risk
-from iclops.systems.trials import Bounded, Trial
+from iclops.systems.trials import Answered, Trial
 from iclops.training.settings import training_count
+
+if TYPE_CHECKING:
+    from iclops.pde.calibration.calibrator import Calibrator
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +39,9 @@ _FEW = 256
 class Problem:
     """The training family of one seed, with what all methods may ask of it."""
 
-    def __init__(self, family: Systems, whitening: Whitening, seed: int) -> None:
-        self.family, self.whitening, self.seed = family, whitening, seed
+    def __init__(self, family: Systems, covariates: Covariates, seed: int) -> None:
+        self.family, self.covariates, self.seed = family, covariates, seed
+        self.whitening = Whitening.of(family, covariates)
         self.mean = cache(partial(solvers.no_prompt, family, seed=seed))
         self.certificate = cache(self._certificate)
         self.best_layers: dict[int, OneLayer] = {}
@@ -44,6 +50,14 @@ class Problem:
     def matrices(self) -> np.ndarray:
         few = min(_FEW, max(diversity.MATRICES_IF_LARGE, 2**24 // self.family.size**2))
         return self.family.sample(task_stream("train", self.seed), few)
+
+    @cached_property
+    def calibrator(self) -> "Calibrator":
+        """The one that a learned prior stores, on the mesh that is in memory already."""
+        from iclops.pde.calibration.calibrator import Calibrator
+
+        assert isinstance(self.family, Pde)
+        return Calibrator(self.family.whole, self.family.equation)
 
     def _certificate(self, count: int) -> dict[str, float]:
         try:
@@ -82,7 +96,11 @@ class TrainingSet:
         """A `function(inputs, outputs, query)` of one task, with one vector in each row."""
         return Solving(solvers.on_samples(name, function, self.problem.seed))
 
-    def stored_predictor(self, role: str, method: str) -> Solving:
+    def stored_predictor(self, role: str, method: str) -> Predictor:
+        if method == "transformer" and (model := self.model).is_calibrating:
+            from iclops.systems.calibrating import Calibrating
+
+            return Calibrating(self.problem.calibrator, model.whitening.noise)
         return _Model(self, method)
 
 
@@ -91,7 +109,7 @@ class _Model(Solving):
 
     def __init__(self, training: TrainingSet, method: str) -> None:
         model = training.model
-        super().__init__(model.predictor(STAGES[method]), on_whole_mesh=True)
+        super().__init__(model.predictor(STAGES[method]))
         self.training, self.about = training, model.description
         self.is_trained = method == "transformer"
         if self.is_trained and isinstance(self.solver, PriorSolver):
@@ -125,13 +143,11 @@ class _Model(Solving):
         return excess_risk(layer, best[length], test, length)
 
 
-def _with_bounds(solver: PriorSolver, trial: Trial) -> Bounded:
-    rows = [
-        (
-            query @ belief.operator.T,
-            solver.errors(belief, query).bound,
-            solver.cannot_explain(belief),
-        )
-        for belief, query in zip(solver.given(trial.prompts), trial.query, strict=True)
-    ]
-    return Bounded(*map(np.array, zip(*rows, strict=True)))
+def _with_bounds(solver: PriorSolver, trial: Trial) -> Answered | np.ndarray:
+    """Where clean pairs fix G, the error is rounding alone, and the prior has no say."""
+    if trial.prompts.length >= trial.law.dim and not trial.law.noise:
+        return solver(trial.prompts, trial.query)
+    beliefs = zip(solver.given(trial.prompts), trial.query, strict=True)
+    return Answered.of(
+        [(q @ b.operator.T, solver.errors(b, q), solver.cannot_explain(b)) for b, q in beliefs]
+    )

@@ -1,18 +1,22 @@
 """Test prompts for linear systems, and a solver's answer to them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from iclops.core.metric import Outcome
-from iclops.core.scores import LARGEST, UNGROUPED
+from iclops.core.scores import LARGEST, UNGROUPED, Errors
 from iclops.systems.covariance import Whitening
 from iclops.systems.prompts import Prompts, standard_rows
 
 QUERIES = 4
+MOST_CHOSEN = 32
+"""The longest prompt whose pairs a model chooses."""
+MOST_SOLVED = 64
+"""The longest prompt whose pairs are all solved on a whole mesh."""
 _BLOCK = 2**18
 
 
@@ -34,29 +38,56 @@ class Trial:
 
 
 class Bounded(NamedTuple):
+    """What a model says of its own errors."""
+
+    errors: Errors
+    warned: np.ndarray
+    """For each task, whether it says that it cannot explain the prompt."""
+
+
+class Answered(NamedTuple):
     """The answer of a model that bounds its own error."""
 
     prediction: np.ndarray
-    bounds: np.ndarray
-    warned: np.ndarray
-    """For each task, whether the model says that it cannot explain the prompt."""
+    bounded: Bounded
+
+    @classmethod
+    def of(cls, tasks: list[tuple[np.ndarray, Errors, bool]]) -> Self:
+        prediction, errors, warned = map(np.array, zip(*tasks, strict=True))
+        return cls(prediction, Bounded(Errors(*errors.swapaxes(0, 1)), warned))
+
+
+class OnWholeMesh(NamedTuple):
+    """One task's answer, with a number for each unknown of the mesh."""
+
+    prediction: np.ndarray
+    bounded: Bounded | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Solution(Outcome):
-    trial: Trial
+    squared_norms: Callable[[np.ndarray], np.ndarray]
+    truth_squares: np.ndarray
+    """Of shape (tasks, queries)."""
     bounded: Bounded | None = None
     is_exact: bool = False
     """Whether the method's risk has a closed form."""
     floor: float | None = None
     """For one layer: its exact relative squared error as m → ∞."""
+    in_basis: "Solution | None" = None
+    """If this is on the whole mesh: what the model answered in its basis."""
+    is_reduced: bool = False
+    """Whether that basis is one of eigenfunctions."""
 
     @cached_property
     def error_squares(self) -> np.ndarray:
-        """In the family's norm, of shape (tasks, queries), as is the trial's `truth_squares`."""
         with np.errstate(all="ignore"):
-            errors = self.trial.law.squared_norms(self.prediction - self.truth)
-        return np.where(errors < LARGEST**2 * self.trial.truth_squares, errors, np.inf)
+            errors = self.squared_norms(self.prediction - self.truth)
+        return np.where(errors < LARGEST**2 * self.truth_squares, errors, np.inf)
+
+    @property
+    def relative_errors(self) -> np.ndarray:
+        return np.sqrt(self.error_squares / self.truth_squares)
 
 
 def in_blocks(operators: np.ndarray) -> list[np.ndarray]:

@@ -17,6 +17,8 @@ def solve(arguments: Namespace, model: trained.TrainedOperator) -> None:
         raise IclopsError(
             f"--errors and --candidates need a learned prior, and {model.path} is none"
         )
+    if arguments.sensors or arguments.next_sensor or arguments.noise is not None:
+        raise IclopsError("--sensors, --next-sensor and --noise are for a PDE on a mesh")
     if arguments.loads:
         raise IclopsError(f"--loads is for a PDE on a mesh, and {model.path} has none")
     files = arguments.inputs, arguments.outputs, arguments.query

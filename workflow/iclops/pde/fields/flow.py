@@ -5,7 +5,7 @@ import numpy as np
 from pydantic import Field
 
 from iclops.core.settings import NonNegative
-from iclops.pde.field import RandomField, Values, smooth_boxes, wave_numbers
+from iclops.pde.field import MOST_MODES, Expansion, RandomField, Values, smooth_boxes, wave_numbers
 
 _PLANES = {1: [], 2: [(0, 1)], 3: [(0, 1), (1, 2), (2, 0)]}
 
@@ -42,6 +42,19 @@ class Flow(RandomField):
 
     def components(self, extent: np.ndarray) -> list[Values]:
         return [partial(self.values, axis=axis, extent=extent) for axis in range(len(extent))]
+
+    def expansion(self, points: np.ndarray, extent: np.ndarray, component: int) -> Expansion:
+        axes = len(extent)
+        # The drift comes first, and then the longest eddies of each plane.
+        ranks = np.r_[np.full(axes, -1), np.tile(np.arange(self.modes), len(_PLANES[axes]))]
+        varies = np.where(ranks < 0, self.drift, self.eddies) > 0
+        units = np.eye(len(ranks))[varies & (ranks < MOST_MODES // 3 - 1)]
+        modes = self.model_copy(update={"mean": ()}).values(units, points, component, extent)
+        return Expansion(np.full(len(points), (self.mean or (0.0,) * axes)[component]), modes.T)
+
+    @property
+    def size(self) -> float:
+        return float(np.linalg.norm([*self.mean, self.drift, self.eddies]))
 
     def boxes(self, axes: int) -> int:
         return smooth_boxes(self.modes, axes)

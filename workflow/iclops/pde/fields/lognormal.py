@@ -4,7 +4,14 @@ import numpy as np
 from pydantic import Field
 
 from iclops.core.settings import NonNegative, Positive
-from iclops.pde.field import RandomField, sine_series, smooth_boxes
+from iclops.pde.field import (
+    MOST_MODES,
+    Expansion,
+    RandomField,
+    sine_series,
+    smooth_boxes,
+    wave_numbers,
+)
 
 
 class Lognormal(RandomField):
@@ -38,6 +45,13 @@ class Lognormal(RandomField):
         np.exp(values, out=values)
         values *= self.scale
         return values.T
+
+    def expansion(self, points: np.ndarray, extent: np.ndarray, component: int) -> Expansion:
+        count = min(self.modes, MOST_MODES) if self.amplitude else 0
+        series = sine_series(points, max(1, count), self.alpha, self.beta)[:count]
+        left_out = np.sum((np.pi * wave_numbers(self.modes, len(extent))[count:]) ** 2, axis=1)
+        detail = self.amplitude * np.sqrt(np.sum((left_out + self.alpha) ** -self.beta))
+        return Expansion(np.full(len(points), self.scale), self.amplitude * series.T, detail)
 
     def boxes(self, axes: int) -> int:
         return smooth_boxes(self.modes, axes)

@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from iclops.core.settings import NonNegative, check_order
-from iclops.pde.field import RandomField
+from iclops.pde.field import MOST_MODES, Expansion, RandomField
 
 
 class Piecewise(RandomField):
@@ -32,6 +32,14 @@ class Piecewise(RandomField):
     def values(self, draws: np.ndarray, points: np.ndarray) -> np.ndarray:
         cell = np.clip((points * self.cells).astype(int), 0, self.cells - 1)
         return draws[:, cell @ self.cells ** np.arange(points.shape[1])]
+
+    def expansion(self, points: np.ndarray, extent: np.ndarray, component: int) -> Expansion:
+        """Log-normal, with the same mean and variance."""
+        variance = np.log1p(((self.high - self.low) / (self.typical or 1)) ** 2 / 12)
+        centre = np.full(len(points), self.typical * np.exp(-variance / 2))
+        if not variance or (count := self.cells ** len(extent)) > MOST_MODES:
+            return Expansion(centre, np.empty((len(points), 0)), np.sqrt(variance))
+        return Expansion(centre, self.values(np.sqrt(variance) * np.eye(count), points).T)
 
     def boxes(self, axes: int) -> int:
         return self.cells

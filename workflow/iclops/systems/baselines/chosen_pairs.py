@@ -11,9 +11,7 @@ from iclops.systems.prior.pairs import Pairs
 from iclops.systems.prior.solver import PriorSolver
 from iclops.systems.test_set import SystemTests
 from iclops.systems.training_set import TrainingSet
-from iclops.systems.trials import QUERIES
-
-MOST_CHOSEN = 32
+from iclops.systems.trials import MOST_CHOSEN, QUERIES
 
 
 class ChosenPairs(Baseline):
@@ -27,7 +25,12 @@ class ChosenPairs(Baseline):
         return bool(test.candidates) and point.model.architecture == "learned_prior"
 
     def fit(self, training: TrainingSet) -> Predictor:
-        solver = training.model.predictor()
+        if (model := training.model).is_calibrating:
+            from iclops.systems.calibrating import ChoosingLoads
+
+            settings = model.whitening.noise, model.usual_loads, training.candidates or 0
+            return ChoosingLoads(training.problem.calibrator, *settings)
+        solver = model.predictor()
         assert isinstance(solver, PriorSolver)
         return Chooser(solver, training.candidates or 0)
 

@@ -32,7 +32,7 @@ class NoPrompt(Baseline):
     follows_training = True
 
     def fit(self, training: TrainingSet) -> Predictor:
-        return Solving(training.mean, on_whole_mesh=True)
+        return Solving(training.mean)
 
 
 class Ridge(Baseline):

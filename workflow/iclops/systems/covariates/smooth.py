@@ -7,7 +7,7 @@ from pydantic import Field
 from iclops.core.settings import NonNegative, refuse
 from iclops.pde.field import sine_series
 from iclops.pde.space import Space
-from iclops.systems.covariance import Covariates
+from iclops.systems.covariance import Covariates, Sampler, gaussian
 from iclops.systems.families._pde import Pde
 from iclops.systems.family import Systems
 
@@ -35,12 +35,8 @@ class Smooth(Covariates):
     def factor_on(self, space: Space, size: int) -> np.ndarray:
         return space.load(partial(self._series, space, max(128, 4 * size)), max(128, 4 * size))
 
-    def whole_loads(self, tasks: Pde, rng: np.random.Generator, count: int) -> np.ndarray:
-        space, modes = tasks.built.unreduced(), max(128, 4 * tasks.size)
-        mixing = rng.standard_normal((modes, space.components * count))
-        # Each load takes its components from independent functions.
-        loads = space.load(lambda x: self._series(space, modes, x) @ mixing, mixing.shape[1])
-        return np.einsum("ikkn->in", loads.reshape(-1, space.components, space.components, count))
+    def whole_loads(self, tasks: Pde) -> Sampler:
+        return gaussian(self.factor_on(tasks.built.unreduced(), tasks.size))
 
     def _series(self, space: Space, modes: int, points: np.ndarray) -> np.ndarray:
         return sine_series(space.in_unit_box(points), modes, self.alpha, self.beta).T

@@ -1,9 +1,8 @@
-from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from iclops.systems.covariance import Covariates
+from iclops.systems.covariance import Covariates, Sampler
 from iclops.systems.family import Systems
 
 if TYPE_CHECKING:
@@ -22,10 +21,13 @@ class White(Covariates):
     def factor_on(self, space: "Space", size: int) -> np.ndarray:
         return np.linalg.cholesky(space.full_mass.toarray())
 
-    def whole_loads(self, tasks: "Pde", rng: np.random.Generator, count: int) -> np.ndarray:
+    def whole_loads(self, tasks: "Pde") -> Sampler:
         """Independent noise at each quadrature point has the mass matrix as its covariance."""
         form = tasks.built.mass
-        roots, loads = np.sqrt(form.weights), np.zeros((form.operators[0].shape[1], count))
-        for operator, load in product(form.operators, loads.T):
-            load += operator.T @ (roots * rng.standard_normal(len(roots)))
-        return loads
+        roots = np.sqrt(form.weights)
+
+        def load(rng: np.random.Generator) -> np.ndarray:
+            parts = [each.T @ (roots * rng.standard_normal(len(roots))) for each in form.operators]
+            return np.sum(parts, axis=0)
+
+        return lambda rng, count: np.array([load(rng) for _ in range(count)])

@@ -12,13 +12,15 @@ from pydantic import model_validator
 
 from iclops.core.artefacts import read_array
 from iclops.core.fingerprint import digest
+from iclops.core.own_code import is_own
 from iclops.core.settings import Positive, refuse
 from iclops.core.weights import Arrays, prefixed
-from iclops.pde.assembly import DenseAssembly, Form, Matrix, Term
+from iclops.pde.assembly import DenseAssembly, Matrix
 from iclops.pde.boundaries import REST, Boundary, facets_by_tag
-from iclops.pde.coefficient import Coefficient
 from iclops.pde.discretisation import Discretisation
+from iclops.pde.equation import Equation, Law, Part
 from iclops.pde.field import AnyField, RandomField, draw_fields, in_blocks, task_count
+from iclops.pde.nodal import sparse_arrays
 from iclops.pde.sine_assembly import SineAssembly
 from iclops.pde.space import Space, converted, sine_space
 from iclops.systems.families._pde_checks import check_problem, space_fault
@@ -27,6 +29,7 @@ from iclops.systems.family import Systems
 if TYPE_CHECKING:
     from iclops.pde.domain import Domain
     from iclops.pde.elements import Elements
+    from iclops.pde.whole_mesh import System, WholeMesh
 
 
 def _key(*names: str) -> str:
@@ -53,7 +56,7 @@ class Pde(Systems):
         """The coefficients, as they are outside the `materials`."""
 
     @abstractmethod
-    def volume_terms(self, space: Space) -> list[Term]:
+    def volume_parts(self) -> list[Part]:
         """The equation, without its boundaries and its time step."""
 
     @abstractmethod
@@ -77,6 +80,20 @@ class Pde(Systems):
     @property
     def components(self) -> int:
         return 1
+
+    @property
+    def is_stabilised(self) -> bool:
+        return False
+
+    @property
+    def is_inferable(self) -> bool:
+        """Whether it is on a mesh, and `equation` says how it depends on its coefficients."""
+        return self.space.basis != "sine" and not any(is_own(f.field) for f in self.fields.values())
+
+    @property
+    def boundary_data(self) -> dict[str, tuple[float, ...]]:
+        """The Dirichlet values and the fluxes that are not 0."""
+        return {t: b.value or b.flux for t, b in self.boundaries.items() if any(b.value or b.flux)}
 
     @model_validator(mode="after")
     def _solvable(self) -> Self:
@@ -130,7 +147,7 @@ class Pde(Systems):
     def solved_in(self, space: Space) -> Self:
         """The same family in a space that is built already."""
         copy = self.model_copy()
-        vars(copy).pop("_assembly", None)
+        vars(copy).pop("_assemblies", None)
         vars(copy)["built"] = space
         return copy
 
@@ -145,9 +162,17 @@ class Pde(Systems):
     def _for_model_file(self) -> tuple[Arrays, dict[str, Any]]:
         if self.space.basis == "sine":
             return {}, {"time_step": self.time_step}
-        from iclops.pde.numbering import nodal_mesh
+        from iclops.pde.numbering import at_nodes, nodal_mesh, split_cells
 
-        return prefixed("mesh", nodal_mesh(self.built).arrays()), {"time_step": self.time_step}
+        arrays = prefixed("mesh", nodal_mesh(self.built.unreduced()).arrays())
+        arrays |= prefixed("whole", self.whole.arrays()) | prefixed(
+            "split", split_cells(self.elements)
+        )
+        arrays["fixed_at_nodes"] = at_nodes(self.elements, self.whole.fixed_values)
+        if self.built.modes is not None:
+            arrays |= {"modes": self.built.modes}
+            arrays |= prefixed("typical", sparse_arrays(self.typical_system.rows))
+        return arrays, {"time_step": self.time_step, "whole": self.whole.about()}
 
     def gram(self) -> np.ndarray:
         return self.built.reduced(self.built.full_gram)
@@ -179,55 +204,90 @@ class Pde(Systems):
             owners[cells] = number
         return owners
 
-    def coefficient(
-        self, name: str | None, space: Space, points: np.ndarray, component: int = 0
-    ) -> Coefficient:
-        """At points that come cell by cell, as many in each. With no name it is 1."""
-        owners = np.atleast_1d(self.owners(name) if name else 0)
-        owners = np.repeat(owners, len(points) // len(owners))
-        fields = self.fields_of(name) if name else {}
-        return Coefficient(fields, space.in_unit_box(points), owners, space.extent, component)
-
-    def coefficients_of(self, name: str, space: Space, points: np.ndarray) -> list[Coefficient]:
-        """One for each component of the field."""
-        count = self.space.axes if self.named_fields()[name].is_vector else 1
-        return [self.coefficient(name, space, points, component) for component in range(count)]
-
-    def term(self, space: Space, form: Form, name: str | None, component: int = 0) -> Term:
-        return Term(form, self.coefficient(name, space, form.points, component))
-
-    def terms(self, space: Space) -> list[Term]:
-        terms = self.volume_terms(space)
+    @cached_property
+    def equation(self) -> Equation:
+        laws = {
+            name: Law(self.fields_of(name), np.atleast_1d(self.owners(name)))
+            for name in self.named_fields()
+        }
+        parts = self.volume_parts()
         for tag, field in self.robin_fields.items():
-            if len(self.facets[tag]):
-                form = self.elements.on_facets(self.facets[tag])
-                one = self.coefficient(None, space, form.points)
-                fields, points = {_key("boundary", tag): field}, field.on_boundary(one.points)
-                terms.append(Term(form, replace(one, fields=fields, points=points)))
-        if not self.time_step:
-            return terms
-        stepped = [replace(term, form=term.form.times(self.time_step)) for term in terms]
-        return [self.term(space, space.mass, None), *stepped]
+            if len(facets := self.facets[tag]):
+                laws[f"robin_{tag}"] = Law({_key("boundary", tag): field}, np.zeros(1, int), facets)
+                parts.append(Part(f"robin_{tag}", "values"))
+        return Equation(laws, parts, self.time_step, self.is_stabilised)
+
+    @cached_property
+    def whole(self) -> "WholeMesh":
+        from iclops.pde.whole_mesh import WholeMesh
+
+        elements = self.elements
+        mesh = WholeMesh.homogeneous(elements, self.space.basis == "fd")
+        values, flux = mesh.fixed_values.reshape(-1, self.components).copy(), mesh.flux.copy()
+        # Where two values meet, the one that is listed first holds.
+        for tag, facets in reversed(self.facets.items()):
+            if (boundary := self._conditions[tag]).condition == "dirichlet":
+                values[elements.nodes_on(facets)] = boundary.value or 0
+            elif boundary.flux and len(facets):
+                form = self.equation.stepped(elements.on_facets(facets))
+                for operator, size in zip(form.operators, boundary.flux, strict=True):
+                    flux += size * (operator.T @ form.weights)
+        return replace(mesh, fixed_values=values.ravel(), flux=flux)
 
     def full_matrices(self, space: Space, draws: Arrays) -> Iterator[Matrix]:
         """Each task's matrix on the whole mesh."""
-        terms = self.terms(space)
-        for task in in_blocks(draws, 1):
-            yield sum(term.matrix(task) for term in terms)
+        terms, upwinding = self.equation.terms(space), self.equation.upwinding_terms(space)
+        for task, is_fast in zip(in_blocks(draws, 1), self._are_fast(space, draws), strict=True):
+            yield sum(term.matrix(task) for term in terms + (upwinding if is_fast else []))
 
     @cached_property
-    def _assembly(self) -> Callable[[Arrays, int], np.ndarray]:
+    def typical_system(self) -> "System":
+        from iclops.pde.whole_mesh import System
+
+        typical = self.typical()
+        draws = typical.draw(np.random.default_rng(0), 1)
+        return System(self.whole, next(typical.full_matrices(self.whole.space, draws)))
+
+    def typical(self) -> Self:
+        """The same family, with every coefficient at its typical value."""
+
+        def typical(setting: Any) -> Any:
+            if isinstance(setting, dict):
+                return {key: typical(each) for key, each in setting.items()}
+            if isinstance(setting, Boundary):
+                return Boundary(**typical(dict(setting)))
+            if isinstance(setting, RandomField):
+                mean = getattr(setting, "mean", None)
+                return RandomField.resolve(setting.typical if mean is None else {"mean": mean})
+            return setting
+
+        settings = {key: getattr(self, key) for key in type(self).model_fields}
+        return self.model_validate(typical(settings) | {"scored_on": "test"})
+
+    def _are_fast(self, space: Space, draws: Arrays) -> np.ndarray:
+        """Which tasks need upwinding."""
+        if not self.is_stabilised:
+            return np.zeros(task_count(draws), bool)
+        return self.equation.upwinding(space).greatest_peclet(draws) > 1
+
+    @cached_property
+    def _assemblies(self) -> list[Callable[[Arrays, int], np.ndarray]]:
+        """Of the linear terms, and then of any upwinding."""
         space = self.built
+        groups = filter(None, [self.equation.terms(space), self.equation.upwinding_terms(space)])
         if not space.elements:
-            return SineAssembly(self.terms(space), space)
+            return [SineAssembly(terms, space) for terms in groups]
         if space.modes is None:
             from iclops.pde.sparse_assembly import SparseAssembly
 
-            return SparseAssembly(self.terms(space))
-        return DenseAssembly(self.terms(space), space.modes)
+            return list(map(SparseAssembly, groups))
+        return [DenseAssembly(terms, space.modes) for terms in groups]
 
     def assemble(self, draws: Arrays) -> np.ndarray:
-        return self._assembly(draws, task_count(draws))
+        matrices = self._assemblies[0](draws, task_count(draws))
+        if len(fast := np.flatnonzero(self._are_fast(self.built, draws))):
+            matrices[fast] += self._assemblies[1]({k: d[fast] for k, d in draws.items()}, len(fast))
+        return matrices
 
     def draw(self, rng: np.random.Generator, count: int) -> Arrays:
         return draw_fields(self.fields, self.space.axes, rng, count)

@@ -7,7 +7,7 @@ import numpy as np
 from iclops.core.errors import IclopsError
 from iclops.core.hints import suggestion
 from iclops.core.mesh_file import place
-from iclops.core.notes import log
+from iclops.core.notes import counted, log
 from iclops.core.settings import MAX_DIM, refuse
 
 Pde = Any
@@ -39,6 +39,11 @@ def _check_fields(tasks: Pde) -> None:
                 refuse((keys, f"unknown key; {suggestion(name, named)}"))
             if field.is_vector != named[name].is_vector:
                 refuse((keys, f"must be {'a flow' if named[name].is_vector else 'a scalar'}"))
+    for tag, boundary in tasks.boundaries.items():
+        for key in ("value", "flux"):
+            if (count := len(getattr(boundary, key))) not in (0, tasks.components):
+                expected = counted(tasks.components, "component")
+                refuse((("boundaries", tag, key), f"u has {expected}, but this has {count}"))
     for field in tasks.fields.values():
         if len(mean := getattr(field, "mean", ())) not in (0, axes := tasks.space.axes):
             refuse(("space", f"has {axes} axes, but a flow has the mean {list(mean)}"))
@@ -103,6 +108,8 @@ def space_fault(trained: Pde, tested: Pde) -> str | None:
         return "a shift must keep the mesh"
     if trained.components != tested.components:
         return "a shift must keep the unknown a scalar, or a vector"
+    if trained.boundary_data != tested.boundary_data:
+        return "a shift must keep each boundary's value and flux, since the model is told them"
     if trained.space != tested.space:
         if trained.components > 1 or trained.boundaries or tested.boundaries:
             return "a shift may change `space` only for a scalar, and without `boundaries`"

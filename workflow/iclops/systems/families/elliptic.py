@@ -1,15 +1,13 @@
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
 from iclops.core.settings import refuse
 from iclops.core.weights import Arrays
-from iclops.pde.assembly import Term
 from iclops.pde.boundaries import Boundary
-from iclops.pde.field import AnyField, RandomField, in_blocks
+from iclops.pde.equation import Part
+from iclops.pde.field import AnyField, RandomField
 from iclops.pde.fields.flow import Flow
-from iclops.pde.space import Space
 from iclops.systems.families._pde import Pde
 
 
@@ -31,10 +29,17 @@ class Elliptic(Pde):
     """The potential V, as a number or a random field."""
     velocity: AnyField | None = None
     """The velocity b, as a `flow` field. By default there is no [advection](pdes.md#advection)."""
+    stabilise: bool = True
+    """Whether a cell whose Péclet number is over 1 gets [diffusion along the
+    flow](pdes.md#advection). Sines get none."""
 
     @property
     def advects(self) -> bool:
         return bool(self.velocity) or any("velocity" in each for each in self.materials.values())
+
+    @property
+    def is_stabilised(self) -> bool:
+        return self.stabilise and self.advects and self.space.basis != "sine"
 
     @property
     def _is_quick(self) -> bool:
@@ -71,39 +76,17 @@ class Elliptic(Pde):
 
     def for_basis(self) -> Self:
         fixed = {
-            tag: Boundary(condition="neumann") if each.coefficient else each
+            tag: Boundary(condition="dirichlet" if each.condition == "dirichlet" else "neumann")
             for tag, each in self.boundaries.items()
         }
         return type(self)(family=self.family, space=self.space, boundaries=fixed)
 
-    def volume_terms(self, space: Space) -> list[Term]:
-        terms = [
-            self.term(space, space.stiffness, "diffusion"),
-            self.term(space, space.mass, "potential"),
-        ]
-        for axis, slope in enumerate(space.stiffness.operators if self.advects else ()):
-            operators = [*space.mass.operators, slope]
-            form = replace(space.mass, operators=operators, couplings={(0, 1): 1.0})
-            terms.append(self.term(space, form, "velocity", axis))
-        return terms
+    def volume_parts(self) -> list[Part]:
+        axes = range(self.space.axes if self.advects else 0)
+        flow = [Part("velocity", "both", axis, {(0, 1 + axis): 1.0}) for axis in axes]
+        return [Part("diffusion", "gradients"), Part("potential", "values"), *flow]
 
     def cell_peclet(self, draws: Arrays) -> np.ndarray:
-        """Each task's greatest |b|h / 2a, where h is a cell's length along b, over the degree.
-
-        Above 1, the solution may swing from node to node. With sines, h is 1/d.
-        """
+        """Each task's greatest."""
         space = self.built if self.space.basis == "sine" else self.elements.space
-        if space.elements:
-            mesh = space.elements.domain.mesh
-            corners = mesh.p.T[mesh.t.T]
-        else:
-            corners = (np.arange(self.size)[:, None, None] + np.array([[0], [1]])) / self.size
-        centres = corners.mean(axis=1)
-        diffusion = self.coefficient("diffusion", space, centres)
-        velocity = self.coefficients_of("velocity", space, centres)
-        numbers = []
-        for task in in_blocks(draws, 1):
-            flow = np.column_stack([each.of_first(task) for each in velocity])
-            carried = np.ptp(np.einsum("cka,ca->ck", corners, flow), axis=1)
-            numbers.append(np.max(carried / diffusion.of_first(task)))
-        return np.array(numbers) / (2 * self.space.element_degree)
+        return self.equation.upwinding(space).greatest_peclet(draws)

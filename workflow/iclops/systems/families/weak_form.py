@@ -12,10 +12,10 @@ from iclops.core.notes import log
 from iclops.core.own_code import own_function
 from iclops.core.settings import refuse
 from iclops.core.weights import Arrays
-from iclops.pde.assembly import Couplings, Matrix, Term
+from iclops.pde.assembly import Couplings, Matrix
+from iclops.pde.equation import Part
 from iclops.pde.field import AnyField, RandomField, in_blocks
-from iclops.pde.fields.flow import Flow
-from iclops.pde.own_form import OwnForm, Part
+from iclops.pde.own_form import Factor, OwnForm
 from iclops.pde.space import Space
 from iclops.systems.families._pde import Pde
 
@@ -77,7 +77,7 @@ class WeakForm(Pde):
         )
 
     @cached_property
-    def _parts(self) -> dict[Part, Couplings] | None:
+    def _parts(self) -> dict[Factor, Couplings] | None:
         """None if the form is not linear in its coefficients at every point of the mesh."""
         parts = self._own.parts(self._own.random_geometry)
         if parts is None or not self._own.reads_geometry:
@@ -91,30 +91,20 @@ class WeakForm(Pde):
     def holds_constants(self) -> bool:
         return self._own.holds_constants
 
-    def for_basis(self) -> Self:
-        def typical(fields: dict[str, RandomField]) -> dict[str, RandomField]:
-            return {
-                name: RandomField.resolve(
-                    {"mean": each.mean} if isinstance(each, Flow) else each.typical
-                )
-                for name, each in fields.items()
-            }
+    @property
+    def is_inferable(self) -> bool:
+        return super().is_inferable and bool(self._parts)
 
-        changes = {
-            "coefficients": typical(self.coefficients),
-            "materials": {tag: typical(fields) for tag, fields in self.materials.items()},
-            "scored_on": "test",
-        }
-        return self.model_validate(
-            {key: getattr(self, key) for key in type(self).model_fields} | changes
-        )
+    def for_basis(self) -> Self:
+        return self.typical()
 
     def basis_matrix(self, space: Space) -> Matrix:
         """The symmetric part of the form, with every coefficient at its typical value."""
-        typical = self.for_basis()
+        typical = self.typical()
         draws = typical.draw(np.random.default_rng(0), 1)
         if typical._parts:
-            matrix: Matrix = sum(term.matrix(draws) for term in typical.volume_terms(space))
+            equation = replace(typical.equation, parts=typical.volume_parts(), time_step=None)
+            matrix: Matrix = sum(term.matrix(draws) for term in equation.terms(space))
         else:
             matrix = next(typical._one_by_one(space, draws))
         if not np.isfinite(matrix.data).all():
@@ -131,12 +121,9 @@ class WeakForm(Pde):
                 "costs nothing. Fix more of the boundary"
             )
 
-    def volume_terms(self, space: Space) -> list[Term]:
-        form = replace(space.mass, operators=space.mass.operators + space.stiffness.operators)
-        return [
-            self.term(space, replace(form, couplings=couplings), *part)
-            for part, couplings in (self._parts or {}).items()
-        ]
+    def volume_parts(self) -> list[Part]:
+        parts = (self._parts or {}).items()
+        return [Part(name, "both", component, couplings) for (name, component), couplings in parts]
 
     def full_matrices(self, space: Space, draws: Arrays) -> Iterator[Matrix]:
         linear = super().full_matrices(space, draws)
@@ -152,9 +139,10 @@ class WeakForm(Pde):
 
     def _one_by_one(self, space: Space, draws: Arrays) -> Iterator[Matrix]:
         """scikit-fem's own assembly."""
-        basis, free = self.elements.basis(self.unknown == "vector"), self.elements.free
+        assert space.elements
+        basis, free = self.elements.basis(self.unknown == "vector"), space.elements.free
         coefficients = {
-            n: self.coefficients_of(n, space, space.mass.points) for n in self.coefficients
+            n: self.equation.components(n, space, space.mass.points) for n in self.coefficients
         }
         for task in in_blocks(draws, 1):
             values = {}

@@ -1,42 +1,69 @@
 """The errors of a solver, on sampled prompts and in closed form."""
 
-import numpy as np
-
 from iclops.core.metric import Metric, Ratio, Values
 from iclops.systems.trials import Solution
 
+_IN_BASIS = " With eigenfunctions, it is within their basis."
 
-def _relative_error(solution: Solution) -> Values:
-    return np.sqrt(solution.error_squares / solution.trial.truth_squares).mean(axis=1)
+
+def _relative_error(solution: Solution | None) -> Values:
+    return solution.relative_errors.mean(axis=1) if solution else None
 
 
 def _squared_error(solution: Solution, floor: float = 0) -> Ratio:
-    truth = solution.trial.truth_squares.mean(axis=1)
+    truth = solution.truth_squares.mean(axis=1)
     return Ratio(solution.error_squares.mean(axis=1) - floor * truth, truth)
+
+
+def _of_layer(solution: Solution, less_floor: bool) -> Values:
+    inner = solution.in_basis or solution
+    return None if inner.floor is None else _squared_error(inner, less_floor * inner.floor)
 
 
 RELATIVE_ERROR = Metric(
     "relative_error",
-    "The mean of ‖ŷ − y‖ / ‖y‖ over test tasks, prompts and queries.",
+    "The mean of ‖ŷ − y‖ / ‖y‖ over test tasks, prompts and queries. On a mesh, it is that on the "
+    "whole mesh.",
     _relative_error,
     default=True,
 )
 FULL_ERROR = Metric(
     "full_error",
-    "The relative error of a prediction, against the solution on the whole mesh.",
-    label="Error on the whole mesh",
+    "With eigenfunctions: the relative error once more, for the table of the basis.",
+    lambda solution: _relative_error(solution) if solution.is_reduced else None,
+    "Error on the whole mesh",
+    default=True,
+    table=None,
+)
+ERROR_IN_BASIS = Metric(
+    "error_in_basis",
+    "The relative error against the exact solution in the basis of eigenfunctions, which is what "
+    "the theory speaks of.",
+    lambda solution: _relative_error(solution.in_basis) if solution.is_reduced else None,
+    "Error within the basis",
+    default=True,
+    table=None,
+)
+MSE_IN_BASIS = Metric(
+    "mse_in_basis",
+    "The exact relative squared error in the model's basis, where the usual one is sampled on the "
+    "whole mesh.",
+    label="Squared error within the basis",
+    table=None,
 )
 RELATIVE_MSE = Metric(
     "relative_mse",
-    "E‖ŷ − y‖² / E‖y‖². For one layer, the mean over prompts is exact.",
+    "E‖ŷ − y‖² / E‖y‖². For one layer, the mean over prompts is exact, unless it is taken on a "
+    "whole mesh.",
     lambda solution: None if solution.is_exact else _squared_error(solution),
     "Relative squared error",
     default=True,
 )
 SAMPLED_MSE = Metric(
     "sampled_mse",
-    "One layer's relative squared error on sampled prompts, which checks the closed form.",
-    lambda solution: None if solution.floor is None else _squared_error(solution),
+    "One layer's relative squared error on sampled prompts, which checks the closed form."
+    + _IN_BASIS,
+    lambda solution: _of_layer(solution, less_floor=False),
     "Sampled squared error",
     default=True,
     table=None,
@@ -44,39 +71,40 @@ SAMPLED_MSE = Metric(
 PROMPT_MSE = Metric(
     "prompt_mse",
     "The relative squared error on sampled prompts, less the error floor. It falls as 1/m for any "
-    "weights at all.",
-    lambda solution: None if solution.floor is None else _squared_error(solution, solution.floor),
+    "weights at all." + _IN_BASIS,
+    lambda solution: _of_layer(solution, less_floor=True),
     "Squared error above the floor",
     default=True,
     table=None,
 )
 FLOOR_MSE = Metric(
     "floor_mse",
-    "The relative squared error as m → ∞, which no prompt length removes.",
+    "The relative squared error as m → ∞, which no prompt length removes." + _IN_BASIS,
     label="Error floor",
     table="any_length",
 )
 WORST_FLOOR_MSE = Metric(
     "worst_floor_mse",
-    "The greatest error floor of any one test task.",
+    "The greatest error floor of any one test task." + _IN_BASIS,
     label="Worst task's error floor",
     table="any_length",
 )
 EXCESS_MSE = Metric(
     "excess_mse",
-    "The relative squared error at m = n, less that of the best P and Q.",
+    "The relative squared error at m = n, less that of the best P and Q." + _IN_BASIS,
     label="Excess squared error",
     table="any_length",
 )
 SHIFTED_MSE = Metric(
     "shifted_mse",
-    "The relative squared error at the greatest m, less that of the best P and Q for that m.",
+    "The relative squared error at the greatest m, less that of the best P and Q for that m."
+    + _IN_BASIS,
     label="Shifted squared error",
     table=None,
 )
 WORST_MSE = Metric(
     "worst_mse",
-    "The greatest relative squared error of any one test task.",
+    "The greatest relative squared error of any one test task." + _IN_BASIS,
     label="Worst task's squared error",
     table=None,
 )
@@ -103,7 +131,7 @@ DISCRETISATION_MSE = Metric(
 BASIS_ERROR = Metric(
     "basis_error",
     "The relative error of the exact solution in the basis of eigenfunctions, against the "
-    "solution on the whole mesh. No model in that basis can do much better.",
+    "solution on the whole mesh. It has no static correction.",
     label="Error of the basis alone",
     table=None,
 )

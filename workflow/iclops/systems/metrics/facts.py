@@ -38,7 +38,9 @@ PRIOR_ON_MATRIX = Metric(
     table="training",
 )
 PRIOR_RANK = Metric(
-    "prior_rank", "The number of principal components that they chose.", table="training"
+    "prior_rank",
+    "The number of the prior's components, or of its coefficients' modes.",
+    table="training",
 )
 PRIOR_TASKS = Metric(
     "prior_tasks",

@@ -4,18 +4,21 @@ import numpy as np
 
 from iclops.core.resources import Resources
 from iclops.core.scores import Fit
-from iclops.core.weights import Arrays
+from iclops.core.streams import stream
+from iclops.core.weights import Arrays, prefixed
 from iclops.systems.covariance import Whitening
+from iclops.systems.families._pde import Pde
 from iclops.systems.model import Solver, SystemArchitecture, SystemTraining, TrainingTasks
 from iclops.systems.prior.fitting import fit_prior
 from iclops.systems.prior.solver import PriorSolver
 
 
 class LearnedPrior(SystemArchitecture):
-    """A Bayesian linear estimator for [prompts with few pairs](few-examples.md).
+    """A Bayesian estimator for [prompts with few pairs](few-examples.md).
 
-    It is not a transformer. It learns a prior from the training tasks, and chooses its own
-    settings.
+    It is not a transformer. For matrices, it learns a prior from the training tasks, and chooses
+    its own settings. On a mesh it is [Bayesian calibration](calibration.md), whose prior is the
+    law of the PDE's coefficients.
     """
 
     sentence = (
@@ -35,6 +38,11 @@ class LearnedPrior(SystemArchitecture):
         return Resources(min(40 * train.tasks * size**2, 1.4e9) + 2e8)
 
     def fit(self, training: TrainingTasks) -> Fit:
+        if isinstance(family := training.family, Pde) and family.is_inferable:
+            arrays, about = family.equation.stored()
+            usual = training.covariates.sampler(family)(stream(training.seed, "usual loads"), 4)
+            weights = prefixed("equation", arrays) | {"usual_loads": usual}
+            return Fit({}, weights, np.empty(0), converged=True, about={"equation": about})
         solver, facts = fit_prior(
             training.family, training.whitening, training.settings, training.seed
         )

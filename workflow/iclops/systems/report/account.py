@@ -11,7 +11,16 @@ from iclops.report.describing import (
 from iclops.report.numbers import number
 
 _CONDITIONS = {"dirichlet": "u = 0", "neumann": "no flux", "robin": "an outward flux of κu"}
-
+_GIVEN = {
+    "dirichlet": "u = {}",
+    "neumann": "an inward flux of {}",
+    "robin": "an inward flux of {} − κu",
+}
+_CALIBRATION = (
+    "Bayesian calibration, which is not a transformer. It knows the PDE and the law of its "
+    "coefficients, infers those from the prompt, and solves on the whole mesh. ‘Untrained’ knows "
+    "neither, and is the least-squares fit of least norm in the basis"
+)
 _BASES = {
     "sine": "in d = {dim} sines on [0, 1]",
     "p1": "in piecewise linear elements on the mesh ‘{mesh}’, with d = {dim} unknowns",
@@ -30,17 +39,21 @@ def describe(points: list[Settings], sentences: dict[str, str]) -> dict[str, str
     test = merged(sections(points, "test"))
     priors = [point for point in points if point["model"]["architecture"] == "learned_prior"]
     stepped = [point for point in points if point not in priors]
+    calibrating = [point for point in priors if point["model"].get("calibrates")]
+    if calibrating:
+        matrices = sentences["learned_prior"] if len(calibrating) < len(priors) else ""
+        sentences["learned_prior"] = ". Or: ".join(filter(None, [_CALIBRATION, matrices]))
+    priors = [point for point in priors if point not in calibrating]
+    ways = (_training, stepped), (_learning, priors), (_no_training, calibrating)
     return {
         "Tasks": f"A task is a linear system Ay = x, and U(a, b) is the uniform law. Here {tasks}.",
         "Prompts": "A prompt is pairs (x, y) of one task. From it a model predicts the y of a "
         f"new x, the query. The x are called covariates, and {covariates}."
         + ("" if noise == "0" else f" A prompt's y have noise of standard deviation {noise}."),
         "Model": f"{in_words(sections(points, 'model'), sentences)}.",
-        "Training": " ".join(
-            way(alike) for way, alike in ((_training, stepped), (_learning, priors)) if alike
-        ),
+        "Training": " ".join(way(alike) for way, alike in ways if alike),
         "Test": f"{test['tasks']} new tasks for each seed, on prompts of m = "
-        f"{test['prompt_length']} pairs. All methods get the same prompts.",
+        f"{test['prompt_length']} pairs. All methods get the same prompts." + _measured(points[0]),
     }
 
 
@@ -60,7 +73,11 @@ def _with_pde_words(tasks: Settings, sentences: dict[str, str]) -> Settings:
     for tag, boundary in tasks["boundaries"].items():
         where = "the rest of the boundary" if tag == "rest" else f"‘{tag}’"
         robin = f" (κ is {field(boundary['coefficient'])})" if boundary["coefficient"] else ""
-        conditions.append(f"{_CONDITIONS[boundary['condition']]} on {where}{robin}")
+        said = _CONDITIONS[boundary["condition"]]
+        if any(given := boundary.get("value") or boundary.get("flux") or ()):
+            size = ", ".join(number(each, 6) for each in given)
+            said = _GIVEN[boundary["condition"]].format(f"({size})" if given[1:] else size)
+        conditions.append(f"{said} on {where}{robin}")
     more = [f"The velocity b is {field(tasks['velocity'])}."] if tasks.get("velocity") else []
     if "coefficients" in tasks:
         more.append(f"Of the coefficients, {fields(tasks['coefficients'])}.")
@@ -75,8 +92,24 @@ def _with_pde_words(tasks: Settings, sentences: dict[str, str]) -> Settings:
         "boundaries": either(conditions or ["u = 0 on the boundary"], "and"),
         "more": "".join(f" {sentence}" for sentence in more),
     }
-    said = "materials", "coefficients", "velocity"
-    return {key: value for key, value in tasks.items() if key not in said} | phrases
+    worded = "materials", "coefficients", "velocity"
+    return {key: value for key, value in tasks.items() if key not in worded} | phrases
+
+
+def _measured(point: Settings) -> str:
+    test, text = point["test"], ""
+    if test.get("sensors"):
+        text += (
+            f" Each solution is read at {test['sensors']:,} random nodes, with noise of "
+            f"{number(100 * test['noise'])}% of the readings' root mean square."
+        )
+    if point["tasks"].get("space", {}).get("basis") == "eigen":
+        text += " Errors are on the whole mesh. Answers within the basis get the static correction."
+    return text
+
+
+def _no_training(points: list[Settings]) -> str:
+    return "Calibration needs none, since the settings state its prior."
 
 
 def _learning(points: list[Settings]) -> str:

@@ -44,8 +44,8 @@ def warnings(metrics: pd.DataFrame, claimed: set[str]) -> list[str]:
         shifts = listed(Words().value("shift", name) for name in over["shift"].unique())
         found.append(
             f"The cell Péclet number reaches {number(over.value.max(), 2)} ({shifts}). Above 1, "
-            "the discrete solution may swing from node to node, and be far from the PDE's. "
-            "Refine the mesh, or lower the velocity."
+            "the mesh cannot resolve a boundary layer. Elements then get diffusion along the flow, "
+            "and without it the solution may swing. Refine the mesh to be nearer to the PDE."
         )
     return found
 
@@ -67,7 +67,7 @@ def basis_table(metrics: pd.DataFrame, sweeps: list[str], look: Look) -> list[Ta
     """What the basis loses, beside the model's error within it and on the whole mesh."""
     if select(metrics, "basis_error").empty:
         return []
-    names = "relative_error", "basis_error", "full_error"
+    names = "full_error", "error_in_basis", "basis_error"
     rows = pd.concat([select(metrics, name) for name in names])
     title = "The trained model's error in the basis of eigenfunctions, and on the whole mesh"
     keys = [*sweeps, "test_prompt_length"]

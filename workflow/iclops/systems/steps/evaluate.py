@@ -16,10 +16,9 @@ from iclops.systems.covariance import AnyCovariates, Covariates, Whitening
 from iclops.systems.examples import coordinates, worked_example
 from iclops.systems.families._pde import Pde
 from iclops.systems.families.elliptic import Elliptic
-from iclops.systems.family import AnySystems, task_stream
-from iclops.systems.model import Solver
-from iclops.systems.prior.solver import PriorSolver
-from iclops.systems.test_set import SystemTests
+from iclops.systems.family import AnySystems, Systems, task_stream
+from iclops.systems.reduction import Basis
+from iclops.systems.test_set import Solving, SystemTests
 from iclops.systems.training_set import Problem, TrainingSet
 
 _PECLET_TASKS = 32
@@ -34,6 +33,8 @@ class Tests(Settings):
     seed: int
     candidates: int | None
     reference_refinements: int | None
+    sensors: int | None
+    noise: float
 
     def draws(self, family: Pde) -> Arrays:
         """The random numbers of the family's test tasks."""
@@ -46,7 +47,8 @@ def run(
     """`training` has each model's number of training tasks."""
     trained = tests.families[0]._in_basis(job.inputs.get("basis"))
     covariates, split, seed = tests.shifts[0][2], trained.scored_on, tests.seed
-    problem = Problem(trained, Whitening.of(trained, covariates), seed)
+    problem = Problem(trained, covariates, seed)
+    basis = _basis(trained)
 
     @lru_cache(1)
     def operators(index: int) -> np.ndarray:
@@ -62,9 +64,12 @@ def run(
         for shift, index, shifted in tests.shifts:
             law = Whitening.of(trained, shifted)
             test = SystemTests(operators(index), law, scoring.lengths, seed, split, shift == "none")
+            family = tests.families[index] if index else trained
+            if isinstance(trained, Pde) and trained.space.basis != "sine":
+                test = _on_mesh(test, tests, trained, family, shifted, basis)
             if any(other != shifted for _, _, other in tests.shifts):
                 test.known.append(_covariance_distance(problem.whitening, law))
-            if isinstance(family := tests.families[index], Elliptic) and family.advects:
+            if isinstance(family, Elliptic) and family.advects:
                 numbers = family.cell_peclet(next(in_blocks(tests.draws(family), _PECLET_TASKS)))
                 test.known.append(Score("cell_peclet", None, greatest_of(numbers)))
             if test.is_in_domain and (distinct := trained.distinct_training_tasks()):
@@ -83,13 +88,35 @@ def _covariance_distance(trained: Whitening, tested: Whitening) -> Score:
     return Score("covariance_distance", None, Estimate(distance, 0.0))
 
 
-def _add_finer_solutions(test: SystemTests, tests: Tests, pde: Pde, covariates: Covariates) -> None:
-    if pde.space.basis == "eigen":
-        from iclops.systems.reduction import WholeMesh
+def _basis(tasks: Systems) -> Basis | None:
+    if isinstance(tasks, Pde) and tasks.built.modes is not None:
+        return Basis(tasks.built.modes, tasks.typical_system)
+    return None
 
-        tasks = tests.draws(pde), test.operators
-        test.whole_mesh = WholeMesh(pde, covariates, *tasks, test.lengths, test.seed)
-        test.known.append(test.whole_mesh.basis_error())
+
+def _on_mesh(
+    test: SystemTests,
+    tests: Tests,
+    trained: Pde,
+    family: Systems,
+    covariates: Covariates,
+    basis: Basis | None,
+) -> SystemTests:
+    """Elements are a basis of the whole mesh, and for Gaussian loads the quick test is exact."""
+    from iclops.systems.mesh_tests import MeshTasks, MeshTests
+
+    assert isinstance(family, Pde)
+    measured = tests.sensors, tests.noise
+    test.mesh_tasks = MeshTasks(trained, family, covariates, tests.draws(family), basis, *measured)
+    if not (basis or trained.boundary_data or tests.sensors) and covariates.is_gaussian:
+        return test
+    whole = MeshTests(**vars(test))
+    if basis and test.is_in_domain:
+        whole.known.append(whole.basis_error())
+    return whole
+
+
+def _add_finer_solutions(test: SystemTests, tests: Tests, pde: Pde, covariates: Covariates) -> None:
     if refinements := tests.reference_refinements:
         from iclops.systems.reference import Reference
 
@@ -101,10 +128,16 @@ def _add_finer_solutions(test: SystemTests, tests: Tests, pde: Pde, covariates: 
 def _write_example(
     job: Job, test: SystemTests, pde: Pde, draws: Arrays, first: TrainingSet
 ) -> None:
-    solvers: dict[str, Solver] = {"prediction": first.model.predictor(), "no_prompt": first.mean}
+    predictors = {
+        "prediction": first.stored_predictor("model", "transformer"),
+        "no_prompt": Solving(first.mean),
+    }
     # A learned prior's answer to a long prompt is exact, and would show nothing.
-    length = (min if isinstance(solvers["prediction"], PriorSolver) else max)(test.lengths)
-    example, title = worked_example(pde, draws, solvers, test.operators[:1], test.law, length)
+    is_prior = first.model.description["model"]["architecture"] == "learned_prior"
+    length = (min if is_prior and not (test.mesh_tasks and test.mesh_tasks.sensors) else max)(
+        test.lengths
+    )
+    example, title = worked_example(pde, draws, predictors, test, length)
     write_arrays(job.out, prefixed("example", example))
     write_arrays(job.out, prefixed("coordinates", coordinates(pde.built)))
     write_titles(job.out, [title])

@@ -19,7 +19,7 @@ def run(
 ) -> None:
     tasks = tasks._in_basis(job.inputs.get("basis"))
     whitening = Whitening.of(tasks, covariates)
-    fit = model.fit(TrainingTasks(tasks, whitening, train, seed, job))
+    fit = model.fit(TrainingTasks(tasks, covariates, whitening, train, seed, job))
     arrays, about = tasks._for_model_file()
     arrays |= {"frame.root": whitening.root, "frame.weight": whitening.weight}
     about |= describe_model("systems", model, train, seed, train.tasks)

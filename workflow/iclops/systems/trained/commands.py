@@ -1,5 +1,6 @@
 """`iclops solve` and `iclops rollout` with a model of linear systems."""
 
+import re
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from iclops.core.errors import IclopsError
+from iclops.core.mesh_file import place
 from iclops.core.notes import counted, log
 from iclops.core.stored import Answer
 from iclops.io.function_tables import FunctionTable, function_table
@@ -16,39 +18,49 @@ from iclops.io.outputs import TABLE_FORMATS, check_output, print_error, write_sa
 from iclops.io.point_data import MESH_ENDINGS, read_point_data, write_mesh
 from iclops.io.tables import open_table, read_sheet
 from iclops.systems.trained import solver as trained
-from iclops.systems.trained.prompted import solve_with_bounds
+from iclops.systems.trained.given_prompt import GivenPrompt, mesh_or_refuse
 
 _PRINTED = 10
 
 
 def solve(arguments: Namespace, model: trained.TrainedSolver) -> None:
-    files = [arguments.inputs, arguments.outputs, arguments.query]
     if _is_mesh_file(arguments.out):
-        trained.nodal_or_refuse(model)
-    is_prior = model.description["model"]["architecture"] == "learned_prior"
-    if is_prior or arguments.errors or arguments.candidates:
-        _solve_with_bounds(arguments, model, files)
+        mesh_or_refuse(model)
+    if arguments.next_sensor and not arguments.sensors:
+        raise IclopsError("--next-sensor needs --sensors")
+    asked = arguments.errors, arguments.candidates, arguments.sensors, arguments.noise
+    if model.has_bounds or any(each is not None for each in asked):
+        _solve_with_bounds(arguments, model)
         return
-    answer = trained.solve(model, (_open(file, model) for file in files), arguments.loads)
+    files = (_open(file, model) for file in (arguments.inputs, arguments.outputs))
+    prompt = GivenPrompt.read(model, files, arguments.loads)
+    answer = trained.checked_answer(model, prompt, _open(arguments.query, model))
     _write(arguments.out, model, answer)
     print_error(answer)
 
 
-def _solve_with_bounds(
-    arguments: Namespace, model: trained.TrainedSolver, files: list[Path]
-) -> None:
+def _solve_with_bounds(arguments: Namespace, model: trained.TrainedSolver) -> None:
     if arguments.errors:
-        read = [*files, arguments.candidates, arguments.experiment]
-        check_output(arguments.errors, "--errors", read, TABLE_FORMATS)
+        check_output(
+            arguments.errors, "--errors", [*arguments.read, arguments.experiment], TABLE_FORMATS
+        )
         if arguments.errors.resolve() == arguments.out.resolve():
             raise IclopsError(f"--errors and --out are the same file, {arguments.out}")
-    inputs, outputs, query = (_open(file, model) for file in files)
-    prompted = model.condition(inputs, outputs, loads=arguments.loads)
-    answer, errors = solve_with_bounds(prompted, query)
-    candidates = arguments.candidates and _open(arguments.candidates, model)
-    _write(arguments.out, model, answer)
+    sensors = arguments.sensors and open_table(arguments.sensors)
+    outputs = (
+        _readings(arguments.outputs, sensors.length) if sensors else _open(arguments.outputs, model)
+    )
+    options = {"loads": arguments.loads, "sensors": sensors, "noise": arguments.noise}
+    prompted: Any = model.condition(_open(arguments.inputs, model), outputs, **options)
+    loads = prompted._prompt.read_loads("query", _open(arguments.query, model))
+    answer, errors = prompted._answer(loads), prompted._errors(loads)
+    advice = _advice(arguments, model, prompted)
+    is_drawn = model.is_calibrating and _is_mesh_file(arguments.out)
+    _write(arguments.out, model, answer, _by_cell(prompted, loads) if is_drawn else None)
     if arguments.errors:
         write_samples(arguments.errors, np.column_stack(errors), list(errors._fields), "")
+    if model.is_calibrating and prompted.noise and prompted.noise != arguments.noise:
+        print(f"Estimated noise: a standard deviation of {prompted.noise:.2g}")
     for row in np.sort(np.argsort(-errors.bound)[:_PRINTED]):
         print(
             f"Estimated error of answer {row + 1}: {errors.estimate[row]:.2g} of its norm, "
@@ -56,9 +68,45 @@ def _solve_with_bounds(
         )
     if (others := len(answer.values) - _PRINTED) > 0:
         print(f"The other {others:,} have lower bounds; --errors FILE writes all.")
-    if candidates:
-        best = 1 + prompted.most_informative(candidates)
-        print(f"Solve next: candidate {best} of {arguments.candidates}, counting from 1")
+    for line in advice:
+        print(line)
+
+
+def _advice(arguments: Namespace, model: trained.TrainedSolver, prompted: Any) -> list[str]:
+    """What to measure next."""
+    lines = []
+    if arguments.candidates:
+        best = 1 + prompted.most_informative(_open(arguments.candidates, model))
+        lines.append(f"Solve next: candidate {best} of {arguments.candidates}, counting from 1")
+    if arguments.next_sensor is True:
+        node = prompted.next_sensor()
+        lines.append(f"Next sensor: node {node + 1}, at {place(model.nodes[node], 6)}")
+    elif arguments.next_sensor:
+        best = 1 + prompted.next_sensor(open_table(arguments.next_sensor))
+        lines.append(f"Next sensor: row {best} of {arguments.next_sensor}, counting from 1")
+    return lines
+
+
+def _by_cell(prompted: Any, loads: np.ndarray) -> dict[str, np.ndarray]:
+    fluxes = prompted._flux(loads)
+    found = _numbered("stress" if fluxes.ndim > 3 else "flux", fluxes)
+    for name, (value, std) in prompted.coefficients().items():
+        name = re.sub(r"\W", "_", name, flags=re.ASCII)  # it may hold a tag
+        found |= {name: value, f"{name}_std": std}
+    return found
+
+
+def _numbered(name: str, arrays: np.ndarray) -> dict[str, np.ndarray]:
+    if len(arrays) == 1:
+        return {name: arrays[0]}
+    return {f"{name}{at:0{len(str(len(arrays)))}}": each for at, each in enumerate(arrays, 1)}
+
+
+def _readings(path: Path, sensors: int) -> Any:
+    """Those of a vector may have an axis for its components."""
+    if path.suffix.lower() in (".npy", ".npz") and (array := only_array(path)).ndim == 3:
+        return as_table(str(path), array.reshape(len(array), -1), array[0].size)
+    return open_table(path, sensors)
 
 
 def rollout(arguments: Namespace, model: trained.TrainedSolver, take: slice) -> None:
@@ -66,9 +114,10 @@ def rollout(arguments: Namespace, model: trained.TrainedSolver, take: slice) -> 
     if arguments.axes or (arguments.array and not mesh_file):
         raise IclopsError("--array and --axes are for models of operators; give one frame a row")
     if _is_mesh_file(arguments.out):
-        trained.nodal_or_refuse(model)
+        mesh_or_refuse(model)
     trained.check_steps_in_time(model)
-    nodal = trained.nodal_or_refuse(model) if mesh_file else trained.nodal_of(model)
+    stored = mesh_or_refuse(model) if mesh_file else model._mesh
+    nodal = stored.nodal if stored else None
     if nodal and mesh_file:
         mesh = nodal.mesh
         table = read_point_data(path, mesh.points, mesh.components, True, arguments.array or ())
@@ -93,10 +142,11 @@ def _is_mesh_file(path: Path) -> bool:
 def _open(path: Path, model: trained.TrainedSolver) -> Any:
     """A table of the model's coordinates, or of functions at the nodes of its mesh."""
     if _is_mesh_file(path):
-        mesh = trained.nodal_or_refuse(model).mesh
+        mesh = mesh_or_refuse(model).nodes
         functions = read_point_data(path, mesh.points, mesh.components, are_frames=False)
         return as_table(str(path), functions.values, mesh.width)
-    if (nodal := trained.nodal_of(model)) and path.suffix.lower() in (".npy", ".npz"):
+    if model._mesh and path.suffix.lower() in (".npy", ".npz"):
+        nodal = model._mesh.nodal
         array, width = only_array(path), nodal.mesh.width
         if nodal.fits(array):
             log.info("%s: %s at the mesh's nodes", path, counted(array.size // width, "function"))
@@ -107,13 +157,20 @@ def _open(path: Path, model: trained.TrainedSolver) -> Any:
     return open_table(path, model.dim)
 
 
-def _write(path: Path, model: trained.TrainedSolver, answer: Answer) -> None:
+def _write(
+    path: Path,
+    model: trained.TrainedSolver,
+    answer: Answer,
+    by_cell: dict[str, np.ndarray] | None = None,
+) -> None:
     if not _is_mesh_file(path):
         write_samples(path, answer.values, answer.names, "u" if answer.is_nodal else "y")
         return
-    nodal = trained.nodal_or_refuse(model)
-    functions = answer.values if answer.is_nodal else nodal.functions(answer.values)
-    mesh, digits = nodal.mesh, len(str(len(functions)))
-    named = {f"u{index:0{digits}}": each for index, each in enumerate(functions, 1)}
-    write_mesh(path, mesh.points, mesh.blocks, named if len(named) > 1 else {"u": functions[0]})
-    print(f"Wrote {path}: {counted(len(functions), 'function')} on {len(mesh.points):,} nodes")
+    mesh, functions = mesh_or_refuse(model), answer.values
+    if not answer.is_nodal:
+        functions = mesh.nodal.functions(
+            functions @ mesh.basis.modes.T if mesh.basis else functions
+        )
+    points, cells = mesh.nodes.points, mesh.cells if by_cell else mesh.nodes.blocks
+    write_mesh(path, points, cells, _numbered("u", functions), by_cell)
+    print(f"Wrote {path}: {counted(len(functions), 'function')} on {len(points):,} nodes")

@@ -1,4 +1,4 @@
-"""Sources and solutions as values at all nodes of a model's mesh."""
+"""Sources, loads and solutions as values at all nodes of a model's mesh."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,13 +13,17 @@ from iclops.pde.assembly import Matrix
 from iclops.pde.nodal import NodalMesh
 from iclops.systems.trained.rounding import rounding_steps
 
-_NOT_FIXED = 1e-4
-"""A solution that is larger than this on a Dirichlet boundary, for its size, is refused."""
+_ROUNDING, _NOISE = 1e-4, 0.1
+"""Shares of a solution's size by which it may miss a Dirichlet value: always, and at random."""
 
 
 @dataclass(frozen=True)
 class OnMesh:
     mesh: NodalMesh
+    fixed_values: np.ndarray | float = 0.0
+    """The function that has the Dirichlet values, and is 0 at the unknowns."""
+    takes_loads: bool = False
+    """Whether inputs are load vectors, and not sources."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -46,48 +50,50 @@ class OnMesh:
             )
         return rows
 
-    def loads(self, sources: Rows) -> Rows:
-        return _mapped(sources, self.mesh.to_load)
+    @property
+    def _to_load(self) -> Matrix:
+        return self.mesh.to_nodes.T if self.takes_loads else self.mesh.to_load
 
-    def coefficients(self, solutions: Rows) -> Rows:
-        self._check_is_zero_where_fixed(solutions)
-        return _mapped(solutions, self.mesh.to_coefficients)
+    def loads(self, inputs: np.ndarray) -> np.ndarray:
+        return _mapped(inputs, self._to_load)
 
-    def functions(self, coefficients: np.ndarray) -> np.ndarray:
-        return (self.mesh.to_nodes @ coefficients.T).T.reshape(-1, *self.shape)
+    def unknowns(self, solutions: Rows) -> np.ndarray:
+        self._check_where_fixed(solutions)
+        return _mapped(solutions.values, self.mesh.to_coefficients)
 
-    def uncertainty(self, sources: Rows, solutions: Rows) -> np.ndarray:
-        """The steps to which x and y are known, as if they had been rounded to those.
+    def functions(self, unknowns: np.ndarray) -> np.ndarray:
+        return (_mapped(unknowns, self.mesh.to_nodes) + self.fixed_values).reshape(-1, *self.shape)
 
-        Beside the rounding of the nodal values, there is the part of a solution that a basis of
-        eigenfunctions leaves out. That part acts on the others, so Ay = x holds only roughly.
-        """
-        mesh, given = self.mesh, solutions.values
-        x, y = (
-            (matrix**2 @ rounding_steps(rows.values).T ** 2).T
-            for matrix, rows in ((mesh.to_load, sources), (mesh.to_coefficients, solutions))
-        )
-        if mesh.is_reduced:
-            kept = given @ mesh.to_load.T
-            in_mesh = mesh.to_nodes.any(axis=1)
-            left_out = np.sum((given - kept @ mesh.to_nodes.T)[:, in_mesh] ** 2, axis=1)
-            shares = left_out / np.maximum(np.sum(given[:, in_mesh] ** 2, axis=1), 1e-300)
-            y = y + 12 * shares[:, None] * np.mean(kept**2, axis=1, keepdims=True)
-        return np.sqrt([x, y])
+    def rounding(self, inputs: Rows, solutions: Rows) -> np.ndarray:
+        """The steps to which x and y are known, as if they had been rounded to those."""
+        sides = (self._to_load, inputs), (self.mesh.to_coefficients, solutions)
+        return np.sqrt([_mapped(rounding_steps(rows.values) ** 2, each**2) for each, rows in sides])
 
-    def _check_is_zero_where_fixed(self, solutions: Rows) -> None:
-        sizes = np.abs(solutions.values).reshape(len(solutions.values), len(self.mesh.points), -1)
-        excess = sizes[:, self.mesh.fixed] > _NOT_FIXED * sizes.max(axis=(1, 2), keepdims=True)
-        if excess.any():
-            row, node, _ = np.argwhere(excess)[0]
-            node = self.mesh.fixed[node]
+    def _check_where_fixed(self, solutions: Rows) -> None:
+        """Noise may show there, but neither an offset nor values like those inside."""
+        mesh, values = self.mesh, solutions.values
+        if not len(mesh.fixed):
+            return
+        shape = len(values), len(mesh.points), -1
+        excess = (values - self.fixed_values).reshape(shape)[:, mesh.fixed]
+        ranges = np.ptp(values, axis=1) + 0.1 * np.abs(values).max(axis=1)
+        shares = excess / ranges.clip(1e-300)[:, None, None]
+        offsets, scatter = np.abs(shares.mean(axis=1)), shares.std(axis=1)
+        by_chance = 8 * scatter / np.sqrt(len(mesh.fixed)) if len(mesh.fixed) > 12 else _NOISE
+        if (offsets > _ROUNDING + by_chance).any() or np.sqrt(np.mean(shares**2)) > _NOISE:
+            row, node, part = np.unravel_index(np.abs(shares).argmax(), shares.shape)
+            node = mesh.fixed[node]
+            expected = np.broadcast_to(self.fixed_values, mesh.width)[node * mesh.components + part]
             raise IclopsError(
-                f"{solutions.where}: function {row + 1} is not 0 at node {node + 1}, at "
-                f"{place(self.mesh.points[node])}, which is on a Dirichlet boundary of this model. "
-                "Check the order of the nodes, or subtract the solution for no source"
+                f"{solutions.where}: function {row + 1} is not {expected:g} at node {node + 1}, at "
+                f"{place(mesh.points[node])}, which is on a Dirichlet boundary of this model. "
+                "Check the order of the nodes, and that boundary's `value` in the config"
             )
 
 
-def _mapped(rows: Rows, matrix: Matrix) -> Rows:
-    values = np.ascontiguousarray((matrix @ rows.values.T).T)
+def with_values(rows: Rows, values: np.ndarray) -> Rows:
     return replace(rows, values=values, names=None, places=list(range(values.shape[1])))
+
+
+def _mapped(rows: np.ndarray, matrix: Matrix) -> np.ndarray:
+    return np.ascontiguousarray((matrix @ rows.T).T)

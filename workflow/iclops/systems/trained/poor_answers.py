@@ -12,13 +12,21 @@ _SMALL_ERROR, _LARGE_ERROR = 0.1, 0.5
 _NONLINEAR = 0.05
 
 
-def warn_if_poor(model: StoredSolver, inputs: np.ndarray, check: SelfCheck) -> None:
+def warn_if_poor(model: StoredSolver, inputs: np.ndarray, check: SelfCheck, lost: float) -> None:
+    """`lost` is the error that the model's basis adds."""
     count, dim = inputs.shape
     # The errors that one layer has on a sound prompt: from sampling, and from its training length.
     sampling = np.sqrt((dim + 1) / count * (1 + check.noise**2))
     shrinkage = (dim + 1) / min(model.description["train"]["prompt_length"]["mix"])
     expected = np.clip(2.5 * sampling + shrinkage, _SMALL_ERROR, _LARGE_ERROR)
-    if check.unexplained > _NONLINEAR:
+    if lost > max(_SMALL_ERROR, check.error):
+        warnings.warn(
+            f"the estimated error is {np.hypot(check.error, lost):.0%}: the model's {dim} "
+            "eigenfunctions miss the detail of these solutions. Train the architecture "
+            "learned_prior, which solves on the whole mesh",
+            stacklevel=5,
+        )
+    elif check.unexplained > _NONLINEAR:
         warnings.warn(
             f"the estimated error is {check.error:.0%}: no linear map explains "
             f"{check.unexplained:.0%} of the prompt's outputs. They are nonlinear in its inputs, "

@@ -1,35 +1,71 @@
 """A learned prior that has read one prompt."""
 
 import warnings
-from dataclasses import replace
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
 
 from iclops.core.errors import IclopsError
+from iclops.core.scores import Errors
 from iclops.core.stored import Answer
-from iclops.io.columns import Rows, lined_up
-from iclops.io.in_memory import as_table, like
-from iclops.systems.prior.solver import Errors, PriorSolver
+from iclops.io.columns import Table
+from iclops.systems.prior.solver import PriorSolver
 from iclops.systems.trained.given_pairs import checked_pairs, largest_entries
-from iclops.systems.trained.on_mesh import OnMesh
+from iclops.systems.trained.given_prompt import GivenPrompt
+from iclops.systems.trained.on_mesh import with_values
 
 _MOST_CANDIDATES = 1000
-_LARGE_ERROR = 0.5
+LARGE_ERROR = 0.5
 
 
-class Prompted:
+class Prompted(ABC):
     """What `condition` returns. The prompt is worked through once, so that queries are cheap."""
 
-    def __init__(self, solver: PriorSolver, x: Rows, y: Rows, nodal: OnMesh | None) -> None:
-        """With `nodal`, these rows and all later ones are functions at the mesh's nodes."""
-        self._solver, self._x_names, self._nodal, steps = solver, x.names, nodal, None
-        self._y = replace(y, values=y.values[:0])
-        if nodal:
-            x, y, steps = nodal.loads(x), nodal.coefficients(y), nodal.uncertainty(x, y)
+    _prompt: GivenPrompt
+
+    def solve(self, query: Any) -> Any:
+        """Predict y for each row x of `query`."""
+        return self._prompt.shaped_like(
+            query, self._answer(self._prompt.read_loads("query", query))
+        )
+
+    def errors(self, query: Any) -> Errors:
+        """The `estimate` and the 90% `bound` of each answer's error, as shares of its norm."""
+        return self._errors(self._prompt.read_loads("query", query))
+
+    def most_informative(self, candidates: Any) -> int:
+        """The row of `candidates`, counted from 0, whose solution would teach the model most."""
+        where = candidates.where if isinstance(candidates, Table) else "candidates"
+        if len(loads := self._prompt.read_loads("candidates", candidates)) > _MOST_CANDIDATES:
+            raise IclopsError(f"{where} has over {_MOST_CANDIDATES:,} rows, the limit")
+        return self._best_load(loads, where)
+
+    def _answer(self, loads: np.ndarray) -> Answer:
+        with np.errstate(all="ignore"):
+            return self._prompt.answer(self._solve(loads))
+
+    @abstractmethod
+    def _solve(self, loads: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def _errors(self, loads: np.ndarray) -> Errors: ...
+
+    @abstractmethod
+    def _best_load(self, loads: np.ndarray, where: str) -> int: ...
+
+
+class PromptedMatrix(Prompted):
+    """That of a prior on the matrix."""
+
+    def __init__(self, solver: PriorSolver, prompt: GivenPrompt) -> None:
+        self._solver, self._prompt, reduced = solver, prompt, prompt.reduced
+        x, y = with_values(prompt.x, reduced.inputs), with_values(prompt.y, reduced.outputs)
         with np.errstate(all="ignore"):
             try:
-                self._belief = solver.condition(checked_pairs(solver.whitening, x, y, steps))
+                self._belief = solver.condition(
+                    checked_pairs(solver.whitening, x, y, _steps(prompt))
+                )
                 usual = solver.usual_error(self._belief)
             except np.linalg.LinAlgError:
                 usual = np.nan
@@ -45,42 +81,24 @@ class Prompted:
                 "partners. The error bounds may be too low",
                 stacklevel=4,
             )
-        elif usual > _LARGE_ERROR:
+        elif usual > LARGE_ERROR:
             warnings.warn(
                 f"the estimated error on usual queries is {usual:.0%}: the prompt has too few "
                 "independent pairs, or too few digits",
                 stacklevel=4,
             )
 
-    def solve(self, query: Any) -> Any:
-        """Predict y for each row x of `query`."""
-        answer = self._solve(self._rows("query", query))
-        is_one = self._nodal.is_one(query) if self._nodal else np.ndim(query) == 1
-        return like(query, (answer[0] if self._nodal else answer.ravel()) if is_one else answer)
+    def _solve(self, loads: np.ndarray) -> np.ndarray:
+        reduced = self._prompt.reduced
+        return reduced.answers(loads, reduced.queries(loads) @ self._belief.operator.T)
 
-    def _solve(self, rows: np.ndarray) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            answer = rows @ self._belief.operator.T
-        if not np.isfinite(answer).all():
-            raise IclopsError("the answer is too large for float64; scale the query down")
-        return self._nodal.functions(answer) if self._nodal else self._y.as_given(answer)[0]
+    def _errors(self, loads: np.ndarray) -> Errors:
+        rows = self._prompt.reduced.queries(loads)
+        errors = self._solver.errors(self._belief, rows / largest_entries(rows))
+        return self._prompt.reduced.widened(errors, loads)
 
-    def errors(self, query: Any) -> Errors:
-        """The `estimate` and the 90% `bound` of each answer's error, as shares of its norm."""
-        return self._errors(self._rows("query", query))
-
-    def _errors(self, rows: np.ndarray) -> Errors:
-        return self._solver.errors(self._belief, rows / largest_entries(rows))
-
-    def most_informative(self, candidates: Any) -> int:
-        """The row of `candidates`, counted from 0, whose solution would teach the model most."""
-        if self._nodal:
-            candidates = self._nodal.rows("candidates", candidates, self._x_names).as_table()
-        table = as_table("candidates", candidates, self._solver.whitening.dim)
-        if table.length > _MOST_CANDIDATES:
-            raise IclopsError(f"{table.where} has over {_MOST_CANDIDATES:,} rows, the limit")
-        rows = self._rows(table.where, table)
-        solver, pairs = self._solver, self._belief.pairs
+    def _best_load(self, loads: np.ndarray, where: str) -> int:
+        solver, pairs, rows = self._solver, self._belief.pairs, self._prompt.reduced.queries(loads)
         if solver.whitening.noise:
             return solver.most_informative(self._belief, rows)
         # Each gets the size of the pairs, which the precision of those refers to.
@@ -88,20 +106,24 @@ class Prompted:
         ranks = [pairs.with_pair(x, x, solver.whitening.root).rank for x in rows]
         if not len(new := np.flatnonzero(np.array(ranks) > pairs.rank)):
             raise IclopsError(
-                f"{table.where}: none would teach anything, since each is a combination of the "
+                f"{where}: none would teach anything, since each is a combination of the "
                 "prompt's inputs"
             )
         return int(new[solver.most_informative(self._belief, rows[new])])
 
-    def _rows(self, name: str, given: Any) -> np.ndarray:
-        if self._nodal:
-            return self._nodal.loads(self._nodal.rows(name, given, self._x_names)).values
-        dim = self._solver.whitening.dim
-        return lined_up(as_table(name, given, dim), self._x_names, dim, alike=True).values
 
+def _steps(prompt: GivenPrompt) -> np.ndarray | None:
+    """The precision of the reduced pairs, where their digits do not show it.
 
-def solve_with_bounds(prompted: Prompted, query: Any) -> tuple[Answer, Errors]:
-    """What `solve` and `errors` give, from one reading of the query."""
-    rows, y, is_nodal = prompted._rows("query", query), prompted._y, prompted._nodal is not None
-    names = y.names if is_nodal else y.as_given(y.values)[1]
-    return Answer(prompted._solve(rows), names, is_nodal=is_nodal), prompted._errors(rows)
+    The part of a solution that eigenfunctions leave out acts on the others, so that Ay = x holds
+    only roughly in their basis.
+    """
+    if not (nodal := prompt.layout.nodal):
+        return None
+    x, y = nodal.rounding(prompt.x, prompt.y) ** 2
+    if basis := prompt.reduced.basis:
+        given, kept = prompt.solutions, prompt.solutions @ basis.duals
+        shares = np.sum((given - kept @ basis.modes.T) ** 2, 1) / np.sum(given**2, 1).clip(1e-300)
+        x, y = x @ basis.modes**2, y @ basis.duals**2
+        y += 12 * shares[:, None] * np.mean(kept**2, axis=1, keepdims=True)
+    return np.sqrt([x, y])[:, -len(prompt.reduced.inputs) :]

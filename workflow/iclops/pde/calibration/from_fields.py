@@ -1,0 +1,31 @@
+"""The fit to accurate solutions at all nodes. A·state = load is then an equation for A's
+coefficients, which takes no solves."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from iclops.pde.calibration.coefficients import Guess
+from iclops.pde.calibration.gauss_newton import Misfit
+
+
+class Residual(Misfit):
+    """Each equation is scaled so that its residual is a relative error of the coefficients."""
+
+    noise, enough = 0.0, 1e-13
+
+    def __init__(self, guess: Guess, loads: np.ndarray, states: np.ndarray) -> None:
+        """The loads include the boundary's fluxes."""
+        self.loads, self.states, self.count = loads, states, loads.size
+        squares = [sum(p.power(2).sum(axis=0) for p in guess.by_patch(each)) for each in states]
+        lengths = np.sqrt(np.array(squares))[:, guess.of.mesh.free]
+        # Where the solution is flat or fades away, the equation holds little but rounding.
+        terms = (abs(guess.system.rows) @ np.abs(states.T)).T
+        self.scales = 1 / (lengths + 1e-3 * terms + 1e-6 * terms.max(axis=1, keepdims=True))
+
+    def residuals(self, guess: Guess) -> np.ndarray:
+        return self.scales * (self.loads - (guess.system.rows @ self.states.T).T)
+
+    def jacobians(self, guess: Guess) -> Iterator[np.ndarray]:
+        for scales, state in zip(self.scales, self.states, strict=True):
+            yield scales[:, None] * guess.jacobian(state)

@@ -1,0 +1,108 @@
+"""A PDE given its load cases: the answers, their errors, and the inferred coefficients."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import gammaincinv
+
+from iclops.core.scores import Errors
+from iclops.pde.calibration.coefficients import Guess
+from iclops.pde.calibration.from_readings import Cases
+from iclops.pde.whole_mesh import System
+
+
+class Inferred(NamedTuple):
+    """A coefficient, with a row for each cell. A flow has a column for each axis."""
+
+    value: np.ndarray
+    std: np.ndarray
+    """The standard deviation of that value, given the prompt."""
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    guess: Guess
+    system: System
+    draws: list[np.ndarray]
+    """Of the errors in each unknown's values, one a column."""
+    misfit: float
+    """What the coefficients leave of the prompt besides its noise, as a share. Bounds add it."""
+    cases: Cases
+    noise: float = 0.0
+    """Of a reading."""
+    root: np.ndarray | None = None
+    """Of the covariance of the modes' weights, if that is all that the noise leaves open."""
+
+    @property
+    def is_unexplained(self) -> bool:
+        return self.misfit > 0.05
+
+    def solve(self, loads: np.ndarray) -> np.ndarray:
+        return self.system.solve(loads)
+
+    def errors(self, solutions: np.ndarray) -> Errors:
+        """Of these answers. The squared error is given the gamma law that has its two moments."""
+        mesh, found = self.system.mesh, []
+        for state, size in zip(mesh.states(solutions), mesh.squared_sizes(solutions), strict=True):
+            squares = np.zeros(2)
+            if self.draws and size:
+                squares = mesh.squared_norms(self.guess.responses(state, self.draws)) / size
+            mean = squares.mean()
+            shape = np.clip(mean**2 / (squares.var(ddof=1) + 1e-300), 0.5, 1e3)
+            own = mean / shape * gammaincinv(shape, [0.5, 0.9])
+            # Other loads than the prompt's may well be off by twice as much.
+            found.append(np.sqrt(own + (self.misfit * np.array([1, 2]) * bool(size)) ** 2))
+        return Errors(*np.transpose(found))
+
+    @cached_property
+    def usual_error(self) -> float:
+        """The estimate for the prompt's first loads."""
+        return float(self.errors(self.solve(self.cases.loads[:2])).estimate.mean())
+
+    def coefficients(self) -> dict[str, Inferred]:
+        """A Robin coefficient stands in the cells at its boundary, and is NaN in the others."""
+        mesh, unknowns = self.system.mesh.elements.domain.mesh, self.guess.of.unknowns
+        found: dict[str, list[np.ndarray]] = {}
+        for index, (each, values) in enumerate(zip(unknowns, self.guess.values, strict=True)):
+            variance = (self.misfit * (each.to_patches @ self.guess.units[index])) ** 2
+            if self.draws:
+                variance += np.mean((each.to_patches @ self.draws[index]) ** 2, axis=1)
+            pair = np.array([each.to_patches @ values, np.sqrt(variance)])
+            if (facets := self.guess.of.equation.laws[each.name].facets) is not None:
+                pair, on_facets = np.full((2, mesh.nelements), np.nan), pair
+                pair[:, mesh.f2t[0, facets]] = on_facets
+            elif self.system.mesh.by_differences:
+                pair = pair[:, KDTree(each.centres).query(mesh.p.T[mesh.t].mean(axis=0))[1]]
+            found.setdefault(each.name, []).append(pair)
+        is_flow = {each.name: each.speed for each in unknowns}
+        return {
+            name: Inferred(*(np.stack(parts, axis=-1) if is_flow[name] else parts[0]))
+            for name, parts in found.items()
+        }
+
+    def fluxes(self, solutions: np.ndarray) -> np.ndarray:
+        """Each cell's mean of what multiplies ∇v in the form: (count, cells, components, axes)."""
+        whole, of = self.system.mesh, self.guess.of
+        space, cells = whole.space.interpolants or whole.space, whole.elements.domain.mesh.nelements
+        weights = space.mass.weights.reshape(cells, -1)
+        found = np.zeros((len(solutions), len(space.stiffness.operators), cells))
+        for part in of.equation.parts:
+            if part.operators == "values" or (part.coefficient and part not in of.parts):
+                continue
+            values = np.ones((1, 1))
+            if part.coefficient and whole.by_differences:
+                values = self.coefficients()[part.coefficient].value[:, None]
+            elif part.coefficient:
+                values = self.guess.values[of.parts.index(part)].reshape(cells, -1)
+            form, first = (
+                of.equation.form(part, space),
+                space.components * (part.operators == "both"),
+            )
+            for total, state in zip(found, whole.states(solutions), strict=True):
+                for j, each in form.conjugates(state).items():
+                    if j >= first:
+                        total[j - first] += np.average(values * each.reshape(cells, -1), 1, weights)
+        return found.mT.reshape(len(solutions), cells, space.components, -1)

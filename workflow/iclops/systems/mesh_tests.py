@@ -1,0 +1,197 @@
+"""Test tasks that are solved on their whole mesh, with explicit loads."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from iclops.core.scores import Score, mean_of
+from iclops.core.scoring import Predictor
+from iclops.core.streams import stream
+from iclops.core.weights import Arrays
+from iclops.pde.assembly import Matrix, dense
+from iclops.pde.sensors import probes
+from iclops.pde.solvers import Inverse, is_factorised
+from iclops.pde.whole_mesh import System
+from iclops.systems.covariance import Covariates, Sampler
+from iclops.systems.families._pde import Pde
+from iclops.systems.prompts import Prompts, standard_rows
+from iclops.systems.reduction import Basis, Reduced
+from iclops.systems.solvers import Fixed
+from iclops.systems.test_set import SystemTests
+from iclops.systems.trials import MOST_SOLVED, QUERIES, OnWholeMesh, Solution, Trial
+
+_BASIS_TASKS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class MeshTasks:
+    """Those of one shift."""
+
+    trained: Pde
+    family: Pde
+    covariates: Covariates
+    draws: Arrays
+    basis: Basis | None
+    sensors: int | None = None
+    noise: float = 0.0
+    """On the sensors, as a share of their readings."""
+
+    @cached_property
+    def sample(self) -> Sampler:
+        return self.covariates.sampler(self.trained)
+
+    def systems(self) -> Iterator[Any]:
+        mesh = self.family.whole
+        systems = (System(mesh, each) for each in self.family.full_matrices(mesh.space, self.draws))
+        if self.trained.space == self.family.space:
+            return systems
+        return (_InOtherSpace(each, self.trained) for each in systems)
+
+    def probes(self, rng: np.random.Generator) -> Matrix | None:
+        """At random nodes that are not fixed."""
+        if not self.sensors:
+            return None
+        elements = self.trained.elements
+        nodes = rng.permutation(elements.free_nodes)[: self.sensors]
+        return probes(elements, elements.nodes[nodes], str)
+
+    def readings(
+        self, solutions: np.ndarray, at: Matrix | None, rng: np.random.Generator
+    ) -> np.ndarray:
+        mesh, noise = self.trained.whole, self.covariates.label_noise
+        if at is not None:
+            solutions = (at @ mesh.states(solutions).T).T
+            size = np.sqrt(np.mean((solutions - at @ mesh.level) ** 2))
+            noise = np.hypot(noise, self.noise * size)
+        return solutions + noise * rng.standard_normal(solutions.shape) if noise else solutions
+
+
+class _InOtherSpace:
+    """A task of other elements on the same domain. Sources and solutions are interpolated."""
+
+    def __init__(self, system: System, trained: Pde) -> None:
+        ours, theirs = trained.elements, system.mesh.elements
+        self.system = system
+        self.sources = Inverse(trained.whole.mass, ours)
+        there = probes(ours, theirs.nodes[theirs.free], str)[:, ours.free]
+        self.loads = system.mesh.mass @ there
+        self.back = probes(theirs, ours.nodes[ours.free], str)[:, theirs.free]
+
+    def solve(self, loads: np.ndarray) -> np.ndarray:
+        return (self.back @ self.system.solve((self.loads @ self.sources(loads.T)).T).T).T
+
+
+@dataclass(frozen=True)
+class MeshTrial(Trial):
+    """One task. The fields of `Trial` are in the model's basis, and those below are not."""
+
+    loads: np.ndarray
+    readings: np.ndarray
+    probes: Matrix | None
+    whole_query: np.ndarray
+    whole_truth: np.ndarray
+    system: System
+    reduced: Reduced
+
+
+class WholeMeshPredictor(Predictor):
+    """It needs no pairs in the basis."""
+
+
+@dataclass(kw_only=True)
+class MeshTests(SystemTests):
+    """A prompt of over `MOST_SOLVED` pairs is drawn within the basis, and only its first few are
+    solved on the whole mesh."""
+
+    mesh_tasks: MeshTasks
+    is_sampled = True
+
+    def trials(self, length: int) -> Iterator[MeshTrial]:
+        tasks, mesh = self.mesh_tasks, self.mesh_tasks.trained.whole
+        count = length if length <= MOST_SOLVED else 32 if is_factorised(mesh.elements) else 8
+        for index, (system, operator) in enumerate(
+            zip(tasks.systems(), self.operators, strict=False)
+        ):
+            # All lengths get the same queries and sensors.
+            rng = stream(self.seed, f"{self.split} loads", index)
+            at, query = tasks.probes(rng), tasks.sample(rng, QUERIES)
+            solutions = system.solve(loads := tasks.sample(rng, count))
+            readings = tasks.readings(solutions, at, rng)
+            if at is not None:
+                solutions = self._fitted(readings - at @ mesh.fixed_values, at[:, mesh.free])
+            reduced = Reduced(tasks.basis, loads, solutions, not mesh.is_homogeneous)
+            if count < length:
+                prompts = self._long_prompt(operator, length, rng)
+            else:
+                noise = self.law.noise * rng.standard_normal(reduced.inputs.shape) * (at is None)
+                outputs = reduced.outputs + noise if len(noise) else noise
+                prompts = Prompts.from_samples(reduced.inputs, outputs)
+            inner = reduced.queries(query)[None]
+            whole = loads, readings, at, query, system.solve(query), system, reduced
+            yield MeshTrial(prompts, inner, inner @ operator.T, self.law, *whole)
+
+    def _fitted(self, readings: np.ndarray, at: Matrix) -> np.ndarray:
+        """For models that need whole solutions: those of least norm that fit the sensors."""
+        basis, weight = self.mesh_tasks.basis, np.linalg.inv(self.law.weight)
+        functions = basis.modes @ weight if basis else weight
+        return readings @ np.linalg.pinv(dense(at @ functions), 1e-2).T @ functions.T
+
+    def _long_prompt(self, operator: np.ndarray, length: int, rng: np.random.Generator) -> Prompts:
+        if self.is_gaussian:
+            rows = standard_rows(rng, 1, self.law, length)
+            return Prompts.from_rows(rows, operator, self.law, length)
+        inputs = self._sample_in_basis(rng, length)
+        noise = self.law.noise * rng.standard_normal(inputs.shape)
+        return Prompts.from_samples(inputs, inputs @ operator.T + noise)
+
+    @cached_property
+    def _sample_in_basis(self) -> Sampler:
+        return self.mesh_tasks.covariates.sampler(self.mesh_tasks.trained, in_basis=True)
+
+    def answer(self, predictor: Predictor, trial: MeshTrial) -> Any:
+        """With boundary values, one pair leaves a model in the basis nothing to read."""
+        tasks, query = self.mesh_tasks, trial.whole_query
+        if isinstance(solver := getattr(predictor, "solver", None), Fixed):
+            basis, typical = tasks.basis, tasks.trained.typical_system
+            inner = (query @ basis.modes if basis else query) @ solver.operator.T
+            lifted = basis.lifted(query, inner) if basis else inner
+            return OnWholeMesh(lifted + typical.solve(0 * query[:1]))
+        if not trial.prompts.length and not isinstance(predictor, WholeMeshPredictor):
+            return None
+        return predictor.answer(trial)
+
+    def outcomes(
+        self, trial: Trial, predictor: Predictor, answer: Any, seconds: float
+    ) -> Iterator[Solution]:
+        assert isinstance(trial, MeshTrial)
+        inner, query = None, trial.whole_query
+        if not isinstance(answer, OnWholeMesh):
+            (inner,) = super().outcomes(trial, predictor, answer, seconds)
+            if bounded := inner.bounded:
+                bounded = bounded._replace(errors=trial.reduced.widened(bounded.errors, query))
+            answer = OnWholeMesh(trial.reduced.answers(query, inner.prediction[0]), bounded)
+        mesh, truth = self.mesh_tasks.trained.whole, trial.whole_truth[None]
+        yield Solution(
+            prediction=answer.prediction[None],
+            truth=truth,
+            seconds=seconds,
+            squared_norms=mesh.squared_norms,
+            truth_squares=mesh.squared_sizes(truth),
+            bounded=answer.bounded,
+            in_basis=inner,
+            is_reduced=bool(self.mesh_tasks.basis),
+        )
+
+    def basis_error(self) -> Score:
+        """That of the exact solution in the basis, without the static correction."""
+        basis, mesh = self.mesh_tasks.basis, self.mesh_tasks.trained.whole
+        assert basis
+        errors: list[float] = []
+        for trial in replace(self, operators=self.operators[:_BASIS_TASKS]).trials(1):
+            loads = (trial.whole_query + trial.system.boundary_load) @ basis.modes
+            within = loads @ self.operators[len(errors)].T @ basis.modes.T
+            errors.append(mesh.relative(within, trial.whole_truth).mean())
+        return Score("basis_error", None, mean_of(errors))

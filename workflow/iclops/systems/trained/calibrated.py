@@ -1,0 +1,134 @@
+"""A learned prior that has inferred a PDE's coefficients from one prompt."""
+
+import warnings
+from collections.abc import Iterator
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from iclops.core.errors import IclopsError
+from iclops.core.scores import Errors
+from iclops.core.stored import Answer
+from iclops.io.columns import lined_up
+from iclops.io.in_memory import as_array, as_table
+from iclops.pde.assembly import Matrix
+from iclops.pde.calibration.design import best_load, best_sensor
+from iclops.pde.calibration.posterior import Inferred
+from iclops.systems.trained.given_prompt import GivenPrompt, Layout, mesh_or_refuse
+from iclops.systems.trained.prompted import LARGE_ERROR, Prompted
+from iclops.systems.trained.rounding import rounding_steps
+from iclops.systems.trained.sensor_tables import read_sensors
+
+
+class Calibrated(Prompted):
+    def __init__(
+        self, model: Any, prompt: GivenPrompt, probes: Matrix | None, noise: float | None
+    ) -> None:
+        """With `probes`, the prompt's outputs are their readings."""
+        if noise is not None and not (isinstance(noise, Real) and 0 <= noise < np.inf):
+            raise IclopsError(f"noise must be one standard deviation, of at least 0, not {noise!r}")
+        self._mesh, self._usual, self._prompt = mesh_or_refuse(model), model.usual_loads, prompt
+        self._has_sensors, x, y = probes is not None, prompt.x, prompt.y
+        # Coordinates of eigenfunctions are readings too.
+        self._basis = None if prompt.layout.nodal else self._mesh.basis
+        readings = y.values if self._has_sensors else prompt.solutions
+        if self._basis and not self._has_sensors:
+            probes = sparse.csr_array(self._mesh.whole.padded(self._basis.duals.T))
+        if not (x.values.any() or self._mesh.is_affine):
+            raise IclopsError(f"the prompt is empty: {x.where} holds only zeros")
+        loads = self._whole(prompt.loads(x.values))
+        noise = (model.whitening.noise or None) if noise is None else float(noise)
+        try:
+            with np.errstate(all="ignore"):
+                rounding = rounding_steps(readings) / np.sqrt(12)
+                found = self._mesh.calibrator.condition(loads, readings, probes, noise, rounding)
+        except IclopsError as error:
+            raise IclopsError(f"{y.where}, for the loads of {x.where}: {error}") from error
+        self._posterior = found
+        if found.misfit > LARGE_ERROR:
+            raise IclopsError(
+                f"no coefficients of this model's PDE take {x.where} to {y.where}: the best leave "
+                f"an error of {found.misfit:.0%}. Check the order of the rows and of the nodes or "
+                "sensors, the boundaries, and whether the inputs are sources or --loads"
+            )
+        if found.is_unexplained:
+            warnings.warn(
+                f"no coefficients of this model's PDE explain {found.misfit:.0%} of {y.where}. The "
+                "data may be from another mesh or equation, or noisier than stated. The error "
+                "bounds include this",
+                stacklevel=4,
+            )
+        elif found.usual_error > LARGE_ERROR:
+            warnings.warn(
+                f"the estimated error is {found.usual_error:.0%}: the prompt says too little",
+                stacklevel=4,
+            )
+
+    @property
+    def noise(self) -> float:
+        """The standard deviation of a reading's noise, as it was stated or estimated."""
+        return self._posterior.noise
+
+    def coefficients(self) -> dict[str, Inferred]:
+        """Each coefficient's `value` and its `std`, with a row for each of the model's `cells`."""
+        return self._posterior.coefficients()
+
+    def flux(self, query: Any) -> np.ndarray:
+        """Each answer's flux −a∇u, as (count, cells, axes). For a vector u it is the stress."""
+        return self._flux(self._prompt.read_loads("query", query))
+
+    def next_sensor(self, candidates: Any = None) -> int:
+        """The row of coordinates, counted from 0, at which a further sensor would teach most.
+
+        By default the candidates are the model's `nodes`.
+        """
+        if not self._has_sensors:
+            raise IclopsError("the prompt has whole solutions, so a sensor would teach nothing")
+        if candidates is None:
+            probes = sparse.csr_array(self._mesh.nodes.to_nodes @ self._mesh.whole.at_unknowns)
+        else:
+            probes = read_sensors(self._mesh, "candidates", candidates)
+        return best_sensor(self._posterior, self._usual, probes)
+
+    def _flux(self, loads: np.ndarray) -> np.ndarray:
+        fluxes = self._posterior.fluxes(self._posterior.solve(self._whole(loads)))
+        return -fluxes[:, :, 0] if fluxes.shape[2] == 1 else fluxes
+
+    def _whole(self, loads: np.ndarray) -> np.ndarray:
+        return loads @ self._basis.duals.T if self._basis else loads
+
+    def _answer(self, loads: np.ndarray) -> Answer:
+        if not self._has_sensors:
+            return super()._answer(loads)
+        solutions = self._posterior.solve(self._whole(loads))
+        return Answer(self._mesh.nodal.functions(solutions), is_nodal=True)
+
+    def _solve(self, loads: np.ndarray) -> np.ndarray:
+        solutions = self._posterior.solve(self._whole(loads))
+        return solutions @ self._basis.duals if self._basis else solutions
+
+    def _errors(self, loads: np.ndarray) -> Errors:
+        return self._posterior.errors(self._posterior.solve(self._whole(loads)))
+
+    def _best_load(self, loads: np.ndarray, where: str) -> int:
+        return best_load(self._posterior, self._usual, self._whole(loads))
+
+
+def calibrated(
+    model: Any, given: Iterator[Any], loads: bool, sensors: Any, noise: float | None
+) -> Calibrated:
+    """From the inputs and the outputs."""
+    if sensors is None:
+        return Calibrated(model, GivenPrompt.read(model, given, loads), None, noise)
+    mesh = mesh_or_refuse(model)
+    probes = read_sensors(mesh, "sensors", sensors)
+    layout = Layout.of(model, inputs := next(given), loads)
+    x, outputs, width = layout.rows("inputs", inputs), next(given), probes.shape[0]
+    if isinstance(outputs, list | np.ndarray) or hasattr(outputs, "numpy"):
+        outputs = as_array("outputs", outputs)
+        if outputs.shape[1:] == (width // mesh.nodes.components, mesh.nodes.components):
+            outputs = outputs.reshape(-1, width)
+    y = lined_up(as_table("outputs", outputs, width), None, width)
+    return Calibrated(model, GivenPrompt(layout, x, y), probes, noise)
