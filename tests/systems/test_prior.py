@@ -1,16 +1,20 @@
 """The learned prior's posterior, against Gaussian conditioning written out in full."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from iclops.core.weights import prefixed
 from iclops.systems import solvers as baselines
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.family import Systems
+from iclops.systems.model import SystemTraining
 from iclops.systems.prior import learning, posterior
+from iclops.systems.prior.fitting import fit_prior
 from iclops.systems.prior.pairs import Pairs
 from iclops.systems.prior.posterior import Posterior
 from iclops.systems.prior.prior import Prior, unpack
@@ -20,6 +24,7 @@ from iclops.systems.prompts import Prompts
 DIM, RANK = 7, 5
 BAND = (np.arange(DIM)[:, None] + [0, 1]) % DIM
 FULL = np.arange(DIM)[None]
+ROTATED = {"family": "rotated", "dim": 10, "low": 1, "high": 2}
 
 
 def problem(rng, columns=FULL, on_matrix=False, noise=0.0):
@@ -131,6 +136,107 @@ def test_the_chosen_candidate_leaves_nearly_the_least_exact_risk(rng):
         risks.append(np.trace(weights @ covariance @ weights.T))
     best = solver.most_informative(solver.condition(Pairs.of(x, y, 2, frame.root)), candidates)
     assert risks[best] < 1.05 * min(risks) < np.median(risks)
+
+
+def fitted(family, tasks=2000):
+    family = Systems.resolve(family)
+    settings = SystemTraining(tasks=tasks, validation=0.2, prompt_length={"mix": [1, 4, 16]})
+    return fit_prior(family, Whitening.of(family, Covariates.resolve({})), settings, seed=0)[0]
+
+
+@pytest.fixture(scope="module")
+def rotated():
+    return fitted(ROTATED)
+
+
+def coverage(solver, operators, inputs, queries):
+    """The share of errors within the bound. The last two arguments draw the right-hand sides."""
+    frame, covered = solver.whitening, []
+    for operator in operators:
+        x, query = inputs(), queries()
+        belief = solver.condition(Pairs.of(x, x @ operator.T, len(x), frame.root))
+        misses = frame.squared_norms(query @ (belief.operator - operator).T)
+        errors = np.sqrt(misses / frame.squared_norms(query @ operator.T))
+        covered.append(errors <= solver.errors(belief, query).bound)
+    return np.mean(covered)
+
+
+def factors(solver, belief, query):
+    """Each bound over the posterior's own error."""
+    sizes = solver.whitening.squared_norms(query @ belief.operator.T)
+    return solver.errors(belief, query).bound / np.sqrt(belief.variances(query) / sizes)
+
+
+def rotated_coverage(solver, rng, length, **shift):
+    operators = np.linalg.inv(Systems.resolve(ROTATED | shift).sample(rng, 300))
+    inputs, queries = (partial(rng.standard_normal, (count, 10)) for count in (length, 8))
+    return coverage(solver, operators, inputs, queries)
+
+
+@pytest.mark.parametrize("length", [1, 2])
+def test_a_shift_too_small_for_a_warning_widens_the_bound(rotated, rng, length):
+    assert 0.85 < rotated_coverage(rotated, rng, length) < 0.95
+    assert rotated_coverage(rotated, rng, length, high=5) > 0.75
+
+
+def test_the_surprise_that_few_training_tasks_leave_is_no_shift(rng):
+    solver, widenings = fitted(ROTATED, tasks=100), []
+    _, calibrated, _, usual_surprise = solver.calibration.at(8)
+    for matrix in Systems.resolve(ROTATED).sample(rng, 30):
+        x, query = rng.standard_normal((2, 8, 10))
+        belief = solver.condition(Pairs.of(x, np.linalg.solve(matrix, x.T).T, 8, np.eye(10)))
+        widenings.append(factors(solver, belief, query) / calibrated)
+    assert usual_surprise > 1.5
+    assert np.median(widenings) == pytest.approx(1)
+
+
+def test_the_bound_allows_for_rounding_on_the_prompts_own_inputs(rotated, rng):
+    operators = np.linalg.inv(Systems.resolve(ROTATED).sample(rng, 20))
+    x = rng.standard_normal((4, 10))
+    assert coverage(rotated, operators, x.copy, x.copy) > 0.9
+
+
+@pytest.mark.parametrize("unusual", ["unit inputs", "bump inputs", "unit queries"])
+def test_low_factors_of_an_older_file_are_kept_from_unusual_right_hand_sides(rng, unusual):
+    prior, frame, root = problem(rng)
+    low = {"lengths": [1], "median": [0.1], "ninetieth": [0.2], "most_surprise": [np.inf]}
+    stored = prefixed("prior", vars(prior)) | prefixed("calibration", low)
+    solver = PriorSolver.restore({name: np.array(v) for name, v in stored.items()}, frame)
+
+    def draw(kind):
+        if kind == "usual":
+            return rng.standard_normal((3, DIM)) @ frame.root.T
+        offsets = np.arange(DIM) - rng.permutation(DIM)[:3, None]
+        return np.exp(-2.0 * offsets**2) if kind == "bump" else 1.0 * (offsets == 0)
+
+    kind, role = unusual.split()
+    kinds = (kind, "usual") if role == "inputs" else ("usual", kind)
+    operators = [drawn(rng, prior, root) for _ in range(100)]
+    assert coverage(solver, operators, *(partial(draw, each) for each in kinds)) > 0.75
+    assert coverage(solver, operators, *[partial(draw, "usual")] * 2) < 0.25
+
+
+def test_the_bound_covers_a_misfit_on_unit_vectors_that_passed_for_noise(rng):
+    prior, frame, _ = problem(rng)
+    sure = replace(prior.cut_to(0), remainder=1e-9 * prior.remainder)
+    x = np.eye(DIM)[:4]
+    y = 3 * x + 1e-6 * rng.standard_normal(x.shape)
+    solver = PriorSolver(frame, sure, Calibration.guessed())
+    belief = solver.condition(Pairs.of(x, y, 4, frame.root).noisier(np.array([[0], [1e-12]])))
+    errors = np.sqrt(frame.squared_norms(x @ belief.operator.T - y) / frame.squared_norms(y))
+    assert errors.min() > 1e-8
+    assert np.all(errors < solver.errors(belief, x).bound)
+
+
+def test_noise_as_small_as_that_of_float64_leaves_the_bound_calibrated(rotated, rng):
+    (matrix,), x = Systems.resolve(ROTATED).sample(rng, 1), rng.standard_normal((4, 10))
+    pairs = Pairs.of(x, np.linalg.solve(matrix, x.T).T, 4, rotated.whitening.root)
+    query = x[:1] + 1e-11 * x[1:2, ::-1]  # so near an input that the noise matters
+    small, large = (
+        factors(rotated, rotated.condition(pairs.noisier(noise)), query)
+        for noise in (share**2 * pairs.kinds_of_noise()[0] for share in (2e-13, 1e-9))
+    )
+    assert small < 2 < large
 
 
 def test_matrices_of_changing_patterns_are_stored_whole_until_the_limit(rng, monkeypatch):

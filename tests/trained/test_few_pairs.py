@@ -109,6 +109,16 @@ def test_the_bound_allows_for_the_digits_that_were_saved(model, rng, saved, coun
     assert np.median(ratios) > 0.1
 
 
+@pytest.mark.parametrize("count", [6, DIM - 1])
+def test_the_bound_covers_unit_vectors_given_unit_vectors(model, rng, count):
+    covered, units = [], np.eye(DIM)
+    for matrix in Systems.resolve(PDE).sample(rng, 30):
+        truth, rows = np.linalg.inv(matrix).T, rng.permutation(DIM)[:count]
+        prompted = model.condition(units[rows], truth[rows])
+        covered.append(relative(prompted.solve(units), truth) <= prompted.errors(units).bound)
+    assert np.mean(covered) > 0.9
+
+
 def test_a_foreign_prompt_gets_a_warning_and_still_a_usable_answer(model, rng):
     errors = []
     for _ in range(20):

@@ -115,7 +115,7 @@ def _trials(
 
 def _calibrated(solver: PriorSolver, operators: np.ndarray, seed: int) -> Calibration:
     """Split conformal calibration: quantiles of the true error over the posterior's estimate."""
-    guess, rows = Calibration.guessed().ninetieth[0], []
+    rows = []
     lengths = _calibration_lengths(solver.whitening)
     for length in lengths:
         count = np.clip(
@@ -126,11 +126,13 @@ def _calibrated(solver: PriorSolver, operators: np.ndarray, seed: int) -> Calibr
         ratios, surprises = [], []
         for belief, query, errors in _trials(solver, operators, length, int(count), seed):
             if isinstance(belief, Posterior):
-                ratios.append(guess * errors / solver.errors(belief, query).bound)
+                sizes = solver.whitening.squared_norms(query @ belief.operator.T)
+                ratios.append(errors / np.sqrt(belief.variances(query) / sizes))
                 surprises.append(belief.regression.surprise())
         if ratios:
             quantiles = np.quantile(ratios, [0.5, 0.9]).clip(1e-3)
-            rows.append([length, *quantiles, _most_surprise(surprises, len(operators))])
+            usual = np.exp(np.log(surprises).mean())
+            rows.append([length, *quantiles, _most_surprise(surprises, len(operators)), usual])
             log.info("calibrated on %d prompts of %d pairs", count, length)
     return Calibration(*np.array(rows).T) if rows else Calibration.guessed()
 

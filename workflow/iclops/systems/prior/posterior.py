@@ -115,6 +115,26 @@ class Posterior:
             squares.append(np.sum(errors**2, axis=0).reshape(len(part), _DRAWS).mean(axis=1))
         return np.concatenate(squares) + spread.of_remainder * unseen
 
+    def misfits(self, query: np.ndarray) -> np.ndarray:
+        """By how much the estimate misses the pairs whose inputs are like each query.
+
+        The pairs are weighted by their products with the query. Solving for the weights would give
+        the same for orthonormal inputs, but amplify the noise of nearly dependent ones.
+        """
+        inputs, missed = self._missed
+        return np.sqrt(self.whitening.squared_norms(query @ inputs.T @ missed))
+
+    @cached_property
+    def _missed(self) -> tuple[np.ndarray, np.ndarray]:
+        inputs, size = self.pairs.inputs, np.linalg.norm(self.pairs.inputs, 2)
+        return inputs / size, (self.pairs.outputs - inputs @ self.operator.T) / size
+
+    @cached_property
+    def leverages(self) -> np.ndarray:
+        """The diagonal of the projector on the inputs' span, in whitened coordinates."""
+        span = np.linalg.qr(self.whitening.whitener @ self.pairs.inputs.T).Q
+        return np.sum(span**2, axis=1)
+
     @cached_property
     def _spread(self) -> "_Spread":
         prior, weight = self.prior, self.whitening.weight

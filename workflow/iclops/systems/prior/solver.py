@@ -21,6 +21,14 @@ _EXACT = 1e-9
 _NOISE_ROUNDS = 3
 _NOISE_GAIN = 1000
 """An error that is this many times the pairs' noise has other causes."""
+_ARITHMETIC = 5e-13
+"""Noise below this share is that of float64, which the validation prompts had too."""
+_GAUSSIAN = np.array([[1], [1.64]])
+"""The most that a right posterior's estimate and bound need. A model keeps any excess over it."""
+_SURPRISING = 0.25, 0.75
+"""Where doubt begins and is complete, as shares of the way from a usual surprise to a warning."""
+_UNEVEN_PROMPT, _UNEVEN_QUERY = (1.5, 2.5), (3, 5)
+"""The same for `_unevenness`. That of one query varies more by chance."""
 
 
 class Calibration(NamedTuple):
@@ -33,14 +41,16 @@ class Calibration(NamedTuple):
     """The 90th percentile of the same."""
     most_surprise: np.ndarray
     """A prompt that surprises more is unlike the training tasks."""
+    usual_surprise: np.ndarray
+    """The geometric mean. It is above 1 if the training tasks were few."""
 
     @classmethod
     def guessed(cls) -> Self:
-        """For prompts unlike the validation ones. A Gaussian error would need 1.64 at most."""
-        return cls(*np.array([[1], [1], [3], [np.inf]]))
+        """For prompts unlike the validation ones."""
+        return cls(*np.array([[1], [1], [3], [np.inf], [1]]))
 
     def at(self, length: int) -> list[float]:
-        """The three figures at any length, interpolated on logarithmic scales."""
+        """The four figures at any length, interpolated on logarithmic scales."""
         known = np.log(self.lengths)
         return [float(np.exp(np.interp(np.log(length), known, np.log(row)))) for row in self[1:]]
 
@@ -69,6 +79,8 @@ class PriorSolver:
     @classmethod
     def restore(cls, arrays: Arrays, whitening: Whitening) -> Self:
         prior, calibration, spare = (section(n, arrays) for n in ("prior", "calibration", "spare"))
+        # Older files lack this figure. It is 1 if the prior is right.
+        calibration = {"usual_surprise": np.ones_like(calibration["lengths"])} | calibration
         return cls(
             whitening, Prior(**prior), Calibration(**calibration), Prior(**spare) if spare else None
         )
@@ -113,15 +125,34 @@ class PriorSolver:
         return min(beliefs, key=self._expected_error) if beliefs[1:] else first
 
     def errors(self, belief: Belief, query: np.ndarray) -> Errors:
+        """The posterior's own error, times the calibrated factors as far as those apply.
+
+        They say how far off it was on validation prompts, and may be far below 1. The less the
+        prompt and the query are like those, the nearer the factors move to the guessed ones.
+        """
         sizes = np.sqrt(self.whitening.squared_norms(query @ belief.operator.T))
-        own = np.sqrt(belief.variances(query)) / np.where(sizes > 0, sizes, 1)
-        factors = np.array(Calibration.guessed().at(1))[:2, None]
-        if isinstance(belief, Posterior) and belief.prior is self.prior:
-            measured = np.array(self.calibration.at(belief.pairs.worth))[:2, None]
-            # The validation prompts had no noise but the stated one, so any other must not matter.
-            is_alike = own >= _NOISE_GAIN * belief.pairs.noise_share
-            factors = np.where(is_alike, measured, np.maximum(measured, factors))
-        return Errors(*(factors * own))
+        rounding = self.whitening.dim * np.finfo(float).eps * (sizes > 0)
+        sizes = np.where(sizes > 0, sizes, 1)
+        own = np.sqrt(belief.variances(query)) / sizes
+        guessed = np.array(Calibration.guessed().at(1))[:2, None]
+        least = guessed * rounding
+        if not isinstance(belief, Posterior) or belief.prior is not self.prior:
+            return Errors(*np.maximum(guessed * own, least))
+
+        # Each doubt runs from 0 to 1.
+        of_inputs = np.interp(_unevenness(belief.leverages), _UNEVEN_PROMPT, (0, 1))
+        of_prompt = max(of_inputs, self._doubt_of_task(belief))
+        # The validation prompts had no noise but the stated one, so any other must not matter.
+        noise = belief.pairs.noise_share
+        of_noise = (noise > _ARITHMETIC) & (own < _NOISE_GAIN * noise)
+        doubt = np.maximum(of_prompt, np.maximum(of_noise, self._doubt_of_queries(query)))
+
+        measured = np.array(self.calibration.at(belief.pairs.worth))[:2, None]
+        factors = measured * (guessed / np.minimum(measured, _GAUSSIAN)) ** doubt
+        if of_inputs and not self.whitening.noise:
+            # What the prior misses of unusual pairs may pass for noise, and stay in the answers.
+            least = np.maximum(least, of_inputs * guessed * belief.misfits(query) / sizes)
+        return Errors(*np.maximum(factors * own, least))
 
     def usual_error(self, belief: Belief) -> float:
         """The root mean square error that it expects on the training covariates, as a share."""
@@ -150,6 +181,17 @@ class PriorSolver:
     def _surprises(self, posterior: Posterior) -> bool:
         return posterior.regression.surprise() > self.calibration.at(posterior.pairs.worth)[2]
 
+    def _doubt_of_task(self, posterior: Posterior) -> float:
+        """A few pairs understate a shift, so this sets in well before a warning does."""
+        most, usual = np.log(self.calibration.at(posterior.pairs.worth)[2:])
+        way = (np.log(posterior.regression.surprise()) - usual) / max(most - usual, 1e-9)
+        return float(np.interp(way, _SURPRISING, (0, 1)))
+
+    def _doubt_of_queries(self, query: np.ndarray) -> np.ndarray:
+        squares = (query @ self.whitening.whitener.T) ** 2
+        leverages = squares / squares.sum(axis=1, keepdims=True).clip(np.finfo(float).tiny)
+        return np.interp(_unevenness(leverages), _UNEVEN_QUERY, (0, 1))
+
     def _expected_error(self, belief: Belief) -> float:
         """The mean squared error that the posterior expects on the training covariates."""
         return float(belief.variances(self._usual_queries).mean())
@@ -158,3 +200,14 @@ class PriorSolver:
     def _usual_queries(self) -> np.ndarray:
         normal = stream(0, "usual queries").standard_normal((_USUAL_QUERIES, self.whitening.dim))
         return normal @ self.whitening.root.T
+
+
+def _unevenness(leverages: np.ndarray) -> np.ndarray:
+    """How much a span favours some whitened coordinates, from its projector's diagonal.
+
+    This is the diagonal's variance over its mean for a span of training covariates, whose entries
+    follow a beta law. So it is about 1 for those, and d/2 + 1 for unit vectors.
+    """
+    share = leverages.mean(axis=-1)
+    usual = 2 * share * (1 - share) / (leverages.shape[-1] + 2)
+    return np.asarray(leverages.var(axis=-1) / usual.clip(1e-12))
