@@ -17,6 +17,7 @@ CASES = (
     "large_meshes",
     "training",
     "prior",
+    "calibration",
     "mmd",
     "scoring",
     "transport",

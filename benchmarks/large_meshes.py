@@ -29,7 +29,7 @@ EXPERIMENT = {
 }
 
 
-def _shaken_cube() -> skfem.Mesh:
+def shaken_cube() -> skfem.Mesh:
     """A grid of tetrahedra, with its inner nodes moved at random."""
     mesh = skfem.MeshTet.init_tensor(*[np.linspace(0, 1, TICKS)] * 3)
     is_inner = ((mesh.p > 0) & (mesh.p < 1)).all(axis=0)
@@ -40,7 +40,7 @@ def _shaken_cube() -> skfem.Mesh:
 def run() -> Iterator[Row]:
     """A row for each step. The target is for all that leads to one model."""
     with tempfile.TemporaryDirectory() as folder:
-        _shaken_cube().save(Path(folder, "mesh.vtu"))
+        shaken_cube().save(Path(folder, "mesh.vtu"))
         Path(folder, "large.yaml").write_text(yaml.safe_dump({"experiments": [EXPERIMENT]}))
         timed_run(folder, "large.yaml")
         for rule in ("reduce", "discretise", "train", "evaluate"):

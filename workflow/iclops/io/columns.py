@@ -23,6 +23,8 @@ class Table:
     numbers: Callable[[list[int]], np.ndarray]
     """Gives these columns as finite float64 values, one sample a row."""
     first_row: str = "row 1"
+    row_names: Callable[[], list[str] | None] = lambda: None
+    """Gives its first column of text, if it has any."""
 
 
 @dataclass(frozen=True)

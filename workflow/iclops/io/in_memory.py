@@ -48,9 +48,15 @@ def as_table(name: str, value: Any, dim: int) -> Table:
             len(frame),
             frame.shape[1],
             lambda chosen: as_rows(name, frame.iloc[:, chosen], len(chosen)),
+            row_names=lambda: _row_names(frame),
         )
     rows = as_rows(name, value, dim)
     return Table(name, None, len(rows), dim, lambda chosen: rows)
+
+
+def _row_names(frame: Any) -> list[str] | None:
+    columns = [frame.index, *(frame.iloc[:, at] for at in range(frame.shape[1]))]
+    return next((list(map(str, each)) for each in columns if each.dtype.kind == "O"), None)
 
 
 def as_rows(name: str, value: Any, dim: int) -> np.ndarray:

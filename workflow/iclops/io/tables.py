@@ -41,7 +41,13 @@ def open_table(path: Path, width: int | None = None) -> Table:
         sheet = replace(sheet, columns=list(sheet.columns[0][:, None]))  # a vector is one sample
     first_row = "row 1" if sheet.lines is None else f"line {sheet.lines[0]}"
     shape = len(sheet), len(sheet.columns)
-    return Table(str(path), proper_names(sheet.names), *shape, partial(_take, sheet), first_row)
+    readers = partial(_take, sheet), first_row, partial(_row_names, sheet)
+    return Table(str(path), proper_names(sheet.names), *shape, *readers)
+
+
+def _row_names(sheet: Sheet) -> list[str] | None:
+    texts = filter(is_text, [*sheet.index.values(), *sheet.columns])
+    return next((list(map(str, _as_array(each).to_pylist())) for each in texts), None)
 
 
 def read_source(path: Path, width: int, names: list[str] | None) -> Rows:

@@ -27,10 +27,11 @@ def worked_example(
         (solution,) = test.outcomes(trial, each, test.answer(each, trial), 0)
         functions |= {name: solution.prediction[0, 0], "truth": solution.truth[0, 0]}
     if test.is_sampled:
+        from iclops.pde.solvers import Inverse
+
         found = {name: tasks.whole.states(values) for name, values in functions.items()}
-        mass = tasks.whole.mass.diagonal()
-        measure = space.mass.weights.sum() * space.components
-        found["source"] = tasks.whole.padded(trial.whole_query[0] / mass * mass.sum() / measure)
+        source = Inverse(tasks.whole.mass, tasks.elements)(trial.whole_query[:1].T, rough=True)
+        found["source"] = tasks.whole.padded(source[:, 0])
     else:
         functions["source"] = np.linalg.solve(tasks.mass(), trial.query[0, 0])
         found = {name: space.on_nodes @ values for name, values in functions.items()}

@@ -13,7 +13,7 @@ from iclops.pde.calibration.cells import corrected
 from iclops.pde.calibration.coefficients import Coefficients, Guess
 from iclops.pde.calibration.from_fields import Residual
 from iclops.pde.calibration.from_readings import Cases, Readings
-from iclops.pde.calibration.gauss_newton import Laplace, fit
+from iclops.pde.calibration.gauss_newton import Laplace, Widening, fit
 from iclops.pde.calibration.posterior import Posterior
 from iclops.pde.equation import Equation
 from iclops.pde.solvers import is_factorised
@@ -90,7 +90,7 @@ class Calibrator:
         return min(by_cell, self._from_readings(given, noise, start), key=lambda p: p.usual_error)
 
     def _from_readings(
-        self, given: Cases, noise: float | None, start: tuple[Guess, float] | None = None
+        self, given: Cases, noise: float | None, start: tuple[Guess, Widening] | None = None
     ) -> Posterior:
         mesh, start = self.mesh, start or self._start(given)
         laplace, cases, found = self._fit_readings(given, noise, start)
@@ -114,7 +114,7 @@ class Calibrator:
         return replace(posterior, noise=found, root=laplace.root)
 
     def _fit_readings(
-        self, given: Cases, noise: float | None, start: tuple[Guess, float]
+        self, given: Cases, noise: float | None, start: tuple[Guess, Widening]
     ) -> tuple[Laplace, Cases, float]:
         """The fit, the cases as they were reduced for it, and their noise."""
         cases = given.averaged(self.mesh, 128 if is_factorised(self.mesh.elements) else 48)
@@ -127,7 +127,7 @@ class Calibrator:
         laplace = fit(readings, *start)
         return laplace, cases, laplace.noise * readings.unit
 
-    def _start(self, cases: Cases) -> tuple[Guess, float]:
+    def _start(self, cases: Cases) -> tuple[Guess, Widening]:
         """The typical coefficients, or a multiple if they are far off, with its widening."""
         of, first = self.coefficients, cases.first(MOST_CASES)
         signals = first.signals(self.mesh)
@@ -138,11 +138,11 @@ class Calibrator:
                 "units, and the coefficients in the config"
             )
         if abs(logarithm := np.log(gain)) < 2.5:
-            return of.typical, 0.0
+            return of.typical, Widening()
         weights = np.zeros(of.count)
         for each, columns in zip(of.unknowns, of.columns, strict=True):
             weights[columns[each.own]] = 0 if each.speed else -logarithm / each.modes[0, each.own]
-        return of.at(weights), 3.0
+        return of.at(weights), Widening(3, 3)
 
     def _equations(self, guess: Guess, cases: Cases) -> Residual:
         states = self.mesh.padded(cases.readings) + cases.shares * self.mesh.fixed_values
@@ -168,10 +168,10 @@ class Calibrator:
         # Along the posterior's own axes, each with exactly its variance.
         axes, sizes, _ = np.linalg.svd(laplace.root)
         draws = guess.changes(
-            (axes * sizes / _sizes(normal)) @ normal * (_UNLIKE if laplace.widening else 1)
+            (axes * sizes / _sizes(normal)) @ normal * (_UNLIKE if any(laplace.widening) else 1)
         )
         for each, units, errors in zip(guess.of.unknowns, guess.units, draws, strict=True):
-            detail = np.hypot(each.detail, _DETAIL * laplace.widening)
+            detail = np.hypot(each.detail, _DETAIL * laplace.widening.generic)
             if detail := min(detail, 10 * laplace.noise + _ROUNDING, 1):
                 by_patch = rng.standard_normal((len(each.centres), self._draws))
                 errors += detail * units[:, None] * by_patch[each.patches]

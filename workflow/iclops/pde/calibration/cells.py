@@ -1,7 +1,7 @@
 """A correction on each patch, for what no mode explains of accurate solutions.
 
 It is the least-squares solution of the equations, with a slight penalty on the jumps between
-neighbours. A second pass lifts that penalty where the first found an edge.
+neighbours. A further pass lifts that penalty where the first found an edge.
 """
 
 from dataclasses import replace
@@ -17,11 +17,13 @@ from iclops.pde.calibration.from_fields import Residual
 from iclops.pde.solvers import factors
 
 _LEAST_PENALTY = 1e-10
-_USUAL_JUMP = 0.1
+_USUAL_JUMP = 3
+_OWN_SHARE = 0.1
+"""A patch's own change is penalised too, as a jump of this share."""
 _LEAST_SHARE = 0.02
 """Of its former value, that a positive coefficient keeps."""
 _MOST_FACTORISED = {1: 10**6, 2: 200_000, 3: 50_000}
-_ITERATIONS = 1000
+_PASSES, _ITERATIONS = 3, 1000
 _HEAVY_TAILS = 3
 """Jumps are not Gaussian, so the draws are wider by this factor."""
 
@@ -31,18 +33,28 @@ def corrected(
 ) -> tuple[Guess, list[np.ndarray]]:
     """The new coefficients, and draws of their errors. `noise` is that of the equations."""
     free, unknowns = guess.of.mesh.free, guess.of.unknowns
-    cases = zip(equations.scales, equations.states, strict=True)
-    blocks = [sparse.vstack(guess.by_patch(u)).tocsc()[:, free] * scales for scales, u in cases]
+    most = _MOST_FACTORISED[unknowns[0].centres.shape[1]]
+    # Where there is room, a coefficient of gradients may vary within a cell too.
+    has_room = sum(len(each.patches) for each in unknowns) <= most
+    is_fine = [has_room and part.operators != "values" for part in guess.of.parts]
+    pairs = list(zip(unknowns, is_fine, strict=True))
+    groups = [np.arange(len(each.patches)) if fine else each.patches for each, fine in pairs]
+    places = [each.form.points if fine else each.centres for each, fine in pairs]
+    blocks = [
+        sparse.vstack(guess.by_patch(state, groups)).tocsc()[:, free] * scales
+        for scales, state in zip(equations.scales, equations.states, strict=True)
+    ]
     design, left = sparse.hstack(blocks).T.tocsr(), equations.residuals(guess).ravel()
-    if design.shape[1] <= _MOST_FACTORISED[unknowns[0].centres.shape[1]]:
-        jumps = sparse.block_diag([_jumps(each.centres) for each in unknowns], "csr")
+    if design.shape[1] <= most:
+        jumps = sparse.block_diag(list(map(_jumps, places)), "csr")
         found = _by_factors(design, left, jumps, noise, rng, draws)
     else:
         found = _by_iterations(design, left, noise, rng, draws)
-    parts = np.split(found, np.cumsum([len(each.centres) for each in unknowns])[:-1])
+    parts = np.split(found, np.cumsum(list(map(len, places)))[:-1])
+    parts = [part[group] for part, group in zip(parts, groups, strict=True)]
     values, errors = [], []
     for each, old, units, part in zip(unknowns, guess.values, guess.units, parts, strict=True):
-        changes = units[:, None] * part[each.patches]
+        changes = units[:, None] * part
         new = old + changes[:, 0]
         values.append(new if each.speed else new.clip(_LEAST_SHARE * old))
         errors.append(changes[:, 1:])
@@ -50,11 +62,13 @@ def corrected(
 
 
 def _jumps(centres: np.ndarray) -> Matrix:
-    """From each patch to its nearest ones, and a tenth of its own value."""
+    """From each patch to its nearest ones."""
     count, each = len(centres), sparse.eye_array(len(centres), format="csr")
-    nearest = KDTree(centres).query(centres, range(1, min(count, 4) + 1))[1][:, 1:]
+    nearest = KDTree(centres).query(centres, range(1, min(count, 2 * centres.shape[1] + 1) + 1))[1][
+        :, 1:
+    ]
     starts = np.arange(count).repeat(nearest.shape[1])
-    return sparse.vstack([each[starts] - each[nearest.ravel()], each / 10])
+    return each[starts] - each[nearest.ravel()]
 
 
 def _by_factors(
@@ -66,16 +80,24 @@ def _by_factors(
     draws: int,
 ) -> np.ndarray:
     """The correction in the first column, and the draws in the others."""
-    normal, prior, (equations, count) = design.T @ design, jumps, design.shape
-    for is_last in (False, True):
+    normal, (equations, count) = design.T @ design, design.shape
+    prior, has_edges = sparse.vstack([jumps, _OWN_SHARE * sparse.eye_array(count)]), False
+    for passes_left in reversed(range(_PASSES)):
         penalty = max(_LEAST_PENALTY, (noise / _USUAL_JUMP) ** 2)
         inverse = factors(normal + penalty * (prior.T @ prior))
         found = inverse.solve(design.T @ left)
         spare = max(equations - count, equations / 20)
         noise = max(noise, float(np.linalg.norm(left - design @ found) / np.sqrt(spare)))
-        if not is_last:
+        if not passes_left or (has_edges and found.min() > -1):
+            break
+        if has_edges := (noise / _USUAL_JUMP) ** 2 < 10 * penalty:  # or else they are noise
             sizes = np.abs(jumps @ found)
-            prior = jumps / np.hypot(1, sizes / (3 * np.median(sizes) + 1e-6)).clip(max=30)[:, None]
+            lifted = (
+                jumps / np.hypot(1, sizes / (3 * np.median(sizes) + 1e-6)).clip(max=30)[:, None]
+            )
+            # Away from all loads, a coefficient of 0 fits too. So one that nears 0 is held back.
+            own = _OWN_SHARE / (1 + found).clip(_LEAST_SHARE, 1)
+            prior = sparse.vstack([lifted, sparse.diags_array(own)])
     spread = _HEAVY_TAILS * np.linalg.norm(prior @ found) / np.sqrt(min(equations, count))
     noise = max(noise, np.sqrt(penalty) * spread)
     pushes = noise * (design.T @ rng.standard_normal((equations, draws)))

@@ -122,10 +122,11 @@ class Guess:
     def units(self) -> list[np.ndarray]:
         return [each.units(v) for each, v in zip(self.of.unknowns, self.values, strict=True)]
 
-    def by_patch(self, state: np.ndarray) -> list[Matrix]:
-        """The sensitivities to a change by one unit on each patch."""
-        each = zip(self.of.unknowns, self.units, self.sensitivities(state), strict=True)
-        return [summing(unknown.patches, units) @ rows for unknown, units, rows in each]
+    def by_patch(self, state: np.ndarray, groups: list[np.ndarray] | None = None) -> list[Matrix]:
+        """The sensitivities to a change by one unit on each patch, or on other groups of sites."""
+        groups = groups or [each.patches for each in self.of.unknowns]
+        each = zip(groups, self.units, self.sensitivities(state), strict=True)
+        return [summing(group, units) @ rows for group, units, rows in each]
 
     @cached_property
     def _chains(self) -> list[tuple[Matrix | None, np.ndarray, np.ndarray]]:

@@ -1,7 +1,6 @@
 """The most likely weights of the modes by Gauss-Newton, and Laplace's covariance about them.
 
-The evidence of the linearised problem chooses the noise, and the prior's **widening** ρ. That is
-added to the standard deviation of every weight, which is else 1, or 0 for a generic mode.
+The evidence of the linearised problem chooses the noise, and how far to widen the prior.
 """
 
 from abc import ABC, abstractmethod
@@ -13,7 +12,16 @@ import numpy as np
 from iclops.core.errors import IclopsError
 from iclops.pde.calibration.coefficients import Coefficients, Guess
 
-_WIDENINGS = 0, 0.03, 0.1, 0.3, 1, 3
+
+class Widening(NamedTuple):
+    """What is added to the weights' standard deviation, which is 1, or 0 for a generic mode."""
+
+    own: float = 0
+    generic: float = 0
+
+
+_WIDENINGS = [Widening(each) for each in (0, 1, 3, 10)]
+_WIDENINGS += [Widening(each, each) for each in (0.03, 0.1, 0.3, 1, 3)]
 _NOISES = 10 ** np.arange(-15, 1, 0.05)
 """As shares of the data."""
 _TO_WIDEN, _TO_DOUBT = 2, 10
@@ -44,18 +52,20 @@ class Laplace(NamedTuple):
     root: np.ndarray
     """Of the covariance of the weights."""
     noise: float
-    widening: float
+    widening: Widening
 
 
 class _Linearised:
     """The data as J·sd·θ + noise, for a standard normal θ."""
 
-    def __init__(self, triangle: np.ndarray, guess: Guess, misfit: Misfit, widening: float) -> None:
+    def __init__(
+        self, triangle: np.ndarray, guess: Guess, misfit: Misfit, widening: Widening
+    ) -> None:
         jacobian, self.guess, self.widening = triangle[:, :-1], guess, widening
         is_own = np.arange(len(guess.weights)) < guess.of.own
-        self.sd = is_own + float(widening)
+        self.sd = np.where(is_own, 1.0 + widening.own, widening.generic)
         # As a step from the present weights, which keeps the digits of a tiny residual.
-        self.present = guess.weights / self.sd.clip(1e-300) if widening else guess.weights * is_own
+        self.present = np.divide(guess.weights, self.sd, np.zeros(len(is_own)), where=self.sd > 0)
         residual = triangle[:, -1] + jacobian @ (guess.weights - self.sd * self.present)
         left, self.values, self.axes = np.linalg.svd(jacobian * self.sd, full_matrices=False)
         self.seen = left.T @ residual
@@ -71,7 +81,7 @@ class _Linearised:
         else:
             deviances[1:] += _TO_DOUBT
             best = deviances.argmin()
-        self.noise, self.deviance = noises[best], deviances.min() + _TO_WIDEN * bool(widening)
+        self.noise, self.deviance = noises[best], deviances.min() + _TO_WIDEN * any(widening)
 
     def weights(self, noise: float) -> np.ndarray:
         along = self.axes @ self.present
@@ -97,7 +107,7 @@ def _triangle(misfit: Misfit, guess: Guess, residuals: np.ndarray) -> np.ndarray
     return rows
 
 
-def _descend(misfit: Misfit, guess: Guess, widening: float) -> _Linearised:
+def _descend(misfit: Misfit, guess: Guess, widening: Widening) -> _Linearised:
     residuals = misfit.residuals(guess)
     for _ in range(_STEPS):
         linear = _Linearised(_triangle(misfit, guess, residuals), guess, misfit, widening)
@@ -125,12 +135,12 @@ def _descend(misfit: Misfit, guess: Guess, widening: float) -> _Linearised:
     return linear
 
 
-def fit(misfit: Misfit, start: Guess, widening: float = 0) -> Laplace:
+def fit(misfit: Misfit, start: Guess, widening: Widening) -> Laplace:
     """A start with weights for the generic modes comes with its widening."""
     coefficients: Coefficients = start.of
     with np.errstate(all="ignore"):
         found = _descend(misfit, start, widening)
-        for _ in range(2):
+        for _ in range(3):
             guess, residuals = found.guess, misfit.residuals(found.guess)
             is_checked = misfit.count > 2 * len(guess.weights)
             if is_checked and np.sqrt(np.mean(residuals**2)) < 100 * misfit.enough:
@@ -139,7 +149,9 @@ def fit(misfit: Misfit, start: Guess, widening: float = 0) -> Laplace:
             guess = Guess(coefficients, wide, guess.at_points, guess.values)
             triangle = _triangle(misfit, guess, residuals)
             tried = [_Linearised(triangle, guess, misfit, each) for each in _WIDENINGS]
-            if (best := min(tried, key=lambda each: each.deviance)).widening <= found.widening:
+            if (best := min(tried, key=lambda each: each.deviance)).widening == found.widening:
                 break
+            if not best.widening.generic:
+                guess = coefficients.at(guess.weights[: coefficients.own])
             found = _descend(misfit, guess, best.widening)
     return found.laplace()

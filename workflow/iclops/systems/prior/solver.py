@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from iclops.core.scores import Errors
 from iclops.core.streams import stream
 from iclops.core.weights import Arrays, prefixed, section
 from iclops.systems.covariance import Whitening
@@ -53,15 +54,6 @@ class Calibration(NamedTuple):
         """The four figures at any length, interpolated on logarithmic scales."""
         known = np.log(self.lengths)
         return [float(np.exp(np.interp(np.log(length), known, np.log(row)))) for row in self[1:]]
-
-
-class Errors(NamedTuple):
-    """For each query, the answer's error as a share of its norm."""
-
-    estimate: np.ndarray
-    """Half of all errors in domain are below this."""
-    bound: np.ndarray
-    """Nine in ten are below this."""
 
 
 @dataclass(frozen=True)

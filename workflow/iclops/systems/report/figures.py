@@ -251,9 +251,11 @@ def _coverage(results: Results) -> Drawing:
         curves(block, ax, rows, "test_prompt_length", ["shift", *swept])
     block.legend["85 to 95%"] = block.axes[0].axhspan(0.85, 0.95, color="0.88", lw=0, zorder=0)
     for ax in block.axes:
+        ax.update_datalim([(1, 0), (1, 1)], updatex=False)
         scale_values([ax], linear=True)
     caption = (
         "The share of the queries whose error is within the learned prior's 90% bound, and the "
-        "share of the prompts that it warns of. The bound is calibrated in domain alone."
+        "share of the prompts that it warns of. The bound is calibrated in domain alone, and covers "
+        "all answers that are exact but for rounding."
     )
     return canvas.drawing("coverage", caption + left_out)

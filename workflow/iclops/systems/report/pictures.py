@@ -139,6 +139,9 @@ def _paint(
         ax.tripcolor(
             Triangulation(nodes[:, 0], nodes[:, 1], cells), values, shading="gouraud", **style
         )
-    low, high = nodes[cells].min(axis=(0, 1)), nodes[cells].max(axis=(0, 1))
-    ax.set(aspect="equal", xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+    # The panel keeps its place in the layout, which else would leave its title no room.
+    ax.ignore_existing_data_limits = True
+    ax.update_datalim(nodes[cells.ravel()])
+    ax.margins(0.01)
+    ax.set_aspect("equal", "datalim")
     ax.set_axis_off()

@@ -89,7 +89,7 @@ class Calibrated(Prompted):
         if candidates is None:
             probes = sparse.csr_array(self._mesh.nodes.to_nodes @ self._mesh.whole.at_unknowns)
         else:
-            probes = read_sensors(self._mesh, "candidates", candidates)
+            probes = read_sensors(self._mesh, "candidates", candidates)[0]
         return best_sensor(self._posterior, self._usual, probes)
 
     def _flux(self, loads: np.ndarray) -> np.ndarray:
@@ -123,12 +123,14 @@ def calibrated(
     if sensors is None:
         return Calibrated(model, GivenPrompt.read(model, given, loads), None, noise)
     mesh = mesh_or_refuse(model)
-    probes = read_sensors(mesh, "sensors", sensors)
+    probes, names = read_sensors(mesh, "sensors", sensors)
     layout = Layout.of(model, inputs := next(given), loads)
     x, outputs, width = layout.rows("inputs", inputs), next(given), probes.shape[0]
     if isinstance(outputs, list | np.ndarray) or hasattr(outputs, "numpy"):
         outputs = as_array("outputs", outputs)
         if outputs.shape[1:] == (width // mesh.nodes.components, mesh.nodes.components):
             outputs = outputs.reshape(-1, width)
-    y = lined_up(as_table("outputs", outputs, width), None, width)
+    y = lined_up(
+        as_table("outputs", outputs, width), names if mesh.nodes.components == 1 else None, width
+    )
     return Calibrated(model, GivenPrompt(layout, x, y), probes, noise)

@@ -15,8 +15,8 @@ from iclops.systems.trained.stored_mesh import StoredMesh
 _MOST = 10_000
 
 
-def read_sensors(mesh: StoredMesh, name: str, given: Any) -> Matrix:
-    """The matrix from a state to their readings."""
+def read_sensors(mesh: StoredMesh, name: str, given: Any) -> tuple[Matrix, list[str] | None]:
+    """The matrix from a state to their readings, and their names if they have any."""
     points, axes = mesh.nodes.points, mesh.axes
     if not isinstance(given, Table) and not hasattr(given, "iloc"):
         given = as_array(name, given)
@@ -45,4 +45,5 @@ def read_sensors(mesh: StoredMesh, name: str, given: Any) -> Matrix:
                 f"has {'xyz'[axis]} = {level[axis]:g}"
             )
     inside = values[:, [given_axes.index(axis) for axis in axes]]
-    return probes(mesh.whole.elements, inside, lambda row: f"{table.where}, row {row + 1}")
+    found = probes(mesh.whole.elements, inside, lambda row: f"{table.where}, row {row + 1}")
+    return found, table.row_names()
