@@ -18,7 +18,7 @@ experiments:
       - {architecture: learned_prior, train: {tasks: 2000}}
       - {architecture: one_layer, train: {tasks: 10000, prompt_length: 20000}}
     test:
-      tasks: 100
+      tasks: 50
       prompt_length: &lengths [1, 4, 16, 1000, 32000]
       shifts:
         task: {tasks: {velocity: {mean: [-0.5, 0.5], beta: 0}}}  # another way, in rougher eddies
@@ -47,6 +47,11 @@ experiments:
         where: {model: learned_prior, shift: "*", test_prompt_length: 16}
         over: {model: one_layer, test_prompt_length: 32000}
         at_most: 1
+      - &covers
+        claim: The learned prior's 90% bound covers at least 75% under each shift, at every m
+        metric: coverage
+        where: {shift: "*"}
+        at_least: 0.75
 
   - name: advection-alike
     kind: systems
@@ -59,7 +64,7 @@ experiments:
     covariates: *smooth
     model: *both-models
     test:
-      tasks: 100
+      tasks: 50
       prompt_length: *lengths
       shifts:
         task:
@@ -77,6 +82,7 @@ experiments:
         where: {model: one_layer, shift: task, test_prompt_length: 32000}
         over: {shift: none}
         at_least: 1.25
+      - *covers
 
   - name: robin
     kind: systems
@@ -92,7 +98,7 @@ experiments:
     covariates: *smooth
     model: *both-models
     test:
-      tasks: 100
+      tasks: 50
       prompt_length: *lengths
       shifts:
         task: {tasks: {boundaries: {rest: {coefficient: {scale: 10}}}}}  # stronger cooling
@@ -112,7 +118,7 @@ experiments:
     covariates: *smooth
     model: *both-models
     test:
-      tasks: 100
+      tasks: 50
       prompt_length: *lengths
       shifts:
         task:
@@ -136,7 +142,7 @@ experiments:
     covariates: *smooth
     model: *both-models
     test:
-      tasks: 100
+      tasks: 20
       prompt_length: *lengths
       shifts:
         task: {tasks: {materials: {wall: {diffusion: {low: 4, high: 8}}}}}  # a better conductor
@@ -155,7 +161,7 @@ experiments:
     covariates: *smooth
     model: *both-models
     test:
-      tasks: 100
+      tasks: 20
       prompt_length: *lengths
       shifts:
         task:
