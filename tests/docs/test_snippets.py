@@ -257,6 +257,17 @@ def test_pdes(reader, capsys):
     assert list(meshio.read("answer.vtu").point_data) == ["u"]
 
 
+def test_calibration(reader, capsys):
+    def train(text):
+        Path("part.yaml").write_text(text)
+        reader.run("part.yaml")
+
+    reader.follow({"name: bracket": train})
+    assert reader.names["error"] < reader.names["bound"][0] < 0.1
+    assert {"diffusion", "diffusion_std", "flux"} <= meshio.read("answer.vtu").cell_data.keys()
+    assert "Next sensor: node" in capsys.readouterr().out
+
+
 def test_extending(reader, monkeypatch, request):
     """The reader's files go in folders that stand beside the package's own."""
 

@@ -10,7 +10,7 @@ import skfem
 
 import iclops
 from iclops.report.selection import select
-from support import run_here, tiny_systems
+from support import blank_figures, run_here, tiny_systems
 
 ROBIN = {"condition": "robin", "coefficient": [1, 5]}
 
@@ -58,3 +58,64 @@ def test_a_shift_cannot_move_the_dirichlet_boundary(planned):
     moved = {"moved": {"tasks": {"boundaries": {"xmax": "dirichlet"}}}}
     with pytest.raises(iclops.IclopsError, match="must keep the Dirichlet boundaries"):
         planned(on_cube(moved))
+
+
+def on_square(name, model="learned_prior", test=(), **tasks):
+    tasks = {
+        "family": "elliptic",
+        "space": {"basis": "eigen", "dim": 5, "mesh": "square"},
+        "diffusion": {"field": "lognormal", "amplitude": 6, "modes": 6},
+        "potential": 0,
+    } | tasks
+    test = {"tasks": 4, "prompt_length": [1, 3]} | dict(test)
+    more = {"model": {"architecture": model}, "train": {"tasks": 50}}
+    return tiny_systems(name, tasks=tasks, covariates={"family": "smooth"}, test=test, **more)
+
+
+def test_every_method_is_scored_on_the_whole_mesh(planned):
+    points = {"shifts": {"points": {"covariates": {"family": "points"}}}}
+    finer = {"shifts": points["shifts"] | {"finer": {"tasks": {"space": {"refine": 4}}}}}
+    held = {"xmin": {"condition": "dirichlet", "value": 5}, "rest": "neumann"}
+    study = planned(
+        on_square("fields", test=finer | {"baselines": ["pod_galerkin"]}),
+        on_square("sensors", test={"sensors": 12, "noise": 0.01, "candidates": 3}),
+        on_square("held", "one_layer", points | {"prompt_length": [1, 8, 999]}, boundaries=held),
+    )
+    with blank_figures("*.pdf"):
+        run_here(study)
+
+    def errors(name, metric="relative_error", **where):
+        metrics = pd.read_parquet(f"results/mine/{name}/metrics.parquet")
+        rows = select(metrics, metric, method="*", **where)
+        return rows.pivot_table("value", "method", "test_prompt_length")
+
+    for shift in ("none", "points"):
+        found = errors("fields", shift=shift)[3]
+        assert found.transformer < 1e-9 < 0.05 < found.typical < 0.6
+    assert errors("fields")[3].pod_galerkin < 0.6 < errors("fields", shift="points")[3].pod_galerkin
+    assert 1e-3 < errors("fields", shift="finer")[3].transformer < errors("fields")[3].typical
+    found = errors("sensors")[3]
+    assert 1e-3 < found.transformer < found.typical / 3 > found["transformer+chosen_pairs"]
+    exact = errors("held", "error_in_basis")[999].least_squares
+    assert exact < 1e-9 < 1e-3 < errors("held")[999].least_squares < errors("held")[999].no_prompt
+    assert errors("held")[1].dropna().index.tolist() == ["no_prompt"]
+    page = html.unescape(Path("results/mine/report.html").read_text())
+    for text in ("Bayesian calibration", "read at 12 random nodes", "u = 5 on ‘xmin’"):
+        assert text in page
+
+
+@pytest.mark.parametrize(
+    ("test", "tasks", "message"),
+    [
+        ({"noise": 0.1}, {}, "noise: needs `sensors`"),
+        ({"sensors": 50}, {}, "only 49 nodes"),
+        ({"sensors": 5, "prompt_length": 100}, {}, "at most 64"),
+        ({"sensors": 5}, {"space": {}}, "sensors: needs a PDE on a mesh"),
+        ({"shifts": {"p": {"covariates": {"family": "points"}}}}, {"space": {}}, "on a mesh"),
+        ({}, {"boundaries": {"rest": {"condition": "dirichlet", "flux": 1}}}, "takes a value"),
+        ({}, {"boundaries": {"rest": {"condition": "dirichlet", "value": [[1, 2]]}}}, "1 comp"),
+    ],
+)
+def test_bad_measurements_and_boundary_values_are_named(planned, test, tasks, message):
+    with pytest.raises(iclops.IclopsError, match=message):
+        planned(on_square("bad", test=test, **tasks))

@@ -47,7 +47,7 @@ def open_table(path: Path, width: int | None = None) -> Table:
 
 def _row_names(sheet: Sheet) -> list[str] | None:
     texts = filter(is_text, [*sheet.index.values(), *sheet.columns])
-    return next((list(map(str, _as_array(each).to_pylist())) for each in texts), None)
+    return next((each.to_pylist() for each in texts), None)
 
 
 def read_source(path: Path, width: int, names: list[str] | None) -> Rows:

@@ -93,16 +93,17 @@ class Reduced:
         """
         if not self.basis:
             return np.zeros(len(loads))
-        lost, uncorrected = self._lost
-        return np.hypot(lost, uncorrected * self.basis.outside(loads - self._origin[0]))
+        lost, uncorrected, usual = self._lost
+        more = self.basis.outside(loads - self._origin[0]) ** 2 - usual
+        return np.sqrt(lost**2 + uncorrected**2 * more.clip(0))
 
     def widened(self, errors: Errors, loads: np.ndarray) -> Errors:
         losses = self.losses(loads)
         return Errors(np.hypot(errors.estimate, losses), np.hypot(errors.bound, _TO_BOUND * losses))
 
     @cached_property
-    def _lost(self) -> tuple[float, float]:
-        """The share that is lost of the first solutions, and of the response to any detail."""
+    def _lost(self) -> tuple[float, float, float]:
+        """What is lost of the first solutions, what is lost of any detail, and their own detail."""
         assert self.basis
         basis, (loads, solutions) = self.basis, self._first
         squares = basis.typical.mesh.squared_norms
@@ -111,7 +112,8 @@ class Reduced:
             return np.sqrt(squares(found - solutions).sum() / (squares(solutions).sum() or 1))
 
         lost = share(basis.lifted(loads, self.outputs[:_CHECKED]))
-        return lost, share(basis.typical.inverse(loads.T).T) if basis.is_corrected else 1.0
+        uncorrected = share(basis.typical.inverse(loads.T).T) if basis.is_corrected else 1.0
+        return lost, uncorrected, np.mean(basis.outside(loads) ** 2)
 
 
 def _contrasts(rows: np.ndarray) -> np.ndarray:

@@ -41,7 +41,8 @@ class Unknown:
 
         points, owners = term.coefficient.points, term.coefficient.owners
         self._pools = first = np.arange(len(points))
-        if len(points) > MOST_EXACT_POINTS:
+        self._is_pooled = len(points) > MOST_EXACT_POINTS
+        if self._is_pooled:
             count = round(_BOXES ** (1 / points.shape[1]))
             boxes = (points * count).astype(np.int64) @ (count + 1) ** np.arange(points.shape[1])
             keys = boxes * len(term.coefficient.fields) + owners
@@ -67,7 +68,7 @@ class Unknown:
         return np.hstack([modes, materials]) * (self.speed or 1)
 
     def at_points(self, weights: np.ndarray) -> np.ndarray:
-        if len(self.modes) == len(self._pools):
+        if not self._is_pooled:
             return self._linked(self._centre, self.modes[:, : len(weights)] @ weights)
         values = []
         for start in range(0, len(self._pools), _POINTS_AT_ONCE):
