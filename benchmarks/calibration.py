@@ -158,7 +158,8 @@ def _trial(name: str, model: Any, part: Part, data: str, tasks: int, queries: in
         ]
         note = (
             f"{data}, {kind}: median {np.median(ours):.2g}, mean {ours.mean():.2g}, covered "
-            f"{np.mean(ours <= bounds):.0%}; typical {np.median(typical):.2g}, told {np.median(told):.2g}"
+            f"{np.mean(ours <= bounds):.0%}; typical {np.median(typical):.2g}, "
+            f"told {np.median(told):.2g}"
         )
         yield Row(name, "", np.nan, np.nan, np.nan, note)
 

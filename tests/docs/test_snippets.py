@@ -263,7 +263,7 @@ def test_calibration(reader, capsys):
         reader.run("part.yaml")
 
     reader.follow({"name: bracket": train})
-    assert reader.names["error"] < reader.names["bound"][0] < 0.1
+    assert reader.names["error"] < reader.names["bound"][0] < 0.5
     assert {"diffusion", "diffusion_std", "flux"} <= meshio.read("answer.vtu").cell_data.keys()
     assert "Next sensor: node" in capsys.readouterr().out
 

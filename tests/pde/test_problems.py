@@ -176,6 +176,12 @@ def test_a_field_in_three_dimensions_has_its_stated_variance():
     assert np.sum(logarithms**2) == pytest.approx(variance, rel=1e-3)
 
 
+def test_with_a_margin_a_field_is_the_middle_of_a_larger_one(rng):
+    plain, wide = (RandomField.resolve(ROUGH | {"margin": margin}) for margin in (0, 0.5))
+    draws, corner = plain.draw(rng, 3, 2), np.array([[0.0, 1.0]])
+    np.testing.assert_allclose(wide.values(draws, corner), plain.values(draws, 0.25 + corner / 2))
+
+
 def test_a_robin_coefficient_is_random_on_the_sides_of_the_box(rng):
     boundaries = {"rest": ROBIN}
     family = elliptic({"basis": "p1", "dim": 3}, diffusion=1, potential=0, boundaries=boundaries)
@@ -279,6 +285,11 @@ CUBE = {"basis": "p1", "mesh": "cube", "refine": 1}
         (CUBE, {"boundaries": {"rest": "robin"}}, "robin needs one"),
         (CUBE, {"boundaries": {"rest": "neumann"}, "potential": 0}, "Neumann conditions alone"),
         (CUBE, {"velocity": {"mean": [1, 0]}}, "has 3 axes"),
+        (
+            CUBE,
+            {"boundaries": {"rest": {"condition": "dirichlet", "value": [1, 2]}}},
+            "1 component",
+        ),
         (CUBE, {"velocity": 1}, "must be a flow"),
         (CUBE | {"refine": 8}, {}, "tetrahedra; the limit"),
         ({"dim": 4}, {"boundaries": {"rest": "neumann"}}, "sine has no tags"),

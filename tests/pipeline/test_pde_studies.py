@@ -113,7 +113,6 @@ def test_every_method_is_scored_on_the_whole_mesh(planned):
         ({"sensors": 5}, {"space": {}}, "sensors: needs a PDE on a mesh"),
         ({"shifts": {"p": {"covariates": {"family": "points"}}}}, {"space": {}}, "on a mesh"),
         ({}, {"boundaries": {"rest": {"condition": "dirichlet", "flux": 1}}}, "takes a value"),
-        ({}, {"boundaries": {"rest": {"condition": "dirichlet", "value": [[1, 2]]}}}, "1 comp"),
     ],
 )
 def test_bad_measurements_and_boundary_values_are_named(planned, test, tasks, message):

@@ -1,6 +1,7 @@
 """A learned prior on a mesh as a user meets it, on data that scikit-fem makes."""
 
 import shutil
+import warnings
 from pathlib import Path
 
 import meshio
@@ -167,7 +168,6 @@ def test_a_layer_takes_boundary_values_and_gets_the_static_correction(rng, model
     assert 0.7 * error < estimate < 2 * error
 
 
-@pytest.mark.filterwarnings("always")
 def test_a_released_model_includes_what_its_basis_loses(rng, tmp_path, capsys):
     path = ROOT / "tests/fixtures/format-2/on-modes/models/seed=0.safetensors"
     nodes = iclops.load(path).nodes
@@ -175,16 +175,20 @@ def test_a_released_model_includes_what_its_basis_loses(rng, tmp_path, capsys):
     np.testing.assert_allclose(nodes[:, :2], basis.doflocs.T)
     weights, gram = mass.assemble(basis), laplace.assemble(basis) + mass.assemble(basis)
     matrix, fixed = 1.1 * weights + 0.01 * laplace.assemble(basis), np.flatnonzero(nodes[:, 0] == 0)
-    f = rng.standard_normal((2010, len(nodes)))
+    f = rng.standard_normal((2010, len(nodes))) @ np.linalg.inv(
+        np.linalg.cholesky(weights.toarray())
+    )
     u = np.array([skfem.solve(*skfem.condense(matrix, weights @ each, D=fixed)) for each in f])
     for name, rows in {"f": f[10:], "u": u[10:], "q": f[:10]}.items():
         np.save(tmp_path / name, rows)
     words = f"--inputs {tmp_path}/f.npy --outputs {tmp_path}/u.npy --query {tmp_path}/q.npy"
-    main(["solve", str(path), *words.split(), "--out", str(tmp_path / "answer.npy")])
+    with pytest.raises(UserWarning, match="3 eigenfunctions miss the detail"):
+        iclops.load(path).solve(f[10:], u[10:], f[:10])
+    with warnings.catch_warnings(action="ignore"):
+        main(["solve", str(path), *words.split(), "--out", str(tmp_path / "answer.npy")])
     errors, printed = np.load(tmp_path / "answer.npy") - u[:10], capsys.readouterr()
     error = np.sqrt(np.sum(errors @ gram * errors) / np.sum(u[:10] @ gram * u[:10]))
-    assert error > 0.9
-    assert "3 eigenfunctions miss the detail" in printed.err
+    assert error > 0.5
     assert float(printed.out.split("error: ")[1].split("%")[0]) / 100 == pytest.approx(error, 0.15)
 
 

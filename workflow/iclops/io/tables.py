@@ -41,8 +41,8 @@ def open_table(path: Path, width: int | None = None) -> Table:
         sheet = replace(sheet, columns=list(sheet.columns[0][:, None]))  # a vector is one sample
     first_row = "row 1" if sheet.lines is None else f"line {sheet.lines[0]}"
     shape = len(sheet), len(sheet.columns)
-    readers = partial(_take, sheet), first_row, partial(_row_names, sheet)
-    return Table(str(path), proper_names(sheet.names), *shape, *readers)
+    names, row_names = proper_names(sheet.names), partial(_row_names, sheet)
+    return Table(str(path), names, *shape, partial(_take, sheet), first_row, row_names)
 
 
 def _row_names(sheet: Sheet) -> list[str] | None:

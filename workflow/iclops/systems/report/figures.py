@@ -255,7 +255,7 @@ def _coverage(results: Results) -> Drawing:
         scale_values([ax], linear=True)
     caption = (
         "The share of the queries whose error is within the learned prior's 90% bound, and the "
-        "share of the prompts that it warns of. The bound is calibrated in domain alone, and covers "
-        "all answers that are exact but for rounding."
+        "share of the prompts that it warns of. The bound is calibrated in domain alone, and "
+        "covers all answers that are exact but for rounding."
     )
     return canvas.drawing("coverage", caption + left_out)
