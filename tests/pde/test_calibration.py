@@ -189,6 +189,34 @@ def test_a_part_that_no_load_strains_gets_a_wide_bound(rng, tmp_path):
     assert std[:55].max() < 1e-6 < 0.3 < std[65:].min()
 
 
+@pytest.mark.parametrize("length", [1, 1000])
+def test_dirichlet_values_alone_give_the_coefficient_but_for_its_scale(tmp_path, length):
+    skfem.MeshTri().refined(4).scaled((length, length)).save(tmp_path / "plate.vtu")
+    ends = ENDS | {"xmax": {"condition": "dirichlet", "value": 1}}
+    problem = Problem(space={"basis": "p1", "mesh": str(tmp_path / "plate.vtu")}, boundaries=ends)
+    diffusion = np.where(problem.centres[:, 0] < length / 4, 8.0, 2.0)
+    exact = np.interp(problem.nodes[:, 0] / length, [0, 0.25, 1], [0, 1 / 13, 1])[None]
+    posterior = problem.calibrator.condition(0 * exact, exact)
+    value, std = posterior.coefficients()["diffusion"]
+    assert posterior.is_scale_free
+    left, right = (np.median(value[diffusion == each]) for each in (8, 2))
+    assert left / right == pytest.approx(4, rel=0.1)
+    assert 0.5 < right < 2  # the prior's
+    assert (std > 0.3 * value).all()
+
+
+def test_copies_and_cases_without_a_load_change_nothing(rng, plain):
+    solve, at, loads = plain.task(rng), plain.sensors(rng, 10), plain.loads(rng, 2)
+    readings, twice = plain.read(at, solve(loads), rng, 0.01)[0], np.tile(np.arange(10), 2)
+    once = plain.calibrator.condition(loads, readings, at)
+    more = (np.vstack([each, each, 0 * each]) for each in (loads, readings[:, twice]))
+    np.testing.assert_allclose(
+        plain.calibrator.condition(*more, at[twice]).solve(loads), once.solve(loads)
+    )
+    with pytest.raises(IclopsError, match="row 2 is zero, but its load is not"):
+        plain.calibrator.condition(loads, solve(loads) * [[1], [0]])
+
+
 def test_more_clean_pairs_than_unknowns_solve_any_matrix(rng):
     problem = Problem(space={"basis": "p1", "dim": 5})
     operator, loads = rng.standard_normal((5, 5)) / 10, rng.standard_normal((9, 5))

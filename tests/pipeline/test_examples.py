@@ -73,9 +73,12 @@ def test_the_rules_outputs_are_the_files_that_get_published(study):
 
 
 def test_the_models_learn():
-    for experiment in ("meshes/square", "meshes/l-shape", "meshes/ring", "matrices/upwind"):
+    for experiment in ("meshes/square", "meshes/ring", "matrices/upwind"):
         assert value(experiment, "relative_error") < 0.06
-    assert value("meshes/l-shape", "relative_mse", method="oracle") == pytest.approx(17 / 16000)
+    names = "error_in_basis", "relative_error", "basis_error"
+    within, whole, uncorrected = (value("meshes/l-shape", name) for name in names)
+    assert within < 0.06 < whole < uncorrected
+    assert value("meshes/l-shape", "mse_in_basis", method="oracle") == pytest.approx(17 / 16000)
     assert value("schemes/across-schemes", "relative_error", shift="differences") < 0.15
     ridge, least = (
         value("schemes/noisy-labels", "relative_mse", method=m) for m in ("ridge", "least_squares")

@@ -115,7 +115,7 @@ def test_the_tests_defaults_suit_the_model(planned):
     plan = planned(tiny_systems(tasks=mesh, test={}, **PRIOR))
     (step,) = (step for step in plan.steps.values() if step.rule == "evaluate")
     assert step.settings["scoring"]["lengths"] == (1, 2, 4, 8, 16, 64)
-    assert step.settings["tests"]["count"] == step.inputs["tasks"].settings["count"] == 72
+    assert step.settings["tests"]["count"] == step.inputs["tasks"].settings["count"] == 66
 
 
 @pytest.mark.parametrize(

@@ -162,9 +162,9 @@ def test_a_layer_takes_boundary_values_and_gets_the_static_correction(rng, model
     np.save("q", points / 10)
     words = "--inputs x.npy --outputs y.npy --query q.npy --loads --out answer.npy"
     main(["solve", models["layer"], *words.split()])
-    error = relative(np.load("answer.npy") - offset, solved(points / 10)).mean()
+    error = relative(np.load("answer.npy") - 300, solved(points / 10) + offset - 300).mean()
     estimate = float(capsys.readouterr().out.split("error: ")[1].split("%")[0]) / 100
-    assert error < 0.12
+    assert error < 0.02
     assert 0.7 * error < estimate < 2 * error
 
 
@@ -209,6 +209,16 @@ def test_bad_measurements_are_named(models, changes, message):
     given = {"inputs": np.ones((1, BASIS.N)), "outputs": [[0.3, 0.4]]}
     with pytest.raises(iclops.IclopsError, match=message):
         iclops.load(models["plain"]).condition(**given | {"sensors": [[0.5, 0], [1, 1]]} | changes)
+
+
+def test_other_units_and_a_faulty_sensor_are_warned_of(rng, models):
+    f, model, at = sources(rng, 4), iclops.load(models["plain"]), np.arange(30, 280, 10)
+    readings = solved(f @ MASS)[:, at]
+    with pytest.warns(UserWarning, match=r"are 0\.00\d+ times the typical ones"):
+        model.condition(f, 1000 * readings, sensors=model.nodes[at])
+    readings[:, 6] *= 0.3
+    with pytest.warns(UserWarning, match="at sensor 7"):
+        model.condition(f, readings, sensors=model.nodes[at], noise=1e-3)
 
 
 def test_solutions_in_the_wrong_rows_are_refused(rng, models):

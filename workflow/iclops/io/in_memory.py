@@ -56,7 +56,8 @@ def as_table(name: str, value: Any, dim: int) -> Table:
 
 def _row_names(frame: Any) -> list[str] | None:
     columns = [frame.index, *(frame.iloc[:, at] for at in range(frame.shape[1]))]
-    return next((list(map(str, each)) for each in columns if each.dtype.kind == "O"), None)
+    named = (c for c in columns if c.dtype.kind == "O" or str(c.name).lower() in ("name", "id"))
+    return next((list(map(str, each)) for each in named), None)
 
 
 def as_rows(name: str, value: Any, dim: int) -> np.ndarray:

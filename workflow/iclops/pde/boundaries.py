@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
 from iclops.core.errors import IclopsError
 from iclops.core.mesh_file import place
@@ -14,7 +14,12 @@ if TYPE_CHECKING:
     from iclops.pde.domain import Domain
 
 REST = "rest"
-ByComponent = Annotated[tuple[float, ...], BeforeValidator(as_list), Field(max_length=3)]
+ByComponent = Annotated[
+    tuple[float, ...],
+    BeforeValidator(as_list),
+    Field(max_length=3),
+    PlainSerializer(lambda values: values[0] if len(values) == 1 else list(values)),
+]
 
 
 class Boundary(Settings):

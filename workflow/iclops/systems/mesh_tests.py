@@ -122,7 +122,7 @@ class MeshTests(SystemTests):
             readings = tasks.readings(solutions, at, rng)
             if at is not None:
                 solutions = self._fitted(readings - at @ mesh.fixed_values, at[:, mesh.free])
-            reduced = Reduced(tasks.basis, loads, solutions, not mesh.is_homogeneous)
+            reduced = Reduced(tasks.basis, loads, solutions, None if mesh.is_homogeneous else mesh)
             if count < length:
                 prompts = self._long_prompt(operator, length, rng)
             else:
@@ -170,9 +170,10 @@ class MeshTests(SystemTests):
         inner, query = None, trial.whole_query
         if not isinstance(answer, OnWholeMesh):
             (inner,) = super().outcomes(trial, predictor, answer, seconds)
+            whole, reduced = trial.reduced.answers(query, inner.prediction[0]), trial.reduced
             if bounded := inner.bounded:
-                bounded = bounded._replace(errors=trial.reduced.widened(bounded.errors, query))
-            answer = OnWholeMesh(trial.reduced.answers(query, inner.prediction[0]), bounded)
+                bounded = bounded._replace(errors=reduced.widened(bounded.errors, query, whole))
+            answer = OnWholeMesh(whole, bounded)
         mesh, truth = self.mesh_tasks.trained.whole, trial.whole_truth[None]
         yield Solution(
             prediction=answer.prediction[None],

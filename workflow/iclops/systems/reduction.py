@@ -13,7 +13,7 @@ import numpy as np
 from iclops.core.scores import Errors
 
 if TYPE_CHECKING:
-    from iclops.pde.whole_mesh import System
+    from iclops.pde.whole_mesh import System, WholeMesh
 
 _CHECKED = 8
 _TO_BOUND = 1.5
@@ -67,11 +67,16 @@ class Reduced:
     """
 
     def __init__(
-        self, basis: Basis | None, loads: np.ndarray, solutions: np.ndarray, is_affine: bool
+        self,
+        basis: Basis | None,
+        loads: np.ndarray,
+        solutions: np.ndarray,
+        affine: "WholeMesh | None",
     ) -> None:
-        self.basis = basis
-        self._origin = [each.mean(axis=0) if is_affine else 0 for each in (loads, solutions)]
-        if is_affine:
+        """`affine` is the mesh, if it has boundary values or fluxes."""
+        self.basis, self.affine = basis, affine
+        self._origin = [each.mean(axis=0) if affine else 0 for each in (loads, solutions)]
+        if affine:
             loads, solutions = _contrasts(loads), _contrasts(solutions)
         self._first = loads[:_CHECKED], solutions[:_CHECKED]
         self.inputs = loads @ basis.modes if basis else loads
@@ -97,9 +102,20 @@ class Reduced:
         more = self.basis.outside(loads - self._origin[0]) ** 2 - usual
         return np.sqrt(lost**2 + uncorrected**2 * more.clip(0))
 
-    def widened(self, errors: Errors, loads: np.ndarray) -> Errors:
-        losses = self.losses(loads)
-        return Errors(np.hypot(errors.estimate, losses), np.hypot(errors.bound, _TO_BOUND * losses))
+    def shares(self, answers: np.ndarray) -> np.ndarray:
+        """The part of each answer that the model has given, and to which its errors refer."""
+        if not (mesh := self.affine) or answers.shape[1] != len(mesh.free):
+            return np.ones(len(answers))
+        sizes = mesh.squared_sizes(answers).clip(1e-300)
+        return np.sqrt(mesh.squared_norms(answers - self._origin[1]) / sizes)
+
+    def widened(self, errors: Errors, loads: np.ndarray, answers: np.ndarray) -> Errors:
+        """From errors in the basis to those on the whole mesh."""
+        losses, shares = self.losses(loads), self.shares(answers)
+        estimate, bound = errors.estimate, errors.bound
+        return Errors(
+            shares * np.hypot(estimate, losses), shares * np.hypot(bound, _TO_BOUND * losses)
+        )
 
     @cached_property
     def _lost(self) -> tuple[float, float, float]:

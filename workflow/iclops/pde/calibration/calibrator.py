@@ -14,7 +14,7 @@ from iclops.pde.calibration.coefficients import Coefficients, Guess
 from iclops.pde.calibration.from_fields import Residual
 from iclops.pde.calibration.from_readings import Cases, Readings
 from iclops.pde.calibration.gauss_newton import Laplace, Widening, fit
-from iclops.pde.calibration.posterior import Posterior
+from iclops.pde.calibration.posterior import ROUNDING, Posterior
 from iclops.pde.equation import Equation
 from iclops.pde.solvers import is_factorised
 from iclops.pde.whole_mesh import System, WholeMesh
@@ -23,8 +23,9 @@ MOST_CASES = 8
 """More are reduced to this many mixtures, or on a small mesh to four times as many."""
 _EXACT, _GOOD, _NOISY = 1e-6, 1e-2, 1e-3
 """Relative errors that need no further fit, and that need no other; noise that rules out cells."""
-_ROUNDING = 1e-10
-_UNLIKE = 1.5
+_SCALE = 0.5
+"""The doubt in the logarithm of a scale that the data cannot tell, beyond the prior's."""
+_UNLIKE = 2
 """A task that is unlike the prior may be more so than it shows. Its errors get this factor."""
 _DETAIL = 0.3
 """What the generic modes leave out, for their own size."""
@@ -48,14 +49,26 @@ class Calibrator:
         rounding: np.ndarray | float = 0.0,
     ) -> Posterior:
         """Without `probes` the readings are solutions, whose `rounding` errors have this size."""
-        shares = np.ones((len(loads), 1))
-        if probes is not None:
-            return self._from_readings(Cases(loads, readings, shares, probes), noise)
-        cases = Cases(loads, readings, shares, self.mesh.at_unknowns)
-        if noise and noise > _NOISY * _rms(cases.signals(self.mesh)):
-            return self._from_readings(cases, noise)
+        are_fields = probes is None
+        probes = self.mesh.at_unknowns if probes is None else probes
         errors = np.broadcast_to(np.hypot(rounding, noise or 0), readings.shape)
-        return self._from_fields(cases, noise, errors)
+        # A copy would pass for a measurement without noise, and a case without a load says nothing.
+        rows = _distinct(np.hstack([loads, readings]))
+        rows = rows[loads[rows].any(axis=1) | (not self.mesh.is_homogeneous)]
+        if not len(rows):
+            raise IclopsError("the prompt is empty, since no load acts on a node that is free")
+        loads, readings, errors = loads[rows], readings[rows], errors[rows]
+        if not are_fields:
+            places = probes @ stream(0, "places").standard_normal(probes.shape[1])
+            columns = _distinct(np.column_stack([places, readings.T]))
+            probes, readings = probes[columns], readings[:, columns]
+        elif (blank := loads.any(axis=1) & ~readings.any(axis=1)).any():
+            raise IclopsError(f"row {rows[blank.argmax()] + 1} is zero, but its load is not")
+        cases = Cases(loads, readings, np.ones((len(loads), 1)), probes)
+        if not are_fields or (noise and noise > _NOISY * _rms(cases.signals(self.mesh))):
+            return self._from_readings(cases, noise)
+        posterior = self._from_fields(cases, noise, errors)
+        return replace(posterior, exact=self._determined(cases))
 
     def _from_fields(self, given: Cases, noise: float | None, errors: np.ndarray) -> Posterior:
         # A clean pair says the same at any scale.
@@ -63,18 +76,20 @@ class Calibrator:
         mixing, of = _some(len(scaling), self._most_cases) * scaling, self.coefficients
         cases, start = given.mixed(mixing), self._start(given)
         enough = -(-max(3 * of.own, 3 * of.count // 2) // len(self.mesh.free))
-        laplace = fit(self._equations(start[0], cases.mixed(_some(len(mixing), enough))), *start)
+        if is_scale_free := self._is_scale_free(cases):  # the residual would fall with the scale
+            laplace = self._fit_readings(cases, noise, start)[0]
+        else:
+            few = cases.mixed(_some(len(mixing), enough))
+            laplace = fit(self._equations(start[0], few), *start)
         misfits = cases.misfits(laplace.guess)
         misfit = self._relative(misfits, cases)
         if misfit < _EXACT:
             return self._posterior(laplace.guess, self._drawn(laplace), misfit, cases, misfit)
-        if exact := self._determined(given, laplace.guess):
-            return exact
         if misfit < _GOOD:
             start = laplace.guess, laplace.widening
-        # White noise is as large in H¹ as if each node stood alone.
-        alone = np.sum(self.mesh.padded(misfits) ** 2 * self.mesh.space.full_gram.diagonal())
-        if self.mesh.squared_norms(misfits).sum() > alone / 2:
+        # White noise has gradients as large as if each node stood alone.
+        columns, stiffness = self.mesh.padded(misfits).T, self._stiffness
+        if np.sum(columns * (stiffness @ columns)) > np.sum(stiffness.diagonal() @ columns**2) / 2:
             return self._from_readings(given, noise, start)
 
         equations = self._equations(start[0], cases)
@@ -82,7 +97,10 @@ class Calibrator:
         level = _rms(equations.scales * np.sqrt(variances.T))
         if _rms(equations.residuals(laplace.guess)) < 3 * level:
             return self._from_readings(given, noise, start)
-        guess, draws = corrected(start[0], equations, level, stream(0, "cells"), self._draws)
+        guess, draws = corrected(start[0], equations, level, self._draws, is_scale_free)
+        if misfit < _GOOD and len(mixing) < self.mesh.space.nodes.shape[1]:
+            # With fewer cases than axes, the cells hide the modes' errors without removing them.
+            draws = [sum(each) for each in zip(draws, self._drawn(laplace), strict=True)]
         misfit = self._relative(cases.misfits(guess), cases)
         by_cell = self._posterior(guess, draws, misfit, cases, misfit)
         if by_cell.usual_error < _GOOD:
@@ -148,7 +166,15 @@ class Calibrator:
         states = self.mesh.padded(cases.readings) + cases.shares * self.mesh.fixed_values
         return Residual(guess, cases.loads + cases.shares * self.mesh.flux, states)
 
-    def _determined(self, cases: Cases, guess: Guess) -> Posterior | None:
+    def _is_scale_free(self, cases: Cases) -> bool:
+        """Whether Dirichlet values alone drive the cases, so that any multiple of A fits too."""
+        if not self.mesh.fixed_values.any() or sparse.issparse(self.coefficients.known):
+            return False
+        loads = cases.loads + cases.shares * self.mesh.flux
+        responses = self.coefficients.typical.system.inverse(loads.T, rough=True)
+        return _rms(responses) < _EXACT * _rms(cases.signals(self.mesh))
+
+    def _determined(self, cases: Cases) -> System | None:
         """More clean pairs than unknowns fix the matrix, whichever equation made them."""
         mesh, (count, size) = self.mesh, cases.loads.shape
         if count <= size or not mesh.is_homogeneous:
@@ -156,11 +182,9 @@ class Calibrator:
         matrix, _, rank, _ = np.linalg.lstsq(cases.readings, cases.loads)
         if rank < size:
             return None
-        system = System(
-            mesh, self.mesh.at_unknowns.T @ sparse.csr_array(matrix.T) @ self.mesh.at_unknowns
-        )
+        system = System(mesh, sparse.csr_array(matrix.T) @ mesh.at_unknowns)
         misfit = mesh.relative(system.solve(cases.loads), cases.readings).max()
-        return Posterior(guess, system, [], misfit + _ROUNDING, cases) if misfit < _EXACT else None
+        return system if misfit < ROUNDING else None
 
     def _drawn(self, laplace: Laplace) -> list[np.ndarray]:
         guess, rng = laplace.guess, stream(0, "posterior draws")
@@ -172,7 +196,7 @@ class Calibrator:
         )
         for each, units, errors in zip(guess.of.unknowns, guess.units, draws, strict=True):
             detail = np.hypot(each.detail, _DETAIL * laplace.widening.generic)
-            if detail := min(detail, 10 * laplace.noise + _ROUNDING, 1):
+            if detail := min(detail, max(10 * laplace.noise, 0.1 * (not laplace.is_checked)), 1):
                 by_patch = rng.standard_normal((len(each.centres), self._draws))
                 errors += detail * units[:, None] * by_patch[each.patches]
         return draws
@@ -182,14 +206,17 @@ class Calibrator:
     ) -> Posterior:
         """Where no case strains the mesh, accurate data say nothing, however well they fit."""
         if noise < _NOISY:
-            rng, least = stream(0, "unexplored"), 10 * max(noise, _ROUNDING)
+            rng, least = stream(0, "unexplored"), 10 * max(noise, ROUNDING)
             by_case = [guess.by_patch(state) for state in cases.states(guess)]
             for index, (each, errors) in enumerate(zip(guess.of.unknowns, draws, strict=True)):
                 seen = np.sqrt(sum(rows[index].power(2).sum(axis=1) for rows in by_case))
                 unseen = 1 / np.hypot(1, seen / (least * _rms(seen) or 1.0))
                 sizes = unseen[each.patches] * guess.units[index]
                 errors += np.outer(sizes, rng.standard_normal(self._draws))
-        return Posterior(guess, guess.system, draws, misfit + _ROUNDING, cases)
+        if is_scale_free := self._is_scale_free(cases):
+            factors = _SCALE * stream(0, "scale").standard_normal(self._draws)
+            draws = [d + np.outer(v, factors) for d, v in zip(draws, guess.values, strict=True)]
+        return Posterior(guess, draws, misfit + ROUNDING, cases, is_scale_free)
 
     def _relative(self, misfits: np.ndarray, cases: Cases) -> float:
         """In H¹, for cases that are whole solutions."""
@@ -204,6 +231,10 @@ class Calibrator:
         products = abs(np.sum(misfits.T * (near @ misfits.T)))
         by_chance = 4 * np.sqrt(2 * np.sum(squares * (near @ squares)))
         return float(np.clip(4 * (products - by_chance) / (np.sum(near @ squares) or 1), 0, 1))
+
+    @cached_property
+    def _stiffness(self) -> Matrix:
+        return self.mesh.space.stiffness.matrix()
 
     @cached_property
     def _neighbours(self) -> Matrix:
@@ -224,6 +255,10 @@ def _some(count: int, most: int) -> np.ndarray:
     if count <= most:
         return np.eye(count)
     return stream(0, "mixtures").standard_normal((most, count)) / np.sqrt(count)
+
+
+def _distinct(rows: np.ndarray) -> np.ndarray:
+    return np.array(sorted({row.tobytes(): at for at, row in enumerate(rows)}.values()))
 
 
 def _rms(values: np.ndarray) -> float:

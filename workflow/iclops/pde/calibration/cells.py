@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.sparse.linalg import lsmr
 from scipy.spatial import KDTree
 
+from iclops.core.streams import stream
 from iclops.pde.assembly import Matrix
 from iclops.pde.calibration.coefficients import Guess
 from iclops.pde.calibration.from_fields import Residual
@@ -29,10 +30,10 @@ _HEAVY_TAILS = 3
 
 
 def corrected(
-    guess: Guess, equations: Residual, noise: float, rng: np.random.Generator, draws: int
+    guess: Guess, equations: Residual, noise: float, draws: int, keeps_scale: bool
 ) -> tuple[Guess, list[np.ndarray]]:
     """The new coefficients, and draws of their errors. `noise` is that of the equations."""
-    free, unknowns = guess.of.mesh.free, guess.of.unknowns
+    free, unknowns, rng = guess.of.mesh.free, guess.of.unknowns, stream(0, "cells")
     most = _MOST_FACTORISED[unknowns[0].centres.shape[1]]
     # Where there is room, a coefficient of gradients may vary within a cell too.
     has_room = sum(len(each.patches) for each in unknowns) <= most
@@ -45,11 +46,18 @@ def corrected(
         for scales, state in zip(equations.scales, equations.states, strict=True)
     ]
     design, left = sparse.hstack(blocks).T.tocsr(), equations.residuals(guess).ravel()
+    if keeps_scale:  # one value stays as it is, and the scale is restored below
+        anchor = sparse.eye_array(1, design.shape[1], k=int(design.power(2).sum(axis=0).argmax()))
+        design, left = sparse.vstack([design, 100 * anchor], "csr"), np.append(left, 0)
     if design.shape[1] <= most:
         jumps = sparse.block_diag(list(map(_jumps, places)), "csr")
         found = _by_factors(design, left, jumps, noise, rng, draws)
     else:
         found = _by_iterations(design, left, noise, rng, draws)
+    if keeps_scale:
+        found[:, 0] += 1
+        found /= np.median(found[:, 0])
+        found[:, 0] -= 1
     parts = np.split(found, np.cumsum(list(map(len, places)))[:-1])
     parts = [part[group] for part, group in zip(parts, groups, strict=True)]
     values, errors = [], []
@@ -99,6 +107,7 @@ def _by_factors(
             own = _OWN_SHARE / (1 + found).clip(_LEAST_SHARE, 1)
             prior = sparse.vstack([lifted, sparse.diags_array(own)])
     spread = _HEAVY_TAILS * np.linalg.norm(prior @ found) / np.sqrt(min(equations, count))
+    spread *= np.sqrt(max(1, count / equations))  # what few equations show understates the jumps
     noise = max(noise, np.sqrt(penalty) * spread)
     pushes = noise * (design.T @ rng.standard_normal((equations, draws)))
     pushes += penalty * spread * (prior.T @ rng.standard_normal((prior.shape[0], draws)))

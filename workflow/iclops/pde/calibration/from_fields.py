@@ -21,7 +21,7 @@ class Residual(Misfit):
         lengths = np.sqrt(np.array(squares))[:, guess.of.mesh.free]
         # Where the solution is flat or fades away, the equation holds little but rounding.
         terms = (abs(guess.system.rows) @ np.abs(states.T)).T
-        self.scales = 1 / (lengths + 1e-3 * terms + 1e-6 * terms.max(axis=1, keepdims=True))
+        self.scales = 1 / (lengths + 1e-3 * terms + 1e-6 * terms.max())
 
     def residuals(self, guess: Guess) -> np.ndarray:
         return self.scales * (self.loads - (guess.system.rows @ self.states.T).T)

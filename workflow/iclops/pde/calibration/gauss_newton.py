@@ -53,6 +53,8 @@ class Laplace(NamedTuple):
     """Of the covariance of the weights."""
     noise: float
     widening: Widening
+    is_checked: bool
+    """Whether there are data to spare, so that a close fit shows that the modes are enough."""
 
 
 class _Linearised:
@@ -62,6 +64,7 @@ class _Linearised:
         self, triangle: np.ndarray, guess: Guess, misfit: Misfit, widening: Widening
     ) -> None:
         jacobian, self.guess, self.widening = triangle[:, :-1], guess, widening
+        self.is_checked = misfit.count > len(guess.weights)
         is_own = np.arange(len(guess.weights)) < guess.of.own
         self.sd = np.where(is_own, 1.0 + widening.own, widening.generic)
         # As a step from the present weights, which keeps the digits of a tiny residual.
@@ -94,7 +97,7 @@ class _Linearised:
     def laplace(self) -> Laplace:
         shrunk = 1 - self.noise / np.hypot(self.values, self.noise)
         root = self.sd[:, None] * (np.eye(len(self.sd)) - (self.axes.T * shrunk) @ self.axes)
-        return Laplace(self.guess, root, self.noise, self.widening)
+        return Laplace(self.guess, root, self.noise, self.widening, self.is_checked)
 
 
 def _triangle(misfit: Misfit, guess: Guess, residuals: np.ndarray) -> np.ndarray:
@@ -142,8 +145,7 @@ def fit(misfit: Misfit, start: Guess, widening: Widening) -> Laplace:
         found = _descend(misfit, start, widening)
         for _ in range(3):
             guess, residuals = found.guess, misfit.residuals(found.guess)
-            is_checked = misfit.count > 2 * len(guess.weights)
-            if is_checked and np.sqrt(np.mean(residuals**2)) < 100 * misfit.enough:
+            if found.is_checked and np.sqrt(np.mean(residuals**2)) < 100 * misfit.enough:
                 break
             wide = np.pad(guess.weights, (0, coefficients.count - len(guess.weights)))
             guess = Guess(coefficients, wide, guess.at_points, guess.values)

@@ -13,6 +13,8 @@ from iclops.pde.calibration.coefficients import Guess
 from iclops.pde.calibration.from_readings import Cases
 from iclops.pde.whole_mesh import System
 
+ROUNDING = 1e-10
+
 
 class Inferred(NamedTuple):
     """A coefficient, with a row for each cell. A flow has a column for each axis."""
@@ -25,16 +27,31 @@ class Inferred(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Posterior:
     guess: Guess
-    system: System
     draws: list[np.ndarray]
     """Of the errors in each unknown's values, one a column."""
     misfit: float
     """What the coefficients leave of the prompt besides its noise, as a share. Bounds add it."""
     cases: Cases
+    is_scale_free: bool
+    """Whether the prompt says nothing of the coefficients' common factor."""
     noise: float = 0.0
     """Of a reading."""
     root: np.ndarray | None = None
     """Of the covariance of the modes' weights, if that is all that the noise leaves open."""
+    exact: System | None = None
+    """The matrix itself, if the pairs are enough to fix it."""
+
+    @property
+    def system(self) -> System:
+        return self.exact or self.guess.system
+
+    @property
+    def factor(self) -> float:
+        """The positive coefficients' geometric mean, over that of the typical ones."""
+        of = self.guess.of
+        each = zip(of.unknowns, self.guess.values, of.typical.values, strict=True)
+        means = [np.log(v[t > 0] / t[t > 0]).mean() for u, v, t in each if not u.speed]
+        return float(np.exp(np.mean(means or [0])))
 
     @property
     def is_unexplained(self) -> bool:
@@ -45,10 +62,12 @@ class Posterior:
 
     def errors(self, solutions: np.ndarray) -> Errors:
         """Of these answers. The squared error is given the gamma law that has its two moments."""
+        if self.exact:
+            return Errors(*np.outer([ROUNDING, 2 * ROUNDING], np.ones(len(solutions))))
         mesh, found = self.system.mesh, []
         for state, size in zip(mesh.states(solutions), mesh.squared_sizes(solutions), strict=True):
             squares = np.zeros(2)
-            if self.draws and size:
+            if size:
                 squares = mesh.squared_norms(self.guess.responses(state, self.draws)) / size
             mean = squares.mean()
             shape = np.clip(mean**2 / (squares.var(ddof=1) + 1e-300), 0.5, 1e3)
@@ -68,8 +87,7 @@ class Posterior:
         found: dict[str, list[np.ndarray]] = {}
         for index, (each, values) in enumerate(zip(unknowns, self.guess.values, strict=True)):
             variance = (self.misfit * (each.to_patches @ self.guess.units[index])) ** 2
-            if self.draws:
-                variance += np.mean((each.to_patches @ self.draws[index]) ** 2, axis=1)
+            variance += np.mean((each.to_patches @ self.draws[index]) ** 2, axis=1)
             pair = np.array([each.to_patches @ values, np.sqrt(variance)])
             if (facets := self.guess.of.equation.laws[each.name].facets) is not None:
                 pair, on_facets = np.full((2, mesh.nelements), np.nan), pair

@@ -1,5 +1,6 @@
 """A systems experiment in words."""
 
+from iclops.core.settings import as_list
 from iclops.report.describing import (
     Settings,
     either,
@@ -74,7 +75,7 @@ def _with_pde_words(tasks: Settings, sentences: dict[str, str]) -> Settings:
         where = "the rest of the boundary" if tag == "rest" else f"‘{tag}’"
         robin = f" (κ is {field(boundary['coefficient'])})" if boundary["coefficient"] else ""
         said = _CONDITIONS[boundary["condition"]]
-        if any(given := boundary.get("value") or boundary.get("flux") or ()):
+        if any(given := as_list(boundary.get("value") or boundary.get("flux") or ())):
             size = ", ".join(number(each, 6) for each in given)
             said = _GIVEN[boundary["condition"]].format(f"({size})" if given[1:] else size)
         conditions.append(f"{said} on {where}{robin}")

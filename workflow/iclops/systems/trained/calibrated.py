@@ -15,11 +15,13 @@ from iclops.io.columns import lined_up
 from iclops.io.in_memory import as_array, as_table
 from iclops.pde.assembly import Matrix
 from iclops.pde.calibration.design import best_load, best_sensor
-from iclops.pde.calibration.posterior import Inferred
+from iclops.pde.calibration.posterior import Inferred, Posterior
 from iclops.systems.trained.given_prompt import GivenPrompt, Layout, mesh_or_refuse
 from iclops.systems.trained.prompted import LARGE_ERROR, Prompted
 from iclops.systems.trained.rounding import rounding_steps
 from iclops.systems.trained.sensor_tables import read_sensors
+
+_FAR = 10
 
 
 class Calibrated(Prompted):
@@ -36,8 +38,6 @@ class Calibrated(Prompted):
         readings = y.values if self._has_sensors else prompt.solutions
         if self._basis and not self._has_sensors:
             probes = sparse.csr_array(self._mesh.whole.padded(self._basis.duals.T))
-        if not (x.values.any() or self._mesh.is_affine):
-            raise IclopsError(f"the prompt is empty: {x.where} holds only zeros")
         loads = self._whole(prompt.loads(x.values))
         noise = (model.whitening.noise or None) if noise is None else float(noise)
         try:
@@ -47,24 +47,7 @@ class Calibrated(Prompted):
         except IclopsError as error:
             raise IclopsError(f"{y.where}, for the loads of {x.where}: {error}") from error
         self._posterior = found
-        if found.misfit > LARGE_ERROR:
-            raise IclopsError(
-                f"no coefficients of this model's PDE take {x.where} to {y.where}: the best leave "
-                f"an error of {found.misfit:.0%}. Check the order of the rows and of the nodes or "
-                "sensors, the boundaries, and whether the inputs are sources or --loads"
-            )
-        if found.is_unexplained:
-            warnings.warn(
-                f"no coefficients of this model's PDE explain {found.misfit:.0%} of {y.where}. The "
-                "data may be from another mesh or equation, or noisier than stated. The error "
-                "bounds include this",
-                stacklevel=4,
-            )
-        elif found.usual_error > LARGE_ERROR:
-            warnings.warn(
-                f"the estimated error is {found.usual_error:.0%}: the prompt says too little",
-                stacklevel=4,
-            )
+        _check(found, prompt, loads, readings, probes)
 
     @property
     def noise(self) -> float:
@@ -110,10 +93,57 @@ class Calibrated(Prompted):
         return solutions @ self._basis.duals if self._basis else solutions
 
     def _errors(self, loads: np.ndarray) -> Errors:
-        return self._posterior.errors(self._posterior.solve(self._whole(loads)))
+        with np.errstate(all="ignore"):
+            errors = self._posterior.errors(self._posterior.solve(self._whole(loads)))
+        if not np.isfinite(errors).all():
+            raise IclopsError("the error bound is too large for float64; scale the query down")
+        return errors
 
     def _best_load(self, loads: np.ndarray, where: str) -> int:
         return best_load(self._posterior, self._usual, self._whole(loads))
+
+
+def _check(
+    found: Posterior,
+    prompt: GivenPrompt,
+    loads: np.ndarray,
+    readings: np.ndarray,
+    probes: Matrix | None,
+) -> None:
+    """Refuse a prompt that the coefficients explain poorly, or warn of it."""
+    x, y, notes = prompt.x.where, prompt.y.where, []
+    if found.is_unexplained:
+        predicted = found.guess.system.solve(loads)
+        if probes is not None:
+            predicted = (probes @ found.system.mesh.states(predicted).T).T
+        squares = (readings - predicted) ** 2
+        worst = f"row {squares.sum(axis=1).argmax() + 1}"
+        worst += "" if probes is None else f" and at sensor {squares.sum(axis=0).argmax() + 1}"
+        left = f"The best leave an error of {found.misfit:.0%}, which is greatest in {worst}"
+        if found.misfit > LARGE_ERROR and not found.exact:
+            raise IclopsError(
+                f"no coefficients of this model's PDE take {x} to {y}. {left}. Check the order of "
+                "the rows and of the nodes or sensors, the boundaries, and whether the inputs are "
+                "sources or --loads"
+            )
+        notes.append(
+            f"no coefficients of this model's PDE fit {y} well. {left}. The data may be from "
+            "another mesh or equation, or be faulty. The bounds include this misfit"
+        )
+    elif found.usual_error > LARGE_ERROR:
+        notes.append(f"the estimated error is {found.usual_error:.0%}: the prompt says too little")
+    if not 1 / _FAR < found.factor < _FAR:
+        notes.append(
+            f"the inferred coefficients are {found.factor:.2g} times the typical ones. Check the "
+            f"units of {x}, of {y} and of the config"
+        )
+    if found.is_scale_free:
+        notes.append(
+            "Dirichlet values alone drive these cases, so they cannot tell the coefficients' "
+            "common factor, and the prior's is kept. Add a case with a load"
+        )
+    for note in notes:
+        warnings.warn(note, stacklevel=5)
 
 
 def calibrated(

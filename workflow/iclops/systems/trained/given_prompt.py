@@ -106,13 +106,13 @@ class GivenPrompt:
     def reduced(self) -> Reduced:
         """For a model that is linear in its basis."""
         mesh = self.layout.mesh
-        is_affine = bool(mesh and mesh.is_affine)
-        if is_affine and len(self.x.values) < 2:
+        affine = mesh.whole if mesh and mesh.is_affine else None
+        if affine and len(self.x.values) < 2:
             raise IclopsError(
                 f"{self.x.where} has one pair. With boundary values or fluxes, this model needs two"
             )
         basis = mesh.basis if mesh and self.layout.nodal else None
-        return Reduced(basis, self.loads(self.x.values), self.solutions, is_affine)
+        return Reduced(basis, self.loads(self.x.values), self.solutions, affine)
 
     def answer(self, solutions: np.ndarray, error: float | None = None) -> Answer:
         if not np.isfinite(solutions).all():

@@ -95,7 +95,7 @@ class PromptedMatrix(Prompted):
     def _errors(self, loads: np.ndarray) -> Errors:
         rows = self._prompt.reduced.queries(loads)
         errors = self._solver.errors(self._belief, rows / largest_entries(rows))
-        return self._prompt.reduced.widened(errors, loads)
+        return self._prompt.reduced.widened(errors, loads, self._solve(loads))
 
     def _best_load(self, loads: np.ndarray, where: str) -> int:
         solver, pairs, rows = self._solver, self._belief.pairs, self._prompt.reduced.queries(loads)

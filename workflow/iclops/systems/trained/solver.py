@@ -168,7 +168,13 @@ def _checked(
                 "the answer is not finite: the prompt or the query is far larger than any that "
                 "this model was trained on"
             )
-        check = self_check(model.whitening, x, y, query, answer)
-        lost = float(np.sqrt(np.mean(reduced.losses(loads) ** 2)))
-        warn_if_poor(model, x, check, lost)
-    return reduced.answers(loads, answer), float(np.hypot(check.error, lost))
+        check, solutions = (
+            self_check(model.whitening, x, y, query, answer),
+            reduced.answers(loads, answer),
+        )
+        share, lost = np.sqrt(
+            np.mean([reduced.shares(solutions) ** 2, reduced.losses(loads) ** 2], 1)
+        )
+        check = check._replace(error=share * check.error, unreached=share * check.unreached)
+        warn_if_poor(model, x, check, share * lost)
+    return solutions, float(np.hypot(check.error, share * lost))
