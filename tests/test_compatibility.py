@@ -31,6 +31,10 @@ def answer(path):
     if model.description.get("time_step"):
         frames = np.sin(np.arange(3 * len(model.nodes)) ** 2).reshape(3, -1) * model.nodes[:, 0]
         return model.rollout(frames, 2)
+    if getattr(model, "is_calibrating", False):
+        sources, sensors = np.sin(np.arange(50) ** 2).reshape(2, 25), [[0.5, 0.5], [1, 0.3]]
+        prompted = model.condition(sources[0], [1.9, 1.8], sensors=sensors, noise=0.01)
+        return np.append(prompted.solve(sources[1]), prompted.coefficients()["diffusion"].value)
     first, second, query = np.sin(np.arange(3 * 40 * model.dim) ** 2).reshape(3, 40, model.dim)
     if model.description["model"]["architecture"] == "learned_prior":  # which refuses a misfit
         prompted = model.condition(first[:2], first[:2] / 1.5 + second[:2] / 10)

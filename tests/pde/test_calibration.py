@@ -198,7 +198,7 @@ def test_dirichlet_values_alone_give_the_coefficient_but_for_its_scale(tmp_path,
     exact = np.interp(problem.nodes[:, 0] / length, [0, 0.25, 1], [0, 1 / 13, 1])[None]
     posterior = problem.calibrator.condition(0 * exact, exact)
     value, std = posterior.coefficients()["diffusion"]
-    assert posterior.is_scale_free
+    assert posterior.cases.is_scale_free
     left, right = (np.median(value[diffusion == each]) for each in (8, 2))
     assert left / right == pytest.approx(4, rel=0.1)
     assert 0.5 < right < 2  # the prior's

@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from iclops.core.streams import stream
 from iclops.pde.assembly import Matrix
 from iclops.pde.calibration.coefficients import Guess
-from iclops.pde.calibration.from_fields import Residual
+from iclops.pde.calibration.residual import Residual
 from iclops.pde.solvers import factors
 
 _LEAST_PENALTY = 1e-10

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from iclops.core.errors import IclopsError
-from iclops.pde.calibration.coefficients import Coefficients, Guess
+from iclops.pde.calibration.coefficients import Guess
 
 
 class Widening(NamedTuple):
@@ -47,6 +47,11 @@ class Misfit(ABC):
         """Of each case's predictions."""
 
 
+class Start(NamedTuple):
+    guess: Guess
+    widening: Widening
+
+
 class Laplace(NamedTuple):
     guess: Guess
     root: np.ndarray
@@ -55,6 +60,10 @@ class Laplace(NamedTuple):
     widening: Widening
     is_checked: bool
     """Whether there are data to spare, so that a close fit shows that the modes are enough."""
+
+    @property
+    def start(self) -> Start:
+        return Start(self.guess, self.widening)
 
 
 class _Linearised:
@@ -138,11 +147,10 @@ def _descend(misfit: Misfit, guess: Guess, widening: Widening) -> _Linearised:
     return linear
 
 
-def fit(misfit: Misfit, start: Guess, widening: Widening) -> Laplace:
-    """A start with weights for the generic modes comes with its widening."""
-    coefficients: Coefficients = start.of
+def fit(misfit: Misfit, start: Start) -> Laplace:
+    coefficients = start.guess.of
     with np.errstate(all="ignore"):
-        found = _descend(misfit, start, widening)
+        found = _descend(misfit, *start)
         for _ in range(3):
             guess, residuals = found.guess, misfit.residuals(found.guess)
             if found.is_checked and np.sqrt(np.mean(residuals**2)) < 100 * misfit.enough:

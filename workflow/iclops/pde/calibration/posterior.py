@@ -9,8 +9,8 @@ from scipy.spatial import KDTree
 from scipy.special import gammaincinv
 
 from iclops.core.scores import Errors
+from iclops.pde.calibration.cases import Cases
 from iclops.pde.calibration.coefficients import Guess
-from iclops.pde.calibration.from_readings import Cases
 from iclops.pde.whole_mesh import System
 
 ROUNDING = 1e-10
@@ -32,8 +32,6 @@ class Posterior:
     misfit: float
     """What the coefficients leave of the prompt besides its noise, as a share. Bounds add it."""
     cases: Cases
-    is_scale_free: bool
-    """Whether the prompt says nothing of the coefficients' common factor."""
     noise: float = 0.0
     """Of a reading."""
     root: np.ndarray | None = None

@@ -137,7 +137,7 @@ def _check(
             f"the inferred coefficients are {found.factor:.2g} times the typical ones. Check the "
             f"units of {x}, of {y} and of the config"
         )
-    if found.is_scale_free:
+    if found.cases.is_scale_free:
         notes.append(
             "Dirichlet values alone drive these cases, so they cannot tell the coefficients' "
             "common factor, and the prior's is kept. Add a case with a load"
