@@ -48,7 +48,7 @@ def test_a_stored_model_gives_its_stored_answer(path):
     expected = np.load(path.with_suffix(".npy"))
     spread = np.abs(expected).max() if np.abs(expected).max() < 1e6 else expected.std()
     found = answer(path)
-    if iclops.load(path).description["model"]["architecture"] == "learned_prior":
+    if path.parts[-3] == "prior":
         found[:, -2:] = np.minimum(found[:, -2:], expected[:, -2:])  # its errors may be wider
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-4 * spread)
 

@@ -131,6 +131,11 @@ def suited_test(test: SystemsTest, points: list[SystemsPoint]) -> SystemsTest:
     if test.candidates and min(test.prompt_length) >= min(*sizes, MOST_CHOSEN + 1):
         message = f"needs a prompt_length of at most {MOST_CHOSEN}, and below d = {min(sizes)}"
         raise ConfigProblem((("candidates",), message))
+    for point in points if test.candidates else ():
+        tasks, is_prior = point.tasks, isinstance(point.model, LearnedPrior)
+        is_whole = isinstance(tasks, Pde) and (tasks.space.basis == "eigen" or tasks.boundary_data)
+        if is_prior and is_whole and not point.is_calibrating:
+            raise ConfigProblem((("candidates",), "here needs a form linear in its coefficients"))
     _check_sensors(test, points)
     return test
 
