@@ -104,6 +104,20 @@ def test_every_method_is_scored_on_the_whole_mesh(planned):
         assert text in page
 
 
+def test_more_pairs_than_unknowns_are_exact_under_any_shift(planned):
+    shifts = {"wind": {"tasks": {"velocity": {"mean": [3, 0]}}}}
+    space = {"basis": "p1", "mesh": "square", "refine": 2}
+    study = planned(
+        on_square("small", test={"prompt_length": [4, 99], "shifts": shifts}, space=space)
+    )
+    run_here(study, "train", "evaluate", "summarise")
+    metrics = pd.read_parquet(*Path("results/store/summarise").glob("*/metrics.parquet"))
+    few, many = (
+        select(metrics, "relative_error", shift="wind").sort_values("test_prompt_length").value
+    )
+    assert many < 1e-10 < 1e-3 < few
+
+
 @pytest.mark.parametrize(
     ("test", "tasks", "message"),
     [

@@ -28,9 +28,12 @@ class Calibrating(WholeMeshPredictor):
             )
             answer, errors, warned = _answered(posterior, trial.whole_query)
             return OnWholeMesh(answer, Bounded(errors, np.array([warned])))
-        scale, prompts = np.sqrt(trial.prompts.length), trial.prompts
+        prompts, count = trial.prompts, trial.prompts.inputs.shape[1]
+        mixing = np.sqrt(prompts.length) * np.eye(count)
+        if prompts.length > count and not trial.law.noise:  # the further pairs depend on these
+            mixing = np.vstack([mixing, mixing.mean(axis=0)])
         rows = [
-            _answered(self.calibrator.condition(scale * x, scale * y, noise=self.noise), query)
+            _answered(self.calibrator.condition(mixing @ x, mixing @ y, noise=self.noise), query)
             for x, y, query in zip(prompts.inputs, prompts.outputs, trial.query, strict=True)
         ]
         return Answered.of(rows)

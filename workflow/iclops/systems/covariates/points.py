@@ -24,8 +24,8 @@ class Points(Covariates):
     """
 
     sentence = (
-        "x is a unit load within {radius} times the mesh's length of one random node; Σ is the "
-        "covariance of x"
+        "x is a unit load around one random node, with a radius of {radius} times the mesh's "
+        "length (on the boundary alone: {on_boundary}); Σ is the covariance of x"
     )
     is_gaussian: ClassVar[bool] = False
 

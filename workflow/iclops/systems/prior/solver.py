@@ -128,6 +128,8 @@ class PriorSolver:
         own = np.sqrt(belief.variances(query)) / sizes
         guessed = np.array(Calibration.guessed().at(1))[:2, None]
         least = guessed * rounding
+        if self.cannot_explain(belief):  # its task may be more unlike than it shows
+            guessed[1] *= 2
         if not isinstance(belief, Posterior) or belief.prior is not self.prior:
             return Errors(*np.maximum(guessed * own, least))
 

@@ -105,7 +105,10 @@ def _measured(point: Settings) -> str:
             f"{number(100 * test['noise'])}% of the readings' root mean square."
         )
     if point["tasks"].get("space", {}).get("basis") == "eigen":
-        text += " Errors are on the whole mesh. Answers within the basis get the static correction."
+        text += (
+            " Errors are on the whole mesh, where answers in the basis get the static correction. "
+            "The theory's error floors and excess errors alone are within the basis."
+        )
     return text
 
 
