@@ -86,9 +86,12 @@ def solution(results: Results) -> Drawing:
             ax.set_xlabel("x")
             tick_at_values(ax, [0, 0.5, 1])
             continue
-        limit = np.abs(fields["Solution u"] if title == "Prediction" else values).max() or 1.0
-        if index == 0:
-            colours = _scale("viridis", values.min(), values.max())
+        scaled = fields["Solution u"] if title == "Prediction" else values
+        limit = np.abs(scaled).max() or 1.0
+        # A Dirichlet value may keep the solution far from 0.
+        is_offset = index in (2, 3) and np.ptp(scaled) < limit / 2
+        if index == 0 or is_offset:
+            colours = _scale("viridis", scaled.min(), scaled.max())
         else:
             colours = (
                 _scale("rocket_r", 0, limit) if is_vector else _scale("coolwarm", -limit, limit)
@@ -96,7 +99,9 @@ def solution(results: Results) -> Drawing:
         _paint(ax, example, values, colours, by_cell=index == 0)
         bar = block.area.colorbar(colours, ax=ax, location="bottom", aspect=16, shrink=0.6)
         ends = sorted({values.min(), values.max()}) if index == 0 else list(colours.get_clim())
-        bar.set_ticks(ends, labels=[number(end, 3 if index == 0 else 2) for end in ends])
+        bar.set_ticks(
+            ends, labels=[number(end, 6 if is_offset else 2 + (index == 0)) for end in ends]
+        )
     for panels in ([0], [1], [2, 3], [4, 5]) if is_line else ():
         scale_values([block.axes[at] for at in panels], linear=True)
     point = name_of(results.models[0][0], results.words)
