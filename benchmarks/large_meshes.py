@@ -1,4 +1,4 @@
-"""A study on a mesh of 100,000 nodes, with both models at their default settings."""
+"""A study on a mesh of 100,000 nodes, with both models at their default training."""
 
 import tempfile
 from collections.abc import Iterator
@@ -26,6 +26,7 @@ EXPERIMENT = {
     },
     "covariates": {"family": "smooth"},
     "model": [{"architecture": "one_layer"}, {"architecture": "learned_prior"}],
+    "test": {"tasks": 2, "prompt_length": 1000},
 }
 
 

@@ -7,15 +7,17 @@ import numpy as np
 from iclops.pde.calibration.cases import Cases
 from iclops.pde.calibration.coefficients import Guess
 from iclops.pde.calibration.gauss_newton import Misfit
+from iclops.pde.solvers import is_factorised
 
 
 class Residual(Misfit):
     """Each equation is scaled so that its residual is a relative error of the coefficients."""
 
-    noise, enough = 0.0, 1e-13
+    noise = 0.0
 
     def __init__(self, cases: Cases, guess: Guess) -> None:
         self.loads, self.count = cases.loads + cases.shares * cases.mesh.flux, cases.loads.size
+        self.enough = 1e-13 if is_factorised(cases.mesh.elements) else 1e-8
         self.states = states = cases.given_states
         squares = [sum(p.power(2).sum(axis=0) for p in guess.by_patch(each)) for each in states]
         lengths = np.sqrt(np.array(squares))[:, guess.of.mesh.free]
