@@ -70,7 +70,7 @@ class Part:
             diffusion[self.near(self.mesh.p.T[self.mesh.t].mean(axis=0), inclusion)] *= 10
         form = skfem.BilinearForm(lambda u, v, w: w.a * dot(grad(u), grad(v)))
         matrix = form.assemble(self.basis, a=diffusion)[self.free][:, self.free]
-        if len(self.free) < 50_000:
+        if len(self.free) < 20_000:
             solve = splu(matrix.tocsc(), "MMD_AT_PLUS_A").solve
         else:
             levels = pyamg.smoothed_aggregation_solver(matrix)
