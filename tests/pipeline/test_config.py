@@ -1,4 +1,5 @@
 import pytest
+import skfem
 
 from iclops.config.study import load_study
 from iclops.core.errors import IclopsError
@@ -181,6 +182,10 @@ def test_the_shipped_configs_plan(path, tmp_path, monkeypatch):
         monkeypatch.chdir(tmp_path)
         (tmp_path / "data/cytometry").mkdir(parents=True)
         (tmp_path / "data/cytometry/hipc_tcell_8000.npz").touch()
+    if path.stem == "wheelset":  # nor is its mesh, for which a cube stands in
+        monkeypatch.chdir(tmp_path)
+        (tmp_path / "data").mkdir()
+        skfem.MeshTet().refined(2).save("data/wheelset.vtk")
     steps = plan(load_study([path])).steps.values()
     rules = {step.rule for step in steps}
     assert {"train", "evaluate", "draw"} <= rules

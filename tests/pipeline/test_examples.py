@@ -95,7 +95,7 @@ def test_the_models_learn():
     assert stirring(model="transformer") < stirring(model="transformer", method="no_prompt")
     bracket = partial(value, "elasticity/bracket")
     assert bracket("relative_error") < 0.1 * bracket("relative_error", method="no_prompt")
-    assert bracket("full_error") == pytest.approx(bracket("basis_error"), rel=0.1)
+    assert bracket("full_error") < 1e-9 < 0.01 < bracket("basis_error")
     for experiment in ("samples/images", "samples/clouds"):
         assert value(experiment, "class_fidelity") > 0.9
     assert value("samples/table", "mmd2", shift="held_out", group="wave") < 0.05

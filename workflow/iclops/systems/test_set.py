@@ -17,7 +17,6 @@ from iclops.systems.solvers import Fixed
 from iclops.systems.trials import Answered, Solution, Trial, draw_trials, in_blocks
 
 if TYPE_CHECKING:
-    from iclops.systems.mesh_tests import MeshTasks
     from iclops.systems.reference import Reference
 
 
@@ -29,7 +28,8 @@ class SystemTests(TestSet):
     seed: int
     split: str = "test"
     is_in_domain: bool = True
-    mesh_tasks: "MeshTasks | None" = None
+    mesh_tasks: Any = None
+    """On a mesh: the same tasks, as the `MeshTasks` that can be solved on all of it."""
     reference: "Reference | None" = None
     known: list[Score] = field(default_factory=list)
     is_sampled: ClassVar[bool] = False
