@@ -1,5 +1,6 @@
 """What the channels, the times and the places of frames are called, and their units."""
 
+from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +10,10 @@ class Axis(NamedTuple):
     name: str
     values: np.ndarray | None = None
     units: str = ""
+    attributes: Mapping[str, str] = {}
+    """As netCDF has them. The units of dates are here in full, as in `days since 2026-01-31`."""
+    heading: str = ""
+    """The file's name for the dimension or the column, which may differ from the coordinates'."""
 
     @property
     def step(self) -> float:
@@ -22,6 +27,8 @@ class Labels(NamedTuple):
     channels: tuple[str, ...]
     time: Axis
     space: tuple[Axis, ...]
+    units: tuple[str, ...] = ()
+    """Those of the channels, if any has some."""
 
     @classmethod
     def plain(cls, axes: int, channels: int) -> Self:

@@ -48,6 +48,14 @@ def counter_role(name: str) -> str | None:
     return _role(_COUNTERS, name)
 
 
+def name_and_units(heading: str) -> tuple[str, str]:
+    """Of a coordinate such as `Time (s)` or `x_mm`."""
+    found = re.fullmatch(f"(.+?){_UNIT}", heading.strip(), re.I)
+    name, units = found.groups("")[:2] if found else ("", "")
+    units = re.sub(r"^[ _]in[ _]", "", units).strip(" _()[]/\\")
+    return name, "" if coordinate_role(units) else units  # a table's corner may be t/x
+
+
 def _role(patterns: Mapping[str, str], name: str) -> str | None:
     name = normalize("NFKC", name).strip().lower()
     return next((r for r, text in patterns.items() if re.fullmatch(f"({text}){_UNIT}", name)), None)

@@ -10,13 +10,15 @@ import numpy as np
 
 from iclops.core.errors import IclopsError
 from iclops.core.grids import direction_of, frames_in_order, is_even, is_monotonic
+from iclops.core.labels import Axis
 from iclops.core.notes import counted, listed, log
-from iclops.io.axes import coordinate_role, counter_role
+from iclops.io.axes import coordinate_role, counter_role, name_and_units
 from iclops.io.columns import proper_names
 from iclops.io.layout import is_number
 from iclops.io.numbering import numbered
 from iclops.io.sheet import Sheet, is_text
-from iclops.io.times import DATE, times_of
+from iclops.io.times import DATE, times_and_units
+from iclops.io.variables import axis_of
 
 _INDEX = re.compile(r"|#|n|id|idx|index|unnamed: 0|__index_level_\d+__", re.I)
 _COORDINATE = re.compile(r"#( ?[a-zµ]{1,2})?|.*[=@] ?#.*")
@@ -33,12 +35,19 @@ class FunctionTable:
     places: np.ndarray | None = None
     ids: np.ndarray | None = None
     """The numbers of the functions, if the table has an index."""
+    axes: tuple[Axis, Axis] = Axis(""), Axis("")
+    """The names and units of the times and of the places."""
+    quantity: str = ""
+    """The name of the values, if they are in one column."""
 
     def in_time(self, take: slice) -> np.ndarray:
         """The frames that `take` picks, counting from the earliest."""
+        return self.values[self.rows(take)]
+
+    def rows(self, take: slice) -> range:
         if self.times is None:
-            return self.values[take]
-        return self.values[frames_in_order(self.times, f"{self.where}, times", take)]
+            return range(len(self.values))[take]
+        return frames_in_order(self.times, f"{self.where}, times", take)
 
     def in_space(self) -> tuple[np.ndarray, int]:
         """The columns in the grid's order, and the direction of their coordinates, or else 0."""
@@ -58,9 +67,9 @@ class FunctionTable:
 
 
 def function_table(
-    sheet: Sheet, points: int, are_frames: bool, is_transposed: bool | None = None
+    sheet: Sheet, points: int | None, are_frames: bool, is_transposed: bool | None = None
 ) -> FunctionTable:
-    """`points` is the number of values that a function is expected to have.
+    """`points` is the number of values that a function is expected to have, if that is known.
 
     If `is_transposed`, each function is a column. By default that is so if the first column is x.
     """
@@ -70,11 +79,14 @@ def function_table(
     names = proper_names(sheet.names and [sheet.names[column] for column in kept])
     clock = next((margins[role] for role in ("time", "step", "index") if role in margins), None)
     if "x" in margins and clock is not None and len(kept) == 1:
-        return _pivoted(where, _margin(sheet, clock), _margin(sheet, margins["x"]), values[:, 0])
+        axes = _margin(sheet, clock), _margin(sheet, margins["x"])
+        table = _pivoted(where, axes[0].values, axes[1].values, values[:, 0])
+        return replace(table, axes=axes, quantity=sheet.name(kept[0]))
     if is_transposed is None:
         is_transposed = "x" in margins
     edge = margins.get("x", clock) if is_transposed else clock if are_frames else None
-    down = None if edge is None else _margin(sheet, edge)
+    side = Axis("") if edge is None else _margin(sheet, edge)
+    down = side.values
     if are_frames and down is None and not is_transposed:
         _check_index(sheet)
     form, numbers = numbered(names or [])
@@ -84,16 +96,16 @@ def function_table(
         across = np.array([numbers[column] for column in range(len(kept))])
     if sheet.names is None:
         values, down, across = _without_margins(sheet, values, points, are_frames, is_transposed)
+    top = Axis("") if across is None else _header(form)
     if is_transposed:
         order = slice(None) if across is None else np.argsort(across, kind="stable")
-        table = FunctionTable(
-            where, values.T[order], None, None if across is None else across[order], down
-        )
+        times = None if across is None else across[order]
+        table = FunctionTable(where, values.T[order], None, times, down, axes=(top, side))
     else:
         index = margins.get("index")
         has_ids = index is not None and not is_text(sheet.columns[index])
-        ids = _margin(sheet, margins["index"]) if has_ids else sheet.row_numbers
-        table = FunctionTable(where, values, names, down, across, ids)
+        ids = _margin(sheet, margins["index"]).values if has_ids else sheet.row_numbers
+        table = FunctionTable(where, values, names, down, across, ids, (side, top))
     count, width = table.values.shape
     log.info(
         "%s: %s of %s%s%s",
@@ -147,7 +159,7 @@ def _role(name: str) -> str | None:
     return "index" if _INDEX.fullmatch(name.strip()) else None
 
 
-def _columns(sheet: Sheet, points: int) -> tuple[dict[str, int], list[int]]:
+def _columns(sheet: Sheet, points: int | None) -> tuple[dict[str, int], list[int]]:
     """The columns of the margin by their roles, and the columns of values."""
     names, width = sheet.names or [], len(sheet.columns)
     numbers = numbered(names)[1]
@@ -176,16 +188,26 @@ def _columns(sheet: Sheet, points: int) -> tuple[dict[str, int], list[int]]:
     return {role: column for column, role in reversed(roles.items())}, kept
 
 
-def _margin(sheet: Sheet, column: int) -> np.ndarray | None:
-    """Its numbers or times. None for text that only names the rows."""
-    cells = sheet.columns[column]
+def _header(form: str) -> Axis:
+    """The name and the units in a form such as `x=# mm`."""
+    name, units = re.search(r"(\w+) ?= ?#", form), re.search(r"# ?([^\W\d_]\w*)\W*$", form)
+    return axis_of(name[1] if name and _role(name[1]) else "", None, {"units": units and units[1]})
+
+
+def _margin(sheet: Sheet, column: int) -> Axis:
+    """Its numbers or times. Text that only names the rows has no values."""
+    cells, heading = sheet.columns[column], sheet.name(column)
+    heading = heading if _role(heading) in ("time", "step", "x") else ""
+    name, units = name_and_units(heading)
     is_dated = not isinstance(cells, np.ndarray) and DATE.match(cells[0].as_py())
     if not (is_dated or is_text(cells)):
-        return sheet.numbers([column])[:, 0]
+        return axis_of(name, sheet.numbers([column])[:, 0], {"units": units}, heading)
     is_clock = re.search(r"\d:\d\d", cells[0].as_py())
     if is_dated or is_clock or _role(sheet.name(column)) in ("time", "step"):
-        return times_of(cells.to_pylist(), f"{sheet.path}, column {sheet.name(column)}")
-    return None
+        where = f"{sheet.path}, column {sheet.name(column)}"
+        times, found = times_and_units(cells.to_pylist(), where)
+        return axis_of(name, times, {"units": found or units}, heading)
+    return Axis("")
 
 
 def _pivoted(
@@ -205,7 +227,7 @@ def _pivoted(
 
 
 def _without_margins(
-    sheet: Sheet, values: np.ndarray, points: int, are_frames: bool, is_transposed: bool
+    sheet: Sheet, values: np.ndarray, points: int | None, are_frames: bool, is_transposed: bool
 ) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
     """The values of a table without names, and any coordinates down it and across it."""
     down = across = None
@@ -217,14 +239,35 @@ def _without_margins(
         )
     body = values[int(has_header) :]
     size = len(body) if is_transposed else body.shape[1]
-    has_spare_column = not is_transposed and size == points + 1 and is_even(body[:, 0])
+    has_spare_column = not is_transposed and size - 1 == points and is_even(body[:, 0])
     is_closed = np.allclose(body[:, 0], body[:, -1])
     may_have_margin = (is_transposed or size != points) and not is_closed and len(body) > 1
-    if may_have_margin and (has_spare_column or _is_a_margin(body.T, True)):
+    if points is None and not is_transposed:
+        has_margin = may_have_margin and _starts_with_times(sheet, body)
+    else:
+        has_margin = may_have_margin and (has_spare_column or _is_a_margin(body.T, True))
+    if has_margin:
         down, values = body[:, 0], values[:, 1:]
     if has_header:
         across, values = values[0], values[1:]
     return values, down, across
+
+
+def _starts_with_times(sheet: Sheet, rows: np.ndarray) -> bool:
+    """With no size to go by, times must stand out, since a slow frame's points rise evenly too."""
+    kinks = np.linalg.norm(np.diff(rows, 2, axis=1), axis=0)
+    for end, beside, word in ((0, 1, "first"), (-1, -2, "last")) if len(kinks) > 2 else ():
+        is_lone_ramp = is_even(rows[:, end]) and not is_even(rows[:, beside])
+        limit = (2 if is_lone_ramp else 3) * np.delete(kinks, end).max()
+        stands_out = is_monotonic(rows[:, end]) and kinks[end] > limit
+        if stands_out and not end:
+            return True
+        if is_lone_ramp or (stands_out and is_even(rows[:, end])):
+            raise IclopsError(
+                f"{sheet.path}: its {word} column could be the times or a point of the grid; add a "
+                "header, as in t,u1,u2 or u1,u2,u3"
+            )
+    return False
 
 
 def _is_a_margin(lines: np.ndarray, follow_each_other: bool) -> bool:

@@ -1,4 +1,4 @@
-"""Functions on a grid, for `solve` and `rollout`: from a file, a DataFrame or a DataArray."""
+"""Functions on a grid, for `solve` and `rollout`: from a file, a DataFrame or xarray."""
 
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -9,9 +9,10 @@ import numpy as np
 
 from iclops.core.errors import IclopsError
 from iclops.core.grids import mirrored_axes
+from iclops.core.labels import Labels
 from iclops.core.notes import listed
 from iclops.io.array_files import Arrays, holds_arrays, is_matlab, opened
-from iclops.io.axes import Axes
+from iclops.io.axes import ORDER, Axes
 from iclops.io.columns import Table, lined_up
 from iclops.io.coordinates import Coordinates
 from iclops.io.function_tables import function_table
@@ -19,7 +20,9 @@ from iclops.io.labelled import arrays_of
 from iclops.io.recording_parts import Request
 from iclops.io.recordings import recording_of, say_what_was_read
 from iclops.io.sheet import Sheet, sheet_of
+from iclops.io.states import arranged, stored_state
 from iclops.io.tables import read_sheet
+from iclops.io.variables import Variable, labels_of, recorded_variable
 
 ALL = slice(None)
 
@@ -41,6 +44,25 @@ class Functions:
     """Whether the grid's axes were given as y, x. It is None if nothing says which is which."""
     mirrored: tuple[int, ...] = ()
     """The axes of `values` that run the other way than they were given."""
+    variables: tuple[Variable, ...] = ()
+    """The arrays that the frames came from, if anything is known of them."""
+
+    def stored(self, axes: int = 2) -> list[Variable]:
+        """The `variables`, or a plain one, for a grid that has this many axes."""
+        plain = Variable.bare("", self.values.shape, {})
+        found = self.variables or [plain.with_roles(x="y", y="x") if self.has_y_first else plain]
+        return [each.with_roles(y="channel") if axes == 1 else each for each in found]
+
+    def labels(self, axes: int) -> Labels:
+        """Those of `values` as they are now, whose grid has this many axes."""
+        labels = labels_of(self.stored(axes), axes)
+        space = (
+            each._replace(values=each.values[::-1])
+            if axis in self.mirrored and each.values is not None
+            else each
+            for axis, each in enumerate(labels.space, 1)
+        )
+        return labels._replace(space=tuple(space))
 
     def along(self, directions: tuple[int, ...]) -> Self:
         """The same functions, on a grid whose coordinates run in these directions."""
@@ -49,8 +71,14 @@ class Functions:
 
     def with_y_first(self) -> Self:
         """The same values, taken as having been given with y before x."""
-        values, directions = self.values.swapaxes(1, 2), self.directions[::-1]
-        return replace(self, values=values, directions=directions, has_y_first=True)
+        return replace(
+            self,
+            values=self.values.swapaxes(1, 2),
+            directions=self.directions[::-1],
+            has_y_first=True,
+            mirrored=tuple(3 - axis for axis in self.mirrored),
+            variables=tuple(each.with_roles(x="y", y="x") for each in self.variables),
+        )
 
     def like(self, other: "Functions") -> Self:
         """The same functions, with their columns matched by name with those of another table."""
@@ -70,8 +98,8 @@ class Functions:
             self.where, self.names, len(given), len(wanted), lambda chosen: given[:, chosen]
         )
         rows = lined_up(table, wanted, len(wanted))
-        order = np.array(rows.places)
-        return replace(self, values=rows.values, order=order, directions=other.directions)
+        found = replace(self, values=rows.values, order=np.array(rows.places))
+        return replace(found, directions=other.directions, variables=other.variables)
 
     def as_given(self, values: np.ndarray) -> np.ndarray:
         """Other functions on the same grid, with their points as the user gave these."""
@@ -81,41 +109,93 @@ class Functions:
 
 
 def read_frames(
-    path: Path, points: int, names: list[str] | None, axes: Axes, take: slice
+    path: Path, points: int | None, names: list[str] | None, axes: Axes, take: slice
 ) -> Functions:
-    """`points` is the expected size of a frame, which helps to tell a table's margins."""
-    return _read(path, points, Request([names] if names else [], axes, take, has_tasks=False))
+    """`points` is the expected size of a frame, which helps to tell a table's margins.
+
+    Without it there is no model to fit, so all the arrays that have the same axes are channels.
+    """
+    request = Request([names] if names else [], axes, take, False, takes_all=points is None)
+    return _read(path, points, request)
+
+
+def read_start(path: Path, frames: Functions, names: list[str] | None, axes: Axes) -> np.ndarray:
+    """One state like `frames.values[0]`. Where it has no labels, it is laid out as they were."""
+    variables, shape = frames.stored(), frames.values.shape[1:]
+    if holds_arrays(path):
+        with opened(path) as arrays:
+            parts = stored_state(path, arrays, variables, names)
+    else:
+        sheet = read_sheet(path, None)
+        is_column = len(shape) == 1 and len(sheet.columns) <= 2 < len(sheet)
+        request = Request([], ("x", "time") if is_column else axes * (len(sheet) > 2), ALL, False)
+        start = _of_table(sheet, shape[-1], request).like(frames)
+        values, (places,) = start.values, start.labels(1).space
+        is_bare = places.values is None and not start.names and values.shape[1:] == shape
+        if is_bare and frames.order is not None:
+            values = values[:, frames.order]
+        parts = [(values, [None, None], {"x": places} if len(shape) == 1 else {})]
+    state = arranged(path, parts, variables, shape)
+    if holds_arrays(path) and frames.order is not None and parts[0][2]["x"].values is None:
+        state = state[frames.order]
+    return np.flip(state[None], frames.mirrored)[0]
 
 
 def read_functions(path: Path, points: int) -> Functions:
     return _read(path, points, Request([], (), ALL, has_tasks=False, in_time=False))
 
 
-def labelled_functions(name: str, value: Any, points: int, in_time: bool) -> Functions:
-    """The functions of a pandas DataFrame or an xarray DataArray."""
-    request = Request([], (), ALL, has_tasks=False, in_time=in_time)
+def labelled_functions(name: str, value: Any, points: int | None, in_time: bool) -> Functions:
+    """Those of a pandas DataFrame, or of xarray's DataArray, or its Dataset of channels."""
+    request = Request([], (), ALL, has_tasks=False, in_time=in_time, takes_all=points is None)
+    if hasattr(value, "data_vars"):
+        return _of_arrays(
+            Path(name), arrays_of(name, {"/": value}), replace(request, takes_all=True)
+        )
     if hasattr(value, "columns"):
         return _of_table(sheet_of(name, value), points, request)
     arrays = arrays_of(name, {"/": value.to_dataset(name="values")})
-    file, request = Path(name), replace(request, names=[["values"]])
-    if _is_bare(arrays, "values"):
-        return Functions(name, arrays["values"].read())
-    return _one_task(file, arrays, request)
+    request = _by_position(arrays, "values", replace(request, names=[["values"]]))
+    if not request.axes and _is_bare(arrays, "values"):
+        found = _as_it_is(name, arrays, "values", ALL)
+    else:
+        found = _one_task(Path(name), arrays, request)
+    named = (each._replace(name=str(value.name or "")) for each in found.variables)
+    return replace(found, variables=tuple(named))
 
 
-def _read(path: Path, points: int, request: Request) -> Functions:
+def _read(path: Path, points: int | None, request: Request) -> Functions:
     if not holds_arrays(path):
         if request.names or (request.axes and set(request.axes) != {"time", "x"}):
             raise IclopsError(f"{path} is a table, which has no named arrays and just two axes")
         return _of_table(read_sheet(path, None), points, request)
     with opened(path) as arrays:
-        # MATLAB's trajectories have time last as often as first, so theirs must be told.
-        is_told = request.names or request.axes or (is_matlab(path) and request.in_time)
-        held = [name for name, array in arrays.items() if np.prod(array.shape) > 1]
-        if len(held) == 1 and not is_told and _is_bare(arrays, held[0]):
-            arrays[held[0]].sources()
-            return Functions(str(path), arrays[held[0]].read()[request.take])
-        return _one_task(path, arrays, request)
+        return _of_arrays(path, arrays, request)
+
+
+def _of_arrays(path: Path, arrays: Arrays, request: Request) -> Functions:
+    # MATLAB's trajectories have time last as often as first, so theirs must be told.
+    is_told = request.names or request.axes or (is_matlab(path) and request.in_time)
+    held = [name for name, array in arrays.items() if np.prod(array.shape) > 1]
+    if len(held) == 1 and not is_told and _is_bare(arrays, held[0]):
+        return _as_it_is(str(path), arrays, held[0], request.take)
+    return _one_task(path, arrays, request)
+
+
+def _as_it_is(where: str, arrays: Arrays, name: str, take: slice) -> Functions:
+    (array := arrays[name]).sources()
+    variable = Variable.bare(name, array.shape, array.attributes, array.dims)
+    return Functions(where, array.read()[take], variables=(variable,))
+
+
+def _by_position(arrays: Arrays, name: str, request: Request) -> Request:
+    """A DataArray has time first if its names say nothing. Its coordinates still count."""
+    shape = arrays[name].shape
+    if not (request.takes_all and arrays[name].indexes and _is_bare(arrays, name)):
+        return request
+    has_channels = len(shape) == 3 and shape[2] <= 3
+    axes = ("time", "x", "channel") if has_channels else ORDER[1 : 1 + max(2, len(shape))]
+    return replace(request, axes=axes)
 
 
 def _is_bare(arrays: Arrays, name: str) -> bool:
@@ -139,12 +219,21 @@ def _one_task(path: Path, arrays: Arrays, request: Request) -> Functions:
     is_told = "x" in first.told_by_length and len(set(first.grid)) > 1
     has_y_first = first.has_y_first if request.axes or first.has_named_axes or is_told else None
     values = values if values.shape[-1] > 1 else values[..., 0]
-    return Functions(str(path), values, first.directions, has_y_first=has_y_first)
+    field = recording.parts[0][0] if request.in_time else []
+    variables = tuple(recorded_variable(arrays, each) for each in field)
+    return Functions(
+        str(path), values, first.directions, has_y_first=has_y_first, variables=variables
+    )
 
 
-def _of_table(sheet: Sheet, points: int, request: Request) -> Functions:
+def _of_table(sheet: Sheet, points: int | None, request: Request) -> Functions:
     is_transposed = request.axes[0] == "x" if request.axes else None
     table = function_table(sheet, points, request.in_time, is_transposed)
     order, direction = table.in_space()
-    values = table.in_time(request.take) if request.in_time else table.values
-    return Functions(table.where, values[:, order], (direction,), table.names, order, table.ids)
+    rows = table.rows(request.take) if request.in_time else range(len(table.values))
+    values = table.values[rows][:, order]
+    time = table.axes[0]._replace(values=None if table.times is None else table.times[rows])
+    space = table.axes[1]._replace(values=None if table.places is None else table.places[order])
+    variable = Variable(table.quantity, ("time", "x"), values.shape, (time, space), {})
+    found = Functions(table.where, values, (direction,), table.names, order, table.ids)
+    return replace(found, variables=(variable,))

@@ -89,6 +89,7 @@ def arrays_of(where: str, groups: dict[str, Any]) -> dict[str, StoredArray]:
                 is_coordinate=key in dataset.coords
                 or key in bounds
                 or variable.dtype.kind in "SUO",
+                indexes={dim: variables[dim] for dim in variable.dims if dim in variables},
             )
     return arrays
 

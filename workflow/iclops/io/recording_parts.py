@@ -41,10 +41,13 @@ class Request:
     """False if one task is expected, and None if it may be one or several."""
     in_time: bool = True
     """Whether a lone field is frames, and not the inputs or the outputs of pairs."""
+    takes_all: bool = False
+    """Whether several arrays with the same named axes are the channels of one field."""
 
 
 def parts_of(file: Path, arrays: Arrays, request: Request) -> Iterator[Part]:
-    names, coordinates = request.names or _likely_names(file, arrays), Coordinates(arrays)
+    names = request.names or _likely_names(file, arrays, request.takes_all)
+    coordinates = Coordinates(arrays)
     matches = [[_matching(file, arrays, name) for name in field] for field in names]
     groups = {len(found) for field in matches for found in field}
     if len(groups) > 1:
@@ -127,16 +130,14 @@ def _patterns(arrays: Arrays) -> Arrays:
     return {re.sub(r"^[^/]*\d/", "*/", name): array for name, array in arrays.items()}
 
 
-def _likely_names(file: Path, arrays: Arrays) -> Names:
-    found = {
-        name: array
-        for name, array in _patterns(arrays).items()
-        if prod(array.shape) > max(array.shape, default=1)
-        and not (array.is_coordinate or is_times(name, array))
-    }
+def _likely_names(file: Path, arrays: Arrays, takes_all: bool) -> Names:
+    data = {n: a for n, a in _patterns(arrays).items() if not (a.is_coordinate or is_times(n, a))}
+    found = {name: a for name, a in data.items() if prod(a.shape) > max(a.shape, default=1)}
+    found = found or {name: a for name, a in data.items() if a.dims[1:] and all(a.dims)}  # a frame
     lower = {name.lower().rpartition("/")[2]: name for name in found}
     most = max((len(array.shape) for array in found.values()), default=0)
     widest = [name for name, array in found.items() if len(array.shape) == most]
+    layouts = {frozenset(zip(found[name].dims, found[name].shape, strict=False)) for name in widest}
     if well := [name for name in found if name.startswith(WELL_FIELDS) and found[name].dims]:
         names = [well]
     elif {"inputs", "outputs"} <= lower.keys():
@@ -147,6 +148,8 @@ def _likely_names(file: Path, arrays: Arrays) -> Names:
         names = [[lower["frames"]]]
     elif len(found) == 1 or (len(widest) == 1 and most == 3):
         names = [widest]  # beside it, an array of two axes holds starts or parameters
+    elif takes_all and len(layouts) == 1 and all(all(found[n].dims or [""]) for n in widest):
+        names = [widest]
     elif found:
         held = listed(f"{name} {array.shape}" for name, array in found.items())
         raise IclopsError(

@@ -33,6 +33,8 @@ class StoredArray:
     """Whether the file says that it only describes other arrays."""
     sources: Callable[[], list[Path]] = list
     """Checks that all its parts are there, and gives the other files that hold any."""
+    indexes: Mapping[str, Any] = field(default_factory=dict)
+    """xarray's variable along each of its dimensions that has one, which may hold text."""
 
     def read(self, index: Index | None = None, are_times: bool = False) -> np.ndarray:
         """Real numbers, unpacked, and with NaN for a fill value."""

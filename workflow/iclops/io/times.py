@@ -14,6 +14,11 @@ DATE = re.compile(r"\s*\d+([-/]\d+|\.\d+\.\d+)")
 
 def times_of(texts: Sequence[str], where: str) -> np.ndarray:
     """Dates and clock times, in seconds from the first; or the numbers in `t=0.5` or `frame_3`."""
+    return times_and_units(texts, where)[0]
+
+
+def times_and_units(texts: Sequence[str], where: str) -> tuple[np.ndarray, str]:
+    """The units are as netCDF has them, so that they keep the first date, which is in UTC."""
     import pandas as pd
 
     texts = [text.strip() for text in texts]
@@ -27,11 +32,13 @@ def times_of(texts: Sequence[str], where: str) -> np.ndarray:
                 for is_day_first in (False, True)
             ]
     # Days that are mistaken for months spread far wider.
-    if whole := [(each - each[0]).total_seconds() for each in readings if not each.hasnans]:
-        return np.asarray(min(whole, key=np.ptp))
+    if whole := [each for each in readings if not each.hasnans]:
+        times = min(whole, key=lambda each: each.max() - each.min())
+        since = f" since {times[0].tz_localize(None)}" if times.dtype.kind == "M" else ""
+        return np.asarray((times - times[0]).total_seconds()), f"seconds{since}"
     form, numbers = numbered(texts)
     if len(numbers) == len(texts) and "*" not in form:
-        return np.array([numbers[row] for row in range(len(texts))])
+        return np.array([numbers[row] for row in range(len(texts))]), ""
     unread = texts[min((each.isna() for each in readings), key=np.sum).argmax()]
     raise IclopsError(
         f"{where}: cannot tell the time '{unread}'; write the times as numbers, or as in "
