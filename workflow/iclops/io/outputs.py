@@ -34,18 +34,32 @@ def check_output(out: Path, flag: str, inputs: list[Path | None], formats: Colle
             raise IclopsError(f"{out} would overwrite the input {path}; choose another {flag}")
 
 
-def write_samples(path: Path, samples: np.ndarray, names: list[str] | None, prefix: str) -> None:
-    """Only .npy keeps the shape of images and clouds. The others hold a flat sample a row."""
+def write_samples(
+    path: Path,
+    samples: np.ndarray,
+    names: list[str] | None,
+    prefix: str,
+    margin: tuple[str, np.ndarray] | None = None,
+) -> None:
+    """Only .npy keeps the shape of images and clouds. The others hold a flat sample a row.
+
+    `margin` is the name and the values of a column that a table has before them.
+    """
     rows = samples.reshape(len(samples), -1)
     names = names or [f"{prefix}{index + 1}" for index in range(rows.shape[1])]
+
+    def table() -> pa.Table:
+        body = _arrow_table(rows, names)
+        return body.add_column(0, margin[0], pa.array(margin[1])) if margin else body
+
     with replacing(path) as partial, partial.open("wb") as file:
         if path.suffix.lower() == ".npy":
             np.save(file, samples)
         elif path.suffix.lower() == ".csv":
-            file.write(as_csv(names, []).encode())
-            csv.write_csv(_arrow_table(rows, names), file, csv.WriteOptions(include_header=False))
+            file.write(as_csv([margin[0], *names] if margin else names, []).encode())
+            csv.write_csv(table(), file, csv.WriteOptions(include_header=False))
         else:
-            parquet.write_table(_arrow_table(rows, names), file)
+            parquet.write_table(table(), file)
     print(f"Wrote {path}: shape {samples.shape}")
 
 
