@@ -56,6 +56,10 @@ class Operators(Family):
         """Whether iclops has swapped the axes of the grid, unasked, to put x first."""
         return False
 
+    @property
+    def _noise(self) -> float:
+        return 0
+
     def _informed_fit(self, group: str) -> Learner | None:
         """A method that is told the form of this group's equation, and fits its coefficients."""
         return None
@@ -68,11 +72,25 @@ def _layout_in_words(layout: Layout) -> str:
     return f"inputs of shape {layout.input_shape} and outputs of shape {layout.output_shape} {grid}"
 
 
+class NoisyFrames(Operators):
+    """A family of trajectories that are seen with noise."""
+
+    noise: Annotated[float, Field(ge=0, le=1)] = 0
+    """The standard deviation of white noise, as a share of each trajectory's own. It is added to
+    training frames and to test prompts. The truth that forecasts are scored on has none."""
+
+    @property
+    def _noise(self) -> float:
+        return self.noise
+
+
 class DrawnOperators(Operators):
     """A family that makes as many tasks as it is asked for."""
 
     def tasks(self, split: str, seed: int, count: int, pairs: int) -> Tasks:
-        return self._draw(stream(seed, "operator tasks", split), count, pairs, split != "train")
+        rng = stream(seed, "operator tasks", split)
+        tasks = self._draw(rng, count, pairs, split != "train")
+        return tasks.with_noise(rng, self._noise * (split == "train"), self.layout.input_channels)
 
     @abstractmethod
     def _draw(self, rng: np.random.Generator, count: int, pairs: int, scored: bool) -> Tasks:

@@ -33,6 +33,17 @@ class Tasks:
     def of_frames(cls, frames: np.ndarray) -> Self:
         return cls(frames[:, :-1], frames[:, 1:], np.full(len(frames), UNGROUPED), frames)
 
+    def with_noise(self, rng: np.random.Generator, share: float, channels: int) -> Self:
+        """Trajectories with white noise, as a share of the spread of each task and channel."""
+        if not share:
+            return self
+        assert self.frames is not None
+        frames = np.array(self.frames)
+        for each in frames:
+            spread = each.reshape(-1, channels).std(axis=0)
+            each += share * spread * rng.standard_normal(each.shape)
+        return self.of_frames(frames)
+
     def __len__(self) -> int:
         return len(self.inputs)
 

@@ -27,19 +27,43 @@ _compiled = compiled(fastmath={"contract", "arcp", "reassoc", "nsz"}, error_mode
 
 
 def advance(
-    states: np.ndarray, table: np.ndarray, speed: float, time: float, longest_step: float = np.inf
+    states: np.ndarray,
+    table: np.ndarray,
+    speed: float,
+    time: float,
+    longest_step: float = np.inf,
+    viscosity: float = 0.0,
+    periodic: bool = True,
 ) -> np.ndarray:
-    """Each row of `states` after this time. `speed` is α."""
+    """Each row of `states` after this time. `speed` is α.
+
+    A `viscosity` ν adds ν uₓₓ, which needs steps under dx² / 2ν. If not `periodic`, the ends let
+    waves out.
+    """
     cells = states.shape[1]
     steps = max(1, math.ceil(max(time * speed * cells / COURANT, time / longest_step) - 1e-9))
     result, real = np.array(states, order="C"), states.dtype.type
-    _advance(result, table.astype(real), real(speed), real(time / steps * cells), steps)
+    _advance(
+        result,
+        table.astype(real),
+        real(speed),
+        real(time / steps * cells),
+        steps,
+        real(viscosity * cells),
+        periodic,
+    )
     return result
 
 
 @_compiled
 def _advance(
-    states: np.ndarray, table: np.ndarray, speed: float, dt_over_dx: float, steps: int
+    states: np.ndarray,
+    table: np.ndarray,
+    speed: float,
+    dt_over_dx: float,
+    steps: int,
+    conductance: float,
+    periodic: bool,
 ) -> None:
     cells = states.shape[1]
     room = -(-(cells + 1) // _LANES) * _LANES + _LANES
@@ -54,10 +78,13 @@ def _advance(
         for _ in range(steps):
             for part in range(4):
                 for ghost in range(_GHOSTS):
-                    stage[ghost] = stage[cells + ghost]
-                    stage[cells + _GHOSTS + ghost] = stage[_GHOSTS + ghost]
+                    stage[ghost] = stage[cells + ghost if periodic else _GHOSTS]
+                    beyond = _GHOSTS + (ghost if periodic else cells - 1)
+                    stage[cells + _GHOSTS + ghost] = stage[beyond]
                 _split(stage, table, speed, f_plus, f_minus)
                 _fluxes_at_faces(f_plus, f_minus, faces)
+                for i in range(room - _LANES if conductance else 0):
+                    faces[i] -= conductance * (stage[i + _GHOSTS] - stage[i + _GHOSTS - 1])
                 _take_stage(state, total, stage, faces, stage_steps[part], weights[part], part == 3)
         row[:] = state[:cells]
 

@@ -8,7 +8,7 @@ from iclops.core.hints import suggestion
 from iclops.core.own_code import is_own, own_function
 from iclops.core.settings import refuse
 from iclops.core.streams import stream
-from iclops.operators.family import DrawnOperators
+from iclops.operators.family import DrawnOperators, NoisyFrames
 from iclops.operators.layout import Layout, Symmetry
 from iclops.operators.tasks import Learner, Tasks
 
@@ -23,7 +23,7 @@ def _known_flux(name: str) -> str:
     return plain
 
 
-class ConservationLaw(DrawnOperators):
+class ConservationLaw(NoisyFrames, DrawnOperators):
     """The conservation law uₜ + f(u)ₓ = 0 on a periodic interval.
 
     A task is a flux f. Its pairs are successive frames (snapshots of u) of one trajectory.

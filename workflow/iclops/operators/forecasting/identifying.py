@@ -1,0 +1,169 @@
+"""Find the equation that explains some frames: its ends, its form and its coefficients."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from iclops.operators.equations.space import Line
+from iclops.operators.equations.terms import Term
+from iclops.operators.forecasting.ends import Ends, likely_lines, space_of
+from iclops.operators.forecasting.fitting import Effort, Fit, fitted, pair_weights, refined
+from iclops.operators.forecasting.form import Form
+from iclops.operators.forecasting.prior import Prior
+from iclops.operators.forecasting.prompt import Prompt, prompt_of
+from iclops.operators.forecasting.shocks import Shocks
+from iclops.operators.forecasting.smooth import Smooth
+
+MOST_CHANNELS = 4
+_EFFORT = 8000  # for each form and each value of a frame
+_MOST_READINGS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Identified:
+    prompt: Prompt
+    """On the user's grid, without any repeated end."""
+    fit: Fit
+    outputs: np.ndarray
+
+    @cached_property
+    def terms(self) -> dict[Term, float]:
+        """The size of each term that is in use. A flux of splines has none."""
+        terms = self.fit.form.terms if isinstance(self.fit.form, Smooth) else ()
+        return {t: size for t, size in zip(terms, self.fit.coefficients, strict=False) if size}
+
+    @property
+    def forcings(self) -> list[Term]:
+        return [term for term in self.terms if term.form == "forcing"]
+
+    def _errors(self, residuals: np.ndarray) -> np.ndarray:
+        """The root mean square of each of the last errors, at the user's own points."""
+        space, pairs = self.prompt.space, len(residuals)
+        states = space.taken_from(self.fit.form.prompt.outputs[-pairs:] - residuals)
+        errors = space.frames(states) - self.outputs[-pairs:, :, *map(slice, space.shape)]
+        return np.sqrt(np.square(errors).reshape(pairs, -1).mean(axis=1))
+
+    @cached_property
+    def held_out(self) -> float:
+        return float(self._errors(self.fit.held_out[None])[0] ** 2)
+
+    @cached_property
+    def score(self) -> float:
+        """Akaike's estimate of the mean square error on further frames."""
+        errors = self._errors(self.fit.residuals)
+        penalty = 2 * self.fit.freedom / (len(errors) * self.outputs[0].size)
+        return float(np.square(pair_weights(errors) * errors).mean() * (1 + penalty))
+
+    def beats(self, other: "Identified | None") -> bool:
+        """It must take away a good share of what is not noise, or the likelier reading stays."""
+        if other is None:
+            return True
+        share = 0.3 if self.prompt is other.prompt else 0.7
+        return self.score < other.score - share * max(
+            other.score - 1.2 * other.prompt.noise.mean(), 0
+        )
+
+
+def readings(
+    inputs: np.ndarray,
+    outputs: np.ndarray,
+    clock: np.ndarray,
+    aspect: float,
+    ends: tuple[Ends, ...],
+) -> list[Prompt]:
+    """The prompt under each of the likely ends. `aspect` is the step along y over that along x."""
+    frames, step = np.concatenate([inputs[:1], outputs]), 2 * np.pi / inputs.shape[2]
+    choices = [
+        likely_lines(frames, 2 + axis, step * aspect**axis, each) for axis, each in enumerate(ends)
+    ]
+
+    def prompt(lines: tuple[Line, ...]) -> Prompt:
+        points = (..., *(slice(line.points) for line in lines))
+        return prompt_of(space_of(frames[points], lines), inputs[points], outputs[points], clock)
+
+    places = sorted(product(*(range(len(each)) for each in choices)), key=sum)[:_MOST_READINGS]
+    return [prompt(tuple(map(list.__getitem__, choices, each))) for each in places]
+
+
+def identified(prompts: list[Prompt], outputs: np.ndarray, prior: Prior) -> Identified | None:
+    """Further ends and forms are tried only as long as none explains the frames."""
+    search, first = _Search(outputs), prompts[0]
+    is_scalar = outputs.ndim == 3 and outputs.shape[1] == 1
+    has_shocks, smooth = is_scalar and _is_rough(first), dict[Prompt, Fit | None]()
+    for prompt in prompts:
+        share = 1 if prompt is first else 0.25
+        if has_shocks and search.is_open:
+            search.attempt(prompt, Shocks(_thinned(prompt)), 1.5 * share)
+        if search.is_open:
+            form = Smooth(_working(prompt), prior)
+            smooth[prompt] = search.attempt(prompt, form, share * (0.5 if has_shocks else 1))
+
+    prompt = search.best.prompt if search.best else first
+    if (fit := smooth.get(prompt)) and isinstance(form := fit.form, Smooth):
+        # Recorded data carry their solver's error, and this is the coarsest solver in common use.
+        if search.is_open and prompt.noise.max() < 1e-6 and not prompt.space.has_walls:
+            coarse = Smooth(prompt.part(slice(-len(fit.residuals), None)), prior, order=2)
+            start = fit.coefficients * form.units / np.where(coarse.units, coarse.units, 1)
+            search.attempt(prompt, coarse, 0.25, start)
+        # A forcing will not close the gap to a form that fits far better.
+        is_near = search.best and fit.misfit < 10 * search.best.fit.misfit
+        for may_vary in (False, True):
+            if search.is_open and is_near:
+                search.attempt(prompt, form.forced(fit.residuals, may_vary), 0.5)
+
+    # Under noise, high powers of u may explain the frames, but a spline continues them better.
+    terms = search.best.terms if search.best and not prompt.is_clean else {}
+    is_bent = any(term.carries and term.factors[2:] for term in terms)
+    if is_scalar and not has_shocks and (search.is_open or is_bent):
+        search.attempt(prompt, Shocks(_thinned(prompt)), 0.5)
+    return search.best
+
+
+@dataclass
+class _Search:
+    outputs: np.ndarray
+    best: Identified | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return not (self.best and self.best.fit.explains)
+
+    def attempt(
+        self, prompt: Prompt, form: Form, share: float, start: np.ndarray | None = None
+    ) -> Fit | None:
+        values, is_plane = self.outputs[0].size, self.outputs.ndim > 3
+        effort = Effort(
+            share * _EFFORT * (3 * min(values, 2**13) if is_plane else np.clip(values, 256, 1024))
+        )
+        fit = fitted(form, effort) if start is None else refined(form, start, effort)
+        if fit and (found := Identified(prompt, fit, self.outputs)).beats(self.best):
+            self.best = found
+        return fit
+
+
+def _is_rough(prompt: Prompt) -> bool:
+    """Whether the frames have fronts of a few cells. Those make their slopes' tails heavy."""
+    slopes = np.diff(prompt.space.frames(prompt.signal * prompt.outputs))
+    return bool(np.abs(slopes).max() > max(0.25, 8 * np.median(np.abs(slopes))))
+
+
+def _working(prompt: Prompt) -> Prompt:
+    """With no more points and pairs than a fit needs."""
+    is_line = len(prompt.space.lines) == 1
+    prompt = prompt.coarsened(1024 if is_line and prompt.space.periodic else 256)
+    values = prompt.inputs.shape[1] * math.prod(prompt.space.shape)
+    return prompt.part(slice(-max(2**15 // values, 3 if prompt.is_clean else 5), None))
+
+
+def _thinned(prompt: Prompt) -> Prompt:
+    """A fit's time grows with the square of the points, so a fine grid keeps some of its own."""
+    if (cells := prompt.space.lines[0].cells) <= 512:
+        return prompt
+    space = prompt.space.with_cells([cells // -(-cells // 512)])
+    inputs, outputs = (
+        space.state(space.sampled(each, prompt.space)) for each in (prompt.inputs, prompt.outputs)
+    )
+    return Prompt(space, inputs, outputs, prompt.clock, prompt.noise)
