@@ -83,7 +83,7 @@ def run() -> Iterator[Row]:
     family, settings = ConservationLaw(family="conservation_law"), OperatorTraining()
     with threadpool_limits(1):
         started = time.perf_counter()
-        tasks = family._draw(rng, settings.tasks, settings.pairs, scored=False)
+        tasks = family.tasks("train", 0, settings.tasks, settings.pairs)
         seconds = time.perf_counter() - started
         yield Row("operators: 20,000 trajectories", "", seconds, math.nan, peak_mb())
 

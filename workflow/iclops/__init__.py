@@ -12,7 +12,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from iclops.core.bundle import SNAKEFILE
     from iclops.core.errors import IclopsError
-    from iclops.core.loading import load
+    from iclops.core.loading import load, pretrained
     from iclops.core.paths import InputPath
     from iclops.operators.family import OperatorFamily
     from iclops.operators.model import OperatorModel
@@ -35,6 +35,7 @@ __all__ = [
     "TransportModel",
     "diversity",
     "load",
+    "pretrained",
     "results",
 ]
 
@@ -50,6 +51,7 @@ _HOMES = {
     "TransportModel": "transport.model",
     "diversity": "systems.trained.certificate",
     "load": "core.loading",
+    "pretrained": "core.loading",
     "results": "report.frame",
 }
 

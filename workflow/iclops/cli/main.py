@@ -36,6 +36,15 @@ For a model of operators, a row is one function on the model's grid. Functions w
 channels, or on a 2-D grid, come as arrays of shape (count, points..., channels).
 """
 
+_FORECAST = """\
+Without a model, an equation is fitted to the frames, on their own grid and in their own units:
+
+  iclops rollout --frames mine.nc --steps 20 --out forecast.nc
+
+Six frames are enough. A bare array has the shape (frames, x) or (frames, x, y), with any
+channels last.
+"""
+
 _TWO_SIDED = """\
 A two-sided model needs --source, and moves those very points unless --query gives others.
 The two sides are tables with the same columns, or else pictures, whose colours are moved:
@@ -90,7 +99,9 @@ def parser() -> argparse.ArgumentParser:
     best = "name the node, or the row of this table, at which a further sensor would teach most"
     solve.add_argument("--next-sensor", nargs="?", const=True, type=Path, metavar="P", help=best)
 
-    rollout = command("rollout", "models", "forecast the frames that follow some given ones")
+    rollout = command(
+        "rollout", "models", "forecast the frames that follow some given ones", _FORECAST
+    )
     frames = "consecutive frames, one a row: a table, a file of arrays, or a .vtu, .pvd or .xdmf"
     rollout.add_argument("--frames", required=True, type=Path, metavar="F", help=frames)
     rollout.add_argument("--steps", required=True, type=int, metavar="N", help="frames to predict")
@@ -99,6 +110,14 @@ def parser() -> argparse.ArgumentParser:
     rollout.add_argument("--axes", help="its axes, if they are in another order, as in x,time")
     take = "the frames to use, as in 0:51:10, or --take=-6: for the last six (default: all)"
     rollout.add_argument("--take", metavar="SLICE", help=take)
+    start = "forecast from the one frame in this file, under the equation of the frames"
+    rollout.add_argument("--start", type=Path, metavar="S", help=start)
+    ends = "periodic, walls, fixed or free, or one for each axis (default: told from the frames)"
+    rollout.add_argument("--ends", help=ends)
+    picture = "draw the forecast and its bound, as .png, .pdf or .svg"
+    rollout.add_argument("--picture", type=Path, metavar="FILE", help=picture)
+    force = "forecast even if nothing beats repeating the last frame"
+    rollout.add_argument("--force", action="store_true", help=force)
 
     text = "move source samples onto a prompted target"
     transport = command("transport", "models", text, _TWO_SIDED)
@@ -114,8 +133,15 @@ def parser() -> argparse.ArgumentParser:
     transport.add_argument("--scale-columns", action=argparse.BooleanOptionalAction, help=scaling)
 
     for user in (solve, rollout, transport):
-        user.add_argument("experiment", type=Path, help="results/STUDY/EXPERIMENT, or a model file")
-        endings = ".csv, .npy or .parquet" + ("" if user is transport else "; on a mesh also .vtu")
+        model = "results/STUDY/EXPERIMENT, or a model file"
+        if user is rollout:
+            user.add_argument(
+                "experiment", nargs="?", type=Path, help=f"{model} (default: the shipped one)"
+            )
+        else:
+            user.add_argument("experiment", type=Path, help=model)
+        endings = ".nc, .npz, " * (user is rollout) + ".csv, .npy or .parquet"
+        endings += "" if user is transport else "; on a mesh also .vtu"
         user.add_argument("--out", required=True, type=Path, metavar="FILE", help=endings)
         choose = "choose among several models, as in seed=1 or model_layers=4"
         user.add_argument("--select", action="append", default=[], metavar="KEY=VALUE", help=choose)

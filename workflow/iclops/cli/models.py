@@ -12,7 +12,8 @@ from types import ModuleType
 from typing import Any
 
 from iclops.core.errors import IclopsError
-from iclops.core.loading import open_model
+from iclops.core.loading import open_model, shipped_file
+from iclops.io.forecasts import FORECAST_FORMATS
 from iclops.io.matrices import read_matrices
 from iclops.io.outputs import (
     FUNCTION_FORMATS,
@@ -34,7 +35,11 @@ def solve(arguments: Namespace) -> None:
 
 
 def rollout(arguments: Namespace) -> None:
-    model = _open_model(arguments, [arguments.frames], FUNCTION_FORMATS)
+    arguments.experiment = arguments.experiment or shipped_file("forecast")
+    read = [arguments.frames, arguments.start]
+    if arguments.picture:
+        check_output(arguments.picture, "--picture", read, (".png", ".pdf", ".svg"))
+    model = _open_model(arguments, read, (*FORECAST_FORMATS, ".vtu"))
     take = _slice(arguments.take) if arguments.take else slice(None)
     _commands_for(model).rollout(arguments, model, take)
 
@@ -64,7 +69,7 @@ def _open_model(arguments: Namespace, inputs: list[Path | None], formats: Collec
     model = open_model(arguments.experiment, choice, arguments.trust_code)
     check_output(arguments.out, "--out", list(model.tables), formats)
     if not hasattr(model, arguments.command):
-        other = "solve" if hasattr(model, "solve") else "transport"
+        other = next(name for name in ("solve", "rollout", "transport") if hasattr(model, name))
         raise IclopsError(f"{arguments.experiment} is a model for `iclops {other}`")
     return model
 

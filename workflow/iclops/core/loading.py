@@ -31,6 +31,18 @@ def load(path: str | PathLike[str], *, trust_code: bool = False, **choice: Any) 
     return open_model(Path(path), choice, trust_code)
 
 
+def pretrained(name: str) -> Any:
+    """A model that ships with iclops. `forecast` continues frames on any grid, in any units."""
+    return open_model(shipped_file(name), {}, False)
+
+
+def shipped_file(name: str) -> Path:
+    files = {file.stem: file for file in PACKAGE.glob("*/trained/*.safetensors")}
+    if name not in files:
+        raise IclopsError(f"no model '{name}' ships with iclops; {suggestion(str(name), files)}")
+    return files[name]
+
+
 def open_model(file: Path, choice: dict[str, Any], trust_code: bool) -> Any:
     if file.is_dir():
         file = _choose(file, choice)

@@ -63,10 +63,10 @@ def write_samples(
     print(f"Wrote {path}: shape {samples.shape}")
 
 
-def print_error(answer: Answer, title: str = "Estimated error") -> None:
+def print_error(answer: Answer) -> None:
     if answer.estimated_error is not None:
         percent = float(f"{100 * answer.estimated_error:.2g}")
-        print(f"{title}: {percent:g}% of the answer's norm")
+        print(f"Estimated error: {percent:g}% of the answer's norm")
 
 
 def _arrow_table(rows: np.ndarray, names: list[str]) -> pa.Table:

@@ -72,8 +72,19 @@ def _layout_in_words(layout: Layout) -> str:
     return f"inputs of shape {layout.input_shape} and outputs of shape {layout.output_shape} {grid}"
 
 
-class NoisyFrames(Operators):
-    """A family of trajectories that are seen with noise."""
+class DrawnOperators(Operators):
+    """A family that makes as many tasks as it is asked for."""
+
+    def tasks(self, split: str, seed: int, count: int, pairs: int) -> Tasks:
+        return self._draw(stream(seed, "operator tasks", split), count, pairs, split != "train")
+
+    @abstractmethod
+    def _draw(self, rng: np.random.Generator, count: int, pairs: int, scored: bool) -> Tasks:
+        """`count` tasks with this many pairs each, for scoring or for training."""
+
+
+class SolvedEquations(Operators):
+    """A built-in family of trajectories. It can add noise, and solve an equation twice."""
 
     noise: Annotated[float, Field(ge=0, le=1)] = 0
     """The standard deviation of white noise, as a share of each trajectory's own. It is added to
@@ -83,18 +94,17 @@ class NoisyFrames(Operators):
     def _noise(self) -> float:
         return self.noise
 
-
-class DrawnOperators(Operators):
-    """A family that makes as many tasks as it is asked for."""
-
-    def tasks(self, split: str, seed: int, count: int, pairs: int) -> Tasks:
-        rng = stream(seed, "operator tasks", split)
-        tasks = self._draw(rng, count, pairs, split != "train")
-        return tasks.with_noise(rng, self._noise * (split == "train"), self.layout.input_channels)
+    def tasks(self, split: str, seed: int, count: int, pairs: int, twice: bool = False) -> Tasks:
+        """With `twice`, each equation has two trajectories, one after the other."""
+        rng, scored = stream(seed, "operator tasks", split), split != "train"
+        tasks = Tasks.of_frames(self._solved(rng, count, 1 + twice, pairs + 1, scored))
+        return tasks.with_noise(rng, self.noise * (not scored), self.layout.input_channels)
 
     @abstractmethod
-    def _draw(self, rng: np.random.Generator, count: int, pairs: int, scored: bool) -> Tasks:
-        """`count` tasks with this many pairs each, for scoring or for training."""
+    def _solved(
+        self, rng: np.random.Generator, count: int, starts: int, length: int, scored: bool
+    ) -> np.ndarray:
+        """From so many starts of `count` equations, as (trajectories, frames, points…)."""
 
 
 class DescribedOperators(Operators):

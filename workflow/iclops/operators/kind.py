@@ -18,5 +18,6 @@ KIND = Kind(
     figure_names=plan.figure_names,
     describe=account.describe,
     components=(Operators, OperatorModel),
+    unused=schema.unused,
     extra_columns=schema.extra_columns,
 )

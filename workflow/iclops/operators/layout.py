@@ -1,9 +1,15 @@
 """The shapes of the functions that an operator maps between."""
 
+from math import ceil, prod
 from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
 
 Symmetry = Literal["shift", "reflect", "negate"]
 """A change that turns a task's pairs into those of an equally likely task."""
+Ends = Literal["auto", "periodic", "walls", "fixed", "free"]
+"""What is known of an axis' two ends."""
+FEWEST_POINTS, MOST_CHANNELS = 8, 4
 
 
 class Layout(NamedTuple):
@@ -35,3 +41,29 @@ class Layout(NamedTuple):
 
     def _shape(self, channels: int) -> tuple[int, ...]:
         return (*self.grid, channels) if channels > 1 or not self.grid else self.grid
+
+
+def channels_first(functions: np.ndarray, axes: int) -> np.ndarray:
+    """(count, grid…, any channels) → (count, channels, grid…), for a grid of so many axes."""
+    return np.moveaxis(functions.reshape(*functions.shape[: 1 + axes], -1), -1, 1)
+
+
+def channels_last(functions: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The inverse, to functions of this shape."""
+    return np.moveaxis(functions, 1, -1).reshape(len(functions), *shape)
+
+
+def grid_fault(grid: tuple[int, ...], channels: int) -> str | None:
+    """Why no equation can be fitted on this grid, if none can."""
+    most = 2**14 if len(grid) == 1 else 2**16
+    if channels > MOST_CHANNELS:
+        return f"there are {channels} channels, over the limit of {MOST_CHANNELS}; choose some"
+    if min(grid) < FEWEST_POINTS:
+        return f"the grid has {min(grid)} points along an axis, and {FEWEST_POINTS} are needed"
+    if (values := channels * prod(grid)) > most:
+        stride = ceil((values / most) ** (1 / len(grid)))
+        return (
+            f"a frame has {values:,} values, over the limit of {most:,} in {len(grid)}-D; keep one "
+            f"point in {stride} along each axis, or fewer"
+        )
+    return None

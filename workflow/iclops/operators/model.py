@@ -16,12 +16,14 @@ if TYPE_CHECKING:
 
 
 class OperatorModel(Model):
-    """The `model` of an operators experiment: a network that reads a prompt's pairs one by one."""
+    """The `model` of an operators experiment: it reads a prompt's pairs one by one."""
 
     package: ClassVar[str] = "iclops.operators.models"
+    _is_network: ClassVar[bool] = True
+    """Whether it has weights that are trained by gradients."""
 
     architecture: str
-    """The built-in `transformer`, or your own model as `file.py:Class`."""
+    """`transformer`, `equation`, `forecaster`, or your own model as `file.py:Class`."""
 
     @classmethod
     def implied_name(cls, given: dict[str, Any]) -> str:
@@ -35,6 +37,10 @@ class OperatorModel(Model):
         `calibrate(inputs, outputs)` of the network, if any, sees some training prompts first. On
         a grid, each call has one query.
         """
+
+    def _fault(self, layout: Layout) -> str | None:
+        """Why it cannot train on these functions, if it cannot."""
+        return None
 
     def example_bytes(self, layout: Layout) -> float:
         """What a training step holds for each pair or query."""

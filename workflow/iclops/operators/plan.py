@@ -11,6 +11,7 @@ from iclops.core.resources import Resources, network
 from iclops.operators.families.recorded import Recorded
 from iclops.operators.family import Operators
 from iclops.operators.layout import Layout
+from iclops.operators.models.equation import Equation
 from iclops.operators.schema import OperatorsPoint, check_testable
 from iclops.operators.test_set import QUERIES
 from iclops.pipeline.plan.scoring import Tests
@@ -25,6 +26,11 @@ def _values(layout: Layout) -> int:
     return prod(layout.input_shape) + prod(layout.output_shape)
 
 
+def _fit_bytes(layout: Layout) -> float:
+    """What an equation fit holds."""
+    return 3e8 + 1e4 * _values(layout)
+
+
 def _load(family: Recorded, count: int, split: str, training: Step | None) -> Step:
     count, recording = min(count, len(family.numbers(split))), family.recording
     sources = [UserPath(path) for path in recording.sources]
@@ -36,7 +42,13 @@ def _load(family: Recorded, count: int, split: str, training: Step | None) -> St
 
 
 def _tasks(
-    family: Operators, count: int, pairs: int, seed: int, split: str, training: Step | None = None
+    family: Operators,
+    count: int,
+    pairs: int,
+    seed: int,
+    split: str,
+    training: Step | None = None,
+    twice: bool = False,
 ) -> Step:
     """`split` is `train`, `validation` or `test`. Recorded tasks are the same for every seed.
 
@@ -47,7 +59,9 @@ def _tasks(
     # Drawn validation tasks take nothing away from the training tasks.
     family = family.model_copy(update={"scored_on": "test"})
     settings = {"family": family, "count": count, "pairs": pairs, "seed": seed, "split": split}
-    return _step("generate", settings, {}, Resources(8 * _values(family.layout) * count * pairs))
+    settings |= {"twice": True} if twice else {}
+    held = 8 * _values(family.layout) * count * pairs * (1 + twice)
+    return _step("generate", settings, {}, Resources(held))
 
 
 def train(study: Study, point: Point, seed: int) -> Step:
@@ -71,7 +85,9 @@ def train(study: Study, point: Point, seed: int) -> Step:
         "train",
         {**described, "model": settings.model, "train": train, "seed": seed, "sees_pairs": True},
         {"tasks": tasks},
-        network(step_bytes, train.steps).plus(2e8 + 50 * calibration),
+        network(step_bytes, train.steps).plus(2e8 + 50 * calibration)
+        if settings.model._is_network
+        else Resources(_fit_bytes(family.layout)),
     )
 
 
@@ -85,15 +101,24 @@ def tests(
     longest = max(test.prompt_length)
     pairs = test.least_pairs if layout.evolves else longest + QUERIES
     training = max((each.inputs["tasks"] for each in trainings), key=lambda s: s.settings["count"])
-    sets = [_tasks(each, test.tasks, pairs, seed, each.scored_on, training) for each in families]
+    sets = [
+        _tasks(each, test.tasks, pairs, seed, each.scored_on, training, test.start == "new")
+        for each in families
+    ]
     settings = {
         "shifts": list(zip(point.problems, families, strict=True)),
         "rollout": test.rollout,
         "average_views": test.average_views,
+        "start": test.start,
     }
     # Kernel ridge is tuned on four tasks or more, in float64, and each network indexes the grid.
     functions = 60 * (longest + (test.rollout or QUERIES)) + 300 * len(trainings)
     held = 6e8 + _values(layout) * functions + longest * point.settings.model.example_bytes(layout)
+    held = max(
+        held,
+        _fit_bytes(layout)
+        * any(isinstance(each.settings["model"], Equation) for each in trainings),
+    )
     step = _step("evaluate", {"tests": settings}, numbered("tasks", sets), Resources(held, True))
     return Tests(step, [(None, each.inputs) for each in trainings])
 
@@ -105,4 +130,5 @@ def figure_names(experiment: Experiment) -> list[str]:
     if any(point.settings.tasks.family == "icon_suite" for point in experiment.points):
         names.append("groups")
     swept = [*experiment.numeric_sweeps, *experiment.numeric_shift_sweeps]
-    return [*names, *map(sweep_figure_name, swept), "loss"]
+    has_loss = any(point.settings.model._is_network for point in experiment.points)
+    return [*names, *map(sweep_figure_name, swept), *["loss"] * has_loss]

@@ -6,12 +6,15 @@ from iclops.core.errors import IclopsError
 from iclops.operators.tasks import Map
 
 BLOWN_UP = 100  # times the greatest value of the given frames
-_MOST_STEPS = 100_000
+_MOST_STEPS, _MOST_VALUES = 100_000, 2**28
 
 
-def check_steps(steps: object) -> None:
+def check_steps(steps: object, values: int = 1) -> None:
+    """`values` is the size of a frame."""
     if not isinstance(steps, int | np.integer) or not 1 <= steps <= _MOST_STEPS:
         raise IclopsError(f"steps must be a whole number from 1 to {_MOST_STEPS:,}, not {steps!r}")
+    if steps * values > _MOST_VALUES:
+        raise IclopsError(f"on this grid, the limit is {_MOST_VALUES // values:,} steps")
 
 
 def roll_out(step: Map, start: np.ndarray, steps: int, limit: float) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The config keys of an operators experiment, and the shifts that it allows."""
 
-from typing import Annotated, Any, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
@@ -12,7 +12,7 @@ from iclops.core.hints import suggestion
 from iclops.core.settings import Settings, TaskCount, refuse
 from iclops.operators.families.icon_suite import IconSuite
 from iclops.operators.families.recorded import Recorded
-from iclops.operators.family import AnyOperators, Operators
+from iclops.operators.family import AnyOperators, Operators, SolvedEquations
 from iclops.operators.layout import Symmetry
 from iclops.operators.model import AnyOperatorModel, OperatorModel
 from iclops.operators.models.transformer import Transformer
@@ -35,6 +35,10 @@ class OperatorsTest(TestSection):
     rollout: Annotated[int, Field(ge=1, le=1000)] | None = None
     """For trajectories: the number of steps to forecast, with each prediction as the next input.
     Every step is scored."""
+    start: Literal["last", "new", "next"] = "last"
+    """For trajectories: what is forecast. `last` continues the prompt. `new` starts from a new
+    state under the prompt's equation, for `evolution` and `conservation_law`. `next` starts from
+    the first frame of the next test task, for data whose trajectories follow one equation."""
     average_views: bool = True
     """Whether the model's test answers are [averaged over the family's
     symmetries](operators.md#the-model). The commands `solve` and `rollout` always average them."""
@@ -48,7 +52,8 @@ class OperatorsTest(TestSection):
     @property
     def least_pairs(self) -> int:
         """The pairs that a task needs, for the longest prompt and for what is asked of it."""
-        return max(self.prompt_length) + (self.rollout or 1)
+        needs = max(self.prompt_length), self.rollout or 1
+        return sum(needs) if self.start == "last" else max(needs)
 
 
 class OperatorsProblem(Settings):
@@ -95,6 +100,8 @@ class OperatorsPoint(OperatorsProblem):
 
     @model_validator(mode="after")
     def _can_train(self) -> Self:
+        if fault := self.model._fault(self.tasks.layout):
+            refuse(("model", fault))
         if (longest := self.train.prompt_length.longest) > MOST_PAIRS:
             refuse(("train", f"the limit of prompt_length is {MOST_PAIRS} pairs"))
         if isinstance(tasks := self.tasks, Recorded) and not len(tasks.numbers("train")):
@@ -111,12 +118,16 @@ class OperatorsPoint(OperatorsProblem):
         return self
 
 
+def unused(point: OperatorsPoint) -> dict[tuple[str, str], str]:
+    keys = () if point.model._is_network else ("optimiser", "steps", "rate", "batch", "validation")
+    return {("train", key): "on an equation fit, which has no network" for key in keys}
+
+
 def suited_test(test: OperatorsTest, points: list[OperatorsPoint]) -> OperatorsTest:
     for point in points:
-        if test.rollout and not point.tasks.layout.evolves:
-            raise ConfigProblem(
-                (("rollout",), f"the tasks of {point.tasks.family} are no trajectories")
-            )
+        if (test.rollout or test.start != "last") and not point.tasks.layout.evolves:
+            key = "rollout" if test.rollout else "start"
+            raise ConfigProblem(((key,), f"the tasks of {point.tasks.family} are no trajectories"))
     types = max(_types(point.tasks) for point in points)
     if types and "tasks" not in test.model_fields_set:
         return test.model_copy(update={"tasks": 100 * types})
@@ -127,6 +138,11 @@ def check_testable(tasks: Operators, test: OperatorsTest, keys: tuple[str, ...])
     if shortage := _shortage(tasks, test.least_pairs):
         asked = f"a rollout of {test.rollout}" if test.rollout else "a query"
         message = f"{shortage} for a prompt_length of {max(test.prompt_length)} and {asked}"
+        raise ConfigProblem((keys, message))
+    if test.start == "new" and not isinstance(tasks, SolvedEquations):
+        message = (
+            f"{tasks.family} has one trajectory of each task, so start cannot be new; try next"
+        )
         raise ConfigProblem((keys, message))
     if test.tasks < _types(tasks):
         raise ConfigProblem((keys, f"{test.tasks} tasks are too few for {_types(tasks)} types"))

@@ -34,15 +34,22 @@ class Protocol:
 
     longest: int
     rollout: int | None
+    restarts: bool = False
+    """If so, a task's frames are the longest prompt's and then those of another trajectory. Its
+    prompts all begin with the first pair instead, at the time of that trajectory's start."""
 
-    def questions(self, tasks: Tasks, numbers: np.ndarray, length: int) -> Questions:
-        end = self.longest
+    def questions(
+        self, tasks: Tasks, numbers: np.ndarray, length: int, seen: Tasks | None = None
+    ) -> Questions:
+        """`seen` is the tasks with noise."""
+        seen, asked = seen or tasks, self.longest + self.restarts
         queries, answers = (QUERIES, QUERIES) if tasks.frames is None else (1, self.rollout or 1)
+        prompt = slice(length) if self.restarts else slice(asked - length, asked)
         return Questions(
-            tasks.inputs[numbers, end - length : end],
-            tasks.outputs[numbers, end - length : end],
-            tasks.inputs[numbers, end : end + queries],
-            tasks.outputs[numbers, end : end + answers],
+            seen.inputs[numbers, prompt],
+            seen.outputs[numbers, prompt],
+            seen.inputs[numbers, asked : asked + queries],
+            tasks.outputs[numbers, asked : asked + answers],
         )
 
 
@@ -53,6 +60,16 @@ class Trial(NamedTuple):
     group: str
     known_form: Learner | None = None
     """The family's own fit of this group's equation."""
+
+
+class Answers(NamedTuple):
+    """What a predictor gives in place of a `Map`, if it makes its own rollouts and bounds them."""
+
+    prediction: np.ndarray
+    bounds: np.ndarray | None = None
+    """Of shape (tasks, steps)."""
+    parts: np.ndarray | None = None
+    """For each task, the part of a forecaster that was chosen."""
 
 
 def on_prompt(predict: Predict) -> Predictor:
@@ -71,6 +88,8 @@ def on_prompt(predict: Predict) -> Predictor:
 class Forecast(Outcome):
     error: np.ndarray
     """The prediction less the truth, in float64. It is infinite for an answer that has diverged."""
+    bound: np.ndarray | None = None
+    parts: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -79,6 +98,7 @@ class OperatorTests(TestSet):
     protocol: Protocol
     channels: int = 1
     known_form: Callable[[str], Learner | None] = lambda group: None
+    seen: Tasks | None = None
 
     def trials(self, length: int) -> Iterator[Trial]:
         tasks, functions = self.tasks, length + (self.protocol.rollout or QUERIES)
@@ -87,20 +107,20 @@ class OperatorTests(TestSet):
         for group in map(str, np.unique(tasks.groups)):
             numbers, known = np.flatnonzero(tasks.groups == group), self.known_form(group)
             for chosen in np.split(numbers, range(block, len(numbers), block)):
-                yield Trial(self.protocol.questions(tasks, chosen, length), group, known)
+                yield Trial(self.protocol.questions(tasks, chosen, length, self.seen), group, known)
 
-    def answer(self, predictor: Predictor, trial: Trial) -> np.ndarray | None:
-        if (learned := predictor.answer(trial)) is None:
-            return None
+    def answer(self, predictor: Predictor, trial: Trial) -> Answers | None:
+        if not callable(learned := predictor.answer(trial)):
+            return learned
         query, rollout = trial.questions.query, self.protocol.rollout
-        return _rolled_out(learned, query, rollout) if rollout else learned(query)
+        return Answers(rolled_out(learned, query, rollout) if rollout else learned(query))
 
     def outcomes(
-        self, trial: Trial, predictor: Predictor, answer: np.ndarray, seconds: float
+        self, trial: Trial, predictor: Predictor, answers: Answers, seconds: float
     ) -> Iterator[Forecast]:
         """Each step of a rollout, or all queries together; and then each of several channels."""
         truth, rollout = trial.questions.truth.astype(np.float64), self.protocol.rollout
-        error = answer - truth
+        error = (answer := answers.prediction) - truth
         error[has_diverged(answer, 2)] = np.inf
         arrays = {"prediction": answer, "truth": truth, "error": error}
         for horizon in range(1, rollout + 1) if rollout else [None]:
@@ -108,10 +128,18 @@ class OperatorTests(TestSet):
             for channel in [None, *(range(1, self.channels + 1) if self.channels > 1 else ())]:
                 part = (slice(None), steps, ..., channel - 1 if channel else slice(None))
                 parts = {name: array[part] for name, array in arrays.items()}
-                yield Forecast(**parts, seconds=seconds, horizon=horizon, channel=channel)
+                bound = None if answers.bounds is None else answers.bounds[:, (horizon or 1) - 1]
+                yield Forecast(
+                    **parts,
+                    bound=bound,
+                    parts=answers.parts,
+                    seconds=seconds,
+                    horizon=horizon,
+                    channel=channel,
+                )
 
 
-def _rolled_out(step: Map, start: np.ndarray, steps: int) -> np.ndarray:
+def rolled_out(step: Map, start: np.ndarray, steps: int) -> np.ndarray:
     """A task's frames are NaN from the step at which it diverges, and the other tasks go on."""
     frames, frame, is_lost = [], start, np.zeros(len(start), bool)
     for _ in range(steps):

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,11 +12,15 @@ from iclops.core.artefacts import MODEL
 from iclops.core.baseline import STAGES
 from iclops.core.scores import own_answer
 from iclops.core.scoring import Predictor
-from iclops.operators.layout import Layout
+from iclops.operators.bounds import network_errors
+from iclops.operators.layout import Layout, channels_first, channels_last
 from iclops.operators.stored import StoredOperator
 from iclops.operators.task_files import read_tasks
-from iclops.operators.tasks import Tasks
-from iclops.operators.test_set import on_prompt
+from iclops.operators.tasks import Predict, Tasks
+from iclops.operators.test_set import Answers, Trial, on_prompt, rolled_out
+
+if TYPE_CHECKING:
+    from iclops.operators.forecasting.forecaster import Forecaster
 
 
 @dataclass(frozen=True)
@@ -41,4 +47,34 @@ class TrainingSet:
 
     def stored_predictor(self, role: str, method: str = "transformer") -> Predictor:
         model = StoredOperator.open(self.inputs[role] / MODEL)
-        return on_prompt(model.network(STAGES[method], self.average_views))
+        if "forecaster" in model.description:
+            return Predictor(partial(_forecasts, model, model.forecaster(STAGES[method])))
+        predict = model.network(STAGES[method], self.average_views)
+        if not (self.layout.evolves and model.description["sees_pairs"]):
+            return on_prompt(predict)
+        return Predictor(partial(_bounded_rollouts, predict, len(self.layout.grid)))
+
+
+def _bounded_rollouts(predict: Predict, axes: int, trial: Trial) -> Answers:
+    inputs, outputs, query, truth = trial.questions
+    future = rolled_out(partial(predict, inputs, outputs), query, truth.shape[1])
+    if inputs.shape[1] < 2:
+        return Answers(future)
+    with np.errstate(all="ignore"):
+        frames = np.concatenate([query, future], axis=1)
+        return Answers(future, network_errors(predict, inputs, outputs, frames, axes).bound)
+
+
+def _forecasts(model: StoredOperator, forecaster: "Forecaster", trial: Trial) -> Answers:
+    from iclops.operators.forecasting.forecaster import Conditioned
+
+    axes, (steps, *shape), found = len(model.layout.grid), trial.questions.truth.shape[1:], []
+    ends = tuple(model.description["model"]["ends"] * 2)[:axes]
+    for task in zip(*trial.questions[:3], strict=True):
+        inputs, outputs, (query,) = (channels_first(each, axes) for each in task)
+        start = None if np.array_equal(query, outputs[-1]) else query
+        forecast = Conditioned(forecaster, inputs, outputs, ends).forecast(steps, start)
+        frames = channels_last(forecast.frames, tuple(shape))
+        found.append((frames, forecast.errors.bound, forecast.part.name))
+    frames, bounds, parts = map(np.array, zip(*found, strict=True))
+    return Answers(frames, bounds, parts if forecaster.has_linear else None)

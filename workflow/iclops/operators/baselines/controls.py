@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 from iclops.core.baseline import Baseline
 from iclops.core.scoring import Predictor
+from iclops.operators.models.equation import Equation
 from iclops.operators.test_set import on_prompt
 from iclops.operators.training_set import TrainingSet
 
@@ -14,6 +15,9 @@ class NoPrompt(Baseline):
 
     name, label, rank, default = "no_prompt", "No prompt", 10, True
     retrains: ClassVar[dict[str, Any]] = {"sees_pairs": False}
+
+    def suits(self, point: Any, test: Any) -> bool:
+        return not isinstance(point.model, Equation)
 
     def fit(self, training: TrainingSet) -> Predictor:
         return training.stored_predictor(self.name)

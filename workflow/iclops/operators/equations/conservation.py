@@ -29,18 +29,22 @@ def trajectories(
     interval: float,
     longest_step: float,
     sharp_share: float,
+    alike: int = 1,
 ) -> np.ndarray:
     """An array of shape (trajectories, frames, cells). Each begins within its first interval.
 
     The scheme smooths a shock in proportion to the flux's greatest speed. A **sharp** trajectory
-    takes that speed over the values of its own start only, and so is smoothed less.
+    takes that speed over the values of its own start only, and so is smoothed less. So many
+    trajectories in a row as are `alike` have the same flux.
     """
     count, length, cells = shape
     starts, delays = draw_starts(rng, count, cells), rng.uniform(0, interval, count)
     frames = np.empty(shape, np.float32)
     is_sharp = np.diff(np.floor(np.arange(count + 1) * sharp_share)) > 0  # evenly spread
     for index in range(count):
-        flux, state = draw_flux(flux_name, rng), starts[index, None].astype(np.float32)
+        if index % alike == 0:
+            drawn = draw_flux(flux_name, rng)
+        flux, state = drawn, starts[index, None].astype(np.float32)
         if is_sharp[index]:
             flux = Flux.of(flux.table, state.min(), state.max())
         for frame in range(length):

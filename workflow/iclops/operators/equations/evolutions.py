@@ -69,16 +69,16 @@ PROCESSES: dict[str, Callable[[_Draw], Equation]] = {
 def trajectories(
     rng: np.random.Generator,
     space: Space,
-    shape: tuple[int, int, int],
+    shape: tuple[int, int, int, int],
     processes: Mapping[str, tuple[float, float, float]],
     change: tuple[float, float],
 ) -> np.ndarray:
-    """`shape` is (trajectories, frames, channels), and the grid's axes follow.
+    """`shape` is (equations, starts, frames, channels), and the grid's axes follow.
 
     A process has its chance, and the least and greatest size. A draw is passed over if it blows up,
     fades away or has detail that the grid does not resolve.
     """
-    count, length, channels = shape
+    count, channels = shape[0], shape[-1]
     fine = space.with_cells([3 * line.cells // 2 for line in space.lines])
     block = max(2, min(2 * count, _BLOCK // int(np.prod(space.shape))))
     found, drawn = list[np.ndarray](), 0
@@ -90,7 +90,7 @@ def trajectories(
             )
         equations = [_equation(rng, processes, channels, len(space.lines)) for _ in range(block)]
         with np.errstate(all="ignore"):
-            states, is_good = _solved(rng, fine, equations, length, channels, change)
+            states, is_good = _solved(rng, fine, equations, shape[1:], change)
         found += list(space.sampled(states[is_good], fine).astype(np.float32))
     return np.stack(found[:count])
 
@@ -117,11 +117,11 @@ def _solved(
     rng: np.random.Generator,
     space: Space,
     equations: Sequence[Equation],
-    length: int,
-    channels: int,
+    shape: tuple[int, int, int],
     change: tuple[float, float],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The states (equations, frames, channels, modes…), and which equations to keep."""
+    """The states (equations, starts, frames, channels, modes…), and which equations to keep."""
+    starts, length, channels = shape
     terms, count = list(dict.fromkeys(term for each in equations for term in each)), len(equations)
     coefficients = np.array([[each.get(term, 0.0) for term in terms] for each in equations])
     held = channels + any(-1 in term.factors for term in terms)
@@ -130,13 +130,14 @@ def _solved(
     def size(state: np.ndarray) -> np.ndarray:
         return np.linalg.norm(state[:, :, :channels].reshape(count, -1), axis=1)
 
-    state = space.modes(rng.standard_normal((count, 1, held, *space.shape)))
+    state = space.modes(rng.standard_normal((count, starts, held, *space.shape)))
     state *= np.exp(-space.squares / rng.uniform(1.5, 5, each) ** 2)
     state /= np.abs(space.values(state)).max(space.axes, keepdims=True)
-    varying, now = space.squares > 0, np.zeros(1)
+    state[:, :, channels:] = state[:, :1, channels:]  # a hidden field is the equation's own
+    varying, now = space.squares > 0, np.zeros(starts)
     # Time is scaled so that the first frames differ by the wanted share of their spread.
     rate = (stepper.step(1e-6 * coefficients, held, 1)(state, now) - state) / 1e-6
-    wanted = np.exp(rng.uniform(*np.log(change), count))
+    wanted = np.exp(rng.uniform(np.log(change[0]), np.log(change[1]), count))
     coefficients *= (wanted * size(state * varying) / size(rate))[:, None]
 
     step, states = stepper.step(coefficients, held, _SUBSTEPS), [state]
@@ -150,4 +151,4 @@ def _solved(
         & (tails < 10 * _TOLERANCE * spreads).all(axis=0)
         & (np.abs(np.log(spreads / spreads[0])) < np.log(10)).all(axis=0)
     )
-    return np.concatenate(states[_WARM_UP:], axis=1)[:, :, :channels], is_good
+    return np.stack(states[_WARM_UP:], axis=2)[:, :, :, :channels], is_good

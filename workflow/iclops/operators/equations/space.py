@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from scipy import fft
@@ -66,7 +66,7 @@ class Line(NamedTuple):
         assert self.walls
         (low, high), is_sine = self.held, self.walls[0] == "fixed"
         kind = (1 if self.on_walls else 2) + 2 * (self.walls[0] != self.walls[1])
-        inner = (..., slice(low, self.points - high), *[slice(None)] * (-1 - axis))
+        inner: Any = (..., slice(low, self.points - high), *[slice(None)] * (-1 - axis))
         if not is_inverse:
             return (fft.dst if is_sine else fft.dct)(array[inner], kind, axis=axis, norm="forward")
         values = np.zeros((*array.shape[:axis], self.points, *array.shape[axis:][1:]))
@@ -214,4 +214,10 @@ class Space:
         whole = self.with_cells(
             [n * line.cells for n, line in zip(strides, self.lines, strict=True)]
         )
-        return whole.frames(whole.taken_from(state))[..., *(slice(None, None, n) for n in strides)]
+        points: Any = (..., *(slice(None, None, n) for n in strides))
+        return whole.frames(whole.taken_from(state))[points]
+
+    def own_points(self, frames: np.ndarray) -> np.ndarray:
+        """Without any last point that repeats the first."""
+        points: Any = (..., *map(slice, self.shape))
+        return frames[points]

@@ -37,7 +37,7 @@ class Stepper:
     def step(self, coefficients: np.ndarray, channels: int, substeps: int) -> Step:
         rate, h = Rate(self, coefficients, channels), 1 / substeps
         linear = rate.linear[:, None]
-        ceiling = np.maximum(linear.real[..., *[slice(1)] * len(self.space.lines)], 0)
+        ceiling = np.max(linear.real * (self.space.squares == 0), self.space.axes, keepdims=True)
         excess = np.maximum(linear.real - ceiling, 0)
         is_ill_posed = (excess * (self.space.fineness > 0.9)).any(self.space.axes, keepdims=True)
         linear = linear - is_ill_posed * (self.space.squares > self.band) * excess
@@ -68,8 +68,10 @@ class Stepper:
         return step
 
     def growth(self, channels: int) -> np.ndarray:
-        """The rate at which each term by itself amplifies each channel's modes, if it is diagonal."""
-        return np.stack([Rate(self, np.ones((1, 1)), channels, [t]).linear[0].real for t in self.terms])
+        """How fast each term by itself amplifies each channel's modes, if it is diagonal."""
+        return np.stack(
+            [Rate(self, np.ones((1, 1)), channels, [t]).linear[0].real for t in self.terms]
+        )
 
     def rates(self, state: np.ndarray, time: np.ndarray) -> np.ndarray:
         """Each term by itself, at these states (states, channels, modes…)."""
@@ -81,7 +83,7 @@ class Stepper:
 
 
 def time_functions(time: np.ndarray, duration: float) -> np.ndarray:
-    """A constant, and the Taylor basis of a Gaussian process with an RBF kernel. All are bounded."""
+    """A constant, and the bounded Taylor basis of a Gaussian process with an RBF kernel."""
     powers, scaled = np.arange(TIME_FUNCTIONS)[:, None], time / duration
     roots = np.sqrt([[math.factorial(n)] for n in range(TIME_FUNCTIONS)])
     return np.where(powers, scaled**powers / roots * np.exp(-(scaled**2) / 2), 1)

@@ -8,9 +8,9 @@ from iclops.core.hints import suggestion
 from iclops.core.own_code import is_own, own_function
 from iclops.core.settings import refuse
 from iclops.core.streams import stream
-from iclops.operators.family import DrawnOperators, NoisyFrames
+from iclops.operators.family import SolvedEquations
 from iclops.operators.layout import Layout, Symmetry
-from iclops.operators.tasks import Learner, Tasks
+from iclops.operators.tasks import Learner
 
 _FLUXES = ("cubic", "sin_cos", "tanh", "buckley_leverett")
 
@@ -23,7 +23,7 @@ def _known_flux(name: str) -> str:
     return plain
 
 
-class ConservationLaw(NoisyFrames, DrawnOperators):
+class ConservationLaw(SolvedEquations):
     """The conservation law uₜ + f(u)ₓ = 0 on a periodic interval.
 
     A task is a flux f. Its pairs are successive frames (snapshots of u) of one trajectory.
@@ -65,12 +65,14 @@ class ConservationLaw(NoisyFrames, DrawnOperators):
     def _symmetries(self) -> tuple[Symmetry, ...]:
         return ("shift", "reflect", "negate") if self.flux == "cubic" else ("shift",)
 
-    def _draw(self, rng: np.random.Generator, count: int, pairs: int, scored: bool) -> Tasks:
+    def _solved(
+        self, rng: np.random.Generator, count: int, starts: int, length: int, scored: bool
+    ) -> np.ndarray:
         from iclops.operators.equations.conservation import SCORED_STEP, TRAINING_STEP, trajectories
 
-        shape = (count, pairs + 1, self.cells)
+        shape = (count * starts, length, self.cells)
         step, sharp = (SCORED_STEP, 0.0) if scored else (TRAINING_STEP, self.sharp_share)
-        return Tasks.of_frames(trajectories(rng, self.flux, shape, self.interval, step, sharp))
+        return trajectories(rng, self.flux, shape, self.interval, step, sharp, starts)
 
     def _informed_fit(self, group: str) -> Learner | None:
         from iclops.operators.equations.flux_fitting import FluxFit

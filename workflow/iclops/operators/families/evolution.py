@@ -5,9 +5,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from iclops.core.hints import suggestion
 from iclops.core.settings import Range, as_list, refuse
-from iclops.operators.family import DrawnOperators, NoisyFrames
+from iclops.operators.family import SolvedEquations
 from iclops.operators.layout import Layout, Symmetry
-from iclops.operators.tasks import Tasks
 
 # Each term's chance beside others, and its least and greatest size.
 _TERMS = {
@@ -21,8 +20,8 @@ _TERMS = {
     "gradient": (0.1, 0.03, 0.3),
     "forcing": (0.12, 0.1, 1.0),
     "vorticity": (0.7, 1.0, 10.0),
-    "varying_speed": (0.12, 0.1, 1.0),
-    "varying_growth": (0.08, 0.2, 2.0),
+    "varying_speed": (0.3, 0.1, 1.0),
+    "varying_growth": (0.2, 0.2, 2.0),
 }
 _FURTHER = "vorticity", "varying_speed", "varying_growth"
 _PERIODIC = "dispersion", "nonlinear_diffusion"
@@ -38,7 +37,7 @@ TermName = Annotated[str, AfterValidator(_known_term)]
 Points = Annotated[int, Field(ge=32, le=1024)]
 
 
-class Evolution(NoisyFrames, DrawnOperators):
+class Evolution(SolvedEquations):
     """[Evolution equations](operators.md#evolution-equations) with random terms and coefficients.
 
     A task is one equation. Its pairs are successive frames of one trajectory.
@@ -50,9 +49,9 @@ class Evolution(NoisyFrames, DrawnOperators):
     )
 
     terms: Annotated[tuple[TermName, ...], BeforeValidator(as_list)] = ()
-    """The terms that an equation may have, each with [its own chance](operators.md#evolution-equations).
-    The default is all that suit the grid and the ends, except `varying_speed` and
-    `varying_growth`."""
+    """The terms that an equation may have, each with [its own
+    chance](operators.md#evolution-equations). The default is all that suit the grid and the ends,
+    except `varying_speed` and `varying_growth`."""
     always: Annotated[tuple[TermName, ...], BeforeValidator(as_list)] = ()
     """The terms that every equation has. If only these are given, there are no others."""
     ranges: dict[TermName, Range] = {}  # noqa: RUF012
@@ -110,13 +109,15 @@ class Evolution(NoisyFrames, DrawnOperators):
         turns: tuple[Symmetry, ...] = () if self.points[1:] else ("reflect", "negate")
         return ("shift", *turns) if self.ends == "periodic" else turns
 
-    def _draw(self, rng: np.random.Generator, count: int, pairs: int, scored: bool) -> Tasks:
+    def _solved(
+        self, rng: np.random.Generator, count: int, starts: int, length: int, scored: bool
+    ) -> np.ndarray:
         from iclops.operators.equations.evolutions import trajectories
         from iclops.operators.equations.space import Line, Space
 
         walls = None if self.ends == "periodic" else (self.ends, self.ends)
         step = 2 * np.pi / self.points[0]
         space = Space(tuple(Line(points, points * step, walls) for points in self.points))
-        shape, change = (count, pairs + 1, self.channels), (self.change.low, self.change.high)
-        frames = np.moveaxis(trajectories(rng, space, shape, self._processes, change), 2, -1)
-        return Tasks.of_frames(frames.reshape(*shape[:2], *self.layout.input_shape))
+        shape, change = (count, starts, length, self.channels), (self.change.low, self.change.high)
+        frames = np.moveaxis(trajectories(rng, space, shape, self._processes, change), 3, -1)
+        return frames.reshape(-1, length, *self.layout.input_shape)

@@ -5,15 +5,13 @@ A **row** is a frame's values along the axis. Rows have the shape (frames, …, 
 """
 
 from itertools import product
-from typing import Literal
 
 import numpy as np
 
 from iclops.core.grids import has_equal_ends, repeats_its_end
 from iclops.operators.equations.space import Line, Space, Wall
 from iclops.operators.forecasting.prompt import LEAST_NOISE, noise_of
-
-Ends = Literal["auto", "periodic", "walls", "fixed", "free"]
+from iclops.operators.layout import Ends
 
 _WALLS: dict[str, tuple[Wall, ...]] = {"periodic": (), "fixed": ("fixed",), "free": ("free",)}
 # In nats for a row: what walls must gain to be believed, and how near a rival must come.

@@ -1,4 +1,4 @@
-"""Choose the part that best forecasts a prompt's own last frame, and bound its error at each step."""
+"""Choose the part that best forecasts a prompt's own last frame, and forecast with it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,18 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from iclops.core.scores import Errors
-from iclops.operators.forecasting.ends import Ends
-from iclops.operators.forecasting.identifying import MOST_CHANNELS, Identified, identified, readings
-from iclops.operators.forecasting.parts import Part, equation_part, linear_parts, network_part
+from iclops.operators.bounds import ROUNDING, UNCALIBRATED, accumulated, relative, sizes_of
+from iclops.operators.forecasting.identifying import identified, readings
+from iclops.operators.forecasting.linear import linear_parts
+from iclops.operators.forecasting.parts import Part, equation_part, network_part
 from iclops.operators.forecasting.prior import Prior
-from iclops.operators.forecasting.prompt import Prompt, prompt_of
+from iclops.operators.forecasting.prompt import prompt_of
+from iclops.operators.layout import Ends
 from iclops.operators.tasks import Predict
 
 MOST_FRAMES = 32
 """Of more frames, the last are used."""
-UNCALIBRATED = 1.0, 4.0
 _FAR_OFFSET = 5  # spreads from 0, beyond which powers of the values can hardly be told apart
-_ROUNDING = 1e-5
 
 
 @dataclass(frozen=True)
@@ -36,14 +36,16 @@ class Forecaster:
 class Forecast(NamedTuple):
     frames: np.ndarray
     """Of shape (steps, channels, grid…)."""
-    spread: np.ndarray
-    """The relative error that the part expects of its worst channel, before calibration."""
-    part: Part
     errors: Errors
+    spread: np.ndarray
+    part: Part
 
 
 class Conditioned:
-    """A forecaster that has read pairs of frames (pairs, channels, grid…), in any units."""
+    """A forecaster that has read pairs of frames (pairs, channels, grid…), in any units.
+
+    `aspect` is the grid's step along y over that along x.
+    """
 
     def __init__(
         self,
@@ -54,30 +56,24 @@ class Conditioned:
         aspect: float = 1.0,
     ) -> None:
         self.forecaster = forecaster
-        inputs, outputs = (
-            np.asarray(each[1 - MOST_FRAMES :], np.float64) for each in (inputs, outputs)
-        )
-        frames, grid = np.concatenate([inputs, outputs]), tuple(range(2, inputs.ndim))
-        mean, spread = (
-            each(frames, axis=(0, *grid), keepdims=True)[0] for each in (np.mean, np.std)
-        )
-        self.scale = np.where(spread > 1e-14 * np.abs(mean), spread, 1)
-        digits = 10 ** np.floor(np.log10(self.scale))
-        self.centre = np.where(
-            np.abs(mean) > _FAR_OFFSET * spread, digits * np.round(mean / digits), 0
-        )
-        self.inputs, self.outputs = (
-            (each - self.centre) / self.scale for each in (inputs, outputs)
-        )
+        pairs = np.array([inputs[1 - MOST_FRAMES :], outputs[1 - MOST_FRAMES :]], np.float64)
+        others = (0, 1, *range(3, pairs.ndim))
+        mean = pairs.mean(others, keepdims=True)[0, 0]
+        peak = np.abs(pairs - mean).max(others, keepdims=True)[0, 0] + 1e-300
+        spread = peak * ((pairs - mean) / peak).std(others, keepdims=True)[0, 0]  # free of overflow
+        self.scale = np.where(spread > 1e-14 * np.abs(mean), spread, np.abs(mean) + (mean == 0))
+        digit = 10 ** np.floor(np.log10(self.scale))
+        is_far = np.abs(mean) > _FAR_OFFSET * spread
+        self.centre = is_far * digit * np.round(mean / digit)
+        self.inputs, self.outputs = (pairs - self.centre) / self.scale
         clock = [0]
-        for before, after in zip(outputs, inputs[1:], strict=False):
+        for before, after in zip(pairs[1], pairs[0, 1:], strict=False):
             clock.append(clock[-1] + 1 if np.array_equal(before, after) else 0)
+        self.changes = not np.array_equal(*pairs)
         with np.errstate(all="ignore"):
             prompts = readings(self.inputs, self.outputs, np.array(clock), aspect, ends)
-            self.equation: Identified | None = None
-            if len(mean) <= MOST_CHANNELS and not np.array_equal(inputs, outputs):
-                self.equation = identified(prompts, self.outputs, forecaster.prior)
-        self.prompt = self.equation.prompt if self.equation else prompts[0]
+            found = identified(prompts, self.outputs, forecaster.prior) if self.changes else None
+        self.equation, self.prompt = found, found.prompt if found else prompts[0]
 
     def excess(self, square: float, noises: float = 1) -> float:
         """What a mean square has beyond this many times the noise's, and a little for chance."""
@@ -86,97 +82,91 @@ class Conditioned:
 
     @cached_property
     def parts(self) -> list[Part]:
-        """The best first. Beside an equation that explains the frames, no other is tried."""
+        """Beside an unforced equation that explains the frames, no other is tried."""
         found, forecaster, prompt = self.equation, self.forecaster, self.prompt
         parts = [equation_part(found)] if found else []
-        if not (found and found.fit.explains) or found.forcings:
-            if forecaster.has_linear or not found:
+        if not self.changes or (found and found.fit.explains and not found.forcings):
+            return parts
+        with np.errstate(all="ignore"):
+            if forecaster.has_linear:
                 parts += linear_parts(prompt, self.outputs)
             is_plain = (
-                prompt.inputs.shape[1] == len(prompt.space.lines) == 1 and prompt.space.periodic
+                self.outputs.ndim == 3 and len(self.scale) == 1 and not prompt.space.has_walls
             )
-            # No network comes near an equation that misses a hundredth of the change.
-            is_near = found and found.fit.misfit < 0.01 * prompt.change.max()
+            # No network comes near a part that misses under a hundredth of the change.
+            is_near = any(part.unexplained < 0.01 * prompt.change.max() for part in parts)
             if forecaster.network and is_plain and len(prompt.clock) > 1 and not is_near:
                 parts.append(network_part(forecaster.network(), prompt))
+        return [part for part in parts if np.isfinite(part.held_out)]
 
+    def best(self, restarts: bool = False) -> Part:
         def rank(part: Part) -> float:
-            return self.excess(part.held_out) / part.trust
+            trust = part.trust_anew if restarts else part.trust
+            return self.excess(part.held_out) / trust if trust else np.inf
 
-        return sorted((part for part in parts if np.isfinite(part.held_out)), key=rank)
+        standstill = Part("last frame", "none", np.inf, 0, lambda start: iter(()))
+        return min([standstill, *self.parts], key=rank)
 
     @cached_property
-    def is_useful(self) -> bool:
-        """Whether the best part clearly beats repeating the last frame, and the frames' mean."""
-        if not self.parts:
-            return False
-        if self.equation and self.equation.fit.explains:
-            # Under noise, a slow change shows only over all the frames.
-            span = np.square(self.outputs[-1] - self.inputs[-1 - self.prompt.clock[-1]]).mean()
-            return bool(
-                self.equation.fit.coefficients.any() and span > 2.6 * self.prompt.noise.mean()
-            )
-        last = self.excess(np.square(self.outputs[-1] - self.inputs[-1]).mean(), 2)
-        mean = self.excess(np.square(self.outputs[-1] - self.inputs.mean(axis=0)).mean())
-        flat = self.excess(self.outputs[-1].var(axis=tuple(range(1, self.outputs.ndim - 1))).mean())
-        return self.excess(self.parts[0].held_out) < 0.5 * min(last, mean, flat)
-
-    def forecast(
-        self, steps: int, start: np.ndarray | None = None, part: Part | None = None
-    ) -> Forecast:
-        """It holds its last trusted frame from the step at which it runs away."""
-        part = part or next(
-            (p for p in self.parts if p.can_restart or start is None), self._standstill()
+    def failure(self) -> str | None:
+        """Why no part clearly beats the last frame and the frames' mean, if none does."""
+        noise, last, part = self.prompt.noise.mean(), self.outputs[-1], self.best()
+        variance = last.var(axis=tuple(range(1, last.ndim))).mean()
+        change = np.square(last - self.inputs[-1]).mean()
+        if not self.changes:
+            return "still"
+        if noise > 0.5 * variance > 0:
+            return "noise"
+        # Under noise, a slow change shows only over all the frames.
+        if np.square(last - self.inputs[-1 - self.prompt.clock[-1]]).mean() < 2.6 * noise:
+            return "slow"
+        if self.equation and self.equation.fit.explains and self.equation.fit.coefficients.any():
+            return None
+        from_mean = np.square(last - self.inputs.mean(axis=0)).mean()
+        trivial = min(
+            self.excess(change, 2), self.excess(from_mean), self.excess(variance or np.inf)
         )
-        space, grid = self.prompt.space, tuple(range(1, self.outputs.ndim - 1))
-        points, last, begun = (..., *map(slice, space.shape)), self.outputs[-1], None
-        if start is not None:
-            last = (start - self.centre) / self.scale
-            begun = prompt_of(space, last[None][points], last[None][points], np.zeros(1, int))
-        frames, spreads, last = [], [], last[points]
-        reach = max(np.abs(each).max() for each in (self.inputs, self.outputs, last))
-        change, wrong = np.sqrt(np.square(self.outputs[-1] - self.inputs[-1]).mean()), 0.0
+        if self.excess(part.held_out) < 0.5 * trivial:
+            return None
+        return "far apart" if change > 0.5 * variance else "unknown"
 
-        def detail(frame: np.ndarray) -> float:
-            """What the solver that made the frames may not have resolved."""
-            return np.sqrt(
-                np.square(space.values(space.state(frame) * (space.fineness > 2 / 3))).mean()
-            )
-
-        given, unseen = detail(last), 0.0
+    def forecast(self, steps: int, start: np.ndarray | None = None) -> Forecast:
+        """From the step at which it runs away, it holds the frame before, and has no bound."""
+        part, space = self.best(start is not None), self.prompt.space
+        first = self.outputs[-1] if start is None else (start - self.centre) / self.scale
+        first = space.own_points(first[None])
+        begun = None if start is None else prompt_of(space, first, first, np.zeros(1, int))
+        reach = max(np.abs(each).max() for each in (self.inputs, self.outputs, first))
+        frames, strays = [first[0]], [np.zeros(len(self.scale))]
         with np.errstate(all="ignore"):
             for members in islice(part.ensemble(begun), steps):
-                # What a step gets wrong adds up, in proportion to how much the forecast changes.
-                wrong += part.unexplained * max(
-                    np.sqrt(np.square(members[0] - last).mean()) / (change + 1e-300), 0.3
-                )
-                unseen = max(unseen, detail(members[0]) - 2 * given)
                 # A quantile, since a member or two may have drawn an ill-posed equation.
-                strays = np.nan_to_num(np.square(members - members[0]).mean(space.axes), nan=np.inf)
-                spread = np.sqrt(
-                    np.sort(strays, axis=0)[3 * (len(members) - 1) // 4] + wrong**2 + unseen**2
-                )
-                size = np.sqrt(np.square(members[0] + self.centre / self.scale).mean(grid))
-                spread = np.max(spread / np.where(size > 0, size, np.inf)) + _ROUNDING
-                height = np.abs(members[0]).max() / reach
-                if not (height < 2 or (height < 1e6 and spread < 0.2)):
+                stray = np.sort(sizes_of(members - members[0]), axis=0)[3 * (len(members) - 1) // 4]
+                height = np.abs(members[0]).max()
+                is_sure = (stray + len(frames) * part.unexplained).max() < 0.2 * reach
+                if not height < reach * (1e6 if is_sure else 2):
                     break
-                frames.append(last := members[0])
-                spreads.append(spread)
-        lost = steps - len(frames)
-        # A repeated end was left out, and is the first point again.
-        pads = [
-            (0, 0),
-            (0, 0),
-            *(
-                (0, given - used)
-                for given, used in zip(self.outputs.shape[2:], space.shape, strict=True)
-            ),
-        ]
-        whole = self.centre + self.scale * np.pad(frames + [last] * lost, pads, "wrap")
-        spread = np.array(spreads + [np.inf] * lost)
+                frames.append(members[0])
+                strays.append(np.nan_to_num(stray, nan=np.inf))
+            spread = self._spread(part, np.array(frames), np.array(strays)[1:])
+        lost = steps - len(spread)
+        spread = np.append(spread, [np.inf] * lost)
         factors = self.forecaster.calibration.get(part.regime, UNCALIBRATED)
-        return Forecast(whole, spread, part, Errors(*np.multiply.outer(factors, spread)))
+        # A repeated end was left out, and is the first point again.
+        pads = [(0, n) for n in (0, 0, *np.subtract(self.outputs.shape[2:], space.shape))]
+        whole = self.centre + self.scale * np.pad(frames[1:] + frames[-1:] * lost, pads, "wrap")
+        return Forecast(whole, Errors(*np.multiply.outer(factors, spread)), spread, part)
 
-    def _standstill(self) -> Part:
-        return Part("last frame", "none", np.inf, 0, lambda start: iter(()))
+    def _spread(self, part: Part, frames: np.ndarray, strays: np.ndarray) -> np.ndarray:
+        """`frames` begin with the start, and `strays` say how far the ensemble is from the rest."""
+        if len(frames) == 1:
+            return np.empty(0)
+        space, change = self.prompt.space, sizes_of(self.outputs[-1:] - self.inputs[-1:])
+        # Detail that comes to need the finest modes may be lost on the solver that made the frames.
+        detail = sizes_of(space.values(space.state(frames) * (space.fineness > 2 / 3)))
+        unseen = np.maximum.accumulate(np.maximum(detail[1:] - 2 * detail[0], 0))
+        errors = np.linalg.norm(
+            np.broadcast_arrays(strays, unseen, accumulated(part.unexplained, change, frames)),
+            axis=0,
+        )
+        return relative(errors, frames[1:] + self.centre / self.scale) + ROUNDING

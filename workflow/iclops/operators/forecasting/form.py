@@ -7,7 +7,7 @@ import numpy as np
 
 from iclops.operators.equations.space import Space
 from iclops.operators.equations.stepper import Step
-from iclops.operators.forecasting.prior import Posterior
+from iclops.operators.forecasting.prior import Posterior, triangle
 from iclops.operators.forecasting.prompt import Prompt
 
 Runner = Callable[[np.ndarray, Space, float], tuple[np.ndarray, Space]]
@@ -66,7 +66,7 @@ class Form(ABC):
             left = (values - matrix @ coefficients).reshape(-1, channels, *space.shape)
             return max(self.prompt.level(space.modes(left)), least)
 
-        upper = np.linalg.qr(np.column_stack([matrix, values]), mode="r")
+        upper = triangle(np.column_stack([matrix, values]))
         variance = level_at(np.linalg.lstsq(upper[:, :-1], upper[:, -1], rcond=1e-9)[0])
         for _ in range(2):
             scaled = upper / np.sqrt(variance)

@@ -7,17 +7,17 @@ from itertools import product
 
 import numpy as np
 
-from iclops.operators.equations.space import Line
+from iclops.operators.equations.space import Line, Space
 from iclops.operators.equations.terms import Term
-from iclops.operators.forecasting.ends import Ends, likely_lines, space_of
+from iclops.operators.forecasting.ends import likely_lines, space_of
 from iclops.operators.forecasting.fitting import Effort, Fit, fitted, pair_weights, refined
 from iclops.operators.forecasting.form import Form
 from iclops.operators.forecasting.prior import Prior
 from iclops.operators.forecasting.prompt import Prompt, prompt_of
 from iclops.operators.forecasting.shocks import Shocks
 from iclops.operators.forecasting.smooth import Smooth
+from iclops.operators.layout import Ends
 
-MOST_CHANNELS = 4
 _EFFORT = 8000  # for each form and each value of a frame
 _MOST_READINGS = 3
 
@@ -43,7 +43,7 @@ class Identified:
         """The root mean square of each of the last errors, at the user's own points."""
         space, pairs = self.prompt.space, len(residuals)
         states = space.taken_from(self.fit.form.prompt.outputs[-pairs:] - residuals)
-        errors = space.frames(states) - self.outputs[-pairs:, :, *map(slice, space.shape)]
+        errors = space.frames(states) - space.own_points(self.outputs[-pairs:])
         return np.sqrt(np.square(errors).reshape(pairs, -1).mean(axis=1))
 
     @cached_property
@@ -81,8 +81,8 @@ def readings(
     ]
 
     def prompt(lines: tuple[Line, ...]) -> Prompt:
-        points = (..., *(slice(line.points) for line in lines))
-        return prompt_of(space_of(frames[points], lines), inputs[points], outputs[points], clock)
+        own = Space(lines).own_points
+        return prompt_of(space_of(own(frames), lines), own(inputs), own(outputs), clock)
 
     places = sorted(product(*(range(len(each)) for each in choices)), key=sum)[:_MOST_READINGS]
     return [prompt(tuple(map(list.__getitem__, choices, each))) for each in places]
@@ -98,8 +98,8 @@ def identified(prompts: list[Prompt], outputs: np.ndarray, prior: Prior) -> Iden
         if has_shocks and search.is_open:
             search.attempt(prompt, Shocks(_thinned(prompt)), 1.5 * share)
         if search.is_open:
-            form = Smooth(_working(prompt), prior)
-            smooth[prompt] = search.attempt(prompt, form, share * (0.5 if has_shocks else 1))
+            share /= 1 + has_shocks
+            smooth[prompt] = search.attempt(prompt, Smooth(_working(prompt), prior), share)
 
     prompt = search.best.prompt if search.best else first
     if (fit := smooth.get(prompt)) and isinstance(form := fit.form, Smooth):

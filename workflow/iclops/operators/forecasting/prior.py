@@ -1,4 +1,4 @@
-"""What is believed of an equation before its frames are seen, and the terms that they then call for.
+"""What is believed of an equation before its frames are seen, and the terms that they call for.
 
 Each term is absent, or else its size is normal (a spike and a slab). A term's **size** is its
 coefficient times its own root mean square, over that of the change between frames.
@@ -54,6 +54,11 @@ class Posterior(NamedTuple):
     """The logarithm, up to a constant."""
 
 
+def triangle(matrix: np.ndarray) -> np.ndarray:
+    """R of its QR factorisation, which has the same least-squares problems."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
 def posterior(
     matrix: np.ndarray, values: np.ndarray, root: np.ndarray, mean: np.ndarray
 ) -> Posterior:
@@ -64,7 +69,7 @@ def posterior(
     stacked = np.empty((len(matrix) + len(root), len(mean) + 1))
     stacked[: len(matrix), :-1], stacked[: len(matrix), -1] = matrix, values
     stacked[len(matrix) :, :-1], stacked[len(matrix) :, -1] = root, root @ mean
-    upper = np.linalg.qr(stacked, mode="r")
+    upper = triangle(stacked)
     diagonal, inverse = np.abs(upper.diagonal()), np.linalg.inv(upper[:-1, :-1])
     evidence = np.log(np.abs(root.diagonal()) / diagonal[:-1]).sum() - diagonal[-1] ** 2 / 2
     return Posterior(inverse @ upper[:-1, -1], inverse, evidence)

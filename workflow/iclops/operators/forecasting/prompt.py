@@ -59,7 +59,7 @@ class Prompt:
 
     @cached_property
     def _carried(self) -> np.ndarray:
-        return (self.signal > 0.75).any(axis=0)
+        return self.signal.max(axis=0) > 0.75
 
     @property
     def band(self) -> float:
@@ -75,7 +75,7 @@ class Prompt:
         return np.maximum(sizes, max(1e-3 * sizes.max(), LEAST_NOISE))
 
     def level(self, residuals: np.ndarray) -> float:
-        """The variance of white noise that would hide the coefficients as well as these residuals do.
+        """The variance of white noise that would hide the coefficients as these residuals do.
 
         That is their power in the modes where they have it, which is far above their mean square if
         they are smooth. Beyond the noise they are also alike from pair to pair.

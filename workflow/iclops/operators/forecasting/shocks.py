@@ -15,7 +15,7 @@ from iclops.operators.equations.space import Space
 from iclops.operators.equations.stepper import Step
 from iclops.operators.equations.weno import REACH, advance
 from iclops.operators.forecasting.form import Form, Runner
-from iclops.operators.forecasting.prior import Posterior, posterior
+from iclops.operators.forecasting.prior import Posterior, posterior, triangle
 from iclops.operators.forecasting.prompt import Prompt
 
 _PIECES, _SEEN = 64, 20
@@ -49,7 +49,8 @@ class Shocks(Form):
         frames = prompt.space.frames(
             prompt.signal * np.concatenate([prompt.inputs, prompt.outputs])
         )
-        self.middle = (frames.max() + frames.min()) / 2
+        self.range = frames.min(), frames.max()
+        self.middle = sum(self.range) / 2
         self.stretch = 2 * REACH * _SEEN / _PIECES / np.ptp(frames)
         slopes = np.sqrt(np.square(np.diff(frames) * line.cells).mean())
         self.drift = prompt.drift[0] / line.length
@@ -96,15 +97,13 @@ class Shocks(Form):
     def solve(
         self, matrix: np.ndarray, values: np.ndarray, now: np.ndarray, columns: np.ndarray
     ) -> Posterior:
-        """The speed is as smooth as the evidence has it. There is a viscosity only if it is needed."""
+        """The speed is as smooth as the evidence has it. A viscosity must earn its place."""
         bends = np.diff(np.eye(_SPLINES, _SPLINES + 2), 2, axis=0)[:, columns]
         mean = np.where(columns == _SPLINES, 1.2 * np.abs(now[columns < _SPLINES]).max(), 0)
         vague = np.diag(np.where(columns == _SPLINES, 1, 0.03))
 
         def best(used: np.ndarray) -> Posterior:
-            roots = (
-                np.linalg.qr(np.vstack([bends / each, vague])[:, used], mode="r") for each in _BENDS
-            )
+            roots = (triangle(np.vstack([bends / each, vague])[:, used]) for each in _BENDS)
             found = (posterior(matrix[:, used], values, root, mean[used]) for root in roots)
             chosen, whole = (
                 max(found, key=lambda each: each.evidence),

@@ -47,15 +47,13 @@ class Smooth(Form):
         varying = {(term.channel, term.factors[0]) for term in forcings if term.factors[2]}
         keys = [(term.channel, term.factors[0]) if term in forcings else term for term in terms]
         self.varies = np.array([key in varying for key in keys])
-        self.accuracy = (
-            1e-4 * self.varies.any()
-        )  # of the functions of time
+        self.accuracy = 1e-4 * self.varies.any()  # of the functions of time
         self.groups = np.where(self.varies, -1, [keys.index(key) for key in keys])
         self.belief = prior.of(terms)
         self.belief[:, self.varies] = np.array(_VARYING)[:, None]
         self.belief[0, self.units == 0] = 1e-9
-        finest = np.unravel_index(space.squares.argmax(), space.squares.shape)
-        self._growth = self.stepper.growth(channels)[:, :, *finest].T * self.units
+        growth = self.stepper.growth(channels).reshape(len(terms), channels, -1)
+        self._growth = growth[:, :, space.squares.argmax()].T * self.units
 
     def step(self, coefficients: np.ndarray, substeps: int) -> Step:
         return self.stepper.step(coefficients * self.units, len(self.prompt.change), substeps)

@@ -11,14 +11,18 @@ from iclops.report.describing import (
 
 def describe(points: list[Settings], sentences: dict[str, str]) -> dict[str, str]:
     tasks = in_words(sections(points, "tasks"), sentences)
-    train, test = merged(sections(points, "train")), merged(sections(points, "test"))
+    networks = [point for point in points if point["model"]["architecture"] != "equation"]
+    train, test = merged(sections(networks or points, "train")), merged(sections(points, "test"))
     most = "Up to " if any(point["tasks"]["family"] == "recorded" for point in points) else ""
     training = (
-        f"{most}N = {train['tasks']} tasks, with prompts of n = {train['prompt_length']} pairs. "
-        f"The relative error, or for trajectories its root, is minimised by {train['steps']} steps "
-        f"of {train['optimiser']} at a rate of {train['rate']}, each on {train['batch']} prompts "
-        f"with {train['queries']} queries."
+        f"{most}N = {train['tasks']} tasks, with prompts of n = {train['prompt_length']} pairs."
     )
+    if networks:
+        training += (
+            " The relative error, or for trajectories its root, is minimised by "
+            f"{train['steps']} steps of {train['optimiser']} at a rate of {train['rate']}, each on "
+            f"{train['batch']} prompts with {train['queries']} queries."
+        )
     testing = (
         f"{most}{test['tasks']} tasks that the model never saw, on prompts of m = "
         f"{test['prompt_length']} pairs. All methods get the same prompts and queries."
@@ -27,6 +31,9 @@ def describe(points: list[Settings], sentences: dict[str, str]) -> dict[str, str
         testing += (
             f" A rollout feeds each prediction back as the query, for {test['rollout']} steps."
         )
+    if (start := points[0]["test"]["start"]) != "last":
+        origin = "a new state" if start == "new" else "the first frame of the next test task"
+        testing += f" Each forecast starts from {origin}, and not from the prompt's last frame."
     return {
         "Tasks": f"A task is an operator, a map between functions on a grid. Here {tasks}.",
         "Prompts": "A prompt is pairs (input, output) of one task. From it a model predicts the "

@@ -12,6 +12,7 @@ from iclops.core.job import Job
 from iclops.core.notes import log
 from iclops.core.scoring import Predictor
 from iclops.core.settings import Settings
+from iclops.core.streams import stream
 from iclops.core.weights import Arrays, prefixed
 from iclops.operators.family import AnyOperators
 from iclops.operators.task_files import read_tasks
@@ -26,11 +27,13 @@ class Tests(Settings):
     shifts: list[tuple[str, AnyOperators]]
     rollout: int | None
     average_views: bool
+    start: str
 
 
 def run(job: Job, scoring: Scoring, tests: Tests, training: list[None]) -> None:
     """Each model's training tasks are an input, and need no settings in `training`."""
-    layout, protocol = tests.shifts[0][1].layout, Protocol(max(scoring.lengths), tests.rollout)
+    layout = tests.shifts[0][1].layout
+    protocol = Protocol(max(scoring.lengths), tests.rollout, tests.start != "last")
     examples: list[tuple[str, Arrays]] = []
 
     def training_set(model: int) -> TrainingSet:
@@ -40,13 +43,26 @@ def run(job: Job, scoring: Scoring, tests: Tests, training: list[None]) -> None:
         first = training_set(0).stored_predictor("model")
         for index, (shift, family) in enumerate(tests.shifts):
             tasks = read_tasks(job.inputs[f"tasks {index}"], layout.evolves)
+            tasks = _restarted(tasks, protocol, tests.start) if protocol.restarts else tasks
             _check_answers(shift, tasks, protocol)
-            test = OperatorTests(tasks, protocol, layout.output_channels, family._informed_fit)
+            channels = layout.output_channels
+            seen = tasks.with_noise(stream(0, "test noise"), family._noise, channels)
+            test = OperatorTests(tasks, protocol, channels, family._informed_fit, seen)
             examples.extend(_examples(first, shift, test, layout.grid))
             yield shift, test
 
     evaluate(job, scoring, training_set, test_sets())
     _write_examples(job.out, examples)
+
+
+def _restarted(tasks: Tasks, protocol: Protocol, start: str) -> Tasks:
+    """Each prompt's frames, followed by those of the trajectory that is to be forecast."""
+    frames = tasks.frames
+    assert frames is not None
+    pairs = (frames[::2], frames[1::2]) if start == "new" else (frames, np.roll(frames, -1, axis=0))
+    if len(frames) < 2:
+        raise IclopsError("test.start: next needs two test tasks at least")
+    return Tasks.of_frames(np.concatenate([pairs[0][:, : protocol.longest + 1], pairs[1]], axis=1))
 
 
 def _check_answers(shift: str, tasks: Tasks, protocol: Protocol) -> None:
@@ -70,9 +86,11 @@ def _examples(
 ) -> Iterator[tuple[str, Arrays]]:
     """The first task of each group, titled by group and shift, as (count, grid…, channels)."""
     for group, first in zip(*np.unique(test.tasks.groups, return_index=True), strict=True):
-        questions = test.protocol.questions(test.tasks, np.array([first]), test.protocol.longest)
-        arrays = questions._asdict()
-        arrays["prediction"] = test.answer(predictor, Trial(questions, group))
+        numbers, protocol = np.array([first]), test.protocol
+        questions = protocol.questions(test.tasks, numbers, protocol.longest, test.seen)
+        answers = test.answer(predictor, Trial(questions, group))
+        assert answers
+        arrays = questions._asdict() | {"prediction": answers.prediction}
         shaped = {name: a[0].reshape(a.shape[1], *grid, -1) for name, a in arrays.items()}
         yield f"{group} {shift}", shaped
 

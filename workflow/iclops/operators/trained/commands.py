@@ -1,14 +1,23 @@
 """`iclops solve` and `iclops rollout` with a model of operators. It writes no mesh files."""
 
 from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import replace
 from math import prod
 
+import numpy as np
+
 from iclops.core.errors import IclopsError
+from iclops.core.scores import Errors
 from iclops.io.axes import named_axes
-from iclops.io.functions import read_frames, read_functions
+from iclops.io.forecasts import FORECAST_FORMATS, write_forecast
+from iclops.io.functions import read_frames, read_functions, read_start
 from iclops.io.outputs import TABLE_FORMATS, check_output, print_error, write_samples
+from iclops.operators.rollouts import check_steps
 from iclops.operators.trained import operator as trained
+from iclops.operators.trained.prompted import TrainedOnFrames
+
+_MOST_LINES = 50
 
 
 def solve(arguments: Namespace, model: trained.TrainedOperator) -> None:
@@ -30,10 +39,45 @@ def solve(arguments: Namespace, model: trained.TrainedOperator) -> None:
     print_error(answer)
 
 
-def rollout(arguments: Namespace, model: trained.TrainedOperator, take: slice) -> None:
-    check_output(arguments.out, "--out", [], TABLE_FORMATS)
+def rollout(arguments: Namespace, model: TrainedOnFrames, take: slice) -> None:
+    check_output(arguments.out, "--out", [], FORECAST_FORMATS)
+    check_steps(arguments.steps)
     axes = named_axes(arguments.axes.replace(",", " ").split()) if arguments.axes else ()
-    frames = read_frames(arguments.frames, prod(model.layout.grid), arguments.array, axes, take)
-    answer = trained.rollout(model, frames, arguments.steps)
-    write_samples(arguments.out, answer.values, answer.names, "u")
-    print_error(answer, "Estimated error of the first step")
+    given = read_frames(arguments.frames, model.points, arguments.array, axes, take)
+    prompted, start = model.prompted(given, arguments.ends), None
+    frames, restarts = prompted.frames, arguments.start is not None
+    if restarts:
+        start = read_start(arguments.start, frames, arguments.array, axes)
+    forecast, errors = prompted.forecast(arguments.steps, start, arguments.force)
+    print(*prompted.describe(restarts), *_error_lines(errors), sep="\n")
+    equation = prompted.equation_of(restarts)
+    # A network's tables hold the frames alone.
+    with_margins = model.points is None
+    write_forecast(
+        arguments.out, frames, prompted.axes, forecast, errors, equation, restarts, with_margins
+    )
+    if arguments.picture:
+        from iclops.operators.report.forecast import draw_forecast
+
+        before = frames.values if start is None else start[None]
+        shown = (each.reshape(*each.shape[: 1 + prompted.axes], -1) for each in (before, forecast))
+        labels = frames.labels(prompted.axes)
+        draw_forecast(arguments.picture, next(shown), next(shown), labels, errors, equation)
+        print(f"Wrote {arguments.picture}")
+
+
+def _error_lines(errors: Errors) -> Iterator[str]:
+    """Of very many steps, an even choice is shown."""
+
+    def percent(share: float) -> str:
+        return (
+            f"{float(f'{100 * share:.2g}'):.7f}".rstrip("0").rstrip(".") + "%"
+            if share < 1
+            else "over 100%"
+        )
+
+    yield "Step  Estimated error  90% bound  (as shares of the frame's norm)"
+    steps = len(errors.bound)
+    for step in np.linspace(0, steps - 1, min(steps, _MOST_LINES)).round().astype(int):
+        estimate, bound = (percent(each[step]) for each in errors)
+        yield f"{step + 1:4}  {estimate:>15}  {bound:>9}"

@@ -54,18 +54,24 @@ def checked(
             raise IclopsError(
                 f"{name}: expected the shape {expected}, and {array.shape} is too coarse"
             )
-    each = array[0].size
-    for check in (check_values, refuse_codes):
-        check(
-            array.reshape(-1, 1),
-            lambda at, _: f"{name}, row {at // each + 1}, value {at % each + 1}",
-        )
+    check_numbers(replace(given, values=array))
     if array.shape[1:] == (model.layout.grid[0] + 1,):
         for end, rows in (("first", array), ("last", array[:, ::-1])):
             if _starts_with_times(rows):
                 raise IclopsError(f"{name}: its {end} column looks like the times; remove it")
     pairs = zip_longest(model.description.get("directions", ()), (inputs or given).directions)
     return replace(given, values=array).along(tuple(ours or theirs or 0 for ours, theirs in pairs))
+
+
+def check_numbers(given: Functions) -> None:
+    """Refuse values that are not finite, and codes such as −999."""
+    name, array = given.where, given.values
+    each = array[0].size
+    for check in (check_values, refuse_codes):
+        check(
+            array.reshape(-1, 1),
+            lambda at, _: f"{name}, row {at // each + 1}, value {at % each + 1}",
+        )
 
 
 def _in_order_of_training(model: StoredOperator, given: Functions) -> Functions:

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from iclops.core.errors import IclopsError
+from iclops.core.scores import Errors
 from iclops.core.stored import Answer
 from iclops.io.functions import Functions, labelled_functions
 from iclops.io.in_memory import as_array, like
 from iclops.io.missing import refuse_blank_end
-from iclops.operators.rollouts import BLOWN_UP, check_steps, roll_out
-from iclops.operators.stored import StoredOperator
+from iclops.operators.bounds import network_errors
+from iclops.operators.rollouts import BLOWN_UP, roll_out
 from iclops.operators.tasks import Predict
 from iclops.operators.trained.given_functions import checked, fitted_to
+from iclops.operators.trained.prompted import Prompted, TrainedOnFrames
 
 _LARGE_ERROR = 0.05
 _LITTLE_GAIN = 0.5  # the share of the change between two frames that an error may be
@@ -23,9 +25,7 @@ _ROUNDING = 1e-5  # of the values' range
 _MOST_LEFT_OUT = 8
 
 
-class TrainedOperator(StoredOperator):
-    commands = "iclops.operators.trained.commands"
-
+class TrainedOperator(TrainedOnFrames):
     def solve(self, inputs: Any, outputs: Any, query: Any) -> Any:
         """Predict the output for each input in `query`, from a prompt of one operator's pairs.
 
@@ -38,12 +38,19 @@ class TrainedOperator(StoredOperator):
         answer = solve(self, *self._pairs(inputs, outputs), asked).values
         return like(query, answer[0] if is_single else answer)
 
-    def rollout(self, frames: Any, steps: int) -> Any:
-        """The next `steps` frames after these consecutive ones, of shape (count, points…).
+    @property
+    def points(self) -> int:
+        return prod(self.layout.grid)
 
-        The given frames are the prompt throughout, and each prediction is the next query.
-        """
-        return like(frames, rollout(self, self._given("frames", frames, True), steps).values)
+    def prompted(self, frames: Functions, ends: Any = None, given: Any = None) -> Prompted:
+        if not self.layout.evolves:
+            raise IclopsError(f"{self.path} was trained on pairs, not on trajectories; use solve")
+        if ends:
+            raise IclopsError(f"{self.path} is a network, which keeps the ends of its training")
+        return _Prompted(self, checked(self, frames, self.layout.input_shape), given)
+
+    def _frames(self, value: Any) -> Functions:
+        return self._given("frames", value, True)
 
     def estimated_error(self, inputs: Any, outputs: Any) -> float | None:
         """The relative error on this prompt's own pairs, each predicted from the others."""
@@ -55,7 +62,7 @@ class TrainedOperator(StoredOperator):
 
     def _given(self, name: str, value: Any, in_time: bool = False) -> Functions:
         if hasattr(value, "columns") or hasattr(value, "to_dataset"):
-            return labelled_functions(name, value, prod(self.layout.grid), in_time)
+            return labelled_functions(name, value, self.points, in_time)
         return Functions(name, as_array(name, value))
 
 
@@ -85,19 +92,28 @@ def solve(
     return Answer(y.as_given(answer), y.names, _warn_if_poor(model, predict, x.values, y.values))
 
 
-def rollout(model: TrainedOperator, frames: Functions, steps: int) -> Answer:
-    if not model.layout.evolves:
-        raise IclopsError(f"{model.path} was trained on pairs, not on trajectories; use solve")
-    check_steps(steps)
-    frames = checked(model, frames, model.layout.input_shape)
-    if len(given := frames.values) < 2:
-        raise IclopsError(f"{frames.where} has one frame, and a rollout needs at least two")
-    refuse_blank_end(given, lambda frame: f"{frames.where}, frame {frame + 1}")
-    x, y = given[:-1], given[1:]
-    predict = fitted_to(model, Functions(frames.where, x), Functions(frames.where, y))
-    error, limit = _warn_if_poor(model, predict, x, y), BLOWN_UP * np.abs(given).max() + 1e-30
-    future = roll_out(partial(predict, x[None], y[None]), given[None, -1:], steps, limit)
-    return Answer(frames.as_given(future[0].astype(np.float64)), frames.names, error)
+class _Prompted(Prompted):
+    """The given frames are the prompt throughout, and each prediction is the next query."""
+
+    method = "network"
+
+    def __init__(self, model: TrainedOperator, frames: Functions, given: Any) -> None:
+        super().__init__(frames, len(model.layout.grid), given)
+        if len(values := frames.values) < 2:
+            raise IclopsError(f"{frames.where} has one frame, and a rollout needs at least two")
+        refuse_blank_end(values, lambda frame: f"{frames.where}, frame {frame + 1}")
+        x, y = values[:-1], values[1:]
+        self._predict = fitted_to(model, Functions(frames.where, x), Functions(frames.where, y))
+        _warn_if_poor(model, self._predict, x, y)
+
+    def _forecast(self, steps: int, start: np.ndarray | None) -> tuple[np.ndarray, Errors]:
+        given = self.frames.values[None]
+        first = given[:, -1:] if start is None else start[None, None]
+        limit = BLOWN_UP * max(np.abs(given).max(), np.abs(first).max()) + 1e-30
+        future = roll_out(partial(self._predict, given[:, :-1], given[:, 1:]), first, steps, limit)
+        frames = np.concatenate([first, future], axis=1)
+        errors = network_errors(self._predict, given[:, :-1], given[:, 1:], frames, self.axes)
+        return future[0].astype(np.float64), Errors(*np.array(errors)[:, 0])
 
 
 def _prompt(

@@ -14,7 +14,13 @@ from iclops.core.stored import Answer
 from iclops.io.function_tables import FunctionTable, function_table
 from iclops.io.in_memory import as_table
 from iclops.io.numpy_files import only_array
-from iclops.io.outputs import TABLE_FORMATS, check_output, print_error, write_samples
+from iclops.io.outputs import (
+    FUNCTION_FORMATS,
+    TABLE_FORMATS,
+    check_output,
+    print_error,
+    write_samples,
+)
 from iclops.io.point_data import MESH_ENDINGS, read_point_data, write_mesh
 from iclops.io.tables import open_table, read_sheet
 from iclops.systems.trained import solver as trained
@@ -113,6 +119,9 @@ def rollout(arguments: Namespace, model: trained.TrainedSolver, take: slice) -> 
     path, mesh_file = arguments.frames, _is_mesh_file(arguments.frames)
     if arguments.axes or (arguments.array and not mesh_file):
         raise IclopsError("--array and --axes are for models of operators; give one frame a row")
+    if arguments.start or arguments.picture or arguments.ends or arguments.force:
+        raise IclopsError("--start, --picture, --ends and --force are for models of operators")
+    check_output(arguments.out, "--out", [], FUNCTION_FORMATS)
     if _is_mesh_file(arguments.out):
         mesh_or_refuse(model)
     trained.check_steps_in_time(model)

@@ -1,0 +1,53 @@
+"""The error to expect at each step of a forecast, before any calibration: its **spread**."""
+
+import numpy as np
+
+from iclops.core.scores import Errors
+from iclops.operators.layout import channels_first
+from iclops.operators.tasks import Predict
+
+UNCALIBRATED = 1.0, 4.0
+"""What takes a spread to the median error, and to the 90% bound."""
+ROUNDING = 1e-5
+
+
+def sizes_of(frames: np.ndarray) -> np.ndarray:
+    """(count, channels, grid…) → the root mean square of each frame's channels."""
+    return np.sqrt(np.square(frames, dtype=np.float64).reshape(*frames.shape[:2], -1).mean(axis=2))
+
+
+def accumulated(missed: np.ndarray | float, change: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """How an error that one step made adds up, after the first of these frames.
+
+    That step changed its frame by `change`. Each further one errs in proportion to its own change,
+    or by a third as much at least.
+    """
+    activity = sizes_of(np.diff(frames, axis=0)).max(axis=1, keepdims=True) / (
+        change.max() + 1e-300
+    )
+    return missed * np.cumsum(np.clip(activity, 0.3, 1e6), axis=0)
+
+
+def relative(errors: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """For each frame, in the worst channel. A small one would vanish in a sum; one of 0s cannot."""
+    sizes = sizes_of(frames)
+    return np.max(errors / np.where(sizes > 0, sizes, np.inf), axis=1)
+
+
+def network_errors(
+    predict: Predict, inputs: np.ndarray, outputs: np.ndarray, frames: np.ndarray, axes: int
+) -> Errors:
+    """For each task and step, from how well a network predicts the last pair by those before it.
+
+    `frames` are the start and then the forecast. Arrays have the shape (tasks, count, points…).
+    """
+    spreads = np.full((len(frames), frames.shape[1] - 1), np.inf)
+    if inputs.shape[1] > 1:
+        missed = predict(inputs[:, :-1], outputs[:, :-1], inputs[:, -1:]) - outputs[:, -1:]
+        for task, each in enumerate(
+            zip(missed, outputs[:, -1:] - inputs[:, -1:], frames, strict=True)
+        ):
+            error, change, own = (channels_first(array, axes) for array in each)
+            errors = accumulated(sizes_of(error), sizes_of(change), own)
+            spreads[task] = np.nan_to_num(relative(errors, own[1:]), nan=np.inf) + ROUNDING
+    return Errors(*np.multiply.outer(UNCALIBRATED, spreads))

@@ -1,0 +1,71 @@
+"""What a forecaster learns from training trajectories: its prior, and the size of its bounds."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from iclops.operators.bounds import relative, sizes_of
+from iclops.operators.forecasting.forecaster import Conditioned, Forecaster
+from iclops.operators.forecasting.prior import Prior
+from iclops.operators.forecasting.smooth import Smooth
+from iclops.operators.layout import Ends
+
+log = logging.getLogger(__name__)
+
+_MOST_STEPS = 10
+_FEWEST_CASES = 10
+_NOISES = 0.003, 0.03
+
+
+def learned_prior(trajectories: Sequence[np.ndarray], pairs: int, ends: tuple[Ends, ...]) -> Prior:
+    """From the equations that come close to explaining the first pairs of some trajectories.
+
+    Those have the shape (frames, channels, grid…). Their true equations need not be known.
+    """
+    equations = []
+    for frames in _reported(trajectories, "fitting the prior"):
+        given = frames[: pairs + 1]
+        if found := Conditioned(Forecaster(Prior({})), given[:-1], given[1:], ends).equation:
+            fit, form = found.fit, found.fit.form
+            is_close = fit.explains or fit.misfit < 0.003 * form.prompt.change.max()
+            if is_close and isinstance(form, Smooth):
+                equations.append(dict(zip(form.terms, fit.coefficients, strict=True)))
+    return Prior.learned(equations)
+
+
+def calibration(
+    forecaster: Forecaster,
+    trajectories: Sequence[np.ndarray],
+    lengths: Sequence[int],
+    ends: tuple[Ends, ...],
+    rng: np.random.Generator,
+) -> dict[str, list[float]]:
+    """For each regime, the errors of forecasts over their spreads. Every second prompt gets noise.
+
+    Frames from the training's own solver flatter the fit. So the bound is where 95% of these ratios
+    lie, and is twice the spread at least.
+    """
+    ratios = defaultdict(list)
+    for number, frames in enumerate(_reported(trajectories, "calibrating the bounds")):
+        given, truth = np.split(frames.astype(np.float64), [rng.choice(lengths) + 1])
+        share = np.exp(rng.uniform(*np.log(_NOISES))) * (number % 2)
+        spreads = given.std(axis=(0, *range(2, given.ndim)), keepdims=True)
+        given = given + share * spreads * rng.standard_normal(given.shape)
+        truth = truth[:_MOST_STEPS]
+        forecast = Conditioned(forecaster, given[:-1], given[1:], ends).forecast(len(truth))
+        if np.isfinite(forecast.spread).all():
+            errors = relative(sizes_of(forecast.frames - truth), truth)
+            ratios[forecast.part.regime].append(errors / forecast.spread)
+    found = {
+        k: np.quantile(np.hstack(v), [0.5, 0.95]) for k, v in ratios.items() if v[_FEWEST_CASES:]
+    }
+    return {regime: [float(usual), max(float(high), 2)] for regime, (usual, high) in found.items()}
+
+
+def _reported(trajectories: Sequence[np.ndarray], doing: str) -> Iterator[np.ndarray]:
+    for number, frames in enumerate(trajectories):
+        if number % 10 == 0:
+            log.info("%s, task %d of %d", doing, number + 1, len(trajectories))
+        yield frames

@@ -1,0 +1,129 @@
+"""A trained model that fits an equation to the frames, on their own grid."""
+
+import warnings
+from dataclasses import replace
+from typing import Any, get_args
+
+import numpy as np
+
+from iclops.core.errors import IclopsError
+from iclops.core.notes import log
+from iclops.core.scores import Errors
+from iclops.io.functions import Functions, labelled_functions
+from iclops.io.in_memory import as_array
+from iclops.io.missing import refuse_blank_end
+from iclops.operators.forecasting.forecaster import MOST_FRAMES, Conditioned
+from iclops.operators.forecasting.text import ends_text, equation_text, units_text
+from iclops.operators.layout import FEWEST_POINTS, Ends, channels_first, channels_last, grid_fault
+from iclops.operators.trained.given_functions import check_numbers
+from iclops.operators.trained.prompted import Prompted, TrainedOnFrames
+
+_FEWEST_FRAMES = 3
+_FAILURES = {
+    "still": "its frames do not change. Take frames from a time at which they do, or farther apart",
+    "slow": "its frames do not change beyond their noise. Take them farther apart, as with "
+    "--take 0::10",
+    "noise": "neighbouring points are unrelated, as in noise. Use a finer grid, and check the "
+    "order of the axes",
+    "far apart": "its frames are too far apart in time to identify anything. Save them more often",
+    "unknown": "nothing here forecasts its last frame clearly better than repeating the one "
+    "before. Give more frames, or any further fields that act on these",
+}
+_PARTS = {
+    "linear": "No equation in the library fits as well as a linear map of each mode",
+    "network": "No equation in the library fits as well as the network",
+    "last frame": "Nothing can be fitted, so the frame is repeated",
+}
+
+
+class TrainedForecaster(TrainedOnFrames):
+    points = None
+
+    def _frames(self, value: Any) -> Functions:
+        if hasattr(value, "columns") or hasattr(value, "coords"):
+            return labelled_functions("frames", value, None, True)
+        return Functions("frames", as_array("frames", value))
+
+    def prompted(self, frames: Functions, ends: Any = None, given: Any = None) -> Prompted:
+        values, where = frames.values, frames.where
+        # In a bare array, an axis that is too short for a grid holds channels.
+        axes = len(frames.directions) or 1 + (values.ndim > 2 and values.shape[2] >= FEWEST_POINTS)
+        if values.ndim - axes not in (1, 2) or not values.size:
+            raise IclopsError(
+                f"{where}: expected the shape (frames, x), or (frames, x, y), with any channels "
+                f"last, and got {values.shape}"
+            )
+        if len(values) < _FEWEST_FRAMES:
+            raise IclopsError(
+                f"{where}: a forecast needs at least {_FEWEST_FRAMES} consecutive frames, and it "
+                f"has {len(values)}. Six are better"
+            )
+        grid = values.shape[1 : 1 + axes]
+        if fault := grid_fault(grid, values[0].size // np.prod(grid)):
+            raise IclopsError(
+                f"{where}: {fault}. Its shape is taken as {values.shape}, with the frames first"
+            )
+        if len(values) > MOST_FRAMES:
+            log.info("%s: the last %d of its %d frames are used", where, MOST_FRAMES, len(values))
+        frames = replace(frames, values=values.astype(np.float64)).along((1,) * axes)
+        check_numbers(frames)
+        refuse_blank_end(frames.values, lambda frame: f"{where}, frame {frame + 1}")
+        return _Prompted(
+            self, frames, axes, _ends(ends or self.description["model"]["ends"], axes), given
+        )
+
+
+def _ends(given: Any, axes: int) -> tuple[Ends, ...]:
+    names = given.replace(",", " ").split() if isinstance(given, str) else given
+    ends = tuple(str(name).lower() for name in np.ravel(names))
+    if not (set(ends) <= set(get_args(Ends)) and 1 <= len(ends) <= axes):
+        raise IclopsError(
+            f"ends must be {', '.join(get_args(Ends))}, or one for each axis, not {given!r}"
+        )
+    return (ends * 2)[:axes]  # type: ignore[return-value]
+
+
+class _Prompted(Prompted):
+    def __init__(
+        self,
+        model: TrainedForecaster,
+        frames: Functions,
+        axes: int,
+        ends: tuple[Ends, ...],
+        given: Any,
+    ) -> None:
+        super().__init__(frames, axes, given)
+        self._labels, values = frames.labels(axes), channels_first(frames.values, axes)
+        aspect = abs(self._labels.space[-1].step / self._labels.space[0].step)
+        self._read = read = Conditioned(model.forecaster(), values[:-1], values[1:], ends, aspect)
+        self.method, self.is_useful = read.best().name, not read.failure
+        self.equation = self.equation_of(False)
+
+    def equation_of(self, restarts: bool) -> str | None:
+        is_used = self._read.best(restarts).name == "equation"
+        return equation_text(self._read, self._labels) if is_used else None
+
+    def describe(self, restarts: bool) -> list[str]:
+        ends = f"Ends: {ends_text(self._read)}"
+        if not (equation := self.equation_of(restarts)):
+            return [_PARTS[self._read.best(restarts).name], ends]
+        lines = equation.replace("\n", "\n          ")
+        return [f"Equation: {lines}", f"Units: {units_text(self._labels)}", ends]
+
+    def _check_use(self, restarts: bool) -> None:
+        if failure := self._read.failure:
+            raise IclopsError(
+                f"{self.frames.where} gets no forecast: {_FAILURES[failure]}. To have one all the "
+                "same, give --force, or force=True"
+            )
+
+    def _forecast(self, steps: int, start: np.ndarray | None) -> tuple[np.ndarray, Errors]:
+        state = None if start is None else channels_first(start[None], self.axes)[0]
+        forecast = self._read.forecast(steps, state)
+        if self.is_useful and len(lost := np.flatnonzero(np.isinf(forecast.spread))):
+            warnings.warn(
+                f"the forecast runs away at step {lost[0] + 1}, so from there on it repeats the "
+                "frame before, and has no bound",
+                stacklevel=4,
+            )
+        return channels_last(forecast.frames, self.frames.values.shape[1:]), forecast.errors
