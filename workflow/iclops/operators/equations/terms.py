@@ -49,7 +49,9 @@ def library(space: Space, channels: int) -> list[Term]:
 
     for own in range(channels):
         others = [other for other in range(channels) if other != own]
-        terms = [Term("", each) for each in products(*range(4 if channels < 3 else 3))]
+        terms = [
+            Term("", each) for each in products(*range(6 if is_plain else 4 if channels < 3 else 3))
+        ]
         degrees = range(1, 6 if is_plain else 4 if channels == 1 else 3)
         terms += [Term(axis, each) for axis, each in product(axes, products(*degrees))]
         linear = ["Δ", "ΔΔ", *(3 * axis for axis in periodic)]

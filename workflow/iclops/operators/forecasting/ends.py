@@ -14,8 +14,9 @@ from iclops.operators.forecasting.prompt import LEAST_NOISE, noise_of
 from iclops.operators.layout import Ends
 
 _WALLS: dict[str, tuple[Wall, ...]] = {"periodic": (), "fixed": ("fixed",), "free": ("free",)}
-# In nats for a row: what walls must gain to be believed, and how near a rival must come.
-_FOR_PERIODIC, _CLOSE = 8.0, 12.0
+# In nats for a row: what walls must gain to be believed, what a fixed wall's value costs, and how
+# near a rival must come.
+_FOR_PERIODIC, _FOR_A_VALUE, _CLOSE = 7.0, 1.0, 12.0
 
 
 def likely_lines(frames: np.ndarray, axis: int, spacing: float, ends: Ends) -> list[Line]:
@@ -28,9 +29,7 @@ def likely_lines(frames: np.ndarray, axis: int, spacing: float, ends: Ends) -> l
     rows = rows - rows.mean(axis=(0, -1), keepdims=True)
     points, costs, seamless = rows.shape[-1], {}, []
     if ends in ("auto", "periodic"):
-        gap, *steps = (np.linalg.norm(rows[..., n] - rows[..., n - 1]) for n in (0, 1, -1))
-        may_repeat = repeats_its_end(rows, -1) or has_equal_ends(rows, -1) or 3 * gap < min(steps)
-        for count in range(points, points - 1 - may_repeat, -1):
+        for count in range(points, points - 1 - _may_repeat(rows), -1):
             line, (seam, beside, slope) = Line(count, count * spacing), _seam(rows[..., :count])
             if seam < 3 * beside < 0.1 * slope:
                 return [line]
@@ -39,10 +38,18 @@ def likely_lines(frames: np.ndarray, axis: int, spacing: float, ends: Ends) -> l
     kinds = _WALLS.get(ends, ("fixed", "free"))
     for low, high, on_walls in product(kinds, kinds, (True, False)):
         line = Line(points, (points - on_walls) * spacing, (low, high), on_walls)
-        costs[line] = _cost(rows, line, noise)
+        costs[line] = _cost(rows, line, noise) + _FOR_A_VALUE * sum(_fixed(line))
     best, *others = sorted(costs, key=costs.__getitem__)
     close = [line for line in others if costs[line] < costs[best] + _CLOSE]
     return list(dict.fromkeys([best, *seamless[:1], *close]))
+
+
+def _may_repeat(rows: np.ndarray) -> bool:
+    """Flat ends are equal either way, and count as one on a grid such as that of 257 points."""
+    gap, *steps = (np.linalg.norm(rows[..., n] - rows[..., n - 1]) for n in (0, 1, -1))
+    usual = np.linalg.norm(np.diff(rows)) / np.sqrt(rows.shape[-1])
+    is_clear = min(steps) > max(3 * gap, 0.01 * usual) or repeats_its_end(rows, -1)
+    return bool(is_clear or (rows.shape[-1] % 2 and has_equal_ends(rows, -1)))
 
 
 def _seam(rows: np.ndarray) -> list[float]:
@@ -59,17 +66,19 @@ def _seam(rows: np.ndarray) -> list[float]:
 def _cost(rows: np.ndarray, line: Line, noise: np.ndarray) -> float:
     """The nats that the modes take to describe a row, beyond its noise."""
     if any(is_fixed := _fixed(line)):
-        values = _wall_values(rows, line).mean(axis=0)[..., is_fixed]
+        values = _wall_values(rows, line).reshape(-1, len(noise), 2).mean(axis=0)[:, is_fixed]
         rows = rows - values[..., :1] - (values[..., -1:] - values[..., :1]) * line.places
-    # Modes leave out the points on fixed walls, so what those hold is counted apart.
-    held = rows[..., [-end for end in (0, 1) if line.held[end]]]
-    strays = np.log1p(held**2 / noise).sum(axis=-1).mean()
     space = Space((line,))
     power = space.power(space.modes(rows)) / noise
     power = power.reshape(-1, *power.shape[-2:]).mean(axis=0)
-    if line.walls:  # two of these real modes stand for one of Fourier's
-        power = (power[:, :-1:2] + power[:, 1::2]) / 2
-    return float(np.log1p(power).sum() / len(noise) + strays)
+    if line.walls:  # sines are pooled, since every second one may vanish by a symmetry
+        power = (power + np.pad(power[:, 1:], [(0, 0), (0, 1)], "edge")) / 2
+    else:  # with the negative wavenumbers
+        power = np.hstack([power, power[:, 1 : (line.points + 1) // 2]])
+    # Modes leave out the points on fixed walls, so what those hold is counted apart.
+    held = rows[..., [-end for end in (0, 1) if line.held[end]]] ** 2 / noise
+    strays = held.reshape(-1, *held.shape[-2:]).mean(axis=0) if held.size else 0
+    return float(np.log1p(power).sum() / 2 + np.log1p(strays).sum()) / len(noise)
 
 
 def _fixed(line: Line) -> list[bool]:

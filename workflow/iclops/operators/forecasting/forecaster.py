@@ -140,17 +140,17 @@ class Conditioned:
         frames, strays = [first[0]], [np.zeros(len(self.scale))]
         with np.errstate(all="ignore"):
             for members in islice(part.ensemble(begun), steps):
-                # A quantile, since a member or two may have drawn an ill-posed equation.
-                stray = np.sort(sizes_of(members - members[0]), axis=0)[3 * (len(members) - 1) // 4]
+                stray = _stray(members)
                 height = np.abs(members[0]).max()
                 is_sure = (stray + len(frames) * part.unexplained).max() < 0.2 * reach
                 if not height < reach * (1e6 if is_sure else 2):
                     break
                 frames.append(members[0])
-                strays.append(np.nan_to_num(stray, nan=np.inf))
+                strays.append(stray)
             spread = self._spread(part, np.array(frames), np.array(strays)[1:])
         lost = steps - len(spread)
-        spread = np.append(spread, [np.inf] * lost)
+        # Frames that are all noise leave no residual beyond it, which must not pass for accuracy.
+        spread = np.append(np.minimum(spread + (self.failure == "noise"), 2), [np.inf] * lost)
         factors = self.forecaster.calibration.get(part.regime, UNCALIBRATED)
         # A repeated end was left out, and is the first point again.
         pads = [(0, n) for n in (0, 0, *np.subtract(self.outputs.shape[2:], space.shape))]
@@ -170,3 +170,10 @@ class Conditioned:
             axis=0,
         )
         return relative(errors, frames[1:] + self.centre / self.scale) + ROUNDING
+
+
+def _stray(members: np.ndarray) -> np.ndarray:
+    """How far the others are from the first. A few may have drawn an equation that blows up."""
+    sizes = np.sort(sizes_of(members - members[0]), axis=0)
+    sound = np.count_nonzero(sizes.max(axis=1) < 2 * sizes_of(members[:1]).max())
+    return np.nan_to_num(sizes[3 * (max(sound, len(sizes) // 2 + 1) - 1) // 4], nan=np.inf)

@@ -7,8 +7,8 @@ import numpy as np
 
 from iclops.operators.equations.space import Space
 from iclops.operators.equations.stepper import Step
-from iclops.operators.forecasting.prior import Posterior, triangle
 from iclops.operators.forecasting.prompt import Prompt
+from iclops.operators.forecasting.selection import Posterior, triangle
 
 Runner = Callable[[np.ndarray, Space, float], tuple[np.ndarray, Space]]
 """(a state for each equation, their space, the time) → the next ones, and the space they need."""

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from iclops.operators.equations.space import Line, Space
 from iclops.operators.equations.terms import Term
@@ -61,10 +62,10 @@ class Identified:
         """It must take away a good share of what is not noise, or the likelier reading stays."""
         if other is None:
             return True
-        share = 0.3 if self.prompt is other.prompt else 0.7
-        return self.score < other.score - share * max(
-            other.score - 1.2 * other.prompt.noise.mean(), 0
-        )
+        excess = max(other.score - 1.2 * other.prompt.noise.mean(), 0)
+        if self.prompt is other.prompt:
+            return self.score < other.score - 0.3 * excess
+        return self.score < (1 - 6 / self.outputs.size) * other.score - 0.7 * excess
 
 
 def readings(
@@ -91,13 +92,15 @@ def readings(
 def identified(prompts: list[Prompt], outputs: np.ndarray, prior: Prior) -> Identified | None:
     """Further ends and forms are tried only as long as none explains the frames."""
     search, first = _Search(outputs), prompts[0]
-    is_scalar = outputs.ndim == 3 and outputs.shape[1] == 1
+    is_scalar = (is_line := outputs.ndim == 3) and outputs.shape[1] == 1
     has_shocks, smooth = is_scalar and _is_rough(first), dict[Prompt, Fit | None]()
     for prompt in prompts:
         share = 1 if prompt is first else 0.25
         if has_shocks and search.is_open:
             search.attempt(prompt, Shocks(_thinned(prompt)), 1.5 * share)
-        if search.is_open:
+        # A sum of terms says more than a spline, so it gets its chance even if that will do.
+        # And under noise, the wrong walls may seem to explain the frames.
+        if search.is_open or prompt is first or (is_line and not prompt.is_clean):
             share /= 1 + has_shocks
             smooth[prompt] = search.attempt(prompt, Smooth(_working(prompt), prior), share)
 
@@ -112,7 +115,8 @@ def identified(prompts: list[Prompt], outputs: np.ndarray, prior: Prior) -> Iden
         is_near = search.best and fit.misfit < 10 * search.best.fit.misfit
         for may_vary in (False, True):
             if search.is_open and is_near:
-                search.attempt(prompt, form.forced(fit.residuals, may_vary), 0.5)
+                forced = search.attempt(prompt, form.forced(fit.residuals, may_vary), 0.5)
+                is_near = forced and forced.misfit < 0.9 * fit.misfit
 
     # Under noise, high powers of u may explain the frames, but a spline continues them better.
     terms = search.best.terms if search.best and not prompt.is_clean else {}
@@ -136,7 +140,7 @@ class _Search:
     ) -> Fit | None:
         values, is_plane = self.outputs[0].size, self.outputs.ndim > 3
         effort = Effort(
-            share * _EFFORT * (3 * min(values, 2**13) if is_plane else np.clip(values, 256, 1024))
+            share * _EFFORT * (2 * min(values, 2**13) if is_plane else np.clip(values, 256, 1024))
         )
         fit = fitted(form, effort) if start is None else refined(form, start, effort)
         if fit and (found := Identified(prompt, fit, self.outputs)).beats(self.best):
@@ -159,11 +163,16 @@ def _working(prompt: Prompt) -> Prompt:
 
 
 def _thinned(prompt: Prompt) -> Prompt:
-    """A fit's time grows with the square of the points, so a fine grid keeps some of its own."""
-    if (cells := prompt.space.lines[0].cells) <= 512:
+    """A fit's time grows with the square of the points. Means over cells keep a shock's place."""
+    whole = prompt.space
+    if (stride := -(-whole.lines[0].cells // 512)) == 1:
         return prompt
-    space = prompt.space.with_cells([cells // -(-cells // 512)])
-    inputs, outputs = (
-        space.state(space.sampled(each, prompt.space)) for each in (prompt.inputs, prompt.outputs)
-    )
-    return Prompt(space, inputs, outputs, prompt.clock, prompt.noise)
+    space = whole.with_cells([whole.lines[0].cells // stride])
+
+    def means(states: np.ndarray) -> np.ndarray:
+        ends = "nearest" if whole.has_walls else "wrap"
+        smoothed = uniform_filter1d(whole.frames(states), stride, mode=ends)
+        return space.state(space.sampled(whole.state(smoothed), whole))
+
+    noise = prompt.noise / stride
+    return Prompt(space, means(prompt.inputs), means(prompt.outputs), prompt.clock, noise)

@@ -24,6 +24,8 @@ class Refining:
     tolerance: float
     substeps: int = 1
     is_shocked: bool = False
+    rough: float | None = None
+    """The first state's own tail. The equation was fitted to such frames, on such a grid."""
 
     def __call__(self, states: np.ndarray, space: Space, time: float) -> tuple[np.ndarray, Space]:
         stepper, now = replace(self.stepper, space=space), np.array([time])
@@ -41,7 +43,11 @@ class Refining:
             finer = advanced(slice(1), count := 2 * count)
             error, reached = space.size(finer - reached), finer
         self.substeps = count // 2 if error < tolerance / 8 else count
-        tail = space.size(reached * (space.fineness > 2 / 3))
+        before, tail = (
+            space.size(each[0] * (space.fineness > 2 / 3)) for each in (states, reached)
+        )
+        self.rough = before if self.rough is None else self.rough
+        tail *= tail > 1.2 * self.rough
         # Walls keep a tail that more points hardly shorten, and their fit allows for its own grid.
         is_resolved = tail < (_RINGING if space.has_walls else 10 * tolerance)
         if not is_resolved and (wider := self._doubled(space)).shape != space.shape:

@@ -15,8 +15,8 @@ from iclops.operators.equations.space import Space
 from iclops.operators.equations.stepper import Step
 from iclops.operators.equations.weno import REACH, advance
 from iclops.operators.forecasting.form import Form, Runner
-from iclops.operators.forecasting.prior import Posterior, posterior, triangle
 from iclops.operators.forecasting.prompt import Prompt
+from iclops.operators.forecasting.selection import Posterior, posterior, triangle
 
 _PIECES, _SEEN = 64, 20
 """The pieces of a flux's table, and the middle ones that the prompt's values are spread over."""

@@ -10,9 +10,10 @@ from iclops.operators.equations.space import Space
 from iclops.operators.equations.stepper import TIME_FUNCTIONS, Step, Stepper
 from iclops.operators.equations.terms import Term, library
 from iclops.operators.forecasting.form import Form, Runner
-from iclops.operators.forecasting.prior import Posterior, Prior, selected
+from iclops.operators.forecasting.prior import Prior
 from iclops.operators.forecasting.prompt import Prompt
 from iclops.operators.forecasting.refining import Refining
+from iclops.operators.forecasting.selection import Posterior, Selection
 
 _MOST_SUBSTEPS = 128
 _VARYING = (
@@ -66,7 +67,10 @@ class Smooth(Form):
         def odds(coefficients: np.ndarray) -> float:
             return _ILL_POSED * (growth @ coefficients > 0).any()
 
-        return selected(matrix, values, self.belief[:, columns], self.groups[columns], now, odds)
+        # A size far from the expected one widens its slab, as a heavy tail would.
+        belief = self.belief[:, columns]
+        belief[2] = np.maximum(belief[2], np.abs(now - belief[1]) * (now != 0))
+        return Selection(matrix, values, belief, self.groups[columns], odds).likeliest(now)
 
     def substeps(self, coefficients: np.ndarray, tolerance: float, before: int) -> tuple[int, int]:
         if self.stepper.order == 2:

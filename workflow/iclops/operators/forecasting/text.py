@@ -130,4 +130,4 @@ def _sum(parts: list[str]) -> str:
 
 
 def _listed(numbers: np.ndarray, digits: int) -> str:
-    return ", ".join(f"{number:.{digits}g}".replace("-", "−", number < 0) for number in numbers)
+    return ", ".join("−" * bool(number < 0) + f"{abs(number):.{digits}g}" for number in numbers)

@@ -104,11 +104,17 @@ class _Prompted(Prompted):
         return equation_text(self._read, self._labels) if is_used else None
 
     def describe(self, restarts: bool) -> list[str]:
-        ends = f"Ends: {ends_text(self._read)}"
-        if not (equation := self.equation_of(restarts)):
-            return [_PARTS[self._read.best(restarts).name], ends]
-        lines = equation.replace("\n", "\n          ")
-        return [f"Equation: {lines}", f"Units: {units_text(self._labels)}", ends]
+        read, equation = self._read, self.equation_of(restarts)
+        if equation:
+            lines = ["Equation: " + equation.replace("\n", "\n          ")]
+            lines.append(f"Units: {units_text(self._labels)}")
+        else:
+            lines = [_PARTS[read.best(restarts).name]]
+        lines.append(f"Ends: {ends_text(read)}")
+        if not read.prompt.is_clean:
+            noise = float(f"{100 * np.sqrt(read.prompt.noise.max()):.2g}")
+            lines.append(f"Noise: {noise:g}% of the spread, which the forecast and its errors omit")
+        return lines
 
     def _check_use(self, restarts: bool) -> None:
         if failure := self._read.failure:
