@@ -23,6 +23,7 @@ CASES = (
     "transport",
     "two_sided",
     "operators",
+    "forecast",
     "files",
     "growth",
     "pipeline",

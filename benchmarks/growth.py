@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import Row, timed_with_memory
 from iclops.core import catalogue
+from iclops.core.loading import pretrained
 from iclops.core.memory import keep_freed_memory
 from iclops.core.scoring import score
 from iclops.core.settings import Mix
@@ -108,7 +109,7 @@ def _compare_samples(points: int) -> Work:
 def _draw_operators(name: str, tasks: int) -> Work:
     from iclops.operators.family import Operators
 
-    return partial(Operators.resolve({"family": name})._draw, RNG, tasks, 6, False)
+    return partial(Operators.resolve({"family": name}).tasks, "train", 0, tasks, 6)
 
 
 def _predict(cells: int) -> Work:
@@ -120,6 +121,17 @@ def _predict(cells: int) -> Work:
     predict = NetworkPredictor(Transformer(architecture="transformer").build(layout).eval(), layout)
     inputs, outputs = RNG.standard_normal((2, 1, 6, cells), np.float32)
     return partial(predict, inputs[:, :5], outputs[:, :5], inputs[:, 5:])
+
+
+def _forecast(viscosity: float, noise: float, points: int) -> Work:
+    """Burgers' equation by Cole and Hopf's integral. With little viscosity, it has a shock."""
+    x, feet = np.arange(points)[:, None] / points, np.linspace(-1, 2, 6001)
+    frames = []
+    for time in 0.2 + 0.04 * np.arange(6):
+        cost = (x - feet) ** 2 / (2 * time) - np.cos(2 * np.pi * feet) / (2 * np.pi) + 0.3 * feet
+        weights = np.exp((cost.min(axis=1, keepdims=True) - cost) / (2 * viscosity))
+        frames.append((weights * (x - feet)).sum(axis=1) / (time * weights.sum(axis=1)))
+    return partial(pretrained("forecast").rollout, frames + RNG.normal(0, noise, (6, points)), 10)
 
 
 def _read_table(rows: int) -> Work:
@@ -145,6 +157,9 @@ SIZES: dict[str, tuple[Callable[[int], Work], int]] = {
     "trajectories of a conservation law": (partial(_draw_operators, "conservation_law"), 200),
     "tasks of ICON's suite": (partial(_draw_operators, "icon_suite"), 2000),
     "cells of an operator's grid": (_predict, 100),
+    "points of a smooth forecast": (partial(_forecast, 0.02, 0), 256),
+    "points of a forecast with noise": (partial(_forecast, 0.02, 0.01), 256),
+    "points of a forecast with a shock": (partial(_forecast, 1e-5, 0), 256),
     "rows of a table": (_read_table, 20_000),
 }
 

@@ -216,6 +216,8 @@ def test_figures(reader):
 @pytest.mark.filterwarnings("ignore::UserWarning")  # the model is hardly trained
 def test_forecasting(reader):
     reader.follow({"name: waves": saved_as("waves.yaml")})
+    assert reader.names["prompted"].equation == "u_t = −6 u u_x − 1 u_xxx"
+    assert reader.names["bound"].max() < 0.01
     assert reader.names["forecast"].shape == (10, 64)
     np.testing.assert_allclose(np.load("forecast.npy"), reader.names["forecast"], atol=1e-6)
 

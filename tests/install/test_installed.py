@@ -26,6 +26,14 @@ def test_init_writes_a_config_that_plans(source, empty, request):
     assert "rule train:" in installed.call(empty, "iclops", "run", "study.yaml", "--dry-run")
 
 
+@pytest.mark.parametrize("source", ["from_wheel", "from_git"])
+def test_it_forecasts_with_no_model_and_no_config(source, empty, request):
+    np.save(empty / "frames.npy", (frames := drifting(1, 32, speed=0.03)[0])[:6])
+    words = "rollout", "--frames", "frames.npy", "--steps", "3", "--out", "next.npy"
+    assert "u_t = −0.96 u_x\n" in request.getfixturevalue(source).call(empty, "iclops", *words)
+    np.testing.assert_allclose(np.load(empty / "next.npy"), frames[6:], atol=1e-6)
+
+
 def study_of_every_kind(folder):
     np.savez(folder / "drift.npz", u=drifting(20))
     operators = tiny_operators(tasks={"family": "recorded", "path": "drift.npz"}, seeds=[0])

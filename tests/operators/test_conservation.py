@@ -12,6 +12,7 @@ from iclops.operators.equations.flux_fitting import FluxFit
 from iclops.operators.equations.fluxes import Flux, draw_flux, flux_of
 from iclops.operators.equations.weno import advance
 from iclops.operators.family import Operators
+from iclops.operators.tasks import Tasks
 
 FLUXES = {
     "sin_cos": lambda u: np.sin(u) - np.cos(u),
@@ -86,14 +87,14 @@ def test_one_step_is_that_of_the_textbook_formulas(rng):
 @given(st.sampled_from(["cubic", *FLUXES]), st.sampled_from([0, 1]), st.integers(0, 10**6))
 def test_a_trajectory_keeps_its_mass_and_its_range(flux, sharp, seed):
     family = Operators.resolve({"family": "conservation_law", "flux": flux, "sharp_share": sharp})
-    (frames,) = family._draw(np.random.default_rng(seed), 1, 4, scored=False).frames
+    (frames,) = family.tasks("train", seed, 1, 4).frames
     np.testing.assert_allclose(frames.mean(axis=1), frames[0].mean(), atol=1e-5)
     assert frames[0].min() - 0.02 < frames.min() < frames.max() < frames[0].max() + 0.02
 
 
 def cubic_frames(sharp_share, scored):
     family = Operators.resolve({"family": "conservation_law", "sharp_share": sharp_share})
-    return family._draw(np.random.default_rng(0), 20, 3, scored).frames
+    return family._solved(np.random.default_rng(0), 20, 1, 4, scored)
 
 
 def test_training_trajectories_are_within_a_thousandth_of_the_scored_ones():
@@ -119,7 +120,8 @@ def test_starts_have_the_kernel_of_the_protocol(rng):
 
 @pytest.mark.parametrize("flux", ["cubic", "sin_cos"])
 def test_the_fit_of_the_known_form_finds_the_flux(rng, flux):
-    tasks = Operators.resolve({"family": "conservation_law", "flux": flux})._draw(rng, 4, 4, True)
+    family = Operators.resolve({"family": "conservation_law", "flux": flux})
+    tasks = Tasks.of_frames(family._solved(rng, 4, 1, 5, True))
     predicted = FluxFit(flux, 0.1)(tasks.inputs[:, :3], tasks.outputs[:, :3])(tasks.inputs[:, 3:])
     np.testing.assert_allclose(predicted, tasks.outputs[:, 3:], atol=5e-3)
 
@@ -132,7 +134,7 @@ def own_flux(tmp_path, text):
 def test_a_users_flux_gives_the_trajectories_of_the_same_built_in_one(tmp_path):
     ours, theirs = (
         Operators.resolve({"family": "conservation_law", "flux": flux})
-        ._draw(np.random.default_rng(0), 2, 2, True)
+        .tasks("test", 0, 2, 2)
         .frames
         for flux in ("tanh", own_flux(tmp_path, "lambda u: 1e6 + np.tanh(u)"))
     )

@@ -5,6 +5,7 @@ from pathlib import Path
 import meshio
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy.io import mmwrite
 from scipy.sparse import coo_array
 
@@ -58,3 +59,11 @@ spheres /= np.linalg.norm(spheres, axis=2, keepdims=True)
 axes = np.repeat([[0.3, 0.3, 1], [1, 1, 0.2]], 20, axis=0) * rng.uniform(0.6, 1, (40, 3))
 clouds = (spheres * axes[:, None]).astype(np.float16)
 np.savez_compressed(HERE / "ellipsoids.npz", x=clouds, y=np.repeat(["tall", "flat"], 20))
+
+# Six frames of two solitons of uₜ + 6 u uₓ + uₓₓₓ = 0, before they collide.
+x, times = np.linspace(-20, 20, 256, endpoint=False), 0.05 * np.arange(6)
+t = times[:, None] - 0.6
+u = 12 * (3 + 4 * np.cosh(2 * x - 8 * t) + np.cosh(4 * x - 64 * t))
+u /= (3 * np.cosh(x - 28 * t) + np.cosh(3 * x - 36 * t)) ** 2
+solitons = xr.Dataset({"u": (("t", "x"), u.astype(np.float32))}, {"t": times, "x": x})
+solitons.to_netcdf(HERE / "solitons.nc", engine="scipy")

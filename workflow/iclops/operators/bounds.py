@@ -19,12 +19,11 @@ def sizes_of(frames: np.ndarray) -> np.ndarray:
 def accumulated(missed: np.ndarray | float, change: np.ndarray, frames: np.ndarray) -> np.ndarray:
     """How an error that one step made adds up, after the first of these frames.
 
-    That step changed its frame by `change`. Each further one errs in proportion to its own change,
-    or by a third as much at least.
+    That step changed its frame by `change`. Each further one errs in proportion to its own change.
+    The first errs no less, and none by under a third as much.
     """
-    activity = sizes_of(np.diff(frames, axis=0)).max(axis=1, keepdims=True) / (
-        change.max() + 1e-300
-    )
+    changes = sizes_of(np.diff(frames, axis=0)).max(axis=1, keepdims=True) + 1e-300
+    activity = changes / min(change.max() + 1e-300, changes[0, 0])
     return missed * np.cumsum(np.clip(activity, 0.3, 1e6), axis=0)
 
 

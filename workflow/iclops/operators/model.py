@@ -21,6 +21,7 @@ class OperatorModel(Model):
     package: ClassVar[str] = "iclops.operators.models"
     _is_network: ClassVar[bool] = True
     """Whether it has weights that are trained by gradients."""
+    _fits_equations: ClassVar[bool] = False
 
     architecture: str
     """`transformer`, `equation`, `forecaster`, or your own model as `file.py:Class`."""

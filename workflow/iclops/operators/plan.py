@@ -11,7 +11,6 @@ from iclops.core.resources import Resources, network
 from iclops.operators.families.recorded import Recorded
 from iclops.operators.family import Operators
 from iclops.operators.layout import Layout
-from iclops.operators.models.equation import Equation
 from iclops.operators.schema import OperatorsPoint, check_testable
 from iclops.operators.test_set import QUERIES
 from iclops.pipeline.plan.scoring import Tests
@@ -114,11 +113,8 @@ def tests(
     # Kernel ridge is tuned on four tasks or more, in float64, and each network indexes the grid.
     functions = 60 * (longest + (test.rollout or QUERIES)) + 300 * len(trainings)
     held = 6e8 + _values(layout) * functions + longest * point.settings.model.example_bytes(layout)
-    held = max(
-        held,
-        _fit_bytes(layout)
-        * any(isinstance(each.settings["model"], Equation) for each in trainings),
-    )
+    if any(each.settings["model"]._fits_equations for each in trainings):
+        held += _fit_bytes(layout)
     step = _step("evaluate", {"tests": settings}, numbered("tasks", sets), Resources(held, True))
     return Tests(step, [(None, each.inputs) for each in trainings])
 

@@ -14,7 +14,9 @@ from iclops.systems.model import Solver, SystemArchitecture, SystemTraining, Tra
 
 _LENGTHS = (2, 4, 8, 16, 32)
 
-names = OperatorModel.names
+
+def names() -> list[str]:
+    return [name for name in OperatorModel.names() if not OperatorModel.named(name)._fits_equations]
 
 
 class PairModel(SystemArchitecture):

@@ -4,7 +4,6 @@ from typing import Any, ClassVar
 
 from iclops.core.baseline import Baseline
 from iclops.core.scoring import Predictor
-from iclops.operators.models.equation import Equation
 from iclops.operators.test_set import on_prompt
 from iclops.operators.training_set import TrainingSet
 
@@ -17,7 +16,7 @@ class NoPrompt(Baseline):
     retrains: ClassVar[dict[str, Any]] = {"sees_pairs": False}
 
     def suits(self, point: Any, test: Any) -> bool:
-        return not isinstance(point.model, Equation)
+        return not point.model._fits_equations
 
     def fit(self, training: TrainingSet) -> Predictor:
         return training.stored_predictor(self.name)

@@ -20,6 +20,7 @@ from iclops.operators.tasks import Predict
 
 MOST_FRAMES = 32
 """Of more frames, the last are used."""
+_LEAST = 0.25, 2.0  # of a calibration, since frames from the training's own solver flatter the fit
 _FAR_OFFSET = 5  # spreads from 0, beyond which powers of the values can hardly be told apart
 
 
@@ -151,7 +152,7 @@ class Conditioned:
         lost = steps - len(spread)
         # Frames that are all noise leave no residual beyond it, which must not pass for accuracy.
         spread = np.append(np.minimum(spread + (self.failure == "noise"), 2), [np.inf] * lost)
-        factors = self.forecaster.calibration.get(part.regime, UNCALIBRATED)
+        factors = np.maximum(self.forecaster.calibration.get(part.regime, UNCALIBRATED), _LEAST)
         # A repeated end was left out, and is the first point again.
         pads = [(0, n) for n in (0, 0, *np.subtract(self.outputs.shape[2:], space.shape))]
         whole = self.centre + self.scale * np.pad(frames[1:] + frames[-1:] * lost, pads, "wrap")

@@ -42,10 +42,10 @@ def calibration(
     ends: tuple[Ends, ...],
     rng: np.random.Generator,
 ) -> dict[str, list[float]]:
-    """For each regime, the errors of forecasts over their spreads. Every second prompt gets noise.
+    """For each regime, the median and the 95th percentile of the errors over the spreads.
 
-    Frames from the training's own solver flatter the fit. So the bound is where 95% of these ratios
-    lie, and is twice the spread at least.
+    Other people's frames are harder, and so that serves as a 90% bound. Every second prompt gets
+    noise.
     """
     ratios = defaultdict(list)
     for number, frames in enumerate(_reported(trajectories, "calibrating the bounds")):
@@ -58,10 +58,8 @@ def calibration(
         if np.isfinite(forecast.spread).all():
             errors = relative(sizes_of(forecast.frames - truth), truth)
             ratios[forecast.part.regime].append(errors / forecast.spread)
-    found = {
-        k: np.quantile(np.hstack(v), [0.5, 0.95]) for k, v in ratios.items() if v[_FEWEST_CASES:]
-    }
-    return {regime: [float(usual), max(float(high), 2)] for regime, (usual, high) in found.items()}
+    enough = {regime: each for regime, each in ratios.items() if len(each) > _FEWEST_CASES}
+    return {k: np.quantile(np.hstack(each), [0.5, 0.95]).tolist() for k, each in enough.items()}
 
 
 def _reported(trajectories: Sequence[np.ndarray], doing: str) -> Iterator[np.ndarray]:

@@ -69,14 +69,16 @@ class Refining:
         return space.with_cells(cells)
 
     def _add_viscosity(self, stepper: Stepper, state: np.ndarray) -> None:
-        """Enough for a cell's Péclet number to be 2. The other equations get more or less."""
+        """Enough for a cell's Péclet number to be 3. The other equations get more or less."""
         space, channels = stepper.space, state.shape[1]
-        carries = [term.carries for term in stepper.terms]
-        rates = np.tensordot(self.coefficients[0] * carries, stepper.rates(state, np.zeros(1)), 1)
-        slopes = space.values(state * np.sqrt(space.squares))
-        speed = np.nan_to_num(np.abs(space.values(rates)).max() / np.abs(slopes).max())
+        carrying = self.coefficients[0] * [term.carries for term in stepper.terms]
+        # The fastest wave speed is how quickly a small, short ripple is moved on.
+        ripple = space.modes(1e-6 * np.cos(np.pi / 2 * np.indices(space.shape).sum(axis=0)))
+        before, after = (stepper.rates(each, np.zeros(1)) for each in (state, state + ripple))
+        moved = np.abs(space.values(np.tensordot(carrying, after - before, 1))).max()
+        speed = np.nan_to_num(moved / (1e-6 * np.pi / 2) * space.lines[0].spacing)
         shares = np.resize([1, 2, 0.7], len(self.coefficients))[:, None].repeat(channels, axis=1)
         terms = [*stepper.terms, *(Term("Δ", (own,), channel=own) for own in range(channels))]
-        viscosities = speed * space.lines[0].spacing / 2 * shares
+        viscosities = speed * space.lines[0].spacing / 3 * shares
         self.stepper, self.is_shocked = replace(stepper, terms=terms), True
         self.coefficients = np.hstack([self.coefficients, viscosities])

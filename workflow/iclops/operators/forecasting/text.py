@@ -39,15 +39,14 @@ def equation_text(read: Conditioned, labels: Labels) -> str:
 
 
 def units_text(labels: Labels) -> str:
-    """What t, x and y stand for."""
+    """What t, x and y stand for, unless the frames' own coordinates say it."""
     parts = []
     for letter, axis in zip("txy", (labels.time, *labels.space), strict=False):
         if axis.values is None:
             parts.append(f"{letter} counts {'frames' if letter == 't' else 'grid steps'}")
-        else:
-            name = "the file's" if axis.name == letter else axis.name
-            parts.append(f"{letter} is {name}" + f", in {axis.units}" * bool(axis.units))
-    return "; ".join(parts)
+        elif about := [axis.name] * (axis.name != letter) + [f"in {axis.units}"] * bool(axis.units):
+            parts.append(f"{letter} is {', '.join(about)}")
+    return "; ".join(parts) or "those of the coordinates"
 
 
 def ends_text(read: Conditioned) -> str:

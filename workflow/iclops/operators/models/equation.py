@@ -31,6 +31,7 @@ class Equation(OperatorModel):
         "is learned from up to {fits} training tasks, and as many calibrate its bounds"
     )
     _is_network: ClassVar[bool] = False
+    _fits_equations: ClassVar[bool] = True
 
     ends: Annotated[
         tuple[Ends, ...], BeforeValidator(as_list), Field(min_length=1, max_length=2)
