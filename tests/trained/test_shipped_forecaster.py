@@ -151,6 +151,51 @@ def test_stated_ends_are_kept():
         MODEL.condition(frames=pulse, ends="fixed,free")
 
 
+def test_a_plate_between_walls_in_two_dimensions():
+    x = np.linspace(0, np.pi, 33)
+    waves = [(1, 1), (2, 1), (1, 3), (3, 2)]
+    frames = sum(
+        np.exp(-0.01 * (a * a + b * b) * T[:, :, None]) * np.outer(np.sin(a * x), np.sin(b * x))
+        for a, b in waves
+    )
+    prompted = check(frames, 1e-3, labelled(frames, 1, x=x, y=x))
+    assert terms_of(prompted.equation)["Δu"] == pytest.approx(0.01, rel=0.01)
+    assert prompted.describe(False)[2].count("walls with a fixed value") == 2
+
+
+def test_quiet_ends_are_a_guess_and_the_bound_widens_when_they_are_reached():
+    plume = np.exp(-(((X - 1.5 - 0.25 * np.arange(24)[:, None]) / 0.4) ** 2))  # it leaves
+    prompted = MODEL.condition(frames=plume[:6])
+    bounds = prompted.errors(14).bound
+    assert "a guess" in prompted.describe(False)[2]
+    assert bounds[4] < 1e-3 < 0.5 < errors_of(prompted.rollout(14), plume[6:20])[-1] < bounds[-1]
+    assert MODEL.condition(frames=plume[:6], ends="periodic").errors(14).bound[-1] < 1e-3
+
+
+def test_a_start_that_breaks_the_ends_is_warned_of():
+    prompted = MODEL.condition(frames=burgers()[:6])
+    with pytest.warns(UserWarning, match="does not fit the frames' ends"):
+        assert prompted.errors(2, start=np.sin(X / 2)).bound.min() >= 0.5
+
+
+def test_one_soliton_does_not_tell_what_another_will_do():
+    prompted = MODEL.condition(frames=np.cosh(6 * (X - 3 - 0.05 * T[:6])) ** -2)
+    assert prompted.errors(5).bound.max() < 1e-3
+    assert prompted.errors(5, start=2 * np.cosh(8.5 * (X - 3)) ** -2).bound[-1] > 0.2
+
+
+def test_a_labelled_start_is_lined_up_by_its_coordinates():
+    frames = burgers()
+    seen = labelled(frames, 0.1, x=X)
+    for start in (seen[2, ::-1], seen.to_pandas().iloc[2, ::-1]):
+        np.testing.assert_allclose(MODEL.rollout(seen, 3, start=start), frames[3:6], atol=1e-4)
+
+
+def test_a_bare_array_with_time_last_is_refused():
+    with pytest.raises(IclopsError, match="first axis seems to be a periodic grid"):
+        MODEL.condition(frames=burgers().T)
+
+
 def test_a_repeated_end_point_is_repeated_in_the_forecast():
     frames = burgers()
     check(np.hstack([frames, frames[:, :1]]), 1e-4)

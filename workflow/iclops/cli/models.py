@@ -35,11 +35,12 @@ def solve(arguments: Namespace) -> None:
 
 
 def rollout(arguments: Namespace) -> None:
+    formats = (*FORECAST_FORMATS, ".vtu") if arguments.experiment else FORECAST_FORMATS
     arguments.experiment = arguments.experiment or shipped_file("forecast")
     read = [arguments.frames, arguments.start]
     if arguments.picture:
         check_output(arguments.picture, "--picture", read, (".png", ".pdf", ".svg"))
-    model = _open_model(arguments, read, (*FORECAST_FORMATS, ".vtu"))
+    model = _open_model(arguments, read, formats)
     take = _slice(arguments.take) if arguments.take else slice(None)
     _commands_for(model).rollout(arguments, model, take)
 

@@ -121,22 +121,40 @@ def read_frames(
 
 def read_start(path: Path, frames: Functions, names: list[str] | None, axes: Axes) -> np.ndarray:
     """One state like `frames.values[0]`. Where it has no labels, it is laid out as they were."""
-    variables, shape = frames.stored(), frames.values.shape[1:]
-    if holds_arrays(path):
-        with opened(path) as arrays:
-            parts = stored_state(path, arrays, variables, names)
-    else:
-        sheet = read_sheet(path, None)
-        is_column = len(shape) == 1 and len(sheet.columns) <= 2 < len(sheet)
-        request = Request([], ("x", "time") if is_column else axes * (len(sheet) > 2), ALL, False)
-        start = _of_table(sheet, shape[-1], request).like(frames)
-        values, (places,) = start.values, start.labels(1).space
-        is_bare = places.values is None and not start.names and values.shape[1:] == shape
-        if is_bare and frames.order is not None:
-            values = values[:, frames.order]
-        parts = [(values, [None, None], {"x": places} if len(shape) == 1 else {})]
-    state = arranged(path, parts, variables, shape)
-    if holds_arrays(path) and frames.order is not None and parts[0][2]["x"].values is None:
+    if not holds_arrays(path):
+        return _start_of_table(path, read_sheet(path, None), frames, axes)
+    with opened(path) as arrays:
+        return _start_of_arrays(path, arrays, frames, names)
+
+
+def labelled_start(value: Any, frames: Functions) -> np.ndarray:
+    """The same from pandas' Series or DataFrame, or from xarray's DataArray or Dataset."""
+    if hasattr(value, "iloc"):
+        table = value.to_frame().T.reset_index(drop=True) if value.ndim == 1 else value
+        return _start_of_table(Path("start"), sheet_of("start", table), frames, ())
+    dataset = value if hasattr(value, "data_vars") else value.to_dataset(name="values")
+    return _start_of_arrays(Path("start"), arrays_of("start", {"/": dataset}), frames, None)
+
+
+def _start_of_table(path: Path, sheet: Sheet, frames: Functions, axes: Axes) -> np.ndarray:
+    shape = frames.values.shape[1:]
+    is_column = len(shape) == 1 and len(sheet.columns) <= 2 < len(sheet)
+    request = Request([], ("x", "time") if is_column else axes * (len(sheet) > 2), ALL, False)
+    start = _of_table(sheet, shape[-1], request).like(frames)
+    values, (places,) = start.values, start.labels(1).space
+    is_bare = places.values is None and not start.names and values.shape[1:] == shape
+    if is_bare and frames.order is not None:
+        values = values[:, frames.order]
+    part = values, [None, None], {"x": places} if len(shape) == 1 else {}
+    return np.flip(arranged(path, [part], frames.stored(), shape)[None], frames.mirrored)[0]
+
+
+def _start_of_arrays(
+    path: Path, arrays: Arrays, frames: Functions, names: list[str] | None
+) -> np.ndarray:
+    parts = stored_state(path, arrays, frames.stored(), names)
+    state = arranged(path, parts, frames.stored(), frames.values.shape[1:])
+    if frames.order is not None and parts[0][2]["x"].values is None:
         state = state[frames.order]
     return np.flip(state[None], frames.mirrored)[0]
 

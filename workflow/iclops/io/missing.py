@@ -66,7 +66,7 @@ def refuse_codes(rows: np.ndarray, place: Callable[[int, int], str]) -> None:
 def refuse_blank_end(frames: np.ndarray, place: Callable[[int], str]) -> None:
     """Refuse frames that turn to one value all at once, as the rest of a preallocated array is."""
     flat = frames.reshape(len(frames), -1)
-    if not ((blank := flat[-1, 0]) == flat[-1]).all():
+    if not ((blank := flat[-1, 0]) == flat[-1]).all() or not np.ptp(flat, axis=1).any():
         return
     departures = np.abs(flat - np.float64(blank))
     last = int(np.flatnonzero(departures.any(axis=1)).max(initial=0))

@@ -1,5 +1,6 @@
 """The shapes of the functions that an operator maps between."""
 
+from collections.abc import Sequence
 from math import ceil, prod
 from typing import Any, Literal, NamedTuple, Self
 
@@ -41,6 +42,11 @@ class Layout(NamedTuple):
 
     def _shape(self, channels: int) -> tuple[int, ...]:
         return (*self.grid, channels) if channels > 1 or not self.grid else self.grid
+
+
+def for_each_axis(ends: Sequence[Ends], axes: int) -> tuple[Ends, ...]:
+    """One entry stands for all."""
+    return (*ends, *ends)[:axes]
 
 
 def channels_first(functions: np.ndarray, axes: int) -> np.ndarray:

@@ -13,7 +13,7 @@ from iclops.core.baseline import STAGES
 from iclops.core.scores import own_answer
 from iclops.core.scoring import Predictor
 from iclops.operators.bounds import network_errors
-from iclops.operators.layout import Layout, channels_first, channels_last
+from iclops.operators.layout import Layout, channels_first, channels_last, for_each_axis
 from iclops.operators.stored import StoredOperator
 from iclops.operators.task_files import read_tasks
 from iclops.operators.tasks import Predict, Tasks
@@ -69,7 +69,7 @@ def _forecasts(model: StoredOperator, forecaster: "Forecaster", trial: Trial) ->
     from iclops.operators.forecasting.forecaster import Conditioned
 
     axes, (steps, *shape), found = len(model.layout.grid), trial.questions.truth.shape[1:], []
-    ends = tuple(model.description["model"]["ends"] * 2)[:axes]
+    ends = for_each_axis(model.description["model"]["ends"], axes)
     for task in zip(*trial.questions[:3], strict=True):
         inputs, outputs, (query,) = (channels_first(each, axes) for each in task)
         start = None if np.array_equal(query, outputs[-1]) else query

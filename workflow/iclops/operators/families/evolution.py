@@ -23,7 +23,7 @@ _TERMS = {
     "varying_speed": (0.3, 0.1, 1.0),
     "varying_growth": (0.2, 0.2, 2.0),
 }
-_FURTHER = "vorticity", "varying_speed", "varying_growth"
+_ON_REQUEST = "varying_speed", "varying_growth"
 _PERIODIC = "dispersion", "nonlinear_diffusion"
 
 
@@ -87,12 +87,12 @@ class Evolution(SolvedEquations):
 
     @property
     def _suitable(self) -> list[str]:
-        barred = (_PERIODIC if self.ends != "periodic" else ()) + _FURTHER[: 2 - len(self.points)]
+        barred = [*_PERIODIC * (self.ends != "periodic"), *["vorticity"] * (len(self.points) == 1)]
         return [name for name in _TERMS if name not in barred]
 
     @property
     def _processes(self) -> dict[str, tuple[float, float, float]]:
-        names = {*self.terms, *self.always} or set(self._suitable) - set(_FURTHER[1:])
+        names = {*self.terms, *self.always} or set(self._suitable) - set(_ON_REQUEST)
         sizes = {name: (size.low, size.high) for name, size in self.ranges.items()}
         return {
             name: (1.0 if name in self.always else chance, *sizes.get(name, (low, high)))

@@ -26,7 +26,7 @@ def likely_lines(frames: np.ndarray, axis: int, spacing: float, ends: Ends) -> l
     """
     noise = np.maximum(noise_of(frames), (10 * LEAST_NOISE) ** 2)[:, None]
     rows = np.moveaxis(frames, (1, axis), (-2, -1))
-    rows = rows - rows.mean(axis=(0, -1), keepdims=True)
+    rows = rows - rows.mean(axis=(*range(rows.ndim - 2), -1))[:, None]
     points, costs, seamless = rows.shape[-1], {}, []
     if ends in ("auto", "periodic"):
         for count in range(points, points - 1 - _may_repeat(rows), -1):
@@ -50,6 +50,12 @@ def _may_repeat(rows: np.ndarray) -> bool:
     usual = np.linalg.norm(np.diff(rows)) / np.sqrt(rows.shape[-1])
     is_clear = min(steps) > max(3 * gap, 0.01 * usual) or repeats_its_end(rows, -1)
     return bool(is_clear or (rows.shape[-1] % 2 and has_equal_ends(rows, -1)))
+
+
+def joins_smoothly(rows: np.ndarray) -> bool:
+    """Whether they are periodic, with or without a repeated end."""
+    seams = _seam(rows), _seam(rows[..., :-1])
+    return any(seam <= 3 * beside for seam, beside, _ in seams)
 
 
 def _seam(rows: np.ndarray) -> list[float]:

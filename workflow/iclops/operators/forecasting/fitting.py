@@ -31,6 +31,8 @@ class Fit:
     coefficients: np.ndarray
     root: np.ndarray
     """The covariance of the coefficients is root · rootᵀ."""
+    open_root: np.ndarray
+    """The same if every term were allowed. It is wide where others would do as well."""
     residuals: np.ndarray
     """The outputs less their forecasts, as states."""
     state: np.ndarray
@@ -49,9 +51,9 @@ class Fit:
     @cached_property
     def explains(self) -> bool:
         """Whether nothing but noise or rounding is left."""
-        prompt = self.form.prompt
+        prompt, least = self.form.prompt, max(_EXACT, self.form.accuracy)
         is_noise = prompt.level(self.residuals) < 3 * prompt.noise.mean()
-        return bool(is_noise or self.misfit < _EXACT * prompt.change.max())
+        return bool(is_noise or self.misfit < least * prompt.change.max())
 
 
 class Filter:
@@ -145,8 +147,10 @@ def refined(form: Form, now: np.ndarray, effort: Effort) -> Fit | None:
         # A step is linear, so it cannot be trusted to remove nearly all of the residual.
         least = caution * prompt.level(weights * residuals)
         found, variance = form.solved(matrix, values, now, columns, least)
-        goal, root = np.zeros_like(now), np.zeros((len(now), found.root.shape[1]))
-        goal[columns], root[columns] = found.mean, found.root
+        places = np.eye(len(now))[:, columns]
+        goal, root = places @ found.mean, places @ found.root
+        if len(columns) == len(now) or fit is None:
+            open_root = root if found.open_root is None else places @ found.open_root
 
         before = misfit = space.size(weights * residuals)
         is_same, chance = np.array_equal(goal != 0, now != 0), variance / len(values)
@@ -162,7 +166,9 @@ def refined(form: Form, now: np.ndarray, effort: Effort) -> Fit | None:
         # The hat matrix is reach · reachᵀ. The root's further columns are of unused terms.
         reach = matrix @ found.root[:, : np.count_nonzero(found.mean)] / np.sqrt(variance)
         held_out, freedom = _held_out(prompt, reach, residuals[-1]), np.square(reach).sum()
-        fit = Fit(form, now, root, residuals, *filtered.last(residuals), held_out, freedom)
+        fit = Fit(
+            form, now, root, open_root, residuals, *filtered.last(residuals), held_out, freedom
+        )
 
         gain = before**2 - misfit**2
         is_done = gain < max(0.05 * (before**2 - noise), 3 * chance) or misfit < exact

@@ -10,6 +10,7 @@ import numpy as np
 
 from iclops.core.scores import Errors
 from iclops.operators.bounds import ROUNDING, UNCALIBRATED, accumulated, relative, sizes_of
+from iclops.operators.forecasting import doubts
 from iclops.operators.forecasting.identifying import identified, readings
 from iclops.operators.forecasting.linear import linear_parts
 from iclops.operators.forecasting.parts import Part, equation_part, network_part
@@ -40,6 +41,8 @@ class Forecast(NamedTuple):
     errors: Errors
     spread: np.ndarray
     part: Part
+    breaks_ends: bool
+    """Whether its start does not fit the prompt's ends."""
 
 
 class Conditioned:
@@ -56,7 +59,7 @@ class Conditioned:
         ends: tuple[Ends, ...],
         aspect: float = 1.0,
     ) -> None:
-        self.forecaster = forecaster
+        self.forecaster, self.ends = forecaster, ends
         pairs = np.array([inputs[1 - MOST_FRAMES :], outputs[1 - MOST_FRAMES :]], np.float64)
         others = (0, 1, *range(3, pairs.ndim))
         mean = pairs.mean(others, keepdims=True)[0, 0]
@@ -101,22 +104,41 @@ class Conditioned:
         return [part for part in parts if np.isfinite(part.held_out)]
 
     def best(self, restarts: bool = False) -> Part:
+        negligible = (1e-3 * self.prompt.change.max()) ** 2
+
         def rank(part: Part) -> float:
             trust = part.trust_anew if restarts else part.trust
-            return self.excess(part.held_out) / trust if trust else np.inf
+            return (self.excess(part.held_out) + negligible) / trust if trust else np.inf
 
         standstill = Part("last frame", "none", np.inf, 0, lambda start: iter(()))
         return min([standstill, *self.parts], key=rank)
 
     @cached_property
-    def failure(self) -> str | None:
+    def given(self) -> np.ndarray:
+        """The frames of the prompt's last trajectory, without noise or a repeated end."""
+        prompt = self.prompt.part(slice(-1 - self.prompt.clock[-1], None))
+        return prompt.space.frames(
+            prompt.signal * np.concatenate([prompt.inputs[:1], prompt.outputs])
+        )
+
+    @cached_property
+    def guessed_axes(self) -> list[int]:
+        """Those whose ends were not stated, and are too quiet to be told."""
+        untold = (
+            a
+            for a, ends in zip(self.prompt.space.axes, self.ends, strict=True)
+            if ends in ("auto", "walls")
+        )
+        return [axis for axis in untold if doubts.has_quiet_ends(self.given, axis)]
+
+    def failure(self, restarts: bool = False) -> str | None:
         """Why no part clearly beats the last frame and the frames' mean, if none does."""
-        noise, last, part = self.prompt.noise.mean(), self.outputs[-1], self.best()
+        noise, last, part = self.prompt.noise.mean(), self.outputs[-1], self.best(restarts)
         variance = last.var(axis=tuple(range(1, last.ndim))).mean()
         change = np.square(last - self.inputs[-1]).mean()
         if not self.changes:
             return "still"
-        if noise > 0.5 * variance > 0:
+        if noise > 0.5 * variance > 1e-12:
             return "noise"
         # Under noise, a slow change shows only over all the frames.
         if np.square(last - self.inputs[-1 - self.prompt.clock[-1]]).mean() < 2.6 * noise:
@@ -136,45 +158,43 @@ class Conditioned:
         part, space = self.best(start is not None), self.prompt.space
         first = self.outputs[-1] if start is None else (start - self.centre) / self.scale
         first = space.own_points(first[None])
-        begun = None if start is None else prompt_of(space, first, first, np.zeros(1, int))
         reach = max(np.abs(each).max() for each in (self.inputs, self.outputs, first))
         frames, strays = [first[0]], [np.zeros(len(self.scale))]
         with np.errstate(all="ignore"):
+            begun = None if start is None else prompt_of(space, first, first, np.zeros(1, int))
             for members in islice(part.ensemble(begun), steps):
-                stray = _stray(members)
                 height = np.abs(members[0]).max()
-                is_sure = (stray + len(frames) * part.unexplained).max() < 0.2 * reach
-                if not height < reach * (1e6 if is_sure else 2):
+                # Growth far beyond the prompt is believed only of a part that misses little.
+                if not height < reach * (1e9 if len(frames) * part.unexplained < 0.05 else 3):
                     break
                 frames.append(members[0])
-                strays.append(stray)
+                strays.append(_stray(members))
             spread = self._spread(part, np.array(frames), np.array(strays)[1:])
-        lost = steps - len(spread)
+            breaks_ends = bool(begun) and doubts.breaks_ends(space, self.given, first)
         # Frames that are all noise leave no residual beyond it, which must not pass for accuracy.
-        spread = np.append(np.minimum(spread + (self.failure == "noise"), 2), [np.inf] * lost)
+        spread = np.minimum(spread + 0.25 * breaks_ends + (self.failure() == "noise"), 2)
+        spread = np.append(spread, [np.inf] * (lost := steps - len(spread)))
         factors = np.maximum(self.forecaster.calibration.get(part.regime, UNCALIBRATED), _LEAST)
         # A repeated end was left out, and is the first point again.
         pads = [(0, n) for n in (0, 0, *np.subtract(self.outputs.shape[2:], space.shape))]
         whole = self.centre + self.scale * np.pad(frames[1:] + frames[-1:] * lost, pads, "wrap")
-        return Forecast(whole, Errors(*np.multiply.outer(factors, spread)), spread, part)
+        errors = Errors(*np.multiply.outer(factors, spread))
+        return Forecast(whole, errors, spread, part, breaks_ends)
 
     def _spread(self, part: Part, frames: np.ndarray, strays: np.ndarray) -> np.ndarray:
         """`frames` begin with the start, and `strays` say how far the ensemble is from the rest."""
         if len(frames) == 1:
             return np.empty(0)
-        space, change = self.prompt.space, sizes_of(self.outputs[-1:] - self.inputs[-1:])
-        # Detail that comes to need the finest modes may be lost on the solver that made the frames.
-        detail = sizes_of(space.values(space.state(frames) * (space.fineness > 2 / 3)))
-        unseen = np.maximum.accumulate(np.maximum(detail[1:] - 2 * detail[0], 0))
-        errors = np.linalg.norm(
-            np.broadcast_arrays(strays, unseen, accumulated(part.unexplained, change, frames)),
-            axis=0,
-        )
+        change = sizes_of(self.outputs[-1:] - self.inputs[-1:])
+        sources = [strays, accumulated(part.unexplained, change, frames)]
+        sources.append(doubts.lost_detail(self.prompt.space, frames))
+        sources += [doubts.at_untried_ends(self.given, frames, axis) for axis in self.guessed_axes]
+        errors = np.linalg.norm(np.broadcast_arrays(*sources), axis=0)
         return relative(errors, frames[1:] + self.centre / self.scale) + ROUNDING
 
 
 def _stray(members: np.ndarray) -> np.ndarray:
-    """How far the others are from the first. A few may have drawn an equation that blows up."""
-    sizes = np.sort(sizes_of(members - members[0]), axis=0)
-    sound = np.count_nonzero(sizes.max(axis=1) < 2 * sizes_of(members[:1]).max())
-    return np.nan_to_num(sizes[3 * (max(sound, len(sizes) // 2 + 1) - 1) // 4], nan=np.inf)
+    """How far the others are from the first. Three may have drawn an equation that blows up."""
+    sizes = np.nan_to_num(np.sort(sizes_of(members - members[0]), axis=0), nan=np.inf)
+    lower, upper = sizes[max(len(sizes) - 4, 0)], sizes[max(len(sizes) - 3, 0)]
+    return upper if upper.max() < 2 * sizes_of(members[:1]).max() else lower

@@ -112,11 +112,11 @@ def identified(prompts: list[Prompt], outputs: np.ndarray, prior: Prior) -> Iden
             start = fit.coefficients * form.units / np.where(coarse.units, coarse.units, 1)
             search.attempt(prompt, coarse, 0.25, start)
         # A forcing will not close the gap to a form that fits far better.
-        is_near = search.best and fit.misfit < 10 * search.best.fit.misfit
+        is_near = search.best is not None and fit.misfit < 10 * search.best.fit.misfit
         for may_vary in (False, True):
             if search.is_open and is_near:
                 forced = search.attempt(prompt, form.forced(fit.residuals, may_vary), 0.5)
-                is_near = forced and forced.misfit < 0.9 * fit.misfit
+                is_near = forced is not None and forced.misfit < 0.9 * fit.misfit
 
     # Under noise, high powers of u may explain the frames, but a spline continues them better.
     terms = search.best.terms if search.best and not prompt.is_clean else {}

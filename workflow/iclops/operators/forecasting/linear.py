@@ -70,7 +70,9 @@ def linear_parts(prompt: Prompt, outputs: np.ndarray) -> Iterator[Part]:
         # A map that mimics a nonlinear equation on one trajectory says nothing of another.
         anew = 0.01 if lags == 1 else 0
         ensemble = partial(_ensemble, prompt, lags)
-        yield Part("linear", "linear", np.square(missed).mean(), unexplained, ensemble, 1, anew)
+        yield Part(
+            "linear", "linear", np.square(missed).mean(), unexplained, ensemble, trust_anew=anew
+        )
 
 
 def _ensemble(prompt: Prompt, lags: int, start: Prompt | None) -> Iterator[np.ndarray]:

@@ -54,12 +54,22 @@ def equation_part(found: Identified) -> Part:
     fit, prompt, grid = found.fit, found.fit.form.prompt, found.prompt.space
     missed = beyond_noise(prompt, np.concatenate([fit.residuals, fit.held_out[None]]))
     pushes = np.stack([0 * missed[0], *(sign * missed[-n] for n in (1, 2) for sign in (1, -1) * 2)])
-    unexplained = prompt.space.size(missed[-1])
+    last, usual = map(prompt.space.size, (missed[-1], missed))
+    unexplained = max(last, usual / 2, fit.form.accuracy * prompt.change.max() / 3)
     tolerance = np.clip(max(0.03 * unexplained, 0.01 * np.sqrt(prompt.noise.max())), 1e-6, 3e-4)
 
     def ensemble(start: Prompt | None) -> Iterator[np.ndarray]:
         rng, space, began = stream(0, "ensemble"), prompt.space, prompt.clock[-1] + 1
-        draws = rng.standard_normal((MEMBERS // 2, fit.root.shape[1])) @ fit.root.T
+        likely, others = (
+            rng.standard_normal((MEMBERS // 4, root.shape[1])) @ root.T
+            for root in (fit.root, fit.open_root if start or prompt.is_clean else fit.root)
+        )
+        if not start and prompt.is_clean:
+            # Along one trajectory, terms that could stand in for each other go on doing so. What
+            # may come to matter is those that are too small to be seen, should the frames grow.
+            sizes = np.abs(others).max(axis=1, keepdims=True) + 1e-300
+            others *= np.minimum(1, max(1e-3, np.abs(likely).max()) / sizes)
+        draws = np.vstack([likely, others])
         coefficients = fit.coefficients + np.vstack([0 * draws[:1], draws, -draws])
         if start is None:
             states = members(rng, prompt, fit.state, fit.variance)
@@ -77,7 +87,9 @@ def equation_part(found: Identified) -> Part:
     # An equation extrapolates best, unless a forcing that varies has soaked up its errors.
     functions = 1 + max((term.factors[2] for term in found.forcings), default=0)
     trust = 2.0 if functions == 1 else 1.0 if len(fit.residuals) > functions + 2 else 0.1
-    return Part("equation", regime, found.held_out, unexplained, ensemble, trust, 2.0)
+    return Part(
+        "equation", regime, found.held_out, unexplained, ensemble, trust=trust, trust_anew=2
+    )
 
 
 def network_part(predict: Predict, prompt: Prompt) -> Part:

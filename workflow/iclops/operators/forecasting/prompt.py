@@ -123,11 +123,19 @@ def noise_of(frames: np.ndarray) -> np.ndarray:
     Differences of a high order leave little of a smooth function, and their median passes over
     shocks.
     """
-    axes = range(2, frames.ndim)
+    axes, rounding = range(2, frames.ndim), list(map(_rounding, frames.swapaxes(0, 1)))
     order = min(_ORDER // len(axes), min(frames.shape[2:]) // 2)
     for axis in axes:
         frames = np.diff(frames, order, axis) / math.sqrt(math.comb(2 * order, order))
-    return (np.median(np.abs(frames), axis=(0, *axes)) / 0.6745) ** 2
+    return np.maximum((np.median(np.abs(frames), axis=(0, *axes)) / 0.6745) ** 2, rounding)
+
+
+def _rounding(values: np.ndarray) -> float:
+    """The variance of rounding to whole steps. Differences miss it where the frames are flat."""
+    gaps = np.diff(np.unique(values))
+    if len(gaps) < 20 or not np.allclose(steps := gaps / gaps.min(), steps.round(), 1e-3, 0.05):
+        return 0
+    return gaps.min() ** 2 / 12 * (np.median(steps) < 100)
 
 
 def prompt_of(space: Space, inputs: np.ndarray, outputs: np.ndarray, clock: np.ndarray) -> Prompt:

@@ -11,7 +11,7 @@ from iclops.operators.equations.space import Space
 from iclops.operators.equations.stepper import Stepper
 from iclops.operators.equations.terms import Term
 
-_MOST_SUBSTEPS = 1024
+_MOST_SUBSTEPS = 512
 _RINGING = 3e-3  # the size of the finest third of the modes, in units of the frames' spread
 
 

@@ -18,6 +18,8 @@ class Posterior(NamedTuple):
     """Its covariance is root · rootᵀ."""
     evidence: float
     """The logarithm, up to a constant."""
+    open_root: np.ndarray | None = None
+    """The root if every term were allowed, where some were left out."""
 
 
 def triangle(matrix: np.ndarray) -> np.ndarray:
@@ -76,7 +78,8 @@ class Selection:
             if (chance := expit(other.evidence - best.evidence)) > 1e-3:
                 own = other.root[:, (self.groups == group)[self._used(chosen | {group})]]
                 roots.append(np.sqrt(chance) * np.column_stack([other.mean - best.mean, own]))
-        return best._replace(root=np.hstack(roots))
+        whole = self._given(frozenset(range(len(self.gains))))
+        return best._replace(root=np.hstack(roots), open_root=whole.root)
 
     def _searched(self, chosen: Groups) -> Groups:
         while True:

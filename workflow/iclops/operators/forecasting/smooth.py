@@ -48,7 +48,8 @@ class Smooth(Form):
         varying = {(term.channel, term.factors[0]) for term in forcings if term.factors[2]}
         keys = [(term.channel, term.factors[0]) if term in forcings else term for term in terms]
         self.varies = np.array([key in varying for key in keys])
-        self.accuracy = 1e-4 * self.varies.any()  # of the functions of time
+        # That of differences across walls, or else of the functions of time.
+        self.accuracy = 1e-3 if space.has_walls else 1e-4 * self.varies.any()
         self.groups = np.where(self.varies, -1, [keys.index(key) for key in keys])
         self.belief = prior.of(terms)
         self.belief[:, self.varies] = np.array(_VARYING)[:, None]

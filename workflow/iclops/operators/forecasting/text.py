@@ -11,7 +11,6 @@ from iclops.operators.forecasting.forecaster import Conditioned
 from iclops.operators.forecasting.shocks import Shocks
 from iclops.operators.forecasting.smooth import Smooth
 
-_LEAST_SIZE = 2e-3  # smaller terms mend a solver's errors
 _POWERS = {1: "", 2: "²", 3: "³", 4: "⁴", 5: "⁵"}
 
 
@@ -22,10 +21,12 @@ def equation_text(read: Conditioned, labels: Labels) -> str:
     if isinstance(form, Shocks):
         return words.of_flux(form, read.equation.fit.coefficients)
     assert isinstance(form, Smooth)
-    lines = []
+    misfit = read.equation.fit.misfit / form.prompt.change.max()
+    # Terms that are hardly above the misfit only mend a solver's errors.
+    lines, least = [], min(2e-3, 30 * max(misfit, form.accuracy))
     for channel, name in enumerate(words.names):
         ours = {t: size for t, size in read.equation.terms.items() if t.channel == channel}
-        ours = {term: size for term, size in ours.items() if abs(size) > _LEAST_SIZE}
+        ours = {term: size for term, size in ours.items() if abs(size) > least}
         parts = [
             words.of_term(term, size * form.units[form.terms.index(term)])
             for term, size in ours.items()
@@ -61,6 +62,8 @@ def ends_text(read: Conditioned) -> str:
             parts.append(
                 f"{letter} has walls, with {low} at its low end and {high} at its high end"
             )
+        if "xy".index(letter) - len(space.lines) in read.guessed_axes:
+            parts[-1] += " (a guess, since nothing happens there; state it with --ends)"
     return "; ".join(parts)
 
 

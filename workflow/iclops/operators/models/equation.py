@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 from iclops.core.scores import Fit
 from iclops.core.settings import as_list
 from iclops.core.streams import stream
-from iclops.operators.layout import Ends, Layout, channels_first, grid_fault
+from iclops.operators.layout import Ends, Layout, channels_first, for_each_axis, grid_fault
 from iclops.operators.model import OperatorModel
 from iclops.operators.settings import TrainingTasks
 
@@ -73,7 +73,7 @@ class Equation(OperatorModel):
         assert frames is not None
         axes = len(layout.grid)
         chosen = [channels_first(each, axes) for each in frames[: 2 * self.fits]]
-        ends = (self.ends * 2)[:axes]
+        ends = for_each_axis(self.ends, axes)
         about = {"prior": learned_prior(chosen[::2], lengths.longest, ends).kinds}
         forecaster = self.forecaster(about, fit.weights, layout, training.symmetries)
         rng = stream(training.seed, "calibration")

@@ -12,9 +12,17 @@ from iclops.core.scores import Errors
 from iclops.io.functions import Functions, labelled_functions
 from iclops.io.in_memory import as_array
 from iclops.io.missing import refuse_blank_end
+from iclops.operators.forecasting.ends import joins_smoothly
 from iclops.operators.forecasting.forecaster import MOST_FRAMES, Conditioned
 from iclops.operators.forecasting.text import ends_text, equation_text, units_text
-from iclops.operators.layout import FEWEST_POINTS, Ends, channels_first, channels_last, grid_fault
+from iclops.operators.layout import (
+    FEWEST_POINTS,
+    Ends,
+    channels_first,
+    channels_last,
+    for_each_axis,
+    grid_fault,
+)
 from iclops.operators.trained.given_functions import check_numbers
 from iclops.operators.trained.prompted import Prompted, TrainedOnFrames
 
@@ -60,27 +68,37 @@ class TrainedForecaster(TrainedOnFrames):
             )
         grid = values.shape[1 : 1 + axes]
         if fault := grid_fault(grid, values[0].size // np.prod(grid)):
-            raise IclopsError(
-                f"{where}: {fault}. Its shape is taken as {values.shape}, with the frames first"
-            )
+            taken = f"Its shape {values.shape} is taken to have the frames first"
+            raise IclopsError(f"{where}: {fault}. {taken}")
         if len(values) > MOST_FRAMES:
             log.info("%s: the last %d of its %d frames are used", where, MOST_FRAMES, len(values))
         frames = replace(frames, values=values.astype(np.float64)).along((1,) * axes)
         check_numbers(frames)
         refuse_blank_end(frames.values, lambda frame: f"{where}, frame {frame + 1}")
-        return _Prompted(
-            self, frames, axes, _ends(ends or self.description["model"]["ends"], axes), given
-        )
+        if ends is None and not any(frames.directions) and _has_time_last(frames.values):
+            raise IclopsError(
+                f"{where}: its first axis seems to be a periodic grid, and not time. Put the "
+                "frames first, or give --axes x,time. If it is time, state the ends"
+            )
+        ends = self.description["model"]["ends"] if ends is None else ends
+        return _Prompted(self, frames, axes, _ends(ends, axes), given)
+
+
+def _has_time_last(values: np.ndarray) -> bool:
+    if values.ndim > 2 or len(values) < 2 * FEWEST_POINTS:
+        return False
+    return joins_smoothly(values.T) and not joins_smoothly(values) and len(values) > values.shape[1]
 
 
 def _ends(given: Any, axes: int) -> tuple[Ends, ...]:
     names = given.replace(",", " ").split() if isinstance(given, str) else given
-    ends = tuple(str(name).lower() for name in np.ravel(names))
+    ends: list[Any] = [str(name).lower() for name in np.ravel(names)]
     if not (set(ends) <= set(get_args(Ends)) and 1 <= len(ends) <= axes):
         raise IclopsError(
-            f"ends must be {', '.join(get_args(Ends))}, or one for each axis, not {given!r}"
+            "ends must be periodic, fixed (Dirichlet), free (no flux), walls (either) or auto, or "
+            f"one of those for each axis, not {given!r}"
         )
-    return (ends * 2)[:axes]  # type: ignore[return-value]
+    return for_each_axis(ends, axes)
 
 
 class _Prompted(Prompted):
@@ -96,7 +114,7 @@ class _Prompted(Prompted):
         self._labels, values = frames.labels(axes), channels_first(frames.values, axes)
         aspect = abs(self._labels.space[-1].step / self._labels.space[0].step)
         self._read = read = Conditioned(model.forecaster(), values[:-1], values[1:], ends, aspect)
-        self.method, self.is_useful = read.best().name, not read.failure
+        self.method, self.is_useful = read.best().name, not read.failure()
         self.equation = self.equation_of(False)
 
     def equation_of(self, restarts: bool) -> str | None:
@@ -108,6 +126,11 @@ class _Prompted(Prompted):
         if equation:
             lines = ["Equation: " + equation.replace("\n", "\n          ")]
             lines.append(f"Units: {units_text(self._labels)}")
+            if (found := read.equation) and not found.fit.explains:
+                share = float(f"{100 * found.fit.misfit / found.prompt.change.max():.2g}")
+                lines.append(
+                    f"Misfit: {share:g}% of the change between frames, so it is approximate"
+                )
         else:
             lines = [_PARTS[read.best(restarts).name]]
         lines.append(f"Ends: {ends_text(read)}")
@@ -117,7 +140,7 @@ class _Prompted(Prompted):
         return lines
 
     def _check_use(self, restarts: bool) -> None:
-        if failure := self._read.failure:
+        if failure := self._read.failure(restarts):
             raise IclopsError(
                 f"{self.frames.where} gets no forecast: {_FAILURES[failure]}. To have one all the "
                 "same, give --force, or force=True"
@@ -126,6 +149,9 @@ class _Prompted(Prompted):
     def _forecast(self, steps: int, start: np.ndarray | None) -> tuple[np.ndarray, Errors]:
         state = None if start is None else channels_first(start[None], self.axes)[0]
         forecast = self._read.forecast(steps, state)
+        if forecast.breaks_ends:
+            ends = ends_text(self._read)
+            warnings.warn(f"the start does not fit the frames' ends, where {ends}", stacklevel=4)
         if self.is_useful and len(lost := np.flatnonzero(np.isinf(forecast.spread))):
             warnings.warn(
                 f"the forecast runs away at step {lost[0] + 1}, so from there on it repeats the "

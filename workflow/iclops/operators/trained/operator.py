@@ -45,7 +45,7 @@ class TrainedOperator(TrainedOnFrames):
     def prompted(self, frames: Functions, ends: Any = None, given: Any = None) -> Prompted:
         if not self.layout.evolves:
             raise IclopsError(f"{self.path} was trained on pairs, not on trajectories; use solve")
-        if ends:
+        if ends is not None:
             raise IclopsError(f"{self.path} is a network, which keeps the ends of its training")
         return _Prompted(self, checked(self, frames, self.layout.input_shape), given)
 

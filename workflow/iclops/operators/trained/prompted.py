@@ -7,7 +7,7 @@ import numpy as np
 
 from iclops.core.errors import IclopsError
 from iclops.core.scores import Errors
-from iclops.io.functions import Functions
+from iclops.io.functions import Functions, labelled_start
 from iclops.io.in_memory import as_array, like
 from iclops.io.missing import cell_in, check_values
 from iclops.operators.rollouts import check_steps
@@ -66,6 +66,8 @@ class Prompted(ABC):
     def _start(self, start: Any) -> np.ndarray | None:
         if start is None:
             return None
+        if hasattr(start, "coords") or hasattr(start, "iloc"):
+            return labelled_start(start, self.frames)
         frames, state = self.frames, as_array("start", start).astype(np.float64)
         # The frames' own places, laid out as they were given, say where each value belongs.
         places = frames.as_given(
@@ -97,6 +99,7 @@ class TrainedOnFrames(StoredOperator, ABC):
         *,
         start: Any = None,
         batched: bool = False,
+        ends: Any = None,
         force: bool = False,
     ) -> Any:
         """The next `steps` frames after these, or after `start`.
@@ -105,14 +108,14 @@ class TrainedOnFrames(StoredOperator, ABC):
         """
         check_steps(steps)
         if not batched:
-            return self.condition(frames=frames).rollout(steps, start, force)
+            return self.condition(frames=frames, ends=ends).rollout(steps, start, force)
         if not len(frames) or (start is not None and len(start) != len(frames)):
             raise IclopsError("batched frames need at least one task, and a start one for each")
         answers = []
         for task in range(len(frames)):
             try:
                 own = None if start is None else start[task]
-                answer = self.condition(frames=frames[task]).rollout(steps, own, force)
+                answer = self.condition(frames=frames[task], ends=ends).rollout(steps, own, force)
             except IclopsError as error:
                 raise IclopsError(f"task {task + 1}: {error}") from error
             answers.append(as_array("forecast", answer))
