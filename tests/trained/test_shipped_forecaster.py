@@ -264,6 +264,11 @@ def test_a_solution_that_blows_up_is_held_and_loses_its_bound():
     assert np.isinf(prompted.errors(30).bound).tolist() == [False] * 3 + [True] * 27
 
 
+def test_steady_growth_is_no_blow_up(rng):
+    frames = 1.3**T * (np.sin(X - 0.1 * T) + np.cos(3 * (X - 0.1 * T)) + np.sin(4 * (X - 0.1 * T)))
+    check(frames, 0.05, frames[:6] + 0.003 * rng.standard_normal((6, 128)))
+
+
 def unrelated(rng):
     modes = rng.standard_normal((6, 65)) + 1j * rng.standard_normal((6, 65))
     return np.fft.irfft(modes * np.exp(-(np.arange(65) ** 2) / 20))

@@ -159,16 +159,19 @@ class Conditioned:
         first = self.outputs[-1] if start is None else (start - self.centre) / self.scale
         first = space.own_points(first[None])
         reach = max(np.abs(each).max() for each in (self.inputs, self.outputs, first))
+        is_exact = part.unexplained < 1e-3 * self.prompt.change.max()
         frames, strays = [first[0]], [np.zeros(len(self.scale))]
         with np.errstate(all="ignore"):
             begun = None if start is None else prompt_of(space, first, first, np.zeros(1, int))
             for members in islice(part.ensemble(begun), steps):
-                height = np.abs(members[0]).max()
-                # Growth far beyond the prompt is believed only of a part that misses little.
-                if not height < reach * (1e9 if len(frames) * part.unexplained < 0.05 else 3):
+                frame, stray = members[0], _stray(members)
+                # Growth far beyond the prompt must be gradual, and beyond doubt.
+                is_sure = is_exact or stray.max() < 0.3 * sizes_of(members[:1]).max()
+                before = min(np.abs(frames[-1]).max(), 1e9 * reach) * is_sure
+                if not np.abs(frame).max() < 3 * max(reach, before):
                     break
-                frames.append(members[0])
-                strays.append(_stray(members))
+                frames.append(frame)
+                strays.append(stray)
             spread = self._spread(part, np.array(frames), np.array(strays)[1:])
             breaks_ends = bool(begun) and doubts.breaks_ends(space, self.given, first)
         # Frames that are all noise leave no residual beyond it, which must not pass for accuracy.
