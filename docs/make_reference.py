@@ -79,7 +79,7 @@ def flow(value: object) -> str:
     """As it would be written in a config."""
     if isinstance(value, BaseModel):
         given = value.model_dump(mode="json", exclude_unset=True)
-        value = given["low"] if list(given) == ["low", "high"] else given
+        value = given["low"] if given == dict.fromkeys(("low", "high"), given.get("low")) else given
         value = given["mix"][0] if len(given.get("mix", ())) == 1 else value
     return "" if value in (None, "", (), [], {}) else json.dumps(value).replace('"', "")
 

@@ -240,6 +240,18 @@ def test_a_new_start_meets_the_same_varying_forcing():
     assert errors_of(prompted.rollout(9, start=other[0]), other[1:10]).max() < 1e-3
 
 
+def test_a_second_trajectory_tells_a_weak_diffusion_from_a_varying_forcing():
+    def rate(u, time):
+        return 0.02 * dx(u, 2) + np.sin(X + time) + np.cos(2 * X - 0.7 * time)
+
+    starts = np.sin(X), np.cos(2 * X) - np.sin(X), np.cos(3 * X)
+    first, second, third = (solved(rate, start, 0.05) for start in starts)
+    prompted = MODEL.condition(frames=first[:8], others=[second[:8]])
+    assert errors_of(prompted.rollout(7, start=third[0]), third[1:8]).max() < 1e-4
+    with pytest.raises(IclopsError, match=r"others\[0\] must have the grid"):
+        MODEL.condition(frames=first[:8], others=[second[:8, ::2]])
+
+
 def test_a_wave_seen_without_its_velocity_goes_to_the_linear_fit():
     frames = sum(np.sin(k * X + k) * np.cos(0.2 * k * T + k * k) / k for k in range(1, 6))
     prompted = check(frames, 1e-5)

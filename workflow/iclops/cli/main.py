@@ -110,6 +110,8 @@ def parser() -> argparse.ArgumentParser:
     rollout.add_argument("--axes", help="its axes, if they are in another order, as in x,time")
     take = "the frames to use, as in 0:51:10, or --take=-6: for the last six (default: all)"
     rollout.add_argument("--take", metavar="SLICE", help=take)
+    also = "another trajectory under the same equation and forcing; repeat it for several"
+    rollout.add_argument("--also", action="append", default=[], type=Path, metavar="F", help=also)
     start = "forecast from the one frame in this file, under the equation of the frames"
     rollout.add_argument("--start", type=Path, metavar="S", help=start)
     ends = "periodic, walls, fixed or free, or one for each axis (default: told from the frames)"

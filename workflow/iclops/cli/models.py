@@ -37,7 +37,7 @@ def solve(arguments: Namespace) -> None:
 def rollout(arguments: Namespace) -> None:
     formats = (*FORECAST_FORMATS, ".vtu") if arguments.experiment else FORECAST_FORMATS
     arguments.experiment = arguments.experiment or shipped_file("forecast")
-    read = [arguments.frames, arguments.start]
+    read = [arguments.frames, arguments.start, *arguments.also]
     if arguments.picture:
         check_output(arguments.picture, "--picture", read, (".png", ".pdf", ".svg"))
     model = _open_model(arguments, read, formats)

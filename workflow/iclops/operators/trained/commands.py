@@ -43,8 +43,11 @@ def rollout(arguments: Namespace, model: TrainedOnFrames, take: slice) -> None:
     check_output(arguments.out, "--out", [], FORECAST_FORMATS)
     check_steps(arguments.steps)
     axes = named_axes(arguments.axes.replace(",", " ").split()) if arguments.axes else ()
-    given = read_frames(arguments.frames, model.points, arguments.array, axes, take)
-    prompted, start = model.prompted(given, arguments.ends), None
+    files = arguments.frames, *arguments.also
+    given, *others = (
+        read_frames(file, model.points, arguments.array, axes, take) for file in files
+    )
+    prompted, start = model.prompted(given, others, arguments.ends), None
     frames, restarts = prompted.frames, arguments.start is not None
     if restarts:
         start = read_start(arguments.start, frames, arguments.array, axes)

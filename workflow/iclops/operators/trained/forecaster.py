@@ -1,6 +1,7 @@
 """A trained model that fits an equation to the frames, on their own grid."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, get_args
 
@@ -47,41 +48,76 @@ _PARTS = {
 class TrainedForecaster(TrainedOnFrames):
     points = None
 
-    def _frames(self, value: Any) -> Functions:
+    def _frames(self, name: str, value: Any) -> Functions:
         if hasattr(value, "columns") or hasattr(value, "coords"):
-            return labelled_functions("frames", value, None, True)
-        return Functions("frames", as_array("frames", value))
+            return labelled_functions(name, value, None, True)
+        return Functions(name, as_array(name, value))
 
-    def prompted(self, frames: Functions, ends: Any = None, given: Any = None) -> Prompted:
-        values, where = frames.values, frames.where
-        # In a bare array, an axis that is too short for a grid holds channels.
-        axes = len(frames.directions) or 1 + (values.ndim > 2 and values.shape[2] >= FEWEST_POINTS)
-        if values.ndim - axes not in (1, 2) or not values.size:
-            raise IclopsError(
-                f"{where}: expected the shape (frames, x), or (frames, x, y), with any channels "
-                f"last, and got {values.shape}"
-            )
-        if len(values) < _FEWEST_FRAMES:
-            raise IclopsError(
-                f"{where}: a forecast needs at least {_FEWEST_FRAMES} consecutive frames, and it "
-                f"has {len(values)}. Six are better"
-            )
-        grid = values.shape[1 : 1 + axes]
-        if fault := grid_fault(grid, values[0].size // np.prod(grid)):
-            taken = f"Its shape {values.shape} is taken to have the frames first"
-            raise IclopsError(f"{where}: {fault}. {taken}")
-        if len(values) > MOST_FRAMES:
-            log.info("%s: the last %d of its %d frames are used", where, MOST_FRAMES, len(values))
-        frames = replace(frames, values=values.astype(np.float64)).along((1,) * axes)
-        check_numbers(frames)
-        refuse_blank_end(frames.values, lambda frame: f"{where}, frame {frame + 1}")
+    def prompted(
+        self, frames: Functions, others: Sequence[Functions], ends: Any, given: Any = None
+    ) -> Prompted:
+        frames, axes = _checked(frames)
         if ends is None and not any(frames.directions) and _has_time_last(frames.values):
             raise IclopsError(
-                f"{where}: its first axis seems to be a periodic grid, and not time. Put the "
-                "frames first, or give --axes x,time. If it is time, state the ends"
+                f"{frames.where}: its first axis seems to be a periodic grid, and not time. Put "
+                "the frames first, or give --axes x,time. If it is time, state the ends"
             )
-        ends = self.description["model"]["ends"] if ends is None else ends
-        return _Prompted(self, frames, axes, _ends(ends, axes), given)
+        trajectories = [*(_alike(each, frames, axes) for each in others), frames.values]
+        if (count := sum(map(len, trajectories))) > MOST_FRAMES:
+            if others:
+                raise IclopsError(
+                    f"several trajectories may have {MOST_FRAMES} frames, not {count}"
+                )
+            log.info("%s: the last %d of its %d frames are used", frames.where, MOST_FRAMES, count)
+        ends = _ends(self.description["model"]["ends"] if ends is None else ends, axes)
+        values, space = (
+            [channels_first(each, axes) for each in trajectories],
+            frames.labels(axes).space,
+        )
+        inputs, outputs = (np.vstack([each[part] for each in values]) for part in np.s_[:-1, 1:])
+        aspect = abs(space[-1].step / space[0].step)
+        return _Prompted(
+            Conditioned(self.forecaster(), inputs, outputs, ends, aspect), frames, axes, given
+        )
+
+
+def _checked(frames: Functions) -> tuple[Functions, int]:
+    """With rising coordinates; and the number of the grid's axes."""
+    values, where = frames.values, frames.where
+    # In a bare array, an axis that is too short for a grid holds channels.
+    axes = len(frames.directions) or 1 + (values.ndim > 2 and values.shape[2] >= FEWEST_POINTS)
+    if values.ndim - axes not in (1, 2) or not values.size:
+        raise IclopsError(
+            f"{where}: expected the shape (frames, x), or (frames, x, y), with any channels last, "
+            f"and got {values.shape}"
+        )
+    if len(values) < _FEWEST_FRAMES:
+        raise IclopsError(
+            f"{where}: a forecast needs at least {_FEWEST_FRAMES} consecutive frames, and it has "
+            f"{len(values)}. Six are better"
+        )
+    grid = values.shape[1 : 1 + axes]
+    if fault := grid_fault(grid, values[0].size // np.prod(grid)):
+        taken = f"Its shape {values.shape} is taken to have the frames first"
+        raise IclopsError(f"{where}: {fault}. {taken}")
+    frames = replace(frames, values=values.astype(np.float64)).along((1,) * axes)
+    check_numbers(frames)
+    refuse_blank_end(frames.values, lambda frame: f"{where}, frame {frame + 1}")
+    return frames, axes
+
+
+def _alike(other: Functions, frames: Functions, axes: int) -> np.ndarray:
+    def described(each: Functions) -> tuple[object, ...]:
+        labels = each.labels(axes)
+        steps = [f"{axis.step:.4g}" for axis in (labels.time, *labels.space)]
+        return each.values.shape[1:], labels.channels[1:], steps
+
+    other, its_axes = _checked(other)
+    if its_axes != axes or described(other) != described(frames):
+        raise IclopsError(
+            f"{other.where} must have the grid, the channels and the step in time of {frames.where}"
+        )
+    return other.values
 
 
 def _has_time_last(values: np.ndarray) -> bool:
@@ -102,18 +138,9 @@ def _ends(given: Any, axes: int) -> tuple[Ends, ...]:
 
 
 class _Prompted(Prompted):
-    def __init__(
-        self,
-        model: TrainedForecaster,
-        frames: Functions,
-        axes: int,
-        ends: tuple[Ends, ...],
-        given: Any,
-    ) -> None:
+    def __init__(self, read: Conditioned, frames: Functions, axes: int, given: Any) -> None:
         super().__init__(frames, axes, given)
-        self._labels, values = frames.labels(axes), channels_first(frames.values, axes)
-        aspect = abs(self._labels.space[-1].step / self._labels.space[0].step)
-        self._read = read = Conditioned(model.forecaster(), values[:-1], values[1:], ends, aspect)
+        self._read, self._labels = read, frames.labels(axes)
         self.method, self.is_useful = read.best().name, not read.failure()
         self.equation = self.equation_of(False)
 

@@ -1,6 +1,7 @@
 """A trained model of operators."""
 
 import warnings
+from collections.abc import Sequence
 from functools import partial
 from math import prod
 from typing import Any
@@ -42,15 +43,17 @@ class TrainedOperator(TrainedOnFrames):
     def points(self) -> int:
         return prod(self.layout.grid)
 
-    def prompted(self, frames: Functions, ends: Any = None, given: Any = None) -> Prompted:
+    def prompted(
+        self, frames: Functions, others: Sequence[Functions], ends: Any, given: Any = None
+    ) -> Prompted:
         if not self.layout.evolves:
             raise IclopsError(f"{self.path} was trained on pairs, not on trajectories; use solve")
-        if ends is not None:
-            raise IclopsError(f"{self.path} is a network, which keeps the ends of its training")
+        if others or ends is not None:
+            raise IclopsError(f"{self.path} is a network, which takes one trajectory and no ends")
         return _Prompted(self, checked(self, frames, self.layout.input_shape), given)
 
-    def _frames(self, value: Any) -> Functions:
-        return self._given("frames", value, True)
+    def _frames(self, name: str, value: Any) -> Functions:
+        return self._given(name, value, True)
 
     def estimated_error(self, inputs: Any, outputs: Any) -> float | None:
         """The relative error on this prompt's own pairs, each predicted from the others."""

@@ -1,6 +1,7 @@
 """What every model of trajectories offers: it reads consecutive frames once, and forecasts."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -84,13 +85,14 @@ class Prompted(ABC):
 class TrainedOnFrames(StoredOperator, ABC):
     commands = "iclops.operators.trained.commands"
 
-    def condition(self, *, frames: Any, ends: Any = None) -> Prompted:
+    def condition(self, *, frames: Any, others: Sequence[Any] = (), ends: Any = None) -> Prompted:
         """Read consecutive frames, of shape (count, points…) with any channels last, once.
 
-        `ends` tells an equation fit what it would otherwise infer: `periodic`, `walls`, `fixed` or
-        `free`, or one of those for each axis.
+        An equation fit also takes `others`, which are more trajectories under the same equation and
+        forcing; and `ends`, which is `periodic`, `walls`, `fixed` or `free`, or one for each axis.
         """
-        return self.prompted(self._frames(frames), ends, frames)
+        more = [self._frames(f"others[{place}]", each) for place, each in enumerate(others)]
+        return self.prompted(self._frames("frames", frames), more, ends, frames)
 
     def rollout(
         self,
@@ -127,8 +129,10 @@ class TrainedOnFrames(StoredOperator, ABC):
         """The size of the grid that it expects, if any."""
 
     @abstractmethod
-    def prompted(self, frames: Functions, ends: Any = None, given: Any = None) -> Prompted:
+    def prompted(
+        self, frames: Functions, others: Sequence[Functions], ends: Any, given: Any = None
+    ) -> Prompted:
         """`given` is the user's own object, whose type the answers take."""
 
     @abstractmethod
-    def _frames(self, value: Any) -> Functions: ...
+    def _frames(self, name: str, value: Any) -> Functions: ...

@@ -119,8 +119,9 @@ def rollout(arguments: Namespace, model: trained.TrainedSolver, take: slice) -> 
     path, mesh_file = arguments.frames, _is_mesh_file(arguments.frames)
     if arguments.axes or (arguments.array and not mesh_file):
         raise IclopsError("--array and --axes are for models of operators; give one frame a row")
-    if arguments.start or arguments.picture or arguments.ends or arguments.force:
-        raise IclopsError("--start, --picture, --ends and --force are for models of operators")
+    for option in ("also", "start", "picture", "ends", "force"):
+        if getattr(arguments, option):
+            raise IclopsError(f"--{option} is for models of operators")
     check_output(arguments.out, "--out", [], FUNCTION_FORMATS)
     if _is_mesh_file(arguments.out):
         mesh_or_refuse(model)
