@@ -103,21 +103,9 @@ def identified(prompts: list[Prompt], outputs: np.ndarray, prior: Prior) -> Iden
         if search.is_open or prompt is first or (is_line and not prompt.is_clean):
             share /= 1 + has_shocks
             smooth[prompt] = search.attempt(prompt, Smooth(_working(prompt), prior), share)
-
     prompt = search.best.prompt if search.best else first
-    if (fit := smooth.get(prompt)) and isinstance(form := fit.form, Smooth):
-        # Recorded data carry their solver's error, and this is the coarsest solver in common use.
-        if search.is_open and prompt.noise.max() < 1e-6 and not prompt.space.has_walls:
-            coarse = Smooth(prompt.part(slice(-len(fit.residuals), None)), prior, order=2)
-            start = fit.coefficients * form.units / np.where(coarse.units, coarse.units, 1)
-            search.attempt(prompt, coarse, 0.25, start)
-        # A forcing will not close the gap to a form that fits far better.
-        is_near = search.best is not None and fit.misfit < 10 * search.best.fit.misfit
-        for may_vary in (False, True):
-            if search.is_open and is_near:
-                forced = search.attempt(prompt, form.forced(fit.residuals, may_vary), 0.5)
-                is_near = forced is not None and forced.misfit < 0.9 * fit.misfit
-
+    if fit := smooth.get(prompt):
+        search.vary(prompt, fit)
     # Under noise, high powers of u may explain the frames, but a spline continues them better.
     terms = search.best.terms if search.best and not prompt.is_clean else {}
     is_bent = any(term.carries and term.factors[2:] for term in terms)
@@ -139,13 +127,28 @@ class _Search:
         self, prompt: Prompt, form: Form, share: float, start: np.ndarray | None = None
     ) -> Fit | None:
         values, is_plane = self.outputs[0].size, self.outputs.ndim > 3
-        effort = Effort(
-            share * _EFFORT * (2 * min(values, 2**13) if is_plane else np.clip(values, 256, 1024))
-        )
+        values = 2 * min(values, 2**13) if is_plane else min(max(values, 256), 1024)
+        effort = Effort(share * _EFFORT * values)
         fit = fitted(form, effort) if start is None else refined(form, start, effort)
         if fit and (found := Identified(prompt, fit, self.outputs)).beats(self.best):
             self.best = found
         return fit
+
+    def vary(self, prompt: Prompt, fit: Fit) -> None:
+        """Try a sum of terms with another solver, and with a forcing."""
+        form = fit.form
+        assert isinstance(form, Smooth)
+        # Recorded data carry their solver's error, and this is the coarsest solver in common use.
+        if self.is_open and prompt.noise.max() < 1e-6 and not prompt.space.has_walls:
+            coarse = Smooth(prompt.part(slice(-len(fit.residuals), None)), form.prior, order=2)
+            start = fit.coefficients * form.units / np.where(coarse.units, coarse.units, 1)
+            self.attempt(prompt, coarse, 0.25, start)
+        # A forcing will not close the gap to a form that fits far better.
+        is_near = self.best is not None and fit.misfit < 10 * self.best.fit.misfit
+        for may_vary in (False, True):
+            if self.is_open and is_near:
+                forced = self.attempt(prompt, form.forced(fit.residuals, may_vary), 0.5)
+                is_near = forced is not None and forced.misfit < 0.9 * fit.misfit
 
 
 def _is_rough(prompt: Prompt) -> bool:

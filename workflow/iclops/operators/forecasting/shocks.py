@@ -46,9 +46,8 @@ class Shocks(Form):
 
     def __init__(self, prompt: Prompt) -> None:
         self.prompt, (line,) = prompt, prompt.space.lines
-        frames = prompt.space.frames(
-            prompt.signal * np.concatenate([prompt.inputs, prompt.outputs])
-        )
+        states = prompt.signal * np.concatenate([prompt.inputs, prompt.outputs])
+        frames = prompt.space.frames(states)
         self.range = frames.min(), frames.max()
         self.middle = sum(self.range) / 2
         self.stretch = 2 * REACH * _SEEN / _PIECES / np.ptp(frames)
@@ -80,9 +79,8 @@ class Shocks(Form):
         tables = self.unit * np.tensordot(coefficients[:, :_SPLINES], _tables(), 1)
 
         def step(states: np.ndarray, time: np.ndarray) -> np.ndarray:
-            values = (self.stretch * (space.frames(states)[:, :, 0] - self.middle)).astype(
-                np.float32
-            )
+            values = self.stretch * (space.frames(states)[:, :, 0] - self.middle)
+            values = values.astype(np.float32)
             for rows, table, own in zip(values, tables, coefficients, strict=True):
                 damping = min(abs(own[-2]) * self.unit, substeps / space.shape[0])
                 ends = self.viscosity(own), bool(space.periodic)
@@ -105,10 +103,8 @@ class Shocks(Form):
         def best(used: np.ndarray) -> Posterior:
             roots = (triangle(np.vstack([bends / each, vague])[:, used]) for each in _BENDS)
             found = (posterior(matrix[:, used], values, root, mean[used]) for root in roots)
-            chosen, whole = (
-                max(found, key=lambda each: each.evidence),
-                np.eye(len(columns))[:, used],
-            )
+            chosen = max(found, key=lambda each: each.evidence)
+            whole = np.eye(len(columns))[:, used]
             return Posterior(whole @ chosen.mean, whole @ chosen.root, chosen.evidence)
 
         found = best(columns <= _SPLINES)
@@ -124,17 +120,13 @@ class Shocks(Form):
         prompt, space, (line,) = self.prompt, self.prompt.space, self.prompt.space.lines
         drift, columns = self.drift / self.unit, np.arange(_SPLINES + 1)
         found = [drift + slope * np.linspace(-1, 1, _SPLINES) for slope in (-1.5, -0.5, 0.5, 1.5)]
+        # A short step of the solver without damping gives each spline's rate.
+        short = 1e-2 / (self.unit * self.cells)
+        probe = self.step(short * np.eye(_SPLINES + 1, _SPLINES + 2), 1)
         for speed in {0.0, drift}:
             before, after = prompt.moving_with(np.array([speed * self.unit * line.length]))
-            # A short step of the solver without damping gives each spline's rate.
-            probes = self.step(
-                1e-2 / (self.unit * self.cells) * np.eye(_SPLINES + 1, _SPLINES + 2), 1
-            )
-            both = np.broadcast_to(
-                [*before, *after], (len(columns), 2 * len(before), *before.shape[1:])
-            )
-            rates = (probes(both, prompt.clock) - both) * self.unit * self.cells / 1e-2
-            rates = (rates[:, : len(before)] + rates[:, len(before) :]) / 2
+            ends = (np.broadcast_to(each, (len(columns), *each.shape)) for each in (before, after))
+            rates = sum(probe(each, prompt.clock) - each for each in ends) / (2 * short)
             for waves in (1.5, 4):
                 weights = np.exp(-space.squares * (line.length / (2 * np.pi * waves)) ** 2)
                 matrix = space.values(weights * rates).reshape(len(columns), -1).T

@@ -84,10 +84,8 @@ class _Words:
 
     def of_term(self, term: Term, coefficient: float) -> str:
         derivative, factors, is_line = term.derivative, term.factors, len(self.axes) == 1
-        order, last = (
-            len(derivative) + derivative.count("Δ"),
-            self.names[factors[-1]] if factors else "",
-        )
+        order = len(derivative) + derivative.count("Δ")
+        last = self.names[factors[-1]] if factors else ""
         if term.form in ("slope", "mean slope"):
             text, order, factors = f"{last}_x²" if is_line else f"|∇{last}|²", 2, factors * 2
             text = text if term.form == "slope" else f"mean({text})"
@@ -98,16 +96,12 @@ class _Words:
         elif not derivative:
             text = self._product(factors)
         elif order == 1 and len(set(factors)) == 1:  # (uⁿ)ₓ is better known as n uⁿ⁻¹ uₓ
-            text, coefficient = (
-                f"{self._product(factors[1:])} {last}_{derivative}",
-                coefficient * len(factors),
-            )
+            text = f"{self._product(factors[1:])} {last}_{derivative}"
+            coefficient *= len(factors)
         else:
             inner = f"({self._product(factors)})" if factors[1:] else last
-            is_laplacian = "Δ" in derivative and not is_line
-            text = (
-                derivative + inner if is_laplacian else f"{inner}_{derivative.replace('Δ', 'xx')}"
-            )
+            text = f"{inner}_{derivative.replace('Δ', 'xx')}"
+            text = derivative + inner if "Δ" in derivative and not is_line else text
         units = self.scales[term.channel] / math.prod(self.scales[each] for each in factors)
         return _signed(coefficient * units * self.length**order / self.interval, text.strip())
 
@@ -132,4 +126,5 @@ def _sum(parts: list[str]) -> str:
 
 
 def _listed(numbers: np.ndarray, digits: int) -> str:
+    numbers = np.where(np.abs(numbers) > 1e-4 * np.abs(numbers).max(), numbers, 0)
     return ", ".join("−" * bool(number < 0) + f"{abs(number):.{digits}g}" for number in numbers)
