@@ -29,8 +29,10 @@ def learned_prior(trajectories: Sequence[np.ndarray], pairs: int, ends: tuple[En
         given = frames[: pairs + 1]
         if found := Conditioned(Forecaster(Prior({})), given[:-1], given[1:], ends).equation:
             fit, form = found.fit, found.fit.form
-            is_close = fit.explains or fit.misfit < 0.003 * form.prompt.change.max()
-            if is_close and isinstance(form, Smooth):
+            is_close = fit.misfit < 0.003 * form.prompt.change.max() and not found.forcings
+            # A forcing that varies can make a wrong equation fit.
+            is_plain = not any(term.factors[2] for term in found.forcings)
+            if (fit.explains or is_close) and is_plain and isinstance(form, Smooth):
                 equations.append(dict(zip(form.terms, fit.coefficients, strict=True)))
     return Prior.learned(equations)
 

@@ -105,4 +105,6 @@ def network_part(predict: Predict, prompt: Prompt) -> Part:
         while True:
             yield (frame := predict(inputs, outputs, frame))[0]
 
-    return Part("network", "network", float(np.square(missed).mean()), unexplained, ensemble)
+    # A network's skill at one step carries less far than that of the other parts.
+    held_out = float(np.square(missed).mean())
+    return Part("network", "network", held_out, unexplained, ensemble, trust=0.5, trust_anew=0.5)
