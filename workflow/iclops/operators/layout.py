@@ -61,7 +61,7 @@ def channels_last(functions: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 def grid_fault(grid: tuple[int, ...], channels: int) -> str | None:
     """Why no equation can be fitted on this grid, if none can."""
-    most = 2**14 if len(grid) == 1 else 2**16
+    most = 2**16 if len(grid) == 2 and channels < 3 else 2**14  # more channels have many more terms
     if channels > MOST_CHANNELS:
         return f"there are {channels} channels, over the limit of {MOST_CHANNELS}; choose some"
     if min(grid) < FEWEST_POINTS:
@@ -69,7 +69,7 @@ def grid_fault(grid: tuple[int, ...], channels: int) -> str | None:
     if (values := channels * prod(grid)) > most:
         stride = ceil((values / most) ** (1 / len(grid)))
         return (
-            f"a frame has {values:,} values, over the limit of {most:,} in {len(grid)}-D; keep one "
+            f"a frame has {values:,} values, over the limit of {most:,}; keep one "
             f"point in {stride} along each axis, or fewer"
         )
     return None
