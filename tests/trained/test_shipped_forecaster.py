@@ -256,6 +256,8 @@ def test_a_wave_seen_without_its_velocity_goes_to_the_linear_fit():
     frames = sum(np.sin(k * X + k) * np.cos(0.2 * k * T + k * k) / k for k in range(1, 6))
     prompted = check(frames, 1e-5)
     assert (prompted.method, prompted.equation) == ("linear", None)
+    with pytest.raises(IclopsError, match="one frame does not tell what follows"):
+        prompted.rollout(3, start=frames[9])
 
 
 def test_the_bound_is_honest_where_no_part_is_right():

@@ -30,7 +30,8 @@ def accumulated(missed: np.ndarray | float, change: np.ndarray, frames: np.ndarr
 def relative(errors: np.ndarray, frames: np.ndarray) -> np.ndarray:
     """For each frame, in the worst channel. A small one would vanish in a sum; one of 0s cannot."""
     sizes = sizes_of(frames)
-    return np.max(errors / np.where(sizes > 0, sizes, np.inf), axis=1)
+    worst = np.max(errors / np.where(sizes > 0, sizes, np.inf), axis=1)
+    return np.where(sizes.any(axis=1), worst, np.inf)
 
 
 def network_errors(

@@ -56,10 +56,6 @@ class Operators(Family):
         """Whether iclops has swapped the axes of the grid, unasked, to put x first."""
         return False
 
-    @property
-    def _noise(self) -> float:
-        return 0
-
     def _informed_fit(self, group: str) -> Learner | None:
         """A method that is told the form of this group's equation, and fits its coefficients."""
         return None
@@ -89,10 +85,6 @@ class SolvedEquations(Operators):
     noise: Annotated[float, Field(ge=0, le=1)] = 0
     """The standard deviation of white noise, as a share of each trajectory's own. It is added to
     training frames and to test prompts. The truth that forecasts are scored on has none."""
-
-    @property
-    def _noise(self) -> float:
-        return self.noise
 
     def tasks(self, split: str, seed: int, count: int, pairs: int, twice: bool = False) -> Tasks:
         """With `twice`, each equation has two trajectories, one after the other."""

@@ -151,6 +151,8 @@ class Conditioned:
         )
         if self.excess(part.held_out) < 0.5 * trivial:
             return None
+        if restarts and not self.failure():
+            return "no start"
         return "far apart" if change > 0.5 * variance else "unknown"
 
     def forecast(self, steps: int, start: np.ndarray | None = None) -> Forecast:

@@ -59,7 +59,7 @@ def calibration(
         forecast = Conditioned(forecaster, given[:-1], given[1:], ends).forecast(len(truth))
         if np.isfinite(forecast.spread).all():
             errors = relative(sizes_of(forecast.frames - truth), truth)
-            ratios[forecast.part.regime].append(errors / forecast.spread)
+            ratios[forecast.part.regime].append((errors / forecast.spread)[np.isfinite(errors)])
     enough = {regime: each for regime, each in ratios.items() if len(each) > _FEWEST_CASES}
     return {k: np.quantile(np.hstack(each), [0.5, 0.95]).tolist() for k, each in enough.items()}
 

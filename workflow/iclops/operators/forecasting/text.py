@@ -55,6 +55,8 @@ def ends_text(read: Conditioned) -> str:
     for letter, line, points in zip("xy", space.lines, read.outputs.shape[2:], strict=False):
         if not line.walls:
             parts.append(f"{letter} is periodic" + ", with a repeated end" * (points > line.points))
+        elif read.equation and isinstance(read.equation.fit.form, Shocks):
+            parts.append(f"{letter} has open ends")
         elif line.walls[0] == line.walls[1]:
             parts.append(f"{letter} has walls with {walls[line.walls[0]]}")
         else:

@@ -14,7 +14,7 @@ from iclops.core.scoring import Predictor
 from iclops.core.settings import Settings
 from iclops.core.streams import stream
 from iclops.core.weights import Arrays, prefixed
-from iclops.operators.family import AnyOperators
+from iclops.operators.family import AnyOperators, SolvedEquations
 from iclops.operators.task_files import read_tasks
 from iclops.operators.tasks import Tasks
 from iclops.operators.test_set import OperatorTests, Protocol, Trial
@@ -43,10 +43,12 @@ def run(job: Job, scoring: Scoring, tests: Tests, training: list[None]) -> None:
         first = training_set(0).stored_predictor("model")
         for index, (shift, family) in enumerate(tests.shifts):
             tasks = read_tasks(job.inputs[f"tasks {index}"], layout.evolves)
-            tasks = _restarted(tasks, protocol, tests.start) if protocol.restarts else tasks
-            _check_answers(shift, tasks, protocol)
             channels = layout.output_channels
-            seen = tasks.with_noise(stream(0, "test noise"), family._noise, channels)
+            noise = family.noise if isinstance(family, SolvedEquations) else 0
+            seen = tasks.with_noise(stream(0, "test noise"), noise, channels)
+            if protocol.restarts:
+                tasks, seen = (_restarted(each, protocol, tests.start) for each in (tasks, seen))
+            _check_answers(shift, tasks, protocol)
             test = OperatorTests(tasks, protocol, channels, family._informed_fit, seen)
             examples.extend(_examples(first, shift, test, layout.grid))
             yield shift, test

@@ -35,6 +35,8 @@ _FAILURES = {
     "noise": "neighbouring points are unrelated, as in noise. Use a finer grid, and check the "
     "order of the axes",
     "far apart": "its frames are too far apart in time to identify anything. Save them more often",
+    "no start": "they can be continued, but one frame does not tell what follows it, as with a "
+    "wave whose velocity is not given. Give that as a further channel",
     "unknown": "nothing here forecasts its last frame clearly better than repeating the one "
     "before. Give more frames, or any further fields that act on these",
 }

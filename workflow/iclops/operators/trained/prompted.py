@@ -19,7 +19,7 @@ class Prompted(ABC):
     """`model.condition(frames=…)` gives one."""
 
     method: str
-    """What continues the frames: `equation`, `linear` or `network`."""
+    """What continues the frames: `equation`, `linear` or `network`, or else `last frame`."""
     equation: str | None = None
     """The fitted equation, with a line for each channel, if that is what continues them."""
     is_useful = True
@@ -91,6 +91,8 @@ class TrainedOnFrames(StoredOperator, ABC):
         An equation fit also takes `others`, which are more trajectories under the same equation and
         forcing; and `ends`, which is `periodic`, `walls`, `fixed` or `free`, or one for each axis.
         """
+        if not isinstance(others, list | tuple):
+            raise IclopsError("others must be a list of trajectories")
         more = [self._frames(f"others[{place}]", each) for place, each in enumerate(others)]
         return self.prompted(self._frames("frames", frames), more, ends, frames)
 
@@ -111,6 +113,8 @@ class TrainedOnFrames(StoredOperator, ABC):
         check_steps(steps)
         if not batched:
             return self.condition(frames=frames, ends=ends).rollout(steps, start, force)
+        if hasattr(frames, "data_vars") or hasattr(frames, "columns"):
+            raise IclopsError("batched frames must be an array or a list, with the tasks first")
         if not len(frames) or (start is not None and len(start) != len(frames)):
             raise IclopsError("batched frames need at least one task, and a start one for each")
         answers = []
