@@ -145,14 +145,16 @@ class Conditioned:
             return "slow"
         if self.equation and self.equation.fit.explains and self.equation.fit.coefficients.any():
             return None
+        # If two frames tell the next one exactly and one frame does not, a field is hidden.
+        missed, least = (self.excess(each.held_out) for each in (part, self.best()))
+        if restarts and missed > max(1e3 * least, 1e-4 * change):
+            return "no start"
         from_mean = np.square(last - self.inputs.mean(axis=0)).mean()
         trivial = min(
             self.excess(change, 2), self.excess(from_mean), self.excess(variance or np.inf)
         )
-        if self.excess(part.held_out) < 0.5 * trivial:
+        if missed < 0.5 * trivial:
             return None
-        if restarts and not self.failure():
-            return "no start"
         return "far apart" if change > 0.5 * variance else "unknown"
 
     def forecast(self, steps: int, start: np.ndarray | None = None) -> Forecast:
