@@ -3,7 +3,6 @@
 from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import replace
-from math import prod
 
 import numpy as np
 
@@ -31,7 +30,7 @@ def solve(arguments: Namespace, model: trained.TrainedOperator) -> None:
     if arguments.loads:
         raise IclopsError(f"--loads is for a PDE on a mesh, and {model.path} has none")
     files = arguments.inputs, arguments.outputs, arguments.query
-    inputs, outputs, query = (read_functions(file, prod(model.layout.grid)) for file in files)
+    inputs, outputs, query = (read_functions(file, model.points) for file in files)
     if query.values.ndim == len(model.layout.input_shape):
         query = replace(query, values=query.values[None])
     answer = trained.solve(model, inputs, outputs, query)
