@@ -94,10 +94,11 @@ def _move(architecture: str, queries: int) -> Work:
 def _move_sample(points: int) -> Work:
     from iclops.transport.models.two_sided import TwoSided
     from iclops.transport.pairs.fitted_map import FittedMap
+    from iclops.transport.pairs.weights import Weighted
 
     network = TwoSided(architecture="two_sided").build().eval()
     source, target = RNG.standard_normal((2, points, 8))
-    return lambda: FittedMap(network, source, target, 1024)(source)
+    return lambda: FittedMap(network, Weighted.of(source), Weighted.of(target), 1024)(source)
 
 
 def _compare_samples(points: int) -> Work:

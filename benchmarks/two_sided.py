@@ -1,7 +1,7 @@
 """A new pair of samples and 1,000 queries: the two-sided model, and POT's entropic map.
 
-The model has the default sizes but is trained for 300 steps only, since its time does not depend on
-its weights. POT gets either the ε that suits these pairs, or chooses one by cross-validation.
+The model is the shipped one. POT gets either the ε that suits these pairs, or chooses one by
+cross-validation.
 """
 
 from collections.abc import Iterator
@@ -11,16 +11,11 @@ from functools import partial
 import numpy as np
 from sklearn.model_selection import KFold
 
+import iclops
 from benchmarks.timing import Row, beside
-from iclops.training.loop import Session
-from iclops.training.networks import load_state
 from iclops.transport.classical import Map, NotConverged, entropic_map
 from iclops.transport.families.mixtures import Mixtures
 from iclops.transport.family import Given
-from iclops.transport.models.two_sided import TwoSided
-from iclops.transport.pairs.fitted_map import FittedMap
-from iclops.transport.pairs.training import train
-from iclops.transport.settings import TransportTraining
 from iclops.transport.trials import Trial
 from iclops.transport.tuning import tuned_smoothing
 
@@ -47,15 +42,8 @@ def cross_validated(source: np.ndarray, target: np.ndarray, query: np.ndarray) -
 
 
 def run() -> Iterator[Row]:
-    model, family = TwoSided(architecture="two_sided"), Mixtures(family="mixtures")
-    brief = {"steps": 300, "loss": "map_error"}
-    settings = TransportTraining.model_validate(model.training_defaults(None) | brief)
-    fit = train(model, settings, family.tasks("test", 0, Given()), 0, Session())
-    network = load_state(model.build(), fit.weights)
-
-    def ours(source: np.ndarray, target: np.ndarray, query: np.ndarray) -> np.ndarray:
-        return FittedMap(network, source, target, settings.prompt_length.longest)(query)
-
+    ours = iclops.pretrained("transport").map_function()
+    family = Mixtures(family="mixtures")
     for length, dim in ((64, 8), (1024, 8), (1024, 128)):
         pairs = family.model_copy(update={"dim": dim}).tasks("test", 0, Given())
         trials = list(pairs.draw(length, TASKS))

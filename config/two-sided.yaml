@@ -1,4 +1,7 @@
 # One model for any two samples. docs/two-sided.md has the method and the results.
+# Seed 0 ships as iclops.pretrained("transport"). To ship it, copy
+# results/two-sided/any-pair/models/seed=0.safetensors to
+# workflow/iclops/transport/trained/transport.safetensors.
 seeds: [0, 1]
 
 experiments:
@@ -9,7 +12,10 @@ experiments:
       The model trains on random pairs alone, and the baselines are tuned on other random pairs.
       Neither sees the Wasserstein-2 benchmark before its test.
     tasks: {family: mixtures}
-    model: {architecture: two_sided}
+    model: {architecture: two_sided, layers: 4, align_steps: 10000}
+    train:
+      steps: 16000
+      prompt_length: {mix: [4, 16, 32, 64, 64, 64, 128, 128, 256, 256, 512, 512, 1024, 1024]}
     test:
       prompt_length: [64, 1024]
       shifts:

@@ -15,7 +15,7 @@ dependencies:
       - mlxtend==0.25.0
       - numba==0.68.1
       - numpy==2.4.6
-      - pandas==3.1.2
+      - pandas==2.3.3
       - pillow==13.0.0
       - pooch==1.9.0
       - POT==0.9.7.post1

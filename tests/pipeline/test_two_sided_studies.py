@@ -1,5 +1,6 @@
 """Two-sided models through a whole study."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -45,11 +46,41 @@ def test_a_model_of_mixtures_is_tested_on_a_table_and_on_another_family(planned,
     assert set(accuracy.index) == {
         *("transformer", "untrained", "no_prompt", "shifted"),
         *("gaussian_plugin", "entropic", "nearest_neighbour"),
+        *("align", "align_untrained", "unbalanced"),
     }
+    assert "align" not in scores("pairs", "mmd2", "line")
+    gap = scores("pairs", "class_gap", "labs")
+    assert gap.no_prompt == pytest.approx(40 / 20, rel=0.05)
+    assert gap.shifted < 0.3
     assert accuracy.no_prompt < 0.7 < accuracy.transformer
     assert accuracy.shifted == 1
     assert scores("pairs", "l2_uvp", "line").no_prompt == pytest.approx(900, rel=0.15)
     assert "$Rome → Oslo" in Path("results/mine/report.html").read_text()
+
+
+def test_batch_correction_is_scored_beside_its_rivals_and_balanced_transport_mixes_types(
+    planned, rng
+):
+    lab, kind = np.arange(600) % 2, rng.random(600) < np.where(np.arange(600) % 2, 0.8, 0.3)
+    values = rng.standard_normal((600, 3)) + np.column_stack([12 * kind, 2 * lab, 20 + 0 * lab])
+    table = pd.DataFrame(values, columns=list("abc")).assign(lab=lab, type=kind)
+    table.to_csv("cells.csv", index=False)
+    shifts = {"labs": {"tasks": GROUPS | {"scale_columns": False}}}
+    test = QUICK | {"prompt_length": [200], "shifts": shifts, "baselines": "harmony"}
+    run_here(planned(tiny_two_sided(test=test)))
+    accuracy, gap = (scores("pairs", name, "labs") for name in ("label_accuracy", "class_gap"))
+    rivals = ["align", "align_untrained", "unbalanced", "harmony"]
+    assert accuracy.transformer < 0.7 < 0.97 < accuracy[rivals].min()
+    assert gap[rivals].max() < 0.6 * gap.no_prompt
+    assert gap["align"] != gap.align_untrained
+
+
+def test_harmony_says_what_to_install(planned, rng, monkeypatch):
+    write_cells(rng)
+    monkeypatch.setitem(sys.modules, "harmonypy", None)
+    test = QUICK | {"shifts": {"labs": {"tasks": GROUPS}}, "baselines": "harmony"}
+    with pytest.raises(IclopsError, match="pip install harmonypy"):
+        planned(tiny_two_sided(test=test))
 
 
 def test_it_trains_on_groups_and_on_a_family_with_one_source(planned, rng):

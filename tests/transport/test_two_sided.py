@@ -14,9 +14,10 @@ from iclops.training.loop import Session
 from iclops.training.networks import load_state, seeded
 from iclops.transport.models.two_sided import TwoSided
 from iclops.transport.models.two_sided_network import TwoSidedNetwork
-from iclops.transport.pairs.fitted_map import MOST_PARTS, FittedMap, _dealt
+from iclops.transport.pairs.fitted_map import MOST_PARTS, FittedMap, dealt
 from iclops.transport.pairs.prompt import Prompt, Sides, as_batch
 from iclops.transport.pairs.sinkhorn import balance
+from iclops.transport.pairs.weights import Weighted
 from scoring import mixtures
 from trainings import two_sided
 
@@ -36,7 +37,7 @@ NETWORK = seeded(random_network, 0)
 
 
 def moved(source, target, query, network=NETWORK):
-    return FittedMap(network, source, target, LONGEST)(query)
+    return FittedMap(network, Weighted.of(source), Weighted.of(target), LONGEST)(query)
 
 
 def samples(dim, sources, targets):
@@ -67,8 +68,10 @@ def test_no_query_changes_anothers_image_and_the_source_is_moved_like_any_query(
     together = moved(source, target, np.concatenate([query, np.tile(100 * query, (300, 1))]))
     np.testing.assert_allclose(together[:5], moved(source, target, query), atol=1e-4)
     np.testing.assert_allclose(together[-5:], together[5:10], rtol=1e-3)
-    sides = Sides(source, target)
-    in_prompt, as_query = NETWORK(Prompt.of([sides]), as_batch([sides.source])).chunk(2, dim=1)
+    sides = Sides(Weighted.of(source), Weighted.of(target))
+    in_prompt, as_query = NETWORK(Prompt.of([sides]), as_batch([sides.source.points])).chunk(
+        2, dim=1
+    )
     torch.testing.assert_close(in_prompt, as_query)
 
 
@@ -91,7 +94,8 @@ def test_repeated_points_work(side, distinct):
 @pytest.mark.parametrize("count", [33, 100, 256, 1000])
 def test_the_parts_of_a_large_sample_hold_as_many_of_its_points_as_fit(count, rng):
     points = rng.standard_normal((count, 2))
-    parts = _dealt(points, min(MOST_PARTS, -(-count // LONGEST)), LONGEST)
+    parts = dealt(Weighted.of(points), min(MOST_PARTS, -(-count // LONGEST)), LONGEST)
+    parts = [part.points for part in parts]
     assert all(len(np.unique(part, axis=0)) == LONGEST for part in parts)
     assert len(np.unique(np.concatenate(parts), axis=0)) == min(count, MOST_PARTS * LONGEST)
 
@@ -99,17 +103,19 @@ def test_the_parts_of_a_large_sample_hold_as_many_of_its_points_as_fit(count, rn
 def test_balancing_gives_pots_plan_and_has_the_right_gradient(rng):
     cost = ot.dist(rng.standard_normal((7, 2)), rng.standard_normal((5, 2)))
     kernel = torch.tensor(-cost / 2).softmax(dim=1)[None].requires_grad_()
-    rows = (kernel * balance(kernel))[0].detach().numpy()
-    expected = ot.sinkhorn(ot.unif(7), ot.unif(5), cost, 2)
-    np.testing.assert_allclose(rows / rows.sum(axis=1, keepdims=True) / 7, expected, atol=1e-4)
-    assert torch.autograd.gradcheck(balance, kernel + 0.01)
+    supply, demand = rng.dirichlet(np.ones(7)), rng.dirichlet(np.ones(5))
+    weights = [torch.tensor(len(mass) * mass)[None, None] for mass in (supply, demand)]
+    rows = (kernel * balance(kernel, *weights))[0].detach().numpy()
+    plan = supply[:, None] * rows / rows.sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(plan, ot.sinkhorn(supply, demand, cost, 2), atol=1e-4)
+    assert torch.autograd.gradcheck(balance, (kernel + 0.01, *weights))
 
 
 def test_the_prompt_holds_pots_gaussian_map_and_its_inverse():
     source, target, _ = samples(3, 20_000, 20_000)
-    sides = Sides(source @ np.tri(3), target)
-    prompt = Prompt.of([sides])
-    expected, _ = ot.gaussian.empirical_bures_wasserstein_mapping(sides.source, sides.target)
+    sides = Sides(Weighted.of(source @ np.tri(3)), Weighted.of(target, np.exp(-target[:, 0] / 2)))
+    prompt, (start, _), (end, mass) = Prompt.of([sides]), sides.source, sides.target
+    expected, _ = ot.gaussian.empirical_bures_wasserstein_mapping(start, end, wt=mass[:, None])
     np.testing.assert_allclose(prompt.linear[0], expected, atol=0.01)
     np.testing.assert_allclose(prompt.linear[0] @ prompt.inverse[0], np.eye(3), atol=1e-5)
 

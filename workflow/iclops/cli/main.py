@@ -46,11 +46,24 @@ channels last.
 """
 
 _TWO_SIDED = """\
-A two-sided model needs --source, and moves those very points unless --query gives others.
-The two sides are tables with the same columns, or else pictures, whose colours are moved:
+Without a model, or with a two-sided one, --source is moved by the optimal map onto --target.
+The two are tables with the same columns, or else pictures, whose colours are moved:
 
-  iclops transport MODEL --source a.csv --target b.csv --out moved.csv
-  iclops transport MODEL --source a.png --target b.png --out recoloured.png
+  iclops transport --source a.csv --target b.csv --out moved.csv
+  iclops transport --source a.png --target b.png --out recoloured.png
+
+To remove a batch effect, use `iclops align`.
+"""
+
+_ALIGN = """\
+The clusters may have other shares in each batch, and a batch may lack some:
+
+  iclops align --source a.csv --target b.csv --out aligned.csv --picture aligned.png
+  iclops align --source cells.h5ad --batch donor --embedding X_pca --out aligned.h5ad
+
+Samples are CSV or other delimited text, .parquet, .npy, .npz (dense or sparse), .h5ad or .fcs.
+Text, ids and labels are carried along. The answer's column `matched` is 0 for the rows that
+found no counterpart.
 """
 
 
@@ -131,19 +144,35 @@ def parser() -> argparse.ArgumentParser:
     points.add_argument("-n", type=int, help="or draw this many (default: 1000)")
     transport.add_argument("--seed", type=int, default=0, help="of what is drawn (default: 0)")
     transport.add_argument("--latent", action="store_true", help="do not decode the answer")
-    scaling = "two-sided: count each column in units of its spread (default: if units seem mixed)"
-    transport.add_argument("--scale-columns", action=argparse.BooleanOptionalAction, help=scaling)
 
-    for user in (solve, rollout, transport):
+    align = command("align", "models", "remove a batch effect", _ALIGN)
+    rows = "the rows to correct, or a table of all batches"
+    align.add_argument("--source", required=True, type=Path, metavar="S", help=rows)
+    onto = align.add_mutually_exclusive_group(required=True)
+    onto.add_argument("--target", type=Path, metavar="T", help="the batch to align them to")
+    onto.add_argument("--batch", metavar="COLUMN", help="or the column that names each row's batch")
+    reference = "with --batch: the batch that stays as it is (default: the largest)"
+    align.add_argument("--reference", metavar="NAME", help=reference)
+    further = "with --target: other rows of the source's batch, to correct in its place"
+    align.add_argument("--query", type=Path, metavar="Q", help=further)
+    force = "align samples even if they seem to have nothing in common"
+    align.add_argument("--force", action="store_true", help=force)
+    for user in (transport, align):
+        _add_sample_options(user)
+
+    for user in (solve, rollout, transport, align):
         model = "results/STUDY/EXPERIMENT, or a model file"
-        if user is rollout:
+        if user is solve:
+            user.add_argument("experiment", type=Path, help=model)
+        else:
             user.add_argument(
                 "experiment", nargs="?", type=Path, help=f"{model} (default: the shipped one)"
             )
-        else:
-            user.add_argument("experiment", type=Path, help=model)
         endings = ".nc, .npz, " * (user is rollout) + ".csv, .npy or .parquet"
-        endings += "" if user is transport else "; on a mesh also .vtu"
+        if user in (solve, rollout):
+            endings += "; on a mesh also .vtu"
+        else:
+            endings += "; or .h5ad or .fcs, from such a file"
         user.add_argument("--out", required=True, type=Path, metavar="FILE", help=endings)
         choose = "choose among several models, as in seed=1 or model_layers=4"
         user.add_argument("--select", action="append", default=[], metavar="KEY=VALUE", help=choose)
@@ -159,6 +188,26 @@ def parser() -> argparse.ArgumentParser:
         "matrices", nargs="+", type=Path, help=stack
     )
     return top
+
+
+def _add_sample_options(user: argparse.ArgumentParser) -> None:
+    """Those of a two-sided model."""
+    for side in ("source", "target"):
+        text = f"the column that weighs the {side}'s rows"
+        user.add_argument(f"--{side}-weights", metavar="COLUMN", help=text)
+    for flag, text in (
+        ("--columns", "the columns to move, by name, number or a pattern such as 'PC*'"),
+        ("--carry", "columns to leave as they are, besides text, ids and labels"),
+    ):
+        user.add_argument(flag, nargs="+", action="extend", metavar="NAME", help=text)
+    user.add_argument("--layer", metavar="NAME", help=".h5ad: the layer to move (default: X)")
+    user.add_argument("--embedding", metavar="NAME", help=".h5ad: or one of obsm, such as X_pca")
+    scaling = "count each column in units of its spread (default: if the units seem mixed)"
+    user.add_argument("--scale-columns", action=argparse.BooleanOptionalAction, help=scaling)
+    cofactor = "compare values as arsinh(x / C), or with 0 as they are"
+    user.add_argument("--cofactor", type=float, metavar="C", help=cofactor)
+    picture = "draw the samples before and after, as .png, .pdf or .svg"
+    user.add_argument("--picture", type=Path, metavar="FILE", help=picture)
 
 
 def _add_choices(run: argparse.ArgumentParser) -> None:

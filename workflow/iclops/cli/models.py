@@ -1,7 +1,7 @@
 """The commands that use a trained model or a user's matrices.
 
-`solve`, `rollout` and `transport` open the model, and hand over to the function of their own name
-in the module that the model names as its `commands`.
+`solve`, `rollout`, `transport` and `align` open the model, and hand over to the function of their
+own name in the module that the model names as its `commands`.
 """
 
 from argparse import Namespace
@@ -17,6 +17,7 @@ from iclops.io.forecasts import FORECAST_FORMATS
 from iclops.io.matrices import read_matrices
 from iclops.io.outputs import (
     FUNCTION_FORMATS,
+    OWN_FORMATS,
     PICTURE_FORMATS,
     TABLE_FORMATS,
     check_output,
@@ -38,8 +39,6 @@ def rollout(arguments: Namespace) -> None:
     formats = (*FORECAST_FORMATS, ".vtu") if arguments.experiment else FORECAST_FORMATS
     arguments.experiment = arguments.experiment or shipped_file("forecast")
     read = [arguments.frames, arguments.start, *arguments.also]
-    if arguments.picture:
-        check_output(arguments.picture, "--picture", read, (".png", ".pdf", ".svg"))
     model = _open_model(arguments, read, formats)
     take = _slice(arguments.take) if arguments.take else slice(None)
     _commands_for(model).rollout(arguments, model, take)
@@ -47,8 +46,31 @@ def rollout(arguments: Namespace) -> None:
 
 def transport(arguments: Namespace) -> None:
     files = [arguments.target, arguments.source, arguments.query]
-    model = _open_model(arguments, files, PICTURE_FORMATS if pictures_in(files) else TABLE_FORMATS)
+    formats = PICTURE_FORMATS if pictures_in(files) else _sample_formats(arguments)
+    arguments.experiment = arguments.experiment or shipped_file("transport")
+    model = _open_model(arguments, files, formats)
     _commands_for(model).transport(arguments, model)
+
+
+def align(arguments: Namespace) -> None:
+    files = [arguments.target, arguments.source, arguments.query]
+    if pictures := pictures_in(files):
+        raise IclopsError(f"{pictures[0]} is a picture; `iclops transport` transfers colours")
+    if arguments.target and arguments.reference is not None:
+        raise IclopsError("--reference goes with --batch, and not with --target")
+    if arguments.query and not arguments.target:
+        raise IclopsError("--query goes with --target, and not with --batch")
+    arguments.experiment = arguments.experiment or shipped_file("transport")
+    model = _open_model(arguments, files, _sample_formats(arguments))
+    _commands_for(model).align(arguments, model)
+
+
+def _sample_formats(arguments: Namespace) -> list[str]:
+    moved = arguments.query or arguments.source
+    return [
+        *TABLE_FORMATS,
+        *(each for each in OWN_FORMATS if moved and moved.suffix.lower() == each),
+    ]
 
 
 def diversity(arguments: Namespace) -> None:
@@ -63,6 +85,8 @@ def diversity(arguments: Namespace) -> None:
 
 def _open_model(arguments: Namespace, inputs: list[Path | None], formats: Collection[str]) -> Any:
     check_output(arguments.out, "--out", [*inputs, arguments.experiment], formats)
+    if picture := getattr(arguments, "picture", None):
+        check_output(picture, "--picture", inputs, (".png", ".pdf", ".svg"))
     for text in arguments.select:
         if "=" not in text:
             raise IclopsError(f"--select takes KEY=VALUE, not '{text}'")

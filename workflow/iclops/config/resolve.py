@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import reduce
+from importlib.util import find_spec
 from itertools import islice
 from typing import Any
 
@@ -19,6 +20,7 @@ from iclops.config.sweeps import MAX_SWEEP, Result, expand
 from iclops.config.variants import Variant, names_of, variants_of
 from iclops.core import catalogue
 from iclops.core.catalogue import KINDS
+from iclops.core.extras import lacking
 from iclops.core.hints import suggestion
 from iclops.core.home import without_home
 from iclops.core.settings import Mix, Range, Settings
@@ -103,6 +105,8 @@ def _check_baselines_suit(experiment: Experiment) -> None:
         suited = [p.settings for p in experiment.points if baseline.suits(p.settings, test)]
         if name in test.baselines and not suited:
             raise ConfigProblem((("test", "baselines"), f"{name} does not apply to these tests"))
+        if name in test.baselines and baseline.extra and not find_spec(baseline.extra[0]):
+            raise ConfigProblem((("test", "baselines"), f"{name}: {lacking(*baseline.extra)}"))
         if name in test.without and not any(map(baseline.is_default, suited)):
             message = f"has no effect on {name}, which is not scored here; leave it out"
             raise ConfigProblem((("test", "without"), message))

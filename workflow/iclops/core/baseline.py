@@ -31,6 +31,8 @@ class Baseline(Method):
     """Whether it is made from each trained model."""
     retrains: ClassVar[dict[str, Any]] = {}
     """If it has any, each model is trained once more with these settings, for this baseline."""
+    extra: ClassVar[tuple[str, str] | None] = None
+    """A package that it needs, and the extra of iclops that has it."""
 
     def suits(self, point: Any, test: Any) -> bool:
         """Whether it can be scored at this point of a sweep, under the experiment's `test`."""

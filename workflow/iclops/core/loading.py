@@ -32,7 +32,11 @@ def load(path: str | PathLike[str], *, trust_code: bool = False, **choice: Any) 
 
 
 def pretrained(name: str) -> Any:
-    """A model that ships with iclops. `forecast` continues frames on any grid, in any units."""
+    """A model that ships with iclops.
+
+    `forecast` continues frames on any grid, in any units. `transport` maps any sample onto any
+    other, and removes batch effects.
+    """
     return open_model(shipped_file(name), {}, False)
 
 

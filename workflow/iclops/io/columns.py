@@ -7,8 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from iclops.core.errors import IclopsError
+from iclops.core.hints import suggestion
 from iclops.core.notes import listed, log
 from iclops.io.missing import cell_in
+
+_MOST_HINTS = 100
 
 
 @dataclass(frozen=True)
@@ -79,9 +82,9 @@ def same_columns(table: Table, other: Rows, extra: bool = False) -> Rows:
     """
     width = other.values.shape[1]
     if table.names and other.names:
-        ours, theirs = (set(map(_folded, names)) for names in (table.names, other.names))
-        lacking = [name for name in other.names if _folded(name) not in ours]
-        further = [name for name in table.names if _folded(name) not in theirs]
+        ours, theirs = (set(map(folded, names)) for names in (table.names, other.names))
+        lacking = [name for name in other.names if folded(name) not in ours]
+        further = [name for name in table.names if folded(name) not in theirs]
         if lacking or (further and not extra):
             sides = (table.where, further), (other.where, lacking)
             message = [f"only {where} has {listed(names)}" for where, names in sides if names]
@@ -99,7 +102,7 @@ def _by_name(table: Table, wanted: Sequence[str], alike: bool) -> list[int] | No
     It is None if the names say nothing against the columns' positions, as with x1, x2 and y1, y2.
     """
     given = table.names or []
-    for spelling in (str, _folded):  # T and t may be two columns
+    for spelling in (str, folded):  # T and t may be two columns
         ours, theirs = list(map(spelling, given)), list(map(spelling, wanted))
         if len(set(theirs)) == len(theirs) and all(ours.count(name) == 1 for name in theirs):
             return [ours.index(name) for name in theirs]
@@ -119,7 +122,23 @@ def _by_name(table: Table, wanted: Sequence[str], alike: bool) -> list[int] | No
     return None
 
 
-def _folded(name: str) -> str:
+def find_column(where: object, names: Sequence[str] | None, width: int, wanted: str) -> int:
+    """The column of this name, in any letter case, or else of this number from 1."""
+    for spelling in (str, str.lower):
+        spelt = list(map(spelling, names or []))
+        if spelt.count(spelling(wanted)) > 1:
+            raise IclopsError(f"{where}: two columns are called '{wanted}'; give a number")
+        if spelling(wanted) in spelt:
+            return spelt.index(spelling(wanted))
+    if wanted.isdecimal() and 1 <= int(wanted) <= width:
+        return int(wanted) - 1
+    hint = (
+        suggestion(wanted, spelt[:_MOST_HINTS]) if names else "it has no header, so give a number"
+    )
+    raise IclopsError(f"{where}: no column '{wanted}'; {hint}")
+
+
+def folded(name: str) -> str:
     """An apostrophe is what keeps a name such as =x from being a formula in our own CSVs."""
     return name.strip().removeprefix("'").casefold()
 

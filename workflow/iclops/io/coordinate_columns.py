@@ -19,7 +19,7 @@ _ID = re.compile(
 _COUNTER = re.compile(rf".*id|(.* )?({_NUMBER}|row|key)|participant|respondent|user|case")
 _LABEL = re.compile(
     r"((.* )?(class(es)?|labels?|clusters?|type|celltype|group|batch|category|species|leiden)"
-    r"|louvain|donor|patient|subject|replicate|condition|target|treatment|digit|outcome|sex|gender"
+    r"|louvain|matched|donor|patient|subject|replicate|condition|target|treatment|digit|outcome|sex|gender"
     r"|diagnosis|stage|site|cohort|status|fold|split|plate|region|lab|y (true|pred))"
     rf"( (\d+|res|code|{_NUMBER}))*"
 )
@@ -29,19 +29,26 @@ _MEASURED = re.compile(
     r"(.* )?(height|length|bmi|(mol\w*|atomic|body|birth|dry|wet|net) ?w\w+)( .*)?"
 )
 _TELLING_ROWS = 10
+_MOST_CODES = 100
 
 
 def other_than_coordinates(
-    names: Sequence[str] | None, values: np.ndarray, is_sample: bool = True
+    names: Sequence[str] | None,
+    values: np.ndarray,
+    is_sample: bool = True,
+    places: Sequence[int] | None = None,
 ) -> dict[int, str]:
     """For each column that is no coordinate: `an id`, `a label` or `a weight`.
 
     Values alone tell only in a sample. Points that a user has chosen may lie on any lattice.
+    `places` says which of the `names` the columns have, if not all.
     """
     words = [_words(name) or name for name in names or ()]
     found, by_values = {}, {}
     for column, numbers in enumerate(values.T):
-        if words and (kind := _by_name(words[column], words, numbers)):
+        if words and (
+            kind := _by_name(words[places[column] if places else column], words, numbers)
+        ):
             found[column] = kind
         elif is_sample and len(numbers) >= _TELLING_ROWS and _adds_up_to(numbers, 1):
             by_values[column] = WEIGHT
@@ -49,6 +56,46 @@ def other_than_coordinates(
             by_values[column] = "an id"
     # Where every column looks so, the table holds ranks or shares, and they are its coordinates.
     return found | by_values if len(by_values) < values.shape[1] else found
+
+
+def kinds_of_columns(
+    names: Sequence[str] | None, columns: dict[int, np.ndarray | None], spares_codes: bool
+) -> dict[int, str]:
+    """The same by place, for columns that may be text (None) or have gaps (NaN).
+
+    With `spares_codes`, a few whole numbers beside columns of fractions are a label too.
+    """
+    words = [_words(name) for name in names or ()]
+    found = {place: "text" for place, values in columns.items() if values is None}
+    numeric = {place: values for place, values in columns.items() if values is not None}
+    for place, values in numeric.items():
+        name, known = words[place] if words else "?", values[np.isfinite(values)]
+        is_whole = np.array_equal(known, known.round())
+        if (
+            len(known) < len(values)
+            and is_whole
+            and (_LABEL.fullmatch(name) or _ID.fullmatch(name))
+        ):
+            found[place] = "a label"
+        elif name != "w" and _names_a_weight(name, words):  # so that a faulty one is named
+            found[place] = WEIGHT
+    sound = {p: each for p, each in numeric.items() if p not in found and np.isfinite(each).all()}
+    if not sound:
+        return found
+    places, values = list(sound), np.array(list(sound.values())).T
+    others = other_than_coordinates(names, values, places=places)
+    if spares_codes and names:
+        are_whole = (values == values.round()).all(axis=0)
+        for column in np.flatnonzero(
+            are_whole & (are_whole.sum() <= max(1, len(places) / 2)) & ~are_whole.all()
+        ):
+            if 1 < len(np.unique(values[:, column])) <= min(_MOST_CODES, len(values) / 3):
+                others.setdefault(int(column), "a label")
+    return found | {places[column]: kind for column, kind in others.items()}
+
+
+def is_share_of_all(numbers: np.ndarray) -> bool:
+    return any(_adds_up_to(numbers, total) for total in (1, 100, len(numbers)))
 
 
 def _by_name(name: str, names: Sequence[str], numbers: np.ndarray) -> str | None:
@@ -64,8 +111,7 @@ def _by_name(name: str, names: Sequence[str], numbers: np.ndarray) -> str | None
             return "an id"
         if name in ("count", "counts", "freq", "frequency") and numbers.min() >= 0:
             return WEIGHT
-    is_normalised = any(_adds_up_to(numbers, total) for total in (1, 100, len(numbers)))
-    if is_normalised and (_WEIGHT.fullmatch(name) or _SHARE.fullmatch(name)):
+    if is_share_of_all(numbers) and (_WEIGHT.fullmatch(name) or _SHARE.fullmatch(name)):
         return WEIGHT
     return WEIGHT if _names_a_weight(name, names) and numbers.min() >= 0 else None
 
@@ -98,7 +144,11 @@ def check_are_coordinates(rows: Rows, is_sample: bool = True) -> None:
         name = (rows.names and rows.names[column]) or rows.places[column] + 1
         raise IclopsError(
             f"{rows.where}: column {name} looks like {kind}, and "
-            + ("weights are not supported" if kind == WEIGHT else "would be moved as a coordinate")
+            + (
+                "this model takes no weights"
+                if kind == WEIGHT
+                else "would be moved as a coordinate"
+            )
             + "; remove it, or rename it if it is a measurement"
         )
 
@@ -114,8 +164,8 @@ def sample_rows(
     for column, name in enumerate(words):  # passed over, weights would be ignored without a word
         if column not in rows.places and _names_a_weight(name, words):
             raise IclopsError(
-                f"{table.where}: column {name} looks like a weight, and weights are not supported; "
-                "remove it to weigh all rows alike"
+                f"{table.where}: column {name} looks like a weight, and this model takes no "
+                "weights; remove it to weigh all rows alike"
             )
     check_outliers(rows.values, rows.place)
     return rows

@@ -51,7 +51,8 @@ def as_table(name: str, value: Any, dim: int) -> Table:
             row_names=lambda: _row_names(frame),
         )
     rows = as_rows(name, value, dim)
-    return Table(name, None, len(rows), dim, lambda chosen: rows)
+    every = list(range(dim))
+    return Table(name, None, len(rows), dim, lambda at: rows if at == every else rows[:, at])
 
 
 def _row_names(frame: Any) -> list[str] | None:

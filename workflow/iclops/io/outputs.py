@@ -14,6 +14,8 @@ from iclops.io.exports import as_csv
 from iclops.io.images import IMAGE_ENDINGS
 
 TABLE_FORMATS = (".csv", ".npy", ".parquet")
+OWN_FORMATS = (".h5ad", ".fcs")
+"""Those that are written only from a file of the same format."""
 FUNCTION_FORMATS = (*TABLE_FORMATS, ".vtu")
 PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".tif": "TIFF", ".tiff": "TIFF"}
 

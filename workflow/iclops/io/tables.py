@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from iclops.core.errors import IclopsError
-from iclops.core.hints import suggestion
 from iclops.core.notes import counted, listed, log
-from iclops.io.columns import Rows, Table, proper_names
+from iclops.io.columns import Rows, Table, find_column, proper_names
 from iclops.io.coordinate_columns import (
     WEIGHT,
     other_than_coordinates,
@@ -36,13 +35,21 @@ class LabelledRows(NamedTuple):
 
 def open_table(path: Path, width: int | None = None) -> Table:
     """The table in a file. The `width` that is expected settles what would be ambiguous."""
+    return table_of(open_sheet(path, width))
+
+
+def open_sheet(path: Path, width: int | None) -> Sheet:
     sheet = read_sheet(path, width)
     if sheet.lines is None and not sheet.names and (len(sheet), len(sheet.columns)) == (width, 1):
         sheet = replace(sheet, columns=list(sheet.columns[0][:, None]))  # a vector is one sample
+    return sheet
+
+
+def table_of(sheet: Sheet) -> Table:
     first_row = "row 1" if sheet.lines is None else f"line {sheet.lines[0]}"
     shape = len(sheet), len(sheet.columns)
     names, row_names = proper_names(sheet.names), partial(_row_names, sheet)
-    return Table(str(path), names, *shape, partial(_take, sheet), first_row, row_names)
+    return Table(str(sheet.path), names, *shape, partial(_take, sheet), first_row, row_names)
 
 
 def _row_names(sheet: Sheet) -> list[str] | None:
@@ -121,7 +128,7 @@ def _coordinates_among(sheet: Sheet, columns: list[int]) -> list[int]:
         if kind == WEIGHT or len(others) == len(columns):
             raise IclopsError(
                 f"{sheet.path}: column {sheet.name(columns[place])} looks like {kind}"
-                f"{', and weights are not supported' * (kind == WEIGHT)}; list the columns to use "
+                f"{', and a study takes no weights' * (kind == WEIGHT)}; list the columns to use "
                 "in tasks.feature_columns"
             )
         log.warning(
@@ -156,17 +163,7 @@ def _with_class_from_index(sheet: Sheet, wanted: str | None) -> Sheet:
 
 
 def _find(sheet: Sheet, wanted: str) -> int:
-    """The column of this name, in any letter case, or else of this number from 1."""
-    for spelling in (str, str.lower):
-        names = list(map(spelling, sheet.names or []))
-        if names.count(spelling(wanted)) > 1:
-            raise IclopsError(f"{sheet.path}: two columns are called '{wanted}'; give a number")
-        if spelling(wanted) in names:
-            return names.index(spelling(wanted))
-    if wanted.isdecimal() and 1 <= int(wanted) <= len(sheet.columns):
-        return int(wanted) - 1
-    message = suggestion(wanted, names) if names else "it has no header, so give a number"
-    raise IclopsError(f"{sheet.path}: no column '{wanted}'; {message}")
+    return find_column(sheet.path, sheet.names, len(sheet.columns), wanted)
 
 
 def _class_index(sheet: Sheet, wanted: str | None, features: list[int]) -> int:

@@ -128,3 +128,25 @@ def gaussian_map(
         start.standard(source), end.standard(target), reg=ridge
     )
     return end.restore(start.standard(query) @ matrix + shift)
+
+
+def unbalanced_map(source: np.ndarray, target: np.ndarray, query: np.ndarray) -> np.ndarray:
+    """Three rounds of POT's unbalanced plan, with ε = ρ = 0.05 of the target's total variance.
+
+    Each round subtracts the source's barycentres with itself, and smooths the moves by a Gaussian
+    kernel of width 0.5, weighted by the mass that each point sends.
+    """
+    import ot
+
+    def barycentres(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        cost = np.minimum(ot.dist(x, y), _DEEPEST * 0.05)
+        plan = ot.sinkhorn_unbalanced(ot.unif(len(x)), ot.unif(len(y)), cost, 0.05, 0.05)
+        return plan @ y / (sent := plan.sum(axis=1, keepdims=True)), sent
+
+    x, y, points = (_standard(target, each) for each in (source, target, query))
+    for _ in range(3):
+        (ends, sent), (starts, _) = barycentres(x, y), barycentres(x, x)
+        both = np.vstack([x, points])
+        both += _softmax(np.log(sent.T) - ot.dist(both, x) / (2 * 0.5**2)) @ (ends - starts)
+        x, points = np.split(both, [len(x)])
+    return target.mean(axis=0) + (np.sqrt(target.var(axis=0).sum()) or 1.0) * points

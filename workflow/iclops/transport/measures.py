@@ -66,6 +66,23 @@ def label_accuracy(
     return float(voters.score(moved, labels))
 
 
+def class_gap(
+    moved: np.ndarray, target: np.ndarray, target_labels: np.ndarray, labels: np.ndarray
+) -> float | None:
+    """The mean distance between a class's two means, over the target's total spread.
+
+    A class counts if each side has five points of it.
+    """
+    sides = [(labels == label, target_labels == label) for label in np.unique(labels)]
+    gaps = [
+        np.linalg.norm(moved[ours].mean(axis=0) - target[theirs].mean(axis=0))
+        for ours, theirs in sides
+        if min(ours.sum(), theirs.sum()) >= 5
+    ]
+    total = np.linalg.norm(spread(target))
+    return float(np.mean(gaps) / total) if gaps and total else None
+
+
 def novelty(generated: np.ndarray, reference: np.ndarray, prompt: np.ndarray) -> float:
     """The median distance to the nearest prompt point, over that of real points. Copies give 0."""
     *samples, prompted = _by_coordinate(reference, generated, prompt)

@@ -17,6 +17,7 @@ from iclops.transport.training_tasks import FamilyData
 from iclops.transport.trials import FamilyTrials, Trial
 
 if TYPE_CHECKING:
+    from iclops.transport.trained.networks import TwoSidedNetworks
     from iclops.transport.trained.one_source import TrainedTransporter
 
 
@@ -37,11 +38,13 @@ class TrainingSet(FamilyData):
 
     def stored_predictor(self, role: str, method: str = "transformer") -> Predictor:
         if not self.extent.one_source:
-            from iclops.transport.trained.two_sided import TwoSidedTransporter
-
-            stored = TwoSidedTransporter.open(self.inputs[role] / MODEL)
-            return on_prompt(stored.map_function(STAGES[method]))
+            return on_prompt(self.two_sided().map_function(STAGES[method]))
         return _OneSourceModel(self, STAGES[method])
+
+    def two_sided(self) -> "TwoSidedNetworks":
+        from iclops.transport.trained.networks import TwoSidedNetworks
+
+        return TwoSidedNetworks.open(self.inputs["model"] / MODEL)
 
     def model(self) -> "TrainedTransporter":
         from iclops.transport.trained.one_source import TrainedTransporter

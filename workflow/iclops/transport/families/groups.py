@@ -32,7 +32,7 @@ class Groups(PairFamily):
     group_column: str = "group"
     """The column that says which group a row is in, by name or by number from 1."""
     label_column: str | None = None
-    """A column of labels, which only the metric `label_accuracy` uses. No method sees them."""
+    """A column of labels, which only the metrics use. No method sees them."""
     feature_columns: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
     """The columns that make up a sample, by name or by number from 1. By default they are all
     columns but the group, ids and labels."""

@@ -27,6 +27,13 @@ def _label_accuracy(moved: Moved) -> Values:
     return label_accuracy(moved.points, *labels) if moved.is_map and labels else None
 
 
+def _class_gap(moved: Moved) -> Values:
+    from iclops.transport.measures import class_gap
+
+    labels = moved.trial.labels
+    return class_gap(moved.points, *labels) if moved.is_map and labels else None
+
+
 def _excess_loss(moved: Moved) -> Values:
     from iclops.transport.measures import excess_loss
 
@@ -52,6 +59,15 @@ LABEL_ACCURACY = Metric(
     _label_accuracy,
     range=SHARE,
     worst=0,
+    default=True,
+    by_class=True,
+)
+CLASS_GAP = Metric(
+    "class_gap",
+    "The distance between the mean of a label's moved points and its mean in the target, averaged"
+    " over the labels and divided by the target's total spread.",
+    _class_gap,
+    label="Gap between class means",
     default=True,
     by_class=True,
 )

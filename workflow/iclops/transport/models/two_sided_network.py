@@ -16,8 +16,17 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import layer_norm, silu
+from torch.nn.functional import silu
 
+from iclops.transport.models._invariant import (
+    InvariantBlock,
+    factor,
+    mlp,
+    normed,
+    softmax,
+    squares,
+    zero_init,
+)
 from iclops.transport.pairs.prompt import INVARIANTS, Prompt, Spectrum
 from iclops.transport.pairs.sinkhorn import balance
 
@@ -60,7 +69,7 @@ class Matching(NamedTuple):
         """The weights of each point over the targets, before those are balanced."""
         query = sources.points @ self.query_matrix
         query = query + self.image_share * (sources.images - sources.points)
-        return _softmax(torch.baddbmm(self.bias, query, self.keys.mT))
+        return softmax(torch.baddbmm(self.bias, query, self.keys.mT))
 
 
 class Cache(NamedTuple):
@@ -84,8 +93,8 @@ class TwoSidedNetwork(nn.Module):
     def __init__(self, layers: int, width: int) -> None:
         super().__init__()
         self.width = width
-        self.context = _mlp(INVARIANTS, width, width)
-        self.neighbourhood = _zero_init(nn.Linear(width, 1))
+        self.context = mlp(INVARIANTS, width, width)
+        self.neighbourhood = zero_init(nn.Linear(width, 1))
         self.layers: Any = nn.ModuleList(_Layer(width, depth) for depth in range(layers))
 
     def forward(self, prompt: Prompt, query: Tensor) -> Tensor:
@@ -95,8 +104,8 @@ class TwoSidedNetwork(nn.Module):
 
     def read(self, prompt: Prompt) -> Encoding:
         context, target = self.context(prompt.invariants), prompt.target
-        beta = _inverse_temperature(self.neighbourhood(context)[:, None], 4.5)
-        noise = target - _mean_of_neighbours(target, beta / prompt.target_product_size)
+        beta = 4.5 * factor(self.neighbourhood(context)[:, None])
+        noise = target - _mean_of_neighbours(prompt, beta / prompt.target_product_size)
         potential = torch.zeros_like(target[:, None, :, 0])
         targets = Targets(noise, target, potential, self._zero_features(target))
         sources, caches = self._start(prompt, prompt.source), []
@@ -126,13 +135,13 @@ class _Layer(nn.Module):
     def __init__(self, width: int, depth: int) -> None:
         super().__init__()
         self.usual_beta = _FIRST_BETA * 1.5**depth
-        self.knobs = _zero_init(_mlp(width, width, 2))
+        self.knobs = zero_init(mlp(width, width, 2))
         self.source_filters = _SpectralFilters(width, 2)
         self.target_filters = _SpectralFilters(width, 3)
-        self.target_reader = _InvariantBlock(width, vectors=4, numbers=1, weights=6)
-        self.source_reader = _InvariantBlock(width, len(_START), 2 + _MESSAGE, len(_START))
+        self.target_reader = InvariantBlock(width, vectors=4, numbers=1, weights=6)
+        self.source_reader = InvariantBlock(width, len(_START), 2 + _MESSAGE, len(_START))
         self.message = nn.Linear(width, _MESSAGE)
-        self.next_context = _zero_init(_mlp(3 * width, width, width))
+        self.next_context = zero_init(mlp(3 * width, width, width))
         self.start = nn.Buffer(torch.tensor(_START), persistent=False)
 
     def read(
@@ -142,37 +151,39 @@ class _Layer(nn.Module):
         for_queries, slope_in = self.source_filters(prompt.source_spectrum, context) + identity
         for_keys, for_values, slope_out = self.target_filters(prompt.target_spectrum, context)
         beta_logit, share = self.knobs(context)[:, None].split(1, dim=2)
-        beta = _inverse_temperature(beta_logit, self.usual_beta) / prompt.product_size
+        beta = self.usual_beta * factor(beta_logit) / prompt.product_size
         keys = targets.keys @ (identity + for_keys)
         # The dual potential of the Gaussian map is a good first guess.
         bias = beta * (targets.potential - (keys @ prompt.inverse * keys).sum(2)[:, None] / 2)
+        bias = bias + prompt.target_weights.mT.log()
         matching = Matching(for_queries, share.tanh() / 2, beta * keys, bias)
         attention = matching.weights(sources)
-        weights = balance(attention).mT
+        weights = balance(attention, prompt.source_weights.mT, prompt.target_weights.mT).mT
 
-        origins, arrived, scatter = _matched_sources(attention, weights, sources)
+        origins, arrived, scatter = _matched_sources(prompt, attention, weights, sources)
         target = prompt.target
         vectors = torch.stack([target, targets.noise, target - arrived, origins], dim=2)
         features, shares = self.target_reader(targets.features, context, vectors, scatter)
         changes = (shares / 2).tanh().unflatten(2, (2, 3)) @ vectors[:, :, 1:]
         values, next_keys = (target[:, :, None] + changes).unbind(2)
-        values, message = values @ (identity + for_values), self.message(_layer_norm(features))
+        values, message = values @ (identity + for_values), self.message(normed(features))
         parts = [values, origins, arrived, message]
-        parts += [_squares(target), torch.ones_like(weights)]
+        parts += [squares(target), torch.ones_like(weights)]
         slope = slope_in @ (slope_out + 0.1 * identity)
         cache = Cache(context, matching, weights * torch.cat(parts, dim=2), slope)
 
         sources = self.correct(prompt, cache, sources, attention)
-        summary = torch.cat([context, sources.features.mean(1), features.mean(1)], dim=1)
+        both = prompt.source_weights * sources.features, prompt.target_weights * features
+        summary = torch.cat([context, *(each.mean(1) for each in both)], dim=1)
         potential = targets.potential + weights.mT.log() / beta
         targets = Targets(targets.noise, next_keys, potential, features)
-        return cache, context + self.next_context(_layer_norm(summary)), sources, targets
+        return cache, context + self.next_context(normed(summary)), sources, targets
 
     def correct(self, prompt: Prompt, cache: Cache, sources: Sources, attention: Tensor) -> Sources:
         points, images, dim = sources.points, sources.images, sources.points.shape[2]
         attended = _weighted_means(attention @ cache.values)
         sizes = [dim, dim, dim, _MESSAGE, 1]
-        barycentre, origins, arrived, message, squares = attended.split(sizes, dim=2)
+        barycentre, origins, arrived, message, second = attended.split(sizes, dim=2)
         detail = points - origins  # what averaging over the matched targets loses of a point
         candidates = [
             images,
@@ -185,36 +196,11 @@ class _Layer(nn.Module):
             prompt.offset.expand_as(points),
         ]
         vectors = torch.stack(candidates, dim=2)
-        scatter = ((squares - _squares(barycentre)).abs() + 0.01).log() / 3
+        scatter = ((second - squares(barycentre)).abs() + 0.01).log() / 3
         numbers = torch.cat([scatter, (points * images).sum(2, keepdim=True).asinh(), message], 2)
         features, shares = self.source_reader(sources.features, cache.context, vectors, numbers)
         shares = self.start + 1.5 * (shares / 4).tanh()
         return Sources(points, images + (shares[..., None] * vectors).sum(2), features)
-
-
-class _InvariantBlock(nn.Module):
-    """Updates a point's features from its vectors' lengths and angles, and gives weights."""
-
-    def __init__(self, width: int, vectors: int, numbers: int, weights: int) -> None:
-        super().__init__()
-        self.embed = nn.Linear(vectors * (vectors + 1) // 2 + numbers, width)
-        self.embed_context = nn.Linear(width, width)
-        self.mix = _mlp(width, width, width)
-        self.weights = _zero_init(nn.Linear(width, weights))
-        self.pairs = nn.Buffer(torch.triu_indices(vectors, vectors, 1), persistent=False)
-
-    def forward(
-        self, features: Tensor, context: Tensor, vectors: Tensor, numbers: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        products = vectors @ vectors.mT
-        squares = products.diagonal(dim1=2, dim2=3) + 1e-4
-        cosines = products * (squares[..., None] * squares[..., None, :]).rsqrt()
-        first, second = self.pairs
-        cosines = cosines.flatten(2).index_select(2, first * vectors.shape[2] + second)
-        invariants = torch.cat([squares.log() / 3 + 0.5, cosines, numbers], dim=2)
-        features = features + self.embed(invariants) + self.embed_context(context)[:, None]
-        features = features + self.mix(_layer_norm(features))
-        return features, self.weights(_layer_norm(features))
 
 
 class _SpectralFilters(nn.Module):
@@ -223,7 +209,7 @@ class _SpectralFilters(nn.Module):
     def __init__(self, width: int, count: int) -> None:
         super().__init__()
         self.embed, self.embed_context = nn.Linear(3, 32), nn.Linear(width, 32)
-        self.gains = _zero_init(_mlp(32, 32, count))
+        self.gains = zero_init(mlp(32, 32, count))
 
     def forward(self, spectrum: Spectrum, context: Tensor) -> Tensor:
         """The result has the shape (count, tasks, dim, dim)."""
@@ -232,53 +218,27 @@ class _SpectralFilters(nn.Module):
         return (spectrum.axes * gains[:, :, None]) @ spectrum.axes.mT
 
 
-def _matched_sources(attention: Tensor, weights: Tensor, sources: Sources) -> tuple[Tensor, ...]:
+def _matched_sources(
+    prompt: Prompt, attention: Tensor, weights: Tensor, sources: Sources
+) -> tuple[Tensor, ...]:
     """For each target: the mean of its sources, that of their images, and the images' scatter."""
-    shares = 1 / (weights.mT @ attention.mT).mT
-    parts = [sources.points, sources.images, _squares(sources.images), torch.ones_like(shares)]
+    shares = prompt.source_weights / (weights.mT @ attention.mT).mT
+    parts = [sources.points, sources.images, squares(sources.images), torch.ones_like(shares)]
     # Transposing the small factor, and not the attention, keeps the gradient quick.
     means = _weighted_means(((shares * torch.cat(parts, dim=2)).mT @ attention).mT)
-    origins, arrived, squares = means.split(sources.points.shape[2], dim=2)
-    return origins, arrived, ((squares - _squares(arrived)).clamp_min(0) + 1e-3).log() / 3
+    origins, arrived, second = means.split(sources.points.shape[2], dim=2)
+    return origins, arrived, ((second - squares(arrived)).clamp_min(0) + 1e-3).log() / 3
 
 
-def _mean_of_neighbours(points: Tensor, beta: Tensor) -> Tensor:
-    """Under a Gaussian kernel, and without the point itself."""
-    logits = torch.baddbmm(-beta * _squares(points).mT / 2, beta * points, points.mT)
+def _mean_of_neighbours(prompt: Prompt, beta: Tensor) -> Tensor:
+    """Of each target point, under a Gaussian kernel and without the point itself."""
+    points = prompt.target
+    bias = prompt.target_weights.log() - beta * squares(points) / 2
+    logits = torch.baddbmm(bias.mT, beta * points, points.mT)
     logits.diagonal(dim1=1, dim2=2).fill_(-math.inf)
-    return _softmax(logits) @ points
-
-
-def _softmax(logits: Tensor) -> Tensor:
-    """The floor keeps weights from underflowing into slow subnormal numbers."""
-    return torch.threshold(logits.softmax(dim=2), 1e-18, 0)
+    return softmax(logits) @ points
 
 
 def _weighted_means(sums: Tensor) -> Tensor:
     """The last column is the sum of the weights."""
     return sums[..., :-1] / (sums[..., -1:] + 1e-12)
-
-
-def _inverse_temperature(logit: Tensor, usual: float) -> Tensor:
-    """An inverse temperature within a factor of 20 of the usual one."""
-    return usual * (3 * (logit / 2).tanh()).exp()
-
-
-def _squares(points: Tensor) -> Tensor:
-    return points.square().sum(dim=2, keepdim=True)
-
-
-def _layer_norm(features: Tensor) -> Tensor:
-    return layer_norm(features, features.shape[-1:])
-
-
-def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.SiLU(), nn.Linear(hidden, outputs))
-
-
-def _zero_init(module: nn.Linear | nn.Sequential) -> nn.Module:
-    """Make its output start at zero, so that the untrained network is a classical estimator."""
-    last = module[-1] if isinstance(module, nn.Sequential) else module
-    for weight in last.parameters():
-        nn.init.zeros_(weight)
-    return module

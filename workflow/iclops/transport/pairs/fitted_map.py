@@ -7,6 +7,7 @@ from tqdm import trange
 from iclops.core.errors import IclopsError
 from iclops.transport.models.two_sided_network import TwoSidedNetwork
 from iclops.transport.pairs.prompt import Prompt, Sides, as_batch
+from iclops.transport.pairs.weights import Weighted
 
 MOST_PARTS = 8
 _QUERIES_AT_ONCE = 1024
@@ -21,14 +22,15 @@ class FittedMap:
 
     @torch.inference_mode()
     def __init__(
-        self, network: TwoSidedNetwork, source: np.ndarray, target: np.ndarray, longest: int
+        self, network: TwoSidedNetwork, source: Weighted, target: Weighted, longest: int
     ) -> None:
         self._network = network
-        parts = min(MOST_PARTS, -(-max(len(source), len(target)) // longest))
-        sources, targets = (_dealt(side, parts, longest) for side in (source, target))
+        parts = min(MOST_PARTS, -(-max(len(source.mass), len(target.mass)) // longest))
+        sources, targets = (dealt(side, parts, longest) for side in (source, target))
         self._sides = [Sides(*part) for part in zip(sources, targets, strict=True)]
         self._encodings = [network.read(Prompt.of([sides])) for sides in self._sides]
-        self._constant, self._first = (target == target[0]).all(axis=0), target[0].copy()
+        self._first = target.points[0].copy()
+        self._constant = (target.points == self._first).all(axis=0)
 
     @torch.inference_mode()
     def __call__(self, query: np.ndarray) -> np.ndarray:
@@ -48,18 +50,9 @@ class FittedMap:
         return moved
 
 
-def _dealt(points: np.ndarray, parts: int, size: int) -> list[np.ndarray]:
-    """Each part has `size` points, evenly spaced in the order of their distance from the mean.
-
-    That order changes neither with the order of the rows nor under a rotation, shift or scaling.
-    Only points at equal distances are ordered by a fixed direction, which a rotation does change.
-    """
-    if len(points) <= size:
-        return [points] * parts
-    centred = points - points.mean(axis=0)
-    centred /= np.abs(centred).max() or 1.0
-    distances = np.einsum("ij,ij->i", centred, centred)
-    ties = centred @ np.sqrt(np.arange(2, points.shape[1] + 2))
-    order = np.lexsort([ties, distances.astype(np.float32)])
-    places = (np.arange(size * parts) + 0.5) * len(points) / (size * parts)
-    return [points[order[places[part::parts].astype(int)]] for part in range(parts)]
+def dealt(sample: Weighted, parts: int, size: int) -> list[Weighted]:
+    """Each part has `size` points, evenly spaced in the order of their distance from the mean."""
+    if len(sample.points) <= size:
+        return [sample] * parts
+    ordered = sample.ordered()
+    return [ordered.thinned(size, (part + 0.5) / parts) for part in range(parts)]

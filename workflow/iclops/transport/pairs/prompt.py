@@ -4,7 +4,6 @@ Each side is centred, and scaled so that the mean squared length of its points i
 stays optimal under that change.
 """
 
-import math
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple, Self
@@ -14,6 +13,7 @@ import torch
 from torch import Tensor
 
 from iclops.core.units import Units
+from iclops.transport.pairs.weights import Weighted
 
 INVARIANTS = 14
 
@@ -21,17 +21,13 @@ INVARIANTS = 14
 class Sides:
     """Two samples in their own units, and the change of each to standard units."""
 
-    def __init__(self, source: np.ndarray, target: np.ndarray) -> None:
-        start, end = (Units.of_table([side], by_column=False) for side in (source, target))
+    def __init__(self, source: Weighted, target: Weighted) -> None:
         # A side of one repeated point has no size, and borrows the other's.
-        sizes = [u.scale for u, side in ((start, source), (end, target)) if (side != side[0]).any()]
-        sizes = [size * math.sqrt(source.shape[1]) for size in sizes or [np.ones(1)]]
-        self.source_units, self.target_units = (
-            Units(start.centre, sizes[0]),
-            Units(end.centre, sizes[-1]),
-        )
-        self.source = self.source_units.standard(source)
-        self.target = self.target_units.standard(target)
+        sizes = [size for side in (source, target) if (size := side.spread)] or [1.0]
+        self.source_units = Units(source.mean, np.array(sizes[:1]))
+        self.target_units = Units(target.mean, np.array(sizes[-1:]))
+        self.source = source._replace(points=self.source_units.standard(source.points))
+        self.target = target._replace(points=self.target_units.standard(target.points))
 
 
 class Spectrum(NamedTuple):
@@ -46,6 +42,9 @@ class Prompt(NamedTuple):
 
     source: Tensor
     target: Tensor
+    source_weights: Tensor
+    """Of the shape (tasks, points, 1), and with the mean 1."""
+    target_weights: Tensor
     source_spectrum: Spectrum
     target_spectrum: Spectrum
     linear: Tensor
@@ -65,8 +64,7 @@ class Prompt(NamedTuple):
     def of(cls, tasks: Sequence[Sides]) -> Self:
         """The tasks must agree in their dimension and in their numbers of points."""
         stack = partial(as_batch, dtype=torch.float64)
-        source, target = stack([t.source for t in tasks]), stack([t.target for t in tasks])
-        start, end = _Moments(source), _Moments(target)
+        start, end = _Moments([t.source for t in tasks]), _Moments([t.target for t in tasks])
         ratio = stack([t.source_units.scale / t.target_units.scale for t in tasks]).clamp(1e-9, 1e9)
         offset = stack([t.target_units.standard(t.source_units.centre) for t in tasks])
         offset = offset.clamp(-1e9, 1e9)
@@ -84,8 +82,10 @@ class Prompt(NamedTuple):
         ]
         linear, inverse = _gaussian_maps(start, end)
         return cls(
-            source.float(),
-            target.float(),
+            start.points.float(),
+            end.points.float(),
+            start.weights.float(),
+            end.weights.float(),
             start.spectrum(),
             end.spectrum(),
             linear.float(),
@@ -104,10 +104,14 @@ def as_batch(arrays: Sequence[np.ndarray], dtype: torch.dtype = torch.float32) -
 class _Moments:
     """A sample's moments. None uses the dimension, so a constant column changes nothing."""
 
-    def __init__(self, points: Tensor) -> None:
-        self.count = points.shape[1]
-        self.lengths = points.square().sum(dim=2)
-        self.covariance = points.mT @ points / self.count
+    def __init__(self, samples: Sequence[Weighted]) -> None:
+        points, mass = (as_batch(each, torch.float64) for each in zip(*samples, strict=True))
+        self.points, self.weights = points, (mass * mass.shape[1])[..., None]
+        self.count = 1 / mass.square().sum(dim=1, keepdim=True)
+        lengths = points.square().sum(dim=2)
+        lengths = lengths - (mass * lengths).sum(dim=1, keepdim=True)
+        self.tails = (mass * lengths**2).sum(dim=1, keepdim=True) / (1 + 1e-12 - 1 / self.count)
+        self.covariance = (mass[..., None] * points).mT @ points
         variances, self.axes = torch.linalg.eigh(self.covariance)
         self.variances = variances.clamp_min(0)
         # This is 1/k for a sample that spreads evenly in k directions.
@@ -116,8 +120,8 @@ class _Moments:
     def invariants(self) -> list[Tensor]:
         """The size, the tails, and three measures of the directions that the sample spreads in."""
         return [
-            torch.full_like(self.concentration, math.log(self.count / 128) / 2),
-            (self.lengths.var(dim=1, keepdim=True) / self.concentration + 0.01).log() / 2,
+            (self.count / 128).log() / 2,
+            (self.tails / self.concentration + 0.01).log() / 2,
             self.concentration.log() / 2 + 1,
             (self.variances.sqrt().sum(dim=1, keepdim=True) + 0.01).log() - 1,
             (self.variances[:, -1:] + 1e-4).log() / 2 + 1,

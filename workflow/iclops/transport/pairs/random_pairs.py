@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
 Field = Callable[[np.ndarray], np.ndarray]
 """A function from points to points, both of shape (count, dim)."""
@@ -39,10 +38,14 @@ def random_pair(rng: np.random.Generator, dim: int, modes: int, nonlinearity: fl
     pilot = mixture(rng, _PILOT)
     standard = standardised(lambda points: points, pilot)
     pilot = standard(pilot)
+    # Only in few dimensions can a sample tell a map as sharp as that between two mixtures.
+    is_sharp = nonlinearity > 0.6 and rng.random() < 1.6 / dim
+    kinds = [_onto_mixture] if is_sharp else [_clustering, _clustering, _ridges]
     parts = [
-        standardised((_clustering if rng.random() < 0.65 else _ridges)(rng, pilot), pilot)
+        standardised(kinds[rng.integers(len(kinds))](rng, pilot), pilot)
         for _ in range(rng.integers(1, 4))
     ]
+    nonlinearity **= 0.1 if is_sharp else 1
     weights = nonlinearity * rng.dirichlet(np.full(len(parts), 4))
     linear = standardised(_stretch(rng, dim), pilot)
 
@@ -107,17 +110,40 @@ def _stretch(rng: np.random.Generator, dim: int) -> Field:
 
 
 def _clustering(rng: np.random.Generator, pilot: np.ndarray) -> Field:
-    """The gradient of log Σₖ exp(s uₖ·x + bₖ), which pulls the points towards a few places uₖ."""
+    """A pull towards a few places."""
     places = rng.standard_normal((round(log_uniform(rng, 2, 32)), pilot.shape[1]))
-    places -= places.mean(axis=0)
-    slopes = places.T * log_uniform(rng, 1, 12) / (pilot @ places.T).std()
-    # A few Sinkhorn steps choose the bₖ, so that each place gets about its share of the points.
     shares = rng.dirichlet(np.full(len(places), log_uniform(rng, 2, 30)))
-    gains, factors = softmax(pilot @ slopes, axis=1) + 1e-30, np.ones(len(places))
-    for _ in range(20):
-        factors = shares / (gains.T @ (1 / (gains @ factors)))
-    offsets = np.log(factors)
-    return lambda points: softmax(points @ slopes + offsets, axis=1) @ places
+    return _attraction(pilot, places - places.mean(axis=0), shares, log_uniform(rng, 1, 12), 1)
+
+
+def _onto_mixture(rng: np.random.Generator, pilot: np.ndarray) -> Field:
+    """The entropic map onto points of another mixture."""
+    places = _mixture(rng, pilot.shape[1], int(rng.integers(2, 13)))(rng, 256)
+    places = standardised(lambda points: points, places)(places)
+    return _attraction(pilot, places, np.full(256, 1 / 256), log_uniform(rng, 10, 60), 4)
+
+
+def _attraction(
+    pilot: np.ndarray, places: np.ndarray, shares: np.ndarray, sharpness: float, rounds: int
+) -> Field:
+    """The gradient of log Σₖ exp(s uₖ·x + bₖ), which pulls the points towards the places uₖ.
+
+    Rounds of Sinkhorn steps choose the bₖ, so that each place gets about its share of the points.
+    """
+    slopes = places.T * sharpness / (pilot @ places.T).std()
+    offsets = -np.einsum("kd,dk->k", places, slopes) / (2 * places.std())
+
+    def gains(points: np.ndarray) -> np.ndarray:
+        logits = points @ slopes + offsets
+        found = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -40))
+        return found / found.sum(axis=1, keepdims=True)
+
+    for _ in range(rounds):
+        kernel, factors = gains(pilot), np.ones(len(places))
+        for _ in range(22):
+            factors = shares / (kernel.T @ (1 / (kernel @ factors)))
+        offsets += np.log(factors)
+    return lambda points: gains(points) @ places
 
 
 def _ridges(rng: np.random.Generator, pilot: np.ndarray) -> Field:

@@ -17,6 +17,7 @@ from iclops.training.objective import Objective
 from iclops.training.settings import training_count
 from iclops.transport.mmd import mmd2
 from iclops.transport.pairs.prompt import Prompt, Sides, as_batch
+from iclops.transport.pairs.weights import Weighted
 from iclops.transport.settings import TransportTraining, derived_penalty
 from iclops.transport.trials import Pairs
 
@@ -73,7 +74,8 @@ class _Sampler:
         prompts, points, wanted = [], [], []
         for number in rng.permutation(run)[:count]:
             drawn = self.pairs.sample(stream(self.seed, "task", number), dim, rng, sizes)
-            prompts.append(sides := Sides(drawn.source[:sources], drawn.target[:targets]))
+            sides = Sides(Weighted.of(drawn.source[:sources]), Weighted.of(drawn.target[:targets]))
+            prompts.append(sides)
             points.append(sides.source_units.standard(drawn.source[sources:]))
             goal = drawn.target[targets:] if by_mmd or drawn.truth is None else drawn.truth
             wanted.append(sides.target_units.standard(goal))

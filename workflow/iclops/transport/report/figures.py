@@ -49,7 +49,7 @@ def _compared(table: pd.DataFrame) -> tuple[list[str], list[str]]:
     """The metrics and shifts of the figure `methods`. Shifts with labels displace the others."""
     if len(labelled := table["shift"][table.metric == "label_accuracy"].unique()):
         scored = set(table.metric.unique())
-        return [m for m in ("label_accuracy", "mmd2", "c2st") if m in scored], list(labelled)
+        return [m for m in ("label_accuracy", "class_gap", "mmd2") if m in scored], list(labelled)
     shifts = table["shift"].unique()
     counts = table.groupby("metric")["shift"].nunique()
     metrics = ["l2_uvp", "mmd2", "c2st", "class_fidelity"]

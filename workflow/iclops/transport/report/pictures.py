@@ -9,6 +9,7 @@ from scipy.stats import gaussian_kde
 from iclops.report.figures.canvas import Canvas, Drawing, Results
 from iclops.report.figures.curves import COLOURS, name_of
 from iclops.report.numbers import number
+from iclops.transport.report.before_after import limit
 
 _LANDMARKS = 12
 _CLOUDS = 4
@@ -125,14 +126,10 @@ def pairs(results: Results) -> Drawing:
                     x, y = points[name].T
                     ax.scatter(x, y, 2, color=_SIDES[name], lw=0, rasterized=True)
                 block.legend[name.capitalize()] = Line2D([], [], color=_SIDES[name])
-            # Both rows have the same axes, which leave out the farthest outliers.
-            low, high = np.quantile(np.concatenate([*points.values()]), [0.003, 0.997], axis=0)
-            margin = np.where(high > low, 0.08 * (high - low), 1)
-            limits = zip(low - margin, high + margin, strict=True)
-            ax.set(**dict(zip(("xlim", "ylim"), limits, strict=False)))
+            limit(ax, np.concatenate([*points.values()]))
             first, second = results.columns[2 * place : 2 * place + 2]
             ax.set_title(title.replace(" → ", " →\n"))
-            ax.set(xlabel=first, ylabel=second if len(low) == 2 else "Density")
+            ax.set(xlabel=first, ylabel=second if points[side].shape[1] == 2 else "Density")
             _few_ticks(ax)
     caption = (
         "Above: samples of the source and of the target that the prompt did not hold. Below: the "

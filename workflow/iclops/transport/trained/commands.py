@@ -13,12 +13,20 @@ from iclops.io.outputs import pictures_in, write_samples
 from iclops.io.tables import open_table
 from iclops.transport.trained import one_source as trained
 
+_TWO_SIDED = (
+    "source_weights", "target_weights", "columns", "carry", "layer", "embedding", "cofactor",
+    "picture",
+)  # fmt: skip
+
 
 def transport(arguments: Namespace, model: trained.TrainedTransporter) -> None:
     if pictures := pictures_in([arguments.target, arguments.source, arguments.query]):
         raise IclopsError(f"{pictures[0]}: only `architecture: two_sided` transfers colours")
     if arguments.scale_columns is not None:
         raise IclopsError("this model scales columns as its config's tasks.scale_columns said")
+    for name in _TWO_SIDED:
+        if getattr(arguments, name) is not None:
+            raise IclopsError(f"--{name.replace('_', '-')} needs a two-sided model; name no model")
     source, query = (f and open_table(f, model.dim) for f in (arguments.source, arguments.query))
     target = _read_target(arguments.target, model)
     options = 1000 if arguments.n is None else arguments.n, arguments.seed, not arguments.latent

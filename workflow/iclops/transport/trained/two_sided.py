@@ -1,30 +1,18 @@
-"""A trained two-sided transport model, which maps any sample onto any other."""
+"""A trained two-sided model, which maps any sample onto any other and removes batch effects."""
 
 import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from iclops.core.errors import IclopsError
 from iclops.core.settings import MAX_DIM
-from iclops.core.stored import Answer, StoredModel
-from iclops.core.units import Units, spread
-from iclops.core.weights import section
-from iclops.io.columns import Rows, Table, same_columns
-from iclops.io.coordinate_columns import check_are_coordinates
-from iclops.io.in_memory import as_array, as_table, like
-from iclops.io.missing import check_outliers
-from iclops.training.networks import load_state
-from iclops.transport.classical import Map
-from iclops.transport.models.two_sided import TwoSided
-from iclops.transport.models.two_sided_network import TwoSidedNetwork
+from iclops.io.in_memory import like
+from iclops.io.observations import Changes
 from iclops.transport.pairs.fitted_map import MOST_PARTS, FittedMap
+from iclops.transport.trained.aligning import Correction, aligned, aligned_batches
+from iclops.transport.trained.networks import TwoSidedNetworks
+from iclops.transport.trained.samples import Options, Pair
 
-_LOPSIDED = 10
-"""In d columns with the same units, the spreads hardly ever differ by this many times d."""
-_TELLING_ROWS = 8  # fewer say too little about a column's spread
-_ROUNDING = 1e-14
+_COMPONENTS = 128  # to which more than MAX_DIM columns are reduced
 
 
 @dataclass(frozen=True)
@@ -32,119 +20,108 @@ class PromptedMap:
     """The map from one source to one target."""
 
     _map: FittedMap
-    _units: Units
-    _source: Rows
-    """The source's samples, with their columns in the target's order."""
-    _target_names: list[str] | None
+    _pair: Pair
 
     def transport(self, query: Any = None) -> Any:
-        """Move these points, or else the source's. The answer has the columns of the target."""
-        return like(query, transport(self, query).values)
+        """Move these points, or else the source's."""
+        return _answer(self, query, query)
 
 
-def transport(prompted: PromptedMap, query: Any) -> Answer:
-    source, units = prompted._source, prompted._units
-    points, names = source.values, prompted._target_names or source.names
-    if query is not None:
-        table = as_table("query", query, points.shape[1])
-        points = same_columns(table, replace(source, names=source.names or names), True).values
-        if not table.names:  # then its columns stand as the source's did
-            points = points[:, source.places]
-    return Answer(units.restore(prompted._map(units.standard(points))), names)
+def transport(prompted: PromptedMap, query: Any) -> Correction:
+    """The moved columns take each other's places, so as to stand in the target's order."""
+    pair = prompted._pair
+    side, seen = pair.queried(query), pair.coordinates
+    values = seen.restored(side.rows.values, prompted._map(seen.of(side.rows.values)))
+    changes = Changes(side.rows.places, values)
+    if not side.given.has_fixed_columns:
+        names = pair.target.rows.names or pair.source.rows.names
+        changes = Changes(sorted(side.rows.places), values, names=names)
+    return Correction.of_pair(pair, side, changes)
 
 
-class TwoSidedTransporter(StoredModel):
+def _answer(prompted: PromptedMap, query: Any, model: Any) -> Any:
+    """A plain array, or a tensor if `model` is one, unless the source has more to carry."""
+    moved, source = transport(prompted, query), prompted._pair.source
+    if source.given.has_fixed_columns or source.given.table.width > len(source.rows.places):
+        return moved.given.updated(moved.changes)
+    return like(model, moved.changes.values)
+
+
+class TwoSidedTransporter(TwoSidedNetworks):
+    """A sample is an array, a tensor, a sparse matrix, a DataFrame or an AnnData, one point a row.
+
+    A vector is samples of one dimension. Columns with names are matched by name, and text, ids and
+    labels are carried along. Each method takes these keywords:
+
+    - `source_weights`, `target_weights`: a weight for each row, or the name of their column.
+    - `columns`, `carry`: the columns to move, or those to leave as they are.
+    - `layer`, `embedding`: the matrix of an AnnData to use in place of X.
+    - `scale_columns`: whether each column counts in units of its own spread. By default it does,
+      with a warning, if the columns seem to be in different units.
+    - `cofactor`: compare the values as arsinh(x / cofactor).
+    """
+
     commands = "iclops.transport.trained.two_sided_commands"
 
-    def transport(
+    def transport(self, target: Any, source: Any = None, query: Any = None, **options: Any) -> Any:
+        """Move `query`, or else `source` itself, by the optimal map from `source` onto `target`.
+
+        The answer is an array with the columns of `target`. If the source has columns or
+        annotations to carry along, the answer has the type of what was moved.
+        """
+        return _answer(self.condition(target, source, **options), query, target)
+
+    def condition(self, target: Any, source: Any, **options: Any) -> PromptedMap:
+        """Read the two samples once. The result's `transport(query)` then moves any points."""
+        pair = Pair.read(target, source, Options(**options), aligns=False)
+        if len(pair.source.rows.places) > MAX_DIM:
+            pair = pair.reduced(_COMPONENTS)
+        samples = pair.samples
+        for side, sample in zip((pair.source, pair.target), samples, strict=True):
+            if len(sample.mass) > (most := MOST_PARTS * self.longest):
+                warnings.warn(
+                    f"{side.given.where}: the map is made from {most:,} of its "
+                    f"{len(sample.mass):,} points, evenly spaced by their distance from the mean. "
+                    f"It is the mean of {MOST_PARTS} maps, each from {self.longest:,}",
+                    stacklevel=2,
+                )
+        rows = pair.source.rows  # copied, since the user may go on to change the array
+        source = replace(pair.source, rows=replace(rows, values=rows.values.copy()))
+        fitted = FittedMap(self.network(), *samples, self.longest)
+        return PromptedMap(fitted, replace(pair, source=source))
+
+    def align(
         self,
         target: Any,
         source: Any = None,
         query: Any = None,
         *,
-        scale_columns: bool | None = None,
+        return_matched: bool = False,
+        force: bool = False,
+        **options: Any,
     ) -> Any:
-        """Move `query`, or else `source` itself, by the map from `source` onto `target`.
+        """The rows of `source`, or else of `query`, as if they had been measured with `target`.
 
-        Each has one sample a row, and a vector is samples of one dimension. The columns of
-        DataFrames are matched by name, and the answer has them in the order of `target`.
-        `scale_columns` says whether the cost counts each column in units of its own spread. By
-        default it does, with a warning, if the columns seem to be in different units.
+        The answer has the type and the columns of what was moved. With `return_matched`, it comes
+        with an array that says whether each row has a counterpart in the target. Samples with
+        nothing in common are refused, unless `force` is set.
         """
-        prompted = self.condition(target, source, scale_columns=scale_columns)
-        return like(target, transport(prompted, query).values)
+        found = aligned(self.aligner(), target, source, query, Options(**options), force)
+        return found.answer(return_matched)
 
-    def condition(
-        self, target: Any, source: Any, *, scale_columns: bool | None = None
-    ) -> PromptedMap:
-        """Read the two samples once. The result's `transport(query)` then moves any points."""
-        if source is None:
-            raise IclopsError("a two-sided model needs samples of the source too; give `source`")
-        table = _side("target", target)
-        if table.width > MAX_DIM:
-            raise IclopsError(f"{table.where}: {table.width:,} columns; the limit is {MAX_DIM:,}")
-        columns = list(range(table.width))
-        end = Rows(table.where, table.numbers(columns), table.names, columns)
-        check_are_coordinates(end)
-        start = same_columns(_side("source", source), end)
-        check_are_coordinates(start)
-        for side in (start, end):
-            if len(side.values) < 2:
-                raise IclopsError(f"{side.where} has only one point; a side needs at least two")
-            check_outliers(side.values, side.place)
-            if len(side.values) > (most := MOST_PARTS * self.longest):
-                warnings.warn(
-                    f"{side.where}: the map is made from {most:,} of its {len(side.values):,} "
-                    "points, evenly spaced by their distance from the mean. It is the mean of "
-                    f"{MOST_PARTS} maps, each from {self.longest:,}",
-                    stacklevel=2,
-                )
-        units = _column_units(start.values, end.values, scale_columns)
-        sides = units.standard(start.values), units.standard(end.values)
-        fitted = FittedMap(self.network(), *sides, self.longest)
-        return PromptedMap(fitted, units, replace(start, values=start.values.copy()), end.names)
+    def align_batches(
+        self,
+        table: Any,
+        batch: Any,
+        reference: Any = None,
+        *,
+        return_matched: bool = False,
+        force: bool = False,
+        **options: Any,
+    ) -> Any:
+        """Align all batches of one table to `reference`, which by default is the largest.
 
-    @property
-    def longest(self) -> int:
-        """The most points of a side that the network was trained to read at once."""
-        return max(self.description["train"]["prompt_length"]["mix"])
-
-    def network(self, stage: str = "weights") -> TwoSidedNetwork:
-        """The trained network, or with `start` the same before training."""
-        network = TwoSided.model_validate(self.description["model"]).build()
-        return load_state(network, section(stage, self._arrays))
-
-    def map_function(self, stage: str = "weights") -> Map:
-        """The bare map, for scoring: it checks nothing and rescales no column."""
-        network = self.network(stage)
-        return lambda source, target, query: FittedMap(network, source, target, self.longest)(query)
-
-
-def _column_units(source: np.ndarray, target: np.ndarray, scale_columns: bool | None) -> Units:
-    if scale_columns is False:
-        return Units()
-    spreads = np.hypot(spread(source), spread(target))
-    varies = spreads > _ROUNDING * np.abs(target[0])
-    if not varies.any():
-        return Units()
-    ratio = spreads[varies].max() / spreads[varies].min()
-    if scale_columns is None:
-        if ratio <= _LOPSIDED * varies.sum() or max(len(source), len(target)) < _TELLING_ROWS:
-            return Units()
-        warnings.warn(
-            f"the columns' spreads differ by a factor of {ratio:.2g}, so the cost of a move counts "
-            "each column in units of its own spread. If they share their units, give "
-            "--no-scale-columns, or scale_columns=False",
-            stacklevel=3,
-        )
-    return Units(target[0].copy(), np.where(varies, spreads, spreads[varies].max()))
-
-
-def _side(name: str, given: Any) -> Table:
-    """One side of the prompt as a table, whose own width is the dimension."""
-    if isinstance(given, Table):
-        return given
-    shape = np.shape(given) if hasattr(given, "shape") else as_array(name, given).shape
-    if len(shape) not in (1, 2):
-        raise IclopsError(f"{name}: expected one sample a row, got the shape {tuple(shape)}")
-    return as_table(name, given, shape[1] if len(shape) == 2 else 1)
+        `batch` is a column's name, or a label for each row. `source_weights` weighs all rows.
+        """
+        found = aligned_batches(self.aligner(), table, batch, reference, Options(**options), force)
+        return found.answer(return_matched)

@@ -1,19 +1,22 @@
-"""`iclops transport` with a two-sided model, on tables or on pictures."""
+"""`iclops transport` and `iclops align` with a two-sided model."""
 
 from argparse import Namespace
+from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from iclops.core.atomic import replacing
 from iclops.core.errors import IclopsError
-from iclops.io.columns import Table
+from iclops.core.notes import counted, listed
 from iclops.io.images import Picture, read_picture
-from iclops.io.in_memory import as_table
-from iclops.io.outputs import PICTURE_FORMATS, pictures_in, write_samples
-from iclops.io.tables import open_table
+from iclops.io.observations import Observations, in_memory
+from iclops.io.outputs import PICTURE_FORMATS, pictures_in
 from iclops.transport.trained import two_sided as trained
+from iclops.transport.trained.aligning import Correction, aligned, aligned_batches
 from iclops.transport.trained.colours import recoloured
+from iclops.transport.trained.samples import Options
 
 
 def transport(arguments: Namespace, model: trained.TwoSidedTransporter) -> None:
@@ -33,16 +36,55 @@ def transport(arguments: Namespace, model: trained.TwoSidedTransporter) -> None:
     if pictures:
         _transfer_colours(arguments, model)
         return
-    target, source = open_table(arguments.target), open_table(arguments.source)
-    query = arguments.query and open_table(arguments.query, target.width)
-    prompted = model.condition(target, source, scale_columns=arguments.scale_columns)
-    answer = trained.transport(prompted, query)
-    write_samples(arguments.out, answer.values, answer.names, "x")
+    prompted = model.condition(arguments.target, arguments.source, **_options(arguments))
+    _write(arguments, trained.transport(prompted, arguments.query))
+
+
+def align(arguments: Namespace, model: trained.TwoSidedTransporter) -> None:
+    network, options, force = model.aligner(), Options(**_options(arguments)), arguments.force
+    if arguments.target:
+        found = aligned(
+            network, arguments.target, arguments.source, arguments.query, options, force
+        )
+    else:
+        table, batch, reference = arguments.source, arguments.batch, arguments.reference
+        found = aligned_batches(network, table, batch, reference, options, force)
+    matched = found.changes.matched
+    assert matched is not None
+    for name, rows in found.batches.items():
+        lone = rows[~matched[rows]] + 1
+        which = f" (rows {listed(lone)})" if len(lone) else ""
+        print(
+            f"Aligned {name} to {found.reference}: {len(lone):,} of {counted(len(rows), 'row')} "
+            f"found no counterpart{which}"
+        )
+    _write(arguments, found)
+    if arguments.out.suffix.lower() == ".npy" and not matched.all():
+        print("Any other format than .npy has a column `matched`, which marks all those rows")
+
+
+def _options(arguments: Namespace) -> dict[str, Any]:
+    return {each.name: getattr(arguments, each.name) for each in fields(Options)}
+
+
+def _write(arguments: Namespace, moved: Correction) -> None:
+    moved.given.write(arguments.out, moved.changes)
+    if arguments.picture:
+        from iclops.transport.report.before_after import draw_before_after
+
+        sides = moved.target, moved.before, moved.changes.values
+        seen = moved.coordinates.of if moved.before.shape[1] > 2 else np.asarray
+        target, before, after = map(seen, sides)
+        rest = moved.batches, moved.changes.matched, moved.names
+        draw_before_after(arguments.picture, (moved.reference, target), before, after, *rest)
 
 
 def _transfer_colours(arguments: Namespace, model: trained.TwoSidedTransporter) -> None:
     from PIL import Image
 
+    given = _options(arguments) | {"picture": arguments.picture, "scale_columns": None}
+    if unfit := [name for name, value in given.items() if value is not None]:
+        raise IclopsError(f"--{unfit[0].replace('_', '-')} does not apply to pictures")
     source, target, out = arguments.source, arguments.target, arguments.out
     query = arguments.query or source
     pictures = {file: read_picture(file) for file in dict.fromkeys([source, target, query])}
@@ -51,7 +93,10 @@ def _transfer_colours(arguments: Namespace, model: trained.TwoSidedTransporter) 
     if opacity is not None and PICTURE_FORMATS[out.suffix.lower()] == "JPEG":
         raise IclopsError(f"{query} is partly transparent, which {out} cannot be; write a .png")
     start, end = (_visible(file, pictures[file], channels) for file in (source, target))
-    prompted = model.condition(end, start, scale_columns=bool(arguments.scale_columns))
+    everything = list(range(1, channels + 1))
+    prompted = model.condition(
+        end, start, columns=everything, scale_columns=bool(arguments.scale_columns)
+    )
     moved = recoloured(prompted.transport, _fractions(query, pixels, channels))
     layers = np.rint(255 * moved).astype(np.uint8).reshape(*pixels.shape[:2], channels)
     if opacity is not None:
@@ -62,14 +107,14 @@ def _transfer_colours(arguments: Namespace, model: trained.TwoSidedTransporter) 
     print(f"Wrote {out}: {image.width} × {image.height} pixels")
 
 
-def _visible(file: Path, picture: Picture, channels: int) -> Table:
+def _visible(file: Path, picture: Picture, channels: int) -> Observations:
     """The colours of the pixels that are not wholly transparent."""
     colours = _fractions(file, picture.pixels, channels)
     if picture.opacity is not None:
         colours = colours[picture.opacity.ravel() > 0]
     if not len(colours):
         raise IclopsError(f"{file} is wholly transparent, so it has no colours")
-    return as_table(str(file), colours, channels)
+    return in_memory(str(file), colours)
 
 
 def _fractions(file: Path, pixels: np.ndarray, channels: int) -> np.ndarray:

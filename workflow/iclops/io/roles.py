@@ -1,0 +1,183 @@
+"""Which columns of a user's samples are moved, which are weights, and which are carried along."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from iclops.core.errors import IclopsError
+from iclops.core.notes import counted, listed, log
+from iclops.io.columns import Rows, Table, folded, same_columns
+from iclops.io.coordinate_columns import WEIGHT, is_share_of_all, kinds_of_columns
+from iclops.io.in_memory import as_array
+from iclops.io.missing import check_outliers
+from iclops.io.observations import Observations
+
+Names = str | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class Side:
+    """One sample, and what is taken from it."""
+
+    given: Observations
+    rows: Rows
+    """Its `places` are those among all the sample's columns."""
+    weights: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the user has said of the columns."""
+
+    columns: Names = None
+    carry: Names = None
+    spares_codes: bool = False
+    """Whether a few whole numbers among fractions are a label, whatever the column's name."""
+
+
+def sides_of(
+    samples: Sequence[Observations],
+    weights: Sequence[Any],
+    choice: Choice,
+    batch: int | None = None,
+) -> list[Side]:
+    """The last sample sets the order of the columns. Weights are numbers, or a column's name."""
+    found = [_weights(*each) for each in zip(samples, weights, strict=True)]
+    taken = [{place, batch} for place, _ in found]
+    places = [
+        _candidates(*each, choice)
+        for each in zip(samples, taken, _carried(samples, choice), strict=True)
+    ]
+    weights = [values for _, values in found]
+    if all(sample.is_one_matrix for sample in samples):
+        places = _shared(samples, places)
+    elif not choice.columns:
+        places, weights = _measurements(samples, places, weights, choice.spares_codes)
+    *others, last = (_narrowed(*each) for each in zip(samples, places, strict=True))
+    columns = list(range(last.width))
+    end = Rows(last.where, last.numbers(columns), last.names, columns)
+    rows = [*(same_columns(table, end) for table in others), end]
+    sides = []
+    for sample, each, own, masses in zip(samples, rows, places, weights, strict=True):
+        each = replace(each, places=[own[place] for place in each.places])
+        if len(each.values) < 2:
+            raise IclopsError(f"{sample.where} has only one point; a side needs at least two")
+        if not sample.is_one_matrix:
+            check_outliers(each.values, each.place)
+        sides.append(Side(sample, each, masses))
+    return sides
+
+
+def _narrowed(sample: Observations, places: list[int]) -> Table:
+    table = sample.table
+    if not places:
+        raise IclopsError(f"{sample.where} has no column to move; name some with --columns")
+    return replace(
+        table,
+        names=table.names and [table.names[place] for place in places],
+        width=len(places),
+        numbers=lambda chosen: sample.numbers([places[at] for at in chosen]),
+    )
+
+
+def _listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(map(str, () if names is None else names))
+
+
+def _carried(samples: Sequence[Observations], choice: Choice) -> list[set[int]]:
+    """A column to carry must be in one of the samples, but need not be in both."""
+    carried: list[set[int]] = [set() for _ in samples]
+    for pattern in _listed(choice.carry):
+        errors = []
+        for sample, places in zip(samples, carried, strict=True):
+            try:
+                places.update(sample.matching(pattern))
+            except IclopsError as error:
+                errors.append(error)
+        if len(errors) == len(samples):
+            raise errors[0]
+    return carried
+
+
+def _candidates(
+    sample: Observations, taken: set[int | None], carried: set[int], choice: Choice
+) -> list[int]:
+    named = [place for pattern in _listed(choice.columns) for place in sample.matching(pattern)]
+    return sorted(set(named or range(sample.table.width)) - taken - carried)
+
+
+def _shared(samples: Sequence[Observations], places: list[list[int]]) -> list[list[int]]:
+    """Two experiments seldom keep the same genes."""
+    names = [{s.name(place) for place in own} for s, own in zip(samples, places, strict=True)]
+    if not (shared := set.intersection(*names)):
+        return places
+    for sample, own in zip(samples, names, strict=True):
+        if others := sorted(own - shared):
+            log.warning(
+                "%s: the other sample lacks %s, which stay as they are",
+                sample.where,
+                listed(others),
+            )
+    return [[p for p in own if s.name(p) in shared] for s, own in zip(samples, places, strict=True)]
+
+
+def _measurements(
+    samples: Sequence[Observations], places: list[list[int]], weights: list[Any], spares_codes: bool
+) -> tuple[list[list[int]], list[Any]]:
+    """Leave out text, ids and labels, and take a column that can only be weights as weights."""
+    keys = [
+        {place: folded(s.name(place)) if s.table.names else str(place) for place in own}
+        for s, own in zip(samples, places, strict=True)
+    ]
+    kinds = [
+        {}
+        if s.is_one_matrix
+        else kinds_of_columns(s.table.names, {p: s.unchecked(p) for p in own}, spares_codes)
+        for s, own in zip(samples, places, strict=True)
+    ]
+    spared = set()
+    for side, (sample, own, found) in enumerate(zip(samples, keys, kinds, strict=True)):
+        for place, kind in found.items():
+            spared.add(own[place])
+            if kind != WEIGHT:
+                continue
+            name, values = sample.name(place), np.asarray(sample.unchecked(place))
+            is_certain = is_share_of_all(values) or any(own[place] not in k.values() for k in keys)
+            if weights[side] is not None or not (is_certain and sample.table.names):
+                raise IclopsError(
+                    f"{sample.where}: column {name} looks like a weight. If it is one, name it in "
+                    "--source-weights or --target-weights; if not, in --columns or --carry"
+                )
+            log.warning("%s: column %s weighs the rows", sample.where, name)
+            weights[side] = _weights(sample, name)[1]
+    return [[place for place, key in own.items() if key not in spared] for own in keys], weights
+
+
+def _weights(sample: Observations, given: Any) -> tuple[int | None, np.ndarray | None]:
+    """The weights, and their place if they are a column."""
+    if given is None:
+        return None, None
+    place, where = None, f"the weights of {sample.where}"
+    if isinstance(given, str):
+        place, column = sample.annotation(given)
+        where = f"{sample.where}, column {given}"
+        given = pd.to_numeric(column, errors="coerce") if place is None else sample.numbers([place])
+    values = as_array(where, given).astype(np.float64)
+    if values.shape not in ((length := sample.table.length,), (length, 1)):
+        raise IclopsError(f"{where}: the shape is {values.shape}, for {counted(length, 'row')}")
+    values = values.ravel()
+    if not (is_sound := np.isfinite(values) & (values >= 0)).all():
+        row = int(is_sound.argmin())
+        fault = "negative" if values[row] < 0 else "not a finite number"
+        raise IclopsError(f"{where}: the weight in row {row + 1} is {fault} ({values[row]:g})")
+    check_not_all_zero(where, values)
+    return place, values
+
+
+def check_not_all_zero(where: str, weights: np.ndarray) -> None:
+    if (count := np.count_nonzero(weights > 1e-12 * weights.max())) < 2:
+        fault = "all weights but one are" if count else "all weights are"
+        raise IclopsError(f"{where}: {fault} zero; a side needs at least two points")

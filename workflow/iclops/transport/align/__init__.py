@@ -1,0 +1,1 @@
+"""Batch correction: move a sample onto another whose clusters may have other shares."""

@@ -1,0 +1,93 @@
+"""What the aligner is given of two samples. Nothing here is learned.
+
+Each sample is centred on its own mean, and both are divided by one number, their typical spread.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from iclops.core.units import Units
+from iclops.transport.align.centroids import Centroids, Side, centroid_count, centroids_of
+from iclops.transport.align.shifts import shifts_between
+from iclops.transport.models._invariant import squares
+from iclops.transport.pairs.prompt import as_batch
+from iclops.transport.pairs.weights import Weighted
+
+INVARIANTS = 16
+_COARSE, _ANCHORS = 32, 7
+_FARTHEST = 20  # spreads; samples that lie further apart look alike to the network
+
+
+class Summary(NamedTuple):
+    """A sample at three levels of detail."""
+
+    fine: Centroids
+    coarse: Centroids
+    anchors: Centroids
+    size: float
+    units: Units
+
+    @classmethod
+    def of(cls, sample: Weighted, scale: float, count: int, offset: float) -> Self:
+        units = Units(sample.mean, np.array([scale]))
+        fine = centroids_of(Weighted(units.standard(sample.points), sample.mass), count, offset)
+        # The root gives rare clusters a say.
+        centres = Weighted.of(fine.points, np.sqrt(fine.mass))
+        coarse, anchors = (centroids_of(centres, min(count, k), 0.5) for k in (_COARSE, _ANCHORS))
+        return cls(fine, coarse, anchors, sample.effective_size, units)
+
+
+def summaries(source: Weighted, target: Weighted, offset: float = 0.5) -> tuple[Summary, Summary]:
+    """The smaller sample sets the number of centroids, since it limits what can be told."""
+    count = centroid_count(min(len(source.points), len(target.points)))
+    scale = np.hypot(source.spread, target.spread) / np.sqrt(2)
+    scale = scale or np.abs(source.points[0] - target.points[0]).max() or 1.0
+    return Summary.of(source, scale, count, offset), Summary.of(target, scale, count, offset)
+
+
+class Prompt(NamedTuple):
+    source: Side
+    target: Side
+    unmoved: Tensor
+    """The move that leaves the source where it is."""
+    spacing: Tensor
+    """The square of the least length that the centroids resolve."""
+    invariants: Tensor
+    shifts: Tensor
+    """Moves of the whole source that might lay it on the target: (tasks, shifts, dim)."""
+    shift_features: Tensor
+
+    @classmethod
+    def of(cls, tasks: Sequence[tuple[Summary, Summary]]) -> Self:
+        """The tasks must agree in their dimension and in their number of centroids."""
+        starts, ends = ([task[side] for task in tasks] for side in (0, 1))
+        source, target = (Side.of([each.fine for each in side]) for side in (starts, ends))
+        apart = np.stack([end.units.standard(start.units.centre) for start, end in tasks])
+        apart /= np.maximum(1, np.hypot.reduce(apart, axis=1, keepdims=True) / _FARTHEST)
+        unmoved = as_batch(list(apart[:, None]))
+        distance = (squares(unmoved)[:, 0] + 1e-3).log() / 3
+        dim = torch.full_like(distance, np.log(apart.shape[1]) / 2 - 1)
+        invariants = torch.cat([distance, dim, *_invariants(starts), *_invariants(ends)], dim=1)
+        spacings = [side.spacing(2) + side.mean_scatter / 4 for side in (source, target)]
+        spacing = (spacings[0] + spacings[1])[..., None] / 2
+        coarse = Side.of([s.coarse for s in starts]), Side.of([e.coarse for e in ends])
+        anchors = Side.of([s.anchors for s in starts]), Side.of([e.anchors for e in ends])
+        shifts, features = shifts_between(coarse, anchors, unmoved, spacing)
+        return cls(source, target, unmoved, spacing, invariants, shifts, features)
+
+
+def _invariants(summaries: Sequence[Summary]) -> list[Tensor]:
+    """A sample's size, and how widely it spreads at each level of detail."""
+    fine, *others = map(
+        Side.of, zip(*((s.fine, s.coarse, s.anchors) for s in summaries), strict=True)
+    )
+    covariance = (fine.mass[..., None] * fine.points).mT @ fine.points
+    lengths = [each.mean_scatter for each in (fine, *others)]
+    lengths += [fine.spacing(2), fine.mean(squares(fine.points))]
+    lengths.append(covariance.square().sum((1, 2))[:, None].sqrt())
+    sizes = as_batch([np.array([each.size]) for each in summaries])
+    return [(sizes / 512).log() / 2, *((each + 1e-4).log() / 2 + 1 for each in lengths)]
