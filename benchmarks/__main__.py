@@ -22,6 +22,7 @@ CASES = (
     "scoring",
     "transport",
     "two_sided",
+    "align",
     "operators",
     "forecast",
     "files",

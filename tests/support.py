@@ -58,6 +58,13 @@ def tiny_transport(name="moved", **changes):
     } | changes
 
 
+def clusters(rng, shares, count, shift=0.0, dim=5):
+    """Unit Gaussians, 8 or more apart, and the number of each row's cluster."""
+    kinds = rng.choice(len(shares), count, p=shares)
+    centres = np.eye(len(shares), dim) * (6 + np.arange(len(shares)))[:, None]
+    return centres[kinds] + rng.standard_normal((count, dim)) + shift, kinds
+
+
 def tiny_two_sided(name="pairs", **changes):
     return {
         "name": name,

@@ -1,8 +1,8 @@
 """Give one picture the colours of another, and draw the three side by side.
 
-    python config/examples/colours.py results/two-sided/any-pair a.png b.png
+    python config/examples/colours.py a.png b.png
 
-This writes recoloured.png, and the figure colours.png.
+A model's folder may come before the pictures. This writes recoloured.png, and the figure colours.png.
 """
 
 import subprocess
@@ -12,10 +12,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-model, source, target = sys.argv[1:]
+*model, source, target = sys.argv[1:]
 files = {"Source": source, "Target": target, "Source in the target's colours": "recoloured.png"}
 options = ["--source", source, "--target", target, "--out", "recoloured.png"]
-subprocess.run([sys.executable, "-m", "iclops", "transport", model, *options], check=True)
+subprocess.run([sys.executable, "-m", "iclops", "transport", *model, *options], check=True)
 
 figure = Figure((8, 3.4), layout="constrained")
 axes = figure.subplots(2, 3, height_ratios=[3, 1])

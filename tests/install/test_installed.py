@@ -34,6 +34,16 @@ def test_it_forecasts_with_no_model_and_no_config(source, empty, request):
     np.testing.assert_allclose(np.load(empty / "next.npy"), frames[6:], atol=1e-6)
 
 
+@pytest.mark.parametrize("source", ["from_wheel", "from_git"])
+@pytest.mark.parametrize("command", ["transport", "align"])
+def test_it_moves_a_sample_with_no_model_and_no_config(source, command, empty, request, rng):
+    np.save(empty / "a.npy", points := rng.standard_normal((300, 3)))
+    np.save(empty / "b.npy", rng.standard_normal((300, 3)) + 1)
+    words = command, "--source", "a.npy", "--target", "b.npy", "--out", "c.npy"
+    request.getfixturevalue(source).call(empty, "iclops", *words)
+    assert np.abs(np.load(empty / "c.npy") - points - 1).mean() < 0.2
+
+
 def study_of_every_kind(folder):
     np.savez(folder / "drift.npz", u=drifting(20))
     operators = tiny_operators(tasks={"family": "recorded", "path": "drift.npz"}, seeds=[0])

@@ -73,7 +73,7 @@ def test_the_command_keeps_names_and_units(transport, rng, capsys):
 
 
 def test_columns_are_scaled_only_if_their_units_seem_mixed_or_on_request(model, rng):
-    source, target = rng.gamma(2, size=(2, 50, 30)) / np.arange(1, 31) ** 1.5
+    source, target = (rng.gamma(2, size=(2, 50, 30)) - 1) / np.arange(1, 31) ** 1.5
     source[:, 0] = target[:, 0] = [0.3, 0.1 + 0.2] * 25
     scored = model.map_function()(source, target, source)
     np.testing.assert_array_equal(model.transport(target, source), scored)
@@ -172,6 +172,8 @@ def test_the_shipped_example_of_colours_draws_its_figure(transport, files, rng):
         ("--source a.png --target b.bmp --out c.jpg", "pairs", "a.png is partly transparent"),
         ("--source a.png --target b.bmp --out a.png", "pairs", "would overwrite the input"),
         ("--source cut.png --target b.bmp --out c.png", "pairs", "cut.png cannot be read"),
+        ("--source a.png --target b.bmp --out c.png --carry 1", "pairs", "--carry does not apply"),
+        ("--target t.csv --out c.csv --picture c.png", "moved", "--picture needs a two-sided"),
         ("--source a.png --target b.bmp --out c.png", "moved", "only `architecture: two_sided`"),
     ],
 )
@@ -203,11 +205,18 @@ def test_the_command_says_what_is_wrong(transport, rng, words, name, message):
         ("p", np.linspace(1, 2, 40) / 60, "a weight"),
     ],
 )
-@pytest.mark.parametrize("which", ["pairs", "moved"])
-def test_an_id_a_label_or_a_weight_is_never_moved(files, rng, which, name, values, kind):
+def test_an_id_a_label_or_a_weight_is_never_moved(files, model, rng, name, values, kind):
     table = pd.DataFrame({"u": rng.standard_normal(40), name: values})
     with pytest.raises(iclops.IclopsError, match=f"target: column {name} looks like {kind}"):
-        iclops.load(files[which]).transport(table, table)
+        iclops.load(files["moved"]).transport(table, table)
+    options = {}
+    if kind == "a weight" and name not in ("p", "percent"):  # which add up to 1 and 100
+        with pytest.raises(iclops.IclopsError, match=f"column {name} looks like a weight"):
+            model.transport(table, table)
+        options = {"source_weights": name, "target_weights": name}
+    found = model.transport(table.assign(u=table.u + 9), table, **options)
+    pd.testing.assert_series_equal(found[name], table[name])
+    assert found.u.mean() == pytest.approx(9, abs=0.5)
 
 
 def test_a_bodys_weight_and_ranks_are_coordinates(model, rng):

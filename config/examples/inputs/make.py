@@ -67,3 +67,17 @@ u = 12 * (3 + 4 * np.cosh(2 * x - 8 * t) + np.cosh(4 * x - 64 * t))
 u /= (3 * np.cosh(x - 28 * t) + np.cosh(3 * x - 36 * t)) ** 2
 solitons = xr.Dataset({"u": (("t", "x"), u.astype(np.float32))}, {"t": times, "x": x})
 solitons.to_netcdf(HERE / "solitons.nc", engine="scipy")
+
+# Cells of four types from two laboratories. The second has other shares, and alone has monocytes.
+rng = np.random.default_rng(1)
+types = {"T": [4, 1, 1, 1], "B": [1, 4, 1, 2], "NK": [1.5, 1, 4, 1], "monocyte": [1, 1.5, 1.5, 5]}
+labs = []
+for lab, shares, gain, shift in (
+    ("north", [0.55, 0.15, 0.3, 0], 1.0, [0, 0, 0, 0]),
+    ("south", [0.15, 0.5, 0.15, 0.2], 1.1, [0.9, 0.7, -0.3, 0.4]),
+):
+    kinds = rng.choice(list(types), 400 if lab == "north" else 300, p=shares)
+    clean = np.array([types[kind] for kind in kinds]) + 0.28 * rng.standard_normal((len(kinds), 4))
+    cells = pd.DataFrame((gain * clean + shift).round(2), columns=["CD3", "CD19", "CD56", "CD14"])
+    labs.append(cells.assign(lab=lab, type=kinds))
+pd.concat(labs).to_csv(HERE / "cells.csv", index=False)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from iclops.core.errors import IclopsError
-from iclops.core.notes import counted, listed, log
+from iclops.core.notes import counted, listed, log, withheld
 from iclops.io.columns import Rows, Table, folded, same_columns
 from iclops.io.coordinate_columns import WEIGHT, is_share_of_all, kinds_of_columns
 from iclops.io.in_memory import as_array
@@ -164,7 +164,8 @@ def _weights(sample: Observations, given: Any) -> tuple[int | None, np.ndarray |
     if isinstance(given, str):
         place, column = sample.annotation(given)
         where = f"{sample.where}, column {given}"
-        given = pd.to_numeric(column, errors="coerce") if place is None else sample.numbers([place])
+        with withheld():  # the note would say that all other columns are passed over
+            given = pd.to_numeric(column, "coerce") if place is None else sample.numbers([place])
     values = as_array(where, given).astype(np.float64)
     if values.shape not in ((length := sample.table.length,), (length, 1)):
         raise IclopsError(f"{where}: the shape is {values.shape}, for {counted(length, 'row')}")

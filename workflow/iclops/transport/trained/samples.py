@@ -18,7 +18,7 @@ from iclops.transport.pairs.weights import Weighted
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The keywords that `transport`, `condition` and `align` share. docs/align.md has them."""
+    """The keywords that `transport`, `condition` and `align` share. docs/files.md has them."""
 
     source_weights: Any = None
     target_weights: Any = None
