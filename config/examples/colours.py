@@ -2,7 +2,8 @@
 
     python config/examples/colours.py a.png b.png
 
-A model's folder may come before the pictures. This writes recoloured.png, and the figure colours.png.
+A model's folder may come before the pictures. This writes recoloured.png, and the figure
+colours.png.
 """
 
 import subprocess

@@ -12,6 +12,8 @@ import runpy
 import shutil
 from pathlib import Path
 
+import anndata
+import flowio
 import meshio
 import numpy as np
 import pandas as pd
@@ -350,25 +352,45 @@ def test_training(reader):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_two_sided(reader, rng):
-    stand_in("results/two-sided/any-pair", "format-2/two-sided")
     a, b, new_points = rng.standard_normal((3, 40, 2))
     save_tables(a=a, b=b)
     for name in "ab":
         Image.fromarray(rng.integers(256, size=(6, 8, 3), dtype=np.uint8)).save(f"{name}.png")
-    cells = {"lab": ["p", "q"] * 20, "type": [0, 0, 1, 1] * 10, "u": a[:, 0], "v": a[:, 1]}
-    pd.DataFrame(cells).to_csv("cells.csv", index=False)
     reader.names.update(iclops=iclops, a=a, b=b, new_points=new_points)
+    reader.follow()
+    np.testing.assert_allclose(table("moved.csv"), reader.names["moved"], atol=1e-6)
+    assert reader.names["more"].shape == new_points.shape
+    assert Image.open("c.png").size == (8, 6)
+
+
+def test_align(reader, capsys):
+    cells = pd.read_csv(shutil.copy("config/examples/inputs/cells.csv", "cells.csv"))
+    values = cells.filter(like="CD")
+    a, b = (values[cells.lab == lab].to_numpy() for lab in ("south", "north"))
+    save_tables(a=a, b=b)
+    donors = pd.DataFrame({"donor": np.where(cells.lab == "north", "d1", "d2")}).rename(str)
+    anndata.AnnData(obs=donors, obsm={"X_pca": values.to_numpy()}).write_h5ad("cells.h5ad")
+    for name, events in (("run1.fcs", b), ("run2.fcs", a)):
+        with Path(name).open("wb") as file:
+            flowio.create_fcs(file, events.ravel().tolist(), list(values))
+    reader.names.update(iclops=iclops, a=a, b=b, cells=cells)
 
     def score_on_groups(text):
         """Prompts of 1,024 points would take a minute to tune the baselines on."""
         study = yaml.safe_load(text)
         assert plan_of(write("mine.yaml", study)).steps
         (experiment,) = (study := shrunk(study))["experiments"]
-        experiment["train"]["prompt_length"] = experiment["test"]["prompt_length"] = 16
+        experiment["train"]["prompt_length"] = experiment["test"]["prompt_length"] = 64
         run_here(plan_of(write("mine.yaml", study)))
 
-    reader.follow({"name: batches": score_on_groups})
-    np.testing.assert_allclose(table("moved.csv"), reader.names["moved"], atol=1e-6)
-    assert reader.names["more"].shape == new_points.shape
-    assert Image.open("c.png").size == (8, 6)
-    assert "label_accuracy" in set(iclops.results("results/mine").query("shift == 'mine'").metric)
+    shown = []
+    reader.follow({"name: batches": score_on_groups, "Aligned south": shown.append})
+    assert shown[0] in capsys.readouterr().out
+    aligned = reader.names["aligned"][list(values)].to_numpy()
+    assert np.mean(reader.names["matched"] == (cells.type != "monocyte")) > 0.99
+    np.testing.assert_allclose(table("a-aligned.csv")[:, :4], aligned[400:], atol=1e-6)
+    np.testing.assert_allclose(anndata.read_h5ad("aligned.h5ad").obsm["X_pca"], aligned)
+    events = flowio.FlowData("run2-aligned.fcs").as_array()
+    np.testing.assert_allclose(events[:, :4], aligned[400:], atol=0.1)
+    scored = iclops.results("results/mine").query("shift == 'mine' and metric == 'class_gap'")
+    assert {"align", "harmony", "unbalanced"} < set(scored.method)

@@ -60,7 +60,9 @@ def test_a_table_of_batches_keeps_its_other_columns_and_marks_the_unmatched(run,
 
 
 def test_two_tables_match_by_name_and_parquet_keeps_its_types(run, cells):
-    cells = cells.set_index("barcode").assign(day=pd.Timestamp("2026-01-31"), alive=True)
+    cells = cells.set_index("barcode").assign(
+        day=pd.Timestamp("2026-01-31"), alive=True, note="=1+1"
+    )
     source = cells[cells.lab == "b"].astype({"code": "category"})
     source.to_parquet("b.parquet")
     cells[cells.lab == "a"][MARKERS[::-1]].to_csv("a.csv", sep=";", decimal=",", index=False)
@@ -70,7 +72,8 @@ def test_two_tables_match_by_name_and_parquet_keeps_its_types(run, cells):
     pd.testing.assert_frame_equal(found.drop(columns=[*MARKERS, "matched"]), expected)
     check_aligned(found[MARKERS], source)
     run("align --source b.parquet --target a.csv --out out.csv")
-    assert {"'+/+", "NA"} < set(as_text("out.csv").genotype)  # no formula is made of it
+    assert set(as_text("out.csv").genotype) == set(source.genotype)
+    assert set(as_text("out.csv").note) == {"'=1+1"}  # no formula is made of it
     assert list(as_text("out.csv").barcode) == list(source.index)
 
 
@@ -92,6 +95,45 @@ def test_python_answers_with_the_type_that_it_was_given(cells):
     assert isinstance(MODEL.transport(target[MARKERS], source[MARKERS]), np.ndarray)
     queried = MODEL.align(target, source, source.iloc[:3, ::-1])
     np.testing.assert_allclose(queried[MARKERS], found[MARKERS][:3], atol=1e-4)
+
+
+def test_what_describes_the_rows_is_carried_whatever_its_name(cells, rng):
+    codes = {name: rng.integers(4, size=500) for name in "abcdefg"}
+    described = cells.assign(
+        age=np.where(cells.lab == "a", 34.5, 61.2), Time=rng.random(500), **codes
+    )
+    described.loc[7, "a"] = np.nan
+    found = MODEL.align_batches(described, "lab")
+    pd.testing.assert_frame_equal(found.drop(columns=MARKERS), described.drop(columns=MARKERS))
+    check_aligned(found[MARKERS], cells)
+
+
+def test_a_series_is_matched_by_its_index_and_columns_may_be_one(cells, rng):
+    shuffled, weights = cells.sample(frac=1, random_state=0), pd.Series(rng.random(500))
+    found = MODEL.align_batches(
+        shuffled, cells.lab, columns=pd.Index(MARKERS), source_weights=weights
+    )
+    expected = MODEL.align_batches(cells.assign(k=weights), "lab", source_weights="k")
+    np.testing.assert_allclose(found.sort_index()[MARKERS], expected[MARKERS], atol=1e-4)
+    with pytest.raises(iclops.IclopsError, match="has another index"):
+        MODEL.align_batches(cells, cells.lab.set_axis(cells.barcode))
+    with pytest.raises(iclops.IclopsError, match="no column to move"):
+        MODEL.align_batches(cells, "lab", columns=[])
+    with pytest.raises(iclops.IclopsError, match="did you mean 'columns'"):
+        MODEL.align_batches(cells, "lab", colums="CD3")
+    vector = MODEL.align(cells.CD3[:300], cells.CD3[300:])
+    assert (vector.name, vector.index[0]) == ("CD3", 300)
+
+
+@pytest.mark.parametrize("prefix", ["", "cell-"])
+def test_row_names_of_r_and_an_index_of_pandas_are_kept(run, cells, prefix):
+    table = cells[MARKERS].set_axis([f"{prefix}{7 * row + 2}" for row in range(500)])
+    options = {"sep": "\t", "index_label": False} if prefix else {}
+    table[:300][MARKERS[::-1]].to_csv("a.txt", **options)
+    table[300:].to_csv("b.txt", **options)
+    run("align --source b.txt --target a.txt --out out.csv")
+    check_aligned(as_text("out.csv")[MARKERS], cells[300:])
+    assert list(as_text("out.csv").iloc[:, 0]) == list(table.index[300:])
 
 
 def test_transport_carries_ids_and_takes_shares_as_weights(run, rng):
@@ -137,6 +179,16 @@ def test_two_anndatas_share_their_common_genes_but_not_their_own_components(cell
     source.varm["PCs"], target.varm["PCs"] = rng.random((5, 5)), rng.random((4, 5))
     with pytest.raises(iclops.IclopsError, match="each has principal components of its own"):
         MODEL.align(target, source, embedding="X_pca")
+
+
+def test_an_embedding_with_names_is_matched_by_them_in_a_backed_file_too(run, cells):
+    data = annotated(cells)
+    data.obsm["protein"] = cells[MARKERS].set_axis(data.obs_names)
+    source, target = data[300:].copy(), data[:300].copy()
+    target.obsm["protein"] = target.obsm["protein"].iloc[:, ::-1]
+    source.write_h5ad("b.h5ad")
+    found = MODEL.align(target, anndata.read_h5ad("b.h5ad", backed="r"), embedding="protein")
+    check_aligned(found.obsm["protein"][MARKERS], cells[300:])
 
 
 def write_fcs(name, cells, spill):
@@ -186,7 +238,7 @@ def test_a_missing_extra_says_what_to_install(run, monkeypatch, package, file):
         ({}, "--batch lab --columns PC*", r"no column 'PC\*'"),
         ({}, "--batch lab --carry CD* code", "no column to move"),
         ({}, "--batch lab --layer counts", "t.csv is no AnnData"),
-        ({}, "--batch lab --cofactor -1", "must be 0 or more"),
+        ({}, "--batch lab --cofactor -1", "one number, 0 or more"),
         ({}, "--batch lab --out out.h5ad", "the output must be a .csv"),
         ({}, "--batch lab --out t.csv", "would overwrite the input"),
         ({}, "--batch lab --picture out.gif", "the output must be a .png"),

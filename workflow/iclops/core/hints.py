@@ -7,5 +7,7 @@ from difflib import get_close_matches
 def suggestion(word: object, choices: Iterable[str], most: int = 1) -> str:
     """The nearest misses for a mistyped word, or else the list of choices."""
     known = sorted(choices)
-    near = " or ".join(f"'{each}'" for each in get_close_matches(str(word).lower(), known, most))
+    spelt = {each.lower(): each for each in known}
+    found = get_close_matches(str(word).lower(), spelt, most)
+    near = " or ".join(f"'{spelt[each]}'" for each in found)
     return f"did you mean {near}?" if near else f"choose from {', '.join(known)}"

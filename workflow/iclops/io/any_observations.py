@@ -13,11 +13,12 @@ def observations(name: str, given: Any, slot: Slot, width: int | None = None) ->
     """A file's path, an AnnData, or anything like an array. `name` is the argument's."""
     if isinstance(given, Observations):
         return given
+    given = Path(given) if isinstance(given, str) else given
     suffix = given.suffix.lower() if isinstance(given, Path) else None
     if suffix == ".h5ad":
         return read_h5ad(given, slot)
     if hasattr(given, "obsm"):
-        return Annotated(name, given, slot)
+        return Annotated(name, given.to_memory() if given.isbacked else given, slot)
     if slot != Slot():
         raise IclopsError(
             f"{given if suffix else name} is no AnnData, so it has no layer or embedding"

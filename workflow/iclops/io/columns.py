@@ -133,7 +133,7 @@ def find_column(where: object, names: Sequence[str] | None, width: int, wanted: 
     if wanted.isdecimal() and 1 <= int(wanted) <= width:
         return int(wanted) - 1
     hint = (
-        suggestion(wanted, spelt[:_MOST_HINTS]) if names else "it has no header, so give a number"
+        suggestion(wanted, names[:_MOST_HINTS]) if names else "it has no header, so give a number"
     )
     raise IclopsError(f"{where}: no column '{wanted}'; {hint}")
 

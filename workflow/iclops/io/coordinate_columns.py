@@ -29,7 +29,7 @@ _MEASURED = re.compile(
     r"(.* )?(height|length|bmi|(mol\w*|atomic|body|birth|dry|wet|net) ?w\w+)( .*)?"
 )
 _TELLING_ROWS = 10
-_MOST_CODES = 100
+_MOST_CODES = 20
 
 
 def other_than_coordinates(
@@ -59,39 +59,53 @@ def other_than_coordinates(
 
 
 def kinds_of_columns(
-    names: Sequence[str] | None, columns: dict[int, np.ndarray | None], spares_codes: bool
+    names: Sequence[str] | None, columns: dict[int, np.ndarray | None]
 ) -> dict[int, str]:
-    """The same by place, for columns that may be text (None) or have gaps (NaN).
-
-    With `spares_codes`, a few whole numbers beside columns of fractions are a label too.
-    """
+    """The same by place, for columns that may be text (None) or have gaps (NaN)."""
     words = [_words(name) for name in names or ()]
-    found = {place: "text" for place, values in columns.items() if values is None}
-    numeric = {place: values for place, values in columns.items() if values is not None}
-    for place, values in numeric.items():
-        name, known = words[place] if words else "?", values[np.isfinite(values)]
-        is_whole = np.array_equal(known, known.round())
-        if (
-            len(known) < len(values)
-            and is_whole
-            and (_LABEL.fullmatch(name) or _ID.fullmatch(name))
-        ):
-            found[place] = "a label"
+    found, sound = {}, {}
+    for place, values in columns.items():
+        name = words[place] if words else "?"
+        if values is None:
+            found[place] = "text"
         elif name != "w" and _names_a_weight(name, words):  # so that a faulty one is named
             found[place] = WEIGHT
-    sound = {p: each for p, each in numeric.items() if p not in found and np.isfinite(each).all()}
-    if not sound:
-        return found
-    places, values = list(sound), np.array(list(sound.values())).T
-    others = other_than_coordinates(names, values, places=places)
-    if spares_codes and names:
-        are_whole = (values == values.round()).all(axis=0)
-        for column in np.flatnonzero(
-            are_whole & (are_whole.sum() <= max(1, len(places) / 2)) & ~are_whole.all()
-        ):
-            if 1 < len(np.unique(values[:, column])) <= min(_MOST_CODES, len(values) / 3):
-                others.setdefault(int(column), "a label")
-    return found | {places[column]: kind for column, kind in others.items()}
+        elif np.isfinite(values).all():
+            sound[place] = values
+        elif _are_whole(values) and (_LABEL.fullmatch(name) or _ID.fullmatch(name)):
+            found[place] = "a label"
+    if sound:
+        places = list(sound)
+        others = other_than_coordinates(names, np.array([*sound.values()]).T, places=places)
+        found |= {places[column]: kind for column, kind in others.items()}
+    return found
+
+
+def annotations_among(
+    names: Sequence[str], columns: dict[int, np.ndarray], firsts: np.ndarray | int
+) -> list[int]:
+    """The columns that describe a batch's rows and suffer no batch effect: times, codes, constants.
+
+    `firsts` is the first row of each row's batch. Where whole numbers abound, they are counts.
+    """
+    whole = [place for place, values in columns.items() if _are_whole(values)]
+    fractional = len(columns) - len(whole)
+    has_codes = fractional > 0 and len(whole) <= max(_MOST_CODES, fractional)
+
+    def is_code(values: np.ndarray) -> bool:
+        return 0 < len(np.unique(values[np.isfinite(values)])) <= min(100, len(values) / 3)
+
+    return [
+        place
+        for place, values in columns.items()
+        if _words(names[place]) == "time"
+        or (values == values[firsts]).all()
+        or (has_codes and place in whole and is_code(values))
+    ]
+
+
+def _are_whole(numbers: np.ndarray) -> bool:
+    return np.array_equal(numbers, numbers.round(), equal_nan=True)
 
 
 def is_share_of_all(numbers: np.ndarray) -> bool:

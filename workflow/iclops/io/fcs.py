@@ -55,6 +55,10 @@ class Events(Observations):
         channels = [detectors.index(n) if n in detectors else int(n) - 1 for n in rest[:count]]
         return channels, np.array(rest[count:], float).reshape(count, count)
 
+    def place(self, column: str | int) -> int:
+        is_detector = column in self.data.pnn_labels and column not in self.frame
+        return self.data.pnn_labels.index(column) if is_detector else super().place(column)
+
     def unchecked(self, place: int) -> np.ndarray | None:
         is_measured = not _NOT_MEASURED.fullmatch(self.data.pnn_labels[place])
         return super().unchecked(place) if is_measured else None
@@ -63,6 +67,8 @@ class Events(Observations):
         channels = self.data.fluoro_indices
         if place not in channels:
             return 0.0
+        if self.data.channels[place + 1]["pne"][0]:  # a logarithmic amplifier, which starts at 1
+            return 5.0
         measured = [at for at in channels if self.unchecked(at) is not None]
         greatest = self.frame.iloc[:, measured].max(axis=None)
         if _MASS_CYTOMETERS.search(self.data.text.get("cyt", "")):
@@ -84,6 +90,10 @@ class Events(Observations):
             events = np.column_stack([events, changes.matched])
             detectors, markers = [*detectors, unused_name(detectors)], [*markers, ""]
         keywords = {k: v for k, v in self.data.text.items() if not _OUTDATED.fullmatch(k)}
+        for number, (stated, values) in enumerate(
+            zip(self.data.pnr_values, events.T, strict=False), 1
+        ):
+            keywords[f"p{number}r"] = str(int(np.ceil(max(stated, values.max()))))
         with file.open("wb") as opened:
             create_fcs(opened, events.ravel().tolist(), detectors, markers, keywords)
         return None

@@ -12,7 +12,7 @@ from iclops.core.errors import IclopsError
 from iclops.core.extras import needing
 from iclops.core.hints import suggestion
 from iclops.core.notes import counted, log
-from iclops.io.columns import Table, find_column
+from iclops.io.columns import Table, find_column, proper_names
 from iclops.io.files import blamed
 from iclops.io.in_memory import as_rows
 from iclops.io.observations import Changes, Observations, unused_name
@@ -44,6 +44,7 @@ class Annotated(Observations):
             raise IclopsError(f"{where}: {key} has the shape {self.matrix.shape}")
         length, width = self.matrix.shape
         names = [f"{key}_{n + 1}" for n in range(width)] if slot.embedding else list(data.var_names)
+        names = proper_names(getattr(self.matrix, "columns", None)) or names
         label = f"{where}, {key or 'X'}"
 
         def numbers(places: list[int]) -> np.ndarray:
@@ -63,12 +64,12 @@ class Annotated(Observations):
     def frame(self) -> pd.DataFrame:
         return pd.DataFrame(self._dense(), self.given.obs_names, self.table.names)
 
-    def annotation(self, name: str) -> tuple[None, pd.Series]:
+    def annotation(self, name: str | int) -> tuple[None, pd.Series]:
         obs = self.given.obs
         if obs.columns.empty:
             raise IclopsError(f"{self.where}: no column '{name}'; its obs has none")
         names = list(map(str, obs.columns))
-        return None, obs.iloc[:, find_column(f"{self.where}, obs", names, len(names), name)]
+        return None, obs.iloc[:, find_column(f"{self.where}, obs", names, len(names), str(name))]
 
     def updated(self, changes: Changes) -> Any:
         data, matrix = self.given.copy(), self._dense()

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from iclops.core.errors import IclopsError
 from iclops.core.notes import listed, log
 from iclops.io.layout import CLASS_NAMES, Row, Shape, is_number, is_whole, split, trimmed
-from iclops.io.sheet import Sheet
+from iclops.io.sheet import Sheet, is_text
 
 _INDEX_HEADER = re.compile(r"|unnamed: 0(\.\d+)?|index", re.I)
 
@@ -45,7 +45,9 @@ def commented_header(comment: str, delimiter: str, shape: Shape) -> Row | None:
 
 
 def _is_an_index(column: pa.ChunkedArray, names: Row) -> bool:
-    """`names` could also be a title, unless one of them is a class column's."""
+    """`names` could also be a title, unless the column has a name or a number for each row."""
+    if is_text(column):
+        return len(set(names)) == len(names) > 1 and len(column.unique()) == len(column)
     is_a_header = not {name.lower() for name in names}.isdisjoint(CLASS_NAMES)
     return _are_digits(column) and (is_a_header or _consecutive(column.to_pylist()))
 

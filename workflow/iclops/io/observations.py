@@ -1,9 +1,11 @@
 """A user's rows with all their columns, so that some can be changed and the rest written back."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ from iclops.io.tables import open_sheet, table_of
 
 MATCHED = "matched"
 _TELLING_CELLS = 200
+_CALL = re.compile(r"\s*([=@]|[-+].*[(|!])", re.S)
 
 
 @dataclass(frozen=True)
@@ -66,24 +69,41 @@ class Observations:
     def name(self, place: int) -> str:
         return (self.table.names and self.table.names[place]) or str(place + 1)
 
-    def matching(self, pattern: str) -> list[int]:
-        """The columns with a name, a number from 1, or a pattern such as `PC*`."""
+    def place(self, column: str | int) -> int:
+        """By name or by number. As text a number counts from 1, and as an integer from 0."""
+        names, width = self.table.names, self.table.width
+        if isinstance(column, Integral) and str(column) not in (names or []):
+            if not 0 <= int(column) < width:
+                raise IclopsError(f"{self.where}: no column {column}; it has 0 to {width - 1}")
+            return int(column)
+        return find_column(self.where, names, width, str(column))
+
+    def matching(self, pattern: str | int) -> list[int]:
+        """The same, or the columns of a pattern such as `PC*` or of a list with commas."""
         names = [name.casefold() for name in self.table.names or []]
-        if pattern.casefold() not in names:
-            if found := [
-                at for at, name in enumerate(names) if fnmatchcase(name, pattern.casefold())
-            ]:
+        if isinstance(pattern, str) and (wanted := pattern.casefold()) not in names:
+            if found := [place for place, name in enumerate(names) if fnmatchcase(name, wanted)]:
                 return found
             if len(parts := pattern.split(",")) > 1:
                 return [place for part in parts for place in self.matching(part.strip())]
-        return [find_column(self.where, self.table.names, self.table.width, pattern)]
+        return [self.place(pattern)]
 
-    def annotation(self, name: str) -> tuple[int | None, pd.Series]:
+    def annotation(self, name: str | int) -> tuple[int | None, pd.Series]:
         """A column that says something of the rows, and its place if it is among the others."""
         if name in self.frame.index.names and name not in (self.table.names or []):
             return None, self.frame.index.get_level_values(name).to_series()
-        place = find_column(self.where, self.table.names, self.table.width, name)
-        return place, self.frame.iloc[:, place]
+        return self.place(name), self.frame.iloc[:, self.place(name)]
+
+    def in_row_order(self, values: Any) -> Any:
+        """A Series with the rows' labels in another order is matched by label, as pandas would."""
+        index = getattr(self.given, "obs_names", getattr(self.given, "index", None))
+        if not (isinstance(values, pd.Series) and isinstance(index, pd.Index)):
+            return values
+        if values.index.is_unique and index.is_unique and index.isin(values.index).all():
+            return values.loc[index]
+        if values.index.equals(index) or values.index.equals(pd.RangeIndex(len(values))):
+            return values
+        raise IclopsError(f"{self.where}: the Series of its batches or weights has another index")
 
     def updated(self, changes: Changes) -> Any:
         """Of the type that was given. A sparse matrix becomes an array."""
@@ -91,7 +111,9 @@ class Observations:
             return self.as_frame(changes)
         rows = self.numbers(range(self.table.width)).copy()
         rows[:, changes.places] = changes.values
-        return like(self.given, rows)
+        if isinstance(self.given, pd.Series):
+            return pd.Series(rows[:, 0], self.given.index, name=self.given.name)
+        return like(self.given, rows.ravel() if np.ndim(self.given) == 1 else rows)
 
     def as_frame(self, changes: Changes) -> pd.DataFrame:
         frame, names = self.frame, list(self.frame.columns)
@@ -108,8 +130,9 @@ class Observations:
 
     def _save(self, file: Path, suffix: str, changes: Changes) -> None:
         if suffix == ".npy":
-            order = np.argsort(changes.places)
-            values = changes.values[:, order] if self.table.names else self.updated(changes)
+            values = changes.values[:, np.argsort(changes.places)]
+            if self.table.width > len(changes.places) and not self.table.names:
+                values = self._without_text(changes)
             with file.open("wb") as opened:
                 np.save(opened, values)
             return
@@ -118,6 +141,11 @@ class Observations:
         if changes.matched is not None:
             frame[unused_name(frame.columns)] = changes.matched.astype(np.int8)
         self._save_frame(file, suffix, frame)
+
+    def _without_text(self, changes: Changes) -> np.ndarray:
+        columns = {place: self.unchecked(place) for place in range(self.table.width)}
+        columns.update(zip(changes.places, changes.values.T, strict=True))
+        return np.column_stack([each for each in columns.values() if each is not None])
 
     def _save_frame(self, file: Path, suffix: str, frame: pd.DataFrame) -> None:
         if suffix == ".parquet":
@@ -128,7 +156,7 @@ class Observations:
         if frame.index.names != [None] or not frame.index.equals(pd.RangeIndex(len(frame))):
             frame = frame.reset_index(allow_duplicates=True)
         for place in np.flatnonzero([dtype.kind == "O" for dtype in frame.dtypes]):
-            frame.isetitem(place, frame.iloc[:, place].map(inert))
+            frame.isetitem(place, frame.iloc[:, place].map(_harmless))
         frame.rename(columns=inert).to_csv(file, index=False)
 
 
@@ -145,6 +173,11 @@ class TableFile(Observations):
             for each in self.sheet.columns
         ]
         frame = pd.DataFrame(dict(enumerate(columns)))
+        # An index that only counts the rows says nothing.
+        if (index := self.sheet.row_numbers) is not None and (
+            index[0] > 1 or any(np.diff(index) != 1)
+        ):
+            frame.index = pd.Index(index.astype(np.int64))
         if self.sheet.lines is None and self.sheet.names:
             stored = pd.read_parquet(self.sheet.path).rename(columns=str)
             frame.index = stored.index
@@ -166,20 +199,31 @@ class TableFile(Observations):
         except IclopsError:  # which is raised again if the column is used
             return np.full(len(cells), np.nan)
 
+    def updated(self, changes: Changes) -> pd.DataFrame:
+        return self._typed(self.as_frame(changes))
+
+    def _typed(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return frame if self.sheet.lines is None else frame.apply(_as_written)
+
     def _save_frame(self, file: Path, suffix: str, frame: pd.DataFrame) -> None:
         if self.sheet.lines is not None and suffix == ".csv":  # its cells are the user's own CSV's
-            frame.rename(columns=inert).to_csv(file, index=False)
-            return
-        if self.sheet.lines is not None:
-            frame = frame.apply(_as_written)
-        super()._save_frame(file, suffix, frame)
+            has_index = not isinstance(frame.index, pd.RangeIndex)
+            frame.rename(columns=inert).to_csv(file, index=has_index)
+        else:
+            super()._save_frame(file, suffix, self._typed(frame))
+
+
+def _harmless(cell: Any) -> Any:
+    """A label such as `-/-` stays as it is, and only what a spreadsheet could run is marked."""
+    return inert(cell) if isinstance(cell, str) and _CALL.match(cell) else cell
 
 
 def _as_written(column: pd.Series) -> pd.Series:
-    """Numbers, if they would be written as this very text."""
+    """A column of text as numbers, if it has only those and gaps, and no id such as 007."""
+    if column.dtype.kind != "O" or column.str.match(r"\s*(0\d|\+|\d{16})").any():
+        return column
     numbers = pd.to_numeric(column, errors="coerce")
-    is_text = column.dtype.kind == "O"
-    return numbers if is_text and (numbers.astype(str) == column).all() else column
+    return numbers if (numbers.notna() | (column == "")).all() else column
 
 
 def unused_name(taken: Sequence[str]) -> str:

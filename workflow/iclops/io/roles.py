@@ -1,5 +1,6 @@
 """Which columns of a user's samples are moved, which are weights, and which are carried along."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,12 +11,17 @@ import pandas as pd
 from iclops.core.errors import IclopsError
 from iclops.core.notes import counted, listed, log, withheld
 from iclops.io.columns import Rows, Table, folded, same_columns
-from iclops.io.coordinate_columns import WEIGHT, is_share_of_all, kinds_of_columns
+from iclops.io.coordinate_columns import (
+    WEIGHT,
+    annotations_among,
+    is_share_of_all,
+    kinds_of_columns,
+)
 from iclops.io.in_memory import as_array
 from iclops.io.missing import check_outliers
 from iclops.io.observations import Observations
 
-Names = str | Sequence[str] | None
+Names = str | int | Sequence[str | int] | None
 
 
 @dataclass(frozen=True)
@@ -30,51 +36,64 @@ class Side:
 
 @dataclass(frozen=True)
 class Choice:
-    """What the user has said of the columns."""
+    """What is known of the columns beforehand."""
 
     columns: Names = None
     carry: Names = None
-    spares_codes: bool = False
-    """Whether a few whole numbers among fractions are a label, whatever the column's name."""
+    batch: int | None = None
+    """The place of the column of batches."""
+    firsts: np.ndarray | int | None = None
+    """In batch correction, the first row of each row's batch."""
 
 
-def sides_of(
-    samples: Sequence[Observations],
-    weights: Sequence[Any],
-    choice: Choice,
-    batch: int | None = None,
-) -> list[Side]:
+def sides_of(samples: Sequence[Observations], weights: Sequence[Any], choice: Choice) -> list[Side]:
     """The last sample sets the order of the columns. Weights are numbers, or a column's name."""
-    found = [_weights(*each) for each in zip(samples, weights, strict=True)]
-    taken = [{place, batch} for place, _ in found]
-    places = [
-        _candidates(*each, choice)
-        for each in zip(samples, taken, _carried(samples, choice), strict=True)
-    ]
-    weights = [values for _, values in found]
+    taken, masses = zip(*map(_weights, samples, weights), strict=True)
+    places = []
+    for sample, weight, carried in zip(samples, taken, _carried(samples, choice), strict=True):
+        named = [place for each in _patterns(choice.columns) for place in sample.matching(each)]
+        every = range(sample.table.width) if choice.columns is None else named
+        places.append(sorted(set(every) - carried - {weight, choice.batch}))
+    weights, advice = list(masses), ""
     if all(sample.is_one_matrix for sample in samples):
         places = _shared(samples, places)
-    elif not choice.columns:
-        places, weights = _measurements(samples, places, weights, choice.spares_codes)
-    *others, last = (_narrowed(*each) for each in zip(samples, places, strict=True))
-    columns = list(range(last.width))
-    end = Rows(last.where, last.numbers(columns), last.names, columns)
-    rows = [*(same_columns(table, end) for table in others), end]
+    elif choice.columns is None:
+        places, weights = _measurements(samples, places, weights, choice)
+        if any(sample.table.names for sample in samples):
+            advice = ". Name any column that is no measurement in --carry, or carry="
+    tables = list(map(_narrowed, samples, places))
+    try:
+        rows = _lined_up(tables)
+    except IclopsError as error:
+        raise IclopsError(f"{error}{advice}") from error
     sides = []
-    for sample, each, own, masses in zip(samples, rows, places, weights, strict=True):
+    for sample, each, own, weight in zip(samples, rows, places, weights, strict=True):
         each = replace(each, places=[own[place] for place in each.places])
         if len(each.values) < 2:
             raise IclopsError(f"{sample.where} has only one point; a side needs at least two")
         if not sample.is_one_matrix:
             check_outliers(each.values, each.place)
-        sides.append(Side(sample, each, masses))
+        sides.append(Side(sample, each, weight))
     return sides
+
+
+def _lined_up(tables: list[Table]) -> list[Rows]:
+    *others, last = tables
+    if any(table.names and last.names and table.names != last.names for table in others):
+        for table in tables:
+            if twice := [name for name, count in Counter(table.names).items() if count > 1]:
+                raise IclopsError(f"{table.where}: two columns are called '{twice[0]}'")
+    columns = list(range(last.width))
+    end = Rows(last.where, last.numbers(columns), last.names, columns)
+    return [*(same_columns(table, end) for table in others), end]
 
 
 def _narrowed(sample: Observations, places: list[int]) -> Table:
     table = sample.table
     if not places:
-        raise IclopsError(f"{sample.where} has no column to move; name some with --columns")
+        raise IclopsError(
+            f"{sample.where} has no column to move; name some in --columns, or columns="
+        )
     return replace(
         table,
         names=table.names and [table.names[place] for place in places],
@@ -83,14 +102,14 @@ def _narrowed(sample: Observations, places: list[int]) -> Table:
     )
 
 
-def _listed(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(map(str, () if names is None else names))
+def _patterns(names: Names) -> list[str | int]:
+    return [names] if isinstance(names, str | int) else [] if names is None else list(names)
 
 
 def _carried(samples: Sequence[Observations], choice: Choice) -> list[set[int]]:
     """A column to carry must be in one of the samples, but need not be in both."""
     carried: list[set[int]] = [set() for _ in samples]
-    for pattern in _listed(choice.carry):
+    for pattern in _patterns(choice.carry):
         errors = []
         for sample, places in zip(samples, carried, strict=True):
             try:
@@ -100,13 +119,6 @@ def _carried(samples: Sequence[Observations], choice: Choice) -> list[set[int]]:
         if len(errors) == len(samples):
             raise errors[0]
     return carried
-
-
-def _candidates(
-    sample: Observations, taken: set[int | None], carried: set[int], choice: Choice
-) -> list[int]:
-    named = [place for pattern in _listed(choice.columns) for place in sample.matching(pattern)]
-    return sorted(set(named or range(sample.table.width)) - taken - carried)
 
 
 def _shared(samples: Sequence[Observations], places: list[list[int]]) -> list[list[int]]:
@@ -125,31 +137,32 @@ def _shared(samples: Sequence[Observations], places: list[list[int]]) -> list[li
 
 
 def _measurements(
-    samples: Sequence[Observations], places: list[list[int]], weights: list[Any], spares_codes: bool
+    samples: Sequence[Observations], places: list[list[int]], weights: list[Any], choice: Choice
 ) -> tuple[list[list[int]], list[Any]]:
-    """Leave out text, ids and labels, and take a column that can only be weights as weights."""
+    """Leave out what either sample shows to be no measurement, and find weights among that."""
     keys = [
         {place: folded(s.name(place)) if s.table.names else str(place) for place in own}
         for s, own in zip(samples, places, strict=True)
     ]
-    kinds = [
-        {}
-        if s.is_one_matrix
-        else kinds_of_columns(s.table.names, {p: s.unchecked(p) for p in own}, spares_codes)
-        for s, own in zip(samples, places, strict=True)
-    ]
     spared = set()
-    for side, (sample, own, found) in enumerate(zip(samples, keys, kinds, strict=True)):
-        for place, kind in found.items():
-            spared.add(own[place])
-            if kind != WEIGHT:
+    for side, (sample, own) in enumerate(zip(samples, keys, strict=True)):
+        if sample.is_one_matrix:
+            continue
+        names, columns = sample.table.names, {place: sample.unchecked(place) for place in own}
+        kinds = kinds_of_columns(names, columns)
+        spared |= {own[place] for place in kinds}
+        if names and choice.firsts is not None:
+            rest = {p: each for p, each in columns.items() if each is not None and p not in kinds}
+            spared |= {own[place] for place in annotations_among(names, rest, choice.firsts)}
+        for place in (place for place, kind in kinds.items() if kind == WEIGHT):
+            name, values = sample.name(place), np.asarray(columns[place])
+            if np.array_equal(values, weights[side]):
                 continue
-            name, values = sample.name(place), np.asarray(sample.unchecked(place))
             is_certain = is_share_of_all(values) or any(own[place] not in k.values() for k in keys)
-            if weights[side] is not None or not (is_certain and sample.table.names):
+            if weights[side] is not None or not (is_certain and names):
                 raise IclopsError(
-                    f"{sample.where}: column {name} looks like a weight. If it is one, name it in "
-                    "--source-weights or --target-weights; if not, in --columns or --carry"
+                    f"{sample.where}: column {name} looks like a weight. If it is one, give it as "
+                    "--source-weights or --target-weights; if not, name it in --columns or --carry"
                 )
             log.warning("%s: column %s weighs the rows", sample.where, name)
             weights[side] = _weights(sample, name)[1]
@@ -166,6 +179,8 @@ def _weights(sample: Observations, given: Any) -> tuple[int | None, np.ndarray |
         where = f"{sample.where}, column {given}"
         with withheld():  # the note would say that all other columns are passed over
             given = pd.to_numeric(column, "coerce") if place is None else sample.numbers([place])
+    else:
+        given = sample.in_row_order(given)
     values = as_array(where, given).astype(np.float64)
     if values.shape not in ((length := sample.table.length,), (length, 1)):
         raise IclopsError(f"{where}: the shape is {values.shape}, for {counted(length, 'row')}")

@@ -1,6 +1,7 @@
 """A study's published metrics as one table, with every setting beside them."""
 
 import json
+import warnings
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
@@ -36,7 +37,9 @@ def results(folder: str | PathLike[str]) -> pd.DataFrame:
         if name == about["name"] or about["name"] not in by_folder
     ]
     swept = {column for metrics, _ in published for column in metrics}
-    frame = pd.concat([_with_settings(*each, swept) for each in published], ignore_index=True)
+    # pandas 2, which anndata may need, warns of the type that it gives to a column without values.
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        frame = pd.concat([_with_settings(*each, swept) for each in published], ignore_index=True)
     for column in frame.select_dtypes(object, exclude="string"):
         # A setting may be a number in one experiment and a range in another.
         if len({type(value) for value in frame[column].dropna().unique()}) > 1:

@@ -69,7 +69,7 @@ class Coordinates:
         if self.cofactors is not None:
             chosen = self.cofactors > 0
             answer[:, chosen] = self.cofactors[chosen] * np.sinh(answer[:, chosen])
-        return np.maximum(answer, self.floors, out=answer)
+        return np.maximum(answer, self.floors, out=answer, where=rows >= 0)
 
     def _scaled(self, rows: np.ndarray) -> np.ndarray:
         if self.cofactors is not None:

@@ -52,9 +52,12 @@ def draw_before_after(
         for ax, title, points in zip(axes, ("Before", "After"), panels, strict=True):
             _panel(ax, points, colours, is_matched)
             ax.set(title=title, xlabel=names[0])
+            ax.locator_params(nbins=5)
         axes[0].set_ylabel(names[1] if names[1:] else "Density")
         limit(axes[0], np.vstack(panels))
-        shown = list(zip([target[0], *batches], ["0.62", *_COLOURS], strict=False))
+        # Where the colours repeat, they name no batch.
+        named = [f"{len(batches)} other batches"] if len(batches) > len(_COLOURS) else batches
+        shown = list(zip([target[0], *named], ["0.62", *_COLOURS], strict=False))
         keys = [Line2D([], [], color=colour, marker="o", ms=4, lw=0) for _, colour in shown]
         labels = [name if len(name) <= _LETTERS else f"…{name[-_LETTERS:]}" for name, _ in shown]
         if not is_matched.all() and names[1:]:

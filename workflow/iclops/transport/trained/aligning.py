@@ -9,10 +9,10 @@ import pandas as pd
 
 from iclops.core.errors import IclopsError
 from iclops.core.hints import suggestion
-from iclops.core.notes import counted, listed
+from iclops.core.notes import counted, listed, log
 from iclops.io.any_observations import observations
 from iclops.io.observations import Changes, Observations
-from iclops.io.roles import Side, check_not_all_zero, sides_of
+from iclops.io.roles import Choice, Side, check_not_all_zero, sides_of
 from iclops.transport.align.alignment import Alignment
 from iclops.transport.align.batches import align_batches, has_counterparts
 from iclops.transport.align.network import Aligner
@@ -78,7 +78,11 @@ def aligned_batches(
         raise IclopsError(
             f"{given.where}: no batch '{reference}'; {suggestion(reference, batches)}"
         )
-    (side,) = sides_of([given], [options.source_weights], options.choice(aligns=True), place)
+    firsts = np.empty(given.table.length, int)
+    for rows in batches.values():
+        firsts[rows] = rows[0]
+    choice = Choice(options.columns, options.carry, place, firsts)
+    (side,) = sides_of([given], [options.source_weights], choice)
     values, fixed = side.rows.values, batches[reference]
     weights = np.ones(len(values)) if side.weights is None else side.weights
     for name, rows in batches.items():
@@ -109,8 +113,10 @@ def _coordinates(
 def _batches(given: Observations, batch: Any) -> tuple[int | None, dict[str, np.ndarray]]:
     """The place of the batch column, and the numbers of each batch's rows."""
     place, where = None, given.where
-    if isinstance(batch, str):
+    if isinstance(batch, str | int):
         place, batch = given.annotation(batch)
+    else:
+        batch = given.in_row_order(batch)
     if np.shape(batch) != (given.table.length,):
         raise IclopsError(f"{where}: expected a column's name, or a batch for each of its rows")
     column = pd.Series(np.asarray(batch, object))
@@ -118,6 +124,8 @@ def _batches(given: Observations, batch: Any) -> tuple[int | None, dict[str, np.
     if (missing := column.isna() | (labels == "")).any():
         raise IclopsError(f"{where}, row {missing.argmax() + 1}: the batch is missing")
     batches = labels.groupby(labels).indices
+    if "NA" in batches:
+        log.warning("%s: NA is taken as a batch; if it means 'missing', remove those rows", where)
     if lone := [name for name, rows in batches.items() if len(rows) < 2]:
         raise IclopsError(
             f"{where}: the batch '{lone[0]}' has only one row, and needs at least two"

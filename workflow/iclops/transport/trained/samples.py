@@ -1,11 +1,13 @@
 """A user's two samples as the networks take them, and the way back for the answer."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
 from iclops.core.errors import IclopsError
+from iclops.core.hints import suggestion
 from iclops.core.notes import listed, log
 from iclops.io.any_observations import observations
 from iclops.io.columns import Rows, same_columns
@@ -29,19 +31,26 @@ class Options:
     scale_columns: bool | None = None
     cofactor: float | None = None
 
+    @classmethod
+    def of(cls, keywords: dict[str, Any]) -> Self:
+        known = [each.name for each in fields(cls)]
+        for name in keywords.keys() - known:
+            raise IclopsError(f"unknown keyword '{name}'; {suggestion(name, known)}")
+        cofactor = keywords.get("cofactor")
+        if cofactor is not None and not (
+            isinstance(cofactor, Real) and 0 <= float(cofactor) < np.inf
+        ):
+            raise IclopsError(f"the cofactor must be one number, 0 or more, and not {cofactor!r}")
+        return cls(**keywords)
+
     @property
     def slot(self) -> Slot:
         return Slot(self.layer, self.embedding)
-
-    def choice(self, aligns: bool) -> Choice:
-        return Choice(self.columns, self.carry, spares_codes=aligns)
 
     def coordinates(
         self, sides: list[Side], source: Weighted, target: Weighted, aligns: bool
     ) -> Coordinates:
         """A cytometer's raw intensities are aligned on an arsinh scale, unless told otherwise."""
-        if self.cofactor is not None and not 0 <= self.cofactor < np.inf:
-            raise IclopsError(f"the cofactor must be 0 or more, not {self.cofactor}")
         cofactors = np.full(source.points.shape[1], self.cofactor or 0.0)
         if self.cofactor is None and aligns:
             cofactors = np.max([list(map(s.given.cofactor, s.rows.places)) for s in sides], axis=0)
@@ -69,7 +78,8 @@ class Pair:
         start = observations("source", source, options.slot)
         _check_share_axes(start, end)
         weights = options.source_weights, options.target_weights
-        sides = sides_of([start, end], weights, options.choice(aligns))
+        choice = Choice(options.columns, options.carry, firsts=0 if aligns else None)
+        sides = sides_of([start, end], weights, choice)
         coordinates = options.coordinates(sides, weighted(sides[0]), weighted(sides[1]), aligns)
         return cls(sides[0], sides[1], coordinates, options.slot)
 

@@ -66,14 +66,14 @@ class TwoSidedTransporter(TwoSidedNetworks):
     def transport(self, target: Any, source: Any = None, query: Any = None, **options: Any) -> Any:
         """Move `query`, or else `source` itself, by the optimal map from `source` onto `target`.
 
-        The answer is an array with the columns of `target`. If the source has columns or
-        annotations to carry along, the answer has the type of what was moved.
+        The answer is an array with the columns of `target`. If the source has further
+        columns or is an AnnData, the answer has the type of what was moved.
         """
         return _answer(self.condition(target, source, **options), query, target)
 
     def condition(self, target: Any, source: Any, **options: Any) -> PromptedMap:
         """Read the two samples once. The result's `transport(query)` then moves any points."""
-        pair = Pair.read(target, source, Options(**options), aligns=False)
+        pair = Pair.read(target, source, Options.of(options), aligns=False)
         if len(pair.source.rows.places) > MAX_DIM:
             pair = pair.reduced(_COMPONENTS)
         samples = pair.samples
@@ -106,7 +106,7 @@ class TwoSidedTransporter(TwoSidedNetworks):
         with an array that says whether each row has a counterpart in the target. Samples with
         nothing in common are refused, unless `force` is set.
         """
-        found = aligned(self.aligner(), target, source, query, Options(**options), force)
+        found = aligned(self.aligner(), target, source, query, Options.of(options), force)
         return found.answer(return_matched)
 
     def align_batches(
@@ -123,5 +123,5 @@ class TwoSidedTransporter(TwoSidedNetworks):
 
         `batch` is a column's name, or a label for each row. `source_weights` weighs all rows.
         """
-        found = aligned_batches(self.aligner(), table, batch, reference, Options(**options), force)
+        found = aligned_batches(self.aligner(), table, batch, reference, Options.of(options), force)
         return found.answer(return_matched)

@@ -41,7 +41,7 @@ def transport(arguments: Namespace, model: trained.TwoSidedTransporter) -> None:
 
 
 def align(arguments: Namespace, model: trained.TwoSidedTransporter) -> None:
-    network, options, force = model.aligner(), Options(**_options(arguments)), arguments.force
+    network, options, force = model.aligner(), Options.of(_options(arguments)), arguments.force
     if arguments.target:
         found = aligned(
             network, arguments.target, arguments.source, arguments.query, options, force
@@ -93,7 +93,7 @@ def _transfer_colours(arguments: Namespace, model: trained.TwoSidedTransporter) 
     if opacity is not None and PICTURE_FORMATS[out.suffix.lower()] == "JPEG":
         raise IclopsError(f"{query} is partly transparent, which {out} cannot be; write a .png")
     start, end = (_visible(file, pictures[file], channels) for file in (source, target))
-    everything = list(range(1, channels + 1))
+    everything = list(range(channels))
     prompted = model.condition(
         end, start, columns=everything, scale_columns=bool(arguments.scale_columns)
     )
