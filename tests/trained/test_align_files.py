@@ -136,6 +136,13 @@ def test_row_names_of_r_and_an_index_of_pandas_are_kept(run, cells, prefix):
     assert list(as_text("out.csv").iloc[:, 0]) == list(table.index[300:])
 
 
+def test_an_arrays_column_that_counts_the_rows_stays_with_a_warning(rng, notes):
+    source = np.column_stack([np.arange(40), rng.standard_normal(40)])
+    np.testing.assert_array_equal(MODEL.transport(source + 9, source)[:, 0], source[:, 0])
+    assert "warning: source: column 1 counts the rows" in notes[0]
+    assert MODEL.transport(source + 9, source, columns=[0, 1])[:, 0].mean() > 27
+
+
 def test_transport_carries_ids_and_takes_shares_as_weights(run, rng):
     source, target = (pd.DataFrame(rng.standard_normal((300, 2)), columns=["u", "v"]) for _ in "ab")
     source.insert(0, "cell_id", np.arange(1, 301))

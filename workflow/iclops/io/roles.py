@@ -151,6 +151,9 @@ def _measurements(
         names, columns = sample.table.names, {place: sample.unchecked(place) for place in own}
         kinds = kinds_of_columns(names, columns)
         spared |= {own[place] for place in kinds}
+        for place in () if names else (place for place in kinds if kinds[place] == "an id"):
+            message = "%s: column %d counts the rows, and stays as it is unless --columns names it"
+            log.warning(message, sample.where, place + 1)
         if names and choice.firsts is not None:
             rest = {p: each for p, each in columns.items() if each is not None and p not in kinds}
             spared |= {own[place] for place in annotations_among(names, rest, choice.firsts)}

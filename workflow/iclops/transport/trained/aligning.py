@@ -120,7 +120,8 @@ def _batches(given: Observations, batch: Any) -> tuple[int | None, dict[str, np.
     if np.shape(batch) != (given.table.length,):
         raise IclopsError(f"{where}: expected a column's name, or a batch for each of its rows")
     column = pd.Series(np.asarray(batch, object))
-    labels = column.astype(str).str.strip().str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    labels = column.astype(str).str.strip().str.normalize("NFC")
+    labels = labels.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
     if (missing := column.isna() | (labels == "")).any():
         raise IclopsError(f"{where}, row {missing.argmax() + 1}: the batch is missing")
     batches = labels.groupby(labels).indices

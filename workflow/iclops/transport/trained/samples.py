@@ -125,7 +125,10 @@ def note_reduction(side: Side, seen: Coordinates) -> None:
     if seen.axes is not None:
         count, width = seen.axes.shape
         log.info(
-            "%s: its %d columns move along %d principal components", side.given.where, width, count
+            "%s: its %s columns move along %d principal components",
+            side.given.where,
+            f"{width:,}",
+            count,
         )
 
 
