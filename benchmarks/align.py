@@ -38,9 +38,16 @@ def methods() -> dict[str, Callable[[np.ndarray, np.ndarray], Sequence[np.ndarra
         "align": lambda a, b: (model.align(b, a), b),
         "align, untrained": lambda a, b: (untrained(a, b, a), b),
         "Harmony": harmonised,
+        "Harmony, centred": _centred_harmony,
         "unbalanced map": lambda a, b: (unbalanced_map(a, b, a), b),
         "transport": lambda a, b: (model.transport(b, a), b),
     }
+
+
+def _centred_harmony(source: np.ndarray, target: np.ndarray) -> Sequence[np.ndarray]:
+    """Harmony clusters by the angle at the origin, so it matters where that is."""
+    centre = np.vstack([source, target]).mean(axis=0)
+    return harmonised(source - centre, target - centre)
 
 
 def _read(file: Path, name: str) -> Sample:
@@ -72,8 +79,8 @@ def cases(folder: Path) -> Iterator[tuple[str, Sample, Sample]]:
             yield "thinned target", whole, (x[rows], y[rows])
 
 
-def scores(folder: Path, names: Sequence[str] = ()) -> pd.DataFrame:
-    rows, chosen = [], {name: f for name, f in methods().items() if name in names or not names}
+def scores(folder: Path) -> pd.DataFrame:
+    rows, chosen = [], methods()
     for case, (source, labels), (target, known) in cases(folder):
         for name, method in chosen.items():
             moved, fixed = method(source, target)

@@ -12,6 +12,7 @@ from iclops.transport.pairs.weights import Weighted
 
 _SUMMARIES = 5
 _ROWS_AT_ONCE = 1024
+_DOUBT = -1  # log-odds; real clusters differ more than random ones, so a mere 50% is no evidence
 _STRAY = 10  # times the distance from the median within which 98% of the rows lie
 
 
@@ -49,7 +50,8 @@ class Alignment:
             # Beyond this, float32 would overflow, and no centroid is any nearer than another.
             near = as_batch([points.clip(-1e6, 1e6)]).expand(_SUMMARIES, -1, -1)
             moves, odds = (each.median(0).values.numpy() for each in self._field.at(near))
-            moved[part, self._varies], matched[part] = self._end.restore(points + moves), odds > 0
+            moved[part, self._varies] = self._end.restore(points + moves)
+            matched[part] = odds > _DOUBT
         return Aligned(moved, matched)
 
 

@@ -1,5 +1,6 @@
 """`iclops transport` and `iclops align` with a two-sided model."""
 
+import warnings
 from argparse import Namespace
 from dataclasses import fields
 from pathlib import Path
@@ -93,10 +94,10 @@ def _transfer_colours(arguments: Namespace, model: trained.TwoSidedTransporter) 
     if opacity is not None and PICTURE_FORMATS[out.suffix.lower()] == "JPEG":
         raise IclopsError(f"{query} is partly transparent, which {out} cannot be; write a .png")
     start, end = (_visible(file, pictures[file], channels) for file in (source, target))
-    everything = list(range(channels))
-    prompted = model.condition(
-        end, start, columns=everything, scale_columns=bool(arguments.scale_columns)
-    )
+    every, scale = list(range(channels)), bool(arguments.scale_columns)
+    with warnings.catch_warnings():  # any photo has more pixels than the map reads
+        warnings.filterwarnings("ignore", ".*the map is made from")
+        prompted = model.condition(end, start, columns=every, scale_columns=scale)
     moved = recoloured(prompted.transport, _fractions(query, pixels, channels))
     layers = np.rint(255 * moved).astype(np.uint8).reshape(*pixels.shape[:2], channels)
     if opacity is not None:
