@@ -9,6 +9,7 @@ dependencies:
       - chardet==7.8.0
       - h5netcdf==1.9.0
       - h5py==3.16.0
+      - harmonypy==2.1.0
       - Jinja2==3.1.6
       - matplotlib==3.11.2
       - meshio==5.3.5

@@ -136,7 +136,7 @@ def parser() -> argparse.ArgumentParser:
 
     text = "move source samples onto a prompted target"
     transport = command("transport", "models", text, _TWO_SIDED)
-    samples = "samples of the target: a table, or images or clouds as .npy, .npz or a folder"
+    samples = "a table, .h5ad, .fcs or a picture; with an autoencoder, also images or clouds"
     transport.add_argument("--target", required=True, type=Path, metavar="T", help=samples)
     transport.add_argument("--source", type=Path, metavar="S", help="the prompt's source samples")
     points = transport.add_mutually_exclusive_group()

@@ -23,7 +23,7 @@ def load(path: str | PathLike[str], *, trust_code: bool = False, **choice: Any) 
 
     Where an experiment has several, choose by `seed` and by swept columns, as in
     `load(folder, seed=1, model_layers=4)`. The first that fits is taken, with a note on stderr.
-    The result has `solve`, `rollout` or `transport`, by the experiment's kind.
+    The result has `solve`, `rollout`, `transport` or `align`, by the experiment's kind.
 
     A model whose class is in a Python file runs that file. This needs `trust_code`, unless the
     model is in the results of a study of yours.

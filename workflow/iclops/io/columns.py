@@ -132,10 +132,10 @@ def find_column(where: object, names: Sequence[str] | None, width: int, wanted: 
             return spelt.index(spelling(wanted))
     if wanted.isdecimal() and 1 <= int(wanted) <= width:
         return int(wanted) - 1
-    hint = (
+    message = (
         suggestion(wanted, names[:_MOST_HINTS]) if names else "it has no header, so give a number"
     )
-    raise IclopsError(f"{where}: no column '{wanted}'; {hint}")
+    raise IclopsError(f"{where}: no column '{wanted}'; {message}")
 
 
 def folded(name: str) -> str:

@@ -9,7 +9,7 @@ from iclops.core.errors import IclopsError
 from iclops.io.columns import Rows, Table, lined_up
 from iclops.io.missing import check_outliers
 
-WEIGHT = "a weight"
+WEIGHT, COUNTER = "a weight", "a counter"
 
 _NUMBER = r"id|idx|index|no|nr|num|number"
 _ID = re.compile(
@@ -29,7 +29,7 @@ _MEASURED = re.compile(
     r"(.* )?(height|length|bmi|(mol\w*|atomic|body|birth|dry|wet|net) ?w\w+)( .*)?"
 )
 _TELLING_ROWS = 10
-_MOST_CODES = 20
+_MOST_CODES, _MOST_CODE_COLUMNS = 100, 20
 
 
 def other_than_coordinates(
@@ -61,7 +61,10 @@ def other_than_coordinates(
 def kinds_of_columns(
     names: Sequence[str] | None, columns: dict[int, np.ndarray | None]
 ) -> dict[int, str]:
-    """The same by place, for columns that may be text (None) or have gaps (NaN)."""
+    """The same by place, for columns that may be text (None) or have gaps (NaN).
+
+    An id that only its values tell is a `COUNTER`.
+    """
     words = [_words(name) for name in names or ()]
     found, sound = {}, {}
     for place, values in columns.items():
@@ -75,9 +78,10 @@ def kinds_of_columns(
         elif _are_whole(values) and (_LABEL.fullmatch(name) or _ID.fullmatch(name)):
             found[place] = "a label"
     if sound:
-        places = list(sound)
-        others = other_than_coordinates(names, np.array([*sound.values()]).T, places=places)
-        found |= {places[column]: kind for column, kind in others.items()}
+        places, table = list(sound), np.array([*sound.values()]).T
+        named, others = (other_than_coordinates(names, table, by, places) for by in (False, True))
+        for column, kind in others.items():
+            found[places[column]] = COUNTER if kind == "an id" and column not in named else kind
     return found
 
 
@@ -90,10 +94,10 @@ def annotations_among(
     """
     whole = [place for place, values in columns.items() if _are_whole(values)]
     fractional = len(columns) - len(whole)
-    has_codes = fractional > 0 and len(whole) <= max(_MOST_CODES, fractional)
+    has_codes = fractional > 0 and len(whole) <= max(_MOST_CODE_COLUMNS, fractional)
 
     def is_code(values: np.ndarray) -> bool:
-        return 0 < len(np.unique(values[np.isfinite(values)])) <= min(100, len(values) / 3)
+        return 0 < len(np.unique(values[np.isfinite(values)])) <= min(_MOST_CODES, len(values) / 3)
 
     return [
         place

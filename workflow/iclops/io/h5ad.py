@@ -35,8 +35,8 @@ class Annotated(Observations):
         self.key = key = slot.layer or slot.embedding
         self.group = "obsm" if slot.embedding else "layers"
         if key and key not in (known := list(getattr(data, self.group))):
-            hint = suggestion(key, known) if known else "it has none"
-            raise IclopsError(f"{where} has no '{key}' in its {self.group}; {hint}")
+            message = suggestion(key, known) if known else "it has none"
+            raise IclopsError(f"{where} has no '{key}' in its {self.group}; {message}")
         self.matrix = getattr(data, self.group)[key] if key else data.X
         if self.matrix is None:
             raise IclopsError(f"{where} has no X; choose a layer or an embedding")

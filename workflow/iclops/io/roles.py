@@ -12,6 +12,7 @@ from iclops.core.errors import IclopsError
 from iclops.core.notes import counted, listed, log, withheld
 from iclops.io.columns import Rows, Table, folded, same_columns
 from iclops.io.coordinate_columns import (
+    COUNTER,
     WEIGHT,
     annotations_among,
     is_share_of_all,
@@ -22,6 +23,7 @@ from iclops.io.missing import check_outliers
 from iclops.io.observations import Observations
 
 Names = str | int | Sequence[str | int] | None
+_IF_MEASURED = "if it is a measurement, list it with all the others in --columns"
 
 
 @dataclass(frozen=True)
@@ -151,9 +153,9 @@ def _measurements(
         names, columns = sample.table.names, {place: sample.unchecked(place) for place in own}
         kinds = kinds_of_columns(names, columns)
         spared |= {own[place] for place in kinds}
-        for place in () if names else (place for place in kinds if kinds[place] == "an id"):
-            message = "%s: column %d counts the rows, and stays as it is unless --columns names it"
-            log.warning(message, sample.where, place + 1)
+        for place in (place for place, kind in kinds.items() if kind == COUNTER):
+            message = "%s: column %s counts the rows, and stays as it is; %s"
+            log.warning(message, sample.where, sample.name(place), _IF_MEASURED)
         if names and choice.firsts is not None:
             rest = {p: each for p, each in columns.items() if each is not None and p not in kinds}
             spared |= {own[place] for place in annotations_among(names, rest, choice.firsts)}
@@ -165,7 +167,7 @@ def _measurements(
             if weights[side] is not None or not (is_certain and names):
                 raise IclopsError(
                     f"{sample.where}: column {name} looks like a weight. If it is one, give it as "
-                    "--source-weights or --target-weights; if not, name it in --columns or --carry"
+                    f"--source-weights or --target-weights; {_IF_MEASURED}; or else --carry it"
                 )
             log.warning("%s: column %s weighs the rows", sample.where, name)
             weights[side] = _weights(sample, name)[1]

@@ -83,12 +83,9 @@ def break_even_table(metrics: pd.DataFrame, sweeps: list[str], look: Look) -> li
     # Only one layer has a floor. Where it has no exact length as well, there is none.
     layers = select(metrics, "floor_mse", shift="*")
     # The table's rows go by model, so the baseline's errors are filed under each model too.
-    rows = pd.concat(
-        [
-            errors.assign(metric=_TESTED, scored=errors.method, method="transformer"),
-            pd.concat([layers.assign(value=None), exact]).assign(metric="break_even_length"),
-        ]
-    )
+    tested = errors.assign(metric=_TESTED, scored=errors.method, method="transformer")
+    floors = layers.assign(metric="break_even_length", value=float("nan"))
+    rows = pd.concat([part for part in (tested, floors, exact) if len(part)])
 
     def cell(part: pd.DataFrame) -> str:
         if part.metric.iloc[0] == _TESTED:

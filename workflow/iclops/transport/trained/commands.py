@@ -1,6 +1,7 @@
 """`iclops transport` with a model that was trained to move one source."""
 
 from argparse import Namespace
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,7 @@ from iclops.io.numpy_files import only_array
 from iclops.io.outputs import pictures_in, write_samples
 from iclops.io.tables import open_table
 from iclops.transport.trained import one_source as trained
-
-_TWO_SIDED = (
-    "source_weights", "target_weights", "columns", "carry", "layer", "embedding", "cofactor",
-    "picture",
-)  # fmt: skip
+from iclops.transport.trained.samples import Options
 
 
 def transport(arguments: Namespace, model: trained.TrainedTransporter) -> None:
@@ -24,7 +21,7 @@ def transport(arguments: Namespace, model: trained.TrainedTransporter) -> None:
         raise IclopsError(f"{pictures[0]}: only `architecture: two_sided` transfers colours")
     if arguments.scale_columns is not None:
         raise IclopsError("this model scales columns as its config's tasks.scale_columns said")
-    for name in _TWO_SIDED:
+    for name in (*(each.name for each in fields(Options)), "picture"):
         if getattr(arguments, name) is not None:
             raise IclopsError(f"--{name.replace('_', '-')} needs a two-sided model; name no model")
     source, query = (f and open_table(f, model.dim) for f in (arguments.source, arguments.query))

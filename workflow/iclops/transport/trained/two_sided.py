@@ -39,12 +39,12 @@ def transport(prompted: PromptedMap, query: Any) -> Correction:
     return Correction.of_pair(pair, side, changes)
 
 
-def _answer(prompted: PromptedMap, query: Any, model: Any) -> Any:
-    """A plain array, or a tensor if `model` is one, unless the source has more to carry."""
+def _answer(prompted: PromptedMap, query: Any, example: Any) -> Any:
+    """A plain array, or a tensor if `example` is one, unless the source has more to carry."""
     moved, source = transport(prompted, query), prompted._pair.source
     if source.given.has_fixed_columns or source.given.table.width > len(source.rows.places):
         return moved.given.updated(moved.changes)
-    return like(model, moved.changes.values)
+    return like(example, moved.changes.values)
 
 
 class TwoSidedTransporter(TwoSidedNetworks):
