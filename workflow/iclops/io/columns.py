@@ -45,10 +45,6 @@ class Rows:
         order = np.argsort(self.places)
         return values[:, order], self.names and [self.names[index] for index in order]
 
-    def as_table(self) -> Table:
-        count, width = self.values.shape
-        return Table(self.where, self.names, count, width, lambda chosen: self.values[:, chosen])
-
     def place(self, row: int, column: int) -> str:
         """A cell, as a message names it."""
         return cell_in(self.where)(row, self.places[column])
