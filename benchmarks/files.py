@@ -51,7 +51,8 @@ def _recording(path: Path) -> Row:
         file.create_dataset("u", data=frames, compression="gzip")
 
     def ours() -> list[list[np.ndarray]]:
-        return list(open_recording(path, (), (), 1, 1).read(range(len(frames))))
+        read = open_recording(path, (), (), 1, 1).read(range(len(frames)))
+        return [fields for fields, _ in read]
 
     def theirs() -> np.ndarray:
         with h5py.File(path) as file:

@@ -10,13 +10,12 @@ no limit gained 2% overall and lost 40% on APEBench's Kuramoto-Sivashinsky.
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 
 import numpy as np
 from scipy.integrate import solve_ivp
 
-_RANKS = (5, 4, 3, 2, 12)  # the last is for long prompts
-_GROWTH = 3  # the most that a mode of DMD may grow over a forecast
+from iclops.operators import dmd as baseline
+
 _FORMS = ("strong", "filtered", "weak")
 _WIDTH = 1.0  # half a weak form's window, on a period of 2π
 _RIDGE = 1e-6
@@ -44,44 +43,11 @@ def last_frame(frames: np.ndarray, steps: int, start: np.ndarray | None = None) 
     return np.repeat((frames[-1] if start is None else start)[None], steps, axis=0)
 
 
-def _powers(eigenvalues: np.ndarray, steps: int, growth: float) -> np.ndarray:
-    held = eigenvalues / np.maximum(1, abs(eigenvalues) / growth ** (1 / steps))
-    return np.cumprod([held] * steps, axis=0)
-
-
-def _exact_dmd(rank: int, frames: np.ndarray, steps: int, first: np.ndarray) -> np.ndarray:
-    from pydmd import DMD
-
-    fit = DMD(svd_rank=rank, exact=True).fit(frames.reshape(len(frames), -1).T)
-    weights = np.linalg.lstsq(fit.modes, first.ravel())[0]
-    found = _powers(fit.eigs, steps, _GROWTH) * weights @ fit.modes.T
-    return found.real.reshape(steps, *first.shape)
-
-
-def _circulant_dmd(frames: np.ndarray, steps: int, first: np.ndarray) -> np.ndarray:
-    """The formula of PyDMD's `PiDMD("circulant")`, without its limit of one mode a frame."""
-    # A short axis holds channels.
-    axes = tuple(axis - first.ndim for axis, size in enumerate(first.shape) if size > 4)
-    spectra = np.fft.fftn(frames, axes=axes)
-    eigenvalues = (spectra[1:] * spectra[:-1].conj()).sum(0) / (abs(spectra[:-1]) ** 2).sum(0)
-    powers = _powers(np.nan_to_num(eigenvalues), steps, 1)
-    return np.fft.ifftn(powers * np.fft.fftn(first, axes=axes), axes=axes).real
-
-
 def dmd(frames: np.ndarray, steps: int, start: np.ndarray | None = None) -> np.ndarray:
-    """PyDMD (Demo et al.) at several ranks, or the circulant DMD of Baddoo et al.
-
-    The variant is the one that best forecasts the prompt's last frame from the others. Only the
-    circulant one carries over to a new start.
-    """
-    frames = frames.astype(float)
-    if start is not None:
-        with _quietly():
-            return _circulant_dmd(frames, steps, start)
-    variants: list[Callable] = [_circulant_dmd, *(partial(_exact_dmd, rank) for rank in _RANKS)]
-    with _quietly():
-        misses = [np.linalg.norm(f(frames[:-1], 1, frames[-2]) - frames[-1]) for f in variants]
-        return variants[np.nanargmin(misses)](frames, steps, frames[-1])
+    """The baseline `dmd`. A short first axis of a frame holds channels."""
+    if frames.shape[1] > 4:
+        return dmd(frames[:, None], steps, None if start is None else start[None])[:, 0]
+    return baseline.dmd(frames, steps, start)
 
 
 def _band(frames: np.ndarray) -> int:

@@ -114,6 +114,7 @@ def _draw_operators(name: str, tasks: int) -> Work:
 
 
 def _predict(cells: int) -> Work:
+    from iclops.operators.batch import Batch
     from iclops.operators.family import Operators
     from iclops.operators.models.transformer import Transformer
     from iclops.operators.predicting import NetworkPredictor
@@ -121,7 +122,7 @@ def _predict(cells: int) -> Work:
     layout = Operators.resolve({"family": "conservation_law", "cells": cells}).layout
     predict = NetworkPredictor(Transformer(architecture="transformer").build(layout).eval(), layout)
     inputs, outputs = RNG.standard_normal((2, 1, 6, cells), np.float32)
-    return partial(predict, inputs[:, :5], outputs[:, :5], inputs[:, 5:])
+    return partial(predict, Batch(layout, inputs[:, :5], outputs[:, :5], inputs[:, 5:]))
 
 
 def _forecast(viscosity: float, noise: float, points: int) -> Work:

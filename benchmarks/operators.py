@@ -88,10 +88,8 @@ def run() -> Iterator[Row]:
         yield Row("operators: 20,000 trajectories", "", seconds, math.nan, peak_mb())
 
         network = Transformer(architecture="transformer").build(family.layout).eval()
-        predict = averaged(
-            NetworkPredictor(network, family.layout), family.layout, family._symmetries
-        )
-        prompt = tasks.inputs[:1, :5], tasks.outputs[:1, :5], tasks.inputs[:1, 5:6]
-        seconds, peak = timed_with_memory(lambda: predict(*prompt))
-        solver = timed(lambda: advance(prompt[2][0], *_FLUX, family.interval, SCORED_STEP))
+        predict = averaged(NetworkPredictor(network, family.layout), family._symmetries)
+        prompt = tasks.batch(family.layout, np.array([[0]]), np.arange(6)[None], 5)
+        seconds, peak = timed_with_memory(lambda: predict(prompt))
+        solver = timed(lambda: advance(prompt.query[0], *_FLUX, family.interval, SCORED_STEP))
         yield Row("operators: a rollout's step", "the solver, told the flux", seconds, solver, peak)

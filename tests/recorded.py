@@ -20,7 +20,8 @@ def hdf5(path, **arrays):
 
 def read(path, names=(), axes=(), every=1, stride=1, periodic=False):
     recording = open_recording(path, names, axes, every, stride, periodic)
-    return [np.array(f) for f in zip(*recording.read(range(recording.tasks)), strict=True)]
+    tasks = (fields for fields, _ in recording.read(range(recording.tasks)))
+    return [np.array(f) for f in zip(*tasks, strict=True)]
 
 
 def labelled(frames=FRAMES, dims=("run", "time", "x"), **coordinates):

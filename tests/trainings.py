@@ -8,7 +8,7 @@ import torch
 
 from iclops.operators.layout import Layout
 from iclops.operators.models.transformer import Transformer
-from iclops.operators.settings import OperatorTraining
+from iclops.operators.settings import OperatorTraining, Part, TrainingTasks
 from iclops.operators.tasks import Tasks
 from iclops.operators.training import train_operator
 from iclops.systems import network_training
@@ -60,13 +60,14 @@ def systems(architecture, session, **changes):
     return network_training.train_network(model, settings, operators, whitening, 0, session)
 
 
-def operators(evolves, session, **changes):
+def operators(evolves, session, slides=False, **changes):
     values = np.random.default_rng(0).standard_normal((2, 4, 7, 10), np.float32)
     tasks = Tasks.of_frames(values[0]) if evolves else Tasks.of_pairs(*values)
     small = {"steps": STEPS, "batch": 2, "prompt_length": {"mix": [1, 3]}, "optimiser": "adam"}
-    model, settings = Transformer(**_SMALL), OperatorTraining(**small | changes)
+    model, settings = Transformer(**_SMALL, slides=slides), OperatorTraining(**small | changes)
     layout = Layout((10,), periodic=True, evolves=evolves)
-    return train_operator(model, settings, tasks, layout, ("shift",), 0, session)
+    training = TrainingTasks([Part(tasks, layout, ("shift",))], layout, settings, 0, None)
+    return train_operator(model, training, session)
 
 
 def autoencoder(shape, session, **changes):
@@ -80,6 +81,7 @@ TRAININGS = {
     "two_sided": two_sided,
     **{name: partial(systems, name) for name in ("deep", "full_layer", "transformer")},
     "frames": partial(operators, True),
+    "window": partial(operators, True, slides=True, weight_decay=0.1, snapshots=4),
     "pairs": partial(operators, False),
     "images": partial(autoencoder, (9, 14, 3)),
     "clouds": partial(autoencoder, (16, 3)),

@@ -112,9 +112,8 @@ def test_a_slice_of_a_cube_may_keep_all_three_vectors(tmp_path):
     places = {"t": TIMES, "x": np.arange(6), "y": np.arange(5), "z": np.arange(6)}
     np.savez(tmp_path / "u.npz", u=(planes := np.vstack([PLANES] * 3))[..., 0], **places)
     np.testing.assert_array_equal(read(tmp_path / "u.npz"), [planes[..., :1]])
-    np.savez(tmp_path / "u.npz", u=np.ones((7, 6, 5, 6)), **places)
-    with pytest.raises(IclopsError, match="on a 3-D grid"):
-        read(tmp_path / "u.npz")
+    np.savez(tmp_path / "u.npz", u=(cube := np.arange(1260.0).reshape(7, 6, 5, 6)), **places)
+    np.testing.assert_array_equal(read(tmp_path / "u.npz"), [cube[None, ..., None]])
 
 
 def test_a_smooth_sweep_is_no_plane_if_its_times_are_second(tmp_path):

@@ -28,7 +28,7 @@ def test_a_large_file_is_never_in_memory_whole(tmp_path, save):
     save(tmp_path / "large.npz", u=np.ones((64, 64, 512)))
     tracemalloc.start()
     total = sum(
-        u.sum() for (u,) in open_recording(tmp_path / "large.npz", (), (), 1, 1).read(range(64))
+        u.sum() for (u,), _ in open_recording(tmp_path / "large.npz", (), (), 1, 1).read(range(64))
     )
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

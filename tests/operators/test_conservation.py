@@ -12,7 +12,6 @@ from iclops.operators.equations.flux_fitting import FluxFit
 from iclops.operators.equations.fluxes import Flux, draw_flux, flux_of
 from iclops.operators.equations.weno import advance
 from iclops.operators.family import Operators
-from iclops.operators.tasks import Tasks
 
 FLUXES = {
     "sin_cos": lambda u: np.sin(u) - np.cos(u),
@@ -94,7 +93,7 @@ def test_a_trajectory_keeps_its_mass_and_its_range(flux, sharp, seed):
 
 def cubic_frames(sharp_share, scored):
     family = Operators.resolve({"family": "conservation_law", "sharp_share": sharp_share})
-    return family._solved(np.random.default_rng(0), 20, 1, 4, scored)
+    return family._solved(np.random.default_rng(0), 20, 1, 4, scored).frames
 
 
 def test_training_trajectories_are_within_a_thousandth_of_the_scored_ones():
@@ -121,7 +120,7 @@ def test_starts_have_the_kernel_of_the_protocol(rng):
 @pytest.mark.parametrize("flux", ["cubic", "sin_cos"])
 def test_the_fit_of_the_known_form_finds_the_flux(rng, flux):
     family = Operators.resolve({"family": "conservation_law", "flux": flux})
-    tasks = Tasks.of_frames(family._solved(rng, 4, 1, 5, True))
+    tasks = family._solved(rng, 4, 1, 5, True)
     predicted = FluxFit(flux, 0.1)(tasks.inputs[:, :3], tasks.outputs[:, :3])(tasks.inputs[:, 3:])
     np.testing.assert_allclose(predicted, tasks.outputs[:, 3:], atol=5e-3)
 

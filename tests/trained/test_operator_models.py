@@ -16,6 +16,7 @@ from scipy.io import savemat
 import iclops
 from iclops.cli.main import main
 from iclops.config.study import load_study
+from iclops.operators.rollouts import Rolling
 from iclops.pipeline.plan.study import plan
 from support import drifting, run_here, tiny_operators
 
@@ -117,7 +118,7 @@ def test_bad_arrays_are_named(model, call, message):
 
 @pytest.mark.filterwarnings("ignore")
 def test_a_rollout_that_blows_up_names_its_step(model):
-    vars(model)["_trained"] = lambda inputs, outputs, query: 5 * query
+    vars(model)["_trained"] = Rolling(lambda batch: 5 * batch.query)
     with pytest.raises(iclops.IclopsError, match="blew up at step 3 of 10"):
         model.rollout(np.ones((3, 20)), 10)
 
@@ -213,7 +214,6 @@ def test_falling_coordinates_keep_their_order_unless_the_inputs_or_the_training_
         (np.column_stack([unseen()[:4], np.arange(4)]), "last column looks like the times"),
         (np.vstack([unseen()[:4], np.zeros((2, 20))]), "frame 5: from here on, every value is 0"),
         (pd.DataFrame(unseen().T).add_prefix("x="), "its axes in another order"),
-        (xr.Dataset({"u": (("t", "x"), unseen())}), "give one of its variables"),
     ],
 )
 def test_frames_that_would_be_misread_are_refused(model, frames, message):

@@ -216,7 +216,7 @@ def traffic_of(train, stepper, monkeypatch, **settings):
             return step(*arguments)
 
     monkeypatch.setattr(stepper, "step", watched)
-    monkeypatch.setattr("iclops.training.loop._report", lambda *arguments: None)
+    monkeypatch.setattr("iclops.training.progress.Progress.trained", lambda *arguments: None)
     with pytest.raises(StepsDoneError):
         train(Session("meta", None, 1e9, graphs=stepper is graphs.Replayer), **settings)
     assert traffic.operations > 20

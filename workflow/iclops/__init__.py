@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from iclops.core.errors import IclopsError
     from iclops.core.loading import load, pretrained
     from iclops.core.paths import InputPath
-    from iclops.operators.family import OperatorFamily
     from iclops.operators.model import OperatorModel
+    from iclops.operators.own_family import OperatorFamily
     from iclops.report.frame import results
     from iclops.systems.family import SystemFamily
     from iclops.systems.network_model import SystemModel
@@ -43,7 +43,7 @@ _HOMES = {
     "SNAKEFILE": "core.bundle",
     "IclopsError": "core.errors",
     "InputPath": "core.paths",
-    "OperatorFamily": "operators.family",
+    "OperatorFamily": "operators.own_family",
     "OperatorModel": "operators.model",
     "SystemFamily": "systems.family",
     "SystemModel": "systems.network_model",

@@ -1,4 +1,5 @@
-# The models, and their scores.
+# The models, and their scores. A job that needs a GPU or several processes has a twin of its rule,
+# so that a profile can address it alone.
 
 
 rule train:
@@ -29,21 +30,10 @@ rule train:
         " train/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
-rule train_gpu:
-    """The same on a GPU. It is a rule of its own, so that a profile can address it alone."""
-    input:
-        RUN.inputs,
-    output:
-        model="results/store/train/{job}/model.safetensors",
-        manifest="results/store/train/{job}/manifest.json",
-    log:
-        "results/store/logs/train/{job}.log",
+use rule train as train_gpu with:
     wildcard_constraints:
         job=RUN.jobs(on_gpu=True),
     priority: RUN.priority(3)
-    conda:
-        "../../envs/conda.yaml"
-    threads: RUN.threads
     resources:
         **RUN.gpu_partition,
         mem_mb=RUN.mem_mb,
@@ -51,13 +41,31 @@ rule train_gpu:
         tasks=1,
         gpu=1,
         tasks_per_gpu=0,  # keeps --ntasks-per-gpu out of sbatch, which some clusters refuse
-    params:
-        python=RUN.python,
-        kind=RUN.kind,
-        key=RUN.key,
-    shell:
-        "exec {params.python:q} iclops.{params.kind}.steps.train"
-        " train/{wildcards.job:q} $PPID > {log:q} 2>&1"
+
+
+# With `train.processes`. Under `mpi`, Slurm's plugin leaves it to the job to start its tasks.
+use rule train as train_parallel with:
+    wildcard_constraints:
+        job=RUN.jobs(on_gpu=False, shared=True),
+    resources:
+        mem_mb=RUN.mem_mb,
+        runtime=RUN.minutes(60),
+        tasks=RUN.processes,
+        mpi="srun",
+
+
+use rule train as train_parallel_gpu with:
+    wildcard_constraints:
+        job=RUN.jobs(on_gpu=True, shared=True),
+    priority: RUN.priority(3)
+    resources:
+        **RUN.gpu_partition,
+        mem_mb=RUN.mem_mb,
+        runtime=RUN.minutes(240),
+        tasks=RUN.processes,
+        mpi="srun",
+        gpu=RUN.processes,
+        tasks_per_gpu=0,
 
 
 rule evaluate:
@@ -69,6 +77,8 @@ rule evaluate:
         manifest="results/store/evaluate/{job}/manifest.json",
     log:
         "results/store/logs/evaluate/{job}.log",
+    wildcard_constraints:
+        job=RUN.jobs(on_gpu=False),
     priority: RUN.priority(2)
     conda:
         "../../envs/conda.yaml"
@@ -83,3 +93,15 @@ rule evaluate:
     shell:
         "exec {params.python:q} iclops.{params.kind}.steps.evaluate"
         " evaluate/{wildcards.job:q} $PPID > {log:q} 2>&1"
+
+
+use rule evaluate as evaluate_gpu with:
+    wildcard_constraints:
+        job=RUN.jobs(on_gpu=True),
+    resources:
+        **RUN.gpu_partition,
+        mem_mb=RUN.mem_mb,
+        runtime=RUN.minutes(60),
+        tasks=1,
+        gpu=1,
+        tasks_per_gpu=0,

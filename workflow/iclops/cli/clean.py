@@ -10,7 +10,8 @@ from iclops.pipeline.publish.records import EXPERIMENT_RECORD, STUDY_RECORD
 def unneeded() -> list[Path]:
     needed = _needed_steps()
     found = []
-    for area, ending in (("", ""), ("specs", ".json"), ("logs", ".log"), ("partial", ".lock")):
+    endings = {"": "", "specs": ".json", "logs": ".log", "partial": ".lock", "tensorboard": ""}
+    for area, ending in endings.items():
         for rule in store.RULES:
             paths = sorted((store.STORE / area / rule).glob("*"))
             found += [p for p in paths if f"{rule}/{p.name.removesuffix(ending)}" not in needed]

@@ -123,6 +123,8 @@ def parser() -> argparse.ArgumentParser:
     rollout.add_argument("--axes", help="its axes, if they are in another order, as in x,time")
     take = "the frames to use, as in 0:51:10, or --take=-6: for the last six (default: all)"
     rollout.add_argument("--take", metavar="SLICE", help=take)
+    task = "in a file of many trajectories: the one to use, counting from 0"
+    rollout.add_argument("--task", type=int, metavar="N", help=task)
     also = "another trajectory under the same equation and forcing; repeat it for several"
     rollout.add_argument("--also", action="append", default=[], type=Path, metavar="F", help=also)
     start = "forecast from the one frame in this file, under the equation of the frames"

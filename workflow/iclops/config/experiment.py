@@ -34,6 +34,7 @@ class Experiment:
     """For each shift that a sweep made: its swept values, by column name."""
     extra_columns: tuple[str, ...] = ()
     """The columns that its kind adds to the metrics."""
+    has_untrained: bool = True
 
     @property
     def name(self) -> str:

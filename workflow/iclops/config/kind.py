@@ -42,8 +42,10 @@ class Kind:
     """For the section and key of each setting that has no effect at a point: why not."""
     extra_files: Callable[[Experiment], list[str]] = lambda experiment: []
     """Lists the files that its `report/findings.py` will write beside the metrics."""
-    extra_columns: Callable[[Any], tuple[str, ...]] = lambda test: ()
-    """Lists the further columns that the metrics have under this `test`."""
+    extra_columns: Callable[[Any, list[Any]], tuple[str, ...]] = lambda test, points: ()
+    """Lists the further columns that the metrics have, under this `test` and at these points."""
+    scores_untrained: Callable[[Any], bool] = lambda point: True
+    """Whether a point's model is scored before its training too. If not, it is `last_frame`."""
 
 
 def kind_named(name: str) -> Kind:

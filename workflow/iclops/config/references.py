@@ -22,6 +22,9 @@ def check_claims(claims: list[Claim], members: list[Experiment], *more_columns: 
                 named = [*condition.where.get("method", ()), *condition.over.get("method", ())]
                 for name in dropped.intersection([condition.metric, *named]):
                     raise ConfigProblem(((), f"it needs {name}, which `test.without` leaves out"))
+                if "untrained" in named and not any(each.has_untrained for each in members):
+                    message = "the untrained model repeats the last frame, so name last_frame"
+                    raise ConfigProblem(((), message))
             for place, condition in enumerate(claim.also):
                 with under("also", place):
                     _check_condition(condition, columns, metrics)

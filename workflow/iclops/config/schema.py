@@ -71,6 +71,8 @@ class Study(Settings):
     deterministic: bool = True
     """Whether a GPU uses only kernels that [give the same result each
     time](training.md#precision-and-repeatability)."""
+    tensorboard: bool = False
+    """Whether trainings write their losses [for TensorBoard](training.md#watching-the-loss)."""
     data_dir: str | None = None
     """A folder in which to look for data sets. It is tried before the folder that the environment
     variable `ICLOPS_DATA` names, and before any download."""

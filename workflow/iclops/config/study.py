@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from iclops.config.resolve import resolve
 from iclops.config.schema import Study
 from iclops.core.bundle import DEFAULT_CONFIG
 from iclops.core.errors import IclopsError
+from iclops.core.extras import lacking
 from iclops.core.hints import suggestion
 from iclops.core.home import from_here
 from iclops.io.mirrors import MIRRORS
@@ -72,6 +74,7 @@ def study_of(documents: Sequence[Document], overrides: Mapping[str, Any] = {}) -
     overlaid = [*chain, *(pair for later in layers[layers.index(chain) + 1 :] for pair in later)]
     overlays = [overlay for _, study in overlaid for overlay in study.overlays]
     seeds_of = {name: seeds for _, study in overlaid for name, seeds in study.seeds_of.items()}
+    keys["experiments"] = [given for _, study in chain for given in study.experiments]
     settings = Study().model_copy(update={**keys, "overlays": overlays, "seeds_of": seeds_of})
 
     experiments: list[tuple[Experiment, Origin]] = []
@@ -103,6 +106,8 @@ def _layers(document: Document, depth: int = 0) -> list[tuple[Document, Study]]:
             if name not in MIRRORS:
                 message = f"no data set to download; {suggestion(name, MIRRORS)}"
                 raise ConfigProblem((("mirrors", name), message))
+        if study.tensorboard and not find_spec("tensorboard"):
+            raise ConfigProblem((("tensorboard",), lacking("tensorboard", "tensorboard")))
         if study.extends is None:
             return [(document, study)]
         parent = document.path.parent / study.extends

@@ -60,6 +60,10 @@ class Trained(Method):
     """A model whose own step has fitted it already."""
 
     name: str
+    step: int = 0
+    """That of a snapshot."""
 
     def fit(self, training: Any) -> Predictor:
+        if self.step:
+            return training.snapshot_predictor(self.step)
         return training.stored_predictor("model", self.name)

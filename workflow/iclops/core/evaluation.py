@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 _COLUMNS = pa.schema(
     [
         *((name, pa.string()) for name in ("shift", "method", "metric", "group")),
-        *((name, pa.int64()) for name in ("prompt_length", "horizon")),
+        *((name, pa.int64()) for name in ("prompt_length", "horizon", "step")),
         *((name, pa.float64()) for name in ("value", "stderr")),
     ]
 )
@@ -45,6 +45,8 @@ class Part(NamedTuple):
     """The job's inputs that its key covers."""
     source: int
     """The model to whose training tasks it is fitted."""
+    step: int = 0
+    """For a snapshot of the trained model: the step that it is from."""
 
 
 class Scoring(Settings):
@@ -69,7 +71,7 @@ def evaluate(
     names = [own_attribute(part.method) for part in new.values()]
     log.info("scoring %s", ", ".join(dict.fromkeys(names)) or "nothing anew")
     predictors = [
-        (name, _method(scoring.kind, part.method).fit(training(part.source)))
+        (name, _method(scoring.kind, part).fit(training(part.source)))
         for name, part in zip(names, new.values(), strict=True)
     ]
     for name, predictor in predictors:
@@ -82,8 +84,8 @@ def evaluate(
     facts = []
     for shift, test in tests:
         found = score(predictors, test, scoring.lengths if new else (), metrics, shift)
-        for file, name, scores in zip(new, names, found, strict=True):
-            rows[file] += _rows(shift, name, scores)
+        for (file, part), name, scores in zip(new.items(), names, found, strict=True):
+            rows[file] += [row | {"step": part.step or None} for row in _rows(shift, name, scores)]
         facts += _rows(shift, "transformer", test.facts())
     for file, each in rows.items():
         parquet.write_table(pa.Table.from_pylist(each, _COLUMNS), file)
@@ -95,10 +97,10 @@ def _file(job: Job, part: Part) -> Path:
     return job.out / f"{digest(repr([part.key, *map(job.contents.get, part.inputs)]))}.parquet"
 
 
-def _method(kind: str, name: str) -> Method:
-    if is_own(name):
+def _method(kind: str, part: Part) -> Method:
+    if is_own(name := part.method):
         return OwnBaseline(name)
-    return Trained(name) if name in STAGES else catalogue.baselines(kind)[name]()
+    return Trained(name, part.step) if name in STAGES else catalogue.baselines(kind)[name]()
 
 
 def _rows(shift: str, method: str, scores: Iterable[Score]) -> list[dict[str, Any]]:

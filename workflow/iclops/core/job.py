@@ -3,6 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
+
+
+class Team(NamedTuple):
+    """One of the processes that train a network together."""
+
+    rank: int
+    """The process of rank 0 is the job's own, and the only one whose files count."""
+    size: int
+    meeting: str
+    """A file by which they find each other."""
+    backend: str
 
 
 @dataclass(frozen=True)
@@ -20,10 +32,13 @@ class Job:
     """A digest of each input's files."""
     reuse: Callable[[str], bool] = lambda name: False
     """Copies the file of this name to `out`, if another step of the same rule has stored it."""
+    board: Path | None = None
+    """The folder for TensorBoard's events, if the study wants them."""
+    team: Team | None = None
 
     def numbered(self, prefix: str) -> list[Path]:
         """The inputs called `prefix 0`, `prefix 1` and so on."""
-        count = sum(name.startswith(f"{prefix} ") for name in self.inputs)
+        count = sum(name.rpartition(" ")[0] == prefix for name in self.inputs)
         return [self.inputs[f"{prefix} {index}"] for index in range(count)]
 
     def inputs_of(self, model: int) -> dict[str, Path]:

@@ -34,4 +34,4 @@ class Labels(NamedTuple):
     def plain(cls, axes: int, channels: int) -> Self:
         """For frames of which nothing is said."""
         names = "uvw"[:channels] if channels <= 3 else [f"u{n + 1}" for n in range(channels)]
-        return cls(tuple(names), Axis("t"), tuple(Axis(name) for name in "xy"[:axes]))
+        return cls(tuple(names), Axis("t"), tuple(Axis(name) for name in "xyz"[:axes]))

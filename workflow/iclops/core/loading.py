@@ -18,7 +18,9 @@ from iclops.core.weights import load_weights
 log = logging.getLogger(__name__)
 
 
-def load(path: str | PathLike[str], *, trust_code: bool = False, **choice: Any) -> Any:
+def load(
+    path: str | PathLike[str], *, trust_code: bool = False, device: Any = "cpu", **choice: Any
+) -> Any:
     """The model at `results/<study>/<experiment>`, or in one of its `.safetensors` files.
 
     Where an experiment has several, choose by `seed` and by swept columns, as in
@@ -26,9 +28,9 @@ def load(path: str | PathLike[str], *, trust_code: bool = False, **choice: Any) 
     The result has `solve`, `rollout`, `transport` or `align`, by the experiment's kind.
 
     A model whose class is in a Python file runs that file. This needs `trust_code`, unless the
-    model is in the results of a study of yours.
+    model is in the results of a study of yours. A network of operators runs on torch's `device`.
     """
-    return open_model(Path(path), choice, trust_code)
+    return open_model(Path(path), choice, trust_code).on(str(device))
 
 
 def pretrained(name: str) -> Any:

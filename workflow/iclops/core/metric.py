@@ -14,6 +14,7 @@ import numpy as np
 from iclops.core.errors import IclopsError
 from iclops.core.own_code import own_attribute, own_object
 from iclops.core.scores import has_diverged
+from iclops.core.streams import stream
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,8 +27,8 @@ class Outcome:
     seconds: float
     horizon: int | None = None
     """How many steps ahead a rollout is."""
-    channel: int | None = None
-    """Set if the arrays hold one of several channels."""
+    channel: str | None = None
+    """If the arrays hold one of several channels: the group that its scores are filed under."""
     diverged: bool = False
     """Whether nothing can be measured of it, so that it gets each metric's `worst`."""
 
@@ -108,10 +109,8 @@ def own_metric(name: str) -> Metric:
     def of_task(prediction: np.ndarray, truth: np.ndarray) -> float:
         if has_diverged(prediction, 0):
             return inf
-        value = function(np.array(prediction, np.float64), np.array(truth, np.float64))
-        value = value[()] if isinstance(value, np.ndarray) else value
-        is_number = isinstance(value, Real | np.bool_) or getattr(value, "shape", None) == ()
-        if not (is_number and np.isrealobj(value) and float(value) > -inf):
+        value = function(*(np.array(each, np.float64, subok=True) for each in (prediction, truth)))
+        if not _number(name, value) > -inf:
             raise IclopsError(f"{name} must return one number, and returned {value!r:.60}")
         return float(value)
 
@@ -121,3 +120,24 @@ def own_metric(name: str) -> Metric:
         return np.array(list(map(of_task, *outcome.in_users_units())))
 
     return Metric(own_attribute(name), "", measure)
+
+
+def check_own_metric(name: str, shape: tuple[int, ...]) -> None:
+    """Try it on made-up arrays. NaN, or an error that their values may cause, does not count."""
+    prediction, truth = stream(0, "trial metric").uniform(1, 2, (2, *shape))
+    try:
+        with np.errstate(all="ignore"):
+            value = own_object(name)(prediction, truth)
+    except (TypeError, NameError, AttributeError) as error:
+        raise IclopsError(f"{name} raised {type(error).__name__}: {error}") from error
+    except Exception:
+        return
+    _number(name, value)
+
+
+def _number(name: str, value: Any) -> float:
+    value = value[()] if isinstance(value, np.ndarray) else value
+    is_number = isinstance(value, Real | np.bool_) or getattr(value, "shape", None) == ()
+    if not (is_number and np.isrealobj(value)):
+        raise IclopsError(f"{name} must return one number, and returned {value!r:.60}")
+    return float(value)

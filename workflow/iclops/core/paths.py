@@ -59,7 +59,7 @@ def forget() -> None:
     _remembered.cache_clear()
 
 
-def _path_field(check: Callable[[str], str]) -> GetPydanticSchema:
+def path_field(check: Callable[[str], str]) -> GetPydanticSchema:
     """A setting whose `~` is expanded for use, and is put back when the settings are written."""
     written = core_schema.plain_serializer_function_ser_schema(without_home, when_used="json")
     return GetPydanticSchema(
@@ -78,7 +78,7 @@ def existing(kind: type[UserPath]) -> GetPydanticSchema:
             raise ValueError(f"no such file or folder: {path} (looked from {Path.cwd()})")
         return kind(expanded)
 
-    return _path_field(check)
+    return path_field(check)
 
 
 def name_or_path(kind: type[UserPath], *names: str) -> GetPydanticSchema:
@@ -91,7 +91,7 @@ def name_or_path(kind: type[UserPath], *names: str) -> GetPydanticSchema:
             raise ValueError(f"'{value}' is no file and no known name; {suggestion(value, names)}")
         return kind(Path(value).expanduser())
 
-    return _path_field(check)
+    return path_field(check)
 
 
 InputPath = Annotated[str, existing(UserPath)]

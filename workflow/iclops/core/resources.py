@@ -16,13 +16,15 @@ class Resources(NamedTuple):
     gpu: Gpu = "cannot"
     seconds: float = inf
     """A guess at its time on one core. Steps that are known to be short share a job."""
+    processes: int = 1
+    """Those that work together on it. Each needs all of the above."""
 
     def plus(self, held: float) -> "Resources":
         return self._replace(held=self.held + held)
 
     @property
     def mem_mb(self) -> int:
-        return int((1200 if self.torch else 600) + self.held / 1e6)
+        return int((1200 if self.torch else 600) + self.held / 1e6) * self.processes
 
 
 def network(step_bytes: float, steps: int, large: bool | None = None) -> Resources:

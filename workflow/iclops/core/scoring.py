@@ -101,7 +101,7 @@ class _Tally:
 
     def __init__(self, method: str, metrics: Sequence[Metric]) -> None:
         self.method, self.metrics = method, [metric for metric in metrics if metric.function]
-        self.values: dict[tuple[str, int | None, int | None], dict[str, list[Values]]]
+        self.values: dict[tuple[str, int | None, str | None], dict[str, list[Values]]]
         self.values = defaultdict(lambda: defaultdict(list))
 
     def add(self, group: str, outcomes: Iterable[Outcome]) -> None:
@@ -119,7 +119,7 @@ class _Tally:
             groups = {g: found for g, each in by_group.items() if (found := estimate(each))}
             if groups:
                 mean = _mean_over(list(groups.values()))
-                rows = {f"channel-{channel}": mean} if channel else {UNGROUPED: mean} | groups
+                rows = {channel: mean} if channel else {UNGROUPED: mean} | groups
                 yield from (Score(metric, length, rows[group], group, horizon) for group in rows)
 
 

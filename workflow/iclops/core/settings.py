@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal, NoReturn, Self, get_args, get_origin
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -112,6 +113,15 @@ class Range(Settings):
     def _ordered(self) -> Self:
         check_order(self.low, self.high)
         return self
+
+
+def _above_zero(given: Range) -> Range:
+    if given.low <= 0:
+        raise ValueError("must be greater than 0")
+    return given
+
+
+PositiveRange = Annotated[Range, AfterValidator(_above_zero)]
 
 
 def check_order(low: float, high: float) -> None:

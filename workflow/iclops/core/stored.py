@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from iclops.core.errors import IclopsError
 from iclops.core.weights import Arrays, load_weights
 
 
@@ -23,11 +24,27 @@ class StoredModel:
     _arrays: Arrays = field(repr=False)
     tables: tuple[Path, ...] = field(default=(), repr=False)
     """The files of its study that were read with it."""
+    device: str = "cpu"
 
     @classmethod
     def open(cls, path: Path) -> Self:
         arrays, description = load_weights(path)
         return cls(path, description, arrays)
+
+    def on(self, device: str) -> Self:
+        """The same model, with its network on another of torch's devices."""
+        if device != "cpu":
+            raise IclopsError(f"{self.path} runs on the CPU only")
+        return self
+
+    def losses(self) -> Any:
+        """A DataFrame of the `training` loss at each `step`, and of any `validation` loss."""
+        import pandas as pd
+
+        history = self._arrays["history"]
+        steps, values = self._arrays.get("validation", np.empty((0, 2))).T
+        found = pd.DataFrame({"step": np.arange(len(history)) + 1, "training": history})
+        return found.assign(validation=found.step.map(dict(zip(steps, values, strict=True))))
 
 
 class Answer(NamedTuple):

@@ -55,3 +55,8 @@ def section(prefix: str, arrays: Arrays) -> Arrays:
     """The inverse of `prefixed`."""
     start = f"{prefix}."
     return {name.removeprefix(start): a for name, a in arrays.items() if name.startswith(start)}
+
+
+def snapshot_stage(step: int) -> str:
+    """The section of a model's file that holds its weights after this step."""
+    return f"step-{step}"

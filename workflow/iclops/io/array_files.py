@@ -73,7 +73,7 @@ def _numpy_array(where: str, file: IO[bytes]) -> StoredArray:
     row_bytes = prod(inner) * dtype.itemsize
 
     def raw(index: Index) -> np.ndarray:
-        outer, *rest = index[::order]
+        outer, *rest = index[::order] or [slice(None)]
         rows, slabs = range(length)[outer], []
         count = max(1, _SLAB_BYTES // (row_bytes * rows.step))
         for taken in (rows[at : at + count] for at in range(0, len(rows), count)):

@@ -12,7 +12,8 @@ from unicodedata import normalize
 
 from iclops.core.errors import IclopsError
 
-ORDER = ("task", "time", "x", "y", "channel")
+SPACE = "x", "y", "z"
+ORDER = ("task", "time", *SPACE, "channel")
 """Every axis, in the usual order. For pairs, `time` is the axis that counts them."""
 Axes = tuple[str, ...]
 
@@ -32,6 +33,7 @@ _COUNTERS = {
     "channel": r"(channel|comp(onent)?|var(iable)?|field)s?|species",
     "x": "nx",
     "y": "ny",
+    "z": "nz",
 }
 # Unless the axes are named:
 _MOST_CHANNELS = 3
@@ -61,19 +63,18 @@ def _role(patterns: Mapping[str, str], name: str) -> str | None:
     return next((r for r, text in patterns.items() if re.fullmatch(f"({text}){_UNIT}", name)), None)
 
 
-def grid_axes(where: str, directions: Iterable[str]) -> dict[str, str]:
+def grid_axes(directions: Iterable[str]) -> dict[str, str]:
     """The grid's axis for each of the directions x, y and z that an array extends in."""
-    if len(found := sorted(set(directions))) > 2:
-        raise IclopsError(f"{where} is on a 3-D grid, and a grid may have one axis or two")
-    return dict(zip(found, "xy", strict=False))
+    return dict(zip(sorted(set(directions)), SPACE, strict=False))
 
 
 def named_axes(names: Sequence[str]) -> Axes:
     axes = tuple({"pair": "time", "t": "time"}.get(name.lower(), name.lower()) for name in names)
-    if not {"time", "x"} <= set(axes) <= set(ORDER) or len(set(axes)) < len(axes):
+    needed = {"time", "x", *("y" if "z" in axes else "")}
+    if not needed <= set(axes) <= set(ORDER) or len(set(axes)) < len(axes):
         raise IclopsError(
             f"the axes {', '.join(names)} must name each axis once: time (or pair) and x, "
-            "and task, y and channel if there are any"
+            "and task, y, z and channel if there are any"
         )
     return axes
 
@@ -96,7 +97,8 @@ def inferred_axes(
     known = {*roles, *lengths}
     if None not in roles and _is_whole(roles):
         return tuple(map(str, roles))
-    usual = [axes for axes in combinations(ORDER, len(shape)) if {"time", "x"} <= set(axes)]
+    in_order = [axis for axis in ORDER if axis != "z" or "z" in known]  # a bare array has no z
+    usual = [axes for axes in combinations(in_order, len(shape)) if {"time", "x"} <= set(axes)]
     orders = (order for axes in usual for order in permutations(axes))
     possible = [axes for axes in orders if _fits(axes, shape, roles, lengths)]
     if has_tasks is False:
@@ -144,11 +146,11 @@ def _is_whole(roles: Sequence[str | None]) -> bool:
 
 
 def _distinct(orders: list[Axes], shape: tuple[int, ...]) -> list[Axes]:
-    """The first of the orders that differ only in axes of length 1, or by swapping x and y."""
+    """The first of the orders that differ only in axes of length 1, or among the grid's."""
     found: dict[Axes, Axes] = {}
     for axes in sorted(orders, key=lambda axes: [ORDER.index(axis) for axis in axes]):
         long = (axis for axis, size in zip(axes, shape, strict=True) if size > 1)
-        found.setdefault(tuple(axis.replace("y", "x") for axis in long), axes)
+        found.setdefault(tuple("x" if axis in SPACE else axis for axis in long), axes)
     return list(found.values())
 
 
@@ -162,9 +164,9 @@ def _fits(
     most_channels = _MOST_CHANNELS * (2 if "y" in sizes and axes[0] != "channel" else 1)
     if "channel" not in roles and sizes.get("channel", 0) > most_channels:
         return False
-    if any(sizes[axis] < _FEWEST_POINTS for axis in "xy" if axis in sizes and axis not in roles):
+    if any(sizes[axis] < _FEWEST_POINTS for axis in SPACE if axis in sizes and axis not in roles):
         return False
-    if "x" in known and ("y" in sizes) != ("y" in known):
+    if "x" in known and any((axis in sizes) != (axis in known) for axis in "yz"):
         return False
     # PDEBench's vector of times may have one entry more than there are frames.
     return all(

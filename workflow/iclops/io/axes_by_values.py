@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from iclops.io.axes import refuse_order
+from iclops.io.axes import ORDER, refuse_order
 from iclops.io.recorded_array import RecordedArray
 
 _SMOOTH = 0.2  # neighbours' mean squared difference, over that of any two
@@ -19,7 +19,7 @@ def check_axes(array: RecordedArray, glimpse: Callable[[], np.ndarray]) -> None:
     taken = tuple(array.noun if a == "time" and array.noun == "pair" else a for a in array.axes)
     for rival in array.told_by_length:
         if array.size(rival) == array.size("task"):
-            values, axis = glimpse(), ("task", "time", "x", "y").index(rival)
+            values, axis = glimpse(), ORDER.index(rival)
             if not _roughness(np.moveaxis(values, axis, 0)) < _CLEARLY * _roughness(values):
                 swapped = tuple({"task": rival, rival: "task"}.get(a, a) for a in array.axes)
                 refuse_order(str(array), array.shape, [taken, swapped])

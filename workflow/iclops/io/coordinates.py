@@ -9,10 +9,9 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from iclops.io.array_files import Arrays
-from iclops.io.axes import Axes, coordinate_role, counter_role, grid_axes
+from iclops.io.axes import SPACE, Axes, coordinate_role, counter_role, grid_axes
 from iclops.io.stored_array import StoredArray
 
-_SPACE = ("x", "y", "z")
 _SIZES = re.compile("position|lev|depth|height", re.I)  # a direction only as a dimension's name
 
 
@@ -52,11 +51,11 @@ class Coordinates:
         tied = [_tied_to(dim, near) if dim else (None, None) for dim in dims]
         # A direction in which there is one point, such as a single level, is none of the grid's.
         roles = [
-            "channel" if role in _SPACE and size == 1 else role
+            "channel" if role in SPACE and size == 1 else role
             for (role, _), size in zip(tied, array.shape, strict=True)
         ]
         loose = {role: each for role, each in _loose(near, array).items() if role not in roles}
-        grid = grid_axes(array.where, (role for role in (*roles, *loose) if role in _SPACE))
+        grid = grid_axes(role for role in (*roles, *loose) if role in SPACE)
         return Labels(
             tuple(grid.get(role or "", role) for role in roles),
             tuple(coordinates for _, coordinates in tied),
@@ -73,7 +72,7 @@ def _loose(near: Arrays, array: StoredArray) -> dict[str, StoredArray]:
         is_interval = "span" in key and prod(each.shape) == 2
         if role and not (any(each.dims) or is_temperature or is_interval or _SIZES.match(key)):
             found.setdefault(role, each)
-    lengths = Counter(max(each.shape) for role, each in found.items() if role in _SPACE)
+    lengths = Counter(max(each.shape) for role, each in found.items() if role in SPACE)
     if not lengths <= Counter(array.shape):  # the array is a slice of the grid
         found.pop("z", None)
     return found

@@ -1,7 +1,7 @@
 """Functions on a grid, for `solve` and `rollout`: from a file, a DataFrame or xarray."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,9 +10,9 @@ import numpy as np
 from iclops.core.errors import IclopsError
 from iclops.core.grids import mirrored_axes
 from iclops.core.labels import Labels
-from iclops.core.notes import listed
+from iclops.core.notes import counted, listed
 from iclops.io.array_files import Arrays, holds_arrays, is_matlab, opened
-from iclops.io.axes import ORDER, Axes
+from iclops.io.axes import Axes
 from iclops.io.columns import Table, lined_up
 from iclops.io.coordinates import Coordinates
 from iclops.io.function_tables import function_table
@@ -46,12 +46,16 @@ class Functions:
     """The axes of `values` that run the other way than they were given."""
     variables: tuple[Variable, ...] = ()
     """The arrays that the frames came from, if anything is known of them."""
+    known: dict[str, np.ndarray] = field(default_factory=dict)
+    """The file's conditions, `mask` and `coordinates`, as a caller would give them beside these."""
 
     def stored(self, axes: int = 2) -> list[Variable]:
         """The `variables`, or a plain one, for a grid that has this many axes."""
         plain = Variable.bare("", self.values.shape, {})
-        found = self.variables or [plain.with_roles(x="y", y="x") if self.has_y_first else plain]
-        return [each.with_roles(y="channel") if axes == 1 else each for each in found]
+        last = "z" if axes == 3 else "y"
+        turned = plain.on_axes(max(2, axes)).with_roles(x=last, **{last: "x"})
+        found = self.variables or [turned if self.has_y_first else plain]
+        return [each.on_axes(axes) for each in found]
 
     def labels(self, axes: int) -> Labels:
         """Those of `values` as they are now, whose grid has this many axes."""
@@ -69,15 +73,16 @@ class Functions:
         axes = tuple(1 + axis for axis in mirrored_axes(self.directions, directions))
         return replace(self, values=np.flip(self.values, axes), mirrored=axes)
 
-    def with_y_first(self) -> Self:
-        """The same values, taken as having been given with y before x."""
+    def with_y_first(self, axes: int = 2) -> Self:
+        """The same values, taken as having been given with the grid's axes in reverse."""
+        last, variables = "xyz"[axes - 1], [each.on_axes(axes) for each in self.variables]
         return replace(
             self,
-            values=self.values.swapaxes(1, 2),
-            directions=self.directions[::-1],
+            values=self.values.swapaxes(1, axes),
+            directions=self.directions[::-1] or (0,) * axes,
             has_y_first=True,
-            mirrored=tuple(3 - axis for axis in self.mirrored),
-            variables=tuple(each.with_roles(x="y", y="x") for each in self.variables),
+            mirrored=tuple(1 + axes - axis for axis in self.mirrored),
+            variables=tuple(each.with_roles(x=last, **{last: "x"}) for each in variables),
         )
 
     def like(self, other: "Functions") -> Self:
@@ -105,18 +110,26 @@ class Functions:
         """Other functions on the same grid, with their points as the user gave these."""
         values = np.flip(values, self.mirrored)
         values = values if self.order is None else values[:, np.argsort(self.order)]
-        return np.ascontiguousarray(values.swapaxes(1, 2) if self.has_y_first else values)
+        last = max(2, len(self.directions))
+        return np.ascontiguousarray(values.swapaxes(1, last) if self.has_y_first else values)
+
+    def from_given(self, values: np.ndarray) -> np.ndarray:
+        """The inverse of `as_given`."""
+        if self.has_y_first:
+            values = values.swapaxes(1, max(2, len(self.directions)))
+        return np.flip(values if self.order is None else values[:, self.order], self.mirrored)
 
 
 def read_frames(
-    path: Path, points: int | None, names: list[str] | None, axes: Axes, take: slice
+    path: Path, points: int | None, names: list[str] | None, axes: Axes, take: slice, **more: Any
 ) -> Functions:
     """`points` is the expected size of a frame, which helps to tell a table's margins.
 
     Without it there is no model to fit, so all the arrays that have the same axes are channels.
+    `more` has further fields of the `Request`.
     """
-    request = Request([names] if names else [], axes, take, False, takes_all=points is None)
-    return _read(path, points, request)
+    request = Request([names] if names else [], axes, take, False, takes_all=points is None, **more)
+    return _read(path, points, replace(request, has_tasks=request.task is not None))
 
 
 def read_start(path: Path, frames: Functions, names: list[str] | None, axes: Axes) -> np.ndarray:
@@ -163,9 +176,12 @@ def read_functions(path: Path, points: int) -> Functions:
     return _read(path, points, Request([], (), ALL, has_tasks=False, in_time=False))
 
 
-def labelled_functions(name: str, value: Any, points: int | None, in_time: bool) -> Functions:
+def labelled_functions(
+    name: str, value: Any, points: int | None, in_time: bool, **more: Any
+) -> Functions:
     """Those of a pandas DataFrame, or of xarray's DataArray, or its Dataset of channels."""
     request = Request([], (), ALL, has_tasks=False, in_time=in_time, takes_all=points is None)
+    request = replace(request, **more)
     if hasattr(value, "data_vars"):
         return _of_arrays(
             Path(name), arrays_of(name, {"/": value}), replace(request, takes_all=True)
@@ -186,6 +202,8 @@ def _read(path: Path, points: int | None, request: Request) -> Functions:
     if not holds_arrays(path):
         if request.names or (request.axes and set(request.axes) != {"time", "x"}):
             raise IclopsError(f"{path} is a table, which has no named arrays and just two axes")
+        if request.task is not None or request.known.arrays:
+            raise IclopsError(f"{path} is a table, which holds one task's frames and nothing else")
         return _of_table(read_sheet(path, None), points, request)
     with opened(path) as arrays:
         return _of_arrays(path, arrays, request)
@@ -193,17 +211,31 @@ def _read(path: Path, points: int | None, request: Request) -> Functions:
 
 def _of_arrays(path: Path, arrays: Arrays, request: Request) -> Functions:
     # MATLAB's trajectories have time last as often as first, so theirs must be told.
-    is_told = request.names or request.axes or (is_matlab(path) and request.in_time)
+    is_told = bool(request.names or request.axes or request.known.arrays)
+    is_told = is_told or (is_matlab(path) and request.in_time)
     held = [name for name, array in arrays.items() if np.prod(array.shape) > 1]
     if len(held) == 1 and not is_told and _is_bare(arrays, held[0]):
-        return _as_it_is(str(path), arrays, held[0], request.take)
+        return _as_it_is(str(path), arrays, held[0], request.take, request.task)
     return _one_task(path, arrays, request)
 
 
-def _as_it_is(where: str, arrays: Arrays, name: str, take: slice) -> Functions:
+def _as_it_is(
+    where: str, arrays: Arrays, name: str, take: slice, task: int | None = None
+) -> Functions:
     (array := arrays[name]).sources()
-    variable = Variable.bare(name, array.shape, array.attributes, array.dims)
-    return Functions(where, array.read()[take], variables=(variable,))
+    if task is None:
+        values, dims = array.read(), array.dims
+    else:
+        task, rest = _among(where, task, array.shape[0]), [slice(None)] * (len(array.shape) - 1)
+        values, dims = array.read((slice(task, task + 1), *rest))[0], array.dims[1:]
+    variable = Variable.bare(name, values.shape, array.attributes, dims)
+    return Functions(where, values[take], variables=(variable,))
+
+
+def _among(where: object, task: int, count: int) -> int:
+    if not -count <= task < count:
+        raise IclopsError(f"{where} holds {counted(count, 'task')}; --task is 0 to {count - 1}")
+    return task % count
 
 
 def _by_position(arrays: Arrays, name: str, request: Request) -> Request:
@@ -212,7 +244,11 @@ def _by_position(arrays: Arrays, name: str, request: Request) -> Request:
     if not (request.takes_all and arrays[name].indexes and _is_bare(arrays, name)):
         return request
     has_channels = len(shape) == 3 and shape[2] <= 3
-    axes = ("time", "x", "channel") if has_channels else ORDER[1 : 1 + max(2, len(shape))]
+    axes = (
+        ("time", "x", "channel")
+        if has_channels
+        else ("time", "x", "y", "channel")[: max(2, len(shape))]
+    )
     return replace(request, axes=axes)
 
 
@@ -226,22 +262,31 @@ def _one_task(path: Path, arrays: Arrays, request: Request) -> Functions:
     recording = recording_of(path, [path], request, lambda _: nullcontext(arrays))
     say_what_was_read(recording)
     first = recording.first
-    if recording.tasks > 1 or recording.channels[1:]:
+    if recording.channels[1:] or (recording.tasks > 1 and request.task is None):
+        advice = "pick one with --task" if request.in_time else "save those alone"
         raise IclopsError(
             f"{path} holds {'pairs' if recording.channels[1:] else f'{recording.tasks} tasks'}, "
-            "and one task's functions are needed; save those alone, or name their axes"
+            f"and one task's functions are needed; {advice}, or name their axes"
         )
+    if (space := "".join(axis for axis in first.axes if axis in "xyz"))[2:] and space[1] != "y":
+        raise IclopsError(f"{first}: a 3-D grid must have its axes as x, y, z or as z, y, x")
     if not recording.length:
         raise IclopsError(f"{path}: --take picks none of its {first.size('time')} frames")
-    ((values,),) = recording.read([0])
+    task = _among(path, request.task or 0, recording.tasks)
+    (((values,), known),) = recording.read([task], beyond=True)
     is_told = "x" in first.told_by_length and len(set(first.grid)) > 1
     has_y_first = first.has_y_first if request.axes or first.has_named_axes or is_told else None
     values = values if values.shape[-1] > 1 else values[..., 0]
-    field = recording.parts[0][0] if request.in_time else []
-    variables = tuple(recorded_variable(arrays, each) for each in field)
-    return Functions(
+    own = recording.parts[0][0] if request.in_time else []
+    task = task if len(recording.parts) == 1 else 0
+    variables = tuple(recorded_variable(arrays, each).of_task(task) for each in own)
+    found = Functions(
         str(path), values, first.directions, has_y_first=has_y_first, variables=variables
     )
+    known = {name: found.as_given(each) for name, each in known.items()}
+    fields = np.moveaxis(known.pop("conditions"), -1, 0) if recording.conditions else ()
+    told = dict(zip(recording.conditions, fields, strict=True))
+    return replace(found, known=told | {name: each[0] for name, each in known.items()})
 
 
 def _of_table(sheet: Sheet, points: int | None, request: Request) -> Functions:

@@ -56,7 +56,7 @@ def _datasets(
             raise IclopsError(
                 f"{path}: {prefix}{key} links to {link.filename}, which lacks it or is missing"
             )
-        if isinstance(item, h5py.Dataset) and item.shape:
+        if isinstance(item, h5py.Dataset) and item.shape is not None:
             yield prefix + key, item
         elif isinstance(item, h5py.Group) and item not in seen:
             yield from _datasets(path, item, f"{prefix}{key}/", [*seen, group])

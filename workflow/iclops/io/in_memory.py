@@ -80,6 +80,6 @@ def like(given: Any, result: np.ndarray) -> Any:
         return result
     dtype = given.dtype if given.is_floating_point() else None
     answer = sys.modules["torch"].as_tensor(result, dtype=dtype, device=given.device)
-    if not answer.isfinite().all():
+    if answer.isinf().any():
         raise IclopsError(f"the answer is too large for {dtype}; pass tensors of torch.float64")
     return answer

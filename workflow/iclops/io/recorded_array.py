@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from iclops.core.errors import IclopsError
-from iclops.io.axes import ORDER, Axes
+from iclops.io.axes import ORDER, SPACE, Axes
 from iclops.io.missing import check_values, refuse_codes
 from iclops.io.stored_array import StoredArray
 
@@ -42,11 +42,13 @@ class RecordedArray:
 
     @property
     def grid(self) -> tuple[int, ...]:
-        return tuple(self.size(axis) for axis in "xy" if axis in self.axes)
+        return tuple(self.size(axis) for axis in SPACE if axis in self.axes)
 
     @property
     def has_y_first(self) -> bool:
-        return "y" in self.axes[: self.axes.index("x")]
+        """Whether the grid's axes are stored in reverse."""
+        space = [axis for axis in self.axes if axis in SPACE]
+        return len(space) > 1 and space == sorted(space, reverse=True)
 
     def place(self, task: int, frame: int | None = None) -> str:
         """`frame` counts those that are taken."""
@@ -81,7 +83,7 @@ class RecordedArray:
             chosen = list(group)
             values = self._read(stored, range(chosen[0], chosen[-1] + 1), points)
             for number in chosen:
-                yield self._checked(values[number - chosen[0]], number)
+                yield values[number - chosen[0]]
 
     def _read(self, stored: StoredArray, tasks: range, points: Sequence[slice]) -> np.ndarray:
         """Grids are read whole and thinned here, since HDF5 is slow to skip single points."""
@@ -104,7 +106,7 @@ class RecordedArray:
         values = np.concatenate(pieces, axis=1) if pieces[1:] else pieces[0]
         return values[:, ::-1] if is_reversed else values
 
-    def _checked(self, values: np.ndarray, task: int) -> np.ndarray:
+    def checked(self, values: np.ndarray, task: int) -> np.ndarray:
         def place(entry: int, _: int) -> str:
             return self.place(task, entry // values[0].size)
 

@@ -17,9 +17,10 @@ from iclops.core.grids import direction_of, frames_in_order
 from iclops.core.hints import suggestion
 from iclops.core.notes import listed, log
 from iclops.io.array_files import Arrays, is_matlab
-from iclops.io.axes import Axes, inferred_axes
+from iclops.io.axes import SPACE, Axes, inferred_axes
 from iclops.io.coordinates import Coordinates, Labels, is_times
 from iclops.io.hdf5 import WELL_FIELDS
+from iclops.io.known_arrays import NOTHING_KNOWN, KnownArray, KnownNames, known_array
 from iclops.io.recorded_array import RecordedArray
 from iclops.io.stored_array import StoredArray
 
@@ -43,14 +44,25 @@ class Request:
     """Whether a lone field is frames, and not the inputs or the outputs of pairs."""
     takes_all: bool = False
     """Whether several arrays with the same named axes are the channels of one field."""
+    known: KnownNames = NOTHING_KNOWN
+    task: int | None = None
+    """For one task's functions: which of the file's tasks, counting from 0."""
+    usual: Sequence[str] = ()
+    """The arrays to take as the channels if no `names` are given, and the file has them all."""
 
 
-def parts_of(file: Path, arrays: Arrays, request: Request) -> Iterator[Part]:
-    names = request.names or _likely_names(file, arrays, request.takes_all)
+def parts_of(
+    file: Path, everything: Arrays, request: Request
+) -> Iterator[tuple[Part, list[KnownArray]]]:
+    beside = [(key, _matching(file, everything, name)) for key, name in request.known.arrays]
+    taken = {name for _, found in beside for name in found}
+    arrays = {name: array for name, array in everything.items() if name not in taken}
+    names = [request.usual] if request.usual and set(request.usual) <= arrays.keys() else []
+    names = request.names or names or _likely_names(file, arrays, request.takes_all)
     coordinates = Coordinates(arrays)
     matches = [[_matching(file, arrays, name) for name in field] for field in names]
     groups = {len(found) for field in matches for found in field}
-    if len(groups) > 1:
+    if len(groups | {len(found) for _, found in beside if found[1:]}) > 1:
         raise IclopsError(f"{file}: the names stand for unequal numbers of arrays")
     noun = "frame" if request.in_time and len(names) == 1 else "pair"
     widest = max((found[0] for f in matches for found in f), key=lambda n: len(arrays[n].shape))
@@ -76,7 +88,10 @@ def parts_of(file: Path, arrays: Arrays, request: Request) -> Iterator[Part]:
 
     shared = request.axes or inferred(widest)
     for group in range(groups.pop()):
-        yield [[recorded(found[group]) for found in field] for field in matches]
+        part = [[recorded(found[group]) for found in field] for field in matches]
+        first, own = part[0][0], [(key, found[group % len(found)]) for key, found in beside]
+        dims = arrays[first.name].dims
+        yield part, [known_array(key, name, everything[name], first, dims) for key, name in own]
 
 
 def _recorded(
@@ -92,7 +107,7 @@ def _recorded(
     length, times = shape[axes.index("time")], labels.along("time", axes)
     frames = _frames(times, length, take) if times and noun == "frame" else range(length)[take]
     directions = []
-    for axis in (axis for axis in "xy" if axis in axes):
+    for axis in (axis for axis in SPACE if axis in axes):
         places = labels.along(axis, axes)
         fits = places is not None and prod(places.shape) == shape[axes.index(axis)]
         directions.append(

@@ -14,13 +14,22 @@ from iclops.core.errors import IclopsError
 from iclops.core.grids import has_equal_ends, mirrored_axes, repeats_its_end
 from iclops.core.notes import counted, listed, log
 from iclops.io.array_files import ENDINGS, Arrays, holds_arrays, opened
-from iclops.io.axes import named_axes
+from iclops.io.axes import SPACE, named_axes
 from iclops.io.axes_by_values import check_axes
 from iclops.io.files import blamed, known_files
+from iclops.io.known_arrays import (
+    CONDITIONS,
+    NOTHING_KNOWN,
+    KnownArray,
+    KnownNames,
+    covered,
+    known_of,
+)
 from iclops.io.labelled import is_zarr
 from iclops.io.missing import refuse_blank_end
 from iclops.io.recorded_array import RecordedArray
 from iclops.io.recording_parts import Names, Part, Request, parts_of
+from iclops.io.variables import given_names, recorded_variable
 
 _GLIMPSE = 12, 2**20  # the tasks or frames, and the values, that are looked at ahead of reading
 
@@ -33,7 +42,12 @@ class Recording:
     """The points that are taken along each axis of the grid."""
     sources: list[Path]
     """What its values depend on besides the visible files under `path`."""
-    open_file: Callable[[Path], AbstractContextManager[Arrays]] = opened
+    open_file: Callable[[Path], AbstractContextManager[Arrays]]
+    beside: list[list[KnownArray]]
+    """For each part, the arrays of what is known besides its values."""
+    mask: str | None
+    channel_names: tuple[str, ...]
+    """Those of the last field's channels, if the file has any."""
 
     @property
     def first(self) -> RecordedArray:
@@ -60,48 +74,91 @@ class Recording:
         return _channels(self.parts[0])
 
     @property
+    def conditions(self) -> list[str]:
+        return _conditions(self.beside[0])
+
+    @property
     def values_held(self) -> int:
         """The most values that reading has in memory at once."""
         return max(sum(a.values_held(self.points) for a in _arrays(part)) for part in self.parts)
 
     def origins(self, numbers: Iterable[int]) -> set[tuple[Path, str, int]]:
         """The file, the array and the place in it of each of these tasks' values."""
-        return {(a.file.resolve(), a.name, n) for p, n in self._places(numbers) for a in _arrays(p)}
+        return {
+            (a.file.resolve(), a.name, n)
+            for p, n in self._places(numbers)
+            for a in _arrays(self.parts[p])
+        }
 
     def names(self, numbers: Iterable[int]) -> list[str]:
         """These tasks, as a message names them."""
-        return [part[0][0].place(task) for part, task in self._places(numbers)]
+        return [self.parts[part][0][0].place(task) for part, task in self._places(numbers)]
 
-    def _places(self, numbers: Iterable[int]) -> list[tuple[Part, int]]:
-        places = [(part, task) for part in self.parts for task in range(part[0][0].size("task"))]
+    def _places(self, numbers: Iterable[int]) -> list[tuple[int, int]]:
+        """The number of each task's part, and its own within that."""
+        counts = (part[0][0].size("task") for part in self.parts)
+        places = [(part, task) for part, count in enumerate(counts) for task in range(count)]
         return [places[number] for number in numbers]
 
-    def read(self, numbers: Sequence[int]) -> Iterator[list[np.ndarray]]:
-        """Each of these tasks' fields, of shape (length, grid…, channels). The numbers ascend."""
-        for file, in_file in groupby(self._places(numbers), lambda at: at[0][0][0].file):
-            with self.open_file(file) as arrays:
-                for part, chosen in groupby(in_file, lambda at: at[0]):
-                    tasks = [task for _, task in chosen]
-                    fields = [self._field(arrays, field, tasks) for field in part]
-                    for task, values in zip(tasks, zip(*fields, strict=True), strict=True):
-                        if (array := part[0][0]).noun == "frame":
-                            refuse_blank_end(values[0], partial(array.place, task))
-                        yield list(values)
+    def box(self) -> tuple[tuple[float, float], ...]:
+        """For scattered points: the least and the greatest of each of their coordinates."""
+        ends = []
+        for part, beside in zip(self.parts, self.beside, strict=True):
+            if own := [each for each in beside if each.key == "coordinates"]:
+                with self.open_file(part[0][0].file) as arrays:
+                    ends.append(np.hstack([each.ends(arrays[each.name]) for each in own]))
+        limits = (np.min(ends, axis=(0, 1)), np.max(ends, axis=(0, 1))) if ends else ()
+        return tuple(zip(*(each.tolist() for each in limits), strict=True))
 
-    def _field(
-        self, arrays: Arrays, field: list[RecordedArray], tasks: list[int]
-    ) -> Iterator[np.ndarray]:
-        channels = [array.tasks(arrays[array.name], tasks, self.points) for array in field]
-        return (np.concatenate(each, -1) for each in zip(*channels, strict=True))
+    def read(
+        self, numbers: Sequence[int], beyond: bool = False
+    ) -> Iterator[tuple[list[np.ndarray], dict[str, np.ndarray]]]:
+        """Each of these tasks' fields, of shape (length, grid…, channels), and what else is known.
+
+        The numbers ascend. With `beyond`, a forcing goes on after the frames as far as it can.
+        """
+        places = self._places(numbers)
+        for file, in_file in groupby(places, lambda at: self.parts[at[0]][0][0].file):
+            with self.open_file(file) as arrays:
+                for number, chosen in groupby(in_file, lambda at: at[0]):
+                    tasks, own = [task for _, task in chosen], _arrays(self.parts[number])
+                    read = (array.tasks(arrays[array.name], tasks, self.points) for array in own)
+                    for task, *values in zip(tasks, *read, strict=True):
+                        yield self._task(arrays, number, task, values, beyond)
+
+    def _task(
+        self, arrays: Arrays, number: int, task: int, values: list[np.ndarray], beyond: bool
+    ) -> tuple[list[np.ndarray], dict[str, np.ndarray]]:
+        part = self.parts[number]
+        first, frames = part[0][0], part[0][0].frames
+        read = {
+            each: each.read(arrays[each.name], task, frames, self.points, beyond)
+            for each in self.beside[number]
+        }
+        known = known_of(first.place(task), self.mask, read, values)
+        mask, unchecked = known["mask"][0] if self.mask else None, iter(values)
+        fields = [
+            np.concatenate([a.checked(covered(next(unchecked), mask), task) for a in field], -1)
+            for field in part
+        ]
+        if first.noun == "frame":
+            refuse_blank_end(fields[0], partial(first.place, task))
+        return fields, known
 
 
 def open_recording(
-    path: Path, names: Names, axes: Sequence[str], every: int, stride: int, periodic: bool = False
+    path: Path,
+    names: Names,
+    axes: Sequence[str],
+    every: int,
+    stride: int,
+    periodic: bool = False,
+    known: KnownNames = NOTHING_KNOWN,
 ) -> Recording:
     """Without `names` or `axes`, they are told from the file. Only a few tasks are read."""
     is_folder = path.is_dir() and not is_zarr(path)
     take, has_tasks = slice(0, None, every), None if is_folder else True
-    request = Request(names, named_axes(axes) if axes else (), take, has_tasks)
+    request = Request(names, named_axes(axes) if axes else (), take, has_tasks, known=known)
     files = (
         known_files(path, lambda f: holds_arrays(f) and f.exists(), ENDINGS)
         if is_folder
@@ -129,27 +186,37 @@ def recording_of(
     request: Request,
     open_file: Callable[[Path], AbstractContextManager[Arrays]] = opened,
 ) -> Recording:
-    parts, sources = [], {file: None for file in files if is_zarr(file)}
+    parts: list[Part] = []
+    beside: list[list[KnownArray]] = []
+    names, sources = None, {file: None for file in files if is_zarr(file)}
     for file in files:
         with open_file(file) as arrays:
-            parts += (found := list(parts_of(file, arrays, request)))
+            found, known = zip(*parts_of(file, arrays, request), strict=True)
+            parts, beside = [*parts, *found], [*beside, *known]
+            used = {a.name for each in (*map(_arrays, found), *known) for a in each}
             with blamed(file):
-                linked = {
-                    s for part in found for a in _arrays(part) for s in arrays[a.name].sources()
-                }
+                linked = {source for name in used for source in arrays[name].sources()}
+            if names is None:
+                names = given_names([recorded_variable(arrays, each) for each in found[0][-1]])
         sources |= dict.fromkeys(sorted(linked - {file}))
     first = parts[0][0][0]
-    for part in parts:
+    for part, own in zip(parts, beside, strict=True):
         for array in _arrays(part):
-            _check_alike(array, first, ("time", "x", "y"))
+            _check_alike(array, first, ("time", *SPACE))
             _check_alike(array, part[0][0], ("task",))
             if mirrored_axes(array.directions, first.directions):
                 raise IclopsError(
                     f"the coordinates of {array} run the other way than those of {first}"
                 )
-        if _channels(part) != _channels(parts[0]):
+        if _channels(part) != _channels(parts[0]) or _conditions(own) != _conditions(beside[0]):
             raise IclopsError(f"{part[0][0]} has other channels than {first}")
-    return Recording(path, parts, (slice(None),) * len(first.grid), list(sources), open_file)
+    if request.known.coordinates and first.grid[1:]:
+        raise IclopsError(
+            f"{first} seems to be on a grid. With coordinates, one axis x counts the points; name "
+            "the axes, as in [task, time, x]"
+        )
+    points, about = (slice(None),) * len(first.grid), (beside, request.known.mask, names or ())
+    return Recording(path, parts, points, list(sources), open_file, *about)
 
 
 def say_what_was_read(found: Recording) -> None:
@@ -175,7 +242,10 @@ def _glimpse(recording: Recording) -> list[np.ndarray]:
         for part in recording.parts[:count]
     ]
     tasks = replace(recording, parts=parts).read(range(count))
-    return [np.stack(field, dtype=np.float64) for field in zip(*tasks, strict=True)]
+    return [
+        np.stack(field, dtype=np.float64)
+        for field in zip(*(fields for fields, _ in tasks), strict=True)
+    ]
 
 
 def _without_repeated_ends(recording: Recording, stride: int) -> Recording:
@@ -197,6 +267,10 @@ def _arrays(part: Part) -> list[RecordedArray]:
 
 def _channels(part: Part) -> list[int]:
     return [sum(array.size("channel") for array in field) for field in part]
+
+
+def _conditions(known: list[KnownArray]) -> list[str]:
+    return [name for each in known if each.key in CONDITIONS for name in each.labels]
 
 
 def _check_alike(array: RecordedArray, other: RecordedArray, axes: Sequence[str]) -> None:

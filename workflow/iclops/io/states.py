@@ -10,7 +10,7 @@ from iclops.core.errors import IclopsError
 from iclops.core.labels import Axis
 from iclops.core.notes import listed
 from iclops.io.array_files import Arrays
-from iclops.io.axes import ORDER, coordinate_role
+from iclops.io.axes import ORDER, SPACE, coordinate_role
 from iclops.io.coordinates import Coordinates
 from iclops.io.missing import check_values, refuse_codes
 from iclops.io.variables import Variable
@@ -43,7 +43,7 @@ def stored_state(
         found = Coordinates(arrays).labels(name, array)
         dims = zip(array.dims or [""] * len(array.shape), found.roles, strict=True)
         roles = tuple(known.get(dim, role or "") if dim else "" for dim, role in dims)
-        along = {role: found.along(role, roles) or found.by_role.get(role) for role in "xy"}
+        along = {role: found.along(role, roles) or found.by_role.get(role) for role in SPACE}
         places = {
             role: Axis(role, each.read().ravel() if each else None) for role, each in along.items()
         }
@@ -80,7 +80,7 @@ def arranged(
     state = np.concatenate(channels, axis=-1).reshape(shape).astype(np.float64)
     for check in (check_values, refuse_codes):
         check(state.reshape(-1, 1), lambda at, _: f"{path}, value {at + 1}")
-    for axis, role in enumerate("xy"):
+    for axis, role in enumerate(SPACE):
         ours, theirs = parts[0][2].get(role, Axis(role)), like[0].axis(role)
         if ours.values is not None and theirs.values is not None:
             if not np.isclose(abs(ours.step), abs(theirs.step), rtol=0.01, atol=0):

@@ -9,7 +9,7 @@ import numpy as np
 
 from iclops.core.labels import Axis, Labels
 from iclops.io.array_files import Arrays
-from iclops.io.axes import ORDER, Axes
+from iclops.io.axes import ORDER, SPACE, Axes
 from iclops.io.coordinates import Coordinates
 from iclops.io.recorded_array import RecordedArray
 from iclops.io.stored_array import StoredArray
@@ -35,10 +35,29 @@ class Variable(NamedTuple):
         cls, name: str, shape: tuple[int, ...], attributes: Mapping[str, Any], dims: Axes = ()
     ) -> Self:
         """With time first. Its y may yet prove to be the channels of a 1-D grid."""
-        roles = (*ORDER[1:], *["channel"] * len(shape))[: len(shape)]
+        roles = ("time", "x", "y", *["channel"] * len(shape))[: len(shape)]
         name = "" if _NO_NAME.fullmatch(name) else name.rpartition("/")[2]
         axes = tuple(map(Axis, dims or [""] * len(shape)))
         return cls(name, roles, shape, axes, _descriptive(attributes))
+
+    def on_axes(self, axes: int) -> Self:
+        """A bare array's roles are a guess, until the number of the grid's axes is known."""
+        if axes == 3 and "z" not in self.roles:
+            at = self.roles.index("channel")
+            return self._replace(roles=(*self.roles[:at], "z", *self.roles[at + 1 :]))
+        return self.with_roles(y="channel") if axes == 1 else self
+
+    def of_task(self, task: int) -> Self:
+        """With that one task along its axis of tasks, if it has such an axis."""
+        if "task" not in self.roles:
+            return self
+        shape, axes, at = list(self.shape), list(self.axes), self.roles.index("task")
+        values = axes[at].values
+        shape[at], axes[at] = (
+            1,
+            axes[at]._replace(values=values if values is None else values[[task]]),
+        )
+        return self._replace(shape=tuple(shape), axes=tuple(axes))
 
     @property
     def channels(self) -> int:
@@ -65,7 +84,7 @@ def recorded_variable(arrays: Arrays, recorded: RecordedArray) -> Variable:
     variable = Variable.bare(recorded.name, array.shape, array.attributes, array.dims)
     axes = []
     for role, size, axis in zip(recorded.axes, array.shape, variable.axes, strict=True):
-        along = found.along(role, recorded.axes) if role in ("time", "x", "y") else None
+        along = found.along(role, recorded.axes) if role in ("time", *SPACE) else None
         # PDEBench's times have one entry too many.
         if along and prod(along.shape) in (size, size + (role == "time")):
             name = next(name for name, each in arrays.items() if each is along).rpartition("/")[2]
@@ -89,6 +108,13 @@ def labels_of(variables: Sequence[Variable], axes: int) -> Labels:
     )
     channels = tuple(names) if all(names) and len(set(names)) == len(names) else plain.channels
     return Labels(channels, time, tuple(space), units if any(units) else ())
+
+
+def given_names(variables: Sequence[Variable]) -> tuple[str, ...]:
+    """The channels' names, or none if the file does no more than count them."""
+    names = [name for each in variables for name in _channel_names(each)]
+    is_counted = len(variables) == 1 and names[0] == f"{variables[0].name}1"
+    return tuple(names) if all(names) and len(set(names)) == len(names) and not is_counted else ()
 
 
 def _channel_names(variable: Variable) -> list[str]:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from iclops.core.scores import Errors
+from iclops.operators.batch import Batch, Predict, joined
 from iclops.operators.layout import channels_first
-from iclops.operators.tasks import Predict
 
 UNCALIBRATED = 1.0, 4.0
 """What takes a spread to the median error, and to the 90% bound."""
@@ -34,19 +34,13 @@ def relative(errors: np.ndarray, frames: np.ndarray) -> np.ndarray:
     return np.where(sizes.any(axis=1), worst, np.inf)
 
 
-def network_errors(
-    predict: Predict, inputs: np.ndarray, outputs: np.ndarray, frames: np.ndarray, axes: int
-) -> Errors:
-    """For each task and step, from how well a network predicts the last pair by those before it.
-
-    `frames` are the start and then the forecast. Arrays have the shape (tasks, count, points…).
-    """
-    spreads = np.full((len(frames), frames.shape[1] - 1), np.inf)
-    if inputs.shape[1] > 1:
-        missed = predict(inputs[:, :-1], outputs[:, :-1], inputs[:, -1:]) - outputs[:, -1:]
-        for task, each in enumerate(
-            zip(missed, outputs[:, -1:] - inputs[:, -1:], frames, strict=True)
-        ):
+def network_errors(predict: Predict, batch: Batch, future: np.ndarray) -> Errors:
+    """For each task and step, from how well a network predicts the last pair by those before it."""
+    spreads, axes = np.full(future.shape[:2], np.inf), len(batch.layout.grid)
+    if batch.pairs > 1:
+        last = batch.within_prompt([*range(batch.pairs - 1)], [batch.pairs - 1])
+        arrays = predict(last) - last.truth, last.truth - last.query, joined(batch.query, future)
+        for task, each in enumerate(zip(*arrays, strict=True)):
             error, change, own = (channels_first(array, axes) for array in each)
             errors = accumulated(sizes_of(error), sizes_of(change), own)
             spreads[task] = np.nan_to_num(relative(errors, own[1:]), nan=np.inf) + ROUNDING

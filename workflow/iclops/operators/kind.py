@@ -19,5 +19,7 @@ KIND = Kind(
     describe=account.describe,
     components=(Operators, OperatorModel),
     unused=schema.unused,
+    scores_untrained=schema.scores_untrained,
+    extra_files=plan.extra_files,
     extra_columns=schema.extra_columns,
 )

@@ -2,18 +2,24 @@
 
 from functools import partial
 from math import prod
+from pathlib import Path
 
 from iclops.config.experiment import Experiment, Point
+from iclops.config.kind import kind_named
+from iclops.config.problems import ConfigProblem, under
+from iclops.config.resolve import resolve
 from iclops.config.schema import Study
+from iclops.core.hints import suggestion
 from iclops.core.own_code import is_own
 from iclops.core.paths import UserPath
 from iclops.core.resources import Resources, network
+from iclops.operators.continuing import check_continues, stored_start
 from iclops.operators.families.recorded import Recorded
 from iclops.operators.family import Operators
 from iclops.operators.layout import Layout
-from iclops.operators.schema import OperatorsPoint, check_testable
+from iclops.operators.schema import OperatorsPoint, OperatorsTest, check_testable
 from iclops.operators.test_set import QUERIES
-from iclops.pipeline.plan.scoring import Tests
+from iclops.pipeline.plan.scoring import Tests, without_unused
 from iclops.pipeline.step import Step, numbered
 from iclops.report.wording import sweep_figure_name
 
@@ -22,7 +28,8 @@ _step = partial(Step, "operators")
 
 def _values(layout: Layout) -> int:
     """Of one pair."""
-    return prod(layout.input_shape) + prod(layout.output_shape)
+    known = len(layout.conditions) + len(layout.box)
+    return prod(layout.input_shape) + prod(layout.output_shape) + known * prod(layout.grid)
 
 
 def _fit_bytes(layout: Layout) -> float:
@@ -30,14 +37,18 @@ def _fit_bytes(layout: Layout) -> float:
     return 3e8 + 1e4 * _values(layout)
 
 
-def _load(family: Recorded, count: int, split: str, training: Step | None) -> Step:
-    count, recording = min(count, len(family.numbers(split))), family.recording
+def _load(family: Recorded, count: int, split: str, training: list[Step]) -> Step:
+    recording = family.recording
     sources = [UserPath(path) for path in recording.sources]
-    settings, inputs = {"family": family, "count": count, "split": split, "sources": sources}, {}
-    if training and training.rule == "load" and training.settings["family"] != family:
-        settings["trained"], inputs["data"] = training.settings["family"], training
-    size = 8 * recording.length * prod(recording.grid) * sum(recording.channels)
-    return _step("load", settings, inputs, Resources(16 * recording.values_held + 6 * size))
+    settings = {"family": family, "count": family._count(split, count), "split": split}
+    # A training split is compared with its own recording's test tasks when it is loaded.
+    others = [
+        each for each in training if each.rule == "load" and each.settings["family"] != family
+    ]
+    settings |= {"sources": sources, "trained": [each.settings["family"] for each in others]}
+    size = 8 * recording.length * _values(family.layout)
+    held = Resources(16 * recording.values_held + 6 * size)
+    return _step("load", settings, numbered("data", others), held)
 
 
 def _tasks(
@@ -46,12 +57,12 @@ def _tasks(
     pairs: int,
     seed: int,
     split: str,
-    training: Step | None = None,
+    training: list[Step],
     twice: bool = False,
 ) -> Step:
     """`split` is `train`, `validation` or `test`. Recorded tasks are the same for every seed.
 
-    `training` is the step of the training tasks, which recorded test tasks must differ from.
+    `training` has the steps of the training tasks, which recorded test tasks must differ from.
     """
     if isinstance(family, Recorded):
         return _load(family, count, split, training)
@@ -63,68 +74,122 @@ def _tasks(
     return _step("generate", settings, {}, Resources(held))
 
 
-def train(study: Study, point: Point, seed: int) -> Step:
+def train(study: Study, point: Point, seed: int, following: tuple[str, ...] = ()) -> Step:
+    """`following` are the experiments whose `train.init` has led here."""
     settings: OperatorsPoint = point.settings
-    family, train = settings.tasks, settings.train
-    tasks = _tasks(family, train.tasks, train.pairs, seed, "train")
-    longest = train.prompt_length.longest
-    examples = train.batch * (longest + train.queries)
-    if is_own(settings.model.architecture):  # it reads the prompt again for each query
-        examples = train.batch * train.queries * (longest + 1)
-    calibration = train.calibration_tasks(family.layout) * longest * _values(family.layout)
-    step_bytes = examples * settings.model.example_bytes(family.layout)
+    family, model, train = settings.tasks, settings.model, settings.train
+    parts = list(family._parts.values())
+    tasks = [_tasks(part, train.tasks, train.pairs, seed, "train", []) for part in parts]
+    layout, inputs = model._layout_for([part.layout for part in parts]), numbered("tasks", tasks)
+    if isinstance(train.init, UserPath):
+        layout = stored_start(Path(train.init))[1]
+    elif train.init:
+        inputs["init"] = source = _source(study, settings, seed, following)
+        layout, stored = source.settings["layout"], source.settings["model"].model_dump(mode="json")
+        with under():
+            check_continues(f"the experiment {train.init}", stored, layout, model, family)
     # The tasks enter the key as an input, so a family's own settings need not.
     described = {
-        "layout": family.layout,
-        "symmetries": family._symmetries,
-        "directions": family._directions,
-        "has_y_first": family._has_y_first,
+        "layout": layout,
+        "parts": [
+            (p.layout, p._symmetries, w) for p, w in zip(parts, family._weights, strict=True)
+        ],
+        "about": {
+            "symmetries": family._symmetries,
+            "directions": family._directions,
+            "has_y_first": all(part._has_y_first for part in parts),
+            "known": [part._known if isinstance(part, Recorded) else {} for part in parts],
+        },
     }
-    return _step(
-        "train",
-        {**described, "model": settings.model, "train": train, "seed": seed, "sees_pairs": True},
-        {"tasks": tasks},
-        network(step_bytes, train.steps).plus(2e8 + 50 * calibration)
-        if settings.model._is_network
-        else Resources(_fit_bytes(family.layout)),
-    )
+    trained = {"model": model, "train": train, "seed": seed, "sees_pairs": True}
+    return _step("train", described | trained, inputs, _resources(settings, layout))
+
+
+def _source(study: Study, point: OperatorsPoint, seed: int, following: tuple[str, ...]) -> Step:
+    """The training of the same seed and architecture in the experiment that `train.init` names."""
+    name, sections = str(point.train.init), {str(each["name"]): each for each in study.experiments}
+    if name not in sections:
+        message = f"'{name}' is no model's file, and no experiment; {suggestion(name, sections)}"
+    elif name in following:
+        message = f"the experiment {name} would have to continue itself"
+    else:
+        other, architecture = resolve(sections[name], study), point.model.architecture
+        alike = [p for p in other.points if p.settings.model.architecture == architecture]
+        if other.outline.kind == "operators" and len(alike) == 1:
+            own = without_unused(kind_named("operators"), alike[0])
+            return train(study, own, seed, (*following, name))
+        message = f"the experiment {name} must train one {architecture} of operators for each seed"
+    raise ConfigProblem((("train", "init"), message))
+
+
+def _resources(point: OperatorsPoint, layout: Layout) -> Resources:
+    model, train = point.model, point.train
+    if not model._is_network:
+        return Resources(_fit_bytes(layout))
+    longest = train.prompt_length.longest
+    examples = longest + (1 if model.slides else train.queries)
+    if is_own(model.architecture) and not model.slides:  # it reads the prompt again for each query
+        examples = train.queries * (longest + 1)
+    step_bytes = train.batch * examples * train.rollout * model.example_bytes(layout)
+    held = 2e8 + 50 * train.calibration_tasks(layout) * longest * _values(layout)
+    for part in point.tasks._parts.values():  # scattered tasks are held on a grid
+        pairs = part.pairs if isinstance(part, Recorded) else train.pairs
+        held += (
+            bool(part.layout.box) * 6 * part._count("train", train.tasks) * pairs * _values(layout)
+        )
+    needs = network(step_bytes / train.processes, train.steps).plus(held)
+    return needs._replace(processes=train.processes)
 
 
 def tests(
     study: Study, experiment: Experiment, point: Point, trainings: list[Step], seed: int
 ) -> Tests:
-    test, layout = experiment.test, point.settings.tasks.layout
-    families = [problem.tasks for problem in point.problems.values()]
-    for shift, family in zip(point.problems, families, strict=True):
-        check_testable(family, test, ("test",) if shift == "none" else ("test", "shifts", shift))
-    longest = max(test.prompt_length)
-    pairs = test.least_pairs if layout.evolves else longest + QUERIES
-    training = max((each.inputs["tasks"] for each in trainings), key=lambda s: s.settings["count"])
-    sets = [
-        _tasks(each, test.tasks, pairs, seed, each.scored_on, training, test.start == "new")
-        for each in families
-    ]
+    test: OperatorsTest = experiment.test
+    training = max(
+        ([step for name, step in each.inputs.items() if name != "init"] for each in trainings),
+        key=lambda steps: sum(step.settings["count"] for step in steps),
+    )
+    longest, sets, size = max(test.prompt_length), [], 0
+    for shift, problem in point.problems.items():
+        for part in problem.tasks._parts.values():
+            check_testable(part, test, ("test",) if shift == "none" else ("test", "shifts", shift))
+            pairs = test.drawn_pairs if part.layout.evolves else longest + QUERIES
+            twice, size = test.start == "new", max(size, _values(part.layout))
+            sets.append(_tasks(part, test.tasks, pairs, seed, part.scored_on, training, twice))
     settings = {
-        "shifts": list(zip(point.problems, families, strict=True)),
-        "rollout": test.rollout,
-        "average_views": test.average_views,
-        "start": test.start,
+        "shifts": [(shift, problem.tasks) for shift, problem in point.problems.items()],
+        "pairs": test.least_pairs,
+        **test.model_dump(include={"rollout", "average_views", "start", "offset"}),
     }
     # Kernel ridge is tuned on four tasks or more, in float64, and each network indexes the grid.
+    layout, models = trainings[0].settings["layout"], [each.settings["model"] for each in trainings]
     functions = 60 * (longest + (test.rollout or QUERIES)) + 300 * len(trainings)
-    held = 6e8 + _values(layout) * functions + longest * point.settings.model.example_bytes(layout)
-    if any(each.settings["model"]._fits_equations for each in trainings):
+    if test.offset or test.save_predictions:  # the test tasks are then all in memory
+        functions += 8 * max(each.settings["count"] for each in sets) * test.least_pairs
+    held = 6e8 + size * functions + longest * point.settings.model.example_bytes(layout)
+    if any(model._fits_equations for model in models) or "equation" in test.baselines:
         held += _fit_bytes(layout)
-    step = _step("evaluate", {"tests": settings}, numbered("tasks", sets), Resources(held, True))
-    return Tests(step, [(None, each.inputs) for each in trainings])
+    uses = {each.resources.gpu for each in trainings}
+    gpu = "gains" if "gains" in uses else "can" if "can" in uses else "cannot"
+    needs = Resources(held, True, gpu=gpu)  # type: ignore[arg-type]
+    step = _step("evaluate", {"tests": settings}, numbered("tasks", sets), needs)
+    fitted_to = [{n: step for n, step in each.inputs.items() if n != "init"} for each in trainings]
+    of_models = {"saves_predictions": test.save_predictions}
+    return Tests(step, [(None, each) for each in fitted_to], of_models)
 
 
 def figure_names(experiment: Experiment) -> list[str]:
-    names = ["prediction", "methods"]
+    names, layout = ["prediction", "methods"], experiment.points[0].settings.tasks.layout
     if experiment.test.rollout:
         names += ["rollout", "horizon"]
+    if layout.evolves and len(layout.gridded().grid) > 1:
+        names += ["spectra", *["animation"] * bool(experiment.test.rollout)]
     if any(point.settings.tasks.family == "icon_suite" for point in experiment.points):
         names.append("groups")
     swept = [*experiment.numeric_sweeps, *experiment.numeric_shift_sweeps]
     has_loss = any(point.settings.model._is_network for point in experiment.points)
     return [*names, *map(sweep_figure_name, swept), *["loss"] * has_loss]
+
+
+def extra_files(experiment: Experiment) -> list[str]:
+    return ["predictions.npz"] * experiment.test.save_predictions

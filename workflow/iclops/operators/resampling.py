@@ -1,32 +1,159 @@
-"""Apply a model on a periodic grid of another size than its own, or with a repeated end."""
+"""Carry prompts to the grid that a method works on, and its answers back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
-from iclops.operators.tasks import Predict
+from iclops.core.scores import has_diverged
+from iclops.operators.batch import Batch, Predict, filled, joined
+from iclops.operators.layout import Layout
+from iclops.operators.tasks import Map, Tasks
+
+_NEIGHBOURS = 8  # for each direction
 
 
-def resampled(functions: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
-    """Functions of shape (tasks, pairs, points…) on this grid, by periodic cubic splines."""
+def on_grid(batch: Batch, grid: tuple[int, ...] | None = None) -> tuple[Batch, Map]:
+    """The batch on this grid over the same domain, and what takes an answer back to its points.
+
+    Without a `grid`, only scattered points are moved, to the grid that suits their number.
+    """
+    layout = batch.layout
+    if layout.box:
+        return _from_points(batch, layout.gridded(grid))
+    if grid in (None, layout.grid):
+        return batch, lambda answer: answer
+    assert grid
+    there = partial(resampled, grid=grid, periodic=layout.periodic)
+    moved = batch._replace(layout=layout._replace(grid=grid)).with_all(there)
+    if batch.mask is not None:
+        moved = moved._replace(mask=moved.mask > 0.5)
+    return moved, partial(resampled, grid=layout.grid, periodic=layout.periodic)
+
+
+def answers_on_grid(batch: Batch, answers: np.ndarray) -> np.ndarray:
+    """Any answers at scattered points, on the grid that `on_grid` takes by default."""
+    if not batch.layout.box:
+        return answers
+    places = batch.coordinates[:, batch.pairs :][:, : batch.query.shape[1]]
+    return _onto(batch.layout.gridded(), batch.layout, places, batch.mask_of_answers, answers)
+
+
+def resampled(functions: np.ndarray, grid: tuple[int, ...], periodic: bool) -> np.ndarray:
+    """Functions of shape (tasks, count, points…) on this grid, by cubic splines."""
+    kind = np.result_type(functions, np.float32)
+    for axis, size in enumerate(grid, start=2):
+        matrix = _spline_matrix(functions.shape[axis], size, periodic).astype(kind)
+        functions = (functions.swapaxes(axis, -1) @ matrix).swapaxes(axis, -1)
+    return np.ascontiguousarray(functions)
+
+
+@cache
+def _spline_matrix(given: int, wanted: int, periodic: bool) -> np.ndarray:
+    """Both grids span one period, or else have their first and last points in common."""
+    from scipy.interpolate import CubicSpline
     from scipy.ndimage import zoom
 
-    shape = (*grid, *functions.shape[2 + len(grid) :])
-    factors = np.divide(shape, functions.shape[2:])
-    each = functions.reshape(-1, *functions.shape[2:])
-    zoomed = [zoom(function, factors, mode="grid-wrap", grid_mode=True) for function in each]
-    return np.reshape(zoomed, (*functions.shape[:2], *shape))
+    if periodic:
+        each = partial(zoom, zoom=wanted / given, mode="grid-wrap", grid_mode=True)
+        return np.array([each(row) for row in np.eye(given)])
+    return CubicSpline(np.linspace(0, 1, given), np.eye(given))(np.linspace(0, 1, wanted)).T
 
 
-@dataclass(frozen=True)
-class OnAnyGrid:
-    predict: Predict
-    grid: tuple[int, ...]
-    """The model's own."""
+def gridded_tasks(tasks: Tasks, layout: Layout, gridded: Layout) -> Tasks:
+    """Scattered tasks on a grid, so that a training interpolates each function just once."""
+    known = dict(tasks.known)
+    there = partial(_onto, gridded, layout, known.pop("coordinates"), known.pop("mask", None))
+    known = {name: there(each) for name, each in known.items()}
+    if tasks.frames is not None:
+        return Tasks.of_frames(there(tasks.frames), **known)
+    return replace(tasks, inputs=there(tasks.inputs), outputs=there(tasks.outputs), known=known)
 
-    def __call__(self, inputs: np.ndarray, outputs: np.ndarray, query: np.ndarray) -> np.ndarray:
-        answer = self.predict(*(resampled(each, self.grid) for each in (inputs, outputs, query)))
-        return resampled(answer, query.shape[2 : 2 + len(self.grid)])
+
+def _from_points(batch: Batch, gridded: Layout) -> tuple[Batch, Map]:
+    layout, pairs, queries = batch.layout, batch.pairs, batch.query.shape[1]
+
+    def there(functions: np.ndarray, first: int = 0) -> np.ndarray:
+        own = slice(first, first + (1 if layout.evolves else functions.shape[1]))
+        mask = None if batch.mask is None else batch.mask[:, own]
+        return _onto(gridded, layout, batch.coordinates[:, own], mask, functions)
+
+    inputs = there(joined(batch.inputs, batch.query))
+    conditions = None if batch.conditions is None else there(batch.conditions)
+    values = inputs[:, :pairs], there(batch.outputs), inputs[:, pairs:]
+    moved = Batch(gridded, *values, conditions=conditions, steps=batch.steps)
+
+    def back(answer: np.ndarray) -> np.ndarray:
+        """Of frames only the change comes back, which spares them the error of interpolating."""
+        start = batch.query if layout.evolves else 0
+        answer = answer - moved.query if layout.evolves else answer
+        flat = answer.reshape(*answer.shape[:2], -1, *answer.shape[2 + len(gridded.grid) :])
+        nodes, places = _nodes(gridded, layout), batch.coordinates[:, pairs : pairs + queries]
+        if layout.evolves:
+            found = [_interpolated(v, nodes, p[0]) for v, p in zip(flat, places, strict=True)]
+        else:
+            found = [
+                np.concatenate(
+                    [_interpolated(v[None], nodes, p) for v, p in zip(*task, strict=True)]
+                )
+                for task in zip(flat, places, strict=True)
+            ]
+        return filled(start + np.array(found), batch.mask_of_answers)
+
+    return moved, back
+
+
+def _nodes(gridded: Layout, layout: Layout) -> np.ndarray:
+    lines = (np.linspace(*ends, n) for ends, n in zip(layout.box, gridded.grid, strict=True))
+    return np.stack(np.meshgrid(*lines, indexing="ij"), -1).reshape(-1, len(layout.box))
+
+
+def _onto(
+    gridded: Layout,
+    layout: Layout,
+    coordinates: np.ndarray,
+    mask: np.ndarray | None,
+    functions: np.ndarray,
+) -> np.ndarray:
+    """The coordinates and the mask have an entry for each function of a task, or one for all."""
+    nodes, channels = _nodes(gridded, layout), functions.shape[3:]
+    mask = np.zeros(coordinates.shape[:3], bool) if mask is None else mask
+    coordinates, hidden = np.broadcast_arrays(coordinates, mask[..., None])
+    sets = coordinates.shape[1]
+    count = max(sets, functions.shape[1])
+    found = np.empty(
+        (len(functions), count, len(nodes), *channels), np.result_type(functions, "f4")
+    )
+    for task, each in np.ndindex(len(functions), sets):
+        own, kept = slice(each, each + 1) if sets > 1 else slice(None), ~hidden[task, each, :, 0]
+        values = functions[task, own if functions.shape[1] > 1 else slice(None)][:, kept]
+        found[task, own] = _interpolated(values, coordinates[task, each, kept], nodes)
+    return found.reshape(*found.shape[:2], *gridded.grid, *channels)
+
+
+def _interpolated(functions: np.ndarray, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """(count, sources, channels…) → (count, targets, channels…), by splines.
+
+    Far from every source a spline strays, so it is kept within twice each function's own range.
+    """
+    from scipy.interpolate import RBFInterpolator, make_interp_spline
+
+    values, directions = functions.swapaxes(0, 1), sources.shape[1]
+    if not np.isfinite(values).all():  # of a rollout that has diverged
+        is_lost = has_diverged(functions, 1).reshape(-1, *[1] * (functions.ndim - 1))
+        found = _interpolated(np.where(is_lost, 0, functions), sources, targets)
+        return np.where(is_lost, np.nan, found)
+    if directions == 1:
+        order = sources[:, 0].argsort()
+        spline = make_interp_spline(sources[order, 0], values[order], check_finite=False)
+        found = spline(targets[:, 0])
+    else:
+        sides = np.ptp(sources, axis=0) / len(sources) ** (1 / directions)
+        near = min(len(sources), _NEIGHBOURS * directions)
+        # A little smoothing, since two nodes of a mesh may be at one place.
+        found = RBFInterpolator(sources / sides, values, near, smoothing=1e-9)(targets / sides)
+    low, high = values.min(axis=0), values.max(axis=0)
+    return found.clip(1.5 * low - high / 2, 1.5 * high - low / 2).swapaxes(0, 1)
 
 
 @dataclass(frozen=True)
@@ -35,10 +162,9 @@ class OnClosedGrid:
 
     predict: Predict
     axis: int
-    """In arrays of shape (tasks, pairs, points…)."""
 
-    def __call__(self, inputs: np.ndarray, outputs: np.ndarray, query: np.ndarray) -> np.ndarray:
-        answer = self.predict(
-            *(np.delete(each, -1, self.axis) for each in (inputs, outputs, query))
-        )
-        return np.concatenate([answer, answer.take([0], self.axis)], self.axis)
+    def __call__(self, batch: Batch) -> np.ndarray:
+        grid = tuple(n - (axis == self.axis) for axis, n in enumerate(batch.layout.grid))
+        opened = batch.with_all(lambda each: np.delete(each, -1, 2 + self.axis))
+        answer = self.predict(opened._replace(layout=batch.layout._replace(grid=grid)))
+        return np.concatenate([answer, answer.take([0], 2 + self.axis)], 2 + self.axis)

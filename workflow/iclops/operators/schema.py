@@ -1,26 +1,40 @@
 """The config keys of an operators experiment, and the shifts that it allows."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from iclops.config.problems import ConfigProblem
 from iclops.config.schema import Lengths, Section, Shift, TestSection
 from iclops.config.sweeps import shifted
 from iclops.core.errors import IclopsError
 from iclops.core.hints import suggestion
+from iclops.core.metric import check_own_metric
+from iclops.core.own_code import is_own
+from iclops.core.paths import UserPath
 from iclops.core.settings import Settings, TaskCount, refuse
+from iclops.operators.continuing import check_continues, stored_start
 from iclops.operators.families.icon_suite import IconSuite
 from iclops.operators.families.recorded import Recorded
-from iclops.operators.family import AnyOperators, Operators, SolvedEquations
-from iclops.operators.layout import Symmetry
+from iclops.operators.family import AnyOperators, DescribedOperators, Operators, SolvedEquations
+from iclops.operators.layout import Symmetry, unmixable
+from iclops.operators.metrics.fields import BANDS
 from iclops.operators.model import AnyOperatorModel, OperatorModel
 from iclops.operators.models.transformer import Transformer
 from iclops.operators.settings import MOST_PAIRS, OperatorTraining
+from iclops.operators.starting_point import starting_file
 
-# The suite's functions are smooth, and each of its types needs many tasks.
-_ICON_TRAINING = {"tasks": 56000, "batch": 32, "steps": 18000}
 _ICON_PATCH = 10
+_COMPANIONS = {
+    "spectrum": [f"spectrum_{band}" for band in BANDS],
+    "correlation_time": ["correlation"],
+}
 
 
 class OperatorsTest(TestSection):
@@ -29,7 +43,8 @@ class OperatorsTest(TestSection):
     kind = "operators"
 
     tasks: TaskCount = 500
-    """The number of test tasks. For `icon_suite` the default is 100 of each type."""
+    """The number of test tasks, of each part of a mix. For `icon_suite` the default is 100 of each
+    type."""
     prompt_length: Lengths = (1, 3, 5)
     """The numbers m of pairs in a test prompt. Each is scored."""
     rollout: Annotated[int, Field(ge=1, le=1000)] | None = None
@@ -39,6 +54,12 @@ class OperatorsTest(TestSection):
     """For trajectories: what is forecast. `last` continues the prompt. `new` starts from a new
     state under the prompt's equation, for `evolution` and `conservation_law`. `next` starts from
     the first frame of the next test task, for data whose trajectories follow one equation."""
+    offset: Annotated[int, Field(ge=0, le=10**6)] | Literal["random"] = 0
+    """For trajectories: the number of frames before a test prompt's first, or `random` for any
+    that leaves room, drawn for each task."""
+    save_predictions: bool = False
+    """Whether the trained models' answers from the longest prompts are
+    [published](fields.md#saved-predictions), beside the truth."""
     average_views: bool = True
     """Whether the model's test answers are [averaged over the family's
     symmetries](operators.md#the-model). The commands `solve` and `rollout` always average them."""
@@ -55,6 +76,16 @@ class OperatorsTest(TestSection):
         needs = max(self.prompt_length), self.rollout or 1
         return sum(needs) if self.start == "last" else max(needs)
 
+    @property
+    def drawn_pairs(self) -> int:
+        """Those of a trajectory that is made for this test. A random offset needs some to spare."""
+        return self.least_pairs + (self.least_pairs if self.offset == "random" else self.offset)
+
+    @property
+    def asked_metrics(self) -> tuple[str, ...]:
+        along = (each for name in self.metrics for each in _COMPANIONS.get(name, ()))
+        return (*self.metrics, *along)
+
 
 class OperatorsProblem(Settings):
     tasks: AnyOperators
@@ -62,18 +93,37 @@ class OperatorsProblem(Settings):
     @field_validator("tasks")
     @classmethod
     def _has_layout(cls, tasks: Operators) -> Operators:
-        try:
-            layout = tasks.layout
-        except IclopsError as error:
-            refuse(("family", str(error)))
-        except Exception as error:  # a user's family draws a trial task, and may raise anything
-            refuse(("family", f"{tasks.family} raised {type(error).__name__}: {error}"))
-        # A user's class may declare the key anew, with a type that checks nothing.
-        if unknown := sorted(set(tasks._symmetries) - set(known := get_args(Symmetry))):
-            refuse(("family", f"unknown symmetry '{unknown[0]}'; {suggestion(unknown[0], known)}"))
-        if "shift" in tasks._symmetries and not layout.periodic:
-            refuse(("periodic", "the symmetry shift needs periodic: true"))
+        parts = list(tasks._parts.values())
+        for place, part in enumerate(parts):
+            if fault := _family_fault(part):
+                refuse(
+                    (("parts", str(place), fault[0]) if part is not tasks else fault[0], fault[1])
+                )
+            if fault_of_mix := unmixable(parts[0].layout, part.layout):
+                refuse(("parts", fault_of_mix))
         return tasks
+
+
+def _family_fault(tasks: Operators) -> tuple[str, str] | None:
+    """The key, and what is wrong with it."""
+    try:
+        layout, symmetries = tasks.layout, set(tasks._symmetries)
+    except IclopsError as error:
+        return "family", str(error)
+    except Exception as error:  # a user's family draws a trial task, and may raise anything
+        return "family", f"{tasks.family} raised {type(error).__name__}: {error}"
+    # A user's class may declare the key anew, with a type that checks nothing.
+    if unknown := sorted(symmetries - set(known := get_args(Symmetry))):
+        return "family", f"unknown symmetry '{unknown[0]}'; {suggestion(unknown[0], known)}"
+    if layout.box and (layout.periodic or symmetries - {"negate"}):
+        return "periodic", "scattered points are not periodic, and cannot be shifted or reflected"
+    if "shift" in symmetries and not layout.periodic:
+        return "periodic", "the symmetry shift needs periodic: true"
+    if layout.conditions and symmetries - {"shift"} and isinstance(tasks, DescribedOperators):
+        return "symmetries", "reflect or negate might change a condition's sign; leave them out"
+    if len(layout.names) not in (0, layout.output_channels):
+        return "channel_names", f"expected one for each of the {layout.output_channels} channels"
+    return None
 
 
 class OperatorsPoint(OperatorsProblem):
@@ -82,52 +132,98 @@ class OperatorsPoint(OperatorsProblem):
     model: AnyOperatorModel
     train: OperatorTraining
 
+    @model_validator(mode="before")
+    @classmethod
+    def _inherit(cls, given: Any) -> Any:
+        """A model that continues a file has that one's settings. A user's class must be named."""
+        name, model = given["train"].get("init"), given["model"]
+        if isinstance(name, str) and (file := starting_file(name)):
+            stored = stored_start(file, model.get("architecture"))[0]
+            if is_own(stored["architecture"]) and "architecture" not in model:
+                message = (
+                    f"{name} would run {stored['architecture']}; if you trust that, name it here"
+                )
+                refuse((("model", "architecture"), message))
+            if model.get("architecture", stored["architecture"]) == stored["architecture"]:
+                return given | {"model": stored | model}
+        return given
+
     @field_validator("train", mode="before")
     @classmethod
     def _suit_tasks(cls, given: Section, info: ValidationInfo) -> Section:
-        return (_ICON_TRAINING if isinstance(info.data.get("tasks"), IconSuite) else {}) | given
+        tasks, defaults = info.data.get("tasks"), dict[str, Any]()
+        for each in (*(tasks._parts.values() if tasks else ()), info.data.get("model")):
+            defaults |= each._training_defaults if each else {}
+        return defaults | given
 
     @field_validator("model")
     @classmethod
     def _suit_grid(cls, model: OperatorModel, info: ValidationInfo) -> OperatorModel:
-        if isinstance(model, Transformer) and not model.patch and "tasks" in info.data:
-            tasks = info.data["tasks"]
-            patch = (
-                _ICON_PATCH if isinstance(tasks, IconSuite) else model.patch_on(tasks.layout.grid)
-            )
-            return model.model_copy(update={"patch": patch})
-        return model
+        suited: dict[str, Any] = {"slides": bool(model.slides)}
+        if isinstance(model, Transformer) and (tasks := info.data.get("tasks")):
+            layout = model._layout_for([part.layout for part in tasks._parts.values()])
+            usual = _ICON_PATCH if isinstance(tasks, IconSuite) else model.patch_on(layout.grid)
+            suited["patch"] = model.patch or usual
+            if model.slides is None:
+                suited["slides"] = layout.evolves and max(len(layout.grid), len(tasks._parts)) > 1
+        return model.model_copy(update=suited)
 
     @model_validator(mode="after")
     def _can_train(self) -> Self:
+        train, parts = self.train, list(self.tasks._parts.values())
         if fault := self.model._fault(self.tasks.layout):
             refuse(("model", fault))
-        if (longest := self.train.prompt_length.longest) > MOST_PAIRS:
+        if self.model._fits_equations and parts[1:]:
+            refuse(("model", "it takes one family; on a mix, add equation to test.baselines"))
+        if (longest := train.prompt_length.longest) > MOST_PAIRS:
             refuse(("train", f"the limit of prompt_length is {MOST_PAIRS} pairs"))
-        if isinstance(tasks := self.tasks, Recorded) and not len(tasks.numbers("train")):
-            message = (
-                f"{tasks.path} holds too few tasks ({tasks.recording.tasks}) to train on some and "
-                f"keep a share of {tasks.test_share:g}. A task is one whole trajectory, or all of "
-                "one operator's pairs"
-            )
-            refuse(("tasks", message))
-        if shortage := _shortage(self.tasks, longest + 1):
-            refuse(("train", f"{shortage} for a prompt_length of {longest} and a query"))
-        if isinstance(self.tasks, IconSuite) and self.train.tasks < len(self.tasks.types):
-            refuse(("train", "there are fewer tasks than types"))
+        if train.rollout > 1 and not self.tasks.layout.evolves:
+            refuse((("train", "rollout"), "the tasks are no trajectories"))
+        for tasks in parts:
+            if isinstance(tasks, Recorded) and not len(tasks.numbers("train")):
+                message = (
+                    f"{tasks.path} holds too few tasks ({tasks.recording.tasks}) to train on some "
+                    f"and keep a share of {tasks.test_share:g}. A task is one whole trajectory, or "
+                    "all of one operator's pairs"
+                )
+                refuse(("tasks", message))
+            if shortage := _shortage(tasks, longest + train.rollout):
+                asked = f"a rollout of {train.rollout}" if train.rollout > 1 else "a query"
+                refuse(("train", f"{shortage} for a prompt_length of {longest} and {asked}"))
+            if isinstance(tasks, IconSuite) and train.tasks < len(tasks.types):
+                refuse(("train", "there are fewer tasks than types"))
+        if isinstance(train.init, UserPath):
+            stored = stored_start(Path(train.init), self.model.architecture)
+            check_continues(train.init, *stored, self.model, self.tasks)
         return self
 
 
 def unused(point: OperatorsPoint) -> dict[tuple[str, str], str]:
-    keys = () if point.model._is_network else ("optimiser", "steps", "rate", "batch", "validation")
+    if point.model._is_network:
+        return {("train", "queries"): "if the window slides"} if point.model.slides else {}
+    keys = OperatorTraining.model_fields.keys() - {"tasks", "prompt_length", "queries"}
     return {("train", key): "on an equation fit, which has no network" for key in keys}
 
 
+def scores_untrained(point: OperatorsPoint) -> bool:
+    """On trajectories, a built-in network starts out as the baseline `last_frame`."""
+    is_built_in = point.model.architecture in ("transformer", "fno")
+    return bool(point.train.init) or not (is_built_in and point.tasks.layout.evolves)
+
+
 def suited_test(test: OperatorsTest, points: list[OperatorsPoint]) -> OperatorsTest:
+    asked = {"rollout": test.rollout, "start": test.start != "last", "offset": test.offset}
     for point in points:
-        if (test.rollout or test.start != "last") and not point.tasks.layout.evolves:
-            key = "rollout" if test.rollout else "start"
+        for key in filter(asked.get, asked) if not point.tasks.layout.evolves else ():
             raise ConfigProblem(((key,), f"the tasks of {point.tasks.family} are no trajectories"))
+    if "correlation_time" in test.metrics and not test.rollout:
+        raise ConfigProblem((("metrics",), "correlation_time needs a rollout"))
+    for name in filter(is_own, test.metrics):
+        layout = next(iter(points[0].tasks._parts.values())).layout
+        try:
+            check_own_metric(name, (1, *layout.output_shape))
+        except IclopsError as error:
+            raise ConfigProblem((("metrics",), str(error))) from None
     types = max(_types(point.tasks) for point in points)
     if types and "tasks" not in test.model_fields_set:
         return test.model_copy(update={"tasks": 100 * types})
@@ -135,10 +231,11 @@ def suited_test(test: OperatorsTest, points: list[OperatorsPoint]) -> OperatorsT
 
 
 def check_testable(tasks: Operators, test: OperatorsTest, keys: tuple[str, ...]) -> None:
-    if shortage := _shortage(tasks, test.least_pairs):
+    offset = 0 if test.offset == "random" else test.offset
+    if shortage := _shortage(tasks, test.least_pairs + offset):
         asked = f"a rollout of {test.rollout}" if test.rollout else "a query"
         message = f"{shortage} for a prompt_length of {max(test.prompt_length)} and {asked}"
-        raise ConfigProblem((keys, message))
+        raise ConfigProblem((keys, message + f", after an offset of {offset}" * bool(offset)))
     if test.start == "new" and not isinstance(tasks, SolvedEquations):
         message = (
             f"{tasks.family} has one trajectory of each task, so start cannot be new; try next"
@@ -161,11 +258,24 @@ def _shortage(tasks: Operators, needed: int) -> str | None:
 
 
 def filled(point: OperatorsProblem, test: OperatorsTest) -> dict[str, Any]:
-    return point.model_dump(mode="json") | {"test": test.model_dump(mode="json")}
+    """With the numbers of tasks that are really used, for each part."""
+    found, parts = point.model_dump(mode="json"), point.tasks._parts.values()
+    scored = [part._count(part.scored_on, test.tasks) for part in parts]
+    found["tasks"] |= {"scored": _in_words(point.tasks, scored)}
+    if isinstance(point, OperatorsPoint):
+        trained = [part._count("train", point.train.tasks) for part in parts]
+        found["train"] |= {"tasks": _in_words(point.tasks, trained)}
+    return found | {"test": test.model_dump(mode="json") | {"tasks": sum(scored)}}
 
 
-def extra_columns(test: OperatorsTest) -> tuple[str, ...]:
-    return ("horizon",) if test.rollout else ()
+def _in_words(tasks: Operators, counts: list[int]) -> int | str:
+    each = (f"{count:,} of {name}" for name, count in zip(tasks._parts, counts, strict=True))
+    return f"{sum(counts):,} ({', '.join(each)})" if counts[1:] else counts[0]
+
+
+def extra_columns(test: OperatorsTest, points: list[OperatorsPoint]) -> tuple[str, ...]:
+    has_snapshots = any(point.train.snapshots for point in points)
+    return (*["horizon"] * bool(test.rollout), *["step"] * has_snapshots)
 
 
 def shifted_problem(point: OperatorsPoint, shift: Shift) -> OperatorsProblem:
@@ -174,4 +284,6 @@ def shifted_problem(point: OperatorsPoint, shift: Shift) -> OperatorsProblem:
     problem = shifted(OperatorsProblem, point, {"tasks": shift.tasks})
     if mismatch := point.tasks.shift_fault(problem.tasks):
         raise ConfigProblem((("tasks",), mismatch))
+    if point.model._fits_equations and (fault := point.model._fault(problem.tasks.layout)):
+        raise ConfigProblem((("tasks",), fault))
     return problem

@@ -2,13 +2,26 @@
 
 from dataclasses import dataclass
 from math import prod
-from typing import Annotated
+from typing import Annotated, NamedTuple, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from iclops.core.job import Job
-from iclops.core.settings import Count, Mix, Positive, Settings, TaskCount
+from iclops.core.own_code import own_function
+from iclops.core.settings import (
+    Count,
+    Mix,
+    NonNegative,
+    Positive,
+    Settings,
+    TaskCount,
+    as_list,
+    distinct,
+    refuse,
+)
+from iclops.core.weights import Arrays
 from iclops.operators.layout import Layout, Symmetry
+from iclops.operators.starting_point import starting_point
 from iclops.operators.tasks import Tasks
 from iclops.training.settings import OptimiserName, ValidationShare
 
@@ -20,12 +33,14 @@ class OperatorTraining(Settings):
     """The `train` of an operators experiment."""
 
     tasks: TaskCount = 20000
-    """The number N of training tasks. For `family: recorded`, at most this many are used."""
+    """The number N of training tasks. For `family: recorded`, at most this many are used. Each part
+    of a mix has this many."""
     prompt_length: Mix = Mix(mix=(1, 2, 3, 4, 5, 5, 5))
     """The number n of pairs in a training prompt, or `{mix: [...]}` to train on several lengths. A
     length that is listed more often is drawn more often."""
     queries: Annotated[int, Field(ge=1, le=64)] = 5
-    """The number of queries that the model answers for each training prompt."""
+    """The number of queries that the model answers for each training prompt, unless its window
+    slides."""
     optimiser: OptimiserName = "muon"
     """The optimiser: `adam` or [`muon`](training.md#optimisers)."""
     steps: Annotated[int, Field(ge=1, le=10**8)] = 14000
@@ -38,10 +53,36 @@ class OperatorTraining(Settings):
     """The share of the tasks that is set aside to [choose the best
     weights](training.md#validation)."""
 
+    weight_decay: NonNegative = 0
+    """Each step shrinks the weight matrices by this share of its learning rate, as AdamW does."""
+    rollout: Annotated[int, Field(ge=1, le=32)] = 1
+    """For trajectories: the loss is the mean over a rollout of this many steps, with gradients
+    through all of them."""
+    loss: Annotated[str, AfterValidator(own_function)] | None = None
+    """[Your own loss](training.md#the-loss) as `file.py:function`, in place of the relative
+    error."""
+    init: Annotated[str, starting_point] | None = None
+    """The model to [continue or fine-tune](training.md#fine-tuning): the path of its file, the name
+    of another experiment, or `forecast` for the network that ships with iclops."""
+    processes: Annotated[int, Field(ge=1, le=1024)] = 1
+    """The number of [processes that share each batch](training.md#several-processes), each with a
+    core or a GPU of its own. It must divide `batch`."""
+    snapshots: Annotated[tuple[Count, ...], BeforeValidator(as_list), AfterValidator(distinct)] = ()
+    """The steps whose weights are kept and scored besides the last. The metrics then have the
+    column `step`."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.batch % self.processes:
+            refuse(("processes", f"it must divide the batch of {self.batch}"))
+        if max(self.snapshots, default=0) > self.steps:
+            refuse(("snapshots", f"{max(self.snapshots)} is beyond the last step, {self.steps}"))
+        return self
+
     @property
     def pairs(self) -> int:
         """The pairs that are drawn for each task. The spare ones let its prompts differ."""
-        return self.prompt_length.longest + self.queries + 2
+        return self.prompt_length.longest + self.queries + self.rollout + 1
 
     def calibration_tasks(self, layout: Layout) -> int:
         """How many prompts a network's `calibrate` sees. Large functions need fewer."""
@@ -49,13 +90,24 @@ class OperatorTraining(Settings):
         return min(128, max(self.batch, _CALIBRATION_VALUES // values))
 
 
-@dataclass(frozen=True)
-class TrainingTasks:
+class Part(NamedTuple):
+    """The training tasks of one family. A mix has several."""
+
     tasks: Tasks
     layout: Layout
-    symmetries: tuple[Symmetry, ...]
+    symmetries: tuple[Symmetry, ...] = ()
+    weight: float = 1
+
+
+@dataclass(frozen=True)
+class TrainingTasks:
+    parts: list[Part]
+    layout: Layout
+    """The one that the network is built for."""
     settings: OperatorTraining
     seed: int
     job: Job
-    sees_pairs: bool
+    sees_pairs: bool = True
     """Without them, the baseline `no_prompt` is trained, on the very same queries."""
+    start: Arrays | None = None
+    """The weights of `train.init`."""

@@ -1,40 +1,79 @@
 """An operator model's file, as scoring and `iclops.load` both read it."""
 
-from functools import cached_property
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Self
 
 from iclops.core.stored import StoredModel
 from iclops.core.weights import section
+from iclops.operators.batch import Batch, Predict
 from iclops.operators.layout import Layout
 from iclops.operators.model import OperatorModel
-from iclops.operators.tasks import Predict
+from iclops.operators.resampling import on_grid
+from iclops.operators.rollouts import Rolling
+from iclops.operators.tasks import Map
 from iclops.operators.views import averaged
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from iclops.operators.forecasting.forecaster import Forecaster
+    from iclops.operators.predicting import NetworkPredictor
 
 
 class StoredOperator(StoredModel):
     @cached_property
     def layout(self) -> Layout:
+        """The one that the network was built for."""
         return Layout.stored(self.description["layout"])
 
-    def network(self, stage: str = "weights", average_views: bool = True) -> Predict:
+    @cached_property
+    def parts(self) -> list[Layout]:
+        """Those of the tasks that it was trained on."""
+        return [*map(Layout.stored, self.description.get("parts", ()))] or [self.layout]
+
+    @cached_property
+    def settings(self) -> OperatorModel:
+        return OperatorModel.stored(self.description["model"])
+
+    def on(self, device: str) -> Self:
+        return (
+            super().on(device) if "forecaster" in self.description else replace(self, device=device)
+        )
+
+    def network(self, stage: str = "weights") -> "NetworkPredictor":
         """The trained network, or with `start` the same before training."""
         from iclops.operators.predicting import NetworkPredictor
 
-        about, weights = self.description, section(stage, self._arrays)
-        model = OperatorModel.stored(about["model"])
-        predict = NetworkPredictor.restore(model, self.layout, weights, about["sees_pairs"])
-        return averaged(predict, self.layout, about["symmetries"] if average_views else ())
+        weights, sees_pairs = section(stage, self._arrays), self.description["sees_pairs"]
+        return NetworkPredictor.restore(
+            self.settings, self.layout, weights, sees_pairs, self.device
+        )
+
+    def on_own_grid(self, batch: Batch) -> tuple[Batch, Map]:
+        """The batch as the network reads it, and what takes an answer back."""
+        if self.settings.reads_points and batch.layout.box:
+            return batch, lambda answer: answer
+        if not self.description["sees_pairs"]:  # its fixed pair has one grid
+            return on_grid(batch, self.layout.grid)
+        return on_grid(batch, self.settings._grid_for(batch.layout, self.layout, self.parts))
+
+    def applied(self, network: Predict, average_views: bool = True) -> Predict:
+        """The network as it answers queries, or makes rollouts, at any points."""
+        symmetries = self.description["symmetries"] if average_views else ()
+        slides = bool(self.settings.slides)
+        # A sliding window has nearly all the gain from its second view.
+        return partial(
+            self._answer, Rolling(averaged(network, symmetries, 2 if slides else 4), slides)
+        )
+
+    def _answer(self, predict: Predict, batch: Batch) -> "np.ndarray":
+        moved, back = self.on_own_grid(batch._replace(truth=None))
+        return back(predict(moved))
 
     def forecaster(self, stage: str = "weights") -> "Forecaster":
         """For a model that fits equations. With `start`, it has learned nothing."""
         about = self.description
-        learned = about["forecaster"] if stage == "weights" else {}
-        model, weights = OperatorModel.stored(about["model"]), section(stage, self._arrays)
-        return model.forecaster(learned, weights, self.layout, about["symmetries"])
-
-    @cached_property
-    def _trained(self) -> Predict:
-        return self.network()
+        learned = {} if stage == "start" else about["forecaster"]
+        weights = section(stage, self._arrays)
+        return self.settings.forecaster(learned, weights, self.layout, about["symmetries"])  # type: ignore[attr-defined]

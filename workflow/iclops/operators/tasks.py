@@ -1,15 +1,15 @@
 """Tasks as arrays. A **task** is one operator, seen through some of its pairs (input, output)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from iclops.core.scores import UNGROUPED
+from iclops.operators.batch import Batch, filled
+from iclops.operators.layout import Layout
 
-Predict = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
-"""(inputs, outputs, query) → prediction, each of shape (tasks, pairs, points…)."""
 Map = Callable[[np.ndarray], np.ndarray]
 Learner = Callable[[np.ndarray, np.ndarray], Map]
 """A predictor in two stages, (inputs, outputs) → query → prediction, so a rollout fits once."""
@@ -24,14 +24,16 @@ class Tasks:
     """The name of each task's group. Scores are given for each group, and for all together."""
     frames: np.ndarray | None = None
     """For trajectories: the array that the inputs and the outputs are both views of."""
+    known: dict[str, np.ndarray] = field(default_factory=dict)
+    """As in a `Batch`, with an entry for each frame or pair, or with one for all of a task's."""
 
     @classmethod
-    def of_pairs(cls, inputs: np.ndarray, outputs: np.ndarray) -> Self:
-        return cls(inputs, outputs, np.full(len(inputs), UNGROUPED))
+    def of_pairs(cls, inputs: np.ndarray, outputs: np.ndarray, **known: np.ndarray) -> Self:
+        return cls(inputs, outputs, np.full(len(inputs), UNGROUPED), None, known)
 
     @classmethod
-    def of_frames(cls, frames: np.ndarray) -> Self:
-        return cls(frames[:, :-1], frames[:, 1:], np.full(len(frames), UNGROUPED), frames)
+    def of_frames(cls, frames: np.ndarray, **known: np.ndarray) -> Self:
+        return cls(frames[:, :-1], frames[:, 1:], np.full(len(frames), UNGROUPED), frames, known)
 
     def with_noise(self, rng: np.random.Generator, share: float, channels: int) -> Self:
         """Trajectories with white noise, as a share of the spread of each task and channel."""
@@ -42,7 +44,23 @@ class Tasks:
         for each in frames:
             spread = each.reshape(-1, channels).std(axis=0)
             each += share * spread * rng.standard_normal(each.shape)
-        return self.of_frames(frames)
+        return replace(self, inputs=frames[:, :-1], outputs=frames[:, 1:], frames=frames)
+
+    def windows(self, firsts: np.ndarray, count: int) -> Self:
+        """So many frames of each trajectory, from a first frame of its own."""
+        assert self.frames is not None
+        rows, frames = np.arange(len(self))[:, None], firsts[:, None] + np.arange(count)
+        known = {n: a[rows, frames] if a.shape[1] > 1 else a for n, a in self.known.items()}
+        return self.of_frames(self.frames[rows, frames], **known)
+
+    def batch(self, layout: Layout, tasks: np.ndarray, pairs: np.ndarray, length: int) -> Batch:
+        """The first `length` of these pairs are the prompts, and the others are the queries.
+
+        The numbers of the `tasks` and of their `pairs` broadcast to the shape (tasks, examples).
+        """
+        known = {n: each[tasks, pairs * (each.shape[1] > 1)] for n, each in self.known.items()}
+        x, y = (filled(a[tasks, pairs], known.get("mask")) for a in (self.inputs, self.outputs))
+        return Batch(layout, x[:, :length], y[:, :length], x[:, length:], y[:, length:], **known)
 
     def __len__(self) -> int:
         return len(self.inputs)

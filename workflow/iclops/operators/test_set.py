@@ -1,31 +1,36 @@
 """The test tasks of one shift, and what is asked of them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from iclops.core.errors import IclopsError
 from iclops.core.metric import Outcome
-from iclops.core.scores import has_diverged
+from iclops.core.scores import UNGROUPED, has_diverged
 from iclops.core.scoring import Predictor, TestSet
-from iclops.operators.tasks import Learner, Map, Predict, Tasks
+from iclops.operators.batch import Batch, taken_by
+from iclops.operators.layout import Layout
+from iclops.operators.resampling import on_grid
+from iclops.operators.rollouts import Rolling
+from iclops.operators.tasks import Learner, Map, Tasks
 
 QUERIES = 4
 """The most queries that are asked of one prompt. A prompt from a trajectory has just one."""
 _BLOCK = 2**23  # values of the prompts and answers that are scored at once
 
 
-class Questions(NamedTuple):
-    """Each has the shape (tasks, pairs or queries, points…)."""
+class TestPart(NamedTuple):
+    """The test tasks of one family. A mix has several."""
 
-    inputs: np.ndarray
-    outputs: np.ndarray
-    query: np.ndarray
-    truth: np.ndarray
-    """For a trajectory, these are the frames that follow its one query."""
+    tasks: Tasks
+    layout: Layout
+    name: str = UNGROUPED
+    known_form: Callable[[str], Learner | None] = lambda group: None
+    seen: Tasks | None = None
+    """The tasks with noise."""
 
 
 @dataclass(frozen=True)
@@ -38,115 +43,154 @@ class Protocol:
     """If so, a task's frames are the longest prompt's and then those of another trajectory. Its
     prompts all begin with the first pair instead, at the time of that trajectory's start."""
 
-    def questions(
-        self, tasks: Tasks, numbers: np.ndarray, length: int, seen: Tasks | None = None
-    ) -> Questions:
-        """`seen` is the tasks with noise."""
-        seen, asked = seen or tasks, self.longest + self.restarts
-        queries, answers = (QUERIES, QUERIES) if tasks.frames is None else (1, self.rollout or 1)
-        prompt = slice(length) if self.restarts else slice(asked - length, asked)
-        return Questions(
-            seen.inputs[numbers, prompt],
-            seen.outputs[numbers, prompt],
-            seen.inputs[numbers, asked : asked + queries],
-            tasks.outputs[numbers, asked : asked + answers],
+    def questions(self, part: TestPart, numbers: np.ndarray, length: int) -> Batch:
+        """For a trajectory, the truth is the frames that follow its one query."""
+        tasks, layout, asked = part.tasks, part.layout, self.longest + self.restarts
+        steps = (self.rollout or 1) * layout.evolves
+        first, last = (
+            0 if self.restarts else asked - length,
+            min(asked + (steps or QUERIES), tasks.pairs),
         )
+        chosen = numbers[:, None], np.r_[first : first + length, asked:last][None], length
+        batch = tasks.batch(layout, *chosen)
+        if part.seen is not None and part.seen is not tasks:
+            batch = part.seen.batch(layout, *chosen)._replace(truth=batch.truth)
+        return batch._replace(query=batch.query[:, : 1 if steps else None], steps=steps)
 
 
 class Trial(NamedTuple):
-    """A predictor answers it with a `Map` from queries to predictions, so a rollout fits once."""
-
-    questions: Questions
+    questions: Batch
     group: str
+    part: str = UNGROUPED
     known_form: Learner | None = None
     """The family's own fit of this group's equation."""
 
 
 class Answers(NamedTuple):
-    """What a predictor gives in place of a `Map`, if it makes its own rollouts and bounds them."""
+    """What a predictor gives for a trial."""
 
     prediction: np.ndarray
     bounds: np.ndarray | None = None
-    """Of shape (tasks, steps)."""
+    """On the relative error, of shape (tasks, steps)."""
     parts: np.ndarray | None = None
     """For each task, the part of a forecaster that was chosen."""
 
 
-def on_prompt(predict: Predict) -> Predictor:
-    """From a function of (inputs, outputs, query), each of shape (tasks, pairs, points…)."""
+def on_prompt(function: Callable[..., np.ndarray]) -> Predictor:
+    """From a function of (inputs, outputs, query), each of shape (tasks, pairs, points…).
 
-    def checked(inputs: np.ndarray, outputs: np.ndarray, query: np.ndarray) -> np.ndarray:
-        answer, shape = predict(inputs, outputs, query), (*query.shape[:2], *outputs.shape[2:])
-        if np.shape(answer) != shape:
+    It gets the `conditions`, the `mask` and the `coordinates` if it has parameters of those names.
+    """
+
+    def checked(batch: Batch) -> np.ndarray:
+        answer = function(
+            batch.inputs, batch.outputs, batch.query, **taken_by(function, batch.known)
+        )
+        if np.shape(answer) != (shape := (*batch.query.shape[:2], *batch.outputs.shape[2:])):
             raise IclopsError(f"it must return the shape {shape}, not {np.shape(answer)}")
         return answer
 
-    return Predictor(lambda trial: partial(checked, *trial.questions[:2]))
+    return Predictor(lambda trial: Answers(Rolling(checked)(trial.questions)))
+
+
+def learning(learn: Callable[[Trial], Map | None]) -> Predictor:
+    """From a method that reads a prompt once. Scattered points reach it on a grid."""
+
+    def answer(trial: Trial) -> Answers | None:
+        batch, back = on_grid(trial.questions)
+        if (learned := learn(trial._replace(questions=batch))) is None:
+            return None
+        return Answers(back(Rolling(lambda asked: learned(asked.query))(batch)))
+
+    return Predictor(answer)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Forecast(Outcome):
-    error: np.ndarray
-    """The prediction less the truth, in float64. It is infinite for an answer that has diverged."""
+    """The prediction and the truth are 0 at masked points."""
+
+    layout: Layout
+    mask: np.ndarray | None = None
     bound: np.ndarray | None = None
     parts: np.ndarray | None = None
+    whole: "Forecast | None" = None
+    """At a rollout's first step: all its steps, as if they were queries."""
+
+    @cached_property
+    def is_lost(self) -> np.ndarray:
+        """For each task and query, whether the answer has diverged."""
+        return has_diverged(self.prediction, 2)
+
+    @cached_property
+    def error(self) -> np.ndarray:
+        """The prediction less the truth. It is infinite for an answer that has diverged."""
+        error = self.prediction - self.truth
+        error[self.is_lost] = np.inf
+        return error
+
+    def in_users_units(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.mask is None:
+            return self.prediction, self.truth
+        hidden = self.mask[..., None] if self.truth.ndim > self.mask.ndim else self.mask
+        hidden = np.broadcast_to(hidden, self.truth.shape)
+        return np.ma.array(self.prediction, mask=hidden), np.ma.array(self.truth, mask=hidden)
 
 
 @dataclass(frozen=True)
 class OperatorTests(TestSet):
-    tasks: Tasks
+    parts: Sequence[TestPart]
     protocol: Protocol
-    channels: int = 1
-    known_form: Callable[[str], Learner | None] = lambda group: None
-    seen: Tasks | None = None
 
-    def trials(self, length: int) -> Iterator[Trial]:
-        tasks, functions = self.tasks, length + (self.protocol.rollout or QUERIES)
-        size = functions * max(tasks.inputs[0, 0].size, tasks.outputs[0, 0].size)
-        block = max(1, _BLOCK // size)
-        for group in map(str, np.unique(tasks.groups)):
-            numbers, known = np.flatnonzero(tasks.groups == group), self.known_form(group)
-            for chosen in np.split(numbers, range(block, len(numbers), block)):
-                yield Trial(self.protocol.questions(tasks, chosen, length, self.seen), group, known)
-
-    def answer(self, predictor: Predictor, trial: Trial) -> Answers | None:
-        if not callable(learned := predictor.answer(trial)):
-            return learned
-        query, rollout = trial.questions.query, self.protocol.rollout
-        return Answers(rolled_out(learned, query, rollout) if rollout else learned(query))
+    def trials(self, length: int, most: int | None = None) -> Iterator[Trial]:
+        """Of the `most` first tasks of each group."""
+        for part in self.parts:
+            tasks, functions = (
+                part.tasks,
+                self.protocol.longest + (self.protocol.rollout or QUERIES),
+            )
+            size = functions * max(tasks.inputs[0, 0].size, tasks.outputs[0, 0].size)
+            block = max(1, _BLOCK // size)
+            for group in map(str, np.unique(tasks.groups)):
+                numbers = np.flatnonzero(tasks.groups == group)[:most]
+                about = (
+                    group if part.name == UNGROUPED else part.name,
+                    part.name,
+                    part.known_form(group),
+                )
+                for chosen in np.split(numbers, range(block, len(numbers), block)):
+                    yield Trial(self.protocol.questions(part, chosen, length), *about)
 
     def outcomes(
         self, trial: Trial, predictor: Predictor, answers: Answers, seconds: float
     ) -> Iterator[Forecast]:
         """Each step of a rollout, or all queries together; and then each of several channels."""
-        truth, rollout = trial.questions.truth.astype(np.float64), self.protocol.rollout
-        error = (answer := answers.prediction) - truth
-        error[has_diverged(answer, 2)] = np.inf
-        arrays = {"prediction": answer, "truth": truth, "error": error}
+        batch, rollout = trial.questions, self.protocol.rollout
+        layout, mask = batch.layout, batch.mask_of_answers
+        arrays = [np.asarray(each, np.float64) for each in (answers.prediction, batch.truth)]
+        if mask is not None:
+            hidden = mask[..., None] if layout.output_channels > 1 else mask
+            arrays = [np.where(hidden, 0, each) for each in arrays]
+        channels: dict[str | None, list[np.ndarray]] = {None: arrays}
+        for place in range(layout.output_channels if layout.output_channels > 1 else 0):
+            name = f"channel-{layout.names[place] if layout.names else place + 1}"
+            name = name if trial.part == UNGROUPED else f"{trial.part}/{name}"
+            channels[name] = [np.ascontiguousarray(each[..., place]) for each in arrays]
+
+        def forecast(channel: str | None, steps: slice, horizon: int | None) -> Forecast:
+            prediction, truth = (each[:, steps] for each in channels[channel])
+            return Forecast(
+                prediction=prediction,
+                truth=truth,
+                seconds=seconds,
+                horizon=horizon,
+                channel=channel,
+                layout=layout,
+                mask=mask,
+                bound=None if answers.bounds is None else answers.bounds[:, (horizon or 1) - 1],
+                parts=answers.parts,
+                whole=forecast(channel, slice(None), None) if horizon == 1 else None,
+            )
+
         for horizon in range(1, rollout + 1) if rollout else [None]:
             steps = slice(horizon - 1, horizon) if horizon else slice(None)
-            for channel in [None, *(range(1, self.channels + 1) if self.channels > 1 else ())]:
-                part = (slice(None), steps, ..., channel - 1 if channel else slice(None))
-                parts = {name: array[part] for name, array in arrays.items()}
-                bound = None if answers.bounds is None else answers.bounds[:, (horizon or 1) - 1]
-                yield Forecast(
-                    **parts,
-                    bound=bound,
-                    parts=answers.parts,
-                    seconds=seconds,
-                    horizon=horizon,
-                    channel=channel,
-                )
-
-
-def rolled_out(step: Map, start: np.ndarray, steps: int) -> np.ndarray:
-    """A task's frames are NaN from the step at which it diverges, and the other tasks go on."""
-    frames, frame, is_lost = [], start, np.zeros(len(start), bool)
-    for _ in range(steps):
-        with np.errstate(all="ignore"):
-            frame = np.array(step(frame))
-        is_lost |= has_diverged(frame, 1)
-        frame[is_lost] = np.nan
-        frames.append(frame.copy())
-        frame[is_lost] = start[is_lost]  # a method need not cope with NaN
-    return np.concatenate(frames, axis=1)
+            yield from (forecast(channel, steps, horizon) for channel in channels)

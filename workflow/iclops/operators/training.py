@@ -1,81 +1,119 @@
 """Train a network on prompts of explicit pairs."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from iclops.core.method import Builder
 from iclops.core.scores import Fit
 from iclops.core.streams import stream
-from iclops.operators.batches import Batch, Prompter
-from iclops.operators.layout import Layout, Symmetry
-from iclops.operators.predicting import answer_of, network_of
-from iclops.operators.settings import OperatorTraining
-from iclops.operators.tasks import Tasks
+from iclops.operators.batch import Batch
+from iclops.operators.layout import Layout
+from iclops.operators.losses import Lesson, OperatorLoss, lesson_of
+from iclops.operators.predicting import as_tensors, calibrate, in_channels_of, network_of
+from iclops.operators.prompter import Prompter
+from iclops.operators.resampling import gridded_tasks, on_grid
+from iclops.operators.settings import OperatorTraining, Part, TrainingTasks
 from iclops.training.loop import Recipe, Session, optimise
-from iclops.training.networks import seeded
+from iclops.training.networks import load_state, seeded
 from iclops.training.objective import Objective
 from iclops.training.settings import training_count
 
-_EXACT = 1e-4  # a relative error below this gains little, and the root would be too steep
+if TYPE_CHECKING:
+    from iclops.operators.model import OperatorModel
+
+_RESTARTS = 1 / 8  # the share of a sliding window's steps whose queries do not follow the prompt
 
 
-def train_operator(
-    model: Builder,
-    settings: OperatorTraining,
-    tasks: Tasks,
+def train_operator(model: "OperatorModel", training: TrainingTasks, session: Session) -> Fit:
+    settings, seed = training.settings, training.seed
+    layout, layouts = training.layout, [part.layout for part in training.parts]
+    network = seeded(lambda: network_of(model, layout, training.sees_pairs), seed)
+    grids = [
+        model._grid_for(each, layout, layouts) if training.sees_pairs else layout.grid
+        for each in layouts
+    ]
+    parts = [
+        part if model.reads_points else _gridded(part, grid)
+        for part, grid in zip(training.parts, grids, strict=True)
+    ]
+    shares = np.array([part.weight for part in parts]) / sum(part.weight for part in parts)
+    prompters = zip(*(_split(part, settings.validation) for part in parts), strict=True)
+    trained, held_out = (_Sampler(each, shares, grids, model, settings) for each in prompters)
+
+    if training.start is None or not training.sees_pairs:
+        _calibrate(network, layout, trained.prompters, settings, stream(seed, "calibration"))
+    if training.start is not None:
+        load_state(
+            network if training.sees_pairs else network.get_submodule("network"), training.start
+        )
+    loss = OperatorLoss(layout, settings.rollout, bool(model.slides), settings.loss)
+    objective = Objective(trained, loss, held_out if settings.validation else None, loss.shown)
+    snapshots = tuple(step for step in settings.snapshots if step < settings.steps)
+    recipe = Recipe(
+        settings.steps, settings.rate, settings.optimiser, seed, settings.weight_decay, snapshots
+    )
+    return optimise(network, objective, recipe, session)
+
+
+def _gridded(part: Part, grid: tuple[int, ...]) -> Part:
+    if not part.layout.box:
+        return part
+    layout = part.layout.gridded(grid)
+    return part._replace(tasks=gridded_tasks(part.tasks, part.layout, layout), layout=layout)
+
+
+def _split(part: Part, share: float) -> list[Prompter]:
+    """Into the training tasks and the validation tasks."""
+    count = len(part.tasks)
+    numbers = np.split(np.arange(count), [training_count(count, share)])
+    return [Prompter(part.tasks, each, part.layout, part.symmetries) for each in numbers]
+
+
+@dataclass(frozen=True)
+class _Sampler:
+    """A step's tasks are all of one part."""
+
+    prompters: Sequence[Prompter]
+    shares: np.ndarray
+    grids: Sequence[tuple[int, ...]]
+    model: "OperatorModel"
+    settings: OperatorTraining
+
+    def __call__(self, rng: np.random.Generator) -> Lesson:
+        settings, mix = self.settings, self.settings.prompt_length.mix
+        part = rng.choice(len(self.shares), p=self.shares) if len(self.shares) > 1 else 0
+        length, queries, gap = int(rng.choice(mix)), settings.queries, False
+        if self.model.slides:
+            queries, gap = 1, rng.random() < _RESTARTS
+            if self.model._is_causal and settings.rollout == 1:  # one pass has every length
+                length = length if gap else min(mix)
+                queries = max(mix) + 1 - length
+        prompter = self.prompters[part]
+        batch = prompter.draw(rng, settings.batch, length, queries + settings.rollout - 1, gap)
+        return lesson_of(as_tensors(_on(batch, self.grids[part])))
+
+
+def _on(batch: Batch, grid: tuple[int, ...]) -> Batch:
+    """Any points that are still scattered are for a network that reads them so."""
+    return batch if batch.layout.box else on_grid(batch, grid)[0]
+
+
+def _calibrate(
+    network: nn.Module,
     layout: Layout,
-    symmetries: tuple[Symmetry, ...],
-    seed: int,
-    session: Session,
-    sees_pairs: bool = True,
-) -> Fit:
-    """Without `sees_pairs`, this trains the baseline `no_prompt`, on the very same queries."""
-    network = seeded(lambda: network_of(model, layout, sees_pairs), seed)
-    numbers = np.split(np.arange(len(tasks)), [training_count(len(tasks), settings.validation)])
-    training, validation = (
-        Prompter(tasks, part, layout, symmetries, settings.queries) for part in numbers
-    )
-
-    # A short prompt of frames is often hopeless, and a root lessens its weight. Among pairs, it
-    # would neglect the hardest kinds of task.
-    power = 0.5 if layout.evolves else 1.0
-
-    def sample(prompter: Prompter, rng: np.random.Generator) -> Batch:
-        return prompter.draw(rng, settings.batch, int(rng.choice(settings.prompt_length.mix)))
-
-    def loss(network: nn.Module, batch: Batch) -> Tensor:
-        answer = answer_of(network, layout, batch.inputs, batch.outputs, batch.query)
-        errors = _relative_errors(answer, batch.truth, layout.output_channels)
-        return (errors + _EXACT).pow(power).mean()
-
-    longest, count = settings.prompt_length.longest, settings.calibration_tasks(layout)
-    calibrate(network, lambda: training.draw(stream(seed, "calibration"), count, longest))
-    objective = Objective(
-        partial(sample, training),
-        loss,
-        partial(sample, validation) if settings.validation else None,
-    )
-    recipe = Recipe(settings.steps, settings.rate, settings.optimiser, seed)
-    fit = optimise(network, objective, recipe, session)
-    return replace(fit, history=fit.history ** (1 / power))
-
-
-def calibrate(network: nn.Module, draw: Callable[[], Batch]) -> None:
-    if method := getattr(network, "calibrate", None):
-        with torch.no_grad():
-            method(*draw()[:2])
-
-
-def _relative_errors(predicted: Tensor, truth: Tensor, channels: int) -> Tensor:
-    """For each task and channel, the mean norm of the errors over that of the answers."""
-    errors, sizes = (
-        array.flatten(2).unflatten(2, (-1, channels)).double().norm(dim=2).mean(1)
-        for array in (predicted - truth, truth)
-    )
-    usual = sizes.mean(0)  # a task's answers may be 0, and so may a whole channel
-    return errors / torch.where(usual > 0, sizes + 0.01 * usual, 1)
+    prompters: Sequence[Prompter],
+    settings: OperatorTraining,
+    rng: np.random.Generator,
+) -> None:
+    """The network sees prompts of all the parts at once."""
+    count, longest = settings.calibration_tasks(layout), settings.prompt_length.longest
+    each = (p.draw(rng, -(-count // len(prompters)), longest, settings.queries) for p in prompters)
+    batches = [
+        in_channels_of(layout, as_tensors(_on(b, layout.grid)).of_queries(0, 0)) for b in each
+    ]
+    names = "inputs", "outputs", *batches[0].known
+    calibrate(network, **{name: torch.cat([getattr(b, name) for b in batches]) for name in names})

@@ -1,8 +1,8 @@
 """What the methods of an operators experiment are fitted to, when they are scored."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,71 +10,121 @@ import numpy as np
 
 from iclops.core.artefacts import MODEL
 from iclops.core.baseline import STAGES
+from iclops.core.fingerprint import digest
 from iclops.core.scores import own_answer
 from iclops.core.scoring import Predictor
+from iclops.core.weights import snapshot_stage
+from iclops.operators.batch import Batch, Predict
 from iclops.operators.bounds import network_errors
-from iclops.operators.layout import Layout, channels_first, channels_last, for_each_axis
+from iclops.operators.layout import Ends, Layout, channels_first, channels_last, for_each_axis
 from iclops.operators.stored import StoredOperator
 from iclops.operators.task_files import read_tasks
-from iclops.operators.tasks import Predict, Tasks
-from iclops.operators.test_set import Answers, Trial, on_prompt, rolled_out
+from iclops.operators.tasks import Tasks
+from iclops.operators.test_set import Answers, TestPart, Trial, on_prompt
 
 if TYPE_CHECKING:
     from iclops.operators.forecasting.forecaster import Forecaster
 
+_MOST_KEPT = 4
+
 
 @dataclass(frozen=True)
 class TrainingSet:
-    layout: Layout
+    layouts: dict[str, Layout]
+    """Those of the parts, by name."""
     inputs: dict[str, Path]
     average_views: bool = True
+    device: str = "cpu"
+
+    @cached_property
+    def parts(self) -> list[TestPart]:
+        return [
+            TestPart(read_tasks(self.inputs[f"tasks {place}"]), layout, name)
+            for place, (name, layout) in enumerate(self.layouts.items())
+        ]
 
     @property
     def tasks(self) -> Tasks:
-        return read_tasks(self.inputs["tasks"], self.layout.evolves)
+        return self.parts[0].tasks
+
+    @property
+    def layout(self) -> Layout:
+        return self.parts[0].layout
+
+    def name_of_part_like(self, trial: Trial) -> str:
+        """The one of the trial's name, or else the first with as many channels."""
+        channels = trial.questions.layout.input_channels
+        alike = (name for name, each in self.layouts.items() if each.input_channels == channels)
+        return trial.part if trial.part in self.layouts else next(alike)
+
+    def part(self, name: str) -> TestPart:
+        return self.parts[list(self.layouts).index(name)]
 
     def predictor_of(self, function: Callable[..., np.ndarray], name: str = "") -> Predictor:
         """A `function(inputs, outputs, query)` of one task, each of shape (count, points…)."""
 
-        def predict(inputs: np.ndarray, outputs: np.ndarray, query: np.ndarray) -> np.ndarray:
-            predicted = np.empty((*query.shape[:2], *outputs.shape[2:]))
-            for task in range(len(query)):
-                arguments = inputs[task], outputs[task], query[task]
-                predicted[task] = own_answer(name, function, arguments, predicted.shape[1:])
+        @wraps(function)  # its parameters say what else it gets
+        def predict(*arrays: np.ndarray, **known: np.ndarray) -> np.ndarray:
+            predicted = np.empty((*arrays[2].shape[:2], *arrays[1].shape[2:]))
+            for task in range(len(predicted)):
+                own = partial(function, **{key: each[task].copy() for key, each in known.items()})
+                predicted[task] = own_answer(
+                    name, own, (a[task] for a in arrays), predicted.shape[1:]
+                )
             return predicted
 
         return on_prompt(predict)
 
+    def model(self, role: str = "model") -> StoredOperator:
+        return replace(StoredOperator.open(self.inputs[role] / MODEL), device=self.device)
+
     def stored_predictor(self, role: str, method: str = "transformer") -> Predictor:
-        model = StoredOperator.open(self.inputs[role] / MODEL)
+        return self._predictor(self.model(role), STAGES[method])
+
+    def snapshot_predictor(self, step: int) -> Predictor:
+        return self._predictor(self.model(), snapshot_stage(step))
+
+    def _predictor(self, model: StoredOperator, stage: str) -> Predictor:
         if "forecaster" in model.description:
-            return Predictor(partial(_forecasts, model, model.forecaster(STAGES[method])))
-        predict = model.network(STAGES[method], self.average_views)
-        if not (self.layout.evolves and model.description["sees_pairs"]):
-            return on_prompt(predict)
-        return Predictor(partial(_bounded_rollouts, predict, len(self.layout.grid)))
+            ends = for_each_axis(model.description["model"]["ends"], len(model.layout.grid))
+            forecaster = model.forecaster(stage)
+            return Predictor(lambda trial: forecasts(forecaster, ends, trial.questions))
+        predict = model.applied(model.network(stage), self.average_views)
+        if not model.description["sees_pairs"]:
+            return Predictor(partial(_once_for_all_lengths, predict, {}))
+        if model.layout.evolves:
+            return Predictor(lambda trial: _bounded_rollouts(predict, trial.questions))
+        return Predictor(lambda trial: Answers(predict(trial.questions)))
 
 
-def _bounded_rollouts(predict: Predict, axes: int, trial: Trial) -> Answers:
-    inputs, outputs, query, truth = trial.questions
-    future = rolled_out(partial(predict, inputs, outputs), query, truth.shape[1])
-    if inputs.shape[1] < 2:
+def _once_for_all_lengths(predict: Predict, kept: dict[str, np.ndarray], trial: Trial) -> Answers:
+    """Prompts of every length have the same queries, and `no_prompt` sees nothing else."""
+    batch = trial.questions
+    asked = batch.query, *(each[:, batch.pairs :] for each in batch.known.values())
+    if (key := digest(b"".join(each.tobytes() for each in asked))) not in kept:
+        if len(kept) == _MOST_KEPT:
+            del kept[next(iter(kept))]
+        kept[key] = predict(batch)
+    return Answers(kept[key])
+
+
+def _bounded_rollouts(predict: Predict, batch: Batch) -> Answers:
+    future = predict(batch)
+    if batch.pairs < 2:
         return Answers(future)
     with np.errstate(all="ignore"):
-        frames = np.concatenate([query, future], axis=1)
-        return Answers(future, network_errors(predict, inputs, outputs, frames, axes).bound)
+        return Answers(future, network_errors(predict, batch, future).bound)
 
 
-def _forecasts(model: StoredOperator, forecaster: "Forecaster", trial: Trial) -> Answers:
+def forecasts(forecaster: "Forecaster", ends: tuple[Ends, ...], batch: Batch) -> Answers:
     from iclops.operators.forecasting.forecaster import Conditioned
 
-    axes, (steps, *shape), found = len(model.layout.grid), trial.questions.truth.shape[1:], []
-    ends = for_each_axis(model.description["model"]["ends"], axes)
-    for task in zip(*trial.questions[:3], strict=True):
-        inputs, outputs, (query,) = (channels_first(each, axes) for each in task)
+    found = []
+    for task in zip(batch.inputs, batch.outputs, batch.query, strict=True):
+        inputs, outputs, (query,) = (channels_first(each, len(ends)) for each in task)
         start = None if np.array_equal(query, outputs[-1]) else query
-        forecast = Conditioned(forecaster, inputs, outputs, ends).forecast(steps, start)
-        frames = channels_last(forecast.frames, tuple(shape))
+        forecast = Conditioned(forecaster, inputs, outputs, ends).forecast(batch.steps, start)
+        frames = channels_last(forecast.frames, batch.layout.output_shape)
         found.append((frames, forecast.errors.bound, forecast.part.name))
     frames, bounds, parts = map(np.array, zip(*found, strict=True))
     return Answers(frames, bounds, parts if forecaster.has_linear else None)

@@ -4,36 +4,37 @@ A **view** is a prompt and its queries after one symmetry. A network answers eac
 somewhat different error, and so the mean of the answers, each turned back, is more accurate.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from iclops.operators.layout import Layout, Symmetry
-from iclops.operators.tasks import Predict
+from iclops.operators.batch import Batch, Predict, stacked
+from iclops.operators.layout import Symmetry
 
-MOST_VIEWS = 4
+# Each has a distance, and says whether it is reflected and whether negated.
+_VIEWS = {4: [(0, 0, 0), (1, 0, 1), (2, 1, 0), (3, 1, 1)], 2: [(0, 0, 0), (2, 1, 1)]}
 
 
 class _View(NamedTuple):
-    axes: tuple[int, ...]
-    """The grid's axes, in arrays of shape (tasks, pairs, points…)."""
     distance: int
     is_reflected: bool
     sign: int
 
-    def of(self, functions: np.ndarray) -> np.ndarray:
-        return self._turned(np.roll(functions, self.distance, self.axes))
+    def of(self, batch: Batch, axes: tuple[int, ...]) -> Batch:
+        moved = batch.with_all(lambda each: self._turned(np.roll(each, self.distance, axes), axes))
+        return moved.with_values(lambda each: self.sign * each)
 
-    def undone(self, functions: np.ndarray) -> np.ndarray:
-        return np.roll(self._turned(functions), -self.distance, self.axes)
+    def undone(self, functions: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
+        return self.sign * np.roll(self._turned(functions, axes), -self.distance, axes)
 
-    def _turned(self, functions: np.ndarray) -> np.ndarray:
-        return self.sign * (np.flip(functions, self.axes) if self.is_reflected else functions)
+    def _turned(self, functions: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
+        return np.flip(functions, axes) if self.is_reflected else functions
 
 
-def averaged(predict: Predict, layout: Layout, symmetries: tuple[Symmetry, ...]) -> Predict:
-    """Give a predictor that averages over up to `MOST_VIEWS` views.
+def averaged(predict: Predict, symmetries: Collection[Symmetry], most: int = 4) -> Predict:
+    """Give a predictor that averages over four views, or over two.
 
     Shifts of a few points are enough, since they cut the functions into other patches.
     """
@@ -41,12 +42,11 @@ def averaged(predict: Predict, layout: Layout, symmetries: tuple[Symmetry, ...])
         return predict
     views = {
         _View(
-            axes=tuple(range(2, 2 + len(layout.grid))),
-            distance=number if "shift" in symmetries else 0,
-            is_reflected="reflect" in symmetries and number >= 2,
-            sign=-1 if "negate" in symmetries and number % 2 else 1,
+            distance=distance if "shift" in symmetries else 0,
+            is_reflected="reflect" in symmetries and bool(is_reflected),
+            sign=-1 if "negate" in symmetries and is_negated else 1,
         )
-        for number in range(MOST_VIEWS)
+        for distance, is_reflected, is_negated in _VIEWS[most]
     }
     return _Averaged(predict, sorted(views))
 
@@ -56,12 +56,9 @@ class _Averaged:
     predict: Predict
     views: list[_View]
 
-    def __call__(self, inputs: np.ndarray, outputs: np.ndarray, query: np.ndarray) -> np.ndarray:
+    def __call__(self, batch: Batch) -> np.ndarray:
+        axes = tuple(range(2, 2 + len(batch.layout.grid)))
         # The views go in as further tasks, since one call is quicker than several.
-        stacked = (
-            np.concatenate([view.of(array) for view in self.views])
-            for array in (inputs, outputs, query)
-        )
-        answers = np.split(self.predict(*stacked), len(self.views))
-        undone = [view.undone(answer) for view, answer in zip(self.views, answers, strict=True)]
-        return np.mean(undone, axis=0)
+        answers = self.predict(stacked([view.of(batch, axes) for view in self.views]))
+        each = zip(self.views, np.split(answers, len(self.views)), strict=True)
+        return np.mean([view.undone(answer, axes) for view, answer in each], axis=0)

@@ -101,6 +101,7 @@ class Step:
             "versions": self.code.versions,
             "mem_mb": self.resources.mem_mb,
             "threads": 4 if self.resources.large else 1,
+            "processes": self.resources.processes,
             "device": "cpu",
         }
 

@@ -91,7 +91,9 @@ def _worst(verdicts: Iterable[str]) -> str:
 
 def _untrained(claim: Claim, metrics: pd.DataFrame, asker: str) -> list[Outcome]:
     """The outcomes with the untrained model in the trained one's place, if it has one."""
-    before = metrics[metrics.method == "untrained"]
+    # An untrained model that would repeat the last frame is not scored.
+    name = "untrained" if (metrics.method == "untrained").any() else "last_frame"
+    before = metrics[metrics.method == name]
     # A metric that the untrained model lacks, such as the tasks' diversity, stays as it is.
     replaced = (metrics.method == "transformer") & metrics.metric.isin(before.metric)
     sides = [(c.metric, w) for c in claim.conditions for w in (c.where, c.where | c.over)]
@@ -109,14 +111,14 @@ def _untrained(claim: Claim, metrics: pd.DataFrame, asker: str) -> list[Outcome]
             return []
         # Against itself it has a ratio of exactly 1, which beats no bound of 1.
         is_tie = outcome.low == outcome.high == 1 and 1 in (condition.at_most, condition.at_least)
-        is_tie &= "untrained" in condition.over.get("method", ())
+        is_tie &= name in condition.over.get("method", ()) or "model" in condition.over
         outcomes.append(replace(outcome, verdict="differs") if is_tie else outcome)
     return outcomes
 
 
 def _judged(condition: Condition, metrics: pd.DataFrame, asker: str) -> Outcome:
-    if condition.against == "horizon":
-        condition = condition.model_copy(update={"where": {"horizon": ("*",)} | condition.where})
+    if (along := condition.against) in ("horizon", "step"):
+        condition = condition.model_copy(update={"where": {along: ("*",)} | condition.where})
     if condition.over:
         rows, remarks = ratios(metrics, condition.metric, condition.where, condition.over, asker)
     else:

@@ -46,7 +46,9 @@ def in_words(components: Iterable[Settings], templates: Mapping[str, str]) -> st
             except KeyError as key:
                 raise IclopsError(f"the sentence of {name} names {key}, which is no key") from None
         else:
-            listed = (f"{k} = {v}" for k, v in values.items() if k not in (*_TAGS, "scored_on"))
+            listed = (
+                f"{k} = {v}" for k, v in values.items() if k not in (*_TAGS, "scored_on", "scored")
+            )
             sentences.append(f"{name}, with {', '.join(listed) or 'no settings'}")
     return "; or ".join(sentences)
 
@@ -58,6 +60,11 @@ def merged(group: list[Settings], templates: Mapping[str, str] = {}) -> dict[str
         values = [each.get(key) for each in group]
         if all(isinstance(value, dict) and name_of(value) for value in values):
             found[key] = in_words(values, templates)  # type: ignore[arg-type]
+        elif key == "parts":
+            found[key] = either(
+                "; and ".join(f"({n}) {in_words([p], templates)}" for n, p in enumerate(parts, 1))
+                for parts in (each[key] for each in group)
+            )
         else:
             found[key] = either(value_in_words(key, value) for value in values)
     return found

@@ -10,7 +10,7 @@ from iclops.core.errors import IclopsError
 from iclops.core.hints import suggestion
 
 _USUAL = {"method": "transformer", "shift": "none", "group": "all"}
-EVERYTHING = dict.fromkeys([*_USUAL, "horizon"], "*")
+EVERYTHING = dict.fromkeys([*_USUAL, "horizon", "step"], "*")
 
 
 class NoRows(IclopsError):
@@ -20,14 +20,32 @@ class NoRows(IclopsError):
 def select(metrics: pd.DataFrame, metric: str, /, **where: Any) -> pd.DataFrame:
     """The rows of a metric that fit, by default those of the trained model, in domain, overall.
 
-    Rows without a horizon are one step ahead, and that is the default too.
+    Rows without a horizon are one step ahead, and that is the default too. So is each model's last
+    step of training.
     """
+    if "step" not in where:
+        metrics = at_last_step(metrics)
+    elif "step" not in metrics and where["step"] in ("*", ("*",)):
+        del where["step"]
     keep = (metrics.metric == metric) & _at_horizon(metrics, where.pop("horizon", 1))
     for column, wanted in (_USUAL | where).items():
         if column not in metrics:
             raise IclopsError(f"no column '{column}'; {suggestion(column, metrics.columns)}")
         keep &= _fitting(metrics[column], wanted)
     return metrics[keep]
+
+
+def at_last_step(metrics: pd.DataFrame) -> pd.DataFrame:
+    """Without the rows of the snapshots."""
+    if "step" not in metrics:
+        return metrics
+    model = [*_model_columns(metrics), *metrics.columns.intersection(["seed", "experiment"])]
+    last = metrics.groupby(model, dropna=False).step.transform("max")
+    return metrics[~(metrics.step < last)]
+
+
+def _model_columns(rows: pd.DataFrame) -> list[str]:
+    return [c for c in rows if c.startswith(("model", "tasks_", "covariates_", "train_"))]
 
 
 def one_step_ahead(metrics: pd.DataFrame) -> pd.DataFrame:
@@ -61,8 +79,7 @@ def with_metric(rows: pd.DataFrame, metrics: pd.DataFrame, metric: str, asker: s
 
 def of_whole_seeds(rows: pd.DataFrame) -> pd.DataFrame:
     """Without the seeds that only some of these models have, as under `more_seeds`."""
-    swept = [c for c in rows if c.startswith(("model", "tasks_", "covariates_", "train_"))]
-    counts = rows.drop_duplicates([*swept, "seed"]).seed.value_counts()
+    counts = rows.drop_duplicates([*_model_columns(rows), "seed"]).seed.value_counts()
     return rows[rows.seed.map(counts) == counts.max()]
 
 

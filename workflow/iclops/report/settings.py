@@ -22,6 +22,11 @@ WIDTHS = {"column": 3.25, "page": 6.5}
 """In inches."""
 
 
+def figure_files(name: str) -> list[str]:
+    """The first is the one that the report shows."""
+    return ["animation.gif"] if name == "animation" else [f"{name}.png", f"{name}.pdf"]
+
+
 class Condition(Settings):
     """The test that a claim makes, or one entry of its `also`.
 
@@ -35,7 +40,7 @@ class Condition(Settings):
     where: Selection = {}
     """The rows to select, as a value or a list of values for each column. A `*` in text matches
     anything. By default `method` is `transformer`, `shift` is `none`, `group` is `all` and
-    `horizon` is 1."""
+    `horizon` is 1, and `step` is the last."""
     over: Selection = {}
     """Tests a ratio. Each selected row is divided by [the matching
     row](comparing.md#across-experiments) of the same seed that has these column values instead. If

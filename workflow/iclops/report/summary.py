@@ -3,17 +3,27 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from iclops.core.metric import Metric
 from iclops.core.weights import Arrays
-from iclops.report.selection import one_step_ahead
+from iclops.report.selection import at_last_step, one_step_ahead, select
 from iclops.report.settings import KEY_COLUMNS, Look
 from iclops.report.tables import Table, of_means, shown
 from iclops.report.wording import Words
 
 _TABLES = "by_length", "any_length", "training"
+
+
+class ModelFiles(NamedTuple):
+    model: Path
+    evaluation: Path
+    place: int
+    """The model's number within its evaluation."""
+    values: dict[str, Any]
+    """Its swept values, and its seed."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +38,8 @@ class Findings:
     warnings: Callable[[pd.DataFrame, set[str]], list[str]] = lambda metrics, claimed: []
     """Gives the sentences that a reader of these metrics should see. The experiment has claims on
     the `claimed` metrics, so its author knows of those."""
-    write_extra_files: Callable[[Path, Path, Path], None] = lambda evaluation, model, out: None
-    """Writes the kind's `extra_files`, from the folders of the first evaluation and model."""
+    write_extra_files: Callable[[list[ModelFiles], Path], None] = lambda models, out: None
+    """Writes the kind's `extra_files` to a folder."""
 
 
 def summary(metrics: pd.DataFrame, sweeps: list[str]) -> pd.DataFrame:
@@ -44,6 +54,7 @@ def headline_tables(
     """`known` are the kind's metrics. Any other is a user's, and gets a table by length."""
     names = {table: [m.name for m in known if m.table == table] for table in _TABLES}
     own = [name for name in metrics.metric.unique() if name not in {m.name for m in known}]
+    watched, metrics = metrics, at_last_step(metrics)
     words, compared = Words(look.labels), shown(one_step_ahead(metrics), look)
     norm, tables = metrics.norm.iloc[0], []
     for metric in (*names["by_length"], *own):
@@ -74,4 +85,11 @@ def headline_tables(
     facts = trained[trained.metric.isin(names["training"])]
     facts = facts.drop_duplicates([*sweeps, "seed", "metric"])
     tables.append(of_means("training", "Training", facts, sweeps or ["method"], "metric", words))
+    if "step" in watched:
+        metric, longest = names["by_length"][0], watched.test_prompt_length.max()
+        rows = select(watched, metric, shift="*", step="*", test_prompt_length=longest)
+        title = f"{words.metric(metric, norm)} along the training"
+        tables.append(
+            of_means("snapshots", title, rows, ["shift", "method", *sweeps], "step", words)
+        )
     return [each for each in tables if each["rows"]]

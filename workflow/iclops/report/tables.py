@@ -58,7 +58,7 @@ def pivot(
     words: Words,
 ) -> Table:
     """A row for each combination of the `index` columns, and a column for each `across`."""
-    rows = _baselines_once(rows, index, across)
+    rows = baselines_once(rows, index, across)
     index = [c for c in index if c != "shift" or set(rows[c]) != {"none"}]
     columns = rows[across].drop_duplicates().tolist()
     # Sorting by first appearance keeps the config's order.
@@ -77,7 +77,7 @@ def _key(column: str, value: Any, words: Words) -> str:
     return "" if pd.isna(value) else words.value(column, value)
 
 
-def _baselines_once(rows: pd.DataFrame, index: list[str], across: str) -> pd.DataFrame:
+def baselines_once(rows: pd.DataFrame, index: list[str], across: str) -> pd.DataFrame:
     """Blank each setting of the model or its training that makes no difference to a baseline."""
     own = [c for c in index if c.partition("_")[0] in ("model", "train")]
     keys, parts = [*index, across, "seed"], []

@@ -18,6 +18,8 @@ _SETTINGS = {
     "train_tasks": ("Training tasks N", "N"),
     "train_prompt_length": ("Training prompt length n", "n"),
     "test_prompt_length": ("Test prompt length m", "m"),
+    "step": ("Training step", "step"),
+    "tasks_scored": ("Test tasks", "test tasks"),
     "horizon": ("Steps ahead", "steps ahead"),
     "train_rate": ("Learning rate η", "η"),
     "train_steps": ("Training steps", "steps"),
@@ -50,6 +52,7 @@ _VALUES = {
     "cross_attention": "cross-attention",
     "linear_attention": "linear attention",
     "two_sided": "two-sided",
+    "fno": "FNO",
 }
 _STARTS = {"small": "(I/10, I/10)", "identity": "(I, I)", "diagonal": "(K, K⁻¹)"}
 _SELF_EXPLAINING = (

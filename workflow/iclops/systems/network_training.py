@@ -1,7 +1,7 @@
 """Train and apply the systems models that are torch networks."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -70,9 +70,9 @@ def train_network(
         partial(sample, training),
         partial(_loss, scale=training.square().sum((1, 2)).mean().item()),
         partial(sample, validation) if settings.validation else None,
+        np.exp,
     )
-    fit = optimise(network, objective, recipe_of(settings, seed), session)
-    return replace(fit, history=np.exp(fit.history))
+    return optimise(network, objective, recipe_of(settings, seed), session)
 
 
 def recipe_of(settings: SystemTraining, seed: int) -> Recipe:

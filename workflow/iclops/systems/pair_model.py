@@ -1,11 +1,14 @@
 """A model of operators as a model of systems, which reads a prompt's pairs one by one."""
 
 from functools import cache
-from typing import Any
+from typing import Any, Self
+
+from pydantic import model_validator
 
 from iclops.core.own_code import is_own, own_object
 from iclops.core.resources import Resources, network
 from iclops.core.scores import Fit
+from iclops.core.settings import refuse
 from iclops.core.weights import Arrays
 from iclops.operators.layout import Layout
 from iclops.operators.model import OperatorModel
@@ -16,7 +19,7 @@ _LENGTHS = (2, 4, 8, 16, 32)
 
 
 def names() -> list[str]:
-    return [name for name in OperatorModel.names() if not OperatorModel.named(name)._fits_equations]
+    return [name for name in OperatorModel.names() if not OperatorModel.named(name)._needs_frames]
 
 
 class PairModel(SystemArchitecture):
@@ -26,6 +29,12 @@ class PairModel(SystemArchitecture):
     optimisers = "adam", "muon"
     most_pairs = 4096
     test_lengths = _LENGTHS
+
+    @model_validator(mode="after")
+    def _has_no_window(self) -> Self:
+        if dict(self)["slides"]:
+            refuse(("slides", "it applies to trajectories only"))
+        return self
 
     def training_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
         lengths = {"mix": _LENGTHS}

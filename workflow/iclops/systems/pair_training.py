@@ -1,21 +1,19 @@
 """Train and apply a model that reads explicit pairs, such as a softmax transformer, on systems."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from iclops.core.method import Builder
 from iclops.core.scores import Fit
 from iclops.core.streams import stream
 from iclops.core.weights import Arrays
-from iclops.operators.batches import Batch
+from iclops.operators.batch import Batch
 from iclops.operators.layout import Layout
-from iclops.operators.predicting import NetworkPredictor, answer_of
-from iclops.operators.training import calibrate
+from iclops.operators.predicting import NetworkPredictor, answer_of, as_tensors, calibrate
 from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemTraining
 from iclops.systems.network_training import recipe_of, split_tasks
@@ -55,20 +53,21 @@ def train_pair_model(
             y[:, :length] += (
                 whitening.noise * rng.standard_normal(y[:, :length].shape) @ whitening.weight.T
             )
-        return Batch.split(torch.from_numpy(x).float(), torch.from_numpy(y).float(), length)
+        return as_tensors(Batch(layout, x[:, :length], y[:, :length], x[:, length:], y[:, length:]))
 
     def loss(network: nn.Module, batch: Batch) -> Tensor:
-        error = answer_of(network, layout, batch.inputs, batch.outputs, batch.query) - batch.truth
+        error = answer_of(network, layout, batch) - batch.truth
         return (error.square().sum(-1).mean() / scale + _ROUNDING).log()
 
-    calibrate(network, partial(sample, training, stream(seed, "calibration")))
+    first = sample(training, stream(seed, "calibration"))
+    calibrate(network, first.inputs, first.outputs)
     objective = Objective(
         partial(sample, training),
         loss,
         partial(sample, validation) if settings.validation else None,
+        np.exp,
     )
-    fit = optimise(network, objective, recipe_of(settings, seed), session)
-    return replace(fit, history=np.exp(fit.history))
+    return optimise(network, objective, recipe_of(settings, seed), session)
 
 
 @dataclass(frozen=True)
@@ -94,5 +93,6 @@ class PairSolver:
             inputs, outputs = map(
                 np.array, zip(*(prompts.samples(task, rng) for task in tasks), strict=True)
             )
-            answers.append(self.predict(inputs @ whiten, outputs @ weight, query[tasks] @ whiten))
+            arrays = inputs @ whiten, outputs @ weight, query[tasks] @ whiten
+            answers.append(self.predict(Batch(layout_of(self.whitening.dim), *arrays)))
         return np.concatenate(answers) @ np.linalg.inv(weight)

@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,9 +12,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from iclops.core.errors import IclopsError
+from iclops.core.job import Team
 from iclops.core.scores import Fit
 from iclops.core.streams import stream
 from iclops.core.weights import Arrays
@@ -21,6 +22,8 @@ from iclops.training import checkpoints, cuda
 from iclops.training.graphs import Replayer
 from iclops.training.networks import load_state, state_of
 from iclops.training.objective import Objective, Sampler
+from iclops.training.parallel import SharedTrainer, joining
+from iclops.training.progress import Progress, Snapshots
 from iclops.training.settings import OptimiserName
 from iclops.training.trainer import Trainer
 from iclops.training.validation import Validation
@@ -37,6 +40,9 @@ class Recipe:
     """The peak learning rate."""
     optimiser: OptimiserName
     seed: int
+    weight_decay: float = 0
+    snapshots: tuple[int, ...] = ()
+    """The steps after which the weights are kept, besides the last."""
 
     def rate_at(self, step: int) -> float:
         warm_up = min(1.0, (step + 1) / max(1, self.steps // 20))
@@ -54,13 +60,18 @@ class Session:
     """Whether to replay steps as CUDA graphs."""
     deterministic: bool = True
     """Whether a GPU keeps to the kernels that give the same result each time."""
+    board: Path | None = None
+    """The folder to write TensorBoard's events to."""
+    team: Team | None = None
+    """The processes that share each batch, if there are several."""
 
 
 def optimise(network: nn.Module, objective: Objective, recipe: Recipe, session: Session) -> Fit:
     """Train the network, which is left on the session's device with the weights of the fit."""
     start = state_of(network)
     try:
-        with cuda.running_on(torch.device(session.device), session.deterministic):
+        device = torch.device(session.device)
+        with cuda.running_on(device, session.deterministic), joining(session.team):
             return _train(network, start, objective, recipe, session)
     except RuntimeError as error:
         if not (session.deterministic and "deterministic" in str(error)):
@@ -73,14 +84,19 @@ def optimise(network: nn.Module, objective: Objective, recipe: Recipe, session: 
 def _train(
     network: nn.Module, start: Arrays, objective: Objective, recipe: Recipe, session: Session
 ) -> Fit:
-    trainer = Trainer(network, objective.loss, recipe.optimiser, torch.device(session.device))
-    validation = None
+    given = network, objective.loss, recipe.optimiser, torch.device(session.device)
+    trainer = (SharedTrainer if session.team else Trainer)(*given, recipe.weight_decay)
+    validation, snapshots = None, Snapshots(network, recipe.snapshots)
     if objective.sample_validation:
         validation = Validation(trainer, objective.sample_validation, recipe.steps, recipe.seed)
     draw = partial(draw_step, objective.sample, recipe.seed)
-    losses = take_steps(trainer, draw, recipe, session, validation)
-    kept_step = validation.restore_best() if validation else None
-    return Fit(start, state_of(network.eval()), losses, has_levelled_off(losses), kept_step)
+    losses = take_steps(trainer, draw, recipe, session, validation, snapshots, objective.shown)
+    kept_step, arrays = None, snapshots.arrays()
+    if validation:
+        kept_step, curve = validation.restore_best(), objective.shown(validation.losses.numpy())
+        arrays["validation"] = np.column_stack([validation.steps, curve])
+    weights, history = state_of(network.eval()), objective.shown(losses)
+    return Fit(start, weights, history, has_levelled_off(losses), kept_step, arrays)
 
 
 def draw_step(sample: Sampler, seed: int, step: int) -> tuple[int, Any]:
@@ -98,44 +114,41 @@ def take_steps(
     recipe: Recipe,
     session: Session,
     validation: Validation | None = None,
+    snapshots: Snapshots | None = None,
+    shown: Callable[[np.ndarray], np.ndarray] = np.asarray,
 ) -> np.ndarray:
     """Give the loss of each step."""
-    state = nn.ModuleList([trainer, validation] if validation else [trainer])
+    state = nn.ModuleList(filter(None, [trainer, validation, snapshots]))
     shape = recipe.steps, *trainer.loss_shape
     history = torch.zeros(shape, dtype=torch.float64, device=trainer.device)
     first = checkpoints.restore(session.checkpoint, state, history)
-    stepper, pacer = Replayer(trainer) if session.graphs else trainer, cuda.Pacer(trainer.device)
+    stepper = Replayer(trainer) if session.graphs and not session.team else trainer
+    pacer, leads = cuda.Pacer(trainer.device), not (session.team and session.team.rank)
 
     trainer.network.train()
     reported = saved = time.monotonic()
-    for step in range(first, recipe.steps):
-        torch_seed, batch = draw(step)
-        rate = torch.scalar_tensor(recipe.rate_at(step), dtype=torch.float64)
-        history[step] = stepper.step(batch, rate, torch_seed)
-        pacer.step_queued()
-        done = step + 1
-        if validation:
-            validation.after_step(done)
-        # Reading the loss stalls a GPU, so it is read every few seconds only.
-        now = time.monotonic()
-        if now - reported > min(5, session.checkpoint_seconds) or done == recipe.steps:
-            _report(history[:done], recipe.steps, trainer.weights)
-            reported = now
-            if session.checkpoint and now - saved > session.checkpoint_seconds:
-                checkpoints.save(session.checkpoint, state, history[:done])
-                saved = now
+    with closing(
+        Progress(recipe.steps, shown, session.board if leads else None, first)
+    ) as progress:
+        for step in range(first, recipe.steps):
+            torch_seed, batch = draw(step)
+            rate = torch.scalar_tensor(recipe.rate_at(step), dtype=torch.float64)
+            history[step] = stepper.step(batch, rate, torch_seed)
+            pacer.step_queued()
+            done = step + 1
+            if validation and done in validation.steps:
+                progress.validated(done, validation.check(done))
+            if snapshots:
+                snapshots.after_step(done)
+            # Reading the loss stalls a GPU, so it is read every few seconds only.
+            now = time.monotonic()
+            if now - reported > min(5, session.checkpoint_seconds) or done == recipe.steps:
+                progress.trained(history[:done], trainer.weights)
+                reported = now
+                if leads and session.checkpoint and now - saved > session.checkpoint_seconds:
+                    checkpoints.save(session.checkpoint, state, history[:done])
+                    saved = now
     return history.cpu().numpy()
-
-
-def _report(history: Tensor, steps: int, weights: list[nn.Parameter]) -> None:
-    broken = (~history.isfinite()).nonzero()
-    if len(broken) or not all(weight.isfinite().all() for weight in weights):
-        step = int(broken[0, 0]) + 1 if len(broken) else len(history)
-        raise IclopsError(
-            f"training diverged: the loss or a weight is not finite at step {step}; "
-            "lower the learning rate"
-        )
-    log.info("step %d of %d, loss %.4g", len(history), steps, history[-50:].mean().item())
 
 
 def has_levelled_off(losses: np.ndarray) -> bool:

@@ -47,6 +47,11 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
-def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
-    """bfloat16 on a GPU that has it. For wide layers only: losses and moments stay in float32."""
-    return torch.autocast(device.type, torch.bfloat16) if has_bfloat16(device) else nullcontext()
+def mixed_precision(device: torch.device, on_cpu: bool = False) -> AbstractContextManager[object]:
+    """bfloat16 on a GPU that has it, and if `on_cpu` also on a CPU that has instructions for it.
+
+    It is for wide layers only: losses and moments stay in float32.
+    """
+    is_quick = on_cpu and device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
+    is_used = is_quick or has_bfloat16(device)
+    return torch.autocast(device.type, torch.bfloat16) if is_used else nullcontext()

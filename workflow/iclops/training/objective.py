@@ -26,6 +26,8 @@ class Objective:
     """`loss(network, batch)` is a pure function: it draws nothing, and reads no tensor's value."""
     sample_validation: Sampler | None = None
     """Draws a batch of tasks that `sample` never gives. With it, the best weights are kept."""
+    shown: Callable[[np.ndarray], np.ndarray] = np.asarray
+    """Takes losses to the units in which they are logged, stored and plotted."""
 
 
 def tensors_in(batch: Batch) -> list[Tensor]:
@@ -44,6 +46,11 @@ def joined(batches: list[Batch]) -> Batch:
     return tree_map(
         lambda *each: torch.cat(each) if isinstance(each[0], Tensor) else each[0], *batches
     )
+
+
+def share_of(batch: Batch, rank: int, processes: int) -> Batch:
+    """One process's tasks."""
+    return tree_map_only(Tensor, lambda tensor: tensor.chunk(processes)[rank], batch)
 
 
 def on_device(batch: Batch, device: torch.device) -> Batch:

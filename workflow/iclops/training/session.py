@@ -6,6 +6,6 @@ from iclops.training.loop import Session
 
 def session(job: Job, name: str = "checkpoint") -> Session:
     checkpoint = job.scratch / f"{name}.safetensors"
-    return Session(
-        job.device, checkpoint, job.checkpoint_seconds, job.cuda_graphs, job.deterministic
-    )
+    options = job.checkpoint_seconds, job.cuda_graphs, job.deterministic
+    board = job.board and (job.board if name == "checkpoint" else job.board / name)
+    return Session(job.device, checkpoint, *options, board, job.team)

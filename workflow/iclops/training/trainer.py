@@ -18,11 +18,16 @@ class Trainer(nn.Module):
     loss_shape: tuple[int, ...] = ()
 
     def __init__(
-        self, network: nn.Module, loss: Loss, optimiser: OptimiserName, device: torch.device
+        self,
+        network: nn.Module,
+        loss: Loss,
+        optimiser: OptimiserName,
+        device: torch.device,
+        weight_decay: float = 0,
     ) -> None:
         super().__init__()
         self.network, self.loss, self.device = network.to(device), loss, device
-        self.weights = list(network.parameters())
+        self.weights, self.weight_decay = list(network.parameters()), weight_decay
         for_muon = [weight for weight in self.weights if optimiser == "muon" and weight.ndim >= 2]
         for_adam = [weight for weight in self.weights if optimiser != "muon" or weight.ndim < 2]
         if optimiser == "muon":
@@ -42,15 +47,25 @@ class Trainer(nn.Module):
     def update(self, batch: Batch, rate: Tensor) -> Tensor:
         """Take a step with tensors that are on the device, and give the loss before it."""
         try:
-            value = self.loss(self.network, batch)
+            value = self._loss_of(batch)
             value.backward(torch.ones_like(value))
             self._clip()
+            self._decay(rate)
             self.muon.step(rate)
             self._step_adam(rate)
         finally:
             for weight in (*self.weights, *self.views.values()):
                 weight.grad = None
         return value.detach()
+
+    def _loss_of(self, batch: Batch) -> Tensor:
+        return self.loss(self.network, batch)
+
+    @torch.no_grad()
+    def _decay(self, rate: Tensor) -> None:
+        for weight in self.weights if self.weight_decay else ():
+            if weight.ndim >= 2 and weight.grad is not None:
+                weight.mul_(1 - self.weight_decay * rate)
 
     def _clip(self) -> None:
         gradients = [weight.grad for weight in self.weights if weight.grad is not None]

@@ -39,15 +39,14 @@ class Validation(nn.Module):
         """The network's tensors are looked up each time, since it may replace a buffer."""
         return zip(self._network_state().values(), self.best.buffers(), strict=True)
 
-    def after_step(self, done: int) -> None:
-        if done not in self.steps:
-            return
+    def check(self, done: int) -> float:
+        """Score the network after one of the `steps`."""
         loss = self._score()
-        log.info("step %d, validation loss %.4g", done, loss)
         if loss < self.losses.min():
             for live, best in self._pairs():
                 best.copy_(live)
         self.losses[self.steps.index(done)] = loss
+        return loss
 
     def restore_best(self) -> int:
         """Put the best weights into the network, and give the step that they are from."""

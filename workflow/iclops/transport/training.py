@@ -90,7 +90,7 @@ def _standing_alone(fit: Fit, training: TrainingTasks, pools: Pools) -> Fit:
         weights, description = load_weights(inputs["autoencoder"] / MODEL)
         arrays |= prefixed("autoencoder", section("weights", weights))
         about["autoencoder"] = description["layout"]
-    return replace(fit, arrays=arrays, about=about)
+    return replace(fit, arrays=fit.arrays | arrays, about=about)
 
 
 def train(

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from iclops.core.baseline import Baseline
 from iclops.core.scoring import Predictor
-from iclops.operators.test_set import on_prompt
+from iclops.operators.test_set import learning, on_prompt
 from iclops.operators.training_set import TrainingSet
 
 
@@ -41,4 +41,9 @@ class KnownForm(Baseline):
     name, label, rank, default = "known_form", "Fit of the known form", 90, True
 
     def fit(self, training: TrainingSet) -> Predictor:
-        return Predictor(lambda trial: trial.known_form and trial.known_form(*trial.questions[:2]))
+        return learning(
+            lambda trial: (
+                trial.known_form
+                and trial.known_form(trial.questions.inputs, trial.questions.outputs)
+            )
+        )

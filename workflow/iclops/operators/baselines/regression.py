@@ -2,20 +2,23 @@
 
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import product
+from itertools import product, starmap
 
 import numpy as np
 
 from iclops.core.baseline import Baseline
 from iclops.core.scoring import Predictor
-from iclops.operators.layout import Layout
+from iclops.core.streams import stream
+from iclops.operators.batch import Batch
+from iclops.operators.resampling import answers_on_grid, on_grid
 from iclops.operators.tasks import Map
-from iclops.operators.test_set import Protocol, Trial, on_prompt
+from iclops.operators.test_set import Protocol, Trial, learning
 from iclops.operators.training_set import TrainingSet
 
 _WIDTHS = (0.5, 1.0, 2.0, 4.0, 16.0, 64.0)
 _PENALTIES = (1e-8, 1e-6, 1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0)
 _TUNING_TASKS, _TUNING_VALUES = 200, 2**21
+_TUNING_POINTS = 256  # of each function, at which errors are measured
 
 
 class NearestPair(Baseline):
@@ -24,7 +27,9 @@ class NearestPair(Baseline):
     name, label, rank, default = "nearest_pair", "Nearest pair", 30, True
 
     def fit(self, training: TrainingSet) -> Predictor:
-        return on_prompt(nearest_pair)
+        return learning(
+            lambda trial: partial(nearest_pair, trial.questions.inputs, trial.questions.outputs)
+        )
 
 
 class TunedKernelRidge(Baseline):
@@ -34,22 +39,23 @@ class TunedKernelRidge(Baseline):
     name, label, rank, default = "kernel_ridge", "Kernel ridge", 40, True
 
     def fit(self, training: TrainingSet) -> Predictor:
-        tasks = training.tasks
-        count = min(_TUNING_TASKS, max(4, _TUNING_VALUES // tasks.inputs[0].size))
-
         @cache
-        def tuned(group: str, length: int) -> KernelRidge:
+        def tuned(name: str, group: str, length: int) -> KernelRidge:
             """A held-out group is tuned on all others."""
+            tasks = (part := training.part(name)).tasks
+            count = min(_TUNING_TASKS, max(4, _TUNING_VALUES // tasks.inputs[0].size))
             numbers = np.flatnonzero((tasks.groups == group) | (group not in tasks.groups))
             length = min(length, tasks.pairs - 1)
-            questions = Protocol(length, None).questions(tasks, numbers[:count], length)
-            return tuned_kernel_ridge(training.layout, *questions)
+            batch = Protocol(length, None).questions(part, numbers[:count], length)
+            moved = on_grid(batch)[0]._replace(truth=answers_on_grid(batch, batch.truth))
+            return tuned_kernel_ridge(moved)
 
-        def answer(trial: Trial) -> Map:
-            inputs, outputs = trial.questions[:2]
-            return partial(tuned(trial.group, inputs.shape[1]), inputs, outputs)
+        def learn(trial: Trial) -> Map:
+            batch = trial.questions
+            method = tuned(training.name_of_part_like(trial), trial.group, batch.pairs)
+            return partial(method, batch.inputs, batch.outputs)
 
-        return Predictor(answer)
+        return learning(learn)
 
 
 def nearest_pair(inputs: np.ndarray, outputs: np.ndarray, query: np.ndarray) -> np.ndarray:
@@ -69,40 +75,51 @@ class KernelRidge:
 
     def __call__(self, inputs: np.ndarray, outputs: np.ndarray, query: np.ndarray) -> np.ndarray:
         targets = _flat(outputs - inputs if self.of_change else outputs)
-        scale = np.square(_flat(inputs)).sum(axis=2).mean(axis=1)[:, None, None] + 1e-300
-
-        def kernel(points: np.ndarray) -> np.ndarray:
-            # With a constant term, taking 1 away changes nothing, and it keeps the digits.
-            distances = _squared_distances(points, inputs) / scale
-            return self.width**2 * np.expm1(-distances / (2 * self.width**2))
-
-        count, pairs = inputs.shape[:2]
-        bordered = np.ones((count, pairs + 1, pairs + 1))
-        bordered[:, :-1, :-1] = kernel(inputs) + self.penalty * np.eye(pairs)
-        bordered[:, -1, -1] = 0
-        sides = np.pad(kernel(query), [(0, 0), (0, 0), (0, 1)], constant_values=1)
-        weights = np.linalg.solve(bordered, sides.mT)[:, :-1].mT
-        fitted = (weights @ targets).reshape(*query.shape[:2], *outputs.shape[2:])
+        fitted = self.weights(_distances(inputs, query)) @ targets
+        fitted = fitted.reshape(*query.shape[:2], *outputs.shape[2:])
         return query + fitted if self.of_change else fitted
 
+    def weights(self, distances: np.ndarray) -> np.ndarray:
+        """Of the pairs for each query, from the `_distances`."""
+        count, _, pairs = distances.shape
+        # With a constant term, taking 1 away changes nothing, and it keeps the digits.
+        kernel = self.width**2 * np.expm1(-distances / (2 * self.width**2))
+        bordered = np.ones((count, pairs + 1, pairs + 1))
+        bordered[:, :-1, :-1] = kernel[:, :pairs] + self.penalty * np.eye(pairs)
+        bordered[:, -1, -1] = 0
+        sides = np.pad(kernel[:, pairs:], [(0, 0), (0, 0), (0, 1)], constant_values=1)
+        return np.linalg.solve(bordered, sides.mT)[:, :-1].mT
 
-def tuned_kernel_ridge(
-    layout: Layout, inputs: np.ndarray, outputs: np.ndarray, query: np.ndarray, truth: np.ndarray
-) -> KernelRidge:
+
+def tuned_kernel_ridge(batch: Batch) -> KernelRidge:
     """The settings with the least mean absolute error on these prompts of training tasks."""
-    choices = product(_WIDTHS, _PENALTIES, [False, True] if layout.evolves else [False])
-    return min(
-        (KernelRidge(*choice) for choice in choices),
-        key=lambda method: np.abs(method(inputs, outputs, query) - truth).mean(),
-    )
+    distances, size = _distances(batch.inputs, batch.query), batch.truth[0, 0].size
+    taken = stream(0, "tuning").permutation(size)[:_TUNING_POINTS]
+    sides = {False: (batch.outputs, batch.truth)}
+    if batch.layout.evolves:
+        sides[True] = batch.outputs - batch.inputs, batch.truth - batch.query
+    flat = {key: [_flat(each)[..., taken] for each in arrays] for key, arrays in sides.items()}
+
+    def error(method: KernelRidge) -> float:
+        targets, truth = flat[method.of_change]
+        return np.abs(method.weights(distances) @ targets - truth).mean()
+
+    return min(starmap(KernelRidge, product(_WIDTHS, _PENALTIES, flat)), key=error)
+
+
+def _distances(inputs: np.ndarray, query: np.ndarray) -> np.ndarray:
+    """The squared ones from each input and query to the inputs, over their mean square."""
+    flat, asked = _flat(inputs), _flat(query)
+    scale = np.einsum("tpi,tpi->t", flat, flat)[:, None, None] / flat.shape[1] + 1e-300
+    return _squared_distances(np.concatenate([flat, asked], axis=1), flat) / scale
 
 
 def _flat(functions: np.ndarray) -> np.ndarray:
-    return functions.reshape(*functions.shape[:2], -1).astype(np.float64)
+    return functions.reshape(*functions.shape[:2], -1).astype(np.float64, copy=False)
 
 
 def _squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     centre = _flat(second).mean(axis=1, keepdims=True)
     a, b = _flat(first) - centre, _flat(second) - centre
-    squares = np.square(a).sum(axis=2)[:, :, None] + np.square(b).sum(axis=2)[:, None]
+    squares = np.vecdot(a, a)[:, :, None] + np.vecdot(b, b)[:, None]
     return np.maximum(squares - 2 * a @ b.mT, 0)

@@ -12,7 +12,7 @@ import numpy as np
 
 from iclops.operators.equations.processes import draw_process
 
-POINTS = 50
+POINTS, _FEWEST = 50, 41
 STEP = 0.02
 TIMES = STEP * np.arange(POINTS)
 FINE = np.linspace(0, 1, 101)
@@ -23,6 +23,27 @@ Drawn = tuple[np.ndarray, np.ndarray]
 
 def types_pairs(rng: np.random.Generator, number: int, count: int, pairs: int) -> Drawn:
     """Inputs with two channels, and outputs. The second channel is u(0) in types 1, 3 and 5."""
+    inputs, outputs = _as_solved(rng, number, count, pairs)
+    kept = slice(None, -1, 2) if outputs.shape[2] > POINTS else slice(None)
+    return inputs[:, :, kept], outputs[:, :, kept]
+
+
+def scattered_pairs(
+    rng: np.random.Generator, number: int, count: int, pairs: int
+) -> tuple[np.ndarray, ...]:
+    """Each pair at 41 to 50 of the points that it was solved on, with their coordinates and mask.
+
+    A pair has 50 entries, of which the last are masked and 0.
+    """
+    inputs, outputs = _as_solved(rng, number, count, pairs)
+    places = FINE[:-1] if outputs.shape[2] > POINTS else TIMES
+    chosen = rng.random((count, pairs, len(places))).argsort(axis=2)[..., :POINTS]
+    mask = np.arange(POINTS) >= rng.integers(_FEWEST, POINTS + 1, (count, pairs, 1))
+    inputs = np.take_along_axis(inputs, chosen[..., None], 2) * ~mask[..., None]
+    return inputs, np.take_along_axis(outputs, chosen, 2) * ~mask, places[chosen, None], mask
+
+
+def _as_solved(rng: np.random.Generator, number: int, count: int, pairs: int) -> Drawn:
     condition, qoi = _PROBLEMS[(number - 1) // 2](rng, count, pairs)
     inputs, outputs = (condition, qoi) if number % 2 else (qoi, condition)
     start = qoi[..., :1] if number in (1, 3, 5) else 0.0
@@ -68,11 +89,6 @@ def _scalars(rng: np.random.Generator, count: int, *ranges: tuple[float, float])
     return np.stack([rng.uniform(low, high, (count, 1, 1)) for low, high in ranges])
 
 
-def _kept(*functions: np.ndarray) -> Drawn:
-    condition, qoi = (function[..., :-1:2] for function in functions)
-    return condition, qoi
-
-
 def _controlled(
     rate: Callable[..., np.ndarray], rng: np.random.Generator, count: int, pairs: int
 ) -> Drawn:
@@ -93,13 +109,13 @@ def _oscillator(rng: np.random.Generator, count: int, pairs: int) -> Drawn:
 def _poisson(rng: np.random.Generator, count: int, pairs: int) -> Drawn:
     left, right = _scalars(rng, count, (-1, 1), (-1, 1))
     source = 2 * _process(rng, FINE, count, pairs)
-    return _kept(source, solve_between_ends(np.zeros(1), source, left, right))
+    return source, solve_between_ends(np.zeros(1), source, left, right)
 
 
 def _linear_reaction(rng: np.random.Generator, count: int, pairs: int) -> Drawn:
     left, right, a, c = _scalars(rng, count, (-1, 1), (-1, 1), (0.5, 1.5), (-2, 2))
     k = np.logaddexp(0, _process(rng, FINE, count, pairs))
-    return _kept(k, solve_between_ends(k / (0.05 * a), -c / (0.05 * a), left, right))
+    return k, solve_between_ends(k / (0.05 * a), -c / (0.05 * a), left, right)
 
 
 def _cubic_reaction(rng: np.random.Generator, count: int, pairs: int) -> Drawn:
@@ -109,7 +125,7 @@ def _cubic_reaction(rng: np.random.Generator, count: int, pairs: int) -> Drawn:
     u = _process(rng, places, count, pairs)
     u += (left - u[..., 1, None]) * (1 - places) + (right - u[..., -2, None]) * places
     u_xx, u = np.diff(u, 2) / 0.01**2, u[..., 1:-1]
-    return _kept(-0.1 * a * u_xx + k * u**3, u)
+    return -0.1 * a * u_xx + k * u**3, u
 
 
 _PROBLEMS: list[Callable[[np.random.Generator, int, int], Drawn]] = [

@@ -10,7 +10,7 @@ from iclops.core.settings import refuse
 from iclops.core.streams import stream
 from iclops.operators.family import SolvedEquations
 from iclops.operators.layout import Layout, Symmetry
-from iclops.operators.tasks import Learner
+from iclops.operators.tasks import Learner, Tasks
 
 _FLUXES = ("cubic", "sin_cos", "tanh", "buckley_leverett")
 
@@ -67,12 +67,13 @@ class ConservationLaw(SolvedEquations):
 
     def _solved(
         self, rng: np.random.Generator, count: int, starts: int, length: int, scored: bool
-    ) -> np.ndarray:
+    ) -> Tasks:
         from iclops.operators.equations.conservation import SCORED_STEP, TRAINING_STEP, trajectories
 
         shape = (count * starts, length, self.cells)
         step, sharp = (SCORED_STEP, 0.0) if scored else (TRAINING_STEP, self.sharp_share)
-        return trajectories(rng, self.flux, shape, self.interval, step, sharp, starts)
+        frames = trajectories(rng, self.flux, shape, self.interval, step, sharp, starts)
+        return Tasks.of_frames(frames)
 
     def _informed_fit(self, group: str) -> Learner | None:
         from iclops.operators.equations.flux_fitting import FluxFit

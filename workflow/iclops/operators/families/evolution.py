@@ -7,6 +7,7 @@ from iclops.core.hints import suggestion
 from iclops.core.settings import Range, as_list, refuse
 from iclops.operators.family import SolvedEquations
 from iclops.operators.layout import Layout, Symmetry
+from iclops.operators.tasks import Tasks
 
 # Each term's chance beside others, and its least and greatest size.
 _TERMS = {
@@ -111,7 +112,7 @@ class Evolution(SolvedEquations):
 
     def _solved(
         self, rng: np.random.Generator, count: int, starts: int, length: int, scored: bool
-    ) -> np.ndarray:
+    ) -> Tasks:
         from iclops.operators.equations.evolutions import trajectories
         from iclops.operators.equations.space import Line, Space
 
@@ -120,4 +121,4 @@ class Evolution(SolvedEquations):
         space = Space(tuple(Line(points, points * step, walls) for points in self.points))
         shape, change = (count, starts, length, self.channels), (self.change.low, self.change.high)
         frames = np.moveaxis(trajectories(rng, space, shape, self._processes, change), 3, -1)
-        return frames.reshape(-1, length, *self.layout.input_shape)
+        return Tasks.of_frames(frames.reshape(-1, length, *self.layout.input_shape))

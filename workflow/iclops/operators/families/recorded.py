@@ -1,7 +1,7 @@
 from functools import cached_property
 from math import prod
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
@@ -43,7 +43,22 @@ class Recorded(DescribedOperators):
     """For pairs: the names of the arrays of output functions. The default is the array
     `outputs`."""
     axes: _Names = ()
-    """The arrays' axes in order, each named `task`, `time` (or `pair`), `x`, `y` or `channel`."""
+    """The arrays' axes in order, each named `task`, `time` (or `pair`), `x`, `y`, `z` or
+    `channel`."""
+    parameters: _Names = ()
+    """The names of arrays with a number for each task. Like the next two, they are
+    [conditions](fields.md#conditions): inputs that are not forecast."""
+    static: _Names = ()
+    """The names of fields that do not change, for each task or for all."""
+    forcing: _Names = ()
+    """The names of fields, or of numbers, that are known for each frame or pair."""
+    mask: str | None = None
+    """The points that [take no part](fields.md#masks): the name of an array that is true at them,
+    `not NAME` if it is false at them, or `missing` for those where a task has NaN or a fill
+    value."""
+    coordinates: _Names = ()
+    """For [scattered points](fields.md#scattered-points): the name of their array (points,
+    directions), or a list with one for each direction."""
     every: Count = 1
     """A value k keeps every k-th frame, so that the model predicts k recorded steps at once."""
     stride: Count = 1
@@ -61,6 +76,10 @@ class Recorded(DescribedOperators):
             layout = self.layout
         except IclopsError as error:
             refuse(("path", str(error)))
+        if len(layout.box) > 3 or any(low == high for low, high in layout.box):
+            refuse(("coordinates", "expected up to three directions, in each of which they vary"))
+        if len(set(layout.conditions)) < len(layout.conditions):
+            refuse(("path", f"two of its conditions have one name: {', '.join(layout.conditions)}"))
         size = max(prod(layout.input_shape), prod(layout.output_shape))
         if size > _MOST_VALUES:
             refuse(("stride", f"a function has {size:,} values; the limit is {_MOST_VALUES:,}"))
@@ -68,12 +87,27 @@ class Recorded(DescribedOperators):
 
     @cached_property
     def recording(self) -> "Recording":
+        from iclops.io.known_arrays import KnownNames
         from iclops.io.recordings import open_recording
 
         names = [field for field in (self.frames, self.inputs, self.outputs) if field]
+        thinning = self.every, self.stride, self.periodic
         return open_recording(
-            Path(self.path), names, self.axes, self.every, self.stride, self.periodic
+            Path(self.path), names, self.axes, *thinning, KnownNames(**self._known)
         )
+
+    @property
+    def _known(self) -> dict[str, Any]:
+        """The keys that name arrays besides the values. A model's file keeps them."""
+        keys = "parameters", "static", "forcing", "mask", "coordinates"
+        return {key: value for key in keys if (value := getattr(self, key))}
+
+    @property
+    def _short_name(self) -> str:
+        return Path(self.path).resolve().stem
+
+    def _count(self, split: str, asked: int) -> int:
+        return min(asked, len(self.numbers(split)))
 
     @property
     def _directions(self) -> tuple[int, ...]:
@@ -83,11 +117,16 @@ class Recorded(DescribedOperators):
     def _has_y_first(self) -> bool:
         return self.recording.first.has_y_first and not self.axes
 
-    @property
+    @cached_property
     def layout(self) -> Layout:
-        channels = self.recording.channels
+        found = self.recording
         return Layout(
-            self.recording.grid, channels[0], channels[-1], self.periodic, not channels[1:]
+            *(found.grid, found.channels[0], found.channels[-1], self.periodic),
+            evolves=not found.channels[1:],
+            names=self.channel_names or found.channel_names,
+            conditions=tuple(found.conditions),
+            masked=bool(self.mask),
+            box=found.box(),
         )
 
     @property
@@ -99,9 +138,9 @@ class Recorded(DescribedOperators):
         """By their numbers, since they may not fit in memory. Every seed has the same."""
         return self.numbers(split)[:count]
 
-    def shift_fault(self, tested: Operators) -> str | None:
-        if (fault := super().shift_fault(tested)) or not isinstance(tested, Recorded):
-            return fault
+    def _overlap(self, tested: Operators) -> str | None:
+        if not isinstance(tested, Recorded):
+            return None
         if not (scored := tested.recording.origins(tested.numbers(tested.scored_on))):
             return f"{tested.path} has no tasks left for {tested.scored_on}"
         if shared := scored & self.recording.origins(self.numbers("train")):

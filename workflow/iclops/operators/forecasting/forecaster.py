@@ -13,11 +13,10 @@ from iclops.operators.bounds import ROUNDING, UNCALIBRATED, accumulated, relativ
 from iclops.operators.forecasting import doubts
 from iclops.operators.forecasting.identifying import identified, readings
 from iclops.operators.forecasting.linear import linear_parts
-from iclops.operators.forecasting.parts import Part, equation_part, network_part
+from iclops.operators.forecasting.parts import Network, Part, equation_part, network_part
 from iclops.operators.forecasting.prior import Prior
 from iclops.operators.forecasting.prompt import prompt_of
 from iclops.operators.layout import Ends
-from iclops.operators.tasks import Predict
 
 MOST_FRAMES = 32
 """Of more frames, the last are used."""
@@ -31,7 +30,7 @@ class Forecaster:
     calibration: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """For each regime: what takes a forecast's spread to its median error, and to its bound."""
     has_linear: bool = False
-    network: Callable[[], Predict] | None = None
+    network: Callable[[], Network] | None = None
     """Opens a network for periodic frames of one channel in 1-D. That takes seconds."""
 
 

@@ -13,9 +13,11 @@ import numpy as np
 from iclops.core.streams import stream
 from iclops.operators.forecasting.identifying import Identified
 from iclops.operators.forecasting.prompt import Prompt
-from iclops.operators.tasks import Predict
 
 MEMBERS = 9
+
+Network = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+"""(inputs, outputs, query) → prediction, each of shape (tasks, count, channels, grid…)."""
 
 
 class Part(NamedTuple):
@@ -92,7 +94,7 @@ def equation_part(found: Identified) -> Part:
     )
 
 
-def network_part(predict: Predict, prompt: Prompt) -> Part:
+def network_part(predict: Network, prompt: Prompt) -> Part:
     """`predict` takes frames of the prompt's grid, with their channels first."""
     space = prompt.space
     inputs, outputs = (space.frames(each)[None] for each in (prompt.inputs, prompt.outputs))

@@ -64,20 +64,6 @@ class Patches(nn.Module):
         points = patches.unflatten(-1, (self.size, -1)).flatten(-3, -2)
         return points.index_select(-2, self.get_buffer("order"))
 
-    def angles(self, count: int) -> Tensor:
-        """For each token, `count` angles for RoPE. The axes share them, and their frequencies rise.
-
-        On a periodic grid the frequencies are whole numbers, so the ends meet.
-        """
-        angles = np.zeros((self.count, count))
-        for axis, size in enumerate(self.grid):
-            share = angles[:, axis :: len(self.grid)]
-            tokens = len(np.unique(self.corners[:, axis]))
-            frequencies = np.linspace(0, 1, share.shape[1]) ** 2 * tokens / 2
-            frequencies = np.ceil(frequencies) if self.periodic else frequencies
-            share[:] = 2 * math.pi * self.corners[:, axis, None] / size * frequencies
-        return torch.tensor(angles, dtype=torch.float32)
-
 
 def _product(ranges: list[range]) -> np.ndarray:
     """Every combination as a row. No ranges give one empty row."""

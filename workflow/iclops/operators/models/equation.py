@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 from iclops.core.scores import Fit
 from iclops.core.settings import as_list
 from iclops.core.streams import stream
-from iclops.operators.layout import Ends, Layout, channels_first, for_each_axis, grid_fault
+from iclops.operators.layout import Ends, Layout, channels_first, equation_fault, for_each_axis
 from iclops.operators.model import OperatorModel
 from iclops.operators.settings import TrainingTasks
 
@@ -32,6 +32,7 @@ class Equation(OperatorModel):
     )
     _is_network: ClassVar[bool] = False
     _fits_equations: ClassVar[bool] = True
+    _needs_frames: ClassVar[bool] = True
 
     ends: Annotated[
         tuple[Ends, ...], BeforeValidator(as_list), Field(min_length=1, max_length=2)
@@ -43,11 +44,11 @@ class Equation(OperatorModel):
     bounds."""
 
     def _fault(self, layout: Layout) -> str | None:
-        if not layout.evolves:
-            return f"{self.architecture} needs trajectories, and these tasks are pairs"
+        if fault := equation_fault(layout):
+            return f"{self.architecture}: {fault}"
         if len(self.ends) > len(layout.grid):
             return "ends has two entries, and the grid one axis"
-        return grid_fault(layout.grid, layout.input_channels)
+        return "an equation has no window that slides" if self.slides else None
 
     def build(self, layout: Layout) -> "nn.Module":
         raise NotImplementedError("an equation has no network")
@@ -65,17 +66,14 @@ class Equation(OperatorModel):
         from iclops.operators.forecasting.learning import calibration, learned_prior
 
         fit = super().fit(training) if self._is_network else Fit({}, {}, np.empty(0), True)
-        layout, lengths, frames = (
-            training.layout,
-            training.settings.prompt_length,
-            training.tasks.frames,
-        )
+        (part,), layout, lengths = training.parts, training.layout, training.settings.prompt_length
+        frames = part.tasks.frames
         assert frames is not None
         axes = len(layout.grid)
         chosen = [channels_first(each, axes) for each in frames[: 2 * self.fits]]
         ends = for_each_axis(self.ends, axes)
         about = {"prior": learned_prior(chosen[::2], lengths.longest, ends).kinds}
-        forecaster = self.forecaster(about, fit.weights, layout, training.symmetries)
+        forecaster = self.forecaster(about, fit.weights, layout, part.symmetries)
         rng = stream(training.seed, "calibration")
         about["calibration"] = calibration(forecaster, chosen[1::2], lengths.mix, ends, rng)
         return replace(fit, about={"forecaster": about})

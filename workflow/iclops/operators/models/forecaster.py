@@ -6,17 +6,18 @@ import numpy as np
 from pydantic import BeforeValidator
 
 from iclops.core.weights import Arrays
+from iclops.operators.batch import Batch
 from iclops.operators.layout import Layout, Symmetry
 from iclops.operators.models.equation import Equation
 from iclops.operators.models.transformer import Transformer
-from iclops.operators.resampling import OnAnyGrid
-from iclops.operators.tasks import Predict
+from iclops.operators.resampling import on_grid
 from iclops.operators.views import averaged
 
 if TYPE_CHECKING:
     from torch import nn
 
     from iclops.operators.forecasting.forecaster import Forecaster
+    from iclops.operators.forecasting.parts import Network
 
 
 def _as_transformer(given: Any) -> Any:
@@ -44,6 +45,8 @@ class Combined(Equation):
     def _fault(self, layout: Layout) -> str | None:
         if layout.evolves and not (layout.periodic and len(layout.input_shape) == 1):
             return "forecaster trains on periodic trajectories of one channel in 1-D; use equation"
+        if self.network.slides:
+            return "a forecaster's window does not slide"
         return super()._fault(layout)
 
     def example_bytes(self, layout: Layout) -> float:
@@ -56,12 +59,18 @@ class Combined(Equation):
         self, about: dict, weights: Arrays, layout: Layout, symmetries: tuple[Symmetry, ...]
     ) -> "Forecaster":
         @cache
-        def network() -> Predict:
+        def network() -> "Network":
             from iclops.operators.predicting import NetworkPredictor
 
-            own = averaged(NetworkPredictor.restore(self, layout, weights), layout, symmetries)
-            predict = OnAnyGrid(own, layout.grid)
-            return lambda *arrays: predict(*(np.squeeze(each, 2) for each in arrays))[:, :, None]
+            own = averaged(NetworkPredictor.restore(self, layout, weights), symmetries)
+
+            def predict(*arrays: np.ndarray) -> np.ndarray:
+                inputs, outputs, query = (each.squeeze(2) for each in arrays)
+                given = Batch(layout._replace(grid=query.shape[2:]), inputs, outputs, query)
+                batch, back = on_grid(given, layout.grid)
+                return back(own(batch))[:, :, None]
+
+            return predict
 
         plain = super().forecaster(about, weights, layout, symmetries)
         return replace(plain, has_linear=True, network=network)

@@ -1,10 +1,11 @@
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field, model_validator
 
 from iclops.core.settings import refuse
-from iclops.operators.layout import Layout
+from iclops.operators.layout import Grid, Layout
 from iclops.operators.model import OperatorModel
 
 if TYPE_CHECKING:
@@ -21,7 +22,8 @@ class Transformer(OperatorModel):
     sentence = (
         "A softmax transformer of {layers} layers, width {width} and {heads} heads. A token holds"
         " a patch of {patch} points a side. It attends within its own pair or query, and then to "
-        "all the pairs"
+        "all the pairs; or if the window slides ({slides}), to its own frame and its own patch in "
+        "the earlier ones"
     )
 
     width: Annotated[int, Field(ge=8, le=4096)] = 64
@@ -31,9 +33,9 @@ class Transformer(OperatorModel):
     heads: Annotated[int, Field(ge=1, le=64)] = 2
     """The number of attention heads. `width` must be a multiple of twice this number."""
     patch: Annotated[int, Field(ge=1, le=2**15)] | None = None
-    """The number of grid points in a patch, along each axis. The default is 5 in 1-D and 4 in 2-D,
-    and is raised if a function would have more than 32 or 8 × 8 patches. For `icon_suite` it is
-    10."""
+    """The number of grid points in a patch, along each axis. The default is 5 in 1-D and
+    otherwise 4, and is raised if a function would have more than 32, 8 × 8 or 4 × 4 × 4 patches.
+    For `icon_suite` it is 10."""
 
     @model_validator(mode="after")
     def _divisible(self) -> Self:
@@ -42,17 +44,37 @@ class Transformer(OperatorModel):
         return self
 
     def patch_on(self, grid: tuple[int, ...]) -> int:
-        least, most_tokens = (5, 32) if len(grid) == 1 else (4, 8)
+        least, most_tokens = {1: (5, 32), 3: (4, 4)}.get(len(grid), (4, 8))
         return self.patch or max(least, math.ceil(max(grid, default=1) / most_tokens))
+
+    @property
+    def _is_causal(self) -> bool:
+        return bool(self.slides)
+
+    def _grid_for(self, given: Layout, built: Layout, trained: Sequence[Layout]) -> Grid:
+        """With a sliding window, that of the training tasks that are most like these."""
+        if not self.slides:
+            return built.grid
+
+        def unlikeness(part: Layout) -> tuple[object, ...]:
+            ratio = abs(math.log(math.prod(part.grid) / math.prod(given.grid)))
+            return part.input_channels != given.input_channels, ratio, part.grid != given.grid
+
+        return min(trained, key=unlikeness).gridded().grid
 
     def example_bytes(self, layout: Layout) -> float:
         """Measured on a CPU. On a fine grid, the values' differences outweigh the tokens."""
         tokens = math.prod(-(-size // self.patch_on(layout.grid)) for size in layout.grid)
         values = math.prod(layout.input_shape) + math.prod(layout.output_shape)
+        if self.slides:
+            return (
+                self.layers * tokens * (100 * self.width + 16 * self.heads * tokens) + 100 * values
+            )
         return 160 * self.layers * tokens * self.width + (50 if layout.evolves else 90) * values
 
     def build(self, layout: Layout) -> "nn.Module":
+        from iclops.operators.models.sliding_network import SlidingTransformer
         from iclops.operators.models.transformer_network import TransformerNetwork
 
-        patch = self.patch_on(layout.grid)
-        return TransformerNetwork(layout, self.width, self.layers, self.heads, patch)
+        network = SlidingTransformer if self.slides else TransformerNetwork
+        return network(layout, self.width, self.layers, self.heads, self.patch_on(layout.grid))

@@ -12,14 +12,16 @@ from torch.nn import functional
 
 from iclops.operators.layout import Layout
 from iclops.operators.models._affine import AffinePath, affine_guess
+from iclops.operators.models._attention import apply_rope, attention, layer_norm, rope_of
 from iclops.operators.models._embedding import PatchEmbedding
+from iclops.operators.models._known import known_fields
 from iclops.operators.models._patches import Patches
 
 _TINY = 1e-30
 
 
 class TransformerNetwork(nn.Module):
-    _keeps_queries_apart = True
+    _hides_later_queries = True
 
     def __init__(self, layout: Layout, width: int, layers: int, heads: int, patch: int) -> None:
         super().__init__()
@@ -33,10 +35,8 @@ class TransformerNetwork(nn.Module):
         self.places = nn.Parameter(torch.zeros(self.patches.count * width))
         if not layout.periodic:
             nn.init.normal_(self.places, std=0.5)
-        angles = self.patches.angles(width // 2).unflatten(1, (-1, heads)).mT
-        self.rope = nn.Buffer(
-            torch.stack([angles.cos(), angles.sin()], -1).contiguous(), persistent=False
-        )
+        rope = rope_of(self.patches.corners, layout.grid, layout.periodic, width, heads)
+        self.rope = nn.Buffer(rope, persistent=False)
         self.layers = nn.ModuleList(_Layer(width, heads, bool(layout.grid)) for _ in range(layers))
         self.write = nn.Linear(width, self.patches.size * outputs)
         nn.init.zeros_(self.write.weight)
@@ -44,9 +44,14 @@ class TransformerNetwork(nn.Module):
         # A linear system gets no such help, since there the guess would be least squares.
         has_affine = layout.grid and not layout.evolves
         self.affine = AffinePath(self.patches, inputs, outputs, width) if has_affine else None
+        self.known = known_fields(layout)
+        if self.known:
+            self.read_known = nn.Linear(self.patches.window * self.known.channels, width, False)
 
-    def calibrate(self, inputs: Tensor, outputs: Tensor) -> None:
+    def calibrate(self, inputs: Tensor, outputs: Tensor, conditions: Tensor | None = None) -> None:
         """Take the usual sizes of the values and their differences from training prompts."""
+        if self.known:
+            self.known.calibrate(conditions)
         inputs, outputs = self._flat(inputs, outputs)
         if self.read_change:
             self.read_change.calibrate(_scaled_change(inputs, outputs)[0])
@@ -57,9 +62,21 @@ class TransformerNetwork(nn.Module):
             x, y = self.read_input.standard(inputs), self.read_output.standard(outputs)
             self.affine.calibrate(affine_guess(x, y))
 
-    def forward(self, inputs: Tensor, outputs: Tensor, query: Tensor) -> Tensor:
+    def forward(
+        self,
+        inputs: Tensor,
+        outputs: Tensor,
+        query: Tensor,
+        conditions: Tensor | None = None,
+        mask: Tensor | None = None,
+    ) -> Tensor:
+        setting = self.places.view(self.patches.count, -1)
+        if self.known:
+            (fields,) = self._flat(self.known(conditions, mask))
+            setting = setting + self.read_known(self.patches.windows(fields))
         predict = self._next_frame if self.layout.evolves else self._output
-        prediction = predict(*self._flat(inputs, outputs, query))
+        x, y, asked = self._flat(inputs, outputs, query)
+        prediction = predict(x, y, asked, setting)
         return prediction.reshape(*query.shape[:2], *self.layout.output_shape)
 
     def _flat(self, *arrays: Tensor) -> list[Tensor]:
@@ -67,16 +84,18 @@ class TransformerNetwork(nn.Module):
         points = len(self.patches.get_buffer("order"))
         return [array.flatten(2).unflatten(2, (points, -1)) for array in arrays]
 
-    def _next_frame(self, inputs: Tensor, outputs: Tensor, query: Tensor) -> Tensor:
+    def _next_frame(
+        self, inputs: Tensor, outputs: Tensor, query: Tensor, setting: Tensor
+    ) -> Tensor:
         """Frames are read in the units of their own prompt, and the answer is a change."""
         assert self.read_change
         change, unit = _scaled_change(inputs, outputs)
         x, y, x_query = _standardised(inputs, outputs, inputs, outputs, query)
         output_tokens = self.read_output(y) + self.read_change(change)
-        tokens = self._encode(self.read_input(x) + output_tokens, self.read_input(x_query))
+        tokens = self._encode(self.read_input(x) + output_tokens, self.read_input(x_query), setting)
         return query + unit * self.patches.joined(self.write(tokens))
 
-    def _output(self, inputs: Tensor, outputs: Tensor, query: Tensor) -> Tensor:
+    def _output(self, inputs: Tensor, outputs: Tensor, query: Tensor, setting: Tensor) -> Tensor:
         """Other functions are read in the units of the training tasks."""
         pairs, examples = inputs.shape[1], torch.cat([inputs, query], 1)
         tokens, output_tokens = self.read_input(examples), self.read_output(outputs)
@@ -85,18 +104,17 @@ class TransformerNetwork(nn.Module):
             guess = affine_guess(x, y)
             of_examples, of_pairs = self.affine.read(guess)
             tokens, output_tokens = tokens + of_examples, output_tokens + of_pairs
-        tokens = self._encode(tokens[:, :pairs] + output_tokens, tokens[:, pairs:])
+        tokens = self._encode(tokens[:, :pairs] + output_tokens, tokens[:, pairs:], setting)
         standard = self.patches.joined(self.write(tokens))
         if self.affine:
             standard = self.affine.blend(standard, tokens, guess)
         return self.read_output.mean + self.read_output.spread * standard
 
-    def _encode(self, pairs: Tensor, queries: Tensor) -> Tensor:
-        """Pass the tokens of the pairs and queries through all layers, and give the queries'."""
-        tokens = torch.cat([pairs, queries], 1) + self.places.view(self.patches.count, -1)
-        rope = torch.view_as_complex(self.rope)
+    def _encode(self, pairs: Tensor, queries: Tensor, setting: Tensor) -> Tensor:
+        """Give the queries' last tokens. `setting` tells each its place and conditions."""
+        tokens = torch.cat([pairs, queries], 1) + setting
         for layer in self.layers:
-            tokens = layer(tokens, pairs.shape[1], rope, is_last=layer is self.layers[-1])
+            tokens = layer(tokens, pairs.shape[1], self.rope, is_last=layer is self.layers[-1])
         return tokens
 
 
@@ -138,39 +156,17 @@ class _Layer(nn.Module):
 
     def forward(self, tokens: Tensor, pairs: int, rope: Tensor, is_last: bool) -> Tensor:
         if self.within and self.from_within:
-            query, key, value = self._split_heads(self.within(_layer_norm(tokens)), 3)
-            attended = _attention(_apply_rope(query, rope), _apply_rope(key, rope), value)
+            query, key, value = self._split_heads(self.within(layer_norm(tokens)), 3)
+            attended = attention(apply_rope(query, rope), apply_rope(key, rope), value)
             tokens = tokens + self.from_within(attended)
-        normed = _layer_norm(tokens)
+        normed = layer_norm(tokens)
         key, value = self._split_heads(self.offer(normed[:, :pairs]).flatten(1, 2), 2)
         if is_last:  # only the queries' tokens are read afterwards
             tokens, normed = tokens[:, pairs:], normed[:, pairs:]
         (query,) = self._split_heads(self.ask(normed).flatten(1, 2), 1)
-        tokens = tokens + self.from_pairs(_attention(query, key, value)).view(tokens.shape)
-        normed = _layer_norm(tokens)
+        tokens = tokens + self.from_pairs(attention(query, key, value)).view(tokens.shape)
+        normed = layer_norm(tokens)
         return tokens + self.narrow(functional.silu(self.gate(normed)) * self.widen(normed))
 
     def _split_heads(self, tokens: Tensor, parts: int) -> tuple[Tensor, ...]:
         return tokens.unflatten(-1, (parts, self.heads, -1)).unbind(-3)
-
-
-def _layer_norm(tokens: Tensor) -> Tensor:
-    return functional.layer_norm(tokens, tokens.shape[-1:])
-
-
-def _apply_rope(vectors: Tensor, rope: Tensor) -> Tensor:
-    """A product of two rotated vectors depends on their distance alone."""
-    rotated = torch.view_as_complex(vectors.unflatten(-1, (-1, 2))) * rope
-    return torch.view_as_real(rotated).flatten(-2)
-
-
-def _attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    """Attention on arrays (…, tokens, heads, features). The plain form is quicker on few tokens."""
-    query, key, value = (each.transpose(-2, -3) for each in (query, key, value))
-    if key.shape[-2] <= 64:
-        attended = (query @ key.mT * query.shape[-1] ** -0.5).softmax(-1) @ value
-    else:
-        leading = query.shape[:-3]
-        query, key, value = (each.flatten(0, -4) for each in (query, key, value))
-        attended = functional.scaled_dot_product_attention(query, key, value).unflatten(0, leading)
-    return attended.transpose(-2, -3).flatten(-2)

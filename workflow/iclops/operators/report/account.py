@@ -1,6 +1,7 @@
 """An operators experiment in words."""
 
 from iclops.report.describing import (
+    UNSET,
     Settings,
     in_words,
     merged,
@@ -8,29 +9,43 @@ from iclops.report.describing import (
     validation_in_words,
 )
 
+_OPTIONS = {
+    "init": (UNSET, "It starts from the weights of {}."),
+    "rollout": ("1", "The loss is the mean over rollouts of {} steps."),
+    "weight_decay": ("0", "The weight decay is {}."),
+}
+
 
 def describe(points: list[Settings], sentences: dict[str, str]) -> dict[str, str]:
     tasks = in_words(sections(points, "tasks"), sentences)
     networks = [point for point in points if point["model"]["architecture"] != "equation"]
     train, test = merged(sections(networks or points, "train")), merged(sections(points, "test"))
-    most = "Up to " if any(point["tasks"]["family"] == "recorded" for point in points) else ""
-    training = (
-        f"{most}N = {train['tasks']} tasks, with prompts of n = {train['prompt_length']} pairs."
-    )
+    training = f"N = {train['tasks']} tasks, with prompts of n = {train['prompt_length']} pairs."
     if networks:
+        usual = "relative error, or for trajectories its root,"
+        loss = usual if train["loss"] == UNSET else f"loss {train['loss']}"
+        queries = "" if networks[0]["model"]["slides"] else f" with {train['queries']} queries"
         training += (
-            " The relative error, or for trajectories its root, is minimised by "
+            f" The {loss} is minimised by "
             f"{train['steps']} steps of {train['optimiser']} at a rate of {train['rate']}, each on "
-            f"{train['batch']} prompts with {train['queries']} queries."
+            f"{train['batch']} prompts{queries}."
         )
+        training += "".join(
+            f" {sentence.format(train[key])}"
+            for key, (default, sentence) in _OPTIONS.items()
+            if train[key] != default
+        )
+    scored = merged(sections(points, "tasks"))["scored"]
     testing = (
-        f"{most}{test['tasks']} tasks that the model never saw, on prompts of m = "
+        f"{scored} tasks that the model never saw, on prompts of m = "
         f"{test['prompt_length']} pairs. All methods get the same prompts and queries."
     )
     if points[0]["test"]["rollout"]:
         testing += (
             f" A rollout feeds each prediction back as the query, for {test['rollout']} steps."
         )
+    if offset := points[0]["test"]["offset"]:
+        testing += f" The number of frames before a prompt is {offset}."
     if (start := points[0]["test"]["start"]) != "last":
         origin = "a new state" if start == "new" else "the first frame of the next test task"
         testing += f" Each forecast starts from {origin}, and not from the prompt's last frame."

@@ -1,15 +1,40 @@
 """The figures of an operators experiment. Those of single tasks are in `pictures.py`."""
 
-from iclops.operators.report import pictures
-from iclops.report.figures.canvas import Canvas, Drawing, Results
+from dataclasses import replace
+
+from iclops.operators.report import pictures, planes
+from iclops.operators.report.findings import headline_metric, is_of_part
+from iclops.report.figures.canvas import Canvas, Drawing, Lines, Results
 from iclops.report.figures.comparisons import cases_of, methods_figure, sweep_figure
-from iclops.report.figures.curves import curves
+from iclops.report.figures.curves import curves, name_of, styles_of
 from iclops.report.figures.ticks import scale_values
 from iclops.report.numbers import number
 from iclops.report.selection import select
-from iclops.report.tables import shown
+from iclops.report.tables import baselines_once, shown
 
+_DIVERGED = 10  # times the error of answering 0, or the field's mean
 _LEAST = 1e-4  # the yardstick is exact on some types, and would flatten all the other methods
+
+
+def prepared(results: Results) -> Results:
+    """Several models share their panels, and each part of a mix gets its own, as a shift does."""
+    table, by = results.metrics, ("method", *["model"] * (results.sweeps == ["model"]))
+    if (is_part := is_of_part(table)).any():
+        table = table[is_part]
+        shifts = table["shift"].map(lambda shift: results.words.value("shift", shift))
+        table = table.assign(shift=shifts + ": " + table.group, group="all")
+    if "model" in by:
+        keys = ["method", "shift", "group", "metric", *table.columns.intersection(["horizon"])]
+        table = table[table.metric.isin([headline_metric(table), "relative_l1"])]
+        table = baselines_once(table, [*keys, "model"], "test_prompt_length").reset_index(drop=True)
+    styles = styles_of(shown(table, results.look), by, results.words)
+    for swept, _ in (
+        results.models if "model" in by else ()
+    ):  # where a line is named after its model
+        own = {"model": swept["model"]}
+        full = name_of({"method": "transformer"} | own, results.words)
+        styles[name_of(own, results.words)] = styles.get(full, 0)
+    return replace(results, metrics=table, lines=Lines(by, styles, _DIVERGED))
 
 
 def draw(name: str, results: Results) -> Drawing:
@@ -19,20 +44,23 @@ def draw(name: str, results: Results) -> Drawing:
         "horizon": _horizon,
         "groups": _groups,
         "prediction": pictures.prediction,
-        "rollout": pictures.rollout,
+        "rollout": planes.snapshots if pictures.are_planes(results) else pictures.rollout,
+        "spectra": planes.spectra,
+        "animation": planes.animation,
     }
     if name in figures:
         return figures[name](results)
-    return sweep_figure(name, results, "relative_error")
+    return sweep_figure(name, results, headline_metric(results.metrics))
 
 
 def _methods(results: Results) -> Drawing:
     shifts = list(results.metrics["shift"].unique())
-    return methods_figure(results, ["relative_error"], shifts, "The errors are one step ahead.")
+    metric = headline_metric(results.metrics)
+    return methods_figure(results, [metric], shifts, "The errors are one step ahead.")
 
 
 def _horizon(results: Results) -> Drawing:
-    canvas, caption = _panels(results, "relative_error", "horizon", horizon="*")
+    canvas, caption = _panels(results, headline_metric(results.metrics), "horizon", horizon="*")
     return canvas.drawing("horizon", f"The error of rollouts, step by step, {caption}")
 
 
@@ -54,8 +82,10 @@ def _panels(results: Results, metric: str, x: str, **where: str) -> tuple[Canvas
     if x == "type":
         numbers = table.group.str.removeprefix("type-").astype(int)
         table = table.assign(type=numbers, value=table.value.clip(lower=_LEAST))
-    cases, left_out = cases_of(table, results.sweeps, table["shift"].unique(), results.words)
-    canvas = Canvas(results.look, [len(cases)], across=2 if x == "type" else None)
+    columns = [column for column in results.sweeps if column not in results.lines.by]
+    cases, left_out = cases_of(table, columns, table["shift"].unique(), results.words)
+    across = 2 if x == "type" else None
+    canvas = Canvas(results.look, [len(cases)], across=across, lines=results.lines)
     (block,) = canvas.blocks
     line = {"linestyle": "none"} if x == "type" else {}
     for ax, case in zip(block.axes, cases, strict=True):

@@ -32,7 +32,7 @@ def prediction(results: Results) -> Drawing:
         (_lines if is_line else _images)(block, axes, example)
         axes[0].set_ylabel(title)
     shown = f"up to {_MOST_PAIRS} of a prompt's pairs" if is_line else "a prompt's last pair"
-    caption = f"From the left: {shown}, and the model's prediction for a query beside the truth."
+    caption = f"They show {shown}, and the model's prediction for a query beside the truth."
     return canvas.drawing("prediction", f"{caption} {_SOURCE}")
 
 
@@ -40,14 +40,9 @@ def rollout(results: Results) -> Drawing:
     examples = list(_examples(results))
     canvas = Canvas(results.look, [3 * len(examples)], aspect=0.6, narrowest=0.6, across=3)
     (block,) = canvas.blocks
-    is_line = examples[0][1]["truth"].ndim == 2
     for row, (title, example) in enumerate(examples):
         axes = block.axes[3 * row : 3 * row + 3]
-        # A 2-D grid is cut along its middle.
-        truth, prediction = (
-            frames if is_line else frames[:, :, frames.shape[2] // 2]
-            for frames in (example["truth"], example["prediction"])
-        )
+        truth, prediction = example["truth"], example["prediction"]
         error, steps = prediction - truth, len(truth)
         box: dict[str, Any] = {
             "origin": "lower",
@@ -57,7 +52,9 @@ def rollout(results: Results) -> Drawing:
         for ax, name, values in zip(
             axes, ("Truth", "Prediction"), (truth, prediction), strict=False
         ):
-            image = ax.imshow(values, vmin=truth.min(), vmax=truth.max(), cmap="viridis", **box)
+            image = ax.imshow(
+                values, "viridis", vmin=np.nanmin(truth), vmax=np.nanmax(truth), **box
+            )
             ax.set_title(f"{name}: {title}")
         block.area.colorbar(image, ax=axes[1])
         reach = np.abs(error).max(initial=0, where=np.isfinite(error))
@@ -69,22 +66,35 @@ def rollout(results: Results) -> Drawing:
             ax.grid(False)
             ax.set_yticks(sorted({1, (steps + 1) // 2, steps}))
             ax.set(ylabel="Steps ahead", xlabel="Grid point" if row == len(examples) - 1 else "")
-    cut = "" if is_line else " The grid is cut along x, at the middle of y."
-    return canvas.drawing("rollout", f"A rollout in space and time, with its error. {_SOURCE}{cut}")
+    return canvas.drawing("rollout", f"A rollout in space and time, with its error. {_SOURCE}")
+
+
+def are_planes(results: Results) -> bool:
+    return results.example["0.truth"].ndim > 3
+
+
+def examples_of(results: Results) -> Iterator[tuple[str, Arrays]]:
+    """With their titles. A 3-D grid is cut at the middle of z."""
+    for place, title in enumerate(results.titles):
+        group, _, shift = title.partition(" ")
+        title, arrays = results.words.value("shift", shift), section(str(place), results.example)
+        if group != "all":
+            title = group if shift == "none" else f"{title}, {group}"
+        yield (
+            title,
+            {n: a[:, :, :, a.shape[3] // 2] if a.ndim == 5 else a for n, a in arrays.items()},
+        )
 
 
 def _examples(results: Results) -> Iterator[tuple[str, Arrays]]:
-    for place, title in enumerate(results.titles):
-        group, _, shift = title.partition(" ")
-        title = results.words.value("shift", shift)
-        if group != "all":
-            title = group if shift == "none" else f"{title}, {group}"
-        yield title, {name: a[..., 0] for name, a in section(str(place), results.example).items()}
+    for title, arrays in examples_of(results):
+        yield title, {name: each[..., 0] for name, each in arrays.items() if each.ndim > 2}
 
 
 def _error(example: Arrays) -> str:
     truth = example["truth"][0].astype(np.float64)
-    error = np.linalg.norm(example["prediction"][0] - truth) / np.linalg.norm(truth)
+    kept = ~np.isnan(truth)
+    error = np.linalg.norm((example["prediction"][0] - truth)[kept]) / np.linalg.norm(truth[kept])
     return f"error {number(100 * error, 2)}%"
 
 
@@ -104,8 +114,9 @@ def _images(block: Block, axes: list[Axes], example: Arrays) -> None:
     given = {"Pair's input": example["inputs"][-1], "Query": example["query"][0]}
     sought = {"Pair's output": example["outputs"][-1], "Truth": example["truth"][0]}
     sought[f"Prediction, {_error(example)}"] = example["prediction"][0]
-    for places, panels in (((0, 2), given), ((1, 3, 4), sought)):
+    for places, panels in (((0, 1), given), ((2, 3, 4), sought)):
         low, high = np.nanmin(list(panels.values())), np.nanmax(list(panels.values()))
         for place, (title, values) in zip(places, panels.items(), strict=True):
-            axes[place].imshow(values.T, vmin=low, vmax=high, cmap="viridis", origin="lower")
+            image = axes[place].imshow(values.T, "viridis", vmin=low, vmax=high, origin="lower")
             axes[place].set(title=title, xticks=[], yticks=[])
+        block.area.colorbar(image, ax=axes[places[-1]], shrink=0.8)

@@ -10,7 +10,8 @@ from iclops.core.job import Job
 from iclops.core.precision import Narrower
 from iclops.operators.duplicates import first_shared, signature
 from iclops.operators.families.recorded import Recorded
-from iclops.operators.task_files import field_files
+from iclops.operators.known import check_points
+from iclops.operators.task_files import value_names
 
 
 def run(
@@ -19,12 +20,12 @@ def run(
     count: int,
     split: str,
     sources: list[str],
-    trained: Recorded | None = None,
+    trained: list[Recorded],
 ) -> None:
     """No test task may be a training task. That is checked here, so that no training is wasted.
 
     The training split is compared with the tasks that its own recording keeps for scoring. A shift
-    is compared with the `trained` recording's, whose signatures are in the input `data`. The
+    is compared with the `trained` recordings', whose signatures are the inputs `data`. The
     `sources` only bring the files that the recording links to into this step's key.
     """
     numbers = family.tasks(split, 0, count)
@@ -34,10 +35,8 @@ def run(
         _check_is_finished(family)
         np.save(job.out / "signatures.npy", ours)
         _check_are_new(family, scored, theirs, family, ours)
-    elif trained:
-        _check_are_new(
-            family, numbers, ours, trained, np.load(job.inputs["data"] / "signatures.npy")
-        )
+    for other, folder in zip(trained, job.numbered("data"), strict=True):
+        _check_are_new(family, numbers, ours, other, np.load(folder / "signatures.npy"))
 
 
 def _copy(job: Job, family: Recorded, stored: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -45,22 +44,31 @@ def _copy(job: Job, family: Recorded, stored: np.ndarray, others: np.ndarray) ->
     layout, recording, numbers = family.layout, family.recording, np.concatenate([stored, others])
     narrowers = [Narrower(family.path, channels) for channels in recording.channels]
     signatures = np.zeros((len(numbers), family.pairs), np.uint64)
+    shapes = dict(
+        zip(value_names(layout.evolves), (layout.input_shape, layout.output_shape), strict=False)
+    )
     with ExitStack() as stack:
-        files, shapes = [], (layout.input_shape, layout.output_shape)
-        for path, shape in zip(field_files(job.out, layout.evolves), shapes, strict=False):
-            # Written through the map, every page would stay in this job's memory.
-            start = open_memmap(
-                path, "w+", np.float32, (len(stored), recording.length, *shape)
-            ).offset
-            files.append((stack.enter_context(path.open("r+b")), start))
+        files = {}
         # The file is read in its own order, and the tasks are stored in the split's random one.
-        for place, exact in zip(np.argsort(numbers), recording.read(sorted(numbers)), strict=True):
+        read = recording.read(sorted(numbers))
+        for place, (exact, known) in zip(np.argsort(numbers), read, strict=True):
             fields = [narrow(values) for narrow, values in zip(narrowers, exact, strict=True)]
             signatures[place] = signature(fields)
-            if place < len(stored):
-                for (file, start), values in zip(files, fields, strict=True):
-                    file.seek(start + place * values.nbytes)
-                    file.write(values.tobytes())
+            if layout.box:
+                mask = known["mask"][0] if layout.masked else None
+                check_points(recording.names([numbers[place]])[0], known["coordinates"][0], mask)
+            if "conditions" in known:
+                known["conditions"] = known["conditions"].astype(np.float32)
+            arrays = {n: f.reshape(-1, *shapes[n]) for n, f in zip(shapes, fields, strict=True)}
+            for name, values in (arrays | known).items() if place < len(stored) else ():
+                if name not in files:
+                    # Written through the map, every page would stay in this job's memory.
+                    path, shape = job.out / f"{name}.npy", (len(stored), *values.shape)
+                    start = open_memmap(path, "w+", values.dtype, shape).offset
+                    files[name] = stack.enter_context(path.open("r+b")), start
+                file, start = files[name]
+                file.seek(start + place * values.nbytes)
+                file.write(values.tobytes())
     for narrower in narrowers:
         narrower.check()
     return signatures
@@ -70,7 +78,7 @@ def _check_is_finished(family: Recorded) -> None:
     """The unwritten tasks of a preallocated array are its last, and read as 0."""
     recording = family.recording
     ends = sorted({0, recording.tasks - 1})
-    is_written = [any(map(np.any, fields)) for fields in recording.read(ends)]
+    is_written = [any(map(np.any, fields)) for fields, _ in recording.read(ends)]
     if is_written == [True, False]:
         raise IclopsError(
             f"{recording.names(ends)[1]}: every value is 0, as if this last task had never been "

@@ -14,6 +14,7 @@ from iclops.io.functions import read_frames, read_functions, read_start
 from iclops.io.outputs import TABLE_FORMATS, check_output, print_error, write_samples
 from iclops.operators.rollouts import check_steps
 from iclops.operators.trained import operator as trained
+from iclops.operators.trained.given_functions import part_for
 from iclops.operators.trained.prompted import TrainedOnFrames
 
 _MOST_LINES = 50
@@ -31,7 +32,7 @@ def solve(arguments: Namespace, model: trained.TrainedOperator) -> None:
         raise IclopsError(f"--loads is for a PDE on a mesh, and {model.path} has none")
     files = arguments.inputs, arguments.outputs, arguments.query
     inputs, outputs, query = (read_functions(file, model.points) for file in files)
-    if query.values.ndim == len(model.layout.input_shape):
+    if query.values.ndim == len(part_for(model, inputs).input_shape):
         query = replace(query, values=query.values[None])
     answer = trained.solve(model, inputs, outputs, query)
     write_samples(arguments.out, answer.values, answer.names, "y")
@@ -41,12 +42,16 @@ def solve(arguments: Namespace, model: trained.TrainedOperator) -> None:
 def rollout(arguments: Namespace, model: TrainedOnFrames, take: slice) -> None:
     check_output(arguments.out, "--out", [], FORECAST_FORMATS)
     check_steps(arguments.steps)
+    if arguments.picture and (len(model.parts[0].grid) > 2 or model.parts[0].box):
+        raise IclopsError("--picture draws a grid of one axis or two")
     axes = named_axes(arguments.axes.replace(",", " ").split()) if arguments.axes else ()
     files = arguments.frames, *arguments.also
+    more = model._request(in_file=True) | {"task": arguments.task}
     given, *others = (
-        read_frames(file, model.points, arguments.array, axes, take) for file in files
+        read_frames(file, model.points, arguments.array, axes, take, **more) for file in files
     )
     prompted, start = model.prompted(given, others, arguments.ends), None
+    prompted.check()
     frames, restarts = prompted.frames, arguments.start is not None
     if restarts:
         start = read_start(arguments.start, frames, arguments.array, axes)
@@ -62,6 +67,7 @@ def rollout(arguments: Namespace, model: TrainedOnFrames, take: slice) -> None:
         from iclops.operators.report.forecast import draw_forecast
 
         before = frames.values if start is None else start[None]
+        before = np.where(np.isnan(forecast[0]), np.nan, before)
         shown = (each.reshape(*each.shape[: 1 + prompted.axes], -1) for each in (before, forecast))
         labels = frames.labels(prompted.axes)
         draw_forecast(arguments.picture, next(shown), next(shown), labels, errors, equation)

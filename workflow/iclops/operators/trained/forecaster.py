@@ -58,6 +58,8 @@ class TrainedForecaster(TrainedOnFrames):
     def prompted(
         self, frames: Functions, others: Sequence[Functions], ends: Any, given: Any = None
     ) -> Prompted:
+        if frames.known:
+            raise IclopsError(f"{self.path} fits an equation, and takes no {min(frames.known)}")
         frames, axes = _checked(frames)
         if ends is None and not any(frames.directions) and _has_time_last(frames.values):
             raise IclopsError(

@@ -2,36 +2,94 @@
 
 from dataclasses import dataclass, replace
 from itertools import zip_longest
+from math import prod
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from iclops.core.errors import IclopsError
 from iclops.core.grids import has_equal_ends, repeats_its_end
-from iclops.core.notes import log
+from iclops.core.notes import listed, log
 from iclops.core.precision import Narrower
 from iclops.core.units import Units
 from iclops.io.functions import Functions
 from iclops.io.missing import check_values, refuse_codes
-from iclops.operators.resampling import OnAnyGrid, OnClosedGrid
+from iclops.io.variables import given_names
+from iclops.operators.batch import Batch, Predict
+from iclops.operators.layout import Grid, Layout
+from iclops.operators.resampling import OnClosedGrid
 from iclops.operators.settings import MOST_PAIRS
 from iclops.operators.stored import StoredOperator
-from iclops.operators.tasks import Predict
+from iclops.operators.trained.given_known import Known, known_beside, without_gaps
+
+if TYPE_CHECKING:
+    from iclops.operators.trained.operator import TrainedOperator
 
 _COARSEST = 8
 
 
-def checked(
+def part_for(model: StoredOperator, given: Functions) -> Layout:
+    """Of those that the model was trained on, the layout that these inputs are most like."""
+    shape, told = given.values.shape[1:], given.known.keys() - {"mask", "coordinates"}
+
+    def unlikeness(part: Layout) -> tuple[bool, ...]:
+        axes = len(part.grid)
+        channels = prod(shape[axes:]) != part.input_channels
+        return channels, told != set(part.conditions), shape[:axes] != part.grid
+
+    return min(model.parts, key=unlikeness)._replace(masked=any(p.masked for p in model.parts))
+
+
+def with_known(
+    model: StoredOperator, inputs: Functions, *others: Functions
+) -> tuple[list[Functions], Known]:
+    """Frames alone, or the inputs, the outputs and the queries, as the model can take them."""
+    part = part_for(model, inputs)
+    names = given_names(inputs.variables) if inputs.variables and part.evolves else ()
+    if names != part.names and set(names) == set(part.names):
+        raise IclopsError(f"{inputs.where}: its channels must be in the order {listed(part.names)}")
+    found = [x := _arranged(model, inputs, part, part.input_shape)]
+    if others:
+        y = _arranged(model, others[0].like(inputs), part, part.output_shape, x)
+        asked = _arranged(model, others[1].like(inputs), part, part.input_shape, x)
+        if x.values.shape[: 1 + len(part.grid)] != y.values.shape[: 1 + len(part.grid)]:
+            raise IclopsError(
+                f"the pairs are ragged: {x.where} has the shape {x.values.shape}, and {y.where} "
+                f"{y.values.shape}"
+            )
+        if asked.values.shape[1:] != x.values.shape[1:]:
+            raise IclopsError(
+                f"{asked.where} has functions of shape {asked.values.shape[1:]}, and {x.where} of "
+                f"{x.values.shape[1:]}"
+            )
+        found += y, asked
+    layout = part._replace(grid=x.values.shape[1 : 1 + len(part.grid)])
+    known = known_beside(model, x, layout, *found[1:])
+    found = [without_gaps(each, known) for each in found]
+    for each in found:
+        check_numbers(each)
+        if each.values.shape[1:] == (part.grid[0] + 1,) and not part.box:
+            for end, rows in (("first", each.values), ("last", each.values[:, ::-1])):
+                if _starts_with_times(rows):
+                    raise IclopsError(
+                        f"{each.where}: its {end} column looks like the times; remove it"
+                    )
+    return found, known
+
+
+def _arranged(
     model: StoredOperator,
     given: Functions,
+    part: Layout,
     shape: tuple[int, ...],
     inputs: Functions | None = None,
 ) -> Functions:
-    """Finite functions that have this shape, or can be resampled to it.
+    """Functions that have this shape, or can be resampled to it.
 
     They run the way that the model's grid does or, where that is not known, that of the `inputs`.
     """
-    given = _in_order_of_training(model, given)
-    name, array, axes = given.where, given.values.astype(np.float64), len(model.layout.grid)
+    given = _in_order_of_training(model, given, part.grid)
+    name, array, axes = given.where, given.values.astype(np.float64), len(part.grid)
     if array.ndim == len(shape) + 2 and array.shape[-1] == 1:
         array = array[..., 0]
     expected = f"(count, {', '.join(map(str, shape))})"
@@ -43,22 +101,17 @@ def checked(
         )
     if array.ndim != len(shape) + 1 or array.shape[1 + axes :] != shape[axes:] or not array.size:
         raise IclopsError(f"{name}: expected the shape {expected}, and got {array.shape}")
-    if (grid := array.shape[1 : 1 + axes]) != model.layout.grid:
-        if not model.layout.periodic:
+    if (grid := array.shape[1 : 1 + axes]) != part.grid and not part.box:
+        if not part.periodic:
             raise IclopsError(
                 f"{name} has a grid of {_sizes(grid)} points, and the model one of "
-                f"{_sizes(model.layout.grid)}. Only a periodic grid is resampled, since the places "
+                f"{_sizes(part.grid)}. Only a periodic grid is resampled, since the places "
                 "of another's points are not known"
             )
         if min(grid) < _COARSEST:
             raise IclopsError(
                 f"{name}: expected the shape {expected}, and {array.shape} is too coarse"
             )
-    check_numbers(replace(given, values=array))
-    if array.shape[1:] == (model.layout.grid[0] + 1,):
-        for end, rows in (("first", array), ("last", array[:, ::-1])):
-            if _starts_with_times(rows):
-                raise IclopsError(f"{name}: its {end} column looks like the times; remove it")
     pairs = zip_longest(model.description.get("directions", ()), (inputs or given).directions)
     return replace(given, values=array).along(tuple(ours or theirs or 0 for ours, theirs in pairs))
 
@@ -74,13 +127,13 @@ def check_numbers(given: Functions) -> None:
         )
 
 
-def _in_order_of_training(model: StoredOperator, given: Functions) -> Functions:
+def _in_order_of_training(model: StoredOperator, given: Functions, own: Grid) -> Functions:
     """An array that does not say which axis is x has the order of the file that was trained on."""
     if given.has_y_first is not None or not model.description.get("has_y_first"):
         return given
-    grid = given.values.shape[1:3]
-    can_only_have_x_first = grid == model.layout.grid != grid[::-1]
-    return given if can_only_have_x_first or len(grid) < 2 else given.with_y_first()
+    grid = given.values.shape[1 : 1 + len(own)]
+    can_only_have_x_first = grid == own != grid[::-1]
+    return given if can_only_have_x_first or len(grid) < len(own) else given.with_y_first(len(own))
 
 
 def _starts_with_times(rows: np.ndarray) -> bool:
@@ -90,56 +143,57 @@ def _starts_with_times(rows: np.ndarray) -> bool:
     return bool(is_even and not np.allclose(others, steps, 0.2, 0) and not has_equal_ends(rows, 1))
 
 
-def fitted_to(model: StoredOperator, inputs: Functions, outputs: Functions) -> Predict:
-    """The model as it applies to this prompt."""
-    if len(inputs.values) > MOST_PAIRS:
-        raise IclopsError(
-            f"{inputs.where} gives {len(inputs.values):,} pairs, over the limit of {MOST_PAIRS}"
-        )
-    predict, layout = _in_units_of(model, inputs, outputs), model.layout
-    closed = _closed_axes(model, inputs.values, outputs.values)
-    sizes = inputs.values.shape[1 : 1 + len(layout.grid)]
+def fitted_to(model: "TrainedOperator", batch: Batch, where: str) -> Predict:
+    """The model as it applies to these prompts."""
+    if batch.pairs > MOST_PAIRS:
+        raise IclopsError(f"{where} gives {batch.pairs:,} pairs, over the limit of {MOST_PAIRS}")
+    predict, closed = _in_units_of(model, batch, where), _closed_axes(model, batch)
     if closed:
-        log.info("%s: the grid's last point repeats its first", inputs.where)
-    if (grid := tuple(size - (axis in closed) for axis, size in enumerate(sizes))) != layout.grid:
+        log.info("%s: the grid's last point repeats its first", where)
+    grid = tuple(size - (axis in closed) for axis, size in enumerate(batch.layout.grid))
+    own = model.settings._grid_for(batch.layout._replace(grid=grid), model.layout, model.parts)
+    if grid != own and not (batch.layout.box or any(grid == part.grid for part in model.parts)):
         log.warning(
             "%s: its grid of %s points is resampled to the model's %s, as one period, and back",
-            *(inputs.where, _sizes(grid), _sizes(layout.grid)),
+            *(where, _sizes(grid), _sizes(own)),
         )
-        predict = OnAnyGrid(predict, layout.grid)
     for axis in closed:
-        predict = OnClosedGrid(predict, 2 + axis)
+        predict = OnClosedGrid(predict, axis)
     return predict
 
 
-def _closed_axes(model: StoredOperator, inputs: np.ndarray, outputs: np.ndarray) -> list[int]:
-    layout = model.layout
+def _closed_axes(model: StoredOperator, batch: Batch) -> list[int]:
+    grids = [part.grid for part in model.parts]
     # A model may have been trained with the repeated point. Older files do not say.
-    is_own_grid = inputs.shape[1 : 1 + len(layout.grid)] == layout.grid
-    if not layout.periodic or model.description.get("repeats_end", is_own_grid):
+    if not batch.layout.periodic or model.description.get(
+        "repeats_end", batch.layout.grid in grids
+    ):
         return []
 
     def is_closed(functions: np.ndarray, axis: int) -> bool:
-        if functions.shape[1 + axis] == layout.grid[axis] + 1 and has_equal_ends(
-            functions, 1 + axis
-        ):
-            return True
-        return repeats_its_end(functions, 1 + axis)
+        is_longer = any(functions.shape[2 + axis] == grid[axis] + 1 for grid in grids)
+        return (is_longer and has_equal_ends(functions, 2 + axis)) or repeats_its_end(
+            functions, 2 + axis
+        )
 
-    return [a for a in range(len(layout.grid)) if is_closed(inputs, a) and is_closed(outputs, a)]
+    axes = range(len(batch.layout.grid))
+    return [a for a in axes if is_closed(batch.inputs, a) and is_closed(batch.outputs, a)]
 
 
-def _in_units_of(model: StoredOperator, inputs: Functions, outputs: Functions) -> Predict:
-    """The built-in network takes frames in any units. For others, float32 must hold the values."""
-    layout = model.layout
-    if layout.evolves and model.description["model"]["architecture"] == "transformer":
-        values = np.concatenate([inputs.values, outputs.values]).reshape(-1, layout.input_channels)
-        varying = [channel[:, None] for channel in values.T if np.ptp(channel)]
-        if not any(Units.for_single_precision(channel).changes for channel in varying):
-            return model._trained
-        return _InUnits(model._trained, Units.of_table([values], by_column=True))
-    for side, channels in ((inputs, layout.input_channels), (outputs, layout.output_channels)):
-        (narrower := Narrower(side.where, channels))(side.values)
+def _in_units_of(model: "TrainedOperator", batch: Batch, where: str) -> Predict:
+    """A built-in network takes frames in any units. For others, float32 must hold the values."""
+    layout = batch.layout
+    if layout.evolves and model.settings.architecture in ("transformer", "fno"):
+        frames = np.concatenate([batch.inputs[:, :1], batch.outputs], 1)
+        tasks = frames.reshape(len(frames), -1, layout.input_channels)
+        varying = (channel[:, None] for task in tasks for channel in task.T if np.ptp(channel))
+        is_held = not any(Units.for_single_precision(channel).changes for channel in varying)
+        return model._trained if is_held else _InUnits(model._trained)
+    for side, channels in (
+        (batch.inputs, layout.input_channels),
+        (batch.outputs, layout.output_channels),
+    ):
+        (narrower := Narrower(where if side is batch.inputs else "the outputs", channels))(side)
         narrower.check()
     return model._trained
 
@@ -149,10 +203,19 @@ class _InUnits:
     """The change of units is made in float64, so that small waves on a large offset survive."""
 
     predict: Predict
-    units: Units
 
-    def __call__(self, inputs: np.ndarray, outputs: np.ndarray, query: np.ndarray) -> np.ndarray:
-        return self.units.restore(self.predict(*map(self.units.standard, (inputs, outputs, query))))
+    def __call__(self, batch: Batch) -> np.ndarray:
+        channels = batch.layout.input_channels
+        tasks = np.concatenate([batch.inputs, batch.outputs], 1).reshape(
+            len(batch.query), -1, channels
+        )
+        units = [Units.of_table([task], by_column=True) for task in tasks]
+
+        def standard(values: np.ndarray) -> np.ndarray:
+            return np.array([own.standard(each) for own, each in zip(units, values, strict=True)])
+
+        answers = self.predict(batch.with_values(standard))
+        return np.array([own.restore(each) for own, each in zip(units, answers, strict=True)])
 
 
 def _sizes(grid: tuple[int, ...]) -> str:

@@ -1,10 +1,10 @@
-"""A trained model of operators."""
+"""A trained network of operators."""
 
-import warnings
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cached_property
 from math import prod
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,35 +13,66 @@ from iclops.core.scores import Errors
 from iclops.core.stored import Answer
 from iclops.io.functions import Functions, labelled_functions
 from iclops.io.in_memory import as_array, like
+from iclops.io.known_arrays import MISSING, KnownNames
 from iclops.io.missing import refuse_blank_end
+from iclops.operators.batch import Batch, Predict, stacked
 from iclops.operators.bounds import network_errors
-from iclops.operators.rollouts import BLOWN_UP, roll_out
-from iclops.operators.tasks import Predict
-from iclops.operators.trained.given_functions import checked, fitted_to
-from iclops.operators.trained.prompted import Prompted, TrainedOnFrames
+from iclops.operators.rollouts import BLOWN_UP, check_frame
+from iclops.operators.trained.given_functions import fitted_to, part_for, with_known
+from iclops.operators.trained.given_known import Known, told_of
+from iclops.operators.trained.own_error import estimated_errors, warn_if_poor
+from iclops.operators.trained.prompted import Prompted, TrainedOnFrames, for_each_task
 
-_LARGE_ERROR = 0.05
-_LITTLE_GAIN = 0.5  # the share of the change between two frames that an error may be
-_ROUNDING = 1e-5  # of the values' range
-_MOST_LEFT_OUT = 8
+if TYPE_CHECKING:
+    from torch import nn
+
+    from iclops.operators.predicting import NetworkPredictor
 
 
 class TrainedOperator(TrainedOnFrames):
-    def solve(self, inputs: Any, outputs: Any, query: Any) -> Any:
+    def solve(
+        self,
+        inputs: Any,
+        outputs: Any,
+        query: Any,
+        *,
+        batched: bool = False,
+        conditions: Any = None,
+        mask: Any = None,
+        coordinates: Any = None,
+    ) -> Any:
         """Predict the output for each input in `query`, from a prompt of one operator's pairs.
 
         Each array has the shape (count, points…), and `query` may be a single function. The model
-        is checked on the prompt, with a warning if its estimated error is large.
+        is checked on the prompt, with a warning if its estimated error is large. With `batched`,
+        every argument has a first axis for several tasks.
         """
-        query_axes = query.ndim if hasattr(query, "ndim") else as_array("query", query).ndim
-        is_single = query_axes == len(self.layout.input_shape)
-        asked = self._given("query", _as_one_of_several(query) if is_single else query)
-        answer = solve(self, *self._pairs(inputs, outputs), asked).values
-        return like(query, answer[0] if is_single else answer)
+
+        def question(inputs: Any, outputs: Any, query: Any, **told: Any) -> _Question:
+            x = replace(self._given("inputs", inputs), known=told_of(**told))
+            query_axes = query.ndim if hasattr(query, "ndim") else as_array("query", query).ndim
+            is_single = query_axes == len(part_for(self, x).input_shape)
+            asked = self._given("query", _as_one_of_several(query) if is_single else query)
+            return _Question(self, x, self._given("outputs", outputs), asked, is_single)
+
+        told = {"conditions": conditions, "mask": mask, "coordinates": coordinates}
+        given = {"inputs": inputs, "outputs": outputs, "query": query} | told
+        questions = for_each_task(question, given) if batched else [question(**given)]
+        answers = [each.values for each in answered(questions)]
+        return like(query, np.stack(answers) if batched else answers[0])
+
+    @property
+    def module(self) -> "nn.Module":
+        """The torch network itself, on the model's device. Changing it changes the model's answers.
+
+        It maps (inputs, outputs, query), each (tasks, count, points…) as `layout` has them, to one
+        step's answers, without resampling or averaging over views.
+        """
+        return self._network.network
 
     @property
     def points(self) -> int:
-        return prod(self.layout.grid)
+        return prod(self.parts[0].grid)
 
     def prompted(
         self, frames: Functions, others: Sequence[Functions], ends: Any, given: Any = None
@@ -50,22 +81,46 @@ class TrainedOperator(TrainedOnFrames):
             raise IclopsError(f"{self.path} was trained on pairs, not on trajectories; use solve")
         if others or ends is not None:
             raise IclopsError(f"{self.path} is a network, which takes one trajectory and no ends")
-        return _Prompted(self, checked(self, frames, self.layout.input_shape), given)
+        (frames,), known = with_known(self, frames)
+        return _Prompted(self, frames, known, given)
+
+    def estimated_error(self, inputs: Any, outputs: Any) -> float | None:
+        """The relative error on this prompt's own pairs, each predicted from the others."""
+        x, y = self._given("inputs", inputs), self._given("outputs", outputs)
+        batch = _Question(self, x, y, x).batch
+        return estimated_errors(fitted_to(self, batch, x.where), batch)[0]
+
+    @cached_property
+    def _network(self) -> "NetworkPredictor":
+        return self.network()
+
+    @cached_property
+    def _trained(self) -> Predict:
+        return self.applied(self._network)
+
+    def _rollouts(
+        self, prompts: Sequence[Any], steps: int, starts: Sequence[Any], force: bool
+    ) -> list[np.ndarray]:
+        batches = [each.batch(steps, start) for each, start in zip(prompts, starts, strict=True)]
+        futures = _together(self, batches, prompts[0].frames.where)
+        return for_each_task(
+            lambda prompt, batch, future: prompt.checked(batch, future),
+            {"prompt": prompts, "batch": batches, "future": futures},
+        )
+
+    def _request(self, in_file: bool) -> dict[str, Any]:
+        """A file holds the channels and the conditions under the names that training knew."""
+        (recorded, *others), masked = self.description.get("known", [{}]), self.layout.masked
+        known = KnownNames(mask=MISSING if masked or self.parts[0].masked else None)
+        known = KnownNames(**recorded) if in_file and recorded and not others else known
+        return {"known": known, "usual": self.parts[0].names * self.layout.evolves}
 
     def _frames(self, name: str, value: Any) -> Functions:
         return self._given(name, value, True)
 
-    def estimated_error(self, inputs: Any, outputs: Any) -> float | None:
-        """The relative error on this prompt's own pairs, each predicted from the others."""
-        x, y = _prompt(self, *self._pairs(inputs, outputs))
-        return _check(self, fitted_to(self, x, y), x.values, y.values)[0]
-
-    def _pairs(self, inputs: Any, outputs: Any) -> tuple[Functions, Functions]:
-        return self._given("inputs", inputs), self._given("outputs", outputs)
-
     def _given(self, name: str, value: Any, in_time: bool = False) -> Functions:
-        if hasattr(value, "columns") or hasattr(value, "to_dataset"):
-            return labelled_functions(name, value, self.points, in_time)
+        if hasattr(value, "columns") or hasattr(value, "to_dataset") or hasattr(value, "data_vars"):
+            return labelled_functions(name, value, self.points, in_time, **self._request(False))
         return Functions(name, as_array(name, value))
 
 
@@ -78,104 +133,95 @@ def _as_one_of_several(function: Any) -> Any:
     return as_array("query", function)[None]
 
 
+class _Question:
+    """One task's pairs and queries, once they are checked."""
+
+    def __init__(
+        self,
+        model: TrainedOperator,
+        inputs: Functions,
+        outputs: Functions,
+        query: Functions,
+        is_single: bool = False,
+    ) -> None:
+        (x, y, asked), self.known = with_known(model, inputs, outputs, query)
+        if x.ids is not None and y.ids is not None:
+            are_the_same = np.array_equal(np.sort(x.ids), np.sort(y.ids))
+            if are_the_same and (x.ids != y.ids).any():
+                raise IclopsError(
+                    f"{y.where} has the rows of {x.where} in another order; sort both"
+                )
+        known = self.known.at(np.arange(len(x.values) + len(asked.values)))
+        arrays = x.values[None], y.values[None], asked.values[None]
+        self.batch = Batch(self.known.layout, *arrays, **known)
+        self.model, self.where, self.outputs, self.is_single = model, x.where, y, is_single
+
+
 def solve(
     model: TrainedOperator, inputs: Functions, outputs: Functions, query: Functions
 ) -> Answer:
-    x, y = _prompt(model, inputs, outputs)
-    asked = checked(model, query.like(inputs), model.layout.input_shape, x).values
-    if asked.shape[1:] != x.values.shape[1:]:
-        raise IclopsError(
-            f"{query.where} has functions of shape {asked.shape[1:]}, and {x.where} of "
-            f"{x.values.shape[1:]}"
+    return answered([_Question(model, inputs, outputs, query)])[0]
+
+
+def answered(questions: Sequence[_Question]) -> list[Answer]:
+    """Only a lone prompt gets an estimate of its error, which takes a call for each pair."""
+    first, found = questions[0], []
+    predict = fitted_to(first.model, first.batch, first.where) if len(questions) == 1 else None
+    batches = [each.batch for each in questions]
+    answers = predict(first.batch) if predict else _together(first.model, batches, first.where)
+    for question, answer in zip(questions, answers, strict=True):
+        if not np.isfinite(answer).all():
+            raise IclopsError(
+                "the answer is not finite: the values are far larger than in training"
+            )
+        values = question.outputs.as_given(question.known.blanked(answer))
+        error = predict and warn_if_poor(predict, question.batch)
+        found.append(
+            Answer(values[0] if question.is_single else values, question.outputs.names, error)
         )
-    predict = fitted_to(model, x, y)
-    answer = predict(x.values[None], y.values[None], asked[None])[0].astype(np.float64)
-    if not np.isfinite(answer).all():
-        raise IclopsError("the answer is not finite: the values are far larger than in training")
-    return Answer(y.as_given(answer), y.names, _warn_if_poor(model, predict, x.values, y.values))
+    return found
+
+
+def _together(model: TrainedOperator, batches: Sequence[Batch], where: str) -> np.ndarray:
+    if len({(each.inputs.shape, each.query.shape) for each in batches}) > 1:
+        raise IclopsError("batched tasks must all have the same shape")
+    batch = stacked(batches)
+    return fitted_to(model, batch, where)(batch)
 
 
 class _Prompted(Prompted):
-    """The given frames are the prompt throughout, and each prediction is the next query."""
+    """The given frames are the prompt, and each prediction is the next query."""
 
     method = "network"
 
-    def __init__(self, model: TrainedOperator, frames: Functions, given: Any) -> None:
-        super().__init__(frames, len(model.layout.grid), given)
+    def __init__(self, model: TrainedOperator, frames: Functions, known: Known, given: Any) -> None:
+        super().__init__(frames, len(known.layout.grid), given, known.mask)
         if len(values := frames.values) < 2:
             raise IclopsError(f"{frames.where} has one frame, and a rollout needs at least two")
         refuse_blank_end(values, lambda frame: f"{frames.where}, frame {frame + 1}")
-        x, y = values[:-1], values[1:]
-        self._predict = fitted_to(model, Functions(frames.where, x), Functions(frames.where, y))
-        _warn_if_poor(model, self._predict, x, y)
+        self._model, self._known = model, known
+
+    @cached_property
+    def _predict(self) -> Predict:
+        return fitted_to(self._model, self.batch(1, None), self.frames.where)
+
+    def check(self) -> None:
+        warn_if_poor(self._predict, self.batch(1, None))
+
+    def batch(self, steps: int, start: np.ndarray | None) -> Batch:
+        """A start counts as being at the time of the first frame."""
+        given, pairs = self.frames.values[None], len(self.frames.values) - 1
+        first, begun = (given[:, -1:], pairs) if start is None else (start[None, None], 0)
+        known = self._known.at(np.r_[:pairs, begun : begun + steps])
+        return Batch(self._known.layout, given[:, :-1], given[:, 1:], first, steps=steps, **known)
+
+    def checked(self, batch: Batch, future: np.ndarray) -> np.ndarray:
+        limit = BLOWN_UP * max(np.abs(self.frames.values).max(), np.abs(batch.query).max()) + 1e-30
+        for number, frame in enumerate(future, start=1):
+            check_frame(frame, number, len(future), limit)
+        return self._known.blanked(future)
 
     def _forecast(self, steps: int, start: np.ndarray | None) -> tuple[np.ndarray, Errors]:
-        given = self.frames.values[None]
-        first = given[:, -1:] if start is None else start[None, None]
-        limit = BLOWN_UP * max(np.abs(given).max(), np.abs(first).max()) + 1e-30
-        future = roll_out(partial(self._predict, given[:, :-1], given[:, 1:]), first, steps, limit)
-        frames = np.concatenate([first, future], axis=1)
-        errors = network_errors(self._predict, given[:, :-1], given[:, 1:], frames, self.axes)
-        return future[0].astype(np.float64), Errors(*np.array(errors)[:, 0])
-
-
-def _prompt(
-    model: TrainedOperator, inputs: Functions, outputs: Functions
-) -> tuple[Functions, Functions]:
-    layout = model.layout
-    x = checked(model, inputs, layout.input_shape)
-    y = checked(model, outputs.like(inputs), layout.output_shape, x)
-    if x.values.shape[: 1 + len(layout.grid)] != y.values.shape[: 1 + len(layout.grid)]:
-        raise IclopsError(
-            f"the pairs are ragged: {x.where} has the shape {x.values.shape}, and {y.where} "
-            f"{y.values.shape}"
-        )
-    if x.ids is not None and y.ids is not None:
-        are_the_same = np.array_equal(np.sort(x.ids), np.sort(y.ids))
-        if are_the_same and (x.ids != y.ids).any():
-            raise IclopsError(f"{y.where} has the rows of {x.where} in another order; sort both")
-    return x, y
-
-
-def _check(
-    model: TrainedOperator, predict: Predict, x: np.ndarray, y: np.ndarray
-) -> tuple[float | None, float]:
-    """The error on pairs left out in turn, relative to their outputs and to their changes."""
-    if len(x) < 2:
-        return None, 0.0
-    # Of consecutive frames only the last pair is left out, since each other's answer is an input.
-    is_chain = model.layout.evolves and np.array_equal(x[1:], y[:-1])
-    left_out = np.arange(len(x))[-1 if is_chain else -_MOST_LEFT_OUT :]
-    others = np.array([np.delete(np.arange(len(x)), pair) for pair in left_out])
-    predicted = predict(x[others], y[others], x[left_out, None])[:, 0]
-    truth = y[left_out]
-    change = truth - x[left_out] if model.layout.evolves else np.zeros_like(truth)
-    errors, sizes, changes = (
-        np.linalg.norm(each.reshape(-1, model.layout.output_channels), axis=0)
-        for each in (predicted - truth, truth, change)
-    )
-    # The worst channel counts, since a small one would vanish in a sum. One that is 0 cannot.
-    error, over_change = (
-        np.max(errors / np.where(each > 0, each, np.inf)) for each in (sizes, changes)
-    )
-    return float(error), float(over_change)
-
-
-def _warn_if_poor(
-    model: TrainedOperator, predict: Predict, x: np.ndarray, y: np.ndarray
-) -> float | None:
-    error, over_change = _check(model, predict, x, y)
-    advice = "The task may be unlike those of its training, or the pairs too few"
-    if error is None:
-        warnings.warn("the error cannot be estimated from a single pair", stacklevel=4)
-    elif not error <= _LARGE_ERROR:
-        warnings.warn(
-            f"the estimated error is {error:.0%}, from leaving out a pair. {advice}", stacklevel=4
-        )
-    elif over_change > _LITTLE_GAIN and error * np.abs(y).max() > _ROUNDING * np.ptp(y):
-        warnings.warn(
-            f"the estimated error of a step is {over_change:.0%} of the change between two frames, "
-            f"so a forecast gains little on repeating the last frame. {advice}",
-            stacklevel=4,
-        )
-    return error
+        future = self._predict(batch := self.batch(steps, start))
+        frames = self.checked(batch, future[0])
+        return frames, Errors(*np.array(network_errors(self._predict, batch, future))[:, 0])

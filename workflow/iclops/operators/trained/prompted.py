@@ -1,8 +1,9 @@
 """What every model of trajectories offers: it reads consecutive frames once, and forecasts."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,9 +11,13 @@ from iclops.core.errors import IclopsError
 from iclops.core.scores import Errors
 from iclops.io.functions import Functions, labelled_start
 from iclops.io.in_memory import as_array, like
+from iclops.io.known_arrays import covered
 from iclops.io.missing import cell_in, check_values
 from iclops.operators.rollouts import check_steps
 from iclops.operators.stored import StoredOperator
+from iclops.operators.trained.given_known import told_of
+
+Found = TypeVar("Found")
 
 
 class Prompted(ABC):
@@ -25,8 +30,10 @@ class Prompted(ABC):
     is_useful = True
     """If not, nothing beats repeating the last frame, and a rollout must be forced."""
 
-    def __init__(self, frames: Functions, axes: int, given: Any = None) -> None:
-        self.frames, self.axes, self._given = frames, axes, given
+    def __init__(
+        self, frames: Functions, axes: int, given: Any = None, mask: np.ndarray | None = None
+    ) -> None:
+        self.frames, self.axes, self._given, self._mask = frames, axes, given, mask
         self._last: tuple[Any, tuple[np.ndarray, Errors]] | None = None
 
     def rollout(self, steps: int, start: Any = None, force: bool = False) -> Any:
@@ -50,6 +57,10 @@ class Prompted(ABC):
             self._last = asked, self._forecast(steps, start)
         frames, errors = self._last[1]
         return frames.copy(), Errors(*np.array(errors))
+
+    def check(self) -> None:
+        """Warn if the model seems not to suit these frames."""
+        return
 
     def equation_of(self, restarts: bool) -> str | None:
         return None
@@ -78,23 +89,40 @@ class Prompted(ABC):
             raise IclopsError(
                 f"start must be one frame, of shape {places.shape[1:]}, and has {state.shape}"
             )
+        ordered = state.ravel()[np.argsort(places.ravel())].reshape(frames.values.shape[1:])
+        if self._mask is not None:
+            state = covered(ordered.reshape(1, *self._mask.shape, -1), self._mask)
+            ordered = state.reshape(ordered.shape)
         check_values(state.reshape(1, -1), cell_in("start"))
-        return state.ravel()[np.argsort(places.ravel())].reshape(frames.values.shape[1:])
+        return ordered
 
 
 class TrainedOnFrames(StoredOperator, ABC):
     commands = "iclops.operators.trained.commands"
 
-    def condition(self, *, frames: Any, others: Sequence[Any] = (), ends: Any = None) -> Prompted:
+    def condition(
+        self,
+        *,
+        frames: Any,
+        others: Sequence[Any] = (),
+        ends: Any = None,
+        conditions: Any = None,
+        mask: Any = None,
+        coordinates: Any = None,
+    ) -> Prompted:
         """Read consecutive frames, of shape (count, points…) with any channels last, once.
 
         An equation fit also takes `others`, which are more trajectories under the same equation and
         forcing; and `ends`, which is `periodic`, `walls`, `fixed` or `free`, or one for each axis.
+        A network takes the `conditions` by name, the `mask` and the `coordinates` that it was
+        trained with.
         """
         if not isinstance(others, list | tuple):
             raise IclopsError("others must be a list of trajectories")
         more = [self._frames(f"others[{place}]", each) for place, each in enumerate(others)]
-        return self.prompted(self._frames("frames", frames), more, ends, frames)
+        prompted = self._read(frames, more, ends, told_of(conditions, mask, coordinates))
+        prompted.check()
+        return prompted
 
     def rollout(
         self,
@@ -105,27 +133,44 @@ class TrainedOnFrames(StoredOperator, ABC):
         batched: bool = False,
         ends: Any = None,
         force: bool = False,
+        conditions: Any = None,
+        mask: Any = None,
+        coordinates: Any = None,
     ) -> Any:
         """The next `steps` frames after these, or after `start`.
 
-        With `batched`, the frames, the start and the answer have a first axis for several tasks.
+        With `batched`, the answer and every array have a first axis for several tasks.
         """
         check_steps(steps)
+        told = {"conditions": conditions, "mask": mask, "coordinates": coordinates}
         if not batched:
-            return self.condition(frames=frames, ends=ends).rollout(steps, start, force)
-        if hasattr(frames, "data_vars") or hasattr(frames, "columns"):
-            raise IclopsError("batched frames must be an array or a list, with the tasks first")
-        if not len(frames) or (start is not None and len(start) != len(frames)):
-            raise IclopsError("batched frames need at least one task, and a start one for each")
-        answers = []
-        for task in range(len(frames)):
-            try:
-                own = None if start is None else start[task]
-                answer = self.condition(frames=frames[task], ends=ends).rollout(steps, own, force)
-            except IclopsError as error:
-                raise IclopsError(f"task {task + 1}: {error}") from error
-            answers.append(as_array("forecast", answer))
-        return like(frames, np.stack(answers))
+            return self.condition(frames=frames, ends=ends, **told).rollout(steps, start, force)
+
+        def read(frames: Any, start: Any, **told: Any) -> tuple[Prompted, np.ndarray | None]:
+            prompted = self._read(frames, (), ends, told_of(**told))
+            check_steps(steps, prompted.frames.values[0].size)
+            return prompted, prompted._start(start)
+
+        given = {"frames": frames, "start": start} | told
+        prompts, starts = zip(*for_each_task(read, given), strict=True)
+        futures = zip(prompts, self._rollouts(prompts, steps, starts, force), strict=True)
+        return like(frames, np.stack([each.frames.as_given(future) for each, future in futures]))
+
+    def _request(self, in_file: bool) -> dict[str, Any]:
+        """What the model expects of labelled arrays, as fields of a reader's `Request`."""
+        return {}
+
+    def _read(self, frames: Any, others: Sequence[Functions], ends: Any, told: Any) -> Prompted:
+        given = self._frames("frames", frames)
+        return self.prompted(replace(given, known=given.known | told), others, ends, frames)
+
+    def _rollouts(
+        self, prompts: Sequence[Any], steps: int, starts: Sequence[Any], force: bool
+    ) -> list[np.ndarray]:
+        return for_each_task(
+            lambda prompt, start: prompt.forecast(steps, start, force)[0],
+            {"prompt": prompts, "start": starts},
+        )
 
     @property
     @abstractmethod
@@ -140,3 +185,30 @@ class TrainedOnFrames(StoredOperator, ABC):
 
     @abstractmethod
     def _frames(self, name: str, value: Any) -> Functions: ...
+
+
+def for_each_task(function: Callable[..., Found], arguments: Mapping[str, Any]) -> list[Found]:
+    """Call it with each task's entry of every argument that is given, or of a dict's values."""
+    (first, lead), *_ = arguments.items()
+    if hasattr(lead, "data_vars") or hasattr(lead, "columns"):
+        raise IclopsError(f"batched {first} must be an array or a list, with the tasks first")
+
+    def entry(name: str, value: Any, task: int) -> Any:
+        if isinstance(value, Mapping):
+            return {key: entry(key, each, task) for key, each in value.items()}
+        if value is not None and not (hasattr(value, "__len__") and len(value) == len(lead)):
+            raise IclopsError(
+                f"batched, {name} must have one entry for each of the {len(lead)} tasks"
+            )
+        return None if value is None else value[task]
+
+    if not len(lead):
+        raise IclopsError(f"batched {first} need at least one task")
+    found = []
+    for task in range(len(lead)):
+        own = {name: entry(name, value, task) for name, value in arguments.items()}
+        try:
+            found.append(function(**own))
+        except IclopsError as error:
+            raise IclopsError(f"task {task + 1}: {error}") from error
+    return found

@@ -18,6 +18,8 @@ _DISTRIBUTIONS = {
     "mlxtend": ["mlxtend"],
     "xarray": ["xarray"],
     "harmonypy": ["harmonypy"],
+    "pydmd": ["pydmd"],
+    "neuralop": ["neuraloperator"],
     "PIL": ["pillow"],
     # These leave much of their arithmetic to SciPy.
     "pyamg": ["pyamg", "scipy"],

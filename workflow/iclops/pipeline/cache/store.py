@@ -55,6 +55,11 @@ def scratch(address: str) -> Path:
     return STORE / f"partial/{address}"
 
 
+def board(address: str) -> Path:
+    """A training's events for TensorBoard."""
+    return STORE / f"tensorboard/{address}"
+
+
 def lock_path(address: str) -> Path:
     return STORE / f"partial/{address}.lock"
 

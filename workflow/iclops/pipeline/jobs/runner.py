@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib import import_module
 from importlib.metadata import version
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ from iclops.core.walk import files_in
 from iclops.pipeline.cache import contents, locks, store
 from iclops.pipeline.cache.code import code_path
 from iclops.pipeline.cache.opened import Recorder
-from iclops.pipeline.jobs import checks
+from iclops.pipeline.jobs import checks, team
 from iclops.pipeline.jobs.devices import claim_device
 
 log = logging.getLogger("iclops")
@@ -47,6 +48,8 @@ def main(module: str, address: str, spent: float = 0) -> int:
         if store.rule_of(address) == "publish":
             log.info("publish, for %s", spec["purpose"])
             import_module(module).publish(spec["publication"])
+        elif team.is_helper():
+            _help(module, address, spec)
         else:
             run_job(module, address, spent)
         status = 0
@@ -81,6 +84,19 @@ def run_job(module: str, address: str, spent: float = 0) -> None:
         cpu_before = time.process_time()
 
 
+def _help(module: str, address: str, spec: dict[str, Any]) -> None:
+    """Compute the step beside the job's own process, which alone files its result."""
+    if not (place := team.place()):
+        return
+    log.setLevel(logging.ERROR)
+    member, device = place
+    (out := store.scratch(address) / f"helper-{member.rank}").mkdir(exist_ok=True)
+    inputs = {name: store.folder(source) for name, source in spec["inputs"].items()}
+    options = {} if device == "cpu" else spec["gpu_options"]
+    job = Job(inputs, out, store.scratch(address), device, inf, **options, team=member)
+    validate_call(import_module(module).run)(job, **spec["arguments"])
+
+
 @contextmanager
 def _locked(address: str) -> Iterator[None]:
     """A cluster's job outlives a killed run, so another may still be at work on this step."""
@@ -106,7 +122,7 @@ def _compute(module: str, specs: dict[str, dict[str, Any]], cpu_before: float) -
         # The last step is filed last.
         steps = [
             (
-                attempts.enter_context(_attempt(a, specs[a], cpu_before, len(specs))),
+                attempts.enter_context(_attempt(module, a, specs[a], cpu_before, len(specs))),
                 specs[a]["arguments"],
             )
             for a in reversed(specs)
@@ -118,7 +134,9 @@ def _compute(module: str, specs: dict[str, dict[str, Any]], cpu_before: float) -
 
 
 @contextmanager
-def _attempt(address: str, spec: dict[str, Any], cpu_before: float, company: int) -> Iterator[Job]:
+def _attempt(
+    module: str, address: str, spec: dict[str, Any], cpu_before: float, company: int
+) -> Iterator[Job]:
     """File what is written to the job's folder. The steps of a stack share their time evenly."""
     inputs = spec["inputs"]
     digests = {each: store.contents(checks.sound_manifest(each)) for each in {*inputs.values()}}
@@ -128,7 +146,11 @@ def _attempt(address: str, spec: dict[str, Any], cpu_before: float, company: int
     recorder = Recorder(store.key_of(address), [Path(file).resolve() for file in spec["files"]])
 
     startup, notes = time.process_time() - cpu_before, list[Note]()
-    with claim_device(spec["device"]) as (device, device_name), listening(notes.append):
+    with (
+        claim_device(spec["device"]) as (device, device_name),
+        team.gathered(module, address, spec["processes"], device) as leader,
+        listening(notes.append),
+    ):
         log.info("computing on %s", device_name)
         job = Job(
             {name: store.folder(source) for name, source in inputs.items()},
@@ -136,6 +158,8 @@ def _attempt(address: str, spec: dict[str, Any], cpu_before: float, company: int
             **({} if device == "cpu" else spec["gpu_options"]),
             contents={name: digests[source] for name, source in inputs.items()},
             reuse=partial(_reuse, address, out, recorder) if spec.get("reuse") else lambda _: False,
+            board=store.board(address) if spec.get("tensorboard") else None,
+            team=leader,
         )
         started = time.perf_counter()
         if spec["runs_own_code"]:

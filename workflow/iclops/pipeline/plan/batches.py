@@ -39,6 +39,7 @@ def plan_batches(plan: Plan, missing: Collection[str], cores: int | None) -> dic
 def _is_short(step: Step) -> bool:
     """A user's code gets a process of its own, in which the files that it opens are noted."""
     is_quick = step.resources.seconds < _LOCAL_SECONDS and not step.resources.large
+    is_quick &= step.resources.processes == 1
     return step.rule in _RULES and is_quick and not step.runs_own_code
 
 

@@ -43,9 +43,9 @@ def fit_all(study: Study, experiment: Experiment, kind: Kind) -> list[Fitted]:
         for point in chosen:
             problems.setdefault(point.problems["none"].model_dump_json(), []).append(point)
         for points in problems.values():
-            trainings = [kind.train(study, _without_unused(kind, point), seed) for point in points]
+            trainings = [kind.train(study, without_unused(kind, point), seed) for point in points]
             tests = kind.tests(study, experiment, points[0], trainings, seed)
-            evaluation = _evaluation(experiment, points, trainings, tests)
+            evaluation = _evaluation(experiment, kind, points, trainings, tests)
             for place, (point, training) in enumerate(zip(points, trainings, strict=True)):
                 fitted.append(Fitted(point, seed, training, evaluation, place))
     return fitted
@@ -67,7 +67,7 @@ def metrics_of(experiment: Experiment) -> dict[str, str]:
     return found | {name: name for name in asked if is_own(name)}
 
 
-def _without_unused(kind: Kind, point: Point) -> Point:
+def without_unused(kind: Kind, point: Point) -> Point:
     """A setting that matters only elsewhere in the sweep must not retrain this model."""
     train = point.settings.train
     keys = [key for section, key in kind.unused(point.settings) if section == "train"]
@@ -76,7 +76,7 @@ def _without_unused(kind: Kind, point: Point) -> Point:
 
 
 def _evaluation(
-    experiment: Experiment, points: list[Point], trainings: list[Step], tests: Tests
+    experiment: Experiment, of_kind: Kind, points: list[Point], trainings: list[Step], tests: Tests
 ) -> Step:
     """One job draws the prompts for all methods, and each method's scores have their own key."""
     kind, metrics = experiment.outline.kind, metrics_of(experiment)
@@ -84,20 +84,26 @@ def _evaluation(
     shared = replace(tests.step, settings=tests.step.settings | scoring, also=(*metrics.values(),))
     inputs, parts, code = dict(shared.inputs), dict[str, list[Any]](), list(shared.also)
 
-    def add(method: str, model: int, source: int, more: dict[str, Step], *also: str) -> None:
+    def add(
+        method: str, model: int, source: int, more: dict[str, Step], *also: str, step: int = 0
+    ) -> None:
         """Score the method beside a model, fitted to the training tasks of the model `source`."""
         settings, own = tests.training[source][0], tests.training[source][1] | more
         asked = tests.of_models if more else {}
         alone = Step(kind, "evaluate", {method: settings, **asked}, own, also=also)
-        named = {f"{role} of {source}": step for role, step in own.items()}
-        key = digest(shared.key + alone.key)
-        parts.setdefault(key, [method, [], key, [*shared.inputs, *named], source])[1].append(model)
+        named = {f"{role} of {source}": each for role, each in own.items()}
+        key, read = digest(f"{shared.key}{alone.key}{step}"), [*shared.inputs, *named]
+        parts.setdefault(key, [method, [], key, read, source, step])[1].append(model)
         inputs.update(named)
         code.extend(alone.also)
 
-    for model, training in enumerate(trainings):
-        for method in STAGES:
-            add(method, model, model, {"model": training})
+    for model, (point, training) in enumerate(zip(points, trainings, strict=True)):
+        train, trained = point.settings.train, {"model": training}
+        for method in STAGES if of_kind.scores_untrained(point.settings) else ["transformer"]:
+            add(method, model, model, trained)
+        for step in getattr(training.settings["train"], "snapshots", ()):
+            if step < train.steps:
+                add("transformer", model, model, trained, step=step)
     for model, (point, training) in enumerate(zip(points, trainings, strict=True)):
         for each in baselines_at(experiment, point):
             more = {"model": training} if each.reads_model else {}

@@ -61,7 +61,8 @@ class Plan:
         step = self.steps[address]
         users = [each for each in self.experiments if step.key in each.steps]
         purpose = "; ".join(each.purpose(step) for each in users) or store.title_of(address)
-        return step.spec(self.addresses) | {"purpose": purpose, "reuse": True}
+        more = {"purpose": purpose, "reuse": True, "tensorboard": self.study.settings.tensorboard}
+        return step.spec(self.addresses) | more
 
     def gpu_specs(self, has_gpu: bool) -> dict[str, dict[str, Any]]:
         """What differs in the specs of the steps that go to a GPU, by their addresses."""
@@ -69,10 +70,13 @@ class Plan:
         sent = {"cuda": ("can", "gains"), "auto": ("gains",) if has_gpu else (), "cpu": ()}
         steps = {a: s for a, s in self.steps.items() if s.resources.gpu in sent[settings.device]}
         # The jobs of a Slurm array all get what its first one asks for.
-        most = max((step.resources.mem_mb for step in steps.values()), default=0)
+        most = {
+            store.rule_of(address): step.resources.mem_mb + _CUDA_MB * step.resources.processes
+            for address, step in sorted(steps.items(), key=lambda item: item[1].resources.mem_mb)
+        }
         options = settings.model_dump(include={"cuda_graphs", "deterministic"})
         spec = {"device": settings.device, "gpu_options": options, "threads": 1}
-        return dict.fromkeys(steps, spec | {"mem_mb": most + _CUDA_MB})
+        return {address: spec | {"mem_mb": most[store.rule_of(address)]} for address in steps}
 
     def preflight(self, pending: Collection[str]) -> None:
         """Make the checks of the steps that will run."""

@@ -11,6 +11,7 @@ from iclops.core.atomic import replacing, write_file
 from iclops.core.weights import FORMAT_VERSION
 from iclops.pipeline.cache import store
 from iclops.pipeline.publish.records import Listing
+from iclops.report.settings import figure_files
 
 
 class Folder:
@@ -37,7 +38,7 @@ class Folder:
         source = store.folder(address)
         captions = store.read_json(source / "captions.json")
         for name in captions:
-            for file in (f"{name}.png", f"{name}.pdf"):
+            for file in figure_files(name):
                 self.write(file, (source / file).read_bytes())
         return captions
 

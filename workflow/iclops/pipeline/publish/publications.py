@@ -17,6 +17,7 @@ from iclops.pipeline.plan.state import CacheState
 from iclops.pipeline.plan.study import Plan
 from iclops.pipeline.publish import records
 from iclops.report.glossary import terms
+from iclops.report.settings import figure_files
 
 _PUBLISHERS = "pipeline/publish/*.py", "report/*.py", "report/page.html", "io/exports.py"
 _LONGEST_STEM = 120
@@ -73,7 +74,7 @@ class Publications:
             return [self.root / file for file in (*records.REPORT_FILES, *drawn)]
         about = self.experiments[name]
         files = ["metrics.parquet", "summary.csv", "tables.tex", "experiment.json"]
-        files += [f"{each}.{end}" for each in about["figure_names"] for end in ("png", "pdf")]
+        files += [file for each in about["figure_names"] for file in figure_files(each)]
         files += [*(model["file"] for model in about["models"]), *about["extra_files"]]
         return [self.root / name / file for file in files]
 

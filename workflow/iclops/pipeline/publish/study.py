@@ -11,6 +11,7 @@ from iclops.pipeline.jobs.checks import sound_manifest
 from iclops.pipeline.publish import records
 from iclops.pipeline.publish.folder import Folder
 from iclops.report import latex, page
+from iclops.report.settings import figure_files
 
 _CLAIM_COLUMNS = pa.schema(
     [
@@ -83,5 +84,5 @@ def publish(publication: dict[str, Any]) -> None:
 
 
 def _gallery(folder: Path, captions: dict[str, str]) -> list[dict[str, Any]]:
-    paths = {folder / f"{name}.png": text for name, text in captions.items()}
+    paths = {folder / figure_files(name)[0]: text for name, text in captions.items()}
     return [{"path": path, "caption": text} for path, text in paths.items() if path.exists()]

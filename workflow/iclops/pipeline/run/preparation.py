@@ -90,6 +90,8 @@ def prepare(workflow: Any, config: dict[str, Any]) -> tuple[dict[str, Any], Spec
         if not is_dry:
             raise
     listing = _listing(publications, chosen, leaders_of(batches)) | {"gpu_jobs": list(on_gpu)}
+    listing["shared_jobs"] = [address for address, spec in specs.items() if spec["processes"] > 1]
+    listing["is_local"] = is_local
     if not is_dry:
         path = store.spec_path(f"publish/{study.name}/study.json")  # which is no experiment's name
         with suppress(PermissionError):

@@ -51,6 +51,8 @@ class Run:
         self.study = Published(*listing["study"])
         self.targets: list[str] = listing["targets"]
         self._gpu_jobs: list[str] = listing["gpu_jobs"]
+        self._shared_jobs: list[str] = listing["shared_jobs"]
+        self._is_local: bool = listing["is_local"]
 
     def python(self, wildcards: Any, input: Any) -> list[str]:
         """The command that runs a module. Since it takes `input`, its change reruns nothing."""
@@ -77,7 +79,12 @@ class Run:
         return lambda wildcards: usual + 10 * self._spec(wildcards).get("is_first", False)
 
     def threads(self, wildcards: Any) -> int:
-        return self._spec(wildcards)["threads"]
+        """On a cluster, each of a job's processes is a task with threads of its own."""
+        spec = self._spec(wildcards)
+        return spec["threads"] * (spec["processes"] if self._is_local else 1)
+
+    def processes(self, wildcards: Any) -> int:
+        return self._spec(wildcards)["processes"]
 
     def mem_mb(self, wildcards: Any, attempt: int) -> int:
         """The step's own estimate, doubled for each retry."""
@@ -87,10 +94,15 @@ class Run:
         """Doubled for each retry. Beyond its partition's limit a job would wait for ever."""
         return lambda wildcards, attempt: min(first * 2 ** (attempt - 1), _DAY)
 
-    def jobs(self, on_gpu: bool) -> str:
-        """The values of the wildcard `job` that belong to the GPU rules, or to their twins."""
-        hashes = "|".join(address.rpartition("-")[2] for address in self._gpu_jobs) or "(?!)"
-        return f"[^/]+-(?{'=' if on_gpu else '!'}{hashes})[0-9a-f]{{20}}"
+    def jobs(self, on_gpu: bool, shared: bool = False) -> str:
+        """The values of the wildcard `job` that belong to one of a rule's twins."""
+
+        def among(addresses: list[str], is_wanted: bool) -> str:
+            hashes = "|".join(address.rpartition("-")[2] for address in addresses) or "(?!)"
+            return f"(?{'=' if is_wanted else '!'}{hashes})"
+
+        kinds = among(self._gpu_jobs, on_gpu) + among(self._shared_jobs, shared)
+        return f"[^/]+-{kinds}[0-9a-f]{{20}}"
 
     @property
     def gpu_partition(self) -> dict[str, str]:

@@ -2,21 +2,23 @@
 
 import json
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import pandas as pd
 import seaborn as sns
+from matplotlib.animation import PillowWriter
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
 from iclops.core.weights import Arrays
 from iclops.report.figures.ticks import LETTER_WIDTH
-from iclops.report.settings import WIDTHS, Look
+from iclops.report.settings import WIDTHS, Look, figure_files
 from iclops.report.wording import Words
 
 _DPI = 200
@@ -33,6 +35,18 @@ class Drawing(NamedTuple):
     name: str
     figure: Figure
     caption: str
+    frames: Sequence[Callable[[], object]] = ()
+    """For an animation: what turns the figure into each of its frames."""
+
+
+class Lines(NamedTuple):
+    """How an experiment's methods are drawn, in all of its figures."""
+
+    by: tuple[str, ...] = ("method",)
+    """The columns that tell one line from another."""
+    styles: Mapping[str, int] = {}
+    ceiling: float = inf
+    """A value above this has diverged."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +62,7 @@ class Results:
     models: list[tuple[dict[str, Any], Path]]
     """The swept values and the file of each model of the first seed."""
     look: Look
+    lines: Lines = field(default_factory=Lines)
 
     @property
     def words(self) -> Words:
@@ -61,6 +76,7 @@ class Block:
     area: SubFigure
     axes: list[Axes]
     words: Words
+    lines: Lines
     legend: dict[str, Artist] = field(default_factory=dict)
     styles: dict[str, int] = field(default_factory=dict)
     """The number of each line's style, so that it has the same one in every panel."""
@@ -77,6 +93,7 @@ class Canvas:
         aspect: float = 0.78,
         narrowest: float = 2.0,
         across: int | None = None,
+        lines: Lines = Lines(),  # noqa: B008
     ) -> None:
         """One block for each of the `counts` of panels.
 
@@ -107,7 +124,9 @@ class Canvas:
             area = self.figure.add_subfigure(self._grid[index])
             grid = area.add_gridspec(rows[index], self.columns, hspace=0.07)
             axes = [area.add_subplot(grid[place]) for place in range(count)]
-            self.blocks.append(Block(area, axes, Words(look.labels)))
+            self.blocks.append(
+                Block(area, axes, Words(look.labels), lines, styles=dict(lines.styles))
+            )
 
     def drawing(self, name: str, caption: str) -> Drawing:
         for index, block in enumerate(self.blocks):
@@ -176,9 +195,16 @@ def _wrapped(text: str, letters: int) -> str:
 
 def save_all(folder: Path, drawings: Iterable[Drawing]) -> None:
     captions = {}
-    for name, figure, caption in drawings:
-        figure.savefig(folder / f"{name}.png", dpi=_DPI)
+    for name, figure, caption, frames in drawings:
+        captions[name], files = caption, [folder / file for file in figure_files(name)]
+        if frames:
+            with (writer := PillowWriter(fps=2)).saving(figure, files[0], _DPI / 2):
+                for show in frames:
+                    show()
+                    writer.grab_frame()
+                    figure.set_layout_engine("none")
+            continue
+        figure.savefig(files[0], dpi=_DPI)
         figure.set_layout_engine("none")  # laid out already, and that is half the cost
-        figure.savefig(folder / f"{name}.pdf", dpi=_DPI, metadata={"CreationDate": None})
-        captions[name] = caption
+        figure.savefig(files[1], dpi=_DPI, metadata={"CreationDate": None})
     (folder / "captions.json").write_text(json.dumps(captions))

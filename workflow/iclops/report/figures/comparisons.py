@@ -49,7 +49,8 @@ def methods_figure(
 ) -> Drawing:
     """Each sweep point and shift gets a panel for each metric, or if too many, for the first."""
     table = shown(results.metrics, results.look)
-    cases, left_out = cases_of(table, results.sweeps, shifts, results.words)
+    columns = [column for column in results.sweeps if column not in results.lines.by]
+    cases, left_out = cases_of(table, columns, shifts, results.words)
     if len(cases) * len(metrics) > _MOST_PANELS:
         metrics = metrics[:1]
     length, *more = table.test_prompt_length.unique().tolist()
@@ -58,6 +59,7 @@ def methods_figure(
         [len(cases) * len(metrics)],
         aspect=0.78 if more else 1.05,
         across=len(metrics) if metrics[1:] else None,
+        lines=results.lines,
     )
     (block,) = canvas.blocks
     for ax, (case, metric) in zip(block.axes, product(cases, metrics), strict=True):
@@ -97,7 +99,7 @@ def sweep_figure(name: str, results: Results, metric: str, shortest: bool = Fals
         rows = rows[rows.method == (method := rows.method.iloc[0])]
         caption += f" The method is: {words.value('method', method)}."
     shifts, left_out = some_of(list(rows["shift"].unique()), _MOST_PANELS, "shifts")
-    canvas = Canvas(results.look, [len(shifts)])
+    canvas = Canvas(results.look, [len(shifts)], lines=results.lines)
     (block,) = canvas.blocks
     for ax, shift in zip(block.axes, shifts, strict=True):
         curves(block, ax, rows[rows["shift"] == shift], column, others or ["method"])

@@ -1,6 +1,7 @@
 """Lines through the means over seeds, and the slopes that fit them."""
 
 from collections.abc import Sequence
+from itertools import count
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,7 +25,7 @@ _METHOD_STYLES = {
     "floor": 9, "no_prompt+min_norm": 9, "no_prompt+ridge": 8, "transformer+chosen_pairs": 3,
     "last_frame": 1, "nearest_pair": 3, "kernel_ridge": 4, "known_form": 2,
     "typical": 13, "pod_galerkin": 14, "align": 4, "align_untrained": 6, "unbalanced": 8,
-    "harmony": 9,
+    "harmony": 9, "dmd": 9, "equation": 8, "fine_tuned": 6,
 }  # fmt: skip
 _SPARE_STYLES = (6, 13, 10, 11, 12, 14)
 EXACT = 1e-10
@@ -57,7 +58,7 @@ def some_of(items: Sequence[Item], most: int, noun: str) -> tuple[list[Item], st
 
 
 def curves(
-    block: Block, ax: Axes, rows: pd.DataFrame, x: str, by: Sequence[str] = ("method",), **line: Any
+    block: Block, ax: Axes, rows: pd.DataFrame, x: str, by: Sequence[str] = (), **line: Any
 ) -> None:
     """A line for each combination of the columns `by`, in a band from least to greatest seed.
 
@@ -65,10 +66,13 @@ def curves(
     """
     if rows.empty:
         return
-    metric, words = rows.metric.iloc[0], block.words
+    metric, words, by = rows.metric.iloc[0], block.words, by or block.lines.by
     rows = rows.assign(value=rows.value * SCALES.get(metric, 1))
-    is_exact, is_off_scale = _is_exact(rows), _is_off_scale(rows)
-    names, labels = names_by(rows, by or ["method"], words), []
+    is_exact, is_off_scale = (
+        _is_exact(rows),
+        _is_off_scale(rows) | (rows.value > block.lines.ceiling),
+    )
+    names, labels = names_by(rows, by, words), []
     for place, (name, part) in enumerate(rows.groupby(names, sort=False)):
         look = (
             _style(block, str(name), part.method.iloc[0] if list(by) == ["method"] else None) | line
@@ -107,11 +111,27 @@ def curves(
         tick_at_values(ax, rows[x].astype(float).tolist())
 
 
+def styles_of(rows: pd.DataFrame, by: Sequence[str], words: Words) -> dict[str, int]:
+    """A style for each line of an experiment. A method keeps its own, if no other has taken it."""
+    methods = rows.method.groupby(names_by(rows, by, words), sort=False).first().to_dict()
+    styles: dict[str, int] = {}
+    for name, method in methods.items():
+        if (own := _METHOD_STYLES.get(method)) is not None and own not in styles.values():
+            styles[name] = own
+    # Once the colours are used up, the markers still differ.
+    spare = (style for style in count() if style not in styles.values())
+    return styles | {name: next(spare) for name in methods if name not in styles}
+
+
+def colour_of(style: int) -> tuple[float, float, float]:
+    return COLOURS[style % len(COLOURS)]
+
+
 def no_prompt_lines(block: Block, ax: Axes, rows: pd.DataFrame, x: str, by: Sequence[str]) -> None:
     """Beside lines that are drawn already: what `no_prompt` scores, thinly and in their colours."""
     for name, part in rows.groupby(names_by(rows, by, block.words), sort=False):
         curve = part.groupby(x).value.mean() * SCALES.get(part.metric.iloc[0], 1)
-        colour = COLOURS[block.styles[name] % len(COLOURS)] if name in block.styles else "0.3"
+        colour = colour_of(block.styles[name]) if name in block.styles else "0.3"
         style: dict[str, Any] = {"linestyle": "-.", "linewidth": 0.6, "marker": "_"}
         ax.plot(curve.index.astype(float), curve, color=colour, **style)
         label = block.words.value("method", "no_prompt")
@@ -140,7 +160,7 @@ def _style(block: Block, name: str, method: str | None) -> dict[str, Any]:
         block.styles[name] = by_method if method else len(block.styles)
     style = block.styles[name]
     return {
-        "color": COLOURS[style % len(COLOURS)],
+        "color": colour_of(style),
         "marker": _MARKERS[style % len(_MARKERS)],
         "markersize": 3.5,
         "linewidth": 1.1,

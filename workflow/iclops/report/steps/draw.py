@@ -11,6 +11,7 @@ from iclops.core.job import Job
 from iclops.core.weights import load_weights
 from iclops.report.figures.canvas import Results, save_all
 from iclops.report.figures.losses import loss_figure
+from iclops.report.selection import at_last_step
 from iclops.report.settings import Look
 
 
@@ -38,7 +39,7 @@ def run(
         if v not in swept[:at]
     ]
     results = Results(
-        metrics=pd.read_parquet(job.inputs["summary"] / "metrics.parquet"),
+        metrics=at_last_step(pd.read_parquet(job.inputs["summary"] / "metrics.parquet")),
         sweeps=sweeps,
         shifts=dict(shifts),
         example=read_arrays(job.inputs["example"], "example"),
@@ -47,10 +48,14 @@ def run(
         models=first,
         look=look,
     )
-    histories = [load_weights(file)[0]["history"] for file in files]
-    draw = import_module(f"iclops.{kind}.report.figures").draw
+    kept = "history", "validation"
+    fits = [{n: a for n, a in load_weights(file)[0].items() if n in kept} for file in files]
+    figures = import_module(f"iclops.{kind}.report.figures")
+    results = figures.prepared(results) if hasattr(figures, "prepared") else results
     drawings = [
-        loss_figure(swept, histories, look) if name == "loss" else draw(name, results)
+        loss_figure(swept, fits, look, results.lines.styles)
+        if name == "loss"
+        else figures.draw(name, results)
         for name in names
     ]
     save_all(job.out, drawings)

@@ -15,7 +15,7 @@ from iclops.io.exports import as_csv
 from iclops.report.claims import judge
 from iclops.report.pairing import TEST_SET
 from iclops.report.settings import METRIC_COLUMNS, Claim, Look
-from iclops.report.summary import Findings, headline_tables, summary
+from iclops.report.summary import Findings, ModelFiles, headline_tables, summary
 
 
 def run(
@@ -36,8 +36,9 @@ def run(
     """
     findings: Findings = import_module(f"iclops.{kind}.report.findings").FINDINGS
     known = [each for each, _ in catalogue.metrics(kind).values()]
-    scores = [pd.read_parquet(folder / SCORES) for folder in job.numbered("scores")]
-    parts, dimensions = [], set()
+    evaluations = job.numbered("scores")
+    scores = [pd.read_parquet(folder / SCORES) for folder in evaluations]
+    parts, dimensions, files, has_snapshots = [], set(), [], False
     for folder, (evaluation, place, swept, test_sets, full_batch) in zip(
         job.numbered("model"), models, strict=True
     ):
@@ -68,9 +69,14 @@ def run(
             "train_prompt_length": max(about["train"]["prompt_length"]["mix"]),
             "test_prompt_length": rows.prompt_length.astype("int64"),
             "stderr": rows.stderr.astype("float64"),
+            "step": rows.step.fillna(len(arrays["history"])).astype("int64"),
             TEST_SET: rows["shift"].map(test_sets).fillna(test_sets["none"]),
         }
         parts.append(rows.assign(**columns | swept))
+        files.append(
+            ModelFiles(folder, evaluations[evaluation], place, swept | {"seed": about["seed"]})
+        )
+        has_snapshots |= bool(about["train"].get("snapshots"))
     metrics = pd.concat(parts, ignore_index=True)
     metrics[[TEST_SET]].to_parquet(job.out / "test_sets.parquet", index=False)
     of_shifts = {column: metrics["shift"].map(values) for column, values in shift_sweeps}
@@ -78,6 +84,7 @@ def run(
     if metrics.horizon.notna().any():
         metrics["horizon"] = metrics.horizon.fillna(1).astype("int64")
         settings.append("horizon")
+    settings += ["step"] * has_snapshots
     metrics = metrics.assign(**of_shifts)[list(dict.fromkeys([*METRIC_COLUMNS, *settings]))]
     for column in settings:
         if metrics[column].dtype == object:
@@ -87,7 +94,7 @@ def run(
     table = summary(metrics, settings)
     cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
     (job.out / "summary.csv").write_bytes(as_csv(list(table), cells).encode())
-    findings.write_extra_files(job.numbered("scores")[0], job.numbered("model")[0], job.out)
+    findings.write_extra_files(files, job.out)
     claimed = {condition.metric for claim in claims for condition in claim.conditions}
     lacking = [name for name in asked if name not in set(metrics.metric.unique())]
     found = {

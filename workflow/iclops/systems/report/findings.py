@@ -14,7 +14,7 @@ from iclops.pde.nodal import NodalMesh
 from iclops.report.numbers import number, with_spread
 from iclops.report.selection import select
 from iclops.report.settings import Look
-from iclops.report.summary import Findings
+from iclops.report.summary import Findings, ModelFiles
 from iclops.report.tables import Table, of_means, pivot
 from iclops.report.wording import Words
 from iclops.systems.diversity_warning import warning
@@ -110,7 +110,8 @@ def _first_win(rows: pd.DataFrame) -> str:
     return f"{lengths[0]} or fewer" if first == 0 and means.index[0] > 1 else lengths[first]
 
 
-def write_extra_files(evaluation: Path, model: Path, out: Path) -> None:
+def write_extra_files(models: list[ModelFiles], out: Path) -> None:
+    model, evaluation, *_ = models[0]
     """Say what a PDE model's coordinates mean: where each unknown sits, or each mode's values."""
     if not (found := read_arrays(evaluation, "coordinates")):
         return

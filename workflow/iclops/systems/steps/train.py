@@ -23,4 +23,6 @@ def run(
     arrays, about = tasks._for_model_file()
     arrays |= {"frame.root": whitening.root, "frame.weight": whitening.weight}
     about |= describe_model("systems", model, train, seed, train.tasks)
-    write_model(job.out, replace(fit, arrays=arrays), about | {"label_noise": whitening.noise})
+    write_model(
+        job.out, replace(fit, arrays=fit.arrays | arrays), about | {"label_noise": whitening.noise}
+    )

@@ -119,8 +119,8 @@ def rollout(arguments: Namespace, model: trained.TrainedSolver, take: slice) -> 
     path, mesh_file = arguments.frames, _is_mesh_file(arguments.frames)
     if arguments.axes or (arguments.array and not mesh_file):
         raise IclopsError("--array and --axes are for models of operators; give one frame a row")
-    for option in ("also", "start", "picture", "ends", "force"):
-        if getattr(arguments, option):
+    for option in ("also", "start", "picture", "ends", "force", "task"):
+        if getattr(arguments, option) or (option == "task" and arguments.task is not None):
             raise IclopsError(f"--{option} is for models of operators")
     check_output(arguments.out, "--out", [], FUNCTION_FORMATS)
     if _is_mesh_file(arguments.out):

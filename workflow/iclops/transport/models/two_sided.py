@@ -72,7 +72,7 @@ class TwoSided(TransportModel):
             return fit
         aligner = train_aligner(steps, training.seed, session(training.job, "aligner"))
         arrays = prefixed("weights", aligner.weights) | prefixed("start", aligner.start)
-        return replace(fit, arrays=prefixed("aligner", arrays))
+        return replace(fit, arrays=fit.arrays | prefixed("aligner", arrays))
 
     def build(self, dim: int | None = None) -> "TwoSidedNetwork":
         """One network serves every dimension. It takes a `Prompt` in place of the two samples."""

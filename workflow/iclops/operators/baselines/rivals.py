@@ -1,0 +1,114 @@
+"""Strong other ways to use a prompt. Each is slow or needs an extra, so none is a default."""
+
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from iclops.core.baseline import Baseline
+from iclops.core.scoring import Predictor
+from iclops.operators.layout import Ends, channels_first, channels_last, equation_fault
+from iclops.operators.resampling import on_grid
+from iclops.operators.test_set import Answers, Protocol, Trial
+from iclops.operators.training_set import TrainingSet, forecasts
+
+if TYPE_CHECKING:
+    from iclops.operators.fine_tuning import FineTuned
+    from iclops.operators.forecasting.forecaster import Forecaster
+
+_TUNING_TASKS, _TUNING_STEPS = 4, 3
+
+
+class Dmd(Baseline):
+    """Dynamic mode decomposition of the prompt, by PyDMD. Each prompt takes the rank, or on
+    a periodic grid the circulant form, that best forecasts its own last frame."""
+
+    name, label, rank, extra = "dmd", "DMD", 60, ("pydmd", "rivals")
+
+    def suits(self, point: Any, test: Any) -> bool:
+        return point.tasks.layout.evolves
+
+    def fit(self, training: TrainingSet) -> Predictor:
+        from iclops.operators.dmd import dmd
+
+        def answer(trial: Trial) -> Answers:
+            (batch, back), found = on_grid(trial.questions), []
+            for inputs, outputs, query in zip(
+                batch.inputs, batch.outputs, batch.query, strict=True
+            ):
+                given = np.concatenate([inputs[:1], outputs, query])
+                given = channels_first(given, len(batch.layout.grid))
+                spread = given.std((0, *range(2, given.ndim)), np.float64, keepdims=True)
+                spread = np.where(spread > 0, spread, 1)
+                *frames, start = given / spread
+                anew = None if np.array_equal(start, frames[-1]) else start
+                future = spread * dmd(np.array(frames), batch.steps, anew, batch.layout.periodic)
+                found.append(channels_last(future, batch.layout.output_shape))
+            return Answers(back(np.array(found)))
+
+        return Predictor(answer)
+
+
+class EquationFit(Baseline):
+    """An equation is fitted to each prompt through a solver, from a library of terms. Its prior is
+    learned from four training tasks."""
+
+    name, label, rank = "equation", "Equation fit", 70
+
+    def suits(self, point: Any, test: Any) -> bool:
+        return not any(equation_fault(part.layout) for part in point.tasks._parts.values())
+
+    def fit(self, training: TrainingSet) -> Predictor:
+        from iclops.operators.forecasting.forecaster import Forecaster
+        from iclops.operators.forecasting.learning import learned_prior
+
+        def ends_of(periodic: bool, axes: int) -> tuple[Ends, ...]:
+            return ("periodic" if periodic else "auto",) * axes
+
+        @cache
+        def forecaster(name: str) -> "Forecaster":
+            tasks, layout, *_ = training.part(name)
+            assert tasks.frames is not None
+            chosen = [channels_first(u, len(layout.grid)) for u in tasks.frames[:_TUNING_TASKS]]
+            ends = ends_of(layout.periodic, len(layout.grid))
+            return Forecaster(learned_prior(chosen, min(5, tasks.pairs), ends))
+
+        def answer(trial: Trial) -> Answers | None:
+            if equation_fault(layout := trial.questions.layout):
+                return None
+            own, ends = (
+                training.name_of_part_like(trial),
+                ends_of(layout.periodic, len(layout.grid)),
+            )
+            return Answers(forecasts(forecaster(own), ends, trial.questions).prediction)
+
+        return Predictor(answer)
+
+
+class FineTunedOnPrompt(Baseline):
+    """The trained network after 16 further steps of Adam on each prompt's own pairs. The rate is
+    chosen on training tasks, for each prompt length."""
+
+    name, label, rank, reads_model = "fine_tuned", "Fine-tuned on the prompt", 5, True
+
+    def suits(self, point: Any, test: Any) -> bool:
+        return not point.model._fits_equations
+
+    def fit(self, training: TrainingSet) -> Predictor:
+        from iclops.operators.fine_tuning import FineTuned
+
+        model = training.model()
+        plain = FineTuned(model, model.network(), training.average_views)
+
+        @cache
+        def tuned(name: str, length: int) -> "FineTuned":
+            part = training.part(name)
+            length, numbers = min(length, part.tasks.pairs - 1), np.arange(len(part.tasks))
+            protocol = Protocol(length, min(_TUNING_STEPS, part.tasks.pairs - length))
+            return plain.tuned(protocol.questions(part, numbers[:_TUNING_TASKS], length))
+
+        def answer(trial: Trial) -> Answers:
+            batch = trial.questions
+            return Answers(tuned(training.name_of_part_like(trial), batch.pairs)(batch))
+
+        return Predictor(answer)

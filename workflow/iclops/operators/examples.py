@@ -1,0 +1,113 @@
+"""The answers that an evaluation keeps: a few for the figures and, if asked, all of them."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from iclops.core.artefacts import write_arrays, write_titles
+from iclops.core.scores import UNGROUPED
+from iclops.core.scoring import Predictor
+from iclops.core.weights import Arrays, prefixed
+from iclops.operators.batch import Batch
+from iclops.operators.metrics.fields import wavenumbers
+from iclops.operators.resampling import answers_on_grid, on_grid
+from iclops.operators.test_set import OperatorTests, Trial
+
+_MOST_EXAMPLES = 4
+_MOST_MODELS = 6
+SPECTRUM_TASKS = 4
+
+
+class Examples:
+    """The first task of each group as the first model answers it, and spectra of a few more."""
+
+    def __init__(self, models: Sequence[Predictor]) -> None:
+        self._models, self._trials = models, list[tuple[str, Trial]]()
+
+    def add(self, shift: str, test: OperatorTests) -> None:
+        firsts = {
+            t.group: t for t in reversed([*test.trials(test.protocol.longest, SPECTRUM_TASKS)])
+        }
+        self._trials += [(f"{group} {shift}", trial) for group, trial in reversed(firsts.items())]
+
+    def write(self, folder: Path) -> None:
+        count = len(self._trials)
+        chosen = np.linspace(0, count - 1, min(count, _MOST_EXAMPLES)).round().astype(int)
+        titles, trials = zip(*(self._trials[place] for place in chosen), strict=True)
+        for place, trial in enumerate(trials):
+            write_arrays(folder, prefixed(f"example.{place}", self._arrays(trial)))
+        write_titles(folder, titles)
+
+    def _arrays(self, trial: Trial) -> Arrays:
+        """Functions have the shape (count, grid…, channels), with NaN at masked points."""
+        layout = trial.questions.layout
+        has_spectra = layout.evolves and len(layout.gridded().grid) > 1
+        if not has_spectra:
+            trial = trial._replace(questions=trial.questions.of_tasks(slice(1)))
+        batch, models = trial.questions, self._models[: _MOST_MODELS if has_spectra else 1]
+        shown = on_grid(batch._replace(truth=None))[0]
+        truth, *predictions = (
+            answers_on_grid(batch, each)
+            for each in (batch.truth, *(m.answer(trial).prediction for m in models))
+        )
+        found = {"inputs": shown.inputs, "outputs": shown.outputs, "query": shown.query}
+        found |= {"truth": truth, "prediction": predictions[0]}
+        grid, mask = shown.layout.grid, None if shown.mask is None else shown.mask[:, :1, ..., None]
+
+        def blanked(functions: np.ndarray) -> np.ndarray:
+            functions = functions.reshape(*functions.shape[:2], *grid, -1)
+            return functions if mask is None else np.where(mask, np.nan, functions)
+
+        arrays = {name: blanked(each)[0] for name, each in found.items()}
+        if has_spectra:
+            fields = truth, *predictions, *(each - truth for each in predictions)
+            arrays["spectra"] = np.array(
+                [_spectrum(blanked(each)[:, -1, ..., 0], mask) for each in fields]
+            )
+        return arrays | {"names": np.array(layout.names, str)}
+
+
+def _spectrum(fields: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+    """The mean variance in each shell of wavenumbers, from one wave along the longest side."""
+    grid, axes = fields.shape[1:], tuple(range(1, fields.ndim))
+    kept = True if mask is None else ~mask[:, 0, ..., 0]
+    with np.errstate(all="ignore"):
+        waves = np.where(kept, fields - fields.mean(axes, np.float64, keepdims=True, where=kept), 0)
+        power = np.abs(np.fft.fftn(waves, axes=axes, norm="forward")) ** 2
+    shells = np.round(wavenumbers(grid) * max(grid) / (2 * np.pi)).astype(int)
+    return np.bincount(shells.ravel(), power.mean(axis=0).ravel())[1 : max(grid) // 2 + 1]
+
+
+def write_predictions(
+    folder: Path, shift: str, test: OperatorTests, models: Sequence[Predictor]
+) -> None:
+    """From the longest prompts. `predictions.json` gives each file's model and its key."""
+    listing = folder / "predictions.json"
+    listed = json.loads(listing.read_text()) if listing.exists() else []
+    trials = list(test.trials(test.protocol.longest))
+    for group in dict.fromkeys(trial.group for trial in trials):
+        own = [trial for trial in trials if trial.group == group]
+        key = shift if group == UNGROUPED else f"{shift}/{group}"
+        for place, model in enumerate(models):
+            found = [_saved(trial.questions, model.answer(trial).prediction) for trial in own]
+            for name in found[0]:
+                file = f"prediction.{len(listed)}"
+                write_arrays(folder, {file: np.concatenate([each[name] for each in found])})
+                listed.append([f"{file}.npy", place, f"{key}/{name}"])
+    listing.write_text(json.dumps(listed))
+
+
+def _saved(batch: Batch, prediction: np.ndarray) -> Arrays:
+    found = {
+        "prediction": prediction.astype(np.float32),
+        "truth": batch.truth,
+        "query": batch.query,
+    }
+    if (mask := batch.mask_of_answers) is not None:
+        for name, each in found.items():
+            found[name] = np.where(mask[..., None] if each.ndim > mask.ndim else mask, np.nan, each)
+    if batch.coordinates is not None:
+        found["coordinates"] = batch.coordinates[:, batch.pairs :][:, : batch.query.shape[1]]
+    return found

@@ -1,0 +1,33 @@
+"""The conditions and the mask, as further channels of a network's input."""
+
+import torch
+from torch import Tensor, nn
+
+from iclops.operators.layout import Layout
+
+
+class KnownFields(nn.Module):
+    """Each condition is in the units of the training tasks."""
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__()
+        count = len(layout.conditions)
+        self.channels = count + layout.masked
+        self.mean, self.spread = nn.Buffer(torch.zeros(count)), nn.Buffer(torch.ones(count))
+
+    def calibrate(self, conditions: Tensor | None) -> None:
+        if conditions is not None:
+            spread, mean = torch.std_mean(conditions.flatten(0, -2).double(), 0, correction=0)
+            self.mean.copy_(mean)
+            self.spread.copy_(
+                torch.where(spread > 1e-6 * mean.abs(), spread, mean.abs() + (mean == 0))
+            )
+
+    def forward(self, conditions: Tensor | None, mask: Tensor | None) -> Tensor:
+        """Of shape (tasks, examples, points…, channels)."""
+        fields = [] if conditions is None else [(conditions - self.mean) / self.spread]
+        return torch.cat(fields if mask is None else [*fields, mask[..., None].float()], -1)
+
+
+def known_fields(layout: Layout) -> KnownFields | None:
+    return KnownFields(layout) if layout.conditions or layout.masked else None

@@ -1,0 +1,106 @@
+"""Check the conditions, the mask and the coordinates that a user gives beside some functions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from iclops.core.errors import IclopsError
+from iclops.core.notes import listed
+from iclops.io.functions import Functions
+from iclops.io.known_arrays import covered
+from iclops.operators import known
+from iclops.operators.layout import Layout
+from iclops.operators.stored import StoredOperator
+
+_OUTSIDE = 0.25  # of the training points' box
+
+
+@dataclass(frozen=True)
+class Known:
+    """With the points in the order of the functions' `values`."""
+
+    where: str
+    layout: Layout
+    conditions: dict[str, np.ndarray]
+    """Each has one entry, or one for each frame or pair."""
+    mask: np.ndarray | None = None
+    coordinates: np.ndarray | None = None
+
+    def at(self, examples: np.ndarray) -> dict[str, Any]:
+        """The fields of a `Batch` of one task, whose examples are these frames or pairs."""
+        found = {n: a[None] for n in ("mask", "coordinates") if (a := getattr(self, n)) is not None}
+        if self.conditions:
+            count = int(examples.max()) + 1
+            found["conditions"] = known.conditions_of(self.where, self.conditions, count, self.mask)
+        return {name: each[examples * (len(each) > 1)][None] for name, each in found.items()}
+
+    def blanked(self, answers: np.ndarray) -> np.ndarray:
+        """With NaN at the masked points."""
+        answers = answers.astype(np.float64)
+        if self.mask is not None:
+            answers[:, self.mask] = np.nan
+        return answers
+
+
+def told_of(conditions: Any, mask: Any, coordinates: Any) -> dict[str, Any]:
+    """As `Functions.known` has them."""
+    if not isinstance(conditions or {}, Mapping):
+        raise IclopsError("conditions must be a dict, with a number or an array for each name")
+    others = {"mask": mask, "coordinates": coordinates}
+    return dict(conditions or {}) | {
+        name: each for name, each in others.items() if each is not None
+    }
+
+
+def known_beside(
+    model: StoredOperator, given: Functions, layout: Layout, *others: Functions
+) -> Known:
+    """From `given.known`. If the model takes a mask, a NaN in any of these masks its point."""
+    where, grid, told = given.where, layout.grid, dict(given.known)
+    as_given = given.as_given(np.zeros((1, *grid))).shape[1:]
+    mask, coordinates = told.pop("mask", None), told.pop("coordinates", None)
+    if set(told) != set(layout.conditions):
+        raise IclopsError(
+            f"{model.path} takes the conditions: {listed(layout.conditions) or 'none'}. "
+            f"{where} came with: {listed(map(str, told)) or 'none'}"
+        )
+    if (coordinates is None) == bool(layout.box):
+        takes = "needs the coordinates of scattered points" if layout.box else "takes a grid"
+        raise IclopsError(f"{model.path} {takes}")
+    if mask is not None:
+        mask = given.from_given(known.given_mask(where, mask, as_given)[None])[0]
+        if not layout.masked:
+            raise IclopsError(f"{model.path} was trained without a mask, and so takes none")
+    if layout.masked:
+        gaps = [np.isnan(f.values).reshape(len(f.values), *grid, -1) for f in (given, *others)]
+        mask = np.any([each.any(axis=(0, -1)) for each in gaps], axis=0) | (
+            mask is not None and mask
+        )
+        if mask.all():
+            raise IclopsError(f"{where}: every point is masked, or is NaN at some time")
+    if coordinates is not None:
+        coordinates = given.from_given(known.given_coordinates(where, coordinates, grid[0])[None])[
+            0
+        ]
+        known.check_points(where, coordinates, mask)
+        _check_within(where, coordinates, layout)
+    fields = {n: known.condition_of(where, n, told[n], as_given) for n in layout.conditions}
+    return Known(
+        where, layout, {n: given.from_given(a) for n, a in fields.items()}, mask, coordinates
+    )
+
+
+def without_gaps(given: Functions, told: Known) -> Functions:
+    """With each function's own mean at the masked points."""
+    values = given.values.reshape(len(given.values), *told.layout.grid, -1)
+    return replace(given, values=covered(values, told.mask).reshape(given.values.shape))
+
+
+def _check_within(where: str, places: np.ndarray, layout: Layout) -> None:
+    low, high = np.transpose(layout.box)
+    margin = _OUTSIDE * (high - low)
+    if places.shape[1] != len(low) or ((places < low - margin) | (places > high + margin)).any():
+        box = " × ".join(f"[{a:.3g}, {b:.3g}]" for a, b in layout.box)
+        raise IclopsError(f"{where}: the coordinates must lie in {box}, as those of training do")
