@@ -24,6 +24,7 @@ CASES = (
     "two_sided",
     "align",
     "operators",
+    "fields",
     "forecast",
     "files",
     "growth",

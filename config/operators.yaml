@@ -80,6 +80,25 @@ experiments:
         over: {method: kernel_ridge}
         at_most: 1
 
+  - name: scattered-problems
+    kind: operators
+    item: Beyond, ICON's problems
+    note: >-
+      As in ICON's paper, each function is known at 41 to 50 points. They are random, and a pair's
+      input and output share them.
+    tasks: {family: icon_suite, scattered: true}
+    test: {without: [no_prompt]}
+    claims:
+      - claim: From scattered points too, the mean relative L¹ error is 3%, from five pairs
+        metric: relative_l1
+        where: {test_prompt_length: 5}
+        at_most: 0.03
+      - claim: On every type, it is better than kernel ridge on the prompt
+        metric: relative_l1
+        where: {group: "type-*", test_prompt_length: 5}
+        over: {method: kernel_ridge}
+        at_most: 1
+
   - name: softmax-on-matrices
     kind: systems
     item: Beyond, softmax attention

@@ -14,6 +14,7 @@ dependencies:
       - matplotlib==3.11.2
       - meshio==5.3.5
       - mlxtend==0.25.0
+      - neuraloperator==2.0.0
       - numba==0.68.1
       - numpy==2.4.6
       - pandas==2.3.3
@@ -23,6 +24,7 @@ dependencies:
       - pyamg==5.4.1
       - pyarrow==27.0.0
       - pydantic==2.14.4
+      - PyDMD==2025.8.1
       - PyYAML==6.0.5
       - ruamel.yaml==0.19.1
       - safetensors==0.8.0
@@ -30,6 +32,7 @@ dependencies:
       - scikit-learn==1.9.1
       - scipy==1.17.1
       - seaborn==0.13.2
+      - tensorboard==2.22.0
       - torch==2.13.0
       - tqdm==4.70.2
       - trimesh==5.2.5

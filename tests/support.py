@@ -314,7 +314,8 @@ def blank_figures(pattern):
     render = Figure.savefig
 
     def save(figure, path, **options):
-        render(Figure((0.1, 0.1)) if path.match(pattern) else figure, path, **options)
+        is_blank = isinstance(path, Path) and path.match(pattern)  # an animation's frames have none
+        render(Figure((0.1, 0.1)) if is_blank else figure, path, **options)
 
     with mock.patch.object(Figure, "savefig", save):
         yield

@@ -26,7 +26,8 @@ def test_conda_pins_the_library_as_the_requirements_do():
     assert set(pins) <= set((ROOT / "envs/requirements.txt").read_text().splitlines())
     needed = names(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
     not_in_jobs = {"snakemake", "snakemake-executor-plugin-slurm", "pygments"}
-    assert names(pins) == needed - not_in_jobs | {"harmonypy"}  # a baseline, from an extra
+    extras = {"harmonypy", "neuraloperator", "pydmd", "tensorboard"}
+    assert names(pins) == needed - not_in_jobs | extras
 
 
 def test_a_conda_run_is_planned_with_the_environments_versions(monkeypatch):

@@ -4,10 +4,12 @@ from scipy.interpolate import RBFInterpolator
 
 from iclops.core.errors import IclopsError
 from iclops.operators.baselines import regression
+from iclops.operators.batch import Batch
 from iclops.operators.layout import Layout
 from iclops.operators.rollouts import roll_out
 from iclops.operators.tasks import Tasks
 from iclops.operators.test_set import OperatorTests, Protocol, on_prompt
+from iclops.operators.test_set import TestPart as Part
 from scoring import scored
 
 
@@ -16,7 +18,9 @@ def last_frame(inputs, outputs, query):
 
 
 def scores(predict, tasks, lengths, rollout=None, channels=1):
-    test = OperatorTests(tasks, Protocol(max(lengths), rollout), channels)
+    grid = tasks.inputs.shape[2 : tasks.inputs.ndim - (channels > 1)]
+    layout = Layout(grid, channels, channels, evolves=tasks.frames is not None)
+    test = OperatorTests([Part(tasks, layout)], Protocol(max(lengths), rollout))
     found = scored("operators", {"some": on_prompt(predict)}, test, lengths)
     return {(s.metric, s.group, s.prompt_length, s.horizon): s.estimate.value for s in found}
 
@@ -87,5 +91,7 @@ def test_kernel_ridge_agrees_with_scipy(rng):
 def test_tuned_kernel_ridge_is_nearly_exact_on_an_affine_map(rng):
     x = rng.standard_normal((20, 9, 3))
     y = x @ rng.standard_normal((20, 3, 3)) + 5
-    tuned = regression.tuned_kernel_ridge(Layout((3,)), x[:9, :6], y[:9, :6], x[:9, 6:], y[:9, 6:])
+    tuned = regression.tuned_kernel_ridge(
+        Batch(Layout((3,)), x[:9, :6], y[:9, :6], x[:9, 6:], y[:9, 6:])
+    )
     np.testing.assert_allclose(tuned(x[9:, :6], y[9:, :6], x[9:, 6:]), y[9:, 6:], atol=0.02)

@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 import torch
 
-from iclops.operators.batches import Prompter
+from iclops.operators.batch import Batch
 from iclops.operators.layout import Layout
 from iclops.operators.model import OperatorModel
 from iclops.operators.models._affine import affine_guess
 from iclops.operators.models._patches import Patches
 from iclops.operators.predicting import NetworkPredictor, network_of
-from iclops.operators.settings import OperatorTraining
+from iclops.operators.prompter import Prompter
+from iclops.operators.settings import OperatorTraining, Part, TrainingTasks
 from iclops.operators.tasks import Tasks
 from iclops.operators.training import train_operator
 from iclops.training.loop import Session
@@ -36,7 +37,11 @@ def predictor(layout, sees_pairs=True):
                 torch.nn.init.normal_(weight, std=0.3)
         return network.eval()
 
-    return NetworkPredictor(seeded(build, 0), layout)
+    def predict(*arrays):
+        return NetworkPredictor(predict.network, layout)(Batch(layout, *arrays))
+
+    predict.network = seeded(build, 0)
+    return predict
 
 
 def prompt(rng, layout, pairs=4):
@@ -96,7 +101,11 @@ def test_the_loss_weighs_channels_alike_whatever_their_units(rng):
     frames, settings = rng.standard_normal((5, 9, 8, 2), np.float32), OperatorTraining(steps=3)
     model, layout = OperatorModel.resolve({"width": 8, "layers": 1}), Layout((8,), 2, 2, True, True)
     first, second = (
-        train_operator(model, settings, Tasks.of_frames(each), layout, (), 0, Session()).history
+        train_operator(
+            model,
+            TrainingTasks([Part(Tasks.of_frames(each), layout)], layout, settings, 0, None),
+            Session(),
+        ).history
         for each in (
             frames + np.float32([0, 5]),
             (frames + np.float32([0, 5])) * np.float32([1e20, 1]),
@@ -115,12 +124,14 @@ def test_patches_cut_a_function_up_and_put_it_together_again():
     np.testing.assert_array_equal(patches.differences(function), expected.reshape(-1, 4))
 
 
-@pytest.mark.parametrize("evolves", [False, True])
-def test_a_training_prompt_is_of_one_task_and_never_holds_an_answer(rng, evolves):
+@pytest.mark.parametrize(("evolves", "gap"), [(False, False), (True, False), (True, True)])
+def test_a_training_prompt_is_of_one_task_and_never_holds_an_answer(rng, evolves, gap):
     numbered = np.arange(6 * 12, dtype=np.float32).reshape(6, 12, 1).repeat(4, axis=2)
     tasks = Tasks.of_frames(numbered) if evolves else Tasks.of_pairs(numbered, numbered + 1)
-    prompter = Prompter(tasks, np.array([1, 4]), Layout((4,), evolves=evolves), (), 3)
-    inputs, outputs, query, truth = (each[..., 0] for each in prompter.draw(rng, 200, 4))
+    prompter = Prompter(tasks, np.array([1, 4]), Layout((4,), evolves=evolves), ())
+    batch = prompter.draw(rng, 200, 4, 3, gap)
+    inputs, outputs, query, truth = (torch.tensor(each[..., 0]) for each in batch[1:5])
+    assert not evolves or (query[:, 0] == outputs[:, -1]).all() != gap
     assert (outputs == inputs + 1).all()
     assert (truth == query + 1).all()
     assert {*(torch.cat([inputs, query], 1) // 12).sum(1).tolist()} == {7, 28}
@@ -131,10 +142,9 @@ def test_a_training_prompt_is_of_one_task_and_never_holds_an_answer(rng, evolves
 def test_a_symmetry_moves_inputs_and_outputs_alike(rng):
     values = np.tile(np.arange(1.0, 4.0, dtype=np.float32), (1, 5, 1))
     symmetries = "shift", "reflect", "negate"
-    prompter = Prompter(
-        Tasks.of_pairs(values, 2 * values), np.array([0]), Layout((3,)), symmetries, 2
-    )
-    batch = prompter.draw(rng, 200, 2)
+    tasks = Tasks.of_pairs(values, 2 * values, mask=np.zeros((1, 1, 3), bool), conditions=values)
+    batch = Prompter(tasks, np.array([0]), Layout((3,)), symmetries).draw(rng, 200, 2, 2)
+    assert (batch.conditions[:, :2] == abs(batch.inputs)).all()
     assert (batch.outputs == 2 * batch.inputs).all()
     assert (batch.truth == 2 * batch.inputs).all()
-    assert len(batch.inputs[:, 0].unique(dim=0)) == 12
+    assert len(np.unique(batch.inputs[:, 0], axis=0)) == 12

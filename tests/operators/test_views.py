@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from iclops.operators.batch import Batch
 from iclops.operators.layout import Layout
 from iclops.operators.views import averaged
 
@@ -11,12 +12,14 @@ LAYOUTS = [Layout((7,)), Layout((6,), 2, 2), Layout((5, 4)), Layout((5, 4), 3, 3
 
 @given(st.sampled_from(LAYOUTS), st.sets(st.sampled_from(["shift", "reflect", "negate"])))
 def test_a_method_that_has_the_symmetries_keeps_its_answer(layout, symmetries):
-    def pointwise(inputs, outputs, query):
-        return query * (inputs * outputs).sum(axis=1, keepdims=True)
+    def pointwise(batch):
+        product = (batch.inputs * batch.outputs).sum(axis=1, keepdims=True)
+        return batch.query * product * batch.conditions
 
-    prompt = np.random.default_rng(0).standard_normal((3, 2, 4, *layout.input_shape))
-    answer = averaged(pointwise, layout, tuple(symmetries))(*prompt)
-    np.testing.assert_allclose(answer, pointwise(*prompt))
+    *values, known = np.random.default_rng(0).standard_normal((4, 2, 4, *layout.input_shape))
+    batch = Batch(layout, *values, conditions=known)
+    for most in (2, 4):
+        np.testing.assert_allclose(averaged(pointwise, symmetries, most)(batch), pointwise(batch))
 
 
 @pytest.mark.parametrize(
@@ -24,9 +27,9 @@ def test_a_method_that_has_the_symmetries_keeps_its_answer(layout, symmetries):
     [("negate", [0, 0, 0, 0, 0]), ("reflect", [2, 0, 0, 0, 2]), ("shift", [1, 0, 1, 1, 1])],
 )
 def test_an_error_at_one_point_is_spread_by_the_given_symmetry_alone(rng, symmetry, expected):
-    def flawed(inputs, outputs, query):
-        return query + np.array([4, 0, 0, 0, 0])[:, None]
+    def flawed(batch):
+        return batch.query + np.array([4, 0, 0, 0, 0])[:, None]
 
     prompt = rng.standard_normal((3, 1, 1, 5, 2))
-    error = averaged(flawed, Layout((5,), 2, 2), (symmetry,))(*prompt) - prompt[2]
+    error = averaged(flawed, (symmetry,))(Batch(Layout((5,), 2, 2), *prompt)) - prompt[2]
     np.testing.assert_allclose(error[0, 0].T, [expected, expected], atol=1e-12)

@@ -113,7 +113,7 @@ def metrics_of(published, name):
 
 def test_rollouts_are_scored_by_horizon_on_tasks_that_were_not_trained_on(published):
     metrics = metrics_of(published, "drift")
-    methods = "transformer untrained no_prompt last_frame nearest_pair kernel_ridge"
+    methods = "transformer no_prompt last_frame nearest_pair kernel_ridge"
     assert set(metrics.method) == set(methods.split())
     assert set(metrics.train_tasks) == {32}
     store, all_frames = published.parent / "store", drifting(40).astype(np.float32)
@@ -180,7 +180,7 @@ def test_a_systems_model_of_pairs_is_given_the_users_very_samples(published, rng
     seen = []
     with contextlib.chdir(published.parents[1]):
         solver = iclops.load(published / "matrices").predictor()
-    spy = replace(solver, predict=lambda x, y, asked: seen.append((x[0], y[0])) or asked)
+    spy = replace(solver, predict=lambda b: seen.append((b.inputs[0], b.outputs[0])) or b.query)
     spy(Prompts.from_samples(inputs, outputs), query[None])
     np.testing.assert_allclose(seen[0], [inputs, outputs])
     # A drawn prompt is a triangle with the right moments, which no model may take for samples.
@@ -233,7 +233,10 @@ RECORDED = {"family": "recorded", "path": "drift.npz"}
             },
             "2 tasks are too few for 3 types",
         ),
-        ({"test": {"shifts": {"fine": {"tasks": {"cells": 200}}}}}, r"frames of shape \(200,\)"),
+        (
+            {"test": {"shifts": {"flat": {"tasks": {"family": "vorticity"}}}}},
+            r"frames of shape \(32, 32\) on a 2-D grid, but",
+        ),
         ({"tasks": {"family": "icon_suite"}, "test": {"rollout": 2}}, "are no trajectories"),
         ({"tasks": {"family": "icon_suite", "types": [15]}}, "tasks.types"),
         ({"tasks": {"family": "conservation_law", "flux": "cubix"}}, "tasks.flux.*cubic"),

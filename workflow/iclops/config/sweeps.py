@@ -15,7 +15,10 @@ from iclops.core.settings import Settings
 
 MAX_SWEEP = 200
 _TAGS = ("family", "field", "basis", "condition")
-_LISTS = ("mix", "held_out", "feature_columns", "sources", "targets")  # these are never sweeps
+_LISTS = (  # these are never sweeps
+    "mix", "held_out", "feature_columns", "sources", "targets",
+    "parts", "weights", "part_names", "channel_names", "coordinates",
+)  # fmt: skip
 
 Schema = TypeVar("Schema", bound=Settings)
 Result = TypeVar("Result")

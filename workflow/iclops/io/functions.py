@@ -129,7 +129,7 @@ def read_frames(
     `more` has further fields of the `Request`.
     """
     request = Request([names] if names else [], axes, take, False, takes_all=points is None, **more)
-    return _read(path, points, replace(request, has_tasks=request.task is not None))
+    return _read(path, points, replace(request, has_tasks=request.task is not None, goes_on=True))
 
 
 def read_start(path: Path, frames: Functions, names: list[str] | None, axes: Axes) -> np.ndarray:
@@ -285,7 +285,10 @@ def _one_task(path: Path, arrays: Arrays, request: Request) -> Functions:
     )
     known = {name: found.as_given(each) for name, each in known.items()}
     fields = np.moveaxis(known.pop("conditions"), -1, 0) if recording.conditions else ()
-    told = dict(zip(recording.conditions, fields, strict=True))
+    forced = {n for each in recording.beside[0] if each.key == "forcing" for n in each.labels}
+    told = {
+        n: f if n in forced else f[0] for n, f in zip(recording.conditions, fields, strict=True)
+    }
     return replace(found, known=told | {name: each[0] for name, each in known.items()})
 
 

@@ -78,7 +78,12 @@ class KnownArray:
 
 
 def known_array(
-    key: str, name: str, array: StoredArray, frames: RecordedArray, dims: Sequence[str]
+    key: str,
+    name: str,
+    array: StoredArray,
+    frames: RecordedArray,
+    dims: Sequence[str],
+    goes_on: bool,
 ) -> KnownArray:
     """Its axes are some of the frames', whose names are `dims`. Unnamed, they are in that order."""
     sizes = {axis: frames.size(axis) for axis in frames.axes if axis != "channel"}
@@ -96,7 +101,7 @@ def known_array(
         return len(axes) == len(shape) and all(
             size <= _MOST_CHANNELS[key]
             if axis == "channel"
-            else size == sizes[axis] or (axis == "time" and size > sizes[axis] and len(axes) > 1)
+            else size == sizes[axis] or (axis == "time" and size > sizes[axis] and goes_on)
             for axis, size in zip(axes, shape, strict=True)
         )
 

@@ -47,6 +47,8 @@ class Request:
     known: KnownNames = NOTHING_KNOWN
     task: int | None = None
     """For one task's functions: which of the file's tasks, counting from 0."""
+    goes_on: bool = False
+    """Whether a forcing may go on after the last frame, for a forecast."""
     usual: Sequence[str] = ()
     """The arrays to take as the channels if no `names` are given, and the file has them all."""
 
@@ -91,7 +93,8 @@ def parts_of(
         part = [[recorded(found[group]) for found in field] for field in matches]
         first, own = part[0][0], [(key, found[group % len(found)]) for key, found in beside]
         dims = arrays[first.name].dims
-        yield part, [known_array(key, name, everything[name], first, dims) for key, name in own]
+        about = first, dims, request.goes_on
+        yield part, [known_array(key, name, everything[name], *about) for key, name in own]
 
 
 def _recorded(

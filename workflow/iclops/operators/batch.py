@@ -102,15 +102,18 @@ def joined(first: Any, second: Any) -> Any:
 def filled(functions: Any, mask: Any) -> Any:
     """With each function's own mean at its masked points, so that nothing there has any effect.
 
-    The functions, whose values are finite, have the axes of the mask and then any channels.
+    The functions have the axes of the mask and then any channels.
     """
     if mask is None:
         return functions
     values = functions.reshape(*functions.shape[:2], -1, *functions.shape[mask.ndim :])
     hidden = mask.reshape(*mask.shape[:2], -1, *[1] * (functions.ndim - mask.ndim))
-    kept = values * ~hidden
-    mean = kept.sum(2)[:, :, None] / ((~hidden).sum(2)[:, :, None] * (kept[:, :, :1] * 0 + 1))
-    return (kept + hidden * mean).reshape(functions.shape)
+    if isinstance(values, np.ndarray):
+        found = np.where(hidden, values.mean(2, keepdims=True, where=~hidden), values)
+    else:
+        mean = values.where(~hidden, 0).sum(2, keepdim=True) / (~hidden).sum(2, keepdim=True)
+        found = values.where(~hidden, mean)
+    return found.reshape(functions.shape)
 
 
 def stacked(batches: Sequence[Batch]) -> Batch:

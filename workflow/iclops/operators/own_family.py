@@ -147,9 +147,9 @@ class OperatorFamily(DescribedOperators, DrawnOperators):
             found["mask"] = mask[None]
         if layout.conditions:
             fields = {n: known.condition_of(where, n, told[n], grid) for n in layout.conditions}
-            found["conditions"] = known.conditions_of(where, fields, count, mask)[:count].astype(
-                "f4"
-            )
+            for name in (name for name, each in fields.items() if len(each) > count):
+                raise IclopsError(f"{where}: {name} has {len(fields[name])} entries, not {count}")
+            found["conditions"] = known.conditions_of(where, fields, count, mask).astype(np.float32)
         if "coordinates" in told:
             places = known.given_coordinates(where, told["coordinates"], int(np.prod(grid)))
             known.check_points(where, places, mask)

@@ -200,7 +200,7 @@ class OperatorsPoint(OperatorsProblem):
 
 def unused(point: OperatorsPoint) -> dict[tuple[str, str], str]:
     if point.model._is_network:
-        return {("train", "queries"): "if the window slides"} if point.model.slides else {}
+        return {}
     keys = OperatorTraining.model_fields.keys() - {"tasks", "prompt_length", "queries"}
     return {("train", key): "on an equation fit, which has no network" for key in keys}
 

@@ -39,8 +39,8 @@ class OperatorTraining(Settings):
     """The number n of pairs in a training prompt, or `{mix: [...]}` to train on several lengths. A
     length that is listed more often is drawn more often."""
     queries: Annotated[int, Field(ge=1, le=64)] = 5
-    """The number of queries that the model answers for each training prompt, unless its window
-    slides."""
+    """The number of queries that the model answers for each training prompt. If its window
+    slides, this only sets how long a drawn trajectory is."""
     optimiser: OptimiserName = "muon"
     """The optimiser: `adam` or [`muon`](training.md#optimisers)."""
     steps: Annotated[int, Field(ge=1, le=10**8)] = 14000

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
 
+from iclops.core.errors import IclopsError
 from iclops.core.stored import StoredModel
 from iclops.core.weights import section
 from iclops.operators.batch import Batch, Predict
@@ -37,9 +38,15 @@ class StoredOperator(StoredModel):
         return OperatorModel.stored(self.description["model"])
 
     def on(self, device: str) -> Self:
-        return (
-            super().on(device) if "forecaster" in self.description else replace(self, device=device)
-        )
+        if device == "cpu" or "forecaster" in self.description:
+            return super().on(device)
+        import torch
+
+        try:
+            torch.empty(0, device=device)
+        except (RuntimeError, AssertionError) as error:
+            raise IclopsError(f"torch cannot use the device '{device}': {error}") from error
+        return replace(self, device=device)
 
     def network(self, stage: str = "weights") -> "NetworkPredictor":
         """The trained network, or with `start` the same before training."""

@@ -44,13 +44,18 @@ def draw(name: str, results: Results) -> Drawing:
         "horizon": _horizon,
         "groups": _groups,
         "prediction": pictures.prediction,
-        "rollout": planes.snapshots if pictures.are_planes(results) else pictures.rollout,
+        "rollout": _rollout,
         "spectra": planes.spectra,
         "animation": planes.animation,
     }
     if name in figures:
         return figures[name](results)
     return sweep_figure(name, results, headline_metric(results.metrics))
+
+
+def _rollout(results: Results) -> Drawing:
+    is_line = results.example["0.truth"].ndim == 3
+    return pictures.rollout(results) if is_line else planes.snapshots(results)
 
 
 def _methods(results: Results) -> Drawing:

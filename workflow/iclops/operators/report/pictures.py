@@ -69,10 +69,6 @@ def rollout(results: Results) -> Drawing:
     return canvas.drawing("rollout", f"A rollout in space and time, with its error. {_SOURCE}")
 
 
-def are_planes(results: Results) -> bool:
-    return results.example["0.truth"].ndim > 3
-
-
 def examples_of(results: Results) -> Iterator[tuple[str, Arrays]]:
     """With their titles. A 3-D grid is cut at the middle of z."""
     for place, title in enumerate(results.titles):

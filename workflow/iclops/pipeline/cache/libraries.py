@@ -18,7 +18,7 @@ _DISTRIBUTIONS = {
     "mlxtend": ["mlxtend"],
     "xarray": ["xarray"],
     "harmonypy": ["harmonypy"],
-    "pydmd": ["pydmd"],
+    "pydmd": ["PyDMD"],
     "neuralop": ["neuraloperator"],
     "PIL": ["pillow"],
     # These leave much of their arithmetic to SciPy.
