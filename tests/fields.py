@@ -18,7 +18,7 @@ def waves(count, grid, frames=8, seed=0):
 
 
 def save_sea(path, on_land=np.nan, count=30):
-    """Each step adds `gain` times a random `wind` to the height, so the frames alone tell nothing."""
+    """Each step adds `gain` times a random `wind` to the height, which no frame foretells."""
     rng = np.random.default_rng(0)
     wind, gain = rng.standard_normal((count, 8, 1, 1)), rng.uniform(0.9, 1.1, count)
     land = np.zeros((8, 6), bool)

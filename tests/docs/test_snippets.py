@@ -38,7 +38,16 @@ from manual import (
     shrunk,
     write,
 )
-from support import ROOT, blank_figures, drifting, plan_of, run_here, tiny_systems, tiny_transport
+from support import (
+    ROOT,
+    blank_figures,
+    drifting,
+    plan_of,
+    run_here,
+    tiny_operators,
+    tiny_systems,
+    tiny_transport,
+)
 
 FIXTURES = ROOT / "tests/fixtures"
 
@@ -222,6 +231,18 @@ def test_forecasting(reader):
     assert reader.names["bound"].max() < 0.01
     assert reader.names["forecast"].shape == (10, 64)
     np.testing.assert_allclose(np.load("forecast.npy"), reader.names["forecast"], atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_fields(reader):
+    def mix(text):
+        assert plan_of(write("mix.yaml", {"experiments": [tiny_operators(**yaml.safe_load(text))]}))
+
+    reader.follow({"name: bay": saved_as("bay.yaml"), "family: mix": mix})
+    assert reader.names["future"].shape == (8, 5, 16, 16)
+    assert reader.names["predicted"].shape[1:] == (5, 16, 16)
+    assert reader.names["frames"].grad.any()
+    assert Path("next.nc").exists()
 
 
 def test_pdes(reader, capsys):

@@ -17,7 +17,16 @@ import iclops
 from iclops.core.errors import IclopsError
 from iclops.core.weights import load_weights, section
 from iclops.report.selection import select
-from support import ROOT, blank_figures, changed, run_here, tiny_operators, tiny_systems, wait_until
+from support import (
+    ROOT,
+    blank_figures,
+    changed,
+    drifting,
+    run_here,
+    tiny_operators,
+    tiny_systems,
+    wait_until,
+)
 
 OWN = """
 def absolute(prediction, truth):
@@ -73,6 +82,14 @@ def test_a_training_starts_from_another_experiment_whose_model_is_then_its_untra
     assert errors["later", "untrained"] == errors["first", "transformer"]
     assert errors["later", "untrained"] != errors["later", "transformer"]
     assert ("first", "untrained") not in errors
+
+
+def test_no_test_task_may_be_one_that_the_earlier_experiment_trained_on(planned):
+    np.savez("drift.npz", u=drifting(20))
+    tasks = {"family": "recorded", "path": "drift.npz"}
+    later = waves("later", init="first") | {"tasks": tasks | {"test_share": 0.5}, "test": {}}
+    with pytest.raises(IclopsError, match="is for testing, but holds the same values"):
+        run_here(planned(waves("first") | {"tasks": tasks}, later), "load")
 
 
 def test_the_shipped_network_and_one_of_the_last_release_can_be_continued(planned):

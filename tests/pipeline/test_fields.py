@@ -1,4 +1,4 @@
-"""Studies on mixes, conditions, masks, cubes and scattered points, with their rivals and figures."""
+"""Studies on mixes, conditions, masks, cubes and scattered points, with rivals and figures."""
 
 import contextlib
 from pathlib import Path

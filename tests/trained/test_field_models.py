@@ -129,7 +129,7 @@ def test_the_command_says_what_is_amiss(files, words, message, capsys):
 def test_what_a_model_needs_or_cannot_take_is_named(files):
     frames, model = np.random.default_rng(0).random((3, 8, 6, 2)), iclops.load(files["sea"])
     with pytest.raises(
-        iclops.IclopsError, match="takes the conditions: gain.*wind.*came with: gain"
+        iclops.IclopsError, match=r"takes the conditions: gain.*wind.*came with: gain"
     ):
         model.rollout(frames, 1, conditions={"gain": 1})
     with pytest.raises(iclops.IclopsError, match=r"condition wind has the shape \(6, 8\)"):

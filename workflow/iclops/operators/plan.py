@@ -146,8 +146,7 @@ def tests(
 ) -> Tests:
     test: OperatorsTest = experiment.test
     training = max(
-        ([step for name, step in each.inputs.items() if name != "init"] for each in trainings),
-        key=lambda steps: sum(step.settings["count"] for step in steps),
+        map(_seen_tasks, trainings), key=lambda steps: sum(s.settings["count"] for s in steps)
     )
     longest, sets, size = max(test.prompt_length), [], 0
     for shift, problem in point.problems.items():
@@ -176,6 +175,14 @@ def tests(
     fitted_to = [{n: step for n, step in each.inputs.items() if n != "init"} for each in trainings]
     of_models = {"saves_predictions": test.save_predictions}
     return Tests(step, [(None, each) for each in fitted_to], of_models)
+
+
+def _seen_tasks(training: Step) -> list[Step]:
+    """Its own, and those of any training that it continues."""
+    each = (
+        _seen_tasks(step) if name == "init" else [step] for name, step in training.inputs.items()
+    )
+    return [step for steps in each for step in steps]
 
 
 def figure_names(experiment: Experiment) -> list[str]:

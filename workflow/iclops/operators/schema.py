@@ -262,6 +262,8 @@ def filled(point: OperatorsProblem, test: OperatorsTest) -> dict[str, Any]:
     found, parts = point.model_dump(mode="json"), point.tasks._parts.values()
     scored = [part._count(part.scored_on, test.tasks) for part in parts]
     found["tasks"] |= {"scored": _in_words(point.tasks, scored)}
+    if len(parts) > 1:
+        found["tasks"] |= {"weights": ", ".join(f"{each:g}" for each in point.tasks._weights)}
     if isinstance(point, OperatorsPoint):
         trained = [part._count("train", point.train.tasks) for part in parts]
         found["train"] |= {"tasks": _in_words(point.tasks, trained)}

@@ -22,7 +22,7 @@ class Mixed(Operators):
     They may differ in their grids, their channels and their conditions.
     """
 
-    sentence = "the tasks are a mix of these parts: {parts}"
+    sentence = "the tasks are a mix with the weights {weights} of these parts: {parts}"
 
     parts: Annotated[tuple[AnyOperators, ...], Field(min_length=1, max_length=64)]
     """The list of families, each written as `tasks` would be."""
