@@ -68,7 +68,7 @@ experiments:
       change: {low: 0.2, high: 0.5}
       points: [32, 32]
     model:
-      - {name: fine-tuned, heads: 4, train: {init: both, rate: 0.001}}
+      - {name: fine-tuned, train: {init: both, rate: 0.001}}
       - {name: from scratch, heads: 4}
     train: {tasks: 20, steps: 400}
     test: {<<: *test, metrics: [vrmse], baselines: [dmd], without: *without}

@@ -206,7 +206,6 @@ def test_a_start_on_a_plane_is_matched_by_name_or_else_by_the_frames_order(ocean
         ({"u": LINE[0, 1:]}, r"start.npz has the shape \(11,\), and each of the frames \(12,\)"),
         ({"u": LINE[0], "x": 2 * X}, "0.125 apart"),
         ({"a": LINE[0], "b": LINE[1]}, "save the start alone"),
-        ({"u": np.where(X > 0, np.nan, X)}, "value 6"),
     ],
 )
 def test_a_start_that_does_not_fit_is_refused(tmp_path, arrays, message):

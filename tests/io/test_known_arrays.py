@@ -66,7 +66,8 @@ def test_every_layout_gives_the_same_conditions(tmp_path, name, write):
     recording, frames, known = read(tmp_path / name, axes, every=2, **told)
     assert recording.conditions == ["nu", "depth", "f"]
     assert (known["mask"] == LAND).all()
-    expected = np.stack(np.broadcast_arrays(NU[:, None, None, None], DEPTH, F[:, ::2]), -1)
+    forcing = np.stack([F[:, at : at + 2].mean(axis=1) for at in range(0, 7, 2)], 1)
+    expected = np.stack(np.broadcast_arrays(NU[:, None, None, None], DEPTH, forcing), -1)
     np.testing.assert_allclose(known["conditions"][:, :, ~LAND], expected[:, :, ~LAND])
     np.testing.assert_array_equal(frames[:, :, ~LAND], U[:, ::2, ~LAND])
     np.testing.assert_allclose(frames[:, :, LAND].T[0].T, U[:, ::2, ~LAND].mean(axis=2))
@@ -77,7 +78,7 @@ def test_a_mask_may_be_the_missing_values_or_the_opposite_of_an_array(tmp_path):
     for mask in ("missing", "not sea"):
         known = read(path, names=[["u"]], stride=2, mask=mask)[2]
         assert (known["mask"] == LAND[::2, ::2]).all()
-    with pytest.raises(IclopsError, match="change only where `sea` is true"):
+    with pytest.raises(IclopsError, match="`sea` leaves out the only points"):
         read(path, mask="sea")
     with pytest.raises(IclopsError, match="task 1, frame 1: nan is not a finite"):
         read(path, names=[["u"]])
@@ -108,6 +109,18 @@ def test_a_condition_that_does_not_fit_is_named(tmp_path, key, array, message):
     np.savez(path := tmp_path / "a.npz", u=U, c=array)
     with pytest.raises(IclopsError, match=message):
         read(path, **{key: ["c"]})
+
+
+def test_a_named_mask_may_lack_a_direction_but_holds_no_fractions(tmp_path):
+    def save(land):
+        arrays = {"u": (("run", "time", "x", "y"), U), "land": ("y", land)}
+        xr.Dataset(arrays).to_netcdf(tmp_path / "a.nc", engine="h5netcdf")
+
+    save(LAND[0] * 0 + [1, 0, 0, 0, 1])
+    assert (read(tmp_path / "a.nc", (), mask="land")[2]["mask"] == [1, 0, 0, 0, 1]).all()
+    save([1, 0.02, 0, 0, 0])
+    with pytest.raises(IclopsError, match="`land` has fractions"):
+        read(tmp_path / "a.nc", (), mask="land")
 
 
 def test_the_well_has_3_d_fields_with_names_and_its_scalars(tmp_path):

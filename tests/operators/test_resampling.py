@@ -46,6 +46,16 @@ def test_scattered_points_reach_a_grid_and_come_back_whatever_the_mask_hides(
     assert abs(back(exact[None, None]) - values)[~mask].mean() < error
 
 
+@pytest.mark.parametrize("is_lattice", [False, True])
+def test_a_long_domain_and_a_stretched_lattice_keep_a_plane(rng, is_lattice):
+    lattice = nodes(np.linspace(0, 1, 100), np.linspace(0, 1, 6)).reshape(-1, 2)
+    places = lattice if is_lattice else rng.random((600, 2)) * [20, 1]
+    layout = Layout((600,), box=((0, 1 if is_lattice else 20), (0, 1)))
+    values, told = (places @ [1, 2])[None, None], np.tile(places, (1, 2, 1, 1))
+    batch, back = on_grid(Batch(layout, values, values, values, coordinates=told))
+    np.testing.assert_allclose(back(batch.query), values, atol=1e-6)
+
+
 def test_scattered_frames_that_do_not_change_come_back_exactly(rng):
     frames, places = rng.standard_normal((1, 1, 40)), rng.random((1, 1, 40, 2)).repeat(2, 1)
     layout = Layout((40,), evolves=True, box=((0, 1),) * 2)

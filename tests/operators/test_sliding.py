@@ -10,7 +10,10 @@ from iclops.operators.losses import OperatorLoss, lesson_of
 from iclops.operators.model import OperatorModel
 from iclops.operators.predicting import NetworkPredictor, answer_of, as_tensors, network_of
 from iclops.operators.rollouts import Rolling
+from iclops.operators.settings import OperatorTraining, Part, TrainingTasks
 from iclops.operators.tasks import Tasks
+from iclops.operators.training import train_operator
+from iclops.training.loop import Session
 from iclops.training.networks import seeded
 
 LAYOUTS = {
@@ -144,6 +147,22 @@ def test_a_loss_over_several_steps_is_that_of_the_rollout(rng, architecture, is_
     assert all(w.grad.isfinite().all() for w in net.parameters() if w.grad is not None)
 
 
+def test_a_condition_that_one_part_lacks_is_scaled_by_the_parts_that_have_it(rng):
+    layout, frames = LAYOUTS["line"], rng.standard_normal((4, 5, 18), np.float32)
+    told = layout._replace(conditions=("heat",))
+    heat = 300 + rng.standard_normal((4, 5, 18, 1), np.float32)
+    parts = [
+        Part(Tasks.of_frames(frames), layout),
+        Part(Tasks.of_frames(frames, conditions=heat), told),
+    ]
+    training = TrainingTasks(parts, told, OperatorTraining(steps=4, prompt_length=2), 0, None)
+    model = OperatorModel.resolve({"width": 8, "layers": 1, "slides": True})
+    weights = train_operator(model, training, Session()).weights
+    np.testing.assert_allclose(
+        [weights["known.mean"], weights["known.spread"]], [[300], [1]], atol=0.2
+    )
+
+
 def test_a_model_of_more_channels_and_conditions_takes_a_part_with_fewer(rng):
     built = LAYOUTS["told"]._replace(input_channels=2, output_channels=2)
     part = Layout((12, 8), periodic=True, evolves=True, conditions=("b",))
@@ -151,7 +170,7 @@ def test_a_model_of_more_channels_and_conditions_takes_a_part_with_fewer(rng):
     b = rng.standard_normal((2, 3, 12, 8, 1))
     predict = NetworkPredictor(network(built), built)
     whole = batch.with_values(lambda each: np.stack([each, 0 * each], -1))._replace(
-        layout=built._replace(grid=part.grid), conditions=np.concatenate([0 * b, b], -1)
+        layout=built._replace(grid=part.grid), conditions=np.concatenate([np.nan * b, b], -1)
     )
     answer = predict(batch._replace(layout=part, conditions=b))
     np.testing.assert_allclose(answer, predict(whole)[..., 0], atol=1e-6)

@@ -35,7 +35,7 @@ def absolute(prediction, truth):
 def many(prediction, truth):
     return (prediction - truth).abs()
 """
-ALONE = {"tasks": 4, "prompt_length": 3, "without": ["no_prompt", "known_form", "kernel_ridge"]}
+ALONE = {"tasks": 4, "prompt_length": 3, "without": ["no_prompt", "kernel_ridge"]}
 
 
 def waves(name="waves", model=None, **train):
@@ -44,7 +44,7 @@ def waves(name="waves", model=None, **train):
 
 
 def trained(plan, place=0):
-    run_here(plan, "generate", "train")
+    run_here(plan, "generate", "load", "train")
     training = plan.experiments[place].models[0].training
     return Path("results/store", plan.address(training), "model.safetensors")
 
@@ -73,7 +73,7 @@ def test_a_training_starts_from_a_file_and_is_cached_by_its_contents(planned):
 
 
 def test_a_training_starts_from_another_experiment_whose_model_is_then_its_untrained_one(planned):
-    study = planned(waves("later", init="first"), waves("first", steps=9))
+    study = planned(waves("first", steps=9), waves("later", model={}, init="first"))
     with blank_figures("*"):
         run_here(study)
     assert [step.rule for step in study.steps.values()].count("train") == 2
@@ -82,6 +82,31 @@ def test_a_training_starts_from_another_experiment_whose_model_is_then_its_untra
     assert errors["later", "untrained"] == errors["first", "transformer"]
     assert errors["later", "untrained"] != errors["later", "transformer"]
     assert ("first", "untrained") not in errors
+
+
+def test_a_model_that_is_continued_keeps_the_defaults_that_its_own_tasks_gave_it(planned):
+    parts = [{"family": "conservation_law", "cells": cells} for cells in (16, 400)]
+    first = waves("first") | {"tasks": {"family": "mix", "parts": parts}, "test": {}}
+    (point,) = planned(first, waves(model={}, init="first")).experiments[1].experiment.points
+    assert (point.settings.model.slides, point.settings.model.patch) == (True, 13)
+    with pytest.raises(IclopsError, match=r"model\.width: the experiment first has 8"):
+        planned(first, waves(model={"width": 16}, init="first"))
+
+
+@pytest.mark.parametrize("unit", [1.5, 1000])
+def test_pairs_in_far_other_units_give_a_model_theirs(planned, rng, unit):
+    inputs = rng.standard_normal((10, 7, 12))
+    np.savez("a.npz", inputs=inputs, outputs=inputs**2)
+    np.savez("b.npz", inputs=inputs[::-1] * unit, outputs=inputs[::-1] ** 2 / unit)
+    first, later = (
+        each | {"tasks": {"family": "recorded", "path": path}}
+        for each, path in ((waves(), "a.npz"), (waves(init="old.safetensors"), "b.npz"))
+    )
+    old = load_weights(shutil.copy(trained(planned(first)), "old.safetensors"))[0]
+    new = load_weights(trained(planned(later)))[0]
+    ratio = old["weights.read_output.spread"] / new["start.read_output.spread"]
+    assert ratio == pytest.approx(unit if unit > 10 else 1, rel=0.1)
+    np.testing.assert_array_equal(new["start.write.weight"], old["weights.write.weight"])
 
 
 def test_no_test_task_may_be_one_that_the_earlier_experiment_trained_on(planned):
@@ -120,8 +145,7 @@ def test_the_shipped_network_and_one_of_the_last_release_can_be_continued(planne
         ({"train": {"init": "gone.safetensors"}}, "train.init: no such model"),
         ({"train": {"init": "mine.yaml"}}, "not a whole iclops model"),
         ({"train": {"init": "matrices.safetensors"}}, "holds no network of the kind operators"),
-        ({"train": {"init": "wave"}}, "no experiment; did you mean 'waves'"),
-        ({"train": {"init": "waves"}}, "would have to continue itself"),
+        ({"train": {"init": "waves"}}, "no model's file, and no earlier experiment"),
         ({"train": {"steps": 5, "snapshots": 6}}, "train.snapshots: 6 is beyond the last step"),
         ({"train": {"processes": 3}}, "train.processes: it must divide the batch of 8"),
     ],

@@ -94,6 +94,7 @@ def published(tmp_path_factory):
         fields.sea("dry", test=rivals),
         fields.sea("flooded", "flooded.nc", test=rivals),
         fields.buoys(test=rivals | {"offset": 3, "save_predictions": True}),
+        fields.buoys("anew", test=rivals | {"start": "next"}),
         fields.cube(model=BOTH, test=rivals | {"offset": "random"}),
         tiny_operators(
             "own",
@@ -152,6 +153,8 @@ def test_the_report_states_the_tasks_that_were_used_and_shows_the_animation(publ
     assert "N = 8 (4 of small, 4 of vorticity) tasks" in page
     assert "5 (2 of small, 3 of vorticity) tasks that the model never saw" in page
     assert "data:image/gif" in page
+    assert "The networks are told gain and wind" in page
+    assert "steps ahead = 2" in page
     assert Image.open(published / "mix/animation.gif").format == "GIF"
     assert {"spectra.png", "rollout.pdf"} <= {file.name for file in (published / "cube").iterdir()}
 
@@ -201,8 +204,10 @@ def test_the_saved_predictions_are_those_that_were_scored(published, name):
 
 def test_a_prompt_starts_after_its_offset(published):
     frames = np.load(published.parents[1] / "buoys.npz")["u"].astype(np.float32)
-    query = np.load(published / "buoys/predictions.npz")["seed=0/none/query"]
-    assert all((each[0] == frames[:, 3 + 2]).all(axis=1).any() for each in query)
+    saved = np.load(published / "buoys/predictions.npz")
+    query, tasks = saved["seed=0/none/query"], saved["seed=0/none/task"]
+    np.testing.assert_array_equal(query[:, 0], frames[tasks, 3 + 2])
+    assert error(published, "anew", method="dmd") < 1
 
 
 def test_users_code_gets_the_conditions_the_points_and_masked_arrays(published):

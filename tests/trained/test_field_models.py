@@ -89,6 +89,22 @@ def test_the_command_picks_a_task_and_reads_its_conditions_from_the_file(files):
     np.testing.assert_allclose(
         model.rollout(labelled, 5, conditions=told(data, 4)), expected, atol=1e-6
     )
+    data[["height", "heat"]].isel(run=4, time=5).to_netcdf("start.nc", engine="h5netcdf")
+    main([*command, "--steps", "1", "--start", "start.nc", "--out", "anew.npy"])
+    start = np.stack([data.height[4, 5], data.heat[4, 5]], -1)
+    anew = model.rollout(frames, 1, start=start, conditions=told(data, 4))
+    np.testing.assert_allclose(np.load("anew.npy").swapaxes(1, 2), anew.swapaxes(1, 2), atol=1e-6)
+    dated = data.assign_coords(time=np.arange(8), lat=np.arange(8)).isel(run=4)
+    turned = {
+        "gain": dated.gain,
+        "wind": (dated.wind * dated.lat).T.isel(lat=slice(None, None, -1)),
+    }
+    plain = {"gain": dated.gain.item(), "wind": (dated.wind * dated.lat).values[2:]}
+    later = dated[["height", "heat"]].isel(time=slice(2, 5))
+    np.testing.assert_allclose(
+        model.rollout(later, 2, conditions=turned, mask=dated.land.T),
+        model.rollout(later, 2, conditions=plain),
+    )
     both = {"gain": data.gain.values[3:5], "wind": data.wind.values[3:5]}
     batched = model.rollout([frames, frames], 5, conditions=both, batched=True)
     np.testing.assert_allclose(batched[1], expected, atol=1e-5)
@@ -134,6 +150,10 @@ def test_what_a_model_needs_or_cannot_take_is_named(files):
         model.rollout(frames, 1, conditions={"gain": 1})
     with pytest.raises(iclops.IclopsError, match=r"condition wind has the shape \(6, 8\)"):
         model.rollout(frames, 1, conditions={"gain": 1, "wind": np.ones((6, 8))})
+    with pytest.raises(iclops.IclopsError, match="start, row 1, value 4: nan is not"):
+        iclops.load(files["waves"]).rollout(
+            drifting(1, 16)[0], 1, start=np.where(np.arange(16) == 3, np.nan, 0)
+        )
     with pytest.raises(iclops.IclopsError, match="trained without a mask"):
         iclops.load(files["waves"]).rollout(drifting(1, 16)[0], 1, mask=np.arange(16) < 2)
     with pytest.raises(iclops.IclopsError, match="needs the coordinates"):

@@ -55,7 +55,7 @@ def _changes(
         is_section = isinstance(value, dict) and value.keys() not in ({"low", "high"}, {"mix"})
         if is_section and isinstance(was, dict):
             yield from _changes(f"{column}_{key}", was, value, templates)
-        elif key == "parts" and value != was:
+        elif key == "parts" and value != was and name_of(tested) == "mix":
             yield in_words([tested], templates)
         elif value != was:
             now, before = (value_in_words(key, each) for each in (value, was))

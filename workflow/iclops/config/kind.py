@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from iclops.config.experiment import Experiment, Point
-from iclops.config.schema import Shift, Study, TestSection
+from iclops.config.schema import Section, Shift, Study, TestSection
 from iclops.core.components import Component
 from iclops.core.settings import Settings
 
@@ -44,6 +44,9 @@ class Kind:
     """Lists the files that its `report/findings.py` will write beside the metrics."""
     extra_columns: Callable[[Any, list[Any]], tuple[str, ...]] = lambda test, points: ()
     """Lists the further columns that the metrics have, under this `test` and at these points."""
+    inherited: Callable[[Section, Study], Section] = lambda sections, earlier: sections
+    """Gives a point's sections with any defaults that they take from elsewhere, such as from the
+    `experiments` before theirs."""
     scores_untrained: Callable[[Any], bool] = lambda point: True
     """Whether a point's model is scored before its training too. If not, it is `last_frame`."""
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import reduce
 from importlib.util import find_spec
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 from iclops.config.document import KeyPath
@@ -42,7 +42,8 @@ def resolve(given: dict[str, Any], study: Study) -> Experiment:
     with under("test"):
         test: Any = kind.test.model_validate(outline.test)
     variants = variants_of(given["model"]) if is_list else [Variant(outline.model)]
-    swept = _sweep(kind, outline, variants)
+    before = takewhile(lambda each: each is not given, study.experiments)
+    swept = _sweep(kind, outline, variants, study.model_copy(update={"experiments": [*before]}))
     with under("test"):
         test = kind.suited_test(test, [settings for settings, _ in swept])
     shifts, shift_values = _swept_shifts(kind, swept[0][0], test.shifts)
@@ -61,14 +62,20 @@ def resolve(given: dict[str, Any], study: Study) -> Experiment:
     return experiment
 
 
-def _sweep(kind: Kind, outline: Outline, variants: list[Variant]) -> list[tuple[Any, Section]]:
+def _sweep(
+    kind: Kind, outline: Outline, variants: list[Variant], earlier: Study
+) -> list[tuple[Any, Section]]:
     """Each point's settings, and its swept values by column."""
     sections = {key: getattr(outline, key) for key in kind.point.model_fields}
     expanded: list[Expanded[Any]] = []
+
+    def validate(given: Section) -> Any:
+        return kind.point.model_validate(kind.inherited(given, earlier))
+
     for variant in variants:
         own = {"model": variant.model, "train": outline.train | variant.train}
         with variant.blamed():
-            expanded.append(_limited(expand(kind.point.model_validate, sections | own)))
+            expanded.append(_limited(expand(validate, sections | own)))
     everything = _limited((point for each in expanded for point in each), ("model",))
     _check_effects(kind, outline, variants, expanded)
     paths = list(dict.fromkeys(keys for _, swept in everything for keys in swept))

@@ -15,10 +15,9 @@ from iclops.core.settings import Settings
 
 MAX_SWEEP = 200
 _TAGS = ("family", "field", "basis", "condition")
-_LISTS = (  # these are never sweeps
-    "mix", "held_out", "feature_columns", "sources", "targets",
-    "parts", "weights", "part_names", "channel_names", "coordinates",
-)  # fmt: skip
+# These are never sweeps, and nor are some keys of a family.
+_LISTS = ("mix", "held_out", "feature_columns", "sources", "targets", "channel_names")
+_LISTS_OF = {"mix": ("parts", "weights", "part_names"), "recorded": ("coordinates",)}
 
 Schema = TypeVar("Schema", bound=Settings)
 Result = TypeVar("Result")
@@ -36,6 +35,8 @@ def expand(
         known = (keys for keys, text in found.problems if not text.startswith("unknown key"))
         keys = next(filter(None, (_list_on(given, each) for each in known)), None)
         if keys is None or keys in swept or keys[-1] in _LISTS:
+            raise found from None
+        if keys[-1] in _LISTS_OF.get(str(at(given, keys[:-1]).get("family")).lower(), ()):
             raise found from None
     else:
         yield point, swept

@@ -66,14 +66,20 @@ class KnownArray:
         wanted = "time", *SPACE[: len(points)], "channel"
         values = values[tuple(slice(None) if role in roles else None for role in wanted)]
         if "time" in roles:
-            values = values[frames.start :: frames.step] if beyond else values[frames]
-        return values[:, *points] if "x" in roles else values
+            # A step over several frames feels the forcing of them all.
+            taken = range(len(values))[frames.start :: frames.step] if beyond else frames
+            way = 1 if frames.step > 0 else -1
+            values = np.array([values[at::way][: abs(frames.step)].mean(axis=0) for at in taken])
+        own = (
+            part if axis in roles else slice(None)
+            for axis, part in zip(SPACE, points, strict=False)
+        )
+        return values[:, *own]
 
     def ends(self, stored: StoredArray) -> np.ndarray:
         """The least and the greatest value of each channel."""
         others = tuple(at for at, axis in enumerate(self.axes) if axis != "channel")
-        values = stored.read()
-        check_values(values.reshape(-1, 1), lambda *_: stored.where)
+        values = np.ma.masked_invalid(stored.read())  # a masked point need be nowhere
         return np.reshape([values.min(others), values.max(others)], (2, -1))
 
 
@@ -109,7 +115,9 @@ def known_array(
         roles = dict(zip(dims, frames.axes, strict=True))
         long = (dim for dim, size in zip(array.dims, array.shape, strict=True) if size != 1)
         named = tuple(roles.get(dim, "channel") for dim in long)
-        is_allowed = sorted(named) in map(sorted, plain + wide) and fits(named)
+        # By name, a field may also leave out the directions along which it does not vary.
+        whole = {*named, *space} if key != "parameters" and {*named} & {*space} else {*named}
+        is_allowed = whole in map(set, plain + wide) and len({*named}) == len(named) and fits(named)
         found = [named] if is_allowed else []
     else:
         found = list(filter(fits, plain)) or list(filter(fits, wide))
@@ -147,18 +155,26 @@ def _mask(place: str, given: str, read: list[np.ndarray], values: list[np.ndarra
     if given == MISSING:
         mask = np.any([np.isnan(each).any(axis=(0, -1)) for each in values], axis=0)
     else:
-        mask = (np.nan_to_num(read[0][0, ..., 0]) != 0) ^ given.startswith("not ")
+        flags = np.broadcast_to(np.nan_to_num(read[0][0, ..., 0]), values[0].shape[1:-1])
+        if (flags % 1).any():
+            raise IclopsError(f"{place}: the mask `{given}` has fractions; make it true or false")
+        mask = (flags != 0) ^ given.startswith("not ")
+        check_not_inverted(f"{place}: the mask `{given}`", mask, values)
     if mask.all():
         raise IclopsError(f"{place}: the mask `{given}` leaves out every point")
+    return mask
+
+
+def check_not_inverted(where: str, mask: np.ndarray, values: Sequence[np.ndarray]) -> None:
+    """Each of the `values` has the shape (count, grid…), with any channels last."""
     varies = [
         any((np.diff(a[:, part], axis=0) ** 2 > 0).any() for a in values) for part in (mask, ~mask)
     ]
-    if given != MISSING and mask.any() and varies == [True, False]:
+    if varies == [True, False]:
         raise IclopsError(
-            f"{place}: the values change only where `{given}` is true, and those are the points "
-            "that a mask leaves out. Add or remove `not` before its name"
+            f"{where} leaves out the only points at which the values change. A mask is true at the "
+            "points to leave out; in a config, `not` before its name turns it round"
         )
-    return mask
 
 
 def covered(values: np.ndarray, mask: np.ndarray | None) -> np.ndarray:

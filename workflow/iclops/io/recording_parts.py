@@ -59,7 +59,7 @@ def parts_of(
     beside = [(key, _matching(file, everything, name)) for key, name in request.known.arrays]
     taken = {name for _, found in beside for name in found}
     arrays = {name: array for name, array in everything.items() if name not in taken}
-    names = [request.usual] if request.usual and set(request.usual) <= arrays.keys() else []
+    names: Names = [request.usual] if request.usual and set(request.usual) <= arrays.keys() else []
     names = request.names or names or _likely_names(file, arrays, request.takes_all)
     coordinates = Coordinates(arrays)
     matches = [[_matching(file, arrays, name) for name in field] for field in names]

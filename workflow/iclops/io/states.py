@@ -12,7 +12,6 @@ from iclops.core.notes import listed
 from iclops.io.array_files import Arrays
 from iclops.io.axes import ORDER, SPACE, coordinate_role
 from iclops.io.coordinates import Coordinates
-from iclops.io.missing import check_values, refuse_codes
 from iclops.io.variables import Variable
 
 Part = tuple[np.ndarray, Sequence[str | None], Mapping[str, Axis]]
@@ -78,8 +77,6 @@ def arranged(
             long.transpose(order).reshape(prod(shape) // sum(v.channels for v in like), -1)
         )
     state = np.concatenate(channels, axis=-1).reshape(shape).astype(np.float64)
-    for check in (check_values, refuse_codes):
-        check(state.reshape(-1, 1), lambda at, _: f"{path}, value {at + 1}")
     for axis, role in enumerate(SPACE):
         ours, theirs = parts[0][2].get(role, Axis(role)), like[0].axis(role)
         if ours.values is not None and theirs.values is not None:

@@ -51,6 +51,8 @@ def _fault(built: Layout, given: Layout) -> str | None:
         or not set(given.conditions) <= set(built.conditions)
     ):
         return f"it takes {in_words(built)}, and they have {in_words(given)}"
+    if given.names != built.names and set(given.names) == set(built.names):
+        return f"their channels must be in its order: {', '.join(built.names)}"
     if given.masked and not built.masked:
         return "they have a mask, and it takes none"
     if built.periodic and not given.periodic:

@@ -23,7 +23,10 @@ def dmd(
     """
     frames, variants = frames.astype(np.float64), list[Callable]([_circulant] * periodic)
     if start is None or not periodic:
-        variants += [partial(_exact, rank) for rank in _RANKS]
+        # A new start has parts along modes of mere rounding, which would then blow up.
+        flat = frames[:-1].reshape(len(frames) - 1, -1)
+        most = max(_RANKS) if start is None else max(1, np.linalg.matrix_rank(flat, rtol=1e-4))
+        variants += [partial(_exact, int(min(rank, most))) for rank in _RANKS]
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         if len(frames) > 2 and variants[1:]:
             misses = [np.linalg.norm(f(frames[:-1], 1, frames[-2]) - frames[-1]) for f in variants]

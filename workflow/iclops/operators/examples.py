@@ -24,24 +24,31 @@ class Examples:
     """The first task of each group as the first model answers it, and spectra of a few more."""
 
     def __init__(self, models: Sequence[Predictor]) -> None:
-        self._models, self._trials = models, list[tuple[str, Trial]]()
+        self._models, self._trials = models, list[tuple[str, Trial, Sequence[int]]]()
 
-    def add(self, shift: str, test: OperatorTests) -> None:
+    def add(self, shift: str, test: OperatorTests, directions: Sequence[int]) -> None:
         firsts = {
             t.group: t for t in reversed([*test.trials(test.protocol.longest, SPECTRUM_TASKS)])
         }
-        self._trials += [(f"{group} {shift}", trial) for group, trial in reversed(firsts.items())]
+        self._trials += [
+            (f"{group} {shift}", t, directions) for group, t in reversed(firsts.items())
+        ]
 
     def write(self, folder: Path) -> None:
         count = len(self._trials)
         chosen = np.linspace(0, count - 1, min(count, _MOST_EXAMPLES)).round().astype(int)
-        titles, trials = zip(*(self._trials[place] for place in chosen), strict=True)
+        titles, trials, directions = zip(*(self._trials[place] for place in chosen), strict=True)
         for place, trial in enumerate(trials):
-            write_arrays(folder, prefixed(f"example.{place}", self._arrays(trial)))
+            write_arrays(
+                folder, prefixed(f"example.{place}", self._arrays(trial, directions[place]))
+            )
         write_titles(folder, titles)
 
-    def _arrays(self, trial: Trial) -> Arrays:
-        """Functions have the shape (count, grid…, channels), with NaN at masked points."""
+    def _arrays(self, trial: Trial, directions: Sequence[int]) -> Arrays:
+        """Functions have the shape (count, grid…, channels), with NaN at masked points.
+
+        Their coordinates rise along every axis.
+        """
         layout = trial.questions.layout
         has_spectra = layout.evolves and len(layout.gridded().grid) > 1
         if not has_spectra:
@@ -60,7 +67,8 @@ class Examples:
             functions = functions.reshape(*functions.shape[:2], *grid, -1)
             return functions if mask is None else np.where(mask, np.nan, functions)
 
-        arrays = {name: blanked(each)[0] for name, each in found.items()}
+        falling = tuple(1 + axis for axis, way in enumerate(directions) if way < 0)
+        arrays = {name: np.flip(blanked(each)[0], falling) for name, each in found.items()}
         if has_spectra:
             fields = truth, *predictions, *(each - truth for each in predictions)
             arrays["spectra"] = np.array(
@@ -86,15 +94,17 @@ def write_predictions(
     """From the longest prompts. `predictions.json` gives each file's model and its key."""
     listing = folder / "predictions.json"
     listed = json.loads(listing.read_text()) if listing.exists() else []
-    trials = list(test.trials(test.protocol.longest))
+    trials, parts = list(test.trials(test.protocol.longest)), {p.name: p for p in test.parts}
     for group in dict.fromkeys(trial.group for trial in trials):
         own = [trial for trial in trials if trial.group == group]
         key = shift if group == UNGROUPED else f"{shift}/{group}"
         for place, model in enumerate(models):
             found = [_saved(trial.questions, model.answer(trial).prediction) for trial in own]
-            for name in found[0]:
-                file = f"prediction.{len(listed)}"
-                write_arrays(folder, {file: np.concatenate([each[name] for each in found])})
+            arrays = {name: np.concatenate([each[name] for each in found]) for name in found[0]}
+            if (numbers := parts[own[0].part].numbers) is not None:
+                arrays["task"] = numbers
+            for name, array in arrays.items():
+                write_arrays(folder, {(file := f"prediction.{len(listed)}"): array})
                 listed.append([f"{file}.npy", place, f"{key}/{name}"])
     listing.write_text(json.dumps(listed))
 

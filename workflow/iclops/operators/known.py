@@ -7,7 +7,7 @@ import numpy as np
 
 from iclops.core.errors import IclopsError
 from iclops.io.in_memory import as_array
-from iclops.io.known_arrays import side_by_side
+from iclops.io.known_arrays import covered, side_by_side
 
 FEWEST_SCATTERED = 8
 
@@ -17,6 +17,8 @@ def condition_of(where: str, name: str, value: Any, grid: tuple[int, ...]) -> np
     array = as_array(f"{where}, {name}", value).astype(np.float64)
     if array.shape in ((), grid):
         return np.broadcast_to(array, (1, *grid))
+    if array.ndim == 1 and grid[1:]:
+        array = array.reshape(-1, *[1] * len(grid))
     if array.shape[1:] not in (grid, (1,) * len(grid)):
         raise IclopsError(
             f"{where}: the condition {name} has the shape {array.shape}; expected one number, "
@@ -48,14 +50,17 @@ def given_mask(where: str, value: Any, grid: tuple[int, ...]) -> np.ndarray:
     return mask != 0
 
 
-def given_coordinates(where: str, value: Any, points: int) -> np.ndarray:
+def given_coordinates(where: str, value: Any, points: int, mask: np.ndarray | None) -> np.ndarray:
+    """Of shape (points, directions). Masked ones may be anywhere, or NaN."""
     places = as_array(f"{where}, coordinates", value).astype(np.float64)
     if places.shape not in [(points,), *((points, n) for n in (1, 2, 3))]:
         raise IclopsError(
             f"{where}: the coordinates must have the shape ({points}, directions), with up to "
             f"three directions, and have {places.shape}"
         )
-    return places.reshape(points, -1)
+    places = covered(places.reshape(1, points, -1), mask)[0]
+    check_points(where, places, mask)
+    return places
 
 
 def check_points(where: str, places: np.ndarray, mask: np.ndarray | None) -> None:
@@ -64,10 +69,15 @@ def check_points(where: str, places: np.ndarray, mask: np.ndarray | None) -> Non
     distinct = len(np.unique(kept, axis=0))
     if not np.isfinite(places).all():
         raise IclopsError(f"{where}: a coordinate is not finite")
-    if distinct < FEWEST_SCATTERED or not np.ptp(kept, axis=0).all():
+    if distinct < FEWEST_SCATTERED or np.linalg.matrix_rank(_spread(kept)) < places.shape[1]:
         raise IclopsError(
-            f"{where}: scattered points must be {FEWEST_SCATTERED} at least, and differ in each "
-            "of their coordinates"
+            f"{where}: scattered points must be {FEWEST_SCATTERED} at least, and must not all lie "
+            "in one line or plane"
         )
     if places.shape[1] == 1 and distinct < len(kept):
         raise IclopsError(f"{where}: two points on the line have the same coordinate")
+
+
+def _spread(places: np.ndarray) -> np.ndarray:
+    """Centred, and with each direction in its own units."""
+    return (places - places.mean(axis=0)) / (np.ptp(places, axis=0) + 1e-300)

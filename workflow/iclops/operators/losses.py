@@ -75,7 +75,11 @@ class OperatorLoss:
             answer = torch.where(
                 mask[..., None] if answer.ndim > mask.ndim else mask, truth, answer
             )
-        value = self._function(answer, truth, **taken_by(self._function, known))
+        try:
+            value = self._function(answer, truth, **taken_by(self._function, known))
+        except Exception as error:
+            error.add_note(f"(in the loss {self.own}, whose arguments are torch's tensors)")
+            raise
         is_number = isinstance(value, Tensor) and value.ndim == 0
         if not (is_number and (value.requires_grad or not answer.requires_grad)):
             raise IclopsError(

@@ -77,7 +77,7 @@ class OperatorFamily(DescribedOperators, DrawnOperators):
         # Other tasks' points may lie further out.
         more = (self._task(stream(n, "layout"), 2, 1).told["coordinates"] for n in range(1, 8))
         places = np.vstack([found["coordinates"][0], *(np.reshape(p, (*grid, -1)) for p in more)])
-        box = zip(places.min(axis=0).tolist(), places.max(axis=0).tolist(), strict=True)
+        box = zip(np.nanmin(places, 0).tolist(), np.nanmax(places, 0).tolist(), strict=True)
         return layout._replace(box=tuple(box))
 
     def _draw(self, rng: np.random.Generator, count: int, pairs: int, scored: bool) -> Tasks:
@@ -151,8 +151,7 @@ class OperatorFamily(DescribedOperators, DrawnOperators):
                 raise IclopsError(f"{where}: {name} has {len(fields[name])} entries, not {count}")
             found["conditions"] = known.conditions_of(where, fields, count, mask).astype(np.float32)
         if "coordinates" in told:
-            places = known.given_coordinates(where, told["coordinates"], int(np.prod(grid)))
-            known.check_points(where, places, mask)
+            places = known.given_coordinates(where, told["coordinates"], int(np.prod(grid)), mask)
             found["coordinates"] = places[None]
         return arrays, found
 

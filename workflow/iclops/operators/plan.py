@@ -8,7 +8,7 @@ from iclops.config.experiment import Experiment, Point
 from iclops.config.kind import kind_named
 from iclops.config.problems import ConfigProblem, under
 from iclops.config.resolve import resolve
-from iclops.config.schema import Study
+from iclops.config.schema import Section, Study
 from iclops.core.hints import suggestion
 from iclops.core.own_code import is_own
 from iclops.core.paths import UserPath
@@ -18,6 +18,7 @@ from iclops.operators.families.recorded import Recorded
 from iclops.operators.family import Operators
 from iclops.operators.layout import Layout
 from iclops.operators.schema import OperatorsPoint, OperatorsTest, check_testable
+from iclops.operators.starting_point import names_experiment, starting_file
 from iclops.operators.test_set import QUERIES
 from iclops.pipeline.plan.scoring import Tests, without_unused
 from iclops.pipeline.step import Step, numbered
@@ -74,8 +75,7 @@ def _tasks(
     return _step("generate", settings, {}, Resources(held))
 
 
-def train(study: Study, point: Point, seed: int, following: tuple[str, ...] = ()) -> Step:
-    """`following` are the experiments whose `train.init` has led here."""
+def training_step(study: Study, point: Point, seed: int) -> Step:
     settings: OperatorsPoint = point.settings
     family, model, train = settings.tasks, settings.model, settings.train
     parts = list(family._parts.values())
@@ -84,7 +84,10 @@ def train(study: Study, point: Point, seed: int, following: tuple[str, ...] = ()
     if isinstance(train.init, UserPath):
         layout = stored_start(Path(train.init))[1]
     elif train.init:
-        inputs["init"] = source = _source(study, settings, seed, following)
+        earlier = without_unused(
+            kind_named("operators"), _source(study, train.init, model.architecture)
+        )
+        inputs["init"] = source = training_step(study, earlier, seed)
         layout, stored = source.settings["layout"], source.settings["model"].model_dump(mode="json")
         with under():
             check_continues(f"the experiment {train.init}", stored, layout, model, family)
@@ -97,7 +100,7 @@ def train(study: Study, point: Point, seed: int, following: tuple[str, ...] = ()
         "about": {
             "symmetries": family._symmetries,
             "directions": family._directions,
-            "has_y_first": all(part._has_y_first for part in parts),
+            "has_y_first": [part._has_y_first for part in parts],
             "known": [part._known if isinstance(part, Recorded) else {} for part in parts],
         },
     }
@@ -105,20 +108,43 @@ def train(study: Study, point: Point, seed: int, following: tuple[str, ...] = ()
     return _step("train", described | trained, inputs, _resources(settings, layout))
 
 
-def _source(study: Study, point: OperatorsPoint, seed: int, following: tuple[str, ...]) -> Step:
-    """The training of the same seed and architecture in the experiment that `train.init` names."""
-    name, sections = str(point.train.init), {str(each["name"]): each for each in study.experiments}
-    if name not in sections:
-        message = f"'{name}' is no model's file, and no experiment; {suggestion(name, sections)}"
-    elif name in following:
-        message = f"the experiment {name} would have to continue itself"
+def inherited(sections: Section, earlier: Study) -> Section:
+    """A model that continues another has that one's settings. A user's class must be named."""
+    name, model = sections["train"].get("init"), sections["model"]
+    architecture = model.get("architecture")
+    if not isinstance(name, str) or isinstance(architecture, list):
+        return sections
+    if file := starting_file(name):
+        stored = stored_start(file, architecture)[0]
+        if is_own(stored["architecture"]) and not architecture:
+            message = f"{name} would run {stored['architecture']}; if you trust that, name it here"
+            raise ConfigProblem((("model", "architecture"), message))
+    elif names_experiment(name):
+        stored = _source(earlier, name, architecture).settings.model.model_dump(mode="json")
     else:
-        other, architecture = resolve(sections[name], study), point.model.architecture
-        alike = [p for p in other.points if p.settings.model.architecture == architecture]
-        if other.outline.kind == "operators" and len(alike) == 1:
-            own = without_unused(kind_named("operators"), alike[0])
-            return train(study, own, seed, (*following, name))
-        message = f"the experiment {name} must train one {architecture} of operators for each seed"
+        return sections
+    is_alike = architecture in (None, stored["architecture"])
+    return sections | {"model": stored | model} if is_alike else sections
+
+
+def _source(study: Study, name: str, architecture: str | None) -> Point:
+    """The one point of that experiment, or its one point of this architecture."""
+    sections = {str(each["name"]): each for each in study.experiments}
+    if name in sections:
+        other = resolve(sections[name], study)
+        alike = [p for p in other.points if architecture in (None, p.settings.model.architecture)]
+        if (
+            other.outline.kind == "operators"
+            and len(alike) == 1
+            and alike[0].settings.model._is_network
+        ):
+            return alike[0]
+        message = (
+            f"the experiment {name} must train just one network of operators of this architecture"
+        )
+    else:
+        message = f"'{name}' is no model's file, and no earlier experiment"
+        message += f"; {suggestion(name, sections)}" if sections else ""
     raise ConfigProblem((("train", "init"), message))
 
 
@@ -145,7 +171,7 @@ def tests(
     study: Study, experiment: Experiment, point: Point, trainings: list[Step], seed: int
 ) -> Tests:
     test: OperatorsTest = experiment.test
-    training = max(
+    seen = max(
         map(_seen_tasks, trainings), key=lambda steps: sum(s.settings["count"] for s in steps)
     )
     longest, sets, size = max(test.prompt_length), [], 0
@@ -154,7 +180,7 @@ def tests(
             check_testable(part, test, ("test",) if shift == "none" else ("test", "shifts", shift))
             pairs = test.drawn_pairs if part.layout.evolves else longest + QUERIES
             twice, size = test.start == "new", max(size, _values(part.layout))
-            sets.append(_tasks(part, test.tasks, pairs, seed, part.scored_on, training, twice))
+            sets.append(_tasks(part, test.tasks, pairs, seed, part.scored_on, seen, twice))
     settings = {
         "shifts": [(shift, problem.tasks) for shift, problem in point.problems.items()],
         "pairs": test.least_pairs,
@@ -168,7 +194,9 @@ def tests(
     held = 6e8 + size * functions + longest * point.settings.model.example_bytes(layout)
     if any(model._fits_equations for model in models) or "equation" in test.baselines:
         held += _fit_bytes(layout)
-    uses = {each.resources.gpu for each in trainings}
+    uses = {
+        t.resources.gpu for t, m in zip(trainings, models, strict=True) if not m._fits_equations
+    }
     gpu = "gains" if "gains" in uses else "can" if "can" in uses else "cannot"
     needs = Resources(held, True, gpu=gpu)  # type: ignore[arg-type]
     step = _step("evaluate", {"tests": settings}, numbered("tasks", sets), needs)
@@ -177,10 +205,10 @@ def tests(
     return Tests(step, [(None, each) for each in fitted_to], of_models)
 
 
-def _seen_tasks(training: Step) -> list[Step]:
+def _seen_tasks(trained: Step) -> list[Step]:
     """Its own, and those of any training that it continues."""
     each = (
-        _seen_tasks(step) if name == "init" else [step] for name, step in training.inputs.items()
+        _seen_tasks(step) if name == "init" else [step] for name, step in trained.inputs.items()
     )
     return [step for steps in each for step in steps]
 

@@ -14,6 +14,7 @@ from iclops.core.method import Builder
 from iclops.core.weights import Arrays
 from iclops.operators.batch import Batch, filled, taken_by
 from iclops.operators.layout import Layout
+from iclops.operators.models._known import KnownFields
 from iclops.training.networks import load_state
 
 _BLOCK = 2**16  # numbers of the inputs in one call, which keeps the tokens in the CPU's cache
@@ -28,7 +29,7 @@ def answer_of(network: nn.Module, layout: Layout, batch: Batch) -> Tensor:
     query, with tensors that hold nothing of the later ones.
     """
     given, count = batch.layout, batch.query.shape[1]
-    widened = in_channels_of(layout, batch.of_queries(0, count))
+    widened = in_channels_of(network, layout, batch.of_queries(0, count))
     if not layout.grid or getattr(network, "_hides_later_queries", False):
         answer = _checked_answer(network, widened)
     else:
@@ -39,8 +40,11 @@ def answer_of(network: nn.Module, layout: Layout, batch: Batch) -> Tensor:
     return filled(answer, batch.mask_of_answers)
 
 
-def in_channels_of(layout: Layout, batch: Batch) -> Batch:
-    """A part of a mix may lack some of the model's channels and conditions, which are then 0."""
+def in_channels_of(network: nn.Module, layout: Layout, batch: Batch) -> Batch:
+    """A part of a mix may lack some of the model's channels and conditions, which are then 0.
+
+    A built-in network gets NaN for such a condition, and puts its usual value there.
+    """
     given, axes = batch.layout, 2 + len(batch.layout.grid)
 
     def padded(functions: Tensor, channels: int) -> Tensor:
@@ -51,8 +55,10 @@ def in_channels_of(layout: Layout, batch: Batch) -> Batch:
     shape = len(batch.query), batch.pairs + batch.query.shape[1], *given.grid
     if given.conditions != layout.conditions:
         own = batch.conditions.unbind(-1) if given.conditions else ()
-        named, zero = dict(zip(given.conditions, own, strict=True)), batch.query.new_zeros(shape)
-        each = [named.get(name, zero) for name in layout.conditions]
+        named = dict(zip(given.conditions, own, strict=True))
+        is_built_in = any(isinstance(module, KnownFields) for module in network.modules())
+        lacking = batch.query.new_full(shape, math.nan if is_built_in else 0)
+        each = [named.get(name, lacking) for name in layout.conditions]
         batch = batch._replace(conditions=torch.stack(each, -1))
     if layout.masked and batch.mask is None:
         batch = batch._replace(mask=batch.query.new_zeros(shape, dtype=torch.bool))

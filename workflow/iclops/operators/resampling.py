@@ -1,11 +1,11 @@
 """Carry prompts to the grid that a method works on, and its answers back."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
 
-from iclops.core.scores import has_diverged
 from iclops.operators.batch import Batch, Predict, filled, joined
 from iclops.operators.layout import Layout
 from iclops.operators.tasks import Map, Tasks
@@ -73,34 +73,44 @@ def gridded_tasks(tasks: Tasks, layout: Layout, gridded: Layout) -> Tasks:
 def _from_points(batch: Batch, gridded: Layout) -> tuple[Batch, Map]:
     layout, pairs, queries = batch.layout, batch.pairs, batch.query.shape[1]
 
-    def there(functions: np.ndarray, first: int = 0) -> np.ndarray:
+    def there(functions: np.ndarray, first: int) -> np.ndarray:
         own = slice(first, first + (1 if layout.evolves else functions.shape[1]))
         mask = None if batch.mask is None else batch.mask[:, own]
         return _onto(gridded, layout, batch.coordinates[:, own], mask, functions)
 
-    inputs = there(joined(batch.inputs, batch.query))
-    conditions = None if batch.conditions is None else there(batch.conditions)
-    values = inputs[:, :pairs], there(batch.outputs), inputs[:, pairs:]
+    values, conditions = (
+        (there(batch.inputs, 0), there(batch.outputs, 0), there(batch.query, pairs)),
+        None,
+    )
+    if (given := batch.conditions) is not None:
+        conditions = joined(there(given[:, :pairs], 0), there(given[:, pairs:], pairs))
     moved = Batch(gridded, *values, conditions=conditions, steps=batch.steps)
 
     def back(answer: np.ndarray) -> np.ndarray:
         """Of frames only the change comes back, which spares them the error of interpolating."""
         start = batch.query if layout.evolves else 0
         answer = answer - moved.query if layout.evolves else answer
-        flat = answer.reshape(*answer.shape[:2], -1, *answer.shape[2 + len(gridded.grid) :])
-        nodes, places = _nodes(gridded, layout), batch.coordinates[:, pairs : pairs + queries]
+        places = batch.coordinates[:, pairs : pairs + queries]
         if layout.evolves:
-            found = [_interpolated(v, nodes, p[0]) for v, p in zip(flat, places, strict=True)]
+            found = [_at(layout, v, p[0]) for v, p in zip(answer, places, strict=True)]
         else:
-            found = [
-                np.concatenate(
-                    [_interpolated(v[None], nodes, p) for v, p in zip(*task, strict=True)]
-                )
-                for task in zip(flat, places, strict=True)
-            ]
+            each = (zip(*task, strict=True) for task in zip(answer, places, strict=True))
+            found = [np.concatenate([_at(layout, v[None], p) for v, p in task]) for task in each]
         return filled(start + np.array(found), batch.mask_of_answers)
 
     return moved, back
+
+
+def _at(layout: Layout, functions: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Functions (count, grid…, channels…) over the box, at these points, by cubic splines."""
+    from scipy.interpolate import NdBSpline, make_interp_spline
+
+    coefficients, knots = np.moveaxis(functions, 0, len(layout.box)), list[np.ndarray]()
+    for axis, ends in enumerate(layout.box):
+        line = np.linspace(*ends, coefficients.shape[axis])
+        spline = make_interp_spline(line, coefficients, axis=axis, check_finite=False)
+        coefficients, knots = np.moveaxis(spline.c, 0, axis), [*knots, spline.t]
+    return NdBSpline(tuple(knots), coefficients, 3)(places).swapaxes(0, 1)
 
 
 def _nodes(gridded: Layout, layout: Layout) -> np.ndarray:
@@ -117,6 +127,7 @@ def _onto(
 ) -> np.ndarray:
     """The coordinates and the mask have an entry for each function of a task, or one for all."""
     nodes, channels = _nodes(gridded, layout), functions.shape[3:]
+    steps = np.ptp(layout.box, axis=1) / gridded.grid
     mask = np.zeros(coordinates.shape[:3], bool) if mask is None else mask
     coordinates, hidden = np.broadcast_arrays(coordinates, mask[..., None])
     sets = coordinates.shape[1]
@@ -127,7 +138,9 @@ def _onto(
     for task, each in np.ndindex(len(functions), sets):
         own, kept = slice(each, each + 1) if sets > 1 else slice(None), ~hidden[task, each, :, 0]
         values = functions[task, own if functions.shape[1] > 1 else slice(None)][:, kept]
-        found[task, own] = _interpolated(values, coordinates[task, each, kept], nodes)
+        found[task, own] = _interpolated(
+            values, coordinates[task, each, kept] / steps, nodes / steps
+        )
     return found.reshape(*found.shape[:2], *gridded.grid, *channels)
 
 
@@ -139,19 +152,17 @@ def _interpolated(functions: np.ndarray, sources: np.ndarray, targets: np.ndarra
     from scipy.interpolate import RBFInterpolator, make_interp_spline
 
     values, directions = functions.swapaxes(0, 1), sources.shape[1]
-    if not np.isfinite(values).all():  # of a rollout that has diverged
-        is_lost = has_diverged(functions, 1).reshape(-1, *[1] * (functions.ndim - 1))
-        found = _interpolated(np.where(is_lost, 0, functions), sources, targets)
-        return np.where(is_lost, np.nan, found)
     if directions == 1:
         order = sources[:, 0].argsort()
         spline = make_interp_spline(sources[order, 0], values[order], check_finite=False)
         found = spline(targets[:, 0])
     else:
-        sides = np.ptp(sources, axis=0) / len(sources) ** (1 / directions)
-        near = min(len(sources), _NEIGHBOURS * directions)
-        # A little smoothing, since two nodes of a mesh may be at one place.
-        found = RBFInterpolator(sources / sides, values, near, smoothing=1e-9)(targets / sides)
+        # On a stretched lattice the nearest points may all be in one row, and more are needed.
+        for near in (*(_NEIGHBOURS * directions * 4**n for n in range(3)), None):
+            with suppress(*[np.linalg.LinAlgError] * bool(near)):
+                # A little smoothing, since two nodes of a mesh may be at one place.
+                found = RBFInterpolator(sources, values, near, smoothing=1e-9)(targets)
+                break
     low, high = values.min(axis=0), values.max(axis=0)
     return found.clip(1.5 * low - high / 2, 1.5 * high - low / 2).swapaxes(0, 1)
 

@@ -28,7 +28,6 @@ from iclops.operators.metrics.fields import BANDS
 from iclops.operators.model import AnyOperatorModel, OperatorModel
 from iclops.operators.models.transformer import Transformer
 from iclops.operators.settings import MOST_PAIRS, OperatorTraining
-from iclops.operators.starting_point import starting_file
 
 _ICON_PATCH = 10
 _COMPANIONS = {
@@ -131,22 +130,6 @@ class OperatorsPoint(OperatorsProblem):
 
     model: AnyOperatorModel
     train: OperatorTraining
-
-    @model_validator(mode="before")
-    @classmethod
-    def _inherit(cls, given: Any) -> Any:
-        """A model that continues a file has that one's settings. A user's class must be named."""
-        name, model = given["train"].get("init"), given["model"]
-        if isinstance(name, str) and (file := starting_file(name)):
-            stored = stored_start(file, model.get("architecture"))[0]
-            if is_own(stored["architecture"]) and "architecture" not in model:
-                message = (
-                    f"{name} would run {stored['architecture']}; if you trust that, name it here"
-                )
-                refuse((("model", "architecture"), message))
-            if model.get("architecture", stored["architecture"]) == stored["architecture"]:
-                return given | {"model": stored | model}
-        return given
 
     @field_validator("train", mode="before")
     @classmethod

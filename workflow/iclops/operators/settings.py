@@ -37,7 +37,8 @@ class OperatorTraining(Settings):
     of a mix has this many."""
     prompt_length: Mix = Mix(mix=(1, 2, 3, 4, 5, 5, 5))
     """The number n of pairs in a training prompt, or `{mix: [...]}` to train on several lengths. A
-    length that is listed more often is drawn more often."""
+    length that is listed more often is drawn more often, but a sliding transformer trains on all
+    from the least to the greatest at once."""
     queries: Annotated[int, Field(ge=1, le=64)] = 5
     """The number of queries that the model answers for each training prompt. If its window
     slides, this only sets how long a drawn trajectory is."""
@@ -63,7 +64,7 @@ class OperatorTraining(Settings):
     error."""
     init: Annotated[str, starting_point] | None = None
     """The model to [continue or fine-tune](training.md#fine-tuning): the path of its file, the name
-    of another experiment, or `forecast` for the network that ships with iclops."""
+    of an earlier experiment, or `forecast` for the network that ships with iclops."""
     processes: Annotated[int, Field(ge=1, le=1024)] = 1
     """The number of [processes that share each batch](training.md#several-processes), each with a
     core or a GPU of its own. It must divide `batch`."""

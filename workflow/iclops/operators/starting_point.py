@@ -1,4 +1,4 @@
-"""What `train.init` names: a model's file, the shipped model, or another experiment."""
+"""What `train.init` names: a model's file, the shipped model, or an earlier experiment."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -9,13 +9,17 @@ from iclops.core.paths import UserPath, path_field
 _ENDING = ".safetensors"
 
 
+def names_experiment(name: str) -> bool:
+    return Path(name).name == name and not (name.endswith(_ENDING) or Path(name).is_file())
+
+
 def _checked(name: str) -> str:
     """A file counts by its contents. An experiment's name is looked up in planning."""
     if name == "forecast":
         return UserPath(shipped_file(name))
-    path = Path(name).expanduser()
-    if path.name == name and not (name.endswith(_ENDING) or path.is_file()):
+    if names_experiment(name):
         return name
+    path = Path(name).expanduser()
     files = sorted(path.glob(f"models/*{_ENDING}")) if path.is_dir() else [path]
     if not (files and files[0].is_file()):
         raise ValueError(f"no such model: {name} (looked from {Path.cwd()})")

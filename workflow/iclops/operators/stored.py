@@ -33,6 +33,11 @@ class StoredOperator(StoredModel):
         """Those of the tasks that it was trained on."""
         return [*map(Layout.stored, self.description.get("parts", ()))] or [self.layout]
 
+    @property
+    def takes_mask(self) -> bool:
+        """Scattered points are masked before they reach the network."""
+        return any(each.masked for each in (self.layout, *self.parts))
+
     @cached_property
     def settings(self) -> OperatorModel:
         return OperatorModel.stored(self.description["model"])

@@ -31,6 +31,8 @@ class TestPart(NamedTuple):
     known_form: Callable[[str], Learner | None] = lambda group: None
     seen: Tasks | None = None
     """The tasks with noise."""
+    numbers: np.ndarray | None = None
+    """Their places in a recording."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Train a network on prompts of explicit pairs."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ from torch import nn
 
 from iclops.core.scores import Fit
 from iclops.core.streams import stream
+from iclops.core.weights import Arrays
 from iclops.operators.batch import Batch
 from iclops.operators.layout import Layout
 from iclops.operators.losses import Lesson, OperatorLoss, lesson_of
@@ -18,13 +20,16 @@ from iclops.operators.prompter import Prompter
 from iclops.operators.resampling import gridded_tasks, on_grid
 from iclops.operators.settings import OperatorTraining, Part, TrainingTasks
 from iclops.training.loop import Recipe, Session, optimise
-from iclops.training.networks import load_state, seeded
+from iclops.training.networks import load_state, seeded, state_of
 from iclops.training.objective import Objective
 from iclops.training.settings import training_count
 
 if TYPE_CHECKING:
     from iclops.operators.model import OperatorModel
 
+log = logging.getLogger(__name__)
+
+_OTHER_UNITS = 10
 _RESTARTS = 1 / 8  # the share of a sliding window's steps whose queries do not follow the prompt
 
 
@@ -44,10 +49,9 @@ def train_operator(model: "OperatorModel", training: TrainingTasks, session: Ses
     prompters = zip(*(_split(part, settings.validation) for part in parts), strict=True)
     trained, held_out = (_Sampler(each, shares, grids, model, settings) for each in prompters)
 
-    if training.start is None or not training.sees_pairs:
-        _calibrate(network, layout, trained.prompters, settings, stream(seed, "calibration"))
+    _calibrate(network, layout, trained.prompters, settings, stream(seed, "calibration"))
     if training.start is not None:
-        load_state(
+        _continue(
             network if training.sees_pairs else network.get_submodule("network"), training.start
         )
     loss = OperatorLoss(layout, settings.rollout, bool(model.slides), settings.loss)
@@ -57,6 +61,26 @@ def train_operator(model: "OperatorModel", training: TrainingTasks, session: Ses
         settings.steps, settings.rate, settings.optimiser, seed, settings.weight_decay, snapshots
     )
     return optimise(network, objective, recipe, session)
+
+
+def _continue(network: nn.Module, stored: Arrays) -> None:
+    """The network keeps the units of its calibration, if the stored ones are far from them."""
+    own = state_of(network)
+    kept = {
+        name: own[name]
+        for name, _ in network.named_buffers()
+        if name in own and "known." not in name
+    }
+    load_state(network, stored)
+    for name in ("read_input", "read_output") if "read_input.spread" in own else ():
+        (mean, spread), (old_mean, old) = (
+            (a[f"{name}.mean"], a[f"{name}.spread"]) for a in (own, stored)
+        )
+        is_used = (mean != 0) | (spread != 1)  # the tasks may lack a channel
+        reach = np.maximum(spread + np.abs(mean - old_mean), old * (old / spread)) / old
+        if (reach[is_used] > _OTHER_UNITS).any():
+            log.info("the tasks are in other units than the model's, so it takes theirs")
+            load_state(network, stored | kept)
 
 
 def _gridded(part: Part, grid: tuple[int, ...]) -> Part:
@@ -113,7 +137,8 @@ def _calibrate(
     count, longest = settings.calibration_tasks(layout), settings.prompt_length.longest
     each = (p.draw(rng, -(-count // len(prompters)), longest, settings.queries) for p in prompters)
     batches = [
-        in_channels_of(layout, as_tensors(_on(b, layout.grid)).of_queries(0, 0)) for b in each
+        in_channels_of(network, layout, as_tensors(_on(b, layout.grid)).of_queries(0, 0))
+        for b in each
     ]
     names = "inputs", "outputs", *batches[0].known
     calibrate(network, **{name: torch.cat([getattr(b, name) for b in batches]) for name in names})

@@ -60,7 +60,7 @@ def merged(group: list[Settings], templates: Mapping[str, str] = {}) -> dict[str
         values = [each.get(key) for each in group]
         if all(isinstance(value, dict) and name_of(value) for value in values):
             found[key] = in_words(values, templates)  # type: ignore[arg-type]
-        elif key == "parts":
+        elif key == "parts" and name_of(group[0]) == "mix":
             found[key] = either(
                 "; and ".join(f"({n}) {in_words([p], templates)}" for n, p in enumerate(parts, 1))
                 for parts in (each[key] for each in group)

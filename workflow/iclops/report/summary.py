@@ -88,6 +88,7 @@ def headline_tables(
     if "step" in watched:
         metric, longest = names["by_length"][0], watched.test_prompt_length.max()
         rows = select(watched, metric, shift="*", step="*", test_prompt_length=longest)
+        rows = rows.sort_values("step", kind="stable")
         title = f"{words.metric(metric, norm)} along the training"
         tables.append(
             of_means("snapshots", title, rows, ["shift", "method", *sweeps], "step", words)

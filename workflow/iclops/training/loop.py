@@ -68,17 +68,21 @@ class Session:
 
 def optimise(network: nn.Module, objective: Objective, recipe: Recipe, session: Session) -> Fit:
     """Train the network, which is left on the session's device with the weights of the fit."""
+    with joining(session.team):
+        return _optimise(network, objective, recipe, session)
+
+
+def _optimise(network: nn.Module, objective: Objective, recipe: Recipe, session: Session) -> Fit:
     start = state_of(network)
     try:
-        device = torch.device(session.device)
-        with cuda.running_on(device, session.deterministic), joining(session.team):
+        with cuda.running_on(torch.device(session.device), session.deterministic):
             return _train(network, start, objective, recipe, session)
     except RuntimeError as error:
         if not (session.deterministic and "deterministic" in str(error)):
             raise
         log.warning("equal runs will differ by rounding: %s", str(error).partition(", but")[0])
     looser = replace(session, deterministic=False)
-    return optimise(load_state(network, start), objective, recipe, looser)
+    return _optimise(load_state(network, start), objective, recipe, looser)
 
 
 def _train(

@@ -40,6 +40,10 @@ class KnownForm(Baseline):
 
     name, label, rank, default = "known_form", "Fit of the known form", 90, True
 
+    def suits(self, point: Any, test: Any) -> bool:
+        """In a mix it might answer some parts only, and its mean would not be the others'."""
+        return len(point.tasks._parts) == 1
+
     def fit(self, training: TrainingSet) -> Predictor:
         return learning(
             lambda trial: (

@@ -103,7 +103,7 @@ def _spectrum(band: slice, forecast: Forecast) -> Values:
     def errors(fields: _Fields) -> np.ndarray:
         true, missed = power(fields.truth), power(fields.error)
         whole = true.sum(axis=-1, keepdims=True)
-        shares = missed / np.where(whole > 0, true + _FLOOR * whole, np.inf)
+        shares = missed / (true + _FLOOR * np.where(whole > 0, whole, np.prod(grid) ** 2.0))
         return np.sqrt(shares[..., band]).mean(axis=-1)
 
     return _averaged(errors, forecast)

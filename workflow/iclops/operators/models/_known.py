@@ -3,21 +3,24 @@
 import torch
 from torch import Tensor, nn
 
+from iclops.core.errors import IclopsError
 from iclops.operators.layout import Layout
 
 
 class KnownFields(nn.Module):
-    """Each condition is in the units of the training tasks."""
+    """Each condition is in the units of the training tasks. NaN stands for its mean there."""
 
     def __init__(self, layout: Layout) -> None:
         super().__init__()
         count = len(layout.conditions)
-        self.channels = count + layout.masked
+        self.channels, self._takes = count + layout.masked, (bool(count), layout.masked)
         self.mean, self.spread = nn.Buffer(torch.zeros(count)), nn.Buffer(torch.ones(count))
 
     def calibrate(self, conditions: Tensor | None) -> None:
         if conditions is not None:
-            spread, mean = torch.std_mean(conditions.flatten(0, -2).double(), 0, correction=0)
+            values = conditions.flatten(0, -2).double()
+            mean = values.nanmean(0).nan_to_num()
+            spread = (values - mean).square().nanmean(0).sqrt()
             self.mean.copy_(mean)
             self.spread.copy_(
                 torch.where(spread > 1e-6 * mean.abs(), spread, mean.abs() + (mean == 0))
@@ -25,7 +28,11 @@ class KnownFields(nn.Module):
 
     def forward(self, conditions: Tensor | None, mask: Tensor | None) -> Tensor:
         """Of shape (tasks, examples, points…, channels)."""
-        fields = [] if conditions is None else [(conditions - self.mean) / self.spread]
+        if (conditions is not None, mask is not None) != self._takes:
+            raise IclopsError("the network needs the conditions and the mask that its layout has")
+        fields = (
+            [] if conditions is None else [((conditions - self.mean) / self.spread).nan_to_num()]
+        )
         return torch.cat(fields if mask is None else [*fields, mask[..., None].float()], -1)
 
 

@@ -46,6 +46,10 @@ class Fno(OperatorModel):
         *others, last = given.gridded().grid
         return (*(size + size % 2 for size in others), last)
 
+    def _layout_for(self, parts: Sequence[Layout]) -> Layout:
+        layout = super()._layout_for(parts)
+        return layout._replace(grid=self._grid_for(layout, layout, parts))
+
     def example_bytes(self, layout: Layout) -> float:
         """All of a prompt's pairs pass through the layers as one."""
         weights = self.width * self.modes ** len(layout.grid)

@@ -22,8 +22,7 @@ class Transformer(OperatorModel):
     sentence = (
         "A softmax transformer of {layers} layers, width {width} and {heads} heads. A token holds"
         " a patch of {patch} points a side. It attends within its own pair or query, and then to "
-        "all the pairs; or if the window slides ({slides}), to its own frame and its own patch in "
-        "the earlier ones"
+        "all the pairs"
     )
 
     width: Annotated[int, Field(ge=8, le=4096)] = 64

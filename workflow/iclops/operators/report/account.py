@@ -3,12 +3,18 @@
 from iclops.report.describing import (
     UNSET,
     Settings,
+    either,
     in_words,
     merged,
     sections,
     validation_in_words,
 )
 
+_SLIDING = (
+    "A softmax transformer of {layers} layers, width {width} and {heads} heads, whose window slides"
+    " along a rollout. A token holds a patch of {patch} points a side. It attends within its own "
+    "frame, and to its own patch in the earlier ones"
+)
 _OPTIONS = {
     "init": (UNSET, "It starts from the weights of {}."),
     "rollout": ("1", "The loss is the mean over rollouts of {} steps."),
@@ -17,6 +23,8 @@ _OPTIONS = {
 
 
 def describe(points: list[Settings], sentences: dict[str, str]) -> dict[str, str]:
+    if all(point["model"]["slides"] for point in points):
+        sentences = sentences | {"transformer": _SLIDING}
     tasks = in_words(sections(points, "tasks"), sentences)
     networks = [point for point in points if point["model"]["architecture"] != "equation"]
     train, test = merged(sections(networks or points, "train")), merged(sections(points, "test"))
@@ -50,7 +58,8 @@ def describe(points: list[Settings], sentences: dict[str, str]) -> dict[str, str
         origin = "a new state" if start == "new" else "the first frame of the next test task"
         testing += f" Each forecast starts from {origin}, and not from the prompt's last frame."
     return {
-        "Tasks": f"A task is an operator, a map between functions on a grid. Here {tasks}.",
+        "Tasks": f"A task is an operator, a map between functions on a grid. Here {tasks}."
+        + _known_in_words(points[0]["tasks"]),
         "Prompts": "A prompt is pairs (input, output) of one task. From it a model predicts the "
         "output y of a new input, the query. In a trajectory, a pair is two consecutive frames, "
         "and the query is the prompt's last frame.",
@@ -58,3 +67,26 @@ def describe(points: list[Settings], sentences: dict[str, str]) -> dict[str, str
         "Training": training + validation_in_words(train),
         "Test": testing,
     }
+
+
+def _known_in_words(tasks: Settings) -> str:
+    parts = tasks["parts"] if tasks["family"] == "mix" else [tasks]
+    recorded = [part for part in parts if part["family"] == "recorded"]
+    names = [
+        n for part in recorded for key in ("parameters", "static", "forcing") for n in part[key]
+    ]
+    text = (
+        f" The networks are told {either(names, 'and')}, and the built-in baselines are not."
+        if names
+        else ""
+    )
+    for part in recorded:
+        text += f" The points of the mask `{part['mask']}` count in no loss or score." * bool(
+            part["mask"]
+        )
+    if any(part["coordinates"] for part in recorded):
+        text += (
+            " The points are scattered. Built-in methods and the pictures interpolate them onto a "
+            "grid, and the scores are at the points themselves."
+        )
+    return text

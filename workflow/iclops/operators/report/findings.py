@@ -37,7 +37,7 @@ def more_tables(metrics: pd.DataFrame, sweeps: list[str], look: Look) -> list[Ta
         {"method": "*", "shift": "*"},
     )
     if "horizon" in table and (last := table.horizon.max()) > 1:
-        horizons = [1, *range(last, 1, -(-last // _MOST_HORIZONS))]
+        horizons = [1, *range(last, 1, -last // _MOST_HORIZONS)]
         rows = select(table, metric, **everywhere, group=parts or "all", horizon=horizons)
         title = f"{words.metric(metric)} of rollouts from {longest} pairs"
         tables.append(of_means("rollouts", title, rows, index, "horizon", words))

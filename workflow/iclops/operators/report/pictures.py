@@ -32,7 +32,7 @@ def prediction(results: Results) -> Drawing:
         (_lines if is_line else _images)(block, axes, example)
         axes[0].set_ylabel(title)
     shown = f"up to {_MOST_PAIRS} of a prompt's pairs" if is_line else "a prompt's last pair"
-    caption = f"They show {shown}, and the model's prediction for a query beside the truth."
+    caption = f"The panels show {shown}, and the model's prediction for a query beside the truth."
     return canvas.drawing("prediction", f"{caption} {_SOURCE}")
 
 

@@ -13,6 +13,7 @@ from iclops.core.notes import log
 from iclops.core.settings import Settings
 from iclops.core.streams import stream
 from iclops.operators.examples import Examples, write_predictions
+from iclops.operators.families.recorded import Recorded
 from iclops.operators.family import AnyOperators, Operators, SolvedEquations
 from iclops.operators.task_files import read_tasks
 from iclops.operators.tasks import Tasks
@@ -53,7 +54,7 @@ def run(
             for part in parts:
                 _check_answers(shift, part, protocol)
             test = OperatorTests(parts, protocol)
-            examples.add(shift, test)
+            examples.add(shift, test, family._directions)
             if saves_predictions:
                 write_predictions(job.out, shift, test, models)
             yield shift, test
@@ -75,16 +76,16 @@ def _part(name: str, family: Operators, tasks: Tasks, tests: Tests, protocol: Pr
     seen = tasks.with_noise(stream(0, "test noise"), noise, layout.output_channels)
     if protocol.restarts:
         tasks, seen = (_restarted(each, protocol, tests.start) for each in (tasks, seen))
-    return TestPart(tasks, layout, name, family._informed_fit, seen)
+    numbers = (
+        family.numbers(family.scored_on)[: len(tasks)] if isinstance(family, Recorded) else None
+    )
+    return TestPart(tasks, layout, name, family._informed_fit, seen, numbers)
 
 
 def _restarted(tasks: Tasks, protocol: Protocol, start: str) -> Tasks:
     """Each prompt's frames, followed by those of the trajectory that is to be forecast."""
     if len(tasks) < 2:
         raise IclopsError("test.start: next needs two test tasks at least")
-    for name in tasks.known.keys() - {"conditions"}:
-        if (tasks.known[name] != tasks.known[name][:1]).any():
-            raise IclopsError(f"test.start: next needs test tasks that have the same {name}")
 
     def joined(each: np.ndarray) -> np.ndarray:
         each = np.broadcast_to(each, (len(each), tasks.pairs + 1, *each.shape[2:]))

@@ -48,7 +48,7 @@ def _copy(job: Job, family: Recorded, stored: np.ndarray, others: np.ndarray) ->
         zip(value_names(layout.evolves), (layout.input_shape, layout.output_shape), strict=False)
     )
     with ExitStack() as stack:
-        files = {}
+        files, extents = {}, []
         # The file is read in its own order, and the tasks are stored in the split's random one.
         read = recording.read(sorted(numbers))
         for place, (exact, known) in zip(np.argsort(numbers), read, strict=True):
@@ -56,7 +56,9 @@ def _copy(job: Job, family: Recorded, stored: np.ndarray, others: np.ndarray) ->
             signatures[place] = signature(fields)
             if layout.box:
                 mask = known["mask"][0] if layout.masked else None
-                check_points(recording.names([numbers[place]])[0], known["coordinates"][0], mask)
+                places = known["coordinates"][0]
+                extents.append([places.min(axis=0), places.max(axis=0)])
+                check_points(recording.names([numbers[place]])[0], places, mask)
             if "conditions" in known:
                 known["conditions"] = known["conditions"].astype(np.float32)
             arrays = {n: f.reshape(-1, *shapes[n]) for n, f in zip(shapes, fields, strict=True)}
@@ -69,6 +71,12 @@ def _copy(job: Job, family: Recorded, stored: np.ndarray, others: np.ndarray) ->
                 file, start = files[name]
                 file.seek(start + place * values.nbytes)
                 file.write(values.tobytes())
+    is_whole = layout.masked and extents and len(others)
+    if is_whole and (np.ptp(extents, axis=(0, 1)) < np.ptp(layout.box, axis=1) / 2).any():
+        raise IclopsError(
+            f"{family.path}: some masked points lie far from all the others, and would make the "
+            "grid coarse; give them NaN as their coordinates"
+        )
     for narrower in narrowers:
         narrower.check()
     return signatures

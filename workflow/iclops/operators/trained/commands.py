@@ -3,11 +3,13 @@
 from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from iclops.core.errors import IclopsError
 from iclops.core.scores import Errors
+from iclops.io.array_files import holds_arrays, opened
 from iclops.io.axes import named_axes
 from iclops.io.forecasts import FORECAST_FORMATS, write_forecast
 from iclops.io.functions import read_frames, read_functions, read_start
@@ -46,7 +48,7 @@ def rollout(arguments: Namespace, model: TrainedOnFrames, take: slice) -> None:
         raise IclopsError("--picture draws a grid of one axis or two")
     axes = named_axes(arguments.axes.replace(",", " ").split()) if arguments.axes else ()
     files = arguments.frames, *arguments.also
-    more = model._request(in_file=True) | {"task": arguments.task}
+    more = model._request(_arrays_in(arguments.frames)) | {"task": arguments.task}
     given, *others = (
         read_frames(file, model.points, arguments.array, axes, take, **more) for file in files
     )
@@ -54,7 +56,8 @@ def rollout(arguments: Namespace, model: TrainedOnFrames, take: slice) -> None:
     prompted.check()
     frames, restarts = prompted.frames, arguments.start is not None
     if restarts:
-        start = read_start(arguments.start, frames, arguments.array, axes)
+        state = read_start(arguments.start, frames, arguments.array, axes)
+        start = prompted.checked_start(arguments.start, state)
     forecast, errors = prompted.forecast(arguments.steps, start, arguments.force)
     print(*prompted.describe(restarts), *_error_lines(errors), sep="\n")
     equation = prompted.equation_of(restarts)
@@ -72,6 +75,13 @@ def rollout(arguments: Namespace, model: TrainedOnFrames, take: slice) -> None:
         labels = frames.labels(prompted.axes)
         draw_forecast(arguments.picture, next(shown), next(shown), labels, errors, equation)
         print(f"Wrote {arguments.picture}")
+
+
+def _arrays_in(path: Path) -> list[str]:
+    if not holds_arrays(path):
+        return []
+    with opened(path) as arrays:
+        return list(arrays)
 
 
 def _error_lines(errors: Errors) -> Iterator[str]:

@@ -16,7 +16,7 @@ from iclops.io.functions import Functions
 from iclops.io.missing import check_values, refuse_codes
 from iclops.io.variables import given_names
 from iclops.operators.batch import Batch, Predict
-from iclops.operators.layout import Grid, Layout
+from iclops.operators.layout import Layout
 from iclops.operators.resampling import OnClosedGrid
 from iclops.operators.settings import MOST_PAIRS
 from iclops.operators.stored import StoredOperator
@@ -35,9 +35,9 @@ def part_for(model: StoredOperator, given: Functions) -> Layout:
     def unlikeness(part: Layout) -> tuple[bool, ...]:
         axes = len(part.grid)
         channels = prod(shape[axes:]) != part.input_channels
-        return channels, told != set(part.conditions), shape[:axes] != part.grid
+        return channels, told != set(part.conditions), sorted(shape[:axes]) != sorted(part.grid)
 
-    return min(model.parts, key=unlikeness)._replace(masked=any(p.masked for p in model.parts))
+    return min(model.parts, key=unlikeness)._replace(masked=model.takes_mask)
 
 
 def with_known(
@@ -88,7 +88,7 @@ def _arranged(
 
     They run the way that the model's grid does or, where that is not known, that of the `inputs`.
     """
-    given = _in_order_of_training(model, given, part.grid)
+    given = _in_order_of_training(model, given, part)
     name, array, axes = given.where, given.values.astype(np.float64), len(part.grid)
     if array.ndim == len(shape) + 2 and array.shape[-1] == 1:
         array = array[..., 0]
@@ -127,9 +127,13 @@ def check_numbers(given: Functions) -> None:
         )
 
 
-def _in_order_of_training(model: StoredOperator, given: Functions, own: Grid) -> Functions:
+def _in_order_of_training(model: StoredOperator, given: Functions, part: Layout) -> Functions:
     """An array that does not say which axis is x has the order of the file that was trained on."""
-    if given.has_y_first is not None or not model.description.get("has_y_first"):
+    own, place = part.grid, [p._replace(masked=part.masked) for p in model.parts].index(part)
+    if (
+        given.has_y_first is not None
+        or not np.ravel(model.description.get("has_y_first", False))[place]
+    ):
         return given
     grid = given.values.shape[1 : 1 + len(own)]
     can_only_have_x_first = grid == own != grid[::-1]

@@ -8,8 +8,9 @@ import numpy as np
 
 from iclops.core.errors import IclopsError
 from iclops.core.notes import listed
+from iclops.io.axes import coordinate_role, counter_role
 from iclops.io.functions import Functions
-from iclops.io.known_arrays import covered
+from iclops.io.known_arrays import check_not_inverted, covered
 from iclops.operators import known
 from iclops.operators.layout import Layout
 from iclops.operators.stored import StoredOperator
@@ -44,14 +45,29 @@ class Known:
         return answers
 
 
-def told_of(conditions: Any, mask: Any, coordinates: Any) -> dict[str, Any]:
-    """As `Functions.known` has them."""
-    if not isinstance(conditions or {}, Mapping):
+def told_of(functions: Any, conditions: Any, mask: Any, coordinates: Any) -> dict[str, Any]:
+    """As `Functions.known` has them, beside these `functions` of the user's."""
+    if not isinstance(conditions, Mapping | None):
         raise IclopsError("conditions must be a dict, with a number or an array for each name")
-    others = {"mask": mask, "coordinates": coordinates}
-    return dict(conditions or {}) | {
-        name: each for name, each in others.items() if each is not None
-    }
+    told = dict(conditions or {}) | {"mask": mask, "coordinates": coordinates}
+    return {name: _aligned(each, functions) for name, each in told.items() if each is not None}
+
+
+def _aligned(value: Any, functions: Any) -> Any:
+    """If both are xarray's, the value takes the functions' order of axes and points, and start."""
+    if not (hasattr(value, "coords") and hasattr(functions, "coords")):
+        return value
+    first = next(iter(functions.values())) if hasattr(functions, "data_vars") else functions
+    shared = [dim for dim in first.dims if dim in value.dims]
+    times = [dim for dim in shared if (coordinate_role(dim) or counter_role(dim)) == "time"]
+    for dim in (dim for dim in shared if dim in value.indexes and dim in first.indexes):
+        own = first[dim]
+        value = (
+            value.sel({dim: slice(own.values[0], None)})
+            if dim in times
+            else value.reindex({dim: own})
+        )
+    return value.transpose(*times, *(dim for dim in shared if dim not in times), ...)
 
 
 def known_beside(
@@ -71,6 +87,7 @@ def known_beside(
         raise IclopsError(f"{model.path} {takes}")
     if mask is not None:
         mask = given.from_given(known.given_mask(where, mask, as_given)[None])[0]
+        check_not_inverted(f"{where}: the mask", mask, [given.values])
         if not layout.masked:
             raise IclopsError(f"{model.path} was trained without a mask, and so takes none")
     if layout.masked:
@@ -81,10 +98,9 @@ def known_beside(
         if mask.all():
             raise IclopsError(f"{where}: every point is masked, or is NaN at some time")
     if coordinates is not None:
-        coordinates = given.from_given(known.given_coordinates(where, coordinates, grid[0])[None])[
-            0
-        ]
-        known.check_points(where, coordinates, mask)
+        own = None if mask is None else given.as_given(mask[None])[0]
+        coordinates = known.given_coordinates(where, coordinates, grid[0], own)
+        coordinates = given.from_given(coordinates[None])[0]
         _check_within(where, coordinates, layout)
     fields = {n: known.condition_of(where, n, told[n], as_given) for n in layout.conditions}
     return Known(

@@ -1,6 +1,7 @@
 """A trained network of operators."""
 
-from collections.abc import Sequence
+import fnmatch
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from math import prod
@@ -17,6 +18,7 @@ from iclops.io.known_arrays import MISSING, KnownNames
 from iclops.io.missing import refuse_blank_end
 from iclops.operators.batch import Batch, Predict, stacked
 from iclops.operators.bounds import network_errors
+from iclops.operators.layout import Layout
 from iclops.operators.rollouts import BLOWN_UP, check_frame
 from iclops.operators.trained.given_functions import fitted_to, part_for, with_known
 from iclops.operators.trained.given_known import Known, told_of
@@ -49,7 +51,7 @@ class TrainedOperator(TrainedOnFrames):
         """
 
         def question(inputs: Any, outputs: Any, query: Any, **told: Any) -> _Question:
-            x = replace(self._given("inputs", inputs), known=told_of(**told))
+            x = replace(self._given("inputs", inputs), known=told_of(inputs, **told))
             query_axes = query.ndim if hasattr(query, "ndim") else as_array("query", query).ndim
             is_single = query_axes == len(part_for(self, x).input_shape)
             asked = self._given("query", _as_one_of_several(query) if is_single else query)
@@ -84,10 +86,19 @@ class TrainedOperator(TrainedOnFrames):
         (frames,), known = with_known(self, frames)
         return _Prompted(self, frames, known, given)
 
-    def estimated_error(self, inputs: Any, outputs: Any) -> float | None:
+    def estimated_error(
+        self,
+        inputs: Any,
+        outputs: Any,
+        *,
+        conditions: Any = None,
+        mask: Any = None,
+        coordinates: Any = None,
+    ) -> float | None:
         """The relative error on this prompt's own pairs, each predicted from the others."""
         x, y = self._given("inputs", inputs), self._given("outputs", outputs)
-        batch = _Question(self, x, y, x).batch
+        x = replace(x, known=told_of(inputs, conditions, mask, coordinates))
+        batch = _Question(self, x, y, replace(x, values=x.values[:1]), asked_at=0).batch
         return estimated_errors(fitted_to(self, batch, x.where), batch)[0]
 
     @cached_property
@@ -108,19 +119,26 @@ class TrainedOperator(TrainedOnFrames):
             {"prompt": prompts, "batch": batches, "future": futures},
         )
 
-    def _request(self, in_file: bool) -> dict[str, Any]:
+    def _request(self, held: Collection[str] = ()) -> dict[str, Any]:
         """A file holds the channels and the conditions under the names that training knew."""
-        (recorded, *others), masked = self.description.get("known", [{}]), self.layout.masked
-        known = KnownNames(mask=MISSING if masked or self.parts[0].masked else None)
-        known = KnownNames(**recorded) if in_file and recorded and not others else known
-        return {"known": known, "usual": self.parts[0].names * self.layout.evolves}
+        recorded = [KnownNames(**each) for each in self.description.get("known", [{}])]
+
+        def matches(option: tuple[Layout, KnownNames]) -> tuple[int, int]:
+            part, known = option
+            found = [bool(fnmatch.filter(held, name)) for _, name in known.arrays]
+            return -found.count(False), found.count(True) + len(set(part.names) & set(held))
+
+        part, known = max(zip(self.parts, recorded, strict=True), key=matches)
+        known = known if held else KnownNames()
+        known = known._replace(mask=known.mask or (MISSING if self.takes_mask else None))
+        return {"known": known, "usual": part.names * part.evolves}
 
     def _frames(self, name: str, value: Any) -> Functions:
         return self._given(name, value, True)
 
     def _given(self, name: str, value: Any, in_time: bool = False) -> Functions:
         if hasattr(value, "columns") or hasattr(value, "to_dataset") or hasattr(value, "data_vars"):
-            return labelled_functions(name, value, self.points, in_time, **self._request(False))
+            return labelled_functions(name, value, self.points, in_time, **self._request())
         return Functions(name, as_array(name, value))
 
 
@@ -134,7 +152,10 @@ def _as_one_of_several(function: Any) -> Any:
 
 
 class _Question:
-    """One task's pairs and queries, once they are checked."""
+    """One task's pairs and queries, once they are checked.
+
+    The queries have the conditions that follow the pairs', or else those from `asked_at` on.
+    """
 
     def __init__(
         self,
@@ -143,6 +164,7 @@ class _Question:
         outputs: Functions,
         query: Functions,
         is_single: bool = False,
+        asked_at: int | None = None,
     ) -> None:
         (x, y, asked), self.known = with_known(model, inputs, outputs, query)
         if x.ids is not None and y.ids is not None:
@@ -151,7 +173,8 @@ class _Question:
                 raise IclopsError(
                     f"{y.where} has the rows of {x.where} in another order; sort both"
                 )
-        known = self.known.at(np.arange(len(x.values) + len(asked.values)))
+        first = len(x.values) if asked_at is None else asked_at
+        known = self.known.at(np.r_[: len(x.values), first : first + len(asked.values)])
         arrays = x.values[None], y.values[None], asked.values[None]
         self.batch = Batch(self.known.layout, *arrays, **known)
         self.model, self.where, self.outputs, self.is_single = model, x.where, y, is_single

@@ -1,8 +1,9 @@
 """What every model of trajectories offers: it reads consecutive frames once, and forecasts."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,9 +13,9 @@ from iclops.core.scores import Errors
 from iclops.io.functions import Functions, labelled_start
 from iclops.io.in_memory import as_array, like
 from iclops.io.known_arrays import covered
-from iclops.io.missing import cell_in, check_values
 from iclops.operators.rollouts import check_steps
 from iclops.operators.stored import StoredOperator
+from iclops.operators.trained.given_functions import check_numbers
 from iclops.operators.trained.given_known import told_of
 
 Found = TypeVar("Found")
@@ -79,7 +80,7 @@ class Prompted(ABC):
         if start is None:
             return None
         if hasattr(start, "coords") or hasattr(start, "iloc"):
-            return labelled_start(start, self.frames)
+            return self.checked_start("start", labelled_start(start, self.frames))
         frames, state = self.frames, as_array("start", start).astype(np.float64)
         # The frames' own places, laid out as they were given, say where each value belongs.
         places = frames.as_given(
@@ -89,12 +90,17 @@ class Prompted(ABC):
             raise IclopsError(
                 f"start must be one frame, of shape {places.shape[1:]}, and has {state.shape}"
             )
-        ordered = state.ravel()[np.argsort(places.ravel())].reshape(frames.values.shape[1:])
+        state = state.ravel()[np.argsort(places.ravel())].reshape(frames.values.shape[1:])
+        return self.checked_start("start", state)
+
+    def checked_start(self, where: object, state: np.ndarray) -> np.ndarray:
+        """A state like `frames.values[0]`, with whatever it has at masked points replaced."""
         if self._mask is not None:
-            state = covered(ordered.reshape(1, *self._mask.shape, -1), self._mask)
-            ordered = state.reshape(ordered.shape)
-        check_values(state.reshape(1, -1), cell_in("start"))
-        return ordered
+            state = covered(state.reshape(1, *self._mask.shape, -1), self._mask).reshape(
+                state.shape
+            )
+        check_numbers(Functions(str(where), state[None]))
+        return state
 
 
 class TrainedOnFrames(StoredOperator, ABC):
@@ -120,7 +126,7 @@ class TrainedOnFrames(StoredOperator, ABC):
         if not isinstance(others, list | tuple):
             raise IclopsError("others must be a list of trajectories")
         more = [self._frames(f"others[{place}]", each) for place, each in enumerate(others)]
-        prompted = self._read(frames, more, ends, told_of(conditions, mask, coordinates))
+        prompted = self._read(frames, more, ends, told_of(frames, conditions, mask, coordinates))
         prompted.check()
         return prompted
 
@@ -147,7 +153,7 @@ class TrainedOnFrames(StoredOperator, ABC):
             return self.condition(frames=frames, ends=ends, **told).rollout(steps, start, force)
 
         def read(frames: Any, start: Any, **told: Any) -> tuple[Prompted, np.ndarray | None]:
-            prompted = self._read(frames, (), ends, told_of(**told))
+            prompted = self._read(frames, (), ends, told_of(frames, **told))
             check_steps(steps, prompted.frames.values[0].size)
             return prompted, prompted._start(start)
 
@@ -156,8 +162,8 @@ class TrainedOnFrames(StoredOperator, ABC):
         futures = zip(prompts, self._rollouts(prompts, steps, starts, force), strict=True)
         return like(frames, np.stack([each.frames.as_given(future) for each, future in futures]))
 
-    def _request(self, in_file: bool) -> dict[str, Any]:
-        """What the model expects of labelled arrays, as fields of a reader's `Request`."""
+    def _request(self, held: Collection[str] = ()) -> dict[str, Any]:
+        """The fields of a reader's `Request`, for a file that has `held` these arrays."""
         return {}
 
     def _read(self, frames: Any, others: Sequence[Functions], ends: Any, told: Any) -> Prompted:
@@ -196,11 +202,13 @@ def for_each_task(function: Callable[..., Found], arguments: Mapping[str, Any]) 
     def entry(name: str, value: Any, task: int) -> Any:
         if isinstance(value, Mapping):
             return {key: entry(key, each, task) for key, each in value.items()}
-        if value is not None and not (hasattr(value, "__len__") and len(value) == len(lead)):
+        if value is None or isinstance(value, Real):
+            return value
+        if not (hasattr(value, "__len__") and len(value) == len(lead)):
             raise IclopsError(
                 f"batched, {name} must have one entry for each of the {len(lead)} tasks"
             )
-        return None if value is None else value[task]
+        return value[task]
 
     if not len(lead):
         raise IclopsError(f"batched {first} need at least one task")

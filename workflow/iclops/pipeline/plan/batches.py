@@ -32,7 +32,8 @@ def plan_batches(plan: Plan, missing: Collection[str], cores: int | None) -> dic
         # A step that fails must hold up no experiment that does not need it.
         users = tuple(step.key in each.steps for each in plan.experiments)
         groups[step.rule, users][address] = step
-    batches = (batch for group in groups.values() for batch in _deal(group, limit))
+    stacks = not plan.study.settings.tensorboard  # a stack has one curve for all its members
+    batches = (batch for group in groups.values() for batch in _deal(group, limit, stacks))
     return {batch[-1][-1]: batch for batch in batches if sum(map(len, batch)) > 1}
 
 
@@ -43,10 +44,10 @@ def _is_short(step: Step) -> bool:
     return step.rule in _RULES and is_quick and not step.runs_own_code
 
 
-def _deal(steps: Mapping[str, Step], limit: float) -> Iterator[Batch]:
+def _deal(steps: Mapping[str, Step], limit: float, stacks: bool) -> Iterator[Batch]:
     shapes: dict[Hashable, list[str]] = defaultdict(list)
     for address, step in steps.items():
-        shapes[step.shape or address].append(address)
+        shapes[(stacks and step.shape) or address].append(address)
     batch: Batch = []
     seconds = 0.0
     for addresses in shapes.values():

@@ -70,13 +70,14 @@ class Plan:
         sent = {"cuda": ("can", "gains"), "auto": ("gains",) if has_gpu else (), "cpu": ()}
         steps = {a: s for a, s in self.steps.items() if s.resources.gpu in sent[settings.device]}
         # The jobs of a Slurm array all get what its first one asks for.
-        most = {
-            store.rule_of(address): step.resources.mem_mb + _CUDA_MB * step.resources.processes
-            for address, step in sorted(steps.items(), key=lambda item: item[1].resources.mem_mb)
-        }
+        twins = {a: (step.rule, step.resources.processes > 1) for a, step in steps.items()}
+        most = dict.fromkeys(twins.values(), 0)
+        for address, step in steps.items():
+            needed = step.resources.mem_mb + _CUDA_MB * step.resources.processes
+            most[twins[address]] = max(most[twins[address]], needed)
         options = settings.model_dump(include={"cuda_graphs", "deterministic"})
         spec = {"device": settings.device, "gpu_options": options, "threads": 1}
-        return {address: spec | {"mem_mb": most[store.rule_of(address)]} for address in steps}
+        return {address: spec | {"mem_mb": most[twins[address]]} for address in steps}
 
     def preflight(self, pending: Collection[str]) -> None:
         """Make the checks of the steps that will run."""

@@ -11,7 +11,7 @@ from iclops.core.bundle import LAUNCHER, LISTING_VARIABLE
 from iclops.core.errors import IclopsError
 from iclops.pipeline.cache import store
 
-_DAY = 24 * 60
+_DAY, _CLUSTER_GPUS = 24 * 60, 2**20
 _runs: dict[int, "Run"] = {}
 
 
@@ -53,6 +53,9 @@ class Run:
         self._gpu_jobs: list[str] = listing["gpu_jobs"]
         self._shared_jobs: list[str] = listing["shared_jobs"]
         self._is_local: bool = listing["is_local"]
+        if workflow.is_main_process and not self._is_local:
+            # Snakemake would cut each job's request down to the limit for one machine.
+            workflow.register_resource("gpu", _CLUSTER_GPUS)
 
     def python(self, wildcards: Any, input: Any) -> list[str]:
         """The command that runs a module. Since it takes `input`, its change reruns nothing."""
