@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# A one-node Slurm with a fake GPU, kept in the folder $1. It runs until its input closes.
+# A Slurm with a fake GPU, kept in the folder $1. It runs until its input closes. Only the partition
+# two-nodes has the second node.
 # Start it as process 1 of new namespaces (see conftest.py): nothing then outlives it.
 set -euo pipefail
 [ $$ = 1 ] || { echo "node.sh must run in namespaces of its own" >&2; exit 1; }
@@ -11,16 +12,16 @@ ip address add 127.0.0.2/8 dev lo # getaddrinfo wants an address besides 127.0.0
 
 mkdir etc state spool
 mknod gpu0 c 1 3
-echo "Name=gpu Type=a100 File=$PWD/gpu0" >etc/gres.conf
+echo "NodeName=localhost Name=gpu Type=a100 File=$PWD/gpu0" >etc/gres.conf
 cat >etc/slurm.conf <<END
 ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 AuthInfo=socket=$PWD/munge.socket
 StateSaveLocation=$PWD/state
-SlurmdSpoolDir=$PWD/spool
+SlurmdSpoolDir=$PWD/spool/%n
 SlurmctldPidFile=$PWD/slurmctld.pid
-SlurmdPidFile=$PWD/slurmd.pid
+SlurmdPidFile=$PWD/slurmd-%n.pid
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
@@ -32,6 +33,8 @@ MinJobAge=3600
 KillWait=5
 GresTypes=gpu
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=4 RealMemory=32000 Gres=gpu:a100:1
+NodeName=second NodeHostname=localhost NodeAddr=127.0.0.1 Port=6820 CPUs=4 RealMemory=32000
+PartitionName=two-nodes Nodes=localhost,second
 PartitionName=standard Nodes=localhost Default=YES
 PartitionName=my-partition Nodes=localhost
 PartitionName=my-gpu-partition Nodes=localhost
@@ -44,8 +47,9 @@ mount --bind etc /etc/slurm
 munged --force --key-file="$PWD/munge.key" --socket="$PWD/munge.socket" \
     --pid-file="$PWD/munge.pid" --seed-file="$PWD/munge.seed" --log-file="$PWD/munge.log"
 slurmctld -D &
-slurmd -D &
+slurmd -D -N localhost &
+slurmd -D -N second &
 
-until [ "$(sinfo --noheader --format=%t 2>/dev/null)" = idle ]; do sleep 0.2; done
+until [ "$(sinfo --noheader --format=%t 2>/dev/null | sort -u)" = idle ]; do sleep 0.2; done
 touch ready
 read -r || true

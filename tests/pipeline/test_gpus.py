@@ -13,7 +13,7 @@ from iclops.config.study import load_study
 from iclops.core.errors import IclopsError
 from iclops.pipeline.jobs.devices import claim_device, count_cards
 from iclops.pipeline.plan.study import plan
-from support import ROOT, tiny_systems, tiny_transport
+from support import ROOT, tiny_operators, tiny_systems, tiny_transport
 
 OLD_DRIVER = "The NVIDIA driver on your system is too old (found version 11040). Please update it"
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device\nSearch for it"
@@ -176,3 +176,11 @@ def test_squeue_is_asked_only_without_accounting(sacct, command, tmp_path, monke
     monkeypatch.setenv("PATH", fake_program(tmp_path, "sacct", sacct))
     with (ROOT / "profiles/slurm/config.yaml").open() as profile:
         assert process_yaml(profile, require_use_yte=True)["slurm-status-command"] == command
+
+
+def test_on_a_cluster_each_process_asks_for_a_gpu_and_so_does_the_scoring(project):
+    project.write(tiny_operators(train={"tasks": 4, "steps": 5, "processes": 4}), device="cuda")
+    jobs = project.run("--profile", "profiles/slurm", "--dry-run").text
+    for rule, wanted in (("train_parallel_gpu", {"gpu=4", "tasks=4"}), ("evaluate_gpu", {"gpu=1"})):
+        asked = re.search(rf"rule {rule}:.*?resources: (.*?)\n", jobs, re.S)[1]
+        assert wanted <= set(asked.split(", "))
