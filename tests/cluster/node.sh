@@ -33,7 +33,7 @@ MinJobAge=3600
 KillWait=5
 GresTypes=gpu
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=4 RealMemory=32000 Gres=gpu:a100:1
-NodeName=second NodeHostname=localhost NodeAddr=127.0.0.1 Port=6820 CPUs=4 RealMemory=32000
+NodeName=second NodeAddr=127.0.0.1 Port=6820 CPUs=4 RealMemory=32000
 PartitionName=two-nodes Nodes=localhost,second
 PartitionName=standard Nodes=localhost Default=YES
 PartitionName=my-partition Nodes=localhost

@@ -76,7 +76,7 @@ def test_a_forecaster_reports_its_choices_and_a_network_its_bound(project):
 @pytest.mark.parametrize(
     ("config", "message"),
     [
-        (study({"family": "icon_suite"}, rollout=None), r"model: equation needs trajectories"),
+        (study({"family": "icon_suite"}, rollout=None), r"model: equation: it needs trajectories"),
         (study(HEAT | {"channels": 2}, "forecaster"), r"model: forecaster trains on periodic"),
         (study(train={"steps": 9}), r"train\.steps: .*no effect on an equation fit"),
         (study({"family": "icon_suite"}, "transformer", rollout=None, start="new"), r"test\.start"),

@@ -36,7 +36,10 @@ def test_small_trainings_go_to_a_gpu_only_when_told_to():
 def test_large_trainings_all_go_to_a_gpu_if_there_is_one_unless_told_not_to(config):
     planned = plan(load_study([ROOT / "config" / config]))
     networks = {a for a in planned.steps if "train/" in a and "one_layer" not in a}
-    assert planned.gpu_specs(True).keys() == networks
+    sent = planned.gpu_specs(True).keys()
+    scoring = {address for address in sent if address.startswith("evaluate/")}
+    assert sent - scoring == networks
+    assert bool(scoring) == (config == "operators.yaml")
     assert not sent_to_gpu(config, device="cpu")
     assert not planned.gpu_specs(False)
 
@@ -44,8 +47,10 @@ def test_large_trainings_all_go_to_a_gpu_if_there_is_one_unless_told_not_to(conf
 def test_the_jobs_of_an_array_all_ask_for_the_most():
     planned = plan(load_study([ROOT / "config/paper.yaml"]))
     specs = planned.gpu_specs(True)
-    (asked,) = {spec["mem_mb"] for spec in specs.values()}
-    assert asked > max(planned.steps[address].resources.mem_mb for address in specs)
+    for rule in ("train", "pretrain"):  # an array holds the jobs of one rule
+        array = [address for address in specs if planned.steps[address].rule == rule]
+        (asked,) = {specs[address]["mem_mb"] for address in array}
+        assert asked > max(planned.steps[address].resources.mem_mb for address in array)
 
 
 def fake_program(folder, name, text):

@@ -77,7 +77,9 @@ def rows_of(metrics, kept):
 def test_adding_or_dropping_a_baseline_scores_only_that_one(score, tiny):
     without = [*tiny()["test"].get("without", []), "no_prompt"]
     fewer, said = score(with_test(tiny, without=without))
-    assert said.startswith("transformer, untrained")
+    # An untrained forecaster gives the last frame, so it is not scored.
+    second = "last_frame" if tiny is tiny_operators else "untrained"
+    assert said.startswith(f"transformer, {second}")
     usual, said = score(tiny())
     assert said == "no_prompt"
     more, said = score(with_test(tiny, baselines="own.py:zero"))
@@ -164,7 +166,8 @@ def test_the_report_needs_no_baseline(planned, tiny, everything):
     with blank_figures("*"):
         run_here(planned(experiment))
     frame = iclops.results("results/mine").query("metric != 'discretisation_mse'")
-    assert set(frame.method) == {"transformer", "untrained"}
+    untrained = set() if tiny is tiny_operators else {"untrained"}  # it gives the last frame
+    assert set(frame.method) == {"transformer", *untrained}
 
 
 @pytest.mark.parametrize(

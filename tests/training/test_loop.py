@@ -50,7 +50,7 @@ def test_so_does_one_with_muon(tmp_path, monkeypatch):
 @every_training
 def test_the_optimiser_setting_reaches_the_loop(train, caplog):
     with caplog.at_level("INFO"):
-        train(Session(), optimiser="muon", steps=2)
+        train(Session(), optimiser="muon", steps=4)
     assert "Muon moves" in caplog.text
 
 

@@ -7,6 +7,7 @@ DEFAULT_CONFIG = ROOT / "config" / "default.yaml"
 SNAKEFILE = ROOT / "Snakefile"
 LAUNCHER = PACKAGE / "pipeline" / "jobs" / "launch.py"
 
+SOCKET_VARIABLE = "ICLOPS_FORK_SOCKET"
 REQUEST_VARIABLE = "ICLOPS_RUN"
 """`iclops run` passes its config and options in this variable, as JSON.
 

@@ -160,7 +160,8 @@ def _places(
     offsets = np.stack([np.linalg.norm(apart, axis=-1), *near, *np.moveaxis(apart, -1, 0) / 2])
     phases = (corners / grid)[..., None] * np.arange(1, _WAVES + 1) * math.pi * (1 + periodic)
     waves = np.concatenate([np.cos(phases), np.sin(phases)], -1).reshape(len(corners), -1)
-    return torch.tensor(offsets).float().to(device), torch.tensor(waves).float().to(device)
+    between, at = (torch.tensor(x).float().to(device, non_blocking=True) for x in (offsets, waves))
+    return between, at
 
 
 class _Layer(nn.Module):

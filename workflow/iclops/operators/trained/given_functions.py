@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from math import prod
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,9 +20,6 @@ from iclops.operators.resampling import OnClosedGrid
 from iclops.operators.settings import MOST_PAIRS
 from iclops.operators.stored import StoredOperator
 from iclops.operators.trained.given_known import Known, known_beside, without_gaps
-
-if TYPE_CHECKING:
-    from iclops.operators.trained.operator import TrainedOperator
 
 _COARSEST = 8
 
@@ -147,11 +143,11 @@ def _starts_with_times(rows: np.ndarray) -> bool:
     return bool(is_even and not np.allclose(others, steps, 0.2, 0) and not has_equal_ends(rows, 1))
 
 
-def fitted_to(model: "TrainedOperator", batch: Batch, where: str) -> Predict:
-    """The model as it applies to these prompts."""
+def fitted_to(model: StoredOperator, trained: Predict, batch: Batch, where: str) -> Predict:
+    """`trained`, the model's predictor, as it applies to these prompts."""
     if batch.pairs > MOST_PAIRS:
         raise IclopsError(f"{where} gives {batch.pairs:,} pairs, over the limit of {MOST_PAIRS}")
-    predict, closed = _in_units_of(model, batch, where), _closed_axes(model, batch)
+    predict, closed = _in_units_of(model, trained, batch, where), _closed_axes(model, batch)
     if closed:
         log.info("%s: the grid's last point repeats its first", where)
     grid = tuple(size - (axis in closed) for axis, size in enumerate(batch.layout.grid))
@@ -184,7 +180,7 @@ def _closed_axes(model: StoredOperator, batch: Batch) -> list[int]:
     return [a for a in axes if is_closed(batch.inputs, a) and is_closed(batch.outputs, a)]
 
 
-def _in_units_of(model: "TrainedOperator", batch: Batch, where: str) -> Predict:
+def _in_units_of(model: StoredOperator, trained: Predict, batch: Batch, where: str) -> Predict:
     """A built-in network takes frames in any units. For others, float32 must hold the values."""
     layout = batch.layout
     if layout.evolves and model.settings.architecture in ("transformer", "fno"):
@@ -192,14 +188,14 @@ def _in_units_of(model: "TrainedOperator", batch: Batch, where: str) -> Predict:
         tasks = frames.reshape(len(frames), -1, layout.input_channels)
         varying = (channel[:, None] for task in tasks for channel in task.T if np.ptp(channel))
         is_held = not any(Units.for_single_precision(channel).changes for channel in varying)
-        return model._trained if is_held else _InUnits(model._trained)
+        return trained if is_held else _InUnits(trained)
     for side, channels in (
         (batch.inputs, layout.input_channels),
         (batch.outputs, layout.output_channels),
     ):
         (narrower := Narrower(where if side is batch.inputs else "the outputs", channels))(side)
         narrower.check()
-    return model._trained
+    return trained
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,10 @@ class TrainedOperator(TrainedOnFrames):
         x, y = self._given("inputs", inputs), self._given("outputs", outputs)
         x = replace(x, known=told_of(inputs, conditions, mask, coordinates))
         batch = _Question(self, x, y, replace(x, values=x.values[:1]), asked_at=0).batch
-        return estimated_errors(fitted_to(self, batch, x.where), batch)[0]
+        return estimated_errors(self._fitted_to(batch, x.where), batch)[0]
+
+    def _fitted_to(self, batch: Batch, where: str) -> Predict:
+        return fitted_to(self, self._trained, batch, where)
 
     @cached_property
     def _network(self) -> "NetworkPredictor":
@@ -189,7 +192,7 @@ def solve(
 def answered(questions: Sequence[_Question]) -> list[Answer]:
     """Only a lone prompt gets an estimate of its error, which takes a call for each pair."""
     first, found = questions[0], []
-    predict = fitted_to(first.model, first.batch, first.where) if len(questions) == 1 else None
+    predict = first.model._fitted_to(first.batch, first.where) if len(questions) == 1 else None
     batches = [each.batch for each in questions]
     answers = predict(first.batch) if predict else _together(first.model, batches, first.where)
     for question, answer in zip(questions, answers, strict=True):
@@ -209,7 +212,7 @@ def _together(model: TrainedOperator, batches: Sequence[Batch], where: str) -> n
     if len({(each.inputs.shape, each.query.shape) for each in batches}) > 1:
         raise IclopsError("batched tasks must all have the same shape")
     batch = stacked(batches)
-    return fitted_to(model, batch, where)(batch)
+    return model._fitted_to(batch, where)(batch)
 
 
 class _Prompted(Prompted):
@@ -226,7 +229,7 @@ class _Prompted(Prompted):
 
     @cached_property
     def _predict(self) -> Predict:
-        return fitted_to(self._model, self.batch(1, None), self.frames.where)
+        return self._model._fitted_to(self.batch(1, None), self.frames.where)
 
     def check(self) -> None:
         warn_if_poor(self._predict, self.batch(1, None))

@@ -20,8 +20,9 @@ from socketserver import ForkingMixIn, StreamRequestHandler, UnixStreamServer
 from threading import Thread
 from typing import Any
 
+from iclops.core.bundle import SOCKET_VARIABLE
+
 SERVE = "--serve"
-SOCKET_VARIABLE = "ICLOPS_FORK_SOCKET"
 WORTHWHILE_JOBS = 3
 
 _NEEDED = "needed.json"

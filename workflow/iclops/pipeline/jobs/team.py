@@ -12,10 +12,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from uuid import uuid4
 
-from iclops.core.bundle import LAUNCHER
+from iclops.core.bundle import LAUNCHER, SOCKET_VARIABLE
 from iclops.core.job import Team
 from iclops.pipeline.cache import store
-from iclops.pipeline.jobs.forks import SOCKET_VARIABLE
 
 _VARIABLE = "ICLOPS_TEAM"
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
