@@ -12,7 +12,7 @@ ip address add 127.0.0.2/8 dev lo # getaddrinfo wants an address besides 127.0.0
 
 mkdir etc state spool
 mknod gpu0 c 1 3
-echo "NodeName=localhost Name=gpu Type=a100 File=$PWD/gpu0" >etc/gres.conf
+echo "NodeName=first Name=gpu Type=a100 File=$PWD/gpu0" >etc/gres.conf
 cat >etc/slurm.conf <<END
 ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
@@ -32,12 +32,12 @@ SlurmdParameters=config_overrides
 MinJobAge=3600
 KillWait=5
 GresTypes=gpu
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=4 RealMemory=32000 Gres=gpu:a100:1
-NodeName=second NodeAddr=127.0.0.1 Port=6820 CPUs=4 RealMemory=32000
-PartitionName=two-nodes Nodes=localhost,second
-PartitionName=standard Nodes=localhost Default=YES
-PartitionName=my-partition Nodes=localhost
-PartitionName=my-gpu-partition Nodes=localhost
+NodeName=first NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=4 RealMemory=32000 Gres=gpu:a100:1
+NodeName=second NodeHostname=localhost NodeAddr=127.0.0.1 Port=6820 CPUs=4 RealMemory=32000
+PartitionName=two-nodes Nodes=first,second
+PartitionName=standard Nodes=first Default=YES
+PartitionName=my-partition Nodes=first
+PartitionName=my-gpu-partition Nodes=first
 END
 # Snakemake's plugin drops SLURM_CONF, so the settings must be where Slurm looks by default.
 mkdir -p /etc/slurm
@@ -47,7 +47,7 @@ mount --bind etc /etc/slurm
 munged --force --key-file="$PWD/munge.key" --socket="$PWD/munge.socket" \
     --pid-file="$PWD/munge.pid" --seed-file="$PWD/munge.seed" --log-file="$PWD/munge.log"
 slurmctld -D &
-slurmd -D -N localhost &
+slurmd -D -N first &
 slurmd -D -N second &
 
 until [ "$(sinfo --noheader --format=%t 2>/dev/null | sort -u)" = idle ]; do sleep 0.2; done
