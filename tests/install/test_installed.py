@@ -67,7 +67,10 @@ def test_every_kind_scores_as_in_the_checkout_and_is_cached(
     installed.call(empty, "iclops", "run", "study.yaml")
     for name in ("small", "moved", "waves"):
         metrics = project.metrics(name)
-        assert {"transformer", "untrained"} <= set(metrics.method)
+        # An untrained forecaster gives the last frame, so it is not scored.
+        assert {"transformer", "last_frame" if name == "waves" else "untrained"} <= set(
+            metrics.method
+        )
         assert np.isfinite(metrics.value).all()
         assert_frame_equal(metrics, in_the_checkout.metrics(name))
         assert name in (empty / "results/study/report.html").read_text()
