@@ -83,6 +83,8 @@ overlays:
   - name: one-for-both
     experiments: [both, vorticity, gray-scott]
     metric: vrmse
+    where: {group: [all, vorticity, gray_scott]}
+    figures: {labels: {group: part}}
     claims:
       - claim: One model for both equations has at most 1.2 times the error of separate ones
         metric: vrmse
