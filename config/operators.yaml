@@ -80,6 +80,24 @@ experiments:
         over: {method: kernel_ridge}
         at_most: 1
 
+  - name: fourteen-plain
+    kind: operators
+    item: Beyond, ICON's problems
+    note: The same transformer without its affine guess, and that guess without the transformer.
+    tasks: {family: icon_suite}
+    model: {affine_guess: false}
+    test: {baselines: [affine_guess], without: [no_prompt]}
+    claims:
+      - claim: A plain transformer has a mean relative L¹ error of 3% too
+        metric: relative_l1
+        where: {test_prompt_length: 5}
+        at_most: 0.03
+      - claim: On every type, it is better than the affine guess alone
+        metric: relative_l1
+        where: {group: "type-*", test_prompt_length: 5}
+        over: {method: affine_guess}
+        at_most: 1
+
   - name: scattered-problems
     kind: operators
     item: Beyond, ICON's problems

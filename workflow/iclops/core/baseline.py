@@ -29,6 +29,8 @@ class Baseline(Method):
     """Whether it is fitted to each model's own training tasks, where a sweep makes those differ."""
     reads_model: ClassVar[bool] = False
     """Whether it is made from each trained model."""
+    is_within_model: ClassVar[bool] = False
+    """Whether it is a solver that a model contains. Claims are then judged for it too."""
     retrains: ClassVar[dict[str, Any]] = {}
     """If it has any, each model is trained once more with these settings, for this baseline."""
     extra: ClassVar[tuple[str, str] | None] = None

@@ -25,7 +25,11 @@ def stored_start(file: Path, architecture: object = "transformer") -> tuple[dict
         settings = settings["network"]
     layout = Layout.stored(about["layout"])
     if settings["architecture"] == "transformer":  # the new tasks may have other defaults
-        settings = settings | {"patch": Transformer(**settings).patch_on(layout.grid)}
+        model = Transformer(**settings)
+        suited = {"patch": model.patch_on(layout.grid), "affine_guess": model.guesses_on(layout)}
+        settings = settings | suited
+    elif settings["architecture"] == "forecaster":  # with the keys that its file is older than
+        settings = OperatorModel.stored(settings).model_dump(mode="json")
     return settings | {"slides": bool(settings.get("slides"))}, layout
 
 

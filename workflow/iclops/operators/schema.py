@@ -147,6 +147,7 @@ class OperatorsPoint(OperatorsProblem):
             layout = model._layout_for([part.layout for part in tasks._parts.values()])
             usual = _ICON_PATCH if isinstance(tasks, IconSuite) else model.patch_on(layout.grid)
             suited["patch"] = model.patch or usual
+            suited["affine_guess"] = model.affine_guess or model.guesses_on(layout)
             if model.slides is None:
                 suited["slides"] = layout.evolves and max(len(layout.grid), len(tasks._parts)) > 1
         return model.model_copy(update=suited)

@@ -2,8 +2,8 @@
 
 A condition `holds` if its 95% limits lie within the expected range, `differs` if they lie wholly
 outside it, and is `inconclusive` otherwise. It is `undefined` if its statistic does not exist, or
-if it rests on a fit that stalled. A claim is judged for the untrained model too, and is
-uninformative if it holds there.
+if it rests on a fit that stalled. A claim is judged for the untrained model too, and for any solver
+that the model contains. It is uninformative if it holds there.
 """
 
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from iclops.report.glossary import SHARES
+from iclops.report.glossary import METHODS, SHARES, SOLVERS
 from iclops.report.numbers import measurement, number, typeset
 from iclops.report.pairing import TEST_SET, ratios
 from iclops.report.selection import NoRows, of_whole_seeds, required, select, with_metric
@@ -59,8 +59,15 @@ def judge(claim: Claim, metrics: pd.DataFrame) -> dict[str, Any]:
             f"{typeset(_expectation(condition).rule)}: {found}, {outcome.verdict}."
         )
         remarks += outcome.remarks
-    untrained, expected = _untrained(claim, metrics, asker), _expectation(claim)
+    # An untrained model that would repeat the last frame is not scored.
+    name = "untrained" if (metrics.method == "untrained").any() else "last_frame"
+    untrained, expected = _in_its_place(name, claim, metrics, asker), _expectation(claim)
     untrained_verdict = _worst(each.verdict for each in untrained) if untrained else None
+    controls = [untrained_verdict]
+    for name in SOLVERS:
+        if alone := _in_its_place(name, claim, metrics, asker):
+            controls.append(verdict := _worst(each.verdict for each in alone))
+            remarks.append(f"{METHODS[name]}: {number(alone[0].measured)}, {verdict}.")
     return {
         "claim": claim.claim,
         "item": claim.item,
@@ -75,7 +82,7 @@ def judge(claim: Claim, metrics: pd.DataFrame) -> dict[str, Any]:
         "seeds": main.seeds,
         "untrained_measured": _stored(untrained[0].measured) if untrained else None,
         "untrained_verdict": untrained_verdict,
-        "uninformative": untrained_verdict == "holds",
+        "uninformative": "holds" in controls,
         "failing_shifts": "; ".join(main.failing_shifts),
         "remark": " ".join(dict.fromkeys(remarks)),
     }
@@ -89,10 +96,8 @@ def _worst(verdicts: Iterable[str]) -> str:
     return min(verdicts, key=WORST_FIRST.index)
 
 
-def _untrained(claim: Claim, metrics: pd.DataFrame, asker: str) -> list[Outcome]:
-    """The outcomes with the untrained model in the trained one's place, if it has one."""
-    # An untrained model that would repeat the last frame is not scored.
-    name = "untrained" if (metrics.method == "untrained").any() else "last_frame"
+def _in_its_place(name: str, claim: Claim, metrics: pd.DataFrame, asker: str) -> list[Outcome]:
+    """The outcomes with this method in the trained model's place, if it was scored."""
     before = metrics[metrics.method == name]
     # A metric that the untrained model lacks, such as the tasks' diversity, stays as it is.
     replaced = (metrics.method == "transformer") & metrics.metric.isin(before.metric)

@@ -9,12 +9,14 @@ _MODELS = {
     "transformer": ("Trained model", "The model after training."),
     "untrained": (
         "Untrained model",
-        "The same model with the weights that its training started from.",
+        "The same model with the weights that its training started from. If its layers are the "
+        "steps of a solver, this is that solver alone.",
     ),
 }
 
 METHODS = {name: label for name, (label, _) in _MODELS.items()}
 METHODS |= {name: each.label for kind in KINDS for name, each in baselines(kind).items()}
+SOLVERS = [n for kind in KINDS for n, each in baselines(kind).items() if each.is_within_model]
 METRICS = {name: each for kind in KINDS for name, (each, _) in metrics(kind).items()}
 SCALES = {name: each.scale for name, each in METRICS.items() if each.scale != 1}
 SHARES = [name for name, each in METRICS.items() if each.range == SHARE]

@@ -163,7 +163,7 @@ def _tally(claims: Sequence[Mapping[str, Any]]) -> str:
     if count["undefined"]:
         text += f" Undefined: {count['undefined']}."
     if uninformative := sum(bool(claim.get("uninformative")) for claim in claims):
-        text += f" Uninformative, as true of the untrained model: {uninformative}."
+        text += f" Uninformative, as true without training: {uninformative}."
     return text
 
 

@@ -31,9 +31,9 @@ class PairModel(SystemArchitecture):
     test_lengths = _LENGTHS
 
     @model_validator(mode="after")
-    def _has_no_window(self) -> Self:
-        if dict(self)["slides"]:
-            refuse(("slides", "it applies to trajectories only"))
+    def _is_plain(self) -> Self:
+        for key in filter(dict(self).get, ("slides", "affine_guess")):
+            refuse((key, "it applies to the kind operators only"))
         return self
 
     def training_defaults(self, given: dict[str, Any]) -> dict[str, Any]:

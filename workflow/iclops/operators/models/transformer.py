@@ -22,7 +22,7 @@ class Transformer(OperatorModel):
     sentence = (
         "A softmax transformer of {layers} layers, width {width} and {heads} heads. A token holds"
         " a patch of {patch} points a side. It attends within its own pair or query, and then to "
-        "all the pairs"
+        "all the pairs. It corrects an affine guess by least squares: {affine_guess}"
     )
 
     width: Annotated[int, Field(ge=8, le=4096)] = 64
@@ -35,6 +35,9 @@ class Transformer(OperatorModel):
     """The number of grid points in a patch, along each axis. The default is 5 in 1-D and
     otherwise 4, and is raised if a function would have more than 32, 8 × 8 or 4 × 4 × 4 patches.
     For `icon_suite` it is 10."""
+    affine_guess: bool | None = None
+    """Whether the model corrects [a least-squares guess](operators.md#the-model). By default it does
+    for pairs of functions, which alone can have one. With `false` it is a plain transformer."""
 
     @model_validator(mode="after")
     def _divisible(self) -> Self:
@@ -45,6 +48,14 @@ class Transformer(OperatorModel):
     def patch_on(self, grid: tuple[int, ...]) -> int:
         least, most_tokens = {1: (5, 32), 3: (4, 4)}.get(len(grid), (4, 8))
         return self.patch or max(least, math.ceil(max(grid, default=1) / most_tokens))
+
+    def guesses_on(self, layout: Layout) -> bool:
+        return bool(layout.grid) and not layout.evolves and self.affine_guess is not False
+
+    def _fault(self, layout: Layout) -> str | None:
+        if self.affine_guess and layout.evolves:
+            return "affine_guess needs pairs of functions, and these are trajectories"
+        return super()._fault(layout)
 
     @property
     def _is_causal(self) -> bool:
@@ -75,5 +86,7 @@ class Transformer(OperatorModel):
         from iclops.operators.models.sliding_network import SlidingTransformer
         from iclops.operators.models.transformer_network import TransformerNetwork
 
-        network = SlidingTransformer if self.slides else TransformerNetwork
-        return network(layout, self.width, self.layers, self.heads, self.patch_on(layout.grid))
+        sizes = self.width, self.layers, self.heads, self.patch_on(layout.grid)
+        if self.slides:
+            return SlidingTransformer(layout, *sizes)
+        return TransformerNetwork(layout, *sizes, self.guesses_on(layout))

@@ -23,7 +23,9 @@ _TINY = 1e-30
 class TransformerNetwork(nn.Module):
     _hides_later_queries = True
 
-    def __init__(self, layout: Layout, width: int, layers: int, heads: int, patch: int) -> None:
+    def __init__(
+        self, layout: Layout, width: int, layers: int, heads: int, patch: int, guesses: bool
+    ) -> None:
         super().__init__()
         self.layout, self.patches = layout, Patches(layout, patch)
         inputs, outputs = layout.input_channels, layout.output_channels
@@ -41,9 +43,7 @@ class TransformerNetwork(nn.Module):
         self.write = nn.Linear(width, self.patches.size * outputs)
         nn.init.zeros_(self.write.weight)
         nn.init.zeros_(self.write.bias)
-        # A linear system gets no such help, since there the guess would be least squares.
-        has_affine = layout.grid and not layout.evolves
-        self.affine = AffinePath(self.patches, inputs, outputs, width) if has_affine else None
+        self.affine = AffinePath(self.patches, inputs, outputs, width) if guesses else None
         self.known = known_fields(layout)
         if self.known:
             self.read_known = nn.Linear(self.patches.window * self.known.channels, width, False)

@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from pydantic import Field
 
@@ -14,8 +14,9 @@ class Deep(SystemModel):
     sentence = (
         "{layers} linear attention layers. Each takes a gradient step on the labels and a "
         "Newton-Schulz step on the covariates, and learns their two sizes. The prompt's "
-        "covariance is scaled to norm 1: {normalize}"
+        "covariance is scaled to norm 1: {normalize}. Untrained, it is those steps alone"
     )
+    _solver: ClassVar[str] = "Newton-Schulz steps alone"
 
     layers: Annotated[int, Field(ge=1, le=64)] = 4
     """The number of attention layers."""

@@ -16,8 +16,10 @@ class Equivariant(TransportModel):
 
     sentence = (
         "{layers} Sinkhorn steps, written as attention layers on the whitened prompt. It learns "
-        "their temperatures, a blend with the identity and a shrinkage of the covariance"
+        "their temperatures, a blend with the identity and a shrinkage of the covariance. "
+        "Untrained, it is those steps alone"
     )
+    _solver: ClassVar[str] = "Sinkhorn steps alone"
 
     is_equivariant: ClassVar[bool] = True
 

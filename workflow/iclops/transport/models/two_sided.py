@@ -24,8 +24,10 @@ class TwoSided(TransportModel):
     sentence = (
         "It starts from the map between two Gaussians, and refines that in {layers} layers. Each "
         "matches the two samples by Sinkhorn steps, and corrects each point by a sum of vectors "
-        "whose weights a network of width {width} reads from their lengths and angles"
+        "whose weights a network of width {width} reads from their lengths and angles. Untrained, "
+        "it is those steps alone"
     )
+    _solver: ClassVar[str] = "Sinkhorn steps alone"
 
     reads_source: ClassVar[bool] = True
 
