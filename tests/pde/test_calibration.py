@@ -49,7 +49,7 @@ class Problem:
         self.family = Systems.resolve({"family": "elliptic"} | tasks | changes)
         self.mesh = self.family.whole
         self.calibrator = Calibrator(self.mesh, self.family.equation)
-        self.loads = Covariates.resolve({"family": "smooth", "beta": 1}).sampler(self.family)
+        self.loads = Covariates.resolve({"family": "smooth", "beta": 1}).mesh_sampler(self.family)
         self.nodes = self.mesh.elements.nodes[self.mesh.elements.free_nodes]
 
     def task(self, rng):

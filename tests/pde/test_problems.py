@@ -262,7 +262,7 @@ def test_sources_on_the_whole_mesh_have_the_covariates_law(rng, covariates):
         elliptic(BRACKET | {"refine": 0, "dim": 3}, **EVERYTHING),
         Covariates.resolve(covariates),
     )
-    loads = family.built.modes.T @ law.sampler(family)(rng, 3000).T
+    loads = family.built.modes.T @ law.mesh_sampler(family)(rng, 3000).T
     white = Whitening.of(family, law).whitener @ loads
     np.testing.assert_allclose(np.cov(white), np.eye(3), atol=0.1)
 

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from iclops.operators.model import OperatorModel
     from iclops.operators.own_family import OperatorFamily
     from iclops.report.frame import results
-    from iclops.systems.family import SystemFamily
+    from iclops.systems.covariance import Covariates
+    from iclops.systems.family import MapFamily, SystemFamily
     from iclops.systems.network_model import SystemModel
     from iclops.systems.trained.certificate import diversity
     from iclops.transport.family import TransportFamily
@@ -25,8 +26,10 @@ if TYPE_CHECKING:
 
 __all__ = [
     "SNAKEFILE",
+    "Covariates",
     "IclopsError",
     "InputPath",
+    "MapFamily",
     "OperatorFamily",
     "OperatorModel",
     "SystemFamily",
@@ -41,6 +44,8 @@ __all__ = [
 
 _HOMES = {
     "SNAKEFILE": "core.bundle",
+    "Covariates": "systems.covariance",
+    "MapFamily": "systems.family",
     "IclopsError": "core.errors",
     "InputPath": "core.paths",
     "OperatorFamily": "operators.own_family",

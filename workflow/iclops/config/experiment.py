@@ -1,7 +1,7 @@
 """An experiment with its sweep expanded and its shifts applied."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from iclops.config.schema import Outline
@@ -18,6 +18,8 @@ class Point:
     """The values of the swept settings, by column name."""
     problems: dict[str, Any]
     """The problem of each test by the name of its shift, starting with `none`."""
+    lengths: tuple[int, ...] = ()
+    """Its own test lengths, if they are coupled to another setting."""
 
     def is_among(self, where: Selection) -> bool:
         return all(self.swept.get(column) in values for column, values in where.items())
@@ -61,7 +63,17 @@ class Experiment:
     @property
     def columns(self) -> list[str]:
         """The columns of its metrics that tell one row of a seed from another."""
-        return [*KEY_COLUMNS, *self.sweeps, *self.shift_sweeps, *self.extra_columns]
+        step = ["step"] * self.has_snapshots
+        return [*KEY_COLUMNS, *self.sweeps, *self.shift_sweeps, *self.extra_columns, *step]
+
+    @property
+    def has_snapshots(self) -> bool:
+        return any(getattr(point.settings.train, "snapshots", ()) for point in self.points)
+
+    def at(self, point: Point) -> "Experiment":
+        """With the test lengths of this point alone, where those follow another setting."""
+        lengths = {"prompt_length": point.lengths or self.test.prompt_length}
+        return replace(self, test=self.test.model_copy(update=lengths))
 
     @property
     def numeric_sweeps(self) -> list[str]:

@@ -3,7 +3,7 @@
 Its folder's `kind.py` has a `Kind` called `KIND`. docs/extending.md lists what else it holds.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -42,11 +42,13 @@ class Kind:
     """For the section and key of each setting that has no effect at a point: why not."""
     extra_files: Callable[[Experiment], list[str]] = lambda experiment: []
     """Lists the files that its `report/findings.py` will write beside the metrics."""
-    extra_columns: Callable[[Any, list[Any]], tuple[str, ...]] = lambda test, points: ()
-    """Lists the further columns that the metrics have, under this `test` and at these points."""
+    extra_columns: Callable[[Any], tuple[str, ...]] = lambda test: ()
+    """Lists the further columns that the metrics have, under this `test`."""
     inherited: Callable[[Section, Study], Section] = lambda sections, earlier: sections
     """Gives a point's sections with any defaults that they take from elsewhere, such as from the
     `experiments` before theirs."""
+    tested_apart: Callable[[Any, Any], Hashable] = lambda test, point: None
+    """Under this `test`, points of one problem share their test tasks only if this is equal."""
     scores_untrained: Callable[[Any], bool] = lambda point: True
     """Whether a point's model is scored before its training too. If not, it is `last_frame`."""
 

@@ -75,7 +75,7 @@ def check_look(look: Look, experiments: list[Experiment]) -> None:
     own = [own_attribute(name) for each in experiments for name in each.test.baselines]
     for method in look.methods:
         _check_among(method, {*METHODS, *own}, ("figures", "methods"), "no method")
-    names = {*METHODS, *own, *_metrics(experiments), "none", "held_out"}
+    names = {*METHODS, *own, *_metrics(experiments), "none", "held_out", "pool"}
     for each in experiments:
         names |= {each.name, *each.columns, *each.test.shifts}
         names |= {v for point in each.points for v in point.swept.values() if isinstance(v, str)}

@@ -3,13 +3,14 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import reduce
 from importlib.util import find_spec
 from itertools import islice, takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
+from iclops.config.coupling import coupled, has_coupling
 from iclops.config.document import KeyPath
 from iclops.config.experiment import Experiment, Point
 from iclops.config.kind import Kind, kind_named
@@ -28,6 +29,14 @@ from iclops.core.settings import Mix, Range, Settings
 Expanded = list[tuple[Result, tuple[KeyPath, ...]]]
 
 
+class _Resolved(NamedTuple):
+    settings: Any
+    lengths: tuple[int, ...]
+    """Those of the test, if they follow another setting."""
+    numbers: dict[KeyPath, float]
+    """Those of its couplings, which a sweep may vary."""
+
+
 def resolve(given: dict[str, Any], study: Study) -> Experiment:
     is_list = isinstance(given.get("model"), list)
     outline = Outline.model_validate(given | {"model": {}} if is_list else given)
@@ -39,20 +48,26 @@ def resolve(given: dict[str, Any], study: Study) -> Experiment:
         raise ConfigProblem(
             (("covariates",), f"does not apply to {outline.kind}; its tasks say what is drawn")
         )
+    is_coupled = has_coupling(outline.test.get("prompt_length"))
     with under("test"):
-        test: Any = kind.test.model_validate(outline.test)
+        test: Any = kind.test.model_validate(
+            outline.test | ({"prompt_length": 1} if is_coupled else {})
+        )
     variants = variants_of(given["model"]) if is_list else [Variant(outline.model)]
     before = takewhile(lambda each: each is not given, study.experiments)
     swept = _sweep(kind, outline, variants, study.model_copy(update={"experiments": [*before]}))
+    if lengths := sorted({length for each, _ in swept for length in each.lengths}):
+        test = test.model_copy(update={"prompt_length": tuple(lengths)})
     with under("test"):
-        test = kind.suited_test(test, [settings for settings, _ in swept])
-    shifts, shift_values = _swept_shifts(kind, swept[0][0], test.shifts)
+        test = kind.suited_test(test, [each.settings for each, _ in swept])
+    shifts, shift_values = _swept_shifts(kind, swept[0][0].settings, test.shifts)
     points = [
-        Point(settings, values, _problems(kind, settings, shifts)) for settings, values in swept
+        Point(each.settings, values, _problems(kind, each.settings, shifts), each.lengths)
+        for each, values in swept
     ]
     test = test.model_copy(update={"shifts": shifts})
     seeds = study.seeds_of.get(outline.name) or outline.seeds or study.seeds
-    columns = kind.extra_columns(test, [point.settings for point in points])
+    columns = kind.extra_columns(test)
     has_untrained = any(kind.scores_untrained(point.settings) for point in points)
     experiment = Experiment(outline, seeds, test, points, shift_values, columns, has_untrained)
     _check_baselines_suit(experiment)
@@ -64,13 +79,20 @@ def resolve(given: dict[str, Any], study: Study) -> Experiment:
 
 def _sweep(
     kind: Kind, outline: Outline, variants: list[Variant], earlier: Study
-) -> list[tuple[Any, Section]]:
+) -> list[tuple[_Resolved, Section]]:
     """Each point's settings, and its swept values by column."""
     sections = {key: getattr(outline, key) for key in kind.point.model_fields}
-    expanded: list[Expanded[Any]] = []
+    if has_coupling(lengths := outline.test.get("prompt_length")):
+        sections["test"] = {"prompt_length": lengths}
+    expanded: list[Expanded[_Resolved]] = []
 
-    def validate(given: Section) -> Any:
-        return kind.point.model_validate(kind.inherited(given, earlier))
+    def validate(written: Section) -> _Resolved:
+        given, numbers = coupled(written)
+        test = given.pop("test", None)
+        settings = kind.point.model_validate(kind.inherited(given, earlier))
+        with under("test"):
+            lengths = dict(kind.test.model_validate(test))["prompt_length"] if test else ()
+        return _Resolved(settings, lengths, numbers)
 
     for variant in variants:
         own = {"model": variant.model, "train": outline.train | variant.train}
@@ -79,11 +101,12 @@ def _sweep(
     everything = _limited((point for each in expanded for point in each), ("model",))
     _check_effects(kind, outline, variants, expanded)
     paths = list(dict.fromkeys(keys for _, swept in everything for keys in swept))
-    names = names_of(variants, [each[0][0].model.architecture for each in expanded])
+    names = names_of(variants, [each[0][0].settings.model.architecture for each in expanded])
     found = [
-        (settings, ({} if variant.index is None else {"model": name}) | _values(settings, paths))
+        (point, named | _values(point.settings, paths, point.numbers))
         for variant, name, each in zip(variants, names, expanded, strict=True)
-        for settings, _ in each
+        for named in [{} if variant.index is None else {"model": name}]
+        for point, _ in each
     ]
     if len({json.dumps(values) for _, values in found}) < len(found):
         message = "the sweep holds one value twice, or two mixes with the same longest length"
@@ -92,12 +115,12 @@ def _sweep(
 
 
 def _check_effects(
-    kind: Kind, outline: Outline, variants: list[Variant], expanded: list[Expanded[Any]]
+    kind: Kind, outline: Outline, variants: list[Variant], expanded: list[Expanded[_Resolved]]
 ) -> None:
     """Refuse a setting that has no effect at any point that it reaches."""
     reasons: dict[KeyPath, list[str | None]] = defaultdict(list)
     for variant, points in zip(variants, expanded, strict=True):
-        unused = [kind.unused(settings) for settings, _ in points]
+        unused = [kind.unused(point.settings) for point, _ in points]
         for section, given in (("tasks", outline.tasks), ("train", outline.train | variant.train)):
             for key in given:
                 found = [each.get((section, key)) for each in unused]
@@ -131,12 +154,14 @@ def _limited(
     return found
 
 
-def _values(settings: Settings, paths: Iterable[KeyPath]) -> Section:
+def _values(
+    settings: Settings, paths: Iterable[KeyPath], numbers: Mapping[KeyPath, float] = {}
+) -> Section:
     """The settings at these keys, by column. One architecture may lack another's keys."""
     values = {}
     for keys in paths:
         with suppress(AttributeError, KeyError):
-            value = reduce(_entry, map(str, keys), settings)
+            value = numbers[keys] if keys in numbers else reduce(_entry, map(str, keys), settings)
             # A key may be a mesh's tag, and a column's name becomes that of a figure's file.
             column = re.sub(r"\W", "_", "_".join(map(str, keys)))
             values[column] = without_home(_column_value(value))

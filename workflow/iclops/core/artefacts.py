@@ -12,7 +12,7 @@ from iclops.core.home import without_home
 from iclops.core.own_code import code_of, is_own
 from iclops.core.scores import Fit
 from iclops.core.settings import Settings
-from iclops.core.weights import Arrays, prefixed, save_weights
+from iclops.core.weights import Arrays, prefixed, save_weights, snapshot_stage
 
 MODEL = "model.safetensors"
 SCORES = "scores.parquet"
@@ -50,6 +50,8 @@ def describe_model(
 
 def write_model(folder: Path, fit: Fit, description: dict[str, Any]) -> None:
     arrays = prefixed("weights", fit.weights) | prefixed("start", fit.start) | fit.arrays
+    for step, weights in fit.snapshots.items():
+        arrays |= prefixed(snapshot_stage(step), weights)
     outcome: dict[str, Any] = {"converged": bool(fit.converged)}
     if fit.kept_step:
         outcome["kept_step"] = fit.kept_step

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 from iclops.core.method import Method
 from iclops.core.own_code import own_object
 from iclops.core.scoring import Predictor
+from iclops.core.weights import snapshot_stage
 
 STAGES = {"transformer": "weights", "untrained": "start"}
 """The section of a model's file that holds the weights of each of these two methods."""
@@ -66,6 +67,5 @@ class Trained(Method):
     """That of a snapshot."""
 
     def fit(self, training: Any) -> Predictor:
-        if self.step:
-            return training.snapshot_predictor(self.step)
-        return training.stored_predictor("model", self.name)
+        stage = snapshot_stage(self.step) if self.step else STAGES[self.name]
+        return training.stored_predictor("model", stage)

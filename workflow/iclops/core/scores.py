@@ -103,3 +103,5 @@ class Fit:
     arrays: Arrays = field(default_factory=dict)
     """What else the model's file needs to stand alone, as does `about`."""
     about: dict[str, Any] = field(default_factory=dict)
+    snapshots: dict[int, Arrays] = field(default_factory=dict)
+    """The weights after some earlier steps."""

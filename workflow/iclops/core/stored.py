@@ -5,14 +5,14 @@ module's functions of the same names do the work, and give a whole `Answer`. The
 those, since they also write the names of its columns and print its error.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from iclops.core.errors import IclopsError
-from iclops.core.weights import Arrays, load_weights
+from iclops.core.weights import Arrays, load_weights, prefixed, section, snapshot_stage
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,17 @@ class StoredModel:
         if device != "cpu":
             raise IclopsError(f"{self.path} runs on the CPU only")
         return self
+
+    def at_step(self, step: int) -> Self:
+        """The same model, with the weights that it had after one of its `train.snapshots`, or 0."""
+        if step not in (steps := sorted({0, *self.description["train"].get("snapshots", ())})):
+            raise IclopsError(
+                f"{self.path} has no snapshot of step {step}; it has {', '.join(map(str, steps))}"
+            )
+        stage = snapshot_stage(step) if step else "start"
+        return replace(
+            self, _arrays=self._arrays | prefixed("weights", section(stage, self._arrays))
+        )
 
     def losses(self) -> Any:
         """A DataFrame of the `training` loss at each `step`, and of any `validation` loss."""

@@ -15,7 +15,7 @@ from iclops.core.weights import Arrays
 from iclops.operators.batch import Batch, filled, taken_by
 from iclops.operators.layout import Layout
 from iclops.operators.models._known import KnownFields
-from iclops.training.networks import load_state
+from iclops.training.networks import load_state, of_shape
 
 _BLOCK = 2**16  # numbers of the inputs in one call, which keeps the tokens in the CPU's cache
 _GPU_BLOCK = 2**22
@@ -78,15 +78,8 @@ def _called(network: nn.Module, inputs: Tensor, outputs: Tensor, query: Tensor, 
 
 
 def _checked_answer(network: nn.Module, batch: Batch) -> Tensor:
-    """A user's network may return any shape, which the loss would broadcast without a word."""
     answer = _called(network, batch.inputs, batch.outputs, batch.query, batch.known)
-    shape = (*batch.query.shape[:2], *batch.layout.output_shape)
-    if not isinstance(answer, Tensor) or answer.shape != shape:
-        raise IclopsError(
-            f"the model's network must return a tensor of shape {shape}, and returned "
-            f"{tuple(answer.shape) if isinstance(answer, Tensor) else type(answer)}"
-        )
-    return answer
+    return of_shape((*batch.query.shape[:2], *batch.layout.output_shape), answer)
 
 
 @torch.no_grad()

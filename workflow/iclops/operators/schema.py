@@ -259,9 +259,8 @@ def _in_words(tasks: Operators, counts: list[int]) -> int | str:
     return f"{sum(counts):,} ({', '.join(each)})" if counts[1:] else counts[0]
 
 
-def extra_columns(test: OperatorsTest, points: list[OperatorsPoint]) -> tuple[str, ...]:
-    has_snapshots = any(point.train.snapshots for point in points)
-    return (*["horizon"] * bool(test.rollout), *["step"] * has_snapshots)
+def extra_columns(test: OperatorsTest) -> tuple[str, ...]:
+    return ("horizon",) * bool(test.rollout)
 
 
 def shifted_problem(point: OperatorsPoint, shift: Shift) -> OperatorsProblem:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import Annotated, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from iclops.core.job import Job
 from iclops.core.own_code import own_function
@@ -15,15 +15,13 @@ from iclops.core.settings import (
     Positive,
     Settings,
     TaskCount,
-    as_list,
-    distinct,
     refuse,
 )
 from iclops.core.weights import Arrays
 from iclops.operators.layout import Layout, Symmetry
 from iclops.operators.starting_point import starting_point
 from iclops.operators.tasks import Tasks
-from iclops.training.settings import OptimiserName, ValidationShare
+from iclops.training.settings import OptimiserName, SnapshotSteps, ValidationShare, check_snapshots
 
 MOST_PAIRS = 256
 _CALIBRATION_VALUES = 2**21
@@ -43,7 +41,7 @@ class OperatorTraining(Settings):
     """The number of queries that the model answers for each training prompt. If its window
     slides, this only sets how long a drawn trajectory is."""
     optimiser: OptimiserName = "muon"
-    """The optimiser: `adam` or [`muon`](training.md#optimisers)."""
+    """The optimiser: `adam`, [`muon` or `sgd`](training.md#optimisers)."""
     steps: Annotated[int, Field(ge=1, le=10**8)] = 14000
     """The number of training steps."""
     rate: Positive = 4e-3
@@ -68,16 +66,14 @@ class OperatorTraining(Settings):
     processes: Annotated[int, Field(ge=1, le=1024)] = 1
     """The number of [processes that share each batch](training.md#several-processes), each with a
     core or a GPU of its own. It must divide `batch`."""
-    snapshots: Annotated[tuple[Count, ...], BeforeValidator(as_list), AfterValidator(distinct)] = ()
-    """The steps whose weights are kept and scored besides the last. The metrics then have the
-    column `step`."""
+    snapshots: SnapshotSteps = ()
+    """The steps whose weights are [kept and scored](training.md#snapshots) besides the last."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.batch % self.processes:
             refuse(("processes", f"it must divide the batch of {self.batch}"))
-        if max(self.snapshots, default=0) > self.steps:
-            refuse(("snapshots", f"{max(self.snapshots)} is beyond the last step, {self.steps}"))
+        check_snapshots(self.snapshots, self.steps)
         return self
 
     @property

@@ -66,10 +66,8 @@ def train_operator(model: Trainable, training: TrainingTasks, session: Session) 
         )
     loss = OperatorLoss(layout, settings.rollout, bool(model.slides), settings.loss)
     objective = Objective(trained, loss, held_out if settings.validation else None, loss.shown)
-    snapshots = tuple(step for step in settings.snapshots if step < settings.steps)
-    recipe = Recipe(
-        settings.steps, settings.rate, settings.optimiser, seed, settings.weight_decay, snapshots
-    )
+    options = settings.weight_decay, settings.snapshots
+    recipe = Recipe(settings.steps, settings.rate, settings.optimiser, seed, *options)
     return optimise(network, objective, recipe, session)
 
 

@@ -9,11 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from iclops.core.artefacts import MODEL
-from iclops.core.baseline import STAGES
 from iclops.core.fingerprint import digest
 from iclops.core.scores import own_answer
 from iclops.core.scoring import Predictor
-from iclops.core.weights import snapshot_stage
 from iclops.operators.batch import Batch, Predict
 from iclops.operators.bounds import network_errors
 from iclops.operators.layout import Ends, Layout, channels_first, channels_last, for_each_axis
@@ -78,13 +76,8 @@ class TrainingSet:
     def model(self, role: str = "model") -> StoredOperator:
         return replace(StoredOperator.open(self.inputs[role] / MODEL), device=self.device)
 
-    def stored_predictor(self, role: str, method: str = "transformer") -> Predictor:
-        return self._predictor(self.model(role), STAGES[method])
-
-    def snapshot_predictor(self, step: int) -> Predictor:
-        return self._predictor(self.model(), snapshot_stage(step))
-
-    def _predictor(self, model: StoredOperator, stage: str) -> Predictor:
+    def stored_predictor(self, role: str, stage: str = "weights") -> Predictor:
+        model = self.model(role)
         if "forecaster" in model.description:
             ends = for_each_axis(model.description["model"]["ends"], len(model.layout.grid))
             forecaster = model.forecaster(stage)

@@ -2,7 +2,7 @@
 
 import re
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -10,6 +10,7 @@ from iclops.core.errors import IclopsError
 from iclops.core.hints import suggestion
 
 _USUAL = {"method": "transformer", "shift": "none", "group": "all"}
+_LEADING = "vrmse", "relative_error", "l2_uvp", "mmd2"
 EVERYTHING = dict.fromkeys([*_USUAL, "horizon", "step"], "*")
 
 
@@ -44,8 +45,20 @@ def at_last_step(metrics: pd.DataFrame) -> pd.DataFrame:
     return metrics[~(metrics.step < last)]
 
 
+def at_length(rows: pd.DataFrame, which: Literal["min", "max"]) -> pd.DataFrame:
+    """Those of each model's shortest or longest test prompts. Coupled lengths differ by model."""
+    lengths = rows.groupby(_model_columns(rows), dropna=False).test_prompt_length
+    return rows[rows.test_prompt_length == lengths.transform(which)]
+
+
+def leading_metric(metrics: pd.DataFrame) -> str:
+    """The error that stands for all others."""
+    return next(name for name in _LEADING if (metrics.metric == name).any())
+
+
 def _model_columns(rows: pd.DataFrame) -> list[str]:
-    return [c for c in rows if c.startswith(("model", "tasks_", "covariates_", "train_"))]
+    starts = "model", "tasks_", "covariates_", "train_", "test_prompt_length_"
+    return [column for column in rows if column.startswith(starts)]
 
 
 def one_step_ahead(metrics: pd.DataFrame) -> pd.DataFrame:

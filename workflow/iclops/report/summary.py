@@ -9,7 +9,7 @@ import pandas as pd
 
 from iclops.core.metric import Metric
 from iclops.core.weights import Arrays
-from iclops.report.selection import at_last_step, one_step_ahead, select
+from iclops.report.selection import at_last_step, at_length, leading_metric, one_step_ahead, select
 from iclops.report.settings import KEY_COLUMNS, Look
 from iclops.report.tables import Table, of_means, shown
 from iclops.report.wording import Words
@@ -65,7 +65,7 @@ def headline_tables(
         )
     tables += findings.more_tables(metrics, sweeps, look)
     rows = compared[compared.metric.isin(names["any_length"])]
-    rows = rows[rows.test_prompt_length == rows.test_prompt_length.max()]
+    rows = at_length(rows, "max")
     title = "Relative squared errors that the test length does not affect"
     tables.append(of_means("floors", title, rows, ["shift", "method", *sweeps], "metric", words))
     trained = metrics[metrics.method == "transformer"]
@@ -86,8 +86,8 @@ def headline_tables(
     facts = facts.drop_duplicates([*sweeps, "seed", "metric"])
     tables.append(of_means("training", "Training", facts, sweeps or ["method"], "metric", words))
     if "step" in watched:
-        metric, longest = names["by_length"][0], watched.test_prompt_length.max()
-        rows = select(watched, metric, shift="*", step="*", test_prompt_length=longest)
+        metric = leading_metric(watched)
+        rows = at_length(select(watched, metric, shift="*", step="*"), "max")
         rows = rows.sort_values("step", kind="stable")
         title = f"{words.metric(metric, norm)} along the training"
         tables.append(

@@ -46,6 +46,8 @@ _VALUES = {
     "lbfgs": "L-BFGS",
     "adam": "Adam",
     "muon": "Muon",
+    "sgd": "plain SGD",
+    "pool": "On the pool",
     "one_layer": "one layer",
     "full_layer": "full layer",
     "learned_prior": "learned prior",
@@ -107,7 +109,7 @@ class Words:
             return "All" if value == "all" else value
         if value in self.labels:
             return self.labels[value]
-        if column == "shift" and value not in ("none", "held_out"):
+        if column == "shift" and value not in ("none", "held_out", "pool"):
             for name, symbol in _SYMBOLS.items():
                 value = value.replace(f"({name} = ", f"({symbol} = ").replace(
                     f" {name} = ", f" {symbol} = "

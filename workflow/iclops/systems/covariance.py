@@ -1,9 +1,8 @@
-"""What a law of right-hand sides provides, and the coordinates that it defines."""
+"""What a law of inputs provides, and the coordinates that it defines."""
 
-from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +10,8 @@ from pydantic import BeforeValidator, SerializeAsAny
 
 from iclops.core.components import Component
 from iclops.core.errors import IclopsError
-from iclops.core.settings import NonNegative
+from iclops.core.settings import NonNegative, refuse
+from iclops.core.streams import stream
 from iclops.systems.family import Systems
 
 if TYPE_CHECKING:
@@ -27,47 +27,96 @@ def gaussian(factor: np.ndarray) -> Sampler:
 
 
 class Covariates(Component):
-    """The `covariates` of a systems experiment: the distribution of the right-hand sides x in Ay =
-    x. It has the mean 0, and is Gaussian except for `points`."""
+    """The `covariates` of a systems experiment: the distribution of the inputs x of a prompt."""
 
     package: ClassVar[str] = "iclops.systems.covariates"
     tag: ClassVar[str] = "family"
-    is_gaussian: ClassVar[bool] = True
+    _is_trajectory: ClassVar[bool] = False
 
     family: str
-    """The law of x: `white`, `equicorrelated`, `smooth` or `points`."""
+    """The law of x: one of the built-in ones below, or your own as `file.py:Class`."""
     label_noise: NonNegative = 0
     """The standard deviation of the noise that is added to each coordinate of the solutions y in a
     prompt."""
 
     @classmethod
     def implied_name(cls, given: dict[str, Any]) -> str:
+        if "dof" in given:
+            return "student"
         if "rho" in given:
             return "equicorrelated"
         if {"radius", "on_boundary"} & given.keys():
             return "points"
         return "smooth" if {"alpha", "beta"} & given.keys() else "white"
 
-    @abstractmethod
+    def sample(self, rng: np.random.Generator, count: int, dim: int) -> np.ndarray:
+        """Independent inputs x, of shape (count, dim)."""
+        refuse(("family", f"{self.family} must define sample(self, rng, count, dim)"))
+
+    @property
+    def _is_gaussian(self) -> bool:
+        """Whether the pairs are independent, and x is Gaussian with the mean 0.
+
+        That is the law of a class that gives `factor` and no `sample`.
+        """
+        return self._has_known_moments and type(self).sample is Covariates.sample
+
+    @property
+    def _has_known_moments(self) -> bool:
+        """Whether the pairs are independent, and `factor` is exact."""
+        return type(self).factor is not Covariates.factor and not self._is_trajectory
+
     def factor(self, tasks: Systems) -> np.ndarray:
-        """Any F for which F Fᵀ is the covariance."""
+        """Any F for which F Fᵀ is E[x xᵀ]. Unless a subclass knows it, samples estimate it."""
+        count = max(2**22 // tasks.size, 16 * tasks.size) // 4
+        samples = self._checked_sample(stream(0, "second moment"), count, tasks.size)
+        return np.linalg.qr(samples).R.T / np.sqrt(count)
+
+    def _checked_sample(self, rng: np.random.Generator, count: int, dim: int) -> np.ndarray:
+        samples = np.asarray(self.sample(rng, count, dim))
+        if samples.shape != (count, dim) or samples.dtype.kind not in "biuf":
+            fault = f"{samples.dtype} of shape {samples.shape}, and not real numbers of shape"
+            raise IclopsError(f"the covariates {self.family} gave {fault} {count, dim}")
+        if not np.isfinite(samples).all():
+            raise IclopsError(f"the covariates {self.family} gave a value that is not finite")
+        return samples.astype(np.float64, copy=False)
 
     def factor_on(self, space: "Space", size: int) -> np.ndarray:
         """The same source on a finer space than that of `size` unknowns."""
         raise IclopsError(f"{self.family} covariates describe no source function")
 
-    def sampler(self, tasks: "Pde", in_basis: bool = False) -> Sampler:
-        """Of loads with this law, on the whole mesh or else in the basis."""
-        if in_basis or tasks.built.modes is None:
+    def sampler(self, tasks: Systems) -> Sampler:
+        """Of inputs in the model's coordinates."""
+        if self._is_gaussian:
             return gaussian(self.factor(tasks))
-        return self.whole_loads(tasks)
+        return partial(self._checked_sample, dim=tasks.size)
 
-    def whole_loads(self, tasks: "Pde") -> Sampler:
+    def mesh_sampler(self, tasks: "Pde") -> Sampler:
+        """Of loads on the whole mesh."""
+        return self.sampler(tasks) if tasks.built.modes is None else self._whole_loads(tasks)
+
+    def _whole_loads(self, tasks: "Pde") -> Sampler:
         """Unless the law describes a source function, the source lies among the eigenfunctions."""
-        return gaussian(tasks.whole.mass @ (tasks.built.modes @ self.factor(tasks)))
+        loads, sample = tasks.whole.mass @ tasks.built.modes, self.sampler(tasks)
+        return lambda rng, count: sample(rng, count) @ loads.T
 
     def check_suits(self, tasks: Systems) -> None:
         """Refuse the key at fault, if these covariates do not suit the tasks."""
+        if self._has_known_moments:
+            return
+        try:
+            strengths = np.linalg.svd(self.factor(tasks), compute_uv=False)
+        except IclopsError as error:
+            refuse(("family", str(error)))
+        except (TypeError, IndexError, ArithmeticError, NameError, AttributeError) as error:
+            refuse(("family", f"{self.family} raised {type(error).__name__}: {error}"))
+        if (rank := np.sum(strengths > 1e-10 * strengths[0])) < tasks.size:
+            message = f"its samples span {rank} of {tasks.size} directions; add a little noise"
+            refuse(("family", message))
+
+    def check_operators(self, operators: np.ndarray) -> np.ndarray:
+        """The same operators, unless these covariates cannot make prompts of them."""
+        return operators
 
 
 AnyCovariates = Annotated[SerializeAsAny[Covariates], BeforeValidator(Covariates.resolve)]
@@ -82,11 +131,17 @@ class Whitening:
     """
 
     root: np.ndarray
-    """Lower triangular L, with covariance Σ = L Lᵀ."""
+    """Lower triangular L, with the second moment E[x xᵀ] = Σ = L Lᵀ."""
     weight: np.ndarray
     """W, with ‖y‖ = ‖W y‖₂."""
     noise: float = 0.0
     """The standard deviation of the noise on a prompt's labels."""
+    sample: Sampler | None = None
+    """It draws the inputs, unless they are Gaussian with the mean 0 or a trajectory."""
+    is_trajectory: bool = False
+    """Whether each label is the next input. L and W are then the identity."""
+    has_known_moments: bool = True
+    """Whether the pairs are independent, and Σ is exact."""
 
     @classmethod
     def of(cls, tasks: Systems, covariates: Covariates) -> Self:
@@ -96,7 +151,18 @@ class Whitening:
         if root.shape[1] < len(root) or np.abs(pivots).min() < 1e-13 * np.abs(pivots).max():
             raise IclopsError("the covariance is singular to working precision; lower its beta")
         weight = np.linalg.cholesky(tasks.gram()).T
-        return cls(root * np.sign(pivots), weight, covariates.label_noise)
+        is_sampled = not (covariates._is_gaussian or covariates._is_trajectory)
+        law = covariates.sampler(tasks) if is_sampled else None, covariates._is_trajectory
+        noise, is_known = covariates.label_noise, covariates._has_known_moments
+        return cls(root * np.sign(pivots), weight, noise, *law, is_known)
+
+    @property
+    def is_gaussian(self) -> bool:
+        return not (self.sample or self.is_trajectory)
+
+    @property
+    def outputs(self) -> int:
+        return len(self.weight)
 
     @property
     def dim(self) -> int:

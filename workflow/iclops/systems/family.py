@@ -50,10 +50,11 @@ class Systems(Family):
         """Up to `count` solution operators G = A⁻¹, in the coordinates of the `trained` family."""
         family, scored = self._sharing_basis_with(trained := trained or self), split != "train"
         # Training tasks are many, and float32 is enough for them.
-        operators = np.empty((count, self.size, self.size), np.float64 if scored else np.float32)
+        shape = count, self._output_size, self.size
+        operators = np.empty(shape, np.float64 if scored else np.float32)
         done = 0
         for matrices in family._blocks(task_stream(split, seed), count, scored):
-            block = inverses(matrices, self.family, done)
+            block = self._operators(matrices, done)
             operators[done : done + len(block)] = family._in_coordinates_of(trained, block)
             done += len(block)
             log.info("%d of %d tasks", done, count)
@@ -62,9 +63,19 @@ class Systems(Family):
     def shift_fault(self, tested: "Systems") -> str | None:
         if tested.size != self.size:
             return f"{tested.size} unknowns, but the model trains on {self.size}"
+        if tested._output_size != self._output_size:
+            return f"{tested._output_size} outputs, but the model trains on {self._output_size}"
         if tested.norm != self.norm:
             return "a shift cannot pass between matrices and a PDE"
         return None
+
+    @property
+    def _output_size(self) -> int:
+        return self.size
+
+    def _operators(self, matrices: np.ndarray, before: int = 0) -> np.ndarray:
+        """The maps from x to y of these samples, which follow so many others."""
+        return inverses(matrices, self.family, before)
 
     def _scored_sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """The matrices that models are scored on. Validation tasks are drawn as for training."""
@@ -78,7 +89,7 @@ class Systems(Family):
 
     @property
     def _block_size(self) -> int:
-        return max(1, 2**22 // self.size**2)
+        return max(1, 2**22 // (self.size * self._output_size))
 
     def _sharing_basis_with(self, trained: "Systems") -> Self:
         """The same family, which reuses the training family's basis if that is its own too."""
@@ -107,7 +118,7 @@ class Systems(Family):
 
     def gram(self) -> np.ndarray:
         """The matrix of the norm that errors are measured in."""
-        return np.eye(self.size)
+        return np.eye(self._output_size)
 
     def mass(self) -> np.ndarray:
         """The covariance of a white-noise right-hand side."""
@@ -129,7 +140,7 @@ class SystemFamily(Systems):
         return self.dim
 
     def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
-        matrices = np.empty((count, self.dim, self.dim))
+        matrices = np.empty((count, self._output_size, self.dim))
         for index in range(count):
             matrix = np.asarray(self.matrix(rng))
             if matrix.shape != matrices.shape[1:] or matrix.dtype.kind not in "iuf":
@@ -138,6 +149,28 @@ class SystemFamily(Systems):
                     f"got {matrix.dtype} of shape {matrix.shape}"
                 )
             matrices[index] = matrix
+        return matrices
+
+
+class MapFamily(SystemFamily):
+    """A distribution over linear maps y = Wx, which need not be square or invertible."""
+
+    dim: Dimension = 10
+    """The number d of inputs."""
+    outputs: Dimension | None = None
+    """The number k of outputs. By default it is `dim`."""
+
+    @abstractmethod
+    def matrix(self, rng: np.random.Generator) -> np.ndarray:
+        """One matrix W of shape (outputs, dim)."""
+
+    @property
+    def _output_size(self) -> int:
+        return self.outputs or self.dim
+
+    def _operators(self, matrices: np.ndarray, before: int = 0) -> np.ndarray:
+        for task in np.flatnonzero(~np.isfinite(matrices).all(axis=(1, 2))):
+            raise IclopsError(f"{self.family}: matrix {before + task + 1} is not finite")
         return matrices
 
 

@@ -21,5 +21,6 @@ KIND = Kind(
     describe=account.describe,
     components=(Systems, Covariates, RandomField, SystemArchitecture),
     unused=schema.unused,
+    tested_apart=lambda test, point: test.pool and point.train.tasks,
     extra_files=plan.extra_files,
 )

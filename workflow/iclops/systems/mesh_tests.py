@@ -17,7 +17,7 @@ from iclops.pde.solvers import Inverse, is_factorised
 from iclops.pde.whole_mesh import System
 from iclops.systems.covariance import Covariates, Sampler
 from iclops.systems.families._pde import Pde
-from iclops.systems.prompts import Prompts, standard_rows
+from iclops.systems.prompts import Prompts
 from iclops.systems.reduction import Basis, Reduced
 from iclops.systems.solvers import Fixed
 from iclops.systems.test_set import SystemTests
@@ -41,7 +41,7 @@ class MeshTasks:
 
     @cached_property
     def sample(self) -> Sampler:
-        return self.covariates.sampler(self.trained)
+        return self.covariates.mesh_sampler(self.trained)
 
     def systems(self) -> Iterator[Any]:
         mesh = self.family.whole
@@ -124,7 +124,7 @@ class MeshTests(SystemTests):
                 solutions = self._fitted(readings - at @ mesh.fixed_values, at[:, mesh.free])
             reduced = Reduced(tasks.basis, loads, solutions, None if mesh.is_homogeneous else mesh)
             if count < length:
-                prompts = self._long_prompt(operator, length, rng)
+                prompts, _ = Prompts.draw(rng, operator[None], self.law, length)
             else:
                 noise = self.law.noise * rng.standard_normal(reduced.inputs.shape) * (at is None)
                 outputs = reduced.outputs + noise if len(noise) else noise
@@ -138,18 +138,6 @@ class MeshTests(SystemTests):
         basis, weight = self.mesh_tasks.basis, np.linalg.inv(self.law.weight)
         functions = basis.modes @ weight if basis else weight
         return readings @ np.linalg.pinv(dense(at @ functions), 1e-2).T @ functions.T
-
-    def _long_prompt(self, operator: np.ndarray, length: int, rng: np.random.Generator) -> Prompts:
-        if self.is_gaussian:
-            rows = standard_rows(rng, 1, self.law, length)
-            return Prompts.from_rows(rows, operator, self.law, length)
-        inputs = self._sample_in_basis(rng, length)
-        noise = self.law.noise * rng.standard_normal(inputs.shape)
-        return Prompts.from_samples(inputs, inputs @ operator.T + noise)
-
-    @cached_property
-    def _sample_in_basis(self) -> Sampler:
-        return self.mesh_tasks.covariates.sampler(self.mesh_tasks.trained, in_basis=True)
 
     def answer(self, predictor: Predictor, trial: MeshTrial) -> Any:
         """With boundary values, one pair leaves a model in the basis nothing to read."""

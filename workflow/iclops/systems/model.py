@@ -4,24 +4,24 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, SerializeAsAny
+from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from iclops.core.artefacts import read_array
 from iclops.core.job import Job
 from iclops.core.method import Model
 from iclops.core.resources import Resources
-from iclops.core.settings import Count, Mix, Positive, Settings, TaskCount
+from iclops.core.settings import Count, Mix, Positive, Settings, TaskCount, refuse
 from iclops.core.weights import Arrays
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.family import Systems
 from iclops.systems.prompts import Prompts
-from iclops.training.settings import ValidationShare
+from iclops.training.settings import SnapshotSteps, ValidationShare, check_snapshots
 
 Solver = Callable[[Prompts, np.ndarray], np.ndarray]
-"""(prompts, queries of shape (tasks, queries, d)) → predictions of the same shape."""
+"""(prompts, queries of shape (tasks, queries, d)) → predictions, (tasks, queries, outputs)."""
 
 
 class SystemTraining(Settings):
@@ -32,13 +32,13 @@ class SystemTraining(Settings):
     prompt_length: Mix = Mix(mix=(2000,))
     """The number n of pairs in a training prompt, or `{mix: [...]}` to train on several lengths. A
     learned prior chooses its settings on prompts of these lengths, by default 1, 4 and 16."""
-    optimiser: Literal["lbfgs", "adam", "muon"] = "lbfgs"
-    """For `one_layer`: `lbfgs`, which runs until it converges, or `adam`, which uses all tasks in
-    each step. For networks: `adam` or [`muon`](training.md#optimisers)."""
+    optimiser: Literal["lbfgs", "adam", "muon", "sgd"] = "lbfgs"
+    """For `one_layer`: `lbfgs`, which runs until it converges, or `adam` or `sgd`, which use all
+    tasks in each step. For networks: `adam`, [`muon` or `sgd`](training.md#optimisers)."""
     steps: Annotated[int, Field(ge=1, le=10**8)] = 2000
     """The number of training steps. L-BFGS stops earlier if it converges."""
     rate: Positive = 1e-3
-    """The learning rate of Adam or Muon. For a network, it is the peak of the schedule."""
+    """The learning rate. For a network with Adam or Muon, it is the peak of the schedule."""
     batch: Count = 64
     """The number of tasks in each training step of a network. `one_layer` always uses all tasks."""
     validation: ValidationShare = 0
@@ -51,6 +51,15 @@ class SystemTraining(Settings):
     start_scale: Positive = 1
     """For `start: diagonal`: the diagonal entries of the initial P are uniform between this number
     and twice this number."""
+    snapshots: SnapshotSteps = ()
+    """The steps whose weights are [kept and scored](training.md#snapshots) besides the last."""
+
+    @model_validator(mode="after")
+    def _has_these_steps(self) -> Self:
+        if self.snapshots and self.optimiser == "lbfgs":
+            refuse(("snapshots", "L-BFGS has no fixed steps; set `optimiser` to adam or sgd"))
+        check_snapshots(self.snapshots, self.steps)
+        return self
 
 
 @dataclass(frozen=True)
@@ -65,8 +74,10 @@ class TrainingTasks:
     def operators(self) -> np.ndarray:
         """From the store if the plan has put them there, and else drawn anew."""
         if "tasks" in self.job.inputs:
-            return read_array(self.job.inputs["tasks"], "operators.0")
-        return self.family.tasks("train", self.seed, self.settings.tasks)
+            found = read_array(self.job.inputs["tasks"], "operators.0")
+        else:
+            found = self.family.tasks("train", self.seed, self.settings.tasks)
+        return self.covariates.check_operators(found)
 
 
 class SystemArchitecture(Model):
@@ -82,6 +93,8 @@ class SystemArchitecture(Model):
     """The longest prompt that it can read."""
     test_lengths: ClassVar[tuple[int, ...]] = (1000, 4000, 16000)
     """The default of `test.prompt_length`."""
+    _has_attention: ClassVar[bool] = False
+    """Whether its solver has `attention(inputs, outputs, query)`."""
 
     architecture: str
     """One of the built-in models below, or your own as `file.py:Class`."""
@@ -104,6 +117,10 @@ class SystemArchitecture(Model):
     def training_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
         """The `train` settings that suit this model, beside those that the user has given."""
         return {}
+
+    def _fault(self, tasks: Systems) -> str | None:
+        """Why it cannot learn these tasks, if it cannot."""
+        return None
 
     @abstractmethod
     def resources(self, size: int, train: SystemTraining) -> Resources:

@@ -19,7 +19,7 @@ class SystemModel(SystemArchitecture):
     """A torch network, trained on the logarithm of its mean squared error."""
 
     refused_keys = "start", "start_scale"
-    optimisers = "adam", "muon"
+    optimisers = "adam", "muon", "sgd"
 
     @abstractmethod
     def build(self, dim: int) -> "nn.Module":
@@ -27,6 +27,7 @@ class SystemModel(SystemArchitecture):
 
         `moments` has `xx`, `yx` and `yy`, each (tasks, dim, dim), and the prompt's `length`.
         Coordinates are those in which the training covariates are standard and the norm Euclidean.
+        For maps that are not square, add a parameter `outputs`, which is the size of y.
         """
 
     def training_defaults(self, given: dict[str, Any]) -> dict[str, Any]:

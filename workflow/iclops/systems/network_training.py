@@ -1,30 +1,32 @@
 """Train and apply the systems models that are torch networks."""
 
 import hashlib
+import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from iclops.core.errors import IclopsError
-from iclops.core.method import Builder
 from iclops.core.scores import Fit
 from iclops.core.streams import stream
 from iclops.core.weights import Arrays
 from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemTraining
 from iclops.systems.moments import Moments
-from iclops.systems.prompts import Prompts, standard_rows
+from iclops.systems.prompts import Prompts, draw_moments, draw_samples
 from iclops.training.loop import Recipe, Session, optimise
-from iclops.training.networks import load_state, seeded, shaped_like
+from iclops.training.networks import load_state, of_shape, seeded
 from iclops.training.objective import Objective
-from iclops.training.settings import OptimiserName, training_count
+from iclops.training.settings import training_count
 
 _QUERIES = 4
-_ROUNDING = 1e-24  # below this the loss is rounding error, and its logarithm is noise
+_ROUNDING = {torch.float64: 1e-24, torch.float32: 1e-14}
+"""Below this the loss is rounding error, and its logarithm is noise."""
 
 
 class Batch(NamedTuple):
@@ -48,17 +50,17 @@ class Batch(NamedTuple):
 
 
 def train_network(
-    model: Builder,
+    model: Any,
     settings: SystemTraining,
     operators: np.ndarray,
     whitening: Whitening,
     seed: int,
     session: Session,
 ) -> Fit:
-    network = seeded(lambda: model.build(whitening.dim), seed).double()
-    training, validation = map(torch.tensor, split_tasks(whitening.whitened(operators), settings))
+    network = seeded(lambda: _built(model, whitening), seed)
+    training, validation = split_tasks(whitening.whitened(operators), settings)
 
-    def sample(tasks: Tensor, rng: np.random.Generator) -> Batch:
+    def sample(tasks: np.ndarray, rng: np.random.Generator) -> Batch:
         length = int(rng.choice(settings.prompt_length.mix))
         return _draw(rng, tasks, whitening, settings.batch, length)
 
@@ -66,18 +68,42 @@ def train_network(
         for length in settings.prompt_length.mix:
             rng = stream(seed, "calibration", length)
             calibrate(_draw(rng, training, whitening, 4 * settings.batch, length).moments())
-    objective = Objective(
-        partial(sample, training),
-        partial(_loss, scale=training.square().sum((1, 2)).mean().item()),
-        partial(sample, validation) if settings.validation else None,
-        np.exp,
+    return optimise_errors(
+        network, _errors, sample, (training, validation), settings, seed, session
     )
-    return optimise(network, objective, recipe_of(settings, seed), session)
 
 
-def recipe_of(settings: SystemTraining, seed: int) -> Recipe:
-    optimiser: OptimiserName = "muon" if settings.optimiser == "muon" else "adam"
-    return Recipe(settings.steps, settings.rate, optimiser, seed)
+def _built(model: Any, law: Whitening) -> nn.Module:
+    takes_outputs = "outputs" in inspect.signature(model.build).parameters
+    return model.build(law.dim, **({"outputs": law.outputs} if takes_outputs else {})).double()
+
+
+def optimise_errors(
+    network: nn.Module,
+    errors: Callable[[nn.Module, Any], Tensor],
+    sample: Callable[[np.ndarray, np.random.Generator], Any],
+    tasks: tuple[np.ndarray, np.ndarray],
+    settings: SystemTraining,
+    seed: int,
+    session: Session,
+) -> Fit:
+    """Minimise the squared errors, relative to the training tasks' mean squared norm.
+
+    Plain SGD takes that loss as it is. For the others its logarithm keeps the gradient's size.
+    """
+    (training, validation), optimiser = tasks, settings.optimiser
+    assert optimiser != "lbfgs"
+    scale = np.square(training).sum(axis=(1, 2)).mean().item()
+
+    def loss(network: nn.Module, batch: Any) -> Tensor:
+        mean = (found := errors(network, batch)).square().sum(-1).mean() / scale
+        return mean if optimiser == "sgd" else (mean + _ROUNDING[found.dtype]).log()
+
+    held_out = partial(sample, validation) if settings.validation else None
+    shown: Any = np.asarray if optimiser == "sgd" else np.exp
+    recipe = Recipe(settings.steps, settings.rate, optimiser, seed, snapshots=settings.snapshots)
+    objective = Objective(partial(sample, training), loss, held_out, shown)
+    return optimise(network, objective, recipe, session)
 
 
 def split_tasks(operators: np.ndarray, settings: SystemTraining) -> tuple[np.ndarray, np.ndarray]:
@@ -92,20 +118,22 @@ def split_tasks(operators: np.ndarray, settings: SystemTraining) -> tuple[np.nda
 
 
 def _draw(
-    rng: np.random.Generator, tasks: Tensor, whitening: Whitening, count: int, length: int
+    rng: np.random.Generator, tasks: np.ndarray, law: Whitening, count: int, length: int
 ) -> Batch:
-    operators = tasks.index_select(0, torch.from_numpy(rng.integers(len(tasks), size=count)))
-    rows = torch.from_numpy(standard_rows(rng, count, whitening, length))
-    noise = torch.from_numpy(whitening.noise * whitening.weight) if whitening.noise else None
-    queries = torch.from_numpy(rng.standard_normal((count, _QUERIES, whitening.dim)))
-    return Batch(operators, rows, noise, length, queries)
+    operators = tasks[rng.integers(len(tasks), size=count)]
+    draw = draw_moments if law.is_gaussian else draw_samples
+    rows, queries = map(torch.tensor, draw(rng, operators, law, length, _QUERIES))
+    noise = torch.from_numpy(law.noise * law.weight) if law.noise else None
+    return Batch(torch.from_numpy(operators), rows, noise, length, queries)
 
 
-def _loss(network: nn.Module, batch: Batch, scale: float) -> Tensor:
-    """The logarithm of the squared error, relative to the solutions' mean squared norm `scale`."""
-    predicted = shaped_like(batch.queries, network(batch.moments(), batch.queries))
-    error = predicted - batch.queries @ batch.operators.mT
-    return (error.square().sum(-1).mean() / scale + _ROUNDING).log()
+def _errors(network: nn.Module, batch: Batch) -> Tensor:
+    return _answer(network, batch.moments(), batch.queries) - batch.queries @ batch.operators.mT
+
+
+def _answer(network: nn.Module, moments: Moments, queries: Tensor) -> Tensor:
+    shape = *queries.shape[:2], moments.yy.shape[-1]
+    return of_shape(shape, network(moments, queries))
 
 
 @dataclass(frozen=True)
@@ -116,8 +144,8 @@ class NetworkSolver:
     whitening: Whitening
 
     @classmethod
-    def restore(cls, model: Builder, weights: Arrays, whitening: Whitening) -> Self:
-        return cls(load_state(model.build(whitening.dim).double(), weights), whitening)
+    def restore(cls, model: Any, weights: Arrays, whitening: Whitening) -> Self:
+        return cls(load_state(_built(model, whitening), weights), whitening)
 
     @torch.inference_mode()
     def __call__(self, prompts: Prompts, query: np.ndarray) -> np.ndarray:
@@ -126,11 +154,16 @@ class NetworkSolver:
             torch.tensor(rows) for rows in (prompts.inputs @ whiten, prompts.outputs @ weight)
         )
         moments = Moments.of(inputs, outputs, prompts.length)
-        queries = torch.tensor(query @ whiten)
-        predicted = shaped_like(queries, self.network(moments, queries)).numpy()
-        if not np.abs(predicted).max() < 1e100:
+        predicted = _answer(self.network, moments, torch.tensor(query @ whiten)).numpy()
+        if hasattr(self.network, "normalize") and not np.abs(predicted).max() < 1e100:
             raise IclopsError(
                 "the model diverged on prompts unlike its training prompts; "
                 "a deep model is stable on all of them with `normalize: true`"
             )
-        return predicted @ np.linalg.inv(weight)
+        with np.errstate(all="ignore"):
+            return predicted @ np.linalg.inv(weight)
+
+    @torch.inference_mode()
+    def attention(self, *arrays: np.ndarray) -> np.ndarray:
+        """From whitened inputs, outputs and queries of one prompt."""
+        return self.network.attention_maps(*map(torch.tensor, arrays)).numpy()  # type: ignore[operator]

@@ -26,7 +26,7 @@ class PairModel(SystemArchitecture):
     """What `for_systems` adds to a subclass of `OperatorModel`."""
 
     refused_keys = "start", "start_scale"
-    optimisers = "adam", "muon"
+    optimisers = "adam", "muon", "sgd"
     most_pairs = 4096
     test_lengths = _LENGTHS
 
@@ -73,6 +73,10 @@ def _joined(model: type[OperatorModel]) -> type[PairModel]:
         "A softmax transformer of {layers} layers, width {width} and {heads} heads. Each pair "
         "(x, y) is a token, and so is the query. It reads the samples, not their moments"
     )
-    words = {"sentence": sentence} if model is OperatorModel.named("transformer") else {}
+    words = (
+        {"sentence": sentence, "_has_attention": True}
+        if model is OperatorModel.named("transformer")
+        else {}
+    )
     about = {"__module__": __name__, "__doc__": model.__doc__}
     return type(model.__name__, (PairModel, model), about | words)

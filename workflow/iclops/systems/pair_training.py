@@ -1,10 +1,10 @@
 """Train and apply a model that reads explicit pairs, such as a softmax transformer, on systems."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Self
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from iclops.core.method import Builder
@@ -16,18 +16,16 @@ from iclops.operators.layout import Layout
 from iclops.operators.predicting import NetworkPredictor, answer_of, as_tensors, calibrate
 from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemTraining
-from iclops.systems.network_training import recipe_of, split_tasks
-from iclops.systems.prompts import Prompts
-from iclops.training.loop import Session, optimise
+from iclops.systems.network_training import optimise_errors, split_tasks
+from iclops.systems.prompts import Prompts, draw_samples
+from iclops.training.loop import Session
 from iclops.training.networks import seeded
-from iclops.training.objective import Objective
 
 _QUERIES = 8
-_ROUNDING = 1e-14
 
 
-def layout_of(dim: int) -> Layout:
-    return Layout((), dim, dim)
+def layout_of(law: Whitening) -> Layout:
+    return Layout((), law.dim, law.outputs)
 
 
 def train_pair_model(
@@ -38,36 +36,24 @@ def train_pair_model(
     seed: int,
     session: Session,
 ) -> Fit:
-    """Like the other networks, it minimises the logarithm of the relative squared error."""
-    layout = layout_of(whitening.dim)
+    layout, dim = layout_of(whitening), whitening.dim
     network = seeded(lambda: model.build(layout), seed)
-    training, validation = split_tasks(whitening.whitened(operators), settings)
-    scale = np.square(training).sum(axis=(1, 2)).mean().item()
+    tasks = split_tasks(whitening.whitened(operators), settings)
 
     def sample(tasks: np.ndarray, rng: np.random.Generator) -> Batch:
         length = int(rng.choice(settings.prompt_length.mix))
         chosen = tasks[rng.integers(len(tasks), size=settings.batch)]
-        x = rng.standard_normal((settings.batch, length + _QUERIES, whitening.dim))
-        y = x @ chosen.mT
-        if whitening.noise:
-            y[:, :length] += (
-                whitening.noise * rng.standard_normal(y[:, :length].shape) @ whitening.weight.T
-            )
-        return as_tensors(Batch(layout, x[:, :length], y[:, :length], x[:, length:], y[:, length:]))
+        rows, query = draw_samples(rng, chosen, whitening, length, _QUERIES)
+        x, noise = np.split(rows * np.sqrt(length), [dim], axis=2)
+        y = x @ chosen.mT + (whitening.noise and whitening.noise * noise @ whitening.weight.T)
+        return as_tensors(Batch(layout, x, y, query, query @ chosen.mT))
 
-    def loss(network: nn.Module, batch: Batch) -> Tensor:
-        error = answer_of(network, layout, batch) - batch.truth
-        return (error.square().sum(-1).mean() / scale + _ROUNDING).log()
+    def errors(network: nn.Module, batch: Batch) -> Tensor:
+        return answer_of(network, layout, batch) - batch.truth
 
-    first = sample(training, stream(seed, "calibration"))
+    first = sample(tasks[0], stream(seed, "calibration"))
     calibrate(network, first.inputs, first.outputs)
-    objective = Objective(
-        partial(sample, training),
-        loss,
-        partial(sample, validation) if settings.validation else None,
-        np.exp,
-    )
-    return optimise(network, objective, recipe_of(settings, seed), session)
+    return optimise_errors(network, errors, sample, tasks, settings, seed, session)
 
 
 @dataclass(frozen=True)
@@ -80,9 +66,7 @@ class PairSolver:
 
     @classmethod
     def restore(cls, model: Builder, weights: Arrays, whitening: Whitening, seed: int) -> Self:
-        return cls(
-            NetworkPredictor.restore(model, layout_of(whitening.dim), weights), whitening, seed
-        )
+        return cls(NetworkPredictor.restore(model, layout_of(whitening), weights), whitening, seed)
 
     def __call__(self, prompts: Prompts, query: np.ndarray) -> np.ndarray:
         # A user's baseline takes its samples from the same stream, and so it sees the same ones.
@@ -94,5 +78,11 @@ class PairSolver:
                 np.array, zip(*(prompts.samples(task, rng) for task in tasks), strict=True)
             )
             arrays = inputs @ whiten, outputs @ weight, query[tasks] @ whiten
-            answers.append(self.predict(Batch(layout_of(self.whitening.dim), *arrays)))
+            answers.append(self.predict(Batch(self.predict.layout, *arrays)))
         return np.concatenate(answers) @ np.linalg.inv(weight)
+
+    @torch.no_grad()
+    def attention(self, *arrays: np.ndarray) -> np.ndarray:
+        """From whitened inputs, outputs and queries of one prompt."""
+        prompt = (torch.tensor(each, dtype=torch.float32) for each in arrays)
+        return self.predict.network.attention_maps(*prompt).numpy()  # type: ignore[operator]

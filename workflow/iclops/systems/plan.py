@@ -23,11 +23,11 @@ from iclops.systems.families.file import File
 from iclops.systems.family import Systems
 from iclops.systems.models.learned_prior import LearnedPrior
 from iclops.systems.models.one_layer import PaperLayer
-from iclops.systems.schema import SystemsPoint
+from iclops.systems.schema import SystemsPoint, sampling_fault
 
 _LARGEST_REDRAWN = 64
 _MOST_REFERENCE_NODES = 5000
-_MOST_EXPLICIT = 2**25
+_OF_COVARIANCE = "rho", "alpha", "beta", "radius", "mean"
 
 _step = partial(Step, "systems")
 
@@ -39,7 +39,12 @@ def train(study: Study, point: Point, seed: int) -> Step:
         tasks = tasks.model_copy(update={"scored_on": "test"})
     stored = _stored_tasks([tasks], "train", count, seed) if model.reads_operators else {}
     held = _mesh_bytes(tasks) + (0 if stored else _drawing_bytes([tasks], count))
-    resources = model.resources(tasks.size, settings.train).plus(held)
+    size = max(tasks.size, tasks._output_size)
+    resources = model.resources(size, settings.train).plus(held)
+    if not settings.covariates._is_gaussian:  # its prompts are drawn pair by pair
+        batch = 1 if "batch" in model.refused_keys else settings.train.batch
+        samples = 100 * batch * settings.train.prompt_length.longest * size
+        resources = resources.plus(3e8 + samples)._replace(seconds=inf)
     arguments = dict(settings) | {"tasks": tasks, "seed": seed}
     return _step("train", arguments, stored | _basis(tasks), resources)
 
@@ -64,13 +69,15 @@ def tests(
         "reference_refinements": test.reference_refinements,
         "sensors": test.sensors,
         "noise": test.noise,
+        "pool": point.settings.train.tasks if test.pool else 0,
     }
-    is_explicit = not all(problem.covariates.is_gaussian for problem in point.problems.values())
-    if is_explicit and max(test.prompt_length) * tasks.size > _MOST_EXPLICIT:
-        message = f"with `points`, the limit is {_MOST_EXPLICIT // tasks.size:,} pairs"
-        raise ConfigProblem((("test", "prompt_length"), message))
-    samples = max(test.prompt_length) * tasks.size if test.baselines or is_explicit else 0
-    entries = test.tasks * tasks.size**2 + min(256 * tasks.size**2, 2**25)
+    for problem in point.problems.values():
+        if fault := sampling_fault(problem, max(test.prompt_length)):
+            raise ConfigProblem((("test", "prompt_length"), fault))
+    is_explicit, size = not _is_gaussian(point), max(tasks.size, tasks._output_size)
+    samples = max(test.prompt_length) * size if test.baselines or is_explicit else 0
+    samples += 2**22 * is_explicit
+    entries = (test.tasks + settings["pool"]) * size**2 + min(256 * size**2, 2**25)
     priors = sum(isinstance(step.settings["model"], LearnedPrior) for step in trainings)
     held = 56 * entries + 48 * samples + priors * min(6e8, 2e4 * tasks.size**2)
     held += _drawing_bytes(families, test.tasks) + 2 * _mesh_bytes(tasks) + 3e8
@@ -87,6 +94,10 @@ def tests(
     )
     counts: list[Any] = [(each.settings["train"].tasks, {}) for each in trainings]
     return Tests(step, counts, {"excess": _excess_metrics(experiment)})
+
+
+def _is_gaussian(point: Point) -> bool:
+    return all(problem.covariates._is_gaussian for problem in point.problems.values())
 
 
 def _excess_metrics(experiment: Experiment) -> list[str]:
@@ -108,7 +119,7 @@ def _basis(tasks: Systems) -> dict[str, Step]:
 
 def _stored_tasks(families: list[Any], split: str, count: int, seed: int) -> dict[str, Step]:
     """The input that has these tasks. There is none if they are as quick to draw as to read."""
-    first, entries = families[0], count * families[0].size ** 2
+    first, entries = families[0], count * families[0].size * families[0]._output_size
     # Of a user's code, the speed is not known.
     if first.size <= _LARGEST_REDRAWN and all(
         f._is_quick and not is_own(f.family) for f in families
@@ -138,7 +149,7 @@ def _mesh_bytes(tasks: Systems) -> int:
 def _drawing_bytes(families: list[Any], count: int) -> int:
     """What drawing holds beside the operators: the fields' random numbers, or all the matrices."""
     if not isinstance(families[0], Pde):
-        return 16 * count * families[0].size ** 2
+        return 16 * count * families[0].size * families[0]._output_size
     rng, axes = np.random.default_rng(0), families[0].space.axes
     numbers = (sum(f.draw(rng, 1, axes).size for f in each.fields.values()) for each in families)
     return 8 * count * max(numbers)
@@ -147,7 +158,8 @@ def _drawing_bytes(families: list[Any], count: int) -> int:
 def figure_names(experiment: Experiment) -> list[str]:
     models = [point.settings.model for point in experiment.points]
     # The rates and the reference error come from the exact risk, which only one layer has.
-    exact = any(isinstance(model, PaperLayer) for model in models)
+    has_layer = any(isinstance(model, PaperLayer) for model in models)
+    exact = has_layer and all(p.settings.covariates._is_gaussian for p in experiment.points)
     has_prior = any(isinstance(model, LearnedPrior) for model in models)
     rates = {"train_prompt_length", "train_tasks"} & set(experiment.sweeps) if exact else set()
     names = ["rates"] if rates else []
@@ -156,24 +168,27 @@ def figure_names(experiment: Experiment) -> list[str]:
         if "train_prompt_length" in rates:
             names.append("floors")
     moved = [c for c in experiment.numeric_shift_sweeps if c.startswith("shift_covariates_")]
-    if exact and set(moved) - {"shift_covariates_label_noise"}:
+    if exact and set(moved) & {f"shift_covariates_{key}" for key in _OF_COVARIANCE}:
         names.append("covariance")
     if exact and experiment.test.reference_refinements and "tasks_space_dim" in experiment.sweeps:
         names.append("reference")
     else:
-        drawn = set() if has_prior else rates
+        drawn = set() if has_prior or experiment.test.pool else rates
         names += [sweep_figure_name(c) for c in experiment.numeric_sweeps if c not in drawn]
     names += [sweep_figure_name(column) for column in experiment.numeric_shift_sweeps]
     size = max(point.settings.tasks.size for point in experiment.points)
-    if min(experiment.test.prompt_length) < size and experiment.test.prompt_length[1:]:
+    lengths = experiment.at(experiment.points[0]).test.prompt_length
+    if min(lengths) < size and lengths[1:]:
         names.append("few-pairs")
     if has_prior:
         noisy = any(point.settings.covariates.label_noise for point in experiment.points)
         noisy |= any(point.settings.is_calibrating for point in experiment.points)
         names += ["coverage"] * (noisy or min(experiment.test.prompt_length) < size)
     names.append("methods")
-    if exact:
+    if has_layer:
         names.append("weights")
+    if any(model._has_attention for model in models):
+        names.append("attention")
     if isinstance(experiment.points[0].settings.tasks, Pde):
         names.append("solution")
     if not all(isinstance(model, LearnedPrior) for model in models):  # which takes no steps

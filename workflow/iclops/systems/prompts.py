@@ -1,16 +1,26 @@
-"""Prompts, drawn at a cost that is free of their length.
+"""Prompts of any law. Gaussian ones are drawn at a cost that is free of their length.
 
 Linear attention sees a prompt only through its second moments. Those of n Gaussian samples follow
 the Wishart law, whose triangular factor (Bartlett's) can be drawn directly. Its rows serve as a
-short prompt with exactly the moments of the long one.
+short prompt with exactly the moments of the long one. Every other law is sampled pair by pair.
 """
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from iclops.systems.covariance import Whitening
+
+_SAMPLED = 2**22  # numbers that are held at once
+
+
+class Draw(NamedTuple):
+    """The random numbers of some tasks' prompts, in whitened coordinates."""
+
+    rows: np.ndarray
+    """Their products are the means of those of x and, in further columns, of standard noise."""
+    queries: np.ndarray
 
 
 def wishart_rows(
@@ -28,15 +38,54 @@ def wishart_rows(
     return rows
 
 
-def standard_rows(
+def draw_moments(
     rng: np.random.Generator,
-    count: int,
-    whitening: Whitening,
+    operators: np.ndarray,
+    law: Whitening,
     length: int,
+    queries: int = 0,
     dtype: type = np.float64,
-) -> np.ndarray:
-    """Standard covariates and, in as many columns again, standard label noise if there is any."""
-    return wishart_rows(rng, count, whitening.dim * (2 if whitening.noise else 1), length, dtype)
+) -> Draw:
+    """With as few rows as have the prompts' moments."""
+    if law.is_gaussian:
+        rows = wishart_rows(rng, len(operators), _width(law), length, dtype)
+        return Draw(rows, rng.standard_normal((len(operators), queries, law.dim)))
+    parts, step = [], tasks_at_once(law, length)
+    for start in range(0, len(operators), step):
+        rows, asked = draw_samples(rng, operators[start : start + step], law, length, queries)
+        parts.append((np.linalg.qr(rows, mode="r"), asked))
+    return Draw(*(np.concatenate(each).astype(dtype) for each in zip(*parts, strict=True)))
+
+
+def draw_samples(
+    rng: np.random.Generator, operators: np.ndarray, law: Whitening, length: int, queries: int
+) -> Draw:
+    """With a row for each pair. A trajectory has one query, which is its last state."""
+    count = len(operators)
+    if law.is_trajectory:
+        noise = rng.standard_normal((length + 1, count, law.dim))
+        states = law.noise * noise
+        for step in range(length):
+            states[step + 1] += np.einsum("tij,tj->ti", operators, states[step])
+        inputs, noise = states.swapaxes(0, 1), noise[1:].swapaxes(0, 1)
+    else:
+        total = count * (length + queries)
+        if law.sample:
+            inputs = (law.sample(rng, total) @ law.whitener.T).reshape(count, -1, law.dim)
+        else:
+            inputs = rng.standard_normal((count, length + queries, law.dim))
+        noise = rng.standard_normal((count, length, _width(law) - law.dim))
+    rows = np.concatenate([inputs[:, :length], noise], axis=2)
+    return Draw(rows / np.sqrt(length), inputs[:, length:])
+
+
+def tasks_at_once(law: Whitening, length: int) -> int:
+    """How many prompts of samples fit the memory that is set aside for them."""
+    return max(1, _SAMPLED // (length * _width(law)))
+
+
+def _width(law: Whitening) -> int:
+    return law.dim + law.outputs * bool(law.noise)
 
 
 @dataclass(frozen=True)
@@ -60,13 +109,28 @@ class Prompts:
         return cls(inputs, outputs, length)
 
     @classmethod
+    def draw(
+        cls,
+        rng: np.random.Generator,
+        operators: np.ndarray,
+        law: Whitening,
+        length: int,
+        queries: int = 0,
+    ) -> tuple[Self, np.ndarray]:
+        """A prompt and some queries for each task. Only Gaussian ones need not be explicit."""
+        draw = draw_moments if law.is_gaussian else draw_samples
+        rows, asked = draw(rng, operators, law, length, queries)
+        prompts = cls.from_rows(rows, operators, law, length)
+        return replace(prompts, explicit=not law.is_gaussian), asked @ law.root.T
+
+    @classmethod
     def from_samples(cls, inputs: np.ndarray, outputs: np.ndarray) -> Self:
         """One explicit prompt, with one sample a row."""
         root = np.sqrt(len(inputs))
         return cls(inputs[None] / root, outputs[None] / root, len(inputs), explicit=True)
 
     def samples(self, task: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """An explicit Gaussian prompt with exactly this one's moments."""
+        """Its pairs, or else Gaussian ones with exactly its moments."""
         if self.explicit:
             return self.inputs[task] * self.length**0.5, self.outputs[task] * self.length**0.5
         mixing, triangle = np.linalg.qr(rng.standard_normal((self.length, self.inputs.shape[1])))

@@ -10,10 +10,13 @@ from iclops.config.sweeps import shifted
 from iclops.core.settings import Settings, TaskCount, refuse
 from iclops.systems.covariance import AnyCovariates
 from iclops.systems.families._pde import Pde
+from iclops.systems.families.dynamics import Dynamics
 from iclops.systems.family import AnySystems
 from iclops.systems.model import AnySystemArchitecture, SystemArchitecture, SystemTraining
 from iclops.systems.models.learned_prior import LearnedPrior
 from iclops.systems.trials import MOST_CHOSEN, MOST_SOLVED
+
+_MOST_SAMPLED = 2**25
 
 
 class SystemsTest(TestSection):
@@ -40,11 +43,21 @@ class SystemsTest(TestSection):
     noise: Annotated[float, Field(ge=0, le=1)] = 0
     """The standard deviation of the sensors' noise, as a share of the root mean square of a
     prompt's readings. The model is not told of it."""
+    pool: bool = False
+    """Whether models are scored on [their own training tasks](conjectures.md#a-pool-of-tasks) too,
+    as the shift `pool`. It adds the baseline `pool_bayes`."""
 
 
 class SystemsProblem(Settings):
     tasks: AnySystems
     covariates: AnyCovariates
+
+    @field_validator("covariates", mode="before")
+    @classmethod
+    def _follow_tasks(cls, given: Any, info: ValidationInfo) -> Any:
+        is_dynamic = isinstance(info.data.get("tasks"), Dynamics) and isinstance(given, dict)
+        is_open = is_dynamic and given.keys() <= {"label_noise"}
+        return {"family": "trajectory"} | given if is_open else given
 
     @field_validator("covariates")
     @classmethod
@@ -68,7 +81,7 @@ class SystemsPoint(SystemsProblem):
         named = f"the architecture {model.architecture}"
         for key in filter(given.__contains__, model.refused_keys):
             refuse((key, f"does not apply to {named}"))
-        unsuited = {"lbfgs", "adam", "muon"}.difference(model.optimisers)
+        unsuited = {"lbfgs", "adam", "muon", "sgd"}.difference(model.optimisers)
         if str(given.get("optimiser")).lower() in unsuited:
             refuse(("optimiser", f"{named} is trained by {' or '.join(model.optimisers)}"))
         return model.training_defaults(given) | given
@@ -80,8 +93,16 @@ class SystemsPoint(SystemsProblem):
 
     @model_validator(mode="after")
     def _can_train(self) -> Self:
+        if fault := self.model._fault(self.tasks):
+            refuse(("model", fault))
         if (longest := self.train.prompt_length.longest) > self.model.most_pairs:
             refuse(("train", f"prompt_length is {longest:,}, and {_limit(self.model)}"))
+        if fault := sampling_fault(self, longest):
+            refuse((("train", "prompt_length"), fault))
+        if self.train.start == "diagonal" and self.tasks._output_size != self.tasks.size:
+            refuse((("train", "start"), "a diagonal start needs square maps"))
+        if isinstance(self.model, LearnedPrior) and self.covariates._is_trajectory:
+            refuse(("model", "learned_prior needs independent pairs, and these are a trajectory"))
         if isinstance(self.model, LearnedPrior) and not self.is_calibrating:
             if not self.train.validation:
                 refuse(
@@ -90,6 +111,13 @@ class SystemsPoint(SystemsProblem):
             if min(self.train.tasks, self.tasks.distinct_training_tasks() or 2) < 2:
                 refuse(("train", "learned_prior needs two different tasks besides the test's"))
         return self
+
+
+def sampling_fault(problem: SystemsProblem, length: int) -> str | None:
+    most = _MOST_SAMPLED // max(problem.tasks.size, problem.tasks._output_size)
+    if length > most and not problem.covariates._is_gaussian:
+        return f"covariates that are not Gaussian are drawn pair by pair, up to {most:,} pairs"
+    return None
 
 
 def _limit(model: SystemArchitecture) -> str:
@@ -137,6 +165,13 @@ def suited_test(test: SystemsTest, points: list[SystemsPoint]) -> SystemsTest:
         if is_prior and is_whole and not point.is_calibrating:
             raise ConfigProblem((("candidates",), "here needs a form linear in its coefficients"))
     _check_sensors(test, points)
+    for point in points if test.pool else ():
+        if isinstance(point.tasks, Pde) and point.tasks.space.basis != "sine":
+            raise ConfigProblem((("pool",), "needs matrices, or a PDE in sines"))
+        if point.train.validation:
+            raise ConfigProblem((("pool",), "needs all training tasks; set train.validation to 0"))
+        if "pool" in test.shifts:
+            raise ConfigProblem((("shifts", "pool"), "this name is taken"))
     return test
 
 
@@ -173,6 +208,8 @@ def shifted_problem(point: SystemsPoint, shift: Shift) -> SystemsProblem:
             message = "a PDE's white noise has no rho; train on equicorrelated covariates"
             raise ConfigProblem((("covariates", "rho"), message))
         changes["covariates"].setdefault("family", "equicorrelated")
+    if "dof" in shift.covariates and point.covariates.family in ("white", "equicorrelated"):
+        changes["covariates"] = changes["covariates"] | {"family": "student"} | shift.covariates
     problem = shifted(SystemsProblem, point, changes)
     if mismatch := point.tasks.shift_fault(problem.tasks):
         raise ConfigProblem((("tasks",), mismatch))

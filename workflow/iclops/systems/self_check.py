@@ -33,7 +33,7 @@ def self_check(
 ) -> SelfCheck:
     count, dim = inputs.shape
     # The triangular factor of the pairs has their moments, and loses no digits to squaring.
-    rows = np.empty((0, 2 * dim))
+    rows = np.empty((0, dim + outputs.shape[1]))
     for start in range(0, count, _BLOCK):
         pairs = np.hstack([side[start : start + _BLOCK] for side in (inputs, outputs)])
         rows = np.asarray(np.linalg.qr(np.vstack([rows, pairs]), mode="r"))

@@ -10,10 +10,9 @@ from iclops.core.scores import own_answer
 from iclops.core.streams import stream
 from iclops.systems.covariance import Whitening
 from iclops.systems.family import Systems, task_stream
-from iclops.systems.inverses import inverses
 from iclops.systems.model import Solver
 from iclops.systems.one_layer.layer import Risk, squared_norms
-from iclops.systems.prompts import Prompts, standard_rows
+from iclops.systems.prompts import Prompts, draw_moments
 
 _MEAN_ENTRIES = 2**24
 """The mean G is taken over the training tasks, or as many as have this many entries in all."""
@@ -61,7 +60,7 @@ def no_prompt(tasks: Systems, count: int, seed: int) -> Fixed:
     """The training tasks' mean G. Of all that ignore the prompt, it has the least squared error."""
     count = min(count, max(_LEAST_FOR_MEAN, _MEAN_ENTRIES // tasks.size**2))
     blocks = tasks._blocks(task_stream("train", seed), count, test=False)
-    return Fixed(np.sum([inverses(b, tasks.family).sum(axis=0) for b in blocks], axis=0) / count)
+    return Fixed(np.sum([tasks._operators(b).sum(axis=0) for b in blocks], axis=0) / count)
 
 
 def tuned_ridge(operators: np.ndarray, whitening: Whitening, seed: int) -> Solver:
@@ -72,7 +71,7 @@ def tuned_ridge(operators: np.ndarray, whitening: Whitening, seed: int) -> Solve
 
 def _best_penalty(operators: np.ndarray, whitening: Whitening, seed: int, length: int) -> float:
     rng = stream(seed, "ridge", length)
-    rows = standard_rows(rng, len(operators), whitening, length)
+    rows, _ = draw_moments(rng, operators, whitening, length)
     prompts = Prompts.from_rows(rows, operators, whitening, length)
     mixing, strengths, axes = np.linalg.svd(prompts.inputs, full_matrices=False)
     # A whitened estimate is Σⱼ gainⱼ · leftⱼ rightⱼᵀ, so its error is quadratic in the gains.
@@ -92,10 +91,11 @@ def on_samples(name: str, function: Callable[..., np.ndarray], seed: int) -> Sol
     """A user's `function(inputs, outputs, query)`, given explicit prompts with our moments."""
 
     def predict(prompts: Prompts, query: np.ndarray) -> np.ndarray:
-        rng, predicted = stream(seed, "explicit prompts", prompts.length), np.empty_like(query)
+        rng = stream(seed, "explicit prompts", prompts.length)
+        predicted = np.empty((*query.shape[:2], prompts.outputs.shape[2]))
         for task in range(len(query)):
             arguments = *prompts.samples(task, rng), query[task]
-            predicted[task] = own_answer(name, function, arguments, query[task].shape)
+            predicted[task] = own_answer(name, function, arguments, predicted.shape[1:])
         return predicted
 
     return predict

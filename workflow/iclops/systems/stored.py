@@ -15,7 +15,8 @@ class StoredSolver(StoredModel):
 
     @property
     def whitening(self) -> Whitening:
-        return Whitening(**section("frame", self._arrays), noise=self.description["label_noise"])
+        frame = section("frame", self._arrays)
+        return Whitening(frame["root"], frame["weight"], self.description["label_noise"])
 
     @property
     def is_calibrating(self) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 
@@ -35,10 +35,6 @@ class SystemTests(TestSet):
     is_sampled: ClassVar[bool] = False
     """Whether its errors are not those that the closed forms give."""
 
-    @property
-    def is_gaussian(self) -> bool:
-        return not self.mesh_tasks or self.mesh_tasks.covariates.is_gaussian
-
     def trials(self, length: int) -> Iterator[Trial]:
         """Every shift gets the same random numbers."""
         rng = stream(self.seed, f"{self.split} prompts", length)
@@ -48,7 +44,8 @@ class SystemTests(TestSet):
         self, trial: Trial, predictor: Predictor, answer: Any, seconds: float
     ) -> Iterator[Solution]:
         solver, bounded = getattr(predictor, "solver", None), isinstance(answer, Answered)
-        risk = self.risk(solver) if isinstance(solver, OneLayer) else None
+        has_floor = isinstance(solver, OneLayer) and self.law.has_known_moments
+        risk = self.risk(cast(OneLayer, solver)) if has_floor else None
         yield Solution(
             prediction=answer.prediction if bounded else answer,
             truth=trial.truth,
@@ -56,7 +53,7 @@ class SystemTests(TestSet):
             squared_norms=trial.law.squared_norms,
             truth_squares=trial.truth_squares,
             bounded=answer.bounded if bounded else None,
-            is_exact=isinstance(solver, OneLayer | Fixed),
+            is_exact=isinstance(solver, OneLayer | Fixed) and self.law.is_gaussian,
             floor=risk and risk.floor.mean() / risk.truth.mean(),
         )
 
@@ -76,19 +73,19 @@ class SystemTests(TestSet):
 
 
 class Solving(Predictor):
-    """A solver as it is scored. One layer and a fixed operator have their exact risk too."""
+    """A solver as it is scored. One layer and a fixed operator may have an exact risk too."""
 
     def __init__(self, solver: Solver) -> None:
         super().__init__(lambda trial: solver(trial.prompts, trial.query))
         self.solver = solver
 
     def scores(self, test: SystemTests) -> Iterator[Score]:
-        if isinstance(self.solver, OneLayer | Fixed):
+        if isinstance(self.solver, OneLayer | Fixed) and test.law.has_known_moments:
             risk = test.risk(self.solver)
             yield Score("floor_mse", None, ratio_of_means(risk.floor, risk.truth))
             yield Score("worst_floor_mse", None, greatest_of(risk.floor / risk.truth))
             name = "mse_in_basis" if test.is_sampled else "relative_mse"
-            for length in test.lengths if test.is_gaussian else ():
+            for length in test.lengths if test.law.is_gaussian else ():
                 yield Score(name, length, ratio_of_means(risk.at(length), risk.truth))
                 yield Score("worst_mse", length, greatest_of(risk.at(length) / risk.truth))
             if test.reference:

@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from iclops.core.artefacts import MODEL
-from iclops.core.baseline import STAGES
 from iclops.core.errors import IclopsError
 from iclops.core.scores import Estimate, Score
 from iclops.core.scoring import Predictor
 from iclops.systems import diversity, solvers
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.families._pde import Pde
-from iclops.systems.family import Systems, task_stream
+from iclops.systems.family import MapFamily, Systems, task_stream
 from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.one_layer.population import population_minimiser
 from iclops.systems.prior.solver import PriorSolver
@@ -43,6 +42,7 @@ class Problem:
         self.family, self.covariates, self.seed = family, covariates, seed
         self.whitening = Whitening.of(family, covariates)
         self.mean = cache(partial(solvers.no_prompt, family, seed=seed))
+        self.pool = cache(lambda count: family.tasks("train", seed, count).astype(np.float64))
         self.certificate = cache(self._certificate)
         self.best_layers: dict[int, OneLayer] = {}
 
@@ -60,6 +60,8 @@ class Problem:
         return Calibrator(self.family.whole, self.family.equation)
 
     def _certificate(self, count: int) -> dict[str, float]:
+        if isinstance(self.family, MapFamily):  # the theory of diversity is about systems
+            return {"outputs": self.family._output_size}
         try:
             found = diversity.certify(self.matrices[:count])
         except IclopsError as error:
@@ -81,8 +83,13 @@ class TrainingSet:
 
     @property
     def operators(self) -> np.ndarray:
-        """The solution operators A⁻¹ of a few training tasks, of shape (tasks, d, d)."""
-        return np.linalg.inv(self.problem.matrices.astype(np.float64))
+        """The maps from x to y of a few tasks of the training family, as (tasks, outputs, d)."""
+        return self.problem.family._operators(self.problem.matrices.astype(np.float64))
+
+    @property
+    def pool(self) -> np.ndarray:
+        """Those of all the training tasks."""
+        return self.problem.pool(self.count)
 
     @property
     def mean(self) -> solvers.Fixed:
@@ -96,28 +103,28 @@ class TrainingSet:
         """A `function(inputs, outputs, query)` of one task, with one vector in each row."""
         return Solving(solvers.on_samples(name, function, self.problem.seed))
 
-    def stored_predictor(self, role: str, method: str) -> Predictor:
-        if method == "transformer" and (model := self.model).is_calibrating:
+    def stored_predictor(self, role: str, stage: str = "weights") -> Predictor:
+        if stage == "weights" and (model := self.model).is_calibrating:
             from iclops.systems.calibrating import Calibrating
 
             return Calibrating(self.problem.calibrator, model.whitening.noise)
-        return _Model(self, method)
+        return _Model(self, stage)
 
 
 class _Model(Solving):
-    """The model after training, or before."""
+    """The model after training, or at an earlier stage."""
 
-    def __init__(self, training: TrainingSet, method: str) -> None:
+    def __init__(self, training: TrainingSet, stage: str) -> None:
         model = training.model
-        super().__init__(model.predictor(STAGES[method]))
+        super().__init__(model.predictor(stage))
         self.training, self.about = training, model.description
-        self.is_trained = method == "transformer"
+        self.is_trained = stage == "weights"
         if self.is_trained and isinstance(self.solver, PriorSolver):
             self.answer = partial(_with_bounds, self.solver)
 
     def scores(self, test: SystemTests) -> Iterator[Score]:
         yield from super().scores(test)
-        if isinstance(self.solver, OneLayer):
+        if isinstance(self.solver, OneLayer) and test.law.is_gaussian:
             if self.is_trained:
                 yield from break_even(test, self.solver, self.training.mean)
             for metric in self.training.excess if test.is_in_domain else ():

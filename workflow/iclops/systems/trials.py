@@ -10,7 +10,7 @@ import numpy as np
 from iclops.core.metric import Outcome
 from iclops.core.scores import LARGEST, UNGROUPED, Errors
 from iclops.systems.covariance import Whitening
-from iclops.systems.prompts import Prompts, standard_rows
+from iclops.systems.prompts import Prompts, tasks_at_once
 
 QUERIES = 4
 MOST_CHOSEN = 32
@@ -87,18 +87,21 @@ class Solution(Outcome):
 
     @property
     def relative_errors(self) -> np.ndarray:
-        return np.sqrt(self.error_squares / self.truth_squares)
+        """A scalar y is often near 0, so a task's queries then count as one vector."""
+        squares = self.error_squares, self.truth_squares
+        if self.truth.shape[-1] == 1:
+            return np.sqrt(np.divide(*(each.sum(axis=1, keepdims=True) for each in squares)))
+        return np.sqrt(np.divide(*squares))
 
 
-def in_blocks(operators: np.ndarray) -> list[np.ndarray]:
-    step = max(1, _BLOCK // operators[0].size)
+def in_blocks(operators: np.ndarray, most: int = _BLOCK) -> list[np.ndarray]:
+    step = max(1, min(most, _BLOCK // max(operators.shape[1:]) ** 2))
     return np.split(operators, range(step, len(operators), step))
 
 
 def draw_trials(
     operators: np.ndarray, law: Whitening, length: int, rng: np.random.Generator
 ) -> Iterator[Trial]:
-    for tasks in in_blocks(operators):
-        rows = standard_rows(rng, len(tasks), law, length)
-        query = rng.standard_normal((len(tasks), QUERIES, law.dim)) @ law.root.T
-        yield Trial(Prompts.from_rows(rows, tasks, law, length), query, query @ tasks.mT, law)
+    for tasks in in_blocks(operators, _BLOCK if law.is_gaussian else tasks_at_once(law, length)):
+        prompts, query = Prompts.draw(rng, tasks, law, length, QUERIES)
+        yield Trial(prompts, query, query @ tasks.mT, law)

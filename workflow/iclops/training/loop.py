@@ -37,7 +37,7 @@ class Recipe:
 
     steps: int
     rate: float
-    """The peak learning rate."""
+    """The peak learning rate, or for SGD the constant one."""
     optimiser: OptimiserName
     seed: int
     weight_decay: float = 0
@@ -45,6 +45,8 @@ class Recipe:
     """The steps after which the weights are kept, besides the last."""
 
     def rate_at(self, step: int) -> float:
+        if self.optimiser == "sgd":
+            return self.rate
         warm_up = min(1.0, (step + 1) / max(1, self.steps // 20))
         return self.rate * (warm_up * (1 + math.cos(math.pi * step / self.steps)) / 2)
 
@@ -90,17 +92,19 @@ def _train(
 ) -> Fit:
     given = network, objective.loss, recipe.optimiser, torch.device(session.device)
     trainer = (SharedTrainer if session.team else Trainer)(*given, recipe.weight_decay)
-    validation, snapshots = None, Snapshots(network, recipe.snapshots)
+    validation = None
+    snapshots = Snapshots(network, [step for step in recipe.snapshots if step < recipe.steps])
     if objective.sample_validation:
         validation = Validation(trainer, objective.sample_validation, recipe.steps, recipe.seed)
     draw = partial(draw_step, objective.sample, recipe.seed)
     losses = take_steps(trainer, draw, recipe, session, validation, snapshots, objective.shown)
-    kept_step, arrays = None, snapshots.arrays()
+    kept_step, arrays = None, {}
     if validation:
         kept_step, curve = validation.restore_best(), objective.shown(validation.losses.numpy())
         arrays["validation"] = np.column_stack([validation.steps, curve])
     weights, history = state_of(network.eval()), objective.shown(losses)
-    return Fit(start, weights, history, has_levelled_off(losses), kept_step, arrays)
+    converged = has_levelled_off(losses)
+    return Fit(start, weights, history, converged, kept_step, arrays, snapshots=snapshots.by_step())
 
 
 def draw_step(sample: Sampler, seed: int, step: int) -> tuple[int, Any]:

@@ -33,12 +33,12 @@ def load_state(network: Network, arrays: Arrays) -> Network:
     return network.eval()
 
 
-def shaped_like(query: Tensor, answer: object) -> Tensor:
+def of_shape(shape: tuple[int, ...], answer: object) -> Tensor:
     """A user's network may return any shape, which the loss would broadcast without a word."""
-    if not isinstance(answer, Tensor) or answer.shape != query.shape:
+    if not isinstance(answer, Tensor) or answer.shape != shape:
         raise IclopsError(
-            f"the model's network must return a tensor of its query's shape {tuple(query.shape)}, "
-            f"and returned {tuple(answer.shape) if isinstance(answer, Tensor) else type(answer)}"
+            f"the model's network must return a tensor of shape {tuple(shape)}, and returned "
+            f"{tuple(answer.shape) if isinstance(answer, Tensor) else type(answer)}"
         )
     return answer
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from iclops.core.errors import IclopsError
 from iclops.core.extras import needing
-from iclops.core.weights import Arrays, prefixed, snapshot_stage
+from iclops.core.weights import Arrays
 
 log = logging.getLogger(__name__)
 
@@ -71,10 +71,9 @@ class Snapshots(nn.Module):
             for live, kept in zip(self._network_state().values(), self.buffers(), strict=True):
                 kept[self._steps.index(done)] = live.cpu()
 
-    def arrays(self) -> Arrays:
-        found: Arrays = {}
-        for place, step in enumerate(self._steps):
-            copies = (each[place].numpy() for each in self.buffers())
-            state = dict(zip(self._network_state(), copies, strict=True))
-            found |= prefixed(snapshot_stage(step), state)
-        return found
+    def by_step(self) -> dict[int, Arrays]:
+        named = list(zip(self._network_state(), self.buffers(), strict=False))
+        return {
+            step: {name: copies[place].numpy() for name, copies in named}
+            for place, step in enumerate(self._steps)
+        }

@@ -2,12 +2,21 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from iclops.core.errors import IclopsError
+from iclops.core.settings import Count, as_list, distinct, refuse
 
-OptimiserName = Literal["adam", "muon"]
+OptimiserName = Literal["adam", "muon", "sgd"]
 ValidationShare = Annotated[float, Field(ge=0, le=0.5)]
+SnapshotSteps = Annotated[
+    tuple[Count, ...], BeforeValidator(as_list), AfterValidator(distinct), Field(max_length=100)
+]
+
+
+def check_snapshots(snapshots: tuple[int, ...], steps: int) -> None:
+    if max(snapshots, default=0) > steps:
+        refuse(("snapshots", f"{max(snapshots)} is beyond the last step, {steps}"))
 
 
 def training_count(count: int, share: float, what: str = "tasks") -> int:

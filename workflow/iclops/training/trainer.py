@@ -29,7 +29,9 @@ class Trainer(nn.Module):
         self.network, self.loss, self.device = network.to(device), loss, device
         self.weights, self.weight_decay = list(network.parameters()), weight_decay
         for_muon = [weight for weight in self.weights if optimiser == "muon" and weight.ndim >= 2]
-        for_adam = [weight for weight in self.weights if optimiser != "muon" or weight.ndim < 2]
+        self.is_plain = optimiser == "sgd"
+        rest = [weight for weight in self.weights if optimiser != "muon" or weight.ndim < 2]
+        for_adam = [] if self.is_plain else rest
         if optimiser == "muon":
             log.info("Muon moves %d matrices, and Adam %d others", len(for_muon), len(for_adam))
         self.muon = Muon(for_muon)
@@ -49,10 +51,13 @@ class Trainer(nn.Module):
         try:
             value = self._loss_of(batch)
             value.backward(torch.ones_like(value))
-            self._clip()
             self._decay(rate)
-            self.muon.step(rate)
-            self._step_adam(rate)
+            if self.is_plain:
+                self._descend(rate)
+            else:
+                self._clip()
+                self.muon.step(rate)
+                self._step_adam(rate)
         finally:
             for weight in (*self.weights, *self.views.values()):
                 weight.grad = None
@@ -66,6 +71,13 @@ class Trainer(nn.Module):
         for weight in self.weights if self.weight_decay else ():
             if weight.ndim >= 2 and weight.grad is not None:
                 weight.mul_(1 - self.weight_decay * rate)
+
+    @torch.no_grad()
+    def _descend(self, rate: Tensor) -> None:
+        """`torch.optim.SGD` reads its rate on the CPU, which a CUDA graph cannot."""
+        for weight in self.weights:
+            if weight.grad is not None:
+                weight.addcmul_(weight.grad, rate.to(weight.dtype), value=-1)
 
     def _clip(self) -> None:
         gradients = [weight.grad for weight in self.weights if weight.grad is not None]

@@ -61,7 +61,7 @@ class TransportModel(Model):
 
     def trains_in_stacks(self, dim: int, train: TransportTraining) -> bool:
         """A user's subclass may have another network. Wide layers gain nothing from company."""
-        is_plain = train.optimiser == "adam" and not train.validation
+        is_plain = train.optimiser == "adam" and not (train.validation or train.snapshots)
         is_small = self.hidden_width(dim) <= 64 and len(train.prompt_length.mix) == 1
         return self.stacks and not is_own(self.architecture) and is_plain and is_small
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from iclops.core.settings import Count, Mix, Positive, Settings, TaskCount, refuse
-from iclops.training.settings import OptimiserName, ValidationShare
+from iclops.training.settings import OptimiserName, SnapshotSteps, ValidationShare, check_snapshots
 
 MAX_TRANSPORT_PROMPT = 20_000
 PENALTY_PER_COST = 200
@@ -38,7 +38,7 @@ class TransportTraining(Settings):
     rate: Positive = 2e-3
     """The peak learning rate."""
     optimiser: OptimiserName = "adam"
-    """The optimiser: `adam` or [`muon`](training.md#optimisers)."""
+    """The optimiser: `adam`, [`muon` or `sgd`](training.md#optimisers)."""
     validation: ValidationShare = 0
     """The share of the tasks, or of each class's samples, that is set aside to [choose the best
     weights](training.md#validation)."""
@@ -50,11 +50,16 @@ class TransportTraining(Settings):
     penalty: Positive | None = None
     """The weight λ in the loss, transport cost / λ + MMD². A larger λ favours matching the target
     over moving points little. The default is 200 times the dimension of the samples."""
+    snapshots: SnapshotSteps = ()
+    """The steps whose weights are [kept and scored](training.md#snapshots) besides the last."""
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
         if self.prompt_length.longest > MAX_TRANSPORT_PROMPT:
             refuse(("prompt_length", f"at most {MAX_TRANSPORT_PROMPT} for transport"))
+        if self.snapshots and self.epochs:
+            refuse(("snapshots", "they count steps, so give `steps` in place of `epochs`"))
+        check_snapshots(self.snapshots, self.steps)
         return self
 
     def step_count(self, tasks: int) -> int:

@@ -15,7 +15,7 @@ from iclops.core.scores import Fit
 from iclops.core.streams import stream
 from iclops.core.weights import load_weights, prefixed, section
 from iclops.training.loop import Recipe, Session, optimise
-from iclops.training.networks import seeded, shaped_like
+from iclops.training.networks import of_shape, seeded
 from iclops.training.objective import Loss, Objective
 from iclops.training.session import session
 from iclops.training.settings import training_count
@@ -84,7 +84,10 @@ def _standing_alone(fit: Fit, training: TrainingTasks, pools: Pools) -> Fit:
             about["source_digest"] = source.digest
             arrays["source_mean"], arrays["source_covariance"] = source.moments
             fit = replace(
-                fit, start=without_anchors(fit.start), weights=without_anchors(fit.weights)
+                fit,
+                start=without_anchors(fit.start),
+                weights=without_anchors(fit.weights),
+                snapshots={step: without_anchors(each) for step, each in fit.snapshots.items()},
             )
     if "autoencoder" in inputs:
         weights, description = load_weights(inputs["autoencoder"] / MODEL)
@@ -123,7 +126,8 @@ def _started(model: Architecture, source: Source, pools: Pools, seed: int) -> Tr
 
 
 def _recipe(settings: TransportTraining, pools: Pools, seed: int) -> Recipe:
-    return Recipe(settings.step_count(len(pools)), settings.rate, settings.optimiser, seed)
+    steps = settings.step_count(len(pools))
+    return Recipe(steps, settings.rate, settings.optimiser, seed, snapshots=settings.snapshots)
 
 
 def _task_losses(settings: TransportTraining, dim: int) -> Loss:
@@ -204,7 +208,7 @@ def _in_standard_units(transport_map: TransportMap, pools: Pools) -> Pools:
 
 def _loss_by_mmd(transport_map: TransportMap, batch: Batch, penalty: float) -> Tensor:
     source, target, query, reference, prepared = batch
-    moved = shaped_like(query, transport_map.network(source, target, query, *prepared))
+    moved = of_shape(query.shape, transport_map.network(source, target, query, *prepared))
     return (moved - query).square().sum(-1).mean(-1) / penalty + mmd2(moved, reference)
 
 

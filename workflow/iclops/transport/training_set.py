@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from iclops.core.artefacts import MODEL
-from iclops.core.baseline import STAGES
 from iclops.core.scores import Score, own_answer
 from iclops.core.scoring import Predictor
 from iclops.core.units import Units
@@ -36,10 +35,10 @@ class TrainingSet(FamilyData):
 
         return Predictor(answer)
 
-    def stored_predictor(self, role: str, method: str = "transformer") -> Predictor:
+    def stored_predictor(self, role: str, stage: str = "weights") -> Predictor:
         if not self.extent.one_source:
-            return on_prompt(self.two_sided().map_function(STAGES[method]))
-        return _OneSourceModel(self, STAGES[method])
+            return on_prompt(self.two_sided().map_function(stage))
+        return _OneSourceModel(self, stage)
 
     def two_sided(self) -> "TwoSidedNetworks":
         from iclops.transport.trained.networks import TwoSidedNetworks

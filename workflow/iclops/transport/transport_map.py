@@ -11,7 +11,7 @@ from iclops.core.method import Builder
 from iclops.core.streams import stream
 from iclops.core.units import Units, spread
 from iclops.core.weights import Arrays
-from iclops.training.networks import load_state, shaped_like
+from iclops.training.networks import load_state, of_shape
 from iclops.transport.settings import TransportTraining
 from iclops.transport.tasks import Pools, Source
 
@@ -82,7 +82,7 @@ class TransportMap(nn.Module):
         source, query = self.from_source(source), self.from_source(query)
         target = self.from_target(target)
         origin = self.follows_prompt * target.mean(dim=1, keepdim=True)
-        moved = shaped_like(query, self.network(source, target - origin, query))
+        moved = of_shape(query.shape, self.network(source, target - origin, query))
         return self.target_centre + self.target_scale * (origin + moved)
 
     @torch.inference_mode()

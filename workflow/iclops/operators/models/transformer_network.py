@@ -6,6 +6,9 @@ rotary positions (RoPE), and then to those of all the pairs. Nothing marks a pai
 order is of no account, and nothing attends to a query, so queries do not see each other.
 """
 
+from contextlib import ExitStack
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -78,6 +81,26 @@ class TransformerNetwork(nn.Module):
         x, y, asked = self._flat(inputs, outputs, query)
         prediction = predict(x, y, asked, setting)
         return prediction.reshape(*query.shape[:2], *self.layout.output_shape)
+
+    def attention_maps(self, inputs: Tensor, outputs: Tensor, query: Tensor) -> Tensor:
+        """The weights (layers, heads, pairs and queries, pairs) for one prompt without a grid.
+
+        The last layer updates only the queries, so its other rows are NaN.
+        """
+        seen: list[Tensor] = []
+        layers: Any = self.layers
+        with ExitStack() as hooks:
+            for part in (part for layer in layers for part in (layer.offer, layer.ask)):
+                hooks.enter_context(part.register_forward_hook(lambda *call: seen.append(call[2])))
+            self(inputs[None], outputs[None], query[None])
+        maps = []
+        for layer, offered, asked in zip(layers, seen[::2], seen[1::2], strict=True):
+            key = layer._split_heads(offered.flatten(0, 2), 2)[0]
+            (asking,) = layer._split_heads(asked.flatten(0, 2), 1)
+            scores = torch.einsum("ihf,jhf->hij", asking, key) * key.shape[-1] ** -0.5
+            unread = len(inputs) + len(query) - len(asking)
+            maps.append(functional.pad(scores.softmax(-1), (0, 0, unread, 0), value=torch.nan))
+        return torch.stack(maps)
 
     def _flat(self, *arrays: Tensor) -> list[Tensor]:
         """Reshape each array to (tasks, examples, points, channels)."""

@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 from iclops.operators.report import pictures, planes
-from iclops.operators.report.findings import headline_metric, is_of_part
+from iclops.operators.report.findings import is_of_part
+from iclops.report.describing import either
 from iclops.report.figures.canvas import Canvas, Drawing, Lines, Results
 from iclops.report.figures.comparisons import cases_of, methods_figure, sweep_figure
 from iclops.report.figures.curves import curves, name_of, styles_of
 from iclops.report.figures.ticks import scale_values
 from iclops.report.numbers import number
-from iclops.report.selection import select
+from iclops.report.selection import at_length, leading_metric, select
 from iclops.report.tables import baselines_once, shown
 
 _DIVERGED = 10  # times the error of answering 0, or the field's mean
@@ -25,7 +26,7 @@ def prepared(results: Results) -> Results:
         table = table.assign(shift=shifts + ": " + table.group, group="all")
     if "model" in by:
         keys = ["method", "shift", "group", "metric", *table.columns.intersection(["horizon"])]
-        table = table[table.metric.isin([headline_metric(table), "relative_l1"])]
+        table = table[table.metric.isin([leading_metric(table), "relative_l1"])]
         table = baselines_once(table, [*keys, "model"], "test_prompt_length").reset_index(drop=True)
     styles = styles_of(shown(table, results.look), by, results.words)
     for swept, _ in (
@@ -50,7 +51,7 @@ def draw(name: str, results: Results) -> Drawing:
     }
     if name in figures:
         return figures[name](results)
-    return sweep_figure(name, results, headline_metric(results.metrics))
+    return sweep_figure(name, results, leading_metric(results.metrics))
 
 
 def _rollout(results: Results) -> Drawing:
@@ -60,12 +61,12 @@ def _rollout(results: Results) -> Drawing:
 
 def _methods(results: Results) -> Drawing:
     shifts = list(results.metrics["shift"].unique())
-    metric = headline_metric(results.metrics)
+    metric = leading_metric(results.metrics)
     return methods_figure(results, [metric], shifts, "The errors are one step ahead.")
 
 
 def _horizon(results: Results) -> Drawing:
-    canvas, caption = _panels(results, headline_metric(results.metrics), "horizon", horizon="*")
+    canvas, caption = _panels(results, leading_metric(results.metrics), "horizon", horizon="*")
     return canvas.drawing("horizon", f"The error of rollouts, step by step, {caption}")
 
 
@@ -81,9 +82,9 @@ def _groups(results: Results) -> Drawing:
 
 def _panels(results: Results, metric: str, x: str, **where: str) -> tuple[Canvas, str]:
     """Draw all methods against the column `x`, and give the end of the caption too."""
-    longest = int(results.metrics.test_prompt_length.max())
-    table = shown(results.metrics, results.look)
-    table = select(table, metric, method="*", shift="*", test_prompt_length=longest, **where)
+    table = at_length(shown(results.metrics, results.look), "max")
+    table = select(table, metric, method="*", shift="*", **where)
+    longest = either(map(str, table.test_prompt_length))
     if x == "type":
         numbers = table.group.str.removeprefix("type-").astype(int)
         table = table.assign(type=numbers, value=table.value.clip(lower=_LEAST))

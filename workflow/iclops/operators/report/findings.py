@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from iclops.report.selection import select
+from iclops.report.selection import leading_metric, select
 from iclops.report.settings import Look
 from iclops.report.summary import Findings, ModelFiles
 from iclops.report.tables import Table, of_means, shown
@@ -17,10 +17,6 @@ _MOST_HORIZONS = 6
 _SPECTRUM = "spectrum_low", "spectrum_mid", "spectrum_high"
 
 
-def headline_metric(metrics: pd.DataFrame) -> str:
-    return "vrmse" if (metrics.metric == "vrmse").any() else "relative_error"
-
-
 def is_of_part(metrics: pd.DataFrame) -> pd.Series:
     """Whether each row is that of one part of a mix."""
     return ~metrics.group.str.contains("^all$|^type-|^channel-|/channel-")
@@ -28,7 +24,7 @@ def is_of_part(metrics: pd.DataFrame) -> pd.Series:
 
 def more_tables(metrics: pd.DataFrame, sweeps: list[str], look: Look) -> list[Table]:
     """The errors by horizon, by band and by group, on the longest prompts."""
-    longest, metric = metrics.test_prompt_length.max(), headline_metric(metrics)
+    longest, metric = metrics.test_prompt_length.max(), leading_metric(metrics)
     table = shown(metrics[metrics.test_prompt_length == longest], look)
     parts = table.group[is_of_part(table)].unique().tolist()
     words, tables = Words({"group": "Part", **look.labels}), []

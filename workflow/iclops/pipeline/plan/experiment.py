@@ -96,6 +96,7 @@ def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> Exp
                     m.point.swept,
                     test_sets[id(m.point)],
                     m.point.settings.model.full_batch,
+                    experiment.at(m.point).test.prompt_length,
                 )
                 for m in models
             ],
@@ -104,7 +105,6 @@ def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> Exp
                 (column, {s: v[column] for s, v in experiment.shift_values.items() if column in v})
                 for column in experiment.shift_sweeps
             ],
-            "lengths": experiment.test.prompt_length,
             "asked": [own_attribute(name) for name in experiment.test.metrics],
             "claims": experiment.outline.claims,
             "look": Look(labels=look.labels, methods=look.methods),
@@ -117,7 +117,7 @@ def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> Exp
         "draw",
         settings={
             "kind": name,
-            "names": kind.figure_names(experiment),
+            "names": [*kind.figure_names(experiment), *["by-step"] * experiment.has_snapshots],
             "sweeps": experiment.sweeps,
             "shifts": [(name, dict(shift)) for name, shift in experiment.test.shifts.items()],
             "swept": [model.point.swept for model in models],

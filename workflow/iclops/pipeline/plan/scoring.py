@@ -1,6 +1,6 @@
 """The models of an experiment, and the evaluations that they share."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -39,13 +39,15 @@ def fit_all(study: Study, experiment: Experiment, kind: Kind) -> list[Fitted]:
     """Plan a job for each model, and one evaluation for each seed's models of the same problem."""
     fitted = []
     for seed, chosen in experiment.points_by_seed.items():
-        problems: dict[str, list[Point]] = {}
+        problems: dict[Hashable, list[Point]] = {}
         for point in chosen:
-            problems.setdefault(point.problems["none"].model_dump_json(), []).append(point)
+            apart = point.lengths, kind.tested_apart(experiment.test, point.settings)
+            key = point.problems["none"].model_dump_json(), *apart
+            problems.setdefault(key, []).append(point)
         for points in problems.values():
             trainings = [kind.train(study, without_unused(kind, point), seed) for point in points]
-            tests = kind.tests(study, experiment, points[0], trainings, seed)
-            evaluation = _evaluation(experiment, kind, points, trainings, tests)
+            tests = kind.tests(study, own := experiment.at(points[0]), points[0], trainings, seed)
+            evaluation = _evaluation(own, kind, points, trainings, tests)
             for place, (point, training) in enumerate(zip(points, trainings, strict=True)):
                 fitted.append(Fitted(point, seed, training, evaluation, place))
     return fitted

@@ -11,7 +11,7 @@ from iclops.report.figures.curves import curves, names_by, no_prompt_lines, some
 from iclops.report.figures.ticks import scale_values
 from iclops.report.glossary import SHARES
 from iclops.report.numbers import number
-from iclops.report.selection import select, sweep_of
+from iclops.report.selection import at_length, select, sweep_of
 from iclops.report.tables import shown
 from iclops.report.wording import Words, sweep_figure_name
 
@@ -53,7 +53,7 @@ def methods_figure(
     cases, left_out = cases_of(table, columns, shifts, results.words)
     if len(cases) * len(metrics) > _MOST_PANELS:
         metrics = metrics[:1]
-    length, *more = table.test_prompt_length.unique().tolist()
+    more = any(case.rows.test_prompt_length.nunique() > 1 for case in cases)
     canvas = Canvas(
         results.look,
         [len(cases) * len(metrics)],
@@ -65,8 +65,8 @@ def methods_figure(
     for ax, (case, metric) in zip(block.axes, product(cases, metrics), strict=True):
         rows = select(case.rows, metric, method="*", shift="*")
         curves(block, ax, rows, "test_prompt_length" if more else "method")
-        parts = [case.settings, case.shift if shifts[1:] else ""]
-        ax.set_title(", ".join(filter(None, [*parts, "" if more else f"m = {number(length, 9)}"])))
+        parts = [case.settings, case.shift if shifts[1:] else "", _length_of(case.rows)]
+        ax.set_title(", ".join(filter(None, parts)))
     for index, metric in enumerate(metrics):
         axes = block.axes[index :: len(metrics)]
         lows = [ax.dataLim.y0 for ax in axes]
@@ -76,23 +76,27 @@ def methods_figure(
     return canvas.drawing("methods", f"The methods on the same prompts.{left_out} {remark}")
 
 
+def _length_of(rows: pd.DataFrame) -> str:
+    """The test length in words, if there is just one."""
+    lengths = rows.test_prompt_length.unique()
+    return f"m = {number(lengths[0], 9)}" if len(lengths) == 1 else ""
+
+
 def sweep_figure(name: str, results: Results, metric: str, shortest: bool = False) -> Drawing:
     """Draw the metric against the setting in this name, on the longest or shortest prompts."""
     table, words = shown(results.metrics, results.look), results.words
     swept = [*results.sweeps, *(column for column in table if column.startswith("shift_"))]
     (column,) = [each for each in swept if sweep_figure_name(each) == name]
-    length = int(table.test_prompt_length.agg("min" if shortest else "max"))
-    rows = select(
-        table[table[column].notna()], metric, method="*", shift="*", test_prompt_length=length
-    )
+    table = at_length(table[table[column].notna()], "min" if shortest else "max")
+    rows = select(table, metric, method="*", shift="*")
     if column.startswith("shift_"):  # the shifts of one sweep share a panel
         rows = rows.assign(shift=sweep_of(rows["shift"]))
     else:
         swept = results.sweeps
     others = [other for other in swept if other != column and rows[other].nunique(dropna=False) > 1]
     caption = (
-        f"{words.metric(metric)} against the swept setting, on test prompts of {length:,}, "
-        f"the {'shortest' if shortest else 'longest'}."
+        f"{words.metric(metric)} against the swept setting, on the "
+        f"{'shortest' if shortest else 'longest'} test prompts."
     )
     ignoring = rows[(rows.method == "no_prompt") & bool(others)]
     if others:
@@ -105,6 +109,6 @@ def sweep_figure(name: str, results: Results, metric: str, shortest: bool = Fals
         curves(block, ax, rows[rows["shift"] == shift], column, others or ["method"])
         no_prompt_lines(block, ax, ignoring[ignoring["shift"] == shift], column, others)
         where = [words.value("shift", shift)] if shifts[1:] else []
-        ax.set_title(", ".join([*where, f"m = {length:,}"]))
+        ax.set_title(", ".join(filter(None, [*where, _length_of(rows)])))
     scale_values(block.axes)
     return canvas.drawing(name, caption + left_out)

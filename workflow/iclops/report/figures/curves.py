@@ -25,7 +25,7 @@ _METHOD_STYLES = {
     "floor": 9, "no_prompt+min_norm": 9, "no_prompt+ridge": 8, "transformer+chosen_pairs": 3,
     "last_frame": 1, "nearest_pair": 3, "kernel_ridge": 4, "known_form": 2,
     "typical": 13, "pod_galerkin": 14, "align": 4, "align_untrained": 6, "unbalanced": 8,
-    "harmony": 9, "dmd": 9, "equation": 8, "fine_tuned": 6,
+    "harmony": 9, "dmd": 9, "equation": 8, "fine_tuned": 6, "pool_bayes": 3, "affine_guess": 1,
 }  # fmt: skip
 _SPARE_STYLES = (6, 13, 10, 11, 12, 14)
 EXACT = 1e-10

@@ -1,6 +1,7 @@
 """Draw an experiment's figures."""
 
 import json
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -11,6 +12,7 @@ from iclops.core.job import Job
 from iclops.core.weights import load_weights
 from iclops.report.figures.canvas import Results, save_all
 from iclops.report.figures.losses import loss_figure
+from iclops.report.figures.snapshots import step_figure
 from iclops.report.selection import at_last_step
 from iclops.report.settings import Look
 
@@ -38,8 +40,9 @@ def run(
         for at, (v, file) in enumerate(zip(swept, files, strict=True))
         if v not in swept[:at]
     ]
+    metrics = pd.read_parquet(job.inputs["summary"] / "metrics.parquet")
     results = Results(
-        metrics=at_last_step(pd.read_parquet(job.inputs["summary"] / "metrics.parquet")),
+        metrics=at_last_step(metrics),
         sweeps=sweeps,
         shifts=dict(shifts),
         example=read_arrays(job.inputs["example"], "example"),
@@ -52,10 +55,8 @@ def run(
     fits = [{n: a for n, a in load_weights(file)[0].items() if n in kept} for file in files]
     figures = import_module(f"iclops.{kind}.report.figures")
     results = figures.prepared(results) if hasattr(figures, "prepared") else results
-    drawings = [
-        loss_figure(swept, fits, look, results.lines.styles)
-        if name == "loss"
-        else figures.draw(name, results)
-        for name in names
-    ]
-    save_all(job.out, drawings)
+    shared = {
+        "loss": lambda: loss_figure(swept, fits, look, results.lines.styles),
+        "by-step": lambda: step_figure(replace(results, metrics=metrics)),
+    }
+    save_all(job.out, [shared[n]() if n in shared else figures.draw(n, results) for n in names])

@@ -21,16 +21,16 @@ from iclops.report.summary import Findings, ModelFiles, headline_tables, summary
 def run(
     job: Job,
     kind: str,
-    models: list[tuple[int, int, dict[str, Any], dict[str, str], bool]],
+    models: list[tuple[int, int, dict[str, Any], dict[str, str], bool, list[int]]],
     sweeps: list[str],
     shift_sweeps: list[tuple[str, dict[str, Any]]],
-    lengths: list[int],
     asked: list[str],
     claims: list[Claim],
     look: Look,
 ) -> None:
     """Each model has the number of its evaluation, its place within that, its swept values, a
-    digest of each shift's test tasks, and whether each step of its training saw all tasks.
+    digest of each shift's test tasks, whether each step of its training saw all tasks, and its test
+    lengths.
 
     `shift_sweeps` pairs a column with its value in each shift. `asked` is `test.metrics`.
     """
@@ -39,7 +39,7 @@ def run(
     evaluations = job.numbered("scores")
     scores = [pd.read_parquet(folder / SCORES) for folder in evaluations]
     parts, dimensions, files, has_snapshots = [], set(), [], False
-    for folder, (evaluation, place, swept, test_sets, full_batch) in zip(
+    for folder, (evaluation, place, swept, test_sets, full_batch, lengths) in zip(
         job.numbered("model"), models, strict=True
     ):
         (arrays, about), rows = load_weights(folder / MODEL), scores[evaluation]
@@ -63,13 +63,14 @@ def run(
         # What does not depend on the test length is repeated at each, so that no key is blank.
         free = rows.prompt_length.isna()
         rows = pd.concat([rows[~free], *(rows[free].assign(prompt_length=m) for m in lengths)])
+        last_step = min(len(arrays["history"]), about["train"].get("steps", 0))
         columns = {
             "seed": about["seed"],
             "train_tasks": about["train_tasks"],
             "train_prompt_length": max(about["train"]["prompt_length"]["mix"]),
             "test_prompt_length": rows.prompt_length.astype("int64"),
             "stderr": rows.stderr.astype("float64"),
-            "step": rows.step.fillna(len(arrays["history"])).astype("int64"),
+            "step": rows.step.fillna(last_step).astype("int64"),
             TEST_SET: rows["shift"].map(test_sets).fillna(test_sets["none"]),
         }
         parts.append(rows.assign(**columns | swept))

@@ -47,6 +47,8 @@ class Chooser(Predictor):
         lengths = [m for m in test.lengths if m < min(law.dim, MOST_CHOSEN + 1)]
 
         def draw(count: int) -> np.ndarray:
+            if law.sample:
+                return law.sample(rng, count)
             return rng.standard_normal((count, law.dim)) @ law.root.T
 
         errors, truths = [], []

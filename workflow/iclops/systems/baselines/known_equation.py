@@ -49,7 +49,7 @@ class PodGalerkin(Baseline):
 
         family, seed = training.problem.family, training.problem.seed
         assert isinstance(family, Pde)
-        mesh, sample = family.whole, training.problem.covariates.sampler(family)
+        mesh, sample = family.whole, training.problem.covariates.mesh_sampler(family)
         draws, rng = family.draw(task_stream("train", seed), _SNAPSHOT_TASKS), stream(seed, "POD")
         snapshots = np.vstack(
             [

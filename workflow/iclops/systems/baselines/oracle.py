@@ -1,3 +1,5 @@
+from typing import Any
+
 from iclops.core.baseline import Baseline
 from iclops.core.scoring import Predictor
 from iclops.systems.one_layer.layer import OneLayer
@@ -10,6 +12,9 @@ class Oracle(Baseline):
     for endless prompts. It is not trained."""
 
     name, label, rank, default = "oracle", "Oracle", 10, True
+
+    def suits(self, point: Any, test: Any) -> bool:
+        return not point.covariates._is_trajectory
 
     def fit(self, training: TrainingSet) -> Predictor:
         return Solving(OneLayer.oracle(training.problem.whitening))

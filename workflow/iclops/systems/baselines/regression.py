@@ -25,8 +25,8 @@ class LeastSquares(Baseline):
 
 
 class NoPrompt(Baseline):
-    """The training tasks' mean A⁻¹, applied to the query. Of all predictions that ignore the
-    prompt, it has the least squared error."""
+    """The training tasks' mean map from x to y, applied to the query. Of all predictions that
+    ignore the prompt, it has the least squared error."""
 
     name, label, rank, default = "no_prompt", "No prompt", 30, True
     follows_training = True

@@ -1,25 +1,24 @@
 import numpy as np
 
 from iclops.core.settings import refuse
-from iclops.systems.covariance import Covariates
+from iclops.systems.covariates._elliptical import Elliptical
 from iclops.systems.family import Systems
 
 
-class Equicorrelated(Covariates):
+class Equicorrelated(Elliptical):
     """Each coordinate of x has variance 1, and every two have the same correlation."""
 
-    sentence = (
-        "x ~ N(0, Σ), with unit variances and the correlation ρ = {rho} between any two coordinates"
-    )
+    sentence = "x is Gaussian, with unit variances and correlations of ρ = {rho}"
 
     rho: float = 0
     """The correlation between two coordinates. For matrices of size d, it must lie strictly between
     −1/(d − 1) and 1."""
 
-    def factor(self, tasks: Systems) -> np.ndarray:
+    def _spread(self, tasks: Systems) -> np.ndarray:
         return np.linalg.cholesky((1 - self.rho) * np.eye(tasks.size) + self.rho)
 
     def check_suits(self, tasks: Systems) -> None:
+        super().check_suits(tasks)
         least = -1 / max(1, tasks.size - 1)
         if not least + 1e-12 < self.rho < 1 - 1e-12:
             refuse(

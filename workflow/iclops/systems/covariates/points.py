@@ -1,4 +1,4 @@
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
@@ -19,21 +19,23 @@ _LEAST_SHARE = 1e-3
 class Points(Covariates):
     """For a PDE on a mesh: x is a load of size 1 at or around one random node.
 
-    Its sign is random, and for a vector so is its axis. A transformer is trained on Gaussian loads
-    of the same covariance.
+    Its sign is random, and for a vector so is its axis.
     """
 
     sentence = (
         "x is a unit load around one random node, with a radius of {radius} times the mesh's "
         "length (on the boundary alone: {on_boundary}); Σ is the covariance of x"
     )
-    is_gaussian: ClassVar[bool] = False
 
     radius: Annotated[float, Field(ge=0, le=0.5)] = 0
     """The load is spread evenly over the nodes within this distance, as a share of the longest side
     of the mesh's box. With 0 it is a point load."""
     on_boundary: bool = False
     """Whether it is a flux through the boundary, in place of a source in the volume."""
+
+    @property
+    def _is_gaussian(self) -> bool:
+        return False
 
     def factor(self, tasks: Systems) -> np.ndarray:
         assert isinstance(tasks, Pde)
@@ -42,15 +44,13 @@ class Points(Covariates):
         size = np.linalg.norm(loads) / np.sqrt(tasks.size)
         return np.hstack([loads.T, _LEAST_SHARE * size * np.eye(tasks.size)])
 
-    def sampler(self, tasks: Pde, in_basis: bool = False) -> Sampler:
+    def sampler(self, tasks: Systems) -> Sampler:
+        assert isinstance(tasks, Pde)
         loads, modes = self._loads(tasks), tasks.built.modes
-        loads = loads @ modes if in_basis and modes is not None else loads
+        return _one_of(loads if modes is None else loads @ modes)
 
-        def sample(rng: np.random.Generator, count: int) -> np.ndarray:
-            chosen = dense(loads[rng.integers(loads.shape[0], size=count)])
-            return chosen * rng.choice([-1, 1], (count, 1))
-
-        return sample
+    def _whole_loads(self, tasks: Pde) -> Sampler:
+        return _one_of(self._loads(tasks))
 
     def _loads(self, tasks: Pde) -> Matrix:
         """One a row, around up to 2,048 nodes."""
@@ -79,3 +79,11 @@ class Points(Covariates):
             refuse(("family", "needs a PDE on a mesh, with the basis p1, p2, fd or eigen"))
         if self.on_boundary and all(b.condition == "dirichlet" for b in tasks.boundaries.values()):
             refuse(("on_boundary", "needs a boundary that is not fixed"))
+
+
+def _one_of(loads: Matrix) -> Sampler:
+    def sample(rng: np.random.Generator, count: int) -> np.ndarray:
+        chosen = dense(loads[rng.integers(loads.shape[0], size=count)])
+        return chosen * rng.choice([-1, 1], (count, 1))
+
+    return sample

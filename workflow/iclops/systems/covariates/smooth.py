@@ -35,7 +35,7 @@ class Smooth(Covariates):
     def factor_on(self, space: Space, size: int) -> np.ndarray:
         return space.load(partial(self._series, space, max(128, 4 * size)), max(128, 4 * size))
 
-    def whole_loads(self, tasks: Pde) -> Sampler:
+    def _whole_loads(self, tasks: Pde) -> Sampler:
         return gaussian(self.factor_on(tasks.built.unreduced(), tasks.size))
 
     def _series(self, space: Space, modes: int, points: np.ndarray) -> np.ndarray:

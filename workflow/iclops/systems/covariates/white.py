@@ -2,7 +2,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from iclops.systems.covariance import Covariates, Sampler
+from iclops.systems.covariance import Sampler
+from iclops.systems.covariates._elliptical import Elliptical
 from iclops.systems.family import Systems
 
 if TYPE_CHECKING:
@@ -10,18 +11,18 @@ if TYPE_CHECKING:
     from iclops.systems.families._pde import Pde
 
 
-class White(Covariates):
+class White(Elliptical):
     """White noise. The covariance of x is the identity, or for a PDE the mass matrix."""
 
     sentence = "x is white noise: its covariance Σ is I for matrices, and the mass matrix for a PDE"
 
-    def factor(self, tasks: Systems) -> np.ndarray:
+    def _spread(self, tasks: Systems) -> np.ndarray:
         return np.linalg.cholesky(tasks.mass())
 
     def factor_on(self, space: "Space", size: int) -> np.ndarray:
         return np.linalg.cholesky(space.full_mass.toarray())
 
-    def whole_loads(self, tasks: "Pde") -> Sampler:
+    def _whole_loads(self, tasks: "Pde") -> Sampler:
         """Independent noise at each quadrature point has the mass matrix as its covariance."""
         form = tasks.built.mass
         roots = np.sqrt(form.weights)

@@ -9,6 +9,20 @@ from pydantic import model_validator
 from iclops.core.settings import check_order, refuse
 from iclops.systems.family import SystemFamily
 
+_BLOCK = 2**16  # entries that QR copies at once
+
+
+def rotated(rng: np.random.Generator, count: int, dim: int, low: float, high: float) -> np.ndarray:
+    """Matrices U D Uᵀ, with uniformly random rotations and eigenvalues."""
+    matrices = rng.standard_normal((count, dim, dim))
+    spectra = rng.uniform(low, high, (count, 1, dim))
+    size = max(1, _BLOCK // dim**2)
+    for part in (slice(start, start + size) for start in range(0, count, size)):
+        # The signs that QR leaves undetermined cancel in U D Uᵀ.
+        rotations = np.linalg.qr(matrices[part]).Q
+        matrices[part] = rotations * spectra[part] @ rotations.mT
+    return matrices
+
 
 class Spectral(SystemFamily):
     low: float = 1

@@ -23,7 +23,7 @@ def _of_layer(solution: Solution, less_floor: bool) -> Values:
 RELATIVE_ERROR = Metric(
     "relative_error",
     "The mean of ‖ŷ − y‖ / ‖y‖ over test tasks, prompts and queries. On a mesh, it is that on the "
-    "whole mesh.",
+    "whole mesh. For a scalar y, the norms are over a task's four queries.",
     _relative_error,
     default=True,
 )
@@ -53,8 +53,8 @@ MSE_IN_BASIS = Metric(
 )
 RELATIVE_MSE = Metric(
     "relative_mse",
-    "E‖ŷ − y‖² / E‖y‖². For one layer, the mean over prompts is exact, unless it is taken on a "
-    "whole mesh.",
+    "E‖ŷ − y‖² / E‖y‖². For one layer, the mean over Gaussian prompts is exact, unless it is "
+    "taken on a whole mesh.",
     lambda solution: None if solution.is_exact else _squared_error(solution),
     "Relative squared error",
     default=True,

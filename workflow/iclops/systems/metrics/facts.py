@@ -15,6 +15,7 @@ STALLED = Metric(
 DISTINCT_TASKS = Metric(
     "distinct_tasks", "The number of different matrices among the training tasks.", table="training"
 )
+OUTPUTS = Metric("outputs", "For a family of maps: the size of y.", table=None)
 CENTRALISER_DIMENSION = Metric(
     "centraliser_dimension",
     "The dimension of the matrices that commute with A₁⁻¹A₂ for all training tasks A₁ and A₂. If "

@@ -8,6 +8,7 @@ import numpy as np
 from iclops.core.scores import Fit
 from iclops.core.streams import stream
 from iclops.systems.covariance import Whitening
+from iclops.systems.family import Systems
 from iclops.systems.model import TrainingTasks
 from iclops.systems.network_model import SystemModel
 from iclops.systems.one_layer.layer import OneLayer
@@ -34,6 +35,10 @@ class FullLayer(SystemModel):
     def training_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
         return {"optimiser": "adam", "steps": 2000, "rate": 1e-2}
 
+    def _fault(self, tasks: Systems) -> str | None:
+        is_square = tasks._output_size == tasks.size
+        return None if is_square else "full_layer needs square maps; try linear_attention"
+
     def build(self, dim: int) -> "nn.Module":
         from iclops.systems.models.full_layer_network import FullLayerNetwork
 
@@ -45,6 +50,10 @@ class FullLayer(SystemModel):
         from iclops.training.session import session
 
         settings, whitening, operators = training.settings, training.whitening, training.operators()
+        if (
+            not whitening.is_gaussian or settings.optimiser == "sgd"
+        ):  # no bound says what a stall is
+            return super().fit(training)
         bound = _stall_bound(operators, whitening, harmonic_mean(settings.prompt_length.mix))
         others = stream(training.seed, "restarts").integers(2**62, size=_STARTS - 1).tolist()
         fits = []

@@ -8,6 +8,7 @@ from iclops.core.streams import stream
 from iclops.core.weights import Arrays, prefixed
 from iclops.systems.covariance import Whitening
 from iclops.systems.families._pde import Pde
+from iclops.systems.family import MapFamily, Systems
 from iclops.systems.model import Solver, SystemArchitecture, SystemTraining, TrainingTasks
 from iclops.systems.prior.fitting import fit_prior
 from iclops.systems.prior.solver import PriorSolver
@@ -28,11 +29,15 @@ class LearnedPrior(SystemArchitecture):
     )
 
     reads_operators = False  # it needs A as well as G, in float64
-    refused_keys = "optimiser", "steps", "rate", "batch", "start", "start_scale"
+    refused_keys = "optimiser", "steps", "rate", "batch", "start", "start_scale", "snapshots"
     test_lengths = 1, 2, 4, 8, 16, 64
 
     def training_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
         return {"validation": 0.2, "prompt_length": {"mix": [1, 4, 16]}}
+
+    def _fault(self, tasks: Systems) -> str | None:
+        is_map = isinstance(tasks, MapFamily)
+        return "learned_prior needs systems Ay = x, and these tasks are maps" if is_map else None
 
     def resources(self, size: int, train: SystemTraining) -> Resources:
         return Resources(min(40 * train.tasks * size**2, 1.4e9) + 2e8)
@@ -40,7 +45,9 @@ class LearnedPrior(SystemArchitecture):
     def fit(self, training: TrainingTasks) -> Fit:
         if isinstance(family := training.family, Pde) and family.is_inferable:
             arrays, about = family.equation.stored()
-            usual = training.covariates.sampler(family)(stream(training.seed, "usual loads"), 4)
+            usual = training.covariates.mesh_sampler(family)(
+                stream(training.seed, "usual loads"), 4
+            )
             weights = prefixed("equation", arrays) | {"usual_loads": usual}
             return Fit({}, weights, np.empty(0), converged=True, about={"equation": about})
         solver, facts = fit_prior(

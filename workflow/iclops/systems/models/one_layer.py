@@ -20,12 +20,12 @@ class PaperLayer(SystemArchitecture):
 
     sentence = (
         "One linear attention layer, ŷ = P · mean(y xᵀ) · Q x, where the mean is over the prompt,"
-        " and the d × d matrices P and Q are learned"
+        " and the matrices P and Q are learned"
     )
 
     full_batch = True
     refused_keys = "batch", "validation"
-    optimisers = "lbfgs", "adam"
+    optimisers = "lbfgs", "adam", "sgd"
 
     layers: Annotated[int, Field(ge=1, le=1)] = 1
     """The number of layers. If you give more than 1 and no `architecture`, the model is `deep`."""
@@ -33,12 +33,12 @@ class PaperLayer(SystemArchitecture):
     """If you give `true` and no `architecture`, the model is `deep`, which has this setting."""
 
     def training_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
-        return {"steps": 200} if str(given.get("optimiser")).lower() == "adam" else {}
+        return {"steps": 200} if str(given.get("optimiser")).lower() in ("adam", "sgd") else {}
 
     def resources(self, size: int, train: SystemTraining) -> Resources:
-        held, by_adam = (12 * train.tasks + 24 * 1024) * size**2, train.optimiser == "adam"
-        passes = train.steps if by_adam else min(train.steps, 200)
-        return Resources(held, by_adam, seconds=passes * (5e-4 + 5e-10 * train.tasks * size**2))
+        held, by_torch = (12 * train.tasks + 24 * 1024) * size**2, train.optimiser != "lbfgs"
+        passes = train.steps if by_torch else min(train.steps, 200)
+        return Resources(held, by_torch, seconds=passes * (5e-4 + 5e-10 * train.tasks * size**2))
 
     def fit(self, training: TrainingTasks) -> Fit:
         operators = training.operators()

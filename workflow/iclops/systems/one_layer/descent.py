@@ -1,4 +1,4 @@
-"""Full-batch Adam steps on the one-layer loss, whose gradient is known in closed form."""
+"""Full-batch steps of Adam or SGD on the one-layer loss, whose gradient is known in closed form."""
 
 import logging
 
@@ -18,20 +18,28 @@ def descend(
 ) -> Minimum:
     """Take steps at a constant rate, in the entries of the plain P, as the paper does."""
     weight, unweight = whitening.weight, np.linalg.inv(whitening.weight)
-    weights = np.stack([unweight @ p @ weight, q])
-    parameter = torch.nn.Parameter(torch.from_numpy(weights))  # the two share their memory
-    adam = torch.optim.Adam([parameter], settings.rate, fused=True)
+    plain, q = unweight @ p @ weight, q.copy()
+    # These share their memory with the arrays.
+    parameters = [torch.nn.Parameter(torch.from_numpy(each)) for each in (plain, q)]
+    method = torch.optim.SGD if settings.optimiser == "sgd" else torch.optim.Adam
+    optimiser = method(parameters, settings.rate, fused=True)
     history: list[float] = []
-    for step in range(1, settings.steps + 2):
-        p = weight @ weights[0] @ unweight
+    snapshots = {}
+    for step in range(settings.steps + 1):
+        p = weight @ plain @ unweight
         with np.errstate(all="ignore"):
-            loss, _, grad_q, grad_p = data.loss_gradient(weights[1], p)
+            loss, _, grad_q, grad_p = data.loss_gradient(q, p)
         history.append(loss)
-        if step > settings.steps or not np.isfinite(loss):
+        if step == settings.steps or not np.isfinite(loss):
             break
-        parameter.grad = torch.from_numpy(np.stack([weight.T @ grad_p @ unweight.T, grad_q]))
-        adam.step()
-        if step % 100 == 0:
-            log.info("step %d of %d, loss %.4g", step, settings.steps, loss)
+        if step in settings.snapshots:
+            snapshots[step] = p, q.copy()
+        for each, gradient in zip(
+            parameters, (weight.T @ grad_p @ unweight.T, grad_q), strict=True
+        ):
+            each.grad = torch.from_numpy(gradient)
+        optimiser.step()
+        if (step + 1) % 100 == 0:
+            log.info("step %d of %d, loss %.4g", step + 1, settings.steps, loss)
     converged = len(history) > 20 and np.ptp(history[-20:]) <= 1e-6 * history[-1]
-    return Minimum(p, weights[1], history[1:] or history, bool(converged))
+    return Minimum(p, q, history[1:] or history, bool(converged), snapshots)

@@ -1,7 +1,7 @@
-"""Fit the one-layer model: to convergence by L-BFGS, or by a fixed number of Adam steps."""
+"""Fit the one-layer model: to convergence by L-BFGS, or by a fixed number of steps."""
 
 import logging
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -28,10 +28,10 @@ def fit_one_layer(
 def fit_training_set(
     data: TrainingSet, whitening: Whitening, settings: SystemTraining, seed: int
 ) -> Fit:
-    p, q = _start(settings, whitening.dim, seed)
+    p, q = _start(settings, whitening, seed)
     start = OneLayer.from_whitened(p, q, whitening)
     first = data.loss_gradient(q, p).loss
-    if settings.optimiser == "adam":
+    if settings.optimiser != "lbfgs":
         from iclops.systems.one_layer.descent import descend  # L-BFGS need not wait for torch
 
         found = descend(data, whitening, p, q, settings)
@@ -49,12 +49,14 @@ def fit_training_set(
     weights = OneLayer.from_whitened(found.p, found.q, whitening)
     history, stalled = np.array([first, *found.history]), not found.converged
     about = {"stalled": True} if stalled and settings.optimiser == "lbfgs" else {}
-    return Fit(asdict(start), asdict(weights), history, found.converged, about=about)
+    fit = Fit(asdict(start), asdict(weights), history, found.converged, about=about)
+    kept = {s: asdict(OneLayer.from_whitened(*pq, whitening)) for s, pq in found.snapshots.items()}
+    return replace(fit, snapshots=kept)
 
 
-def _start(settings: SystemTraining, dim: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def _start(settings: SystemTraining, law: Whitening, seed: int) -> tuple[np.ndarray, np.ndarray]:
     if settings.start == "diagonal":
-        entries = settings.start_scale * stream(seed, "start").uniform(1, 2, dim)
+        entries = settings.start_scale * stream(seed, "start").uniform(1, 2, law.dim)
         return np.diag(entries), np.diag(1 / entries)
     size = 0.1 if settings.start == "small" else 1.0
-    return size * np.eye(dim), size * np.eye(dim)
+    return size * np.eye(law.outputs), size * np.eye(law.dim)

@@ -1,12 +1,13 @@
 """What the one-layer losses and their optimisers exchange, and the solve for the best P."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 
 class LossGradient(NamedTuple):
-    """The loss at one P and Q, with its gradient in each. All three arrays are (d, d)."""
+    """The loss at one P and Q, with its gradient in each."""
 
     loss: float
     p: np.ndarray
@@ -20,6 +21,8 @@ class Minimum(NamedTuple):
     q: np.ndarray
     history: list[float]
     converged: bool
+    snapshots: Mapping[int, tuple[np.ndarray, np.ndarray]] = {}
+    """P and Q after some earlier steps."""
 
 
 def solve_scaled(gram: np.ndarray, right: np.ndarray, rounding: float) -> np.ndarray:

@@ -32,7 +32,7 @@ class OneLayer:
 
     @classmethod
     def oracle(cls, whitening: Whitening) -> Self:
-        return cls(np.eye(whitening.dim), whitening.whitener.T @ whitening.whitener)
+        return cls(np.eye(whitening.outputs), whitening.whitener.T @ whitening.whitener)
 
     @classmethod
     def from_whitened(cls, p: np.ndarray, q: np.ndarray, whitening: Whitening) -> Self:
@@ -48,7 +48,10 @@ class OneLayer:
         return keyed @ prompts.inputs.mT @ prompts.outputs @ self.P.T
 
     def risk(self, operators: np.ndarray, whitening: Whitening) -> Risk:
-        """Lemma 9, for any G, covariance and norm, and with label noise."""
+        """Lemma 9, for any G, covariance and norm, and with label noise.
+
+        The floor holds for any independent pairs, and the variance for Gaussian ones alone.
+        """
         truth = whitening.whitened(operators)
         left = whitening.weight @ self.P
         values = left @ operators @ whitening.root

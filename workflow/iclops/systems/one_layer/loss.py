@@ -15,7 +15,7 @@ import numpy as np
 from iclops.core.streams import stream
 from iclops.systems.covariance import Whitening
 from iclops.systems.one_layer.gradient import LossGradient, solve_scaled
-from iclops.systems.prompts import standard_rows
+from iclops.systems.prompts import draw_moments
 
 _BLOCK = 2**18  # matrix entries handled at once, to stay in the cache
 
@@ -39,8 +39,8 @@ class TrainingSet:
     ) -> Self:
         rng, dim = stream(seed, "training prompts"), whitening.dim
         moments = np.empty(operators.shape, np.float32)
-        queries = rng.standard_normal(operators.shape[:2], np.float32)
-        labels = np.empty_like(queries)
+        queries = rng.standard_normal((len(operators), dim), np.float32)
+        labels = np.empty(operators.shape[:2], np.float32)
         sample = whitening.whitened(operators[:64])
         scale = np.linalg.norm(sample, axis=(1, 2)).mean()
         spread = np.concatenate([*sample, whitening.noise * whitening.weight], axis=1) / scale
@@ -53,7 +53,12 @@ class TrainingSet:
             for offset, length in enumerate(lengths):
                 part = slice(start + offset, start + stride, len(lengths))
                 tasks = weight @ operators[part].astype(np.float32, copy=False) @ root
-                rows = standard_rows(rng, len(tasks), whitening, length, np.float32)
+                if not len(tasks):
+                    continue
+                asked = int(not whitening.is_gaussian)
+                rows, own = draw_moments(rng, operators[part], whitening, length, asked, np.float32)
+                if asked:
+                    queries[part] = own[:, 0]
                 outputs = tasks @ rows[..., :dim].mT
                 if whitening.noise:
                     outputs += whitening.noise * weight @ rows[..., dim:].mT
@@ -67,7 +72,7 @@ class TrainingSet:
         from iclops.systems.one_layer.products import times, transposed_times
 
         keys, unbalance = q.T.astype(np.float32), np.linalg.inv(self.balance)
-        gram, cross, grad_p, grad_q = np.zeros((4, *q.shape))
+        (gram, cross, grad_p), grad_q = np.zeros((3, *unbalance.shape)), np.zeros(q.shape)
         # Given P, each block is used at once, while its moments are still in the cache.
         blocks: Iterable[tuple[slice, np.ndarray]] = (
             (part, times(self.moments[part], self.queries[part] @ keys)) for part in self._blocks

@@ -8,7 +8,7 @@ from iclops.systems.one_layer.curvature import sample_size
 from iclops.systems.one_layer.gradient import LossGradient, solve_scaled
 from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.one_layer.lbfgs import minimise
-from iclops.systems.prompts import Prompts, standard_rows
+from iclops.systems.prompts import Prompts
 
 
 def population_minimiser(operators: np.ndarray, whitening: Whitening, length: int) -> OneLayer:
@@ -21,7 +21,7 @@ def population_minimiser(operators: np.ndarray, whitening: Whitening, length: in
     inflation = 1 + 1 / length
 
     def loss_gradient(q: np.ndarray) -> LossGradient:
-        keyed = (wide.reshape(-1, dim) @ q).reshape(dim, -1)
+        keyed = (wide.reshape(-1, dim) @ q).reshape(len(wide), -1)
         gram = inflation * keyed @ keyed.T + np.sum(q**2) / length * spread
         cross = keyed @ wide.T
         p = solve_scaled(gram, cross, 1e-14).T
@@ -31,8 +31,7 @@ def population_minimiser(operators: np.ndarray, whitening: Whitening, length: in
         return LossGradient(1 - np.vdot(p, cross.T) / total, p, 2 * grad_q / total)
 
     few = operators[: sample_size(dim)]
-    rows = standard_rows(stream(0, "curvature"), len(few), whitening, length)
-    prompts = Prompts.from_rows(rows, few, whitening, length)
+    prompts, _ = Prompts.draw(stream(0, "curvature"), few, whitening, length)
     moments = whitening.weight @ prompts.outputs.mT @ prompts.inputs @ whitening.whitener.T
     found = minimise(loss_gradient, np.eye(dim), moments, length, len(tasks), 2000)
     return OneLayer.from_whitened(found.p, found.q, whitening)

@@ -13,10 +13,10 @@ _OPTIONS = {"fastmath": {"contract", "reassoc", "nsz"}}
 
 @compiled(_TYPES, **_OPTIONS)
 def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    found = np.empty_like(vectors)
-    count, size = vectors.shape
+    count, rows, size = matrices.shape
+    found = np.empty((count, rows), np.float32)
     for task in range(count):
-        for i in range(size):
+        for i in range(rows):
             total = np.float32(0)
             for j in range(size):
                 total += matrices[task, i, j] * vectors[task, j]
@@ -26,10 +26,10 @@ def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 @compiled(_TYPES, **_OPTIONS)
 def transposed_times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    found = np.zeros_like(vectors)
-    count, size = vectors.shape
+    count, rows, size = matrices.shape
+    found = np.zeros((count, size), np.float32)
     for task in range(count):
-        for i in range(size):
+        for i in range(rows):
             entry = vectors[task, i]
             for j in range(size):
                 found[task, j] += matrices[task, i, j] * entry

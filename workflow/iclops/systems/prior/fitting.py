@@ -16,7 +16,7 @@ from iclops.systems.prior.learning import learn, stacked, with_remainder
 from iclops.systems.prior.posterior import Belief, Posterior
 from iclops.systems.prior.prior import Prior
 from iclops.systems.prior.solver import Calibration, PriorSolver
-from iclops.systems.prompts import Prompts, standard_rows
+from iclops.systems.prompts import Prompts, draw_moments
 from iclops.training.settings import training_count
 
 log = logging.getLogger(__name__)
@@ -105,10 +105,9 @@ def _trials(
     whitening, rng = solver.whitening, stream(seed, "calibration prompts", length)
     for number in range(count):
         operator = operators[number % len(operators)]
-        rows = standard_rows(rng, 1, whitening, length)
+        rows, (query,) = draw_moments(rng, operator[None], whitening, length, _QUERIES)
         (belief,) = solver.given(Prompts.from_rows(rows, operator, whitening, length))
-        query = rng.standard_normal((_QUERIES, whitening.dim)) @ whitening.root.T
-        truth = query @ operator.T
+        truth = (query := query @ whitening.root.T) @ operator.T
         errors = whitening.squared_norms(query @ belief.operator.T - truth)
         yield belief, query, np.sqrt(errors / whitening.squared_norms(truth))
 
@@ -148,7 +147,8 @@ def _calibration_lengths(whitening: Whitening) -> list[int]:
     dim = whitening.dim
     short = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96] if dim <= 128 else [1, 2, 4, 16, 128]
     lengths = [length for length in short if length < dim - 1] + [max(1, dim - 1)] * (dim <= 256)
-    return lengths + ([2 * dim, 16 * dim, 1000 * dim] if whitening.noise else [])
+    long = [2 * dim, 16 * dim, *[1000 * dim] * whitening.is_gaussian]  # samples would be slow
+    return lengths + (long if whitening.noise else [])
 
 
 def _flops(prior: Prior, length: int) -> float:

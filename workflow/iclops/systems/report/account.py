@@ -37,6 +37,9 @@ def describe(points: list[Settings], sentences: dict[str, str]) -> dict[str, str
     tasks = in_words(sections(points, "tasks"), sentences)
     covariates = in_words(sections(points, "covariates"), sentences)
     noise = merged(sections(points, "covariates"))["label_noise"]
+    built_in = [each for each in sections(points, "covariates") if each["family"] in sentences]
+    mean = either(number(each.get("mean", 0), 6) for each in built_in or [{}])
+    task = "map y = Wx" if "outputs" in points[0]["tasks"] else "system Ay = x"
     test = merged(sections(points, "test"))
     priors = [point for point in points if point["model"]["architecture"] == "learned_prior"]
     stepped = [point for point in points if point not in priors]
@@ -47,9 +50,10 @@ def describe(points: list[Settings], sentences: dict[str, str]) -> dict[str, str
     priors = [point for point in priors if point not in calibrating]
     ways = (_training, stepped), (_learning, priors), (_no_training, calibrating)
     return {
-        "Tasks": f"A task is a linear system Ay = x, and U(a, b) is the uniform law. Here {tasks}.",
+        "Tasks": f"A task is a linear {task}, and U(a, b) is the uniform law. Here {tasks}.",
         "Prompts": "A prompt is pairs (x, y) of one task. From it a model predicts the y of a "
         f"new x, the query. The x are called covariates, and {covariates}."
+        + ("" if mean == "0" else f" Each coordinate of x has the mean {mean}.")
         + ("" if noise == "0" else f" A prompt's y have noise of standard deviation {noise}."),
         "Model": f"{in_words(sections(points, 'model'), sentences)}.",
         "Training": " ".join(way(alike) for way, alike in ways if alike),
@@ -99,6 +103,8 @@ def _with_pde_words(tasks: Settings, sentences: dict[str, str]) -> Settings:
 
 def _measured(point: Settings) -> str:
     test, text = point["test"], ""
+    if test.get("pool"):
+        text += " The shift ‘On the pool’ has the model's own training tasks, with new prompts."
     if test.get("sensors"):
         text += (
             f" Each solution is read at {test['sensors']:,} random nodes, with noise of "
@@ -133,7 +139,9 @@ def _training(points: list[Settings]) -> str:
         elif point["train"]["optimiser"] == "lbfgs":
             way = "L-BFGS until it converges, for at most {steps} steps, from (P, Q) = {start}"
         else:
-            way = "{steps} steps of Adam on all tasks at a rate of {rate}, from (P, Q) = {start}"
+            way = (
+                "{steps} full-batch steps of {optimiser} at a rate of {rate}, from (P, Q) = {start}"
+            )
         ways.setdefault(way, []).append(point["train"])
     train = merged(sections(points, "train"))
     steps = "; or by ".join(way.format_map(merged(trains)) for way, trains in ways.items())

@@ -22,6 +22,7 @@ from iclops.report.numbers import number
 from iclops.report.selection import select, sweep_of, with_metric
 from iclops.report.tables import shown
 from iclops.systems.report import pictures
+from iclops.systems.report.attention import attention
 
 _RATES = {
     "shifted_mse": ("train_prompt_length", "train_prompt_length", -2),
@@ -48,6 +49,7 @@ def draw(name: str, results: Results) -> Drawing:
         "coverage": _coverage,
         "solution": pictures.solution,
         "weights": pictures.weights,
+        "attention": attention,
     }
     if name in figures:
         return figures[name](results)
@@ -58,7 +60,8 @@ def draw(name: str, results: Results) -> Drawing:
 
 def _methods(results: Results) -> Drawing:
     remark = "Least squares is exact on a noiseless prompt of at least d pairs."
-    return methods_figure(results, ["relative_error"], ["none"], remark)
+    has_pool = (results.metrics.method == "pool_bayes").any()
+    return methods_figure(results, ["relative_error"], ["none", *["pool"] * int(has_pool)], remark)
 
 
 def _problem_sweeps(results: Results) -> list[str]:

@@ -28,7 +28,7 @@ _TESTED = "least_tested_length"
 def warnings(metrics: pd.DataFrame, claimed: set[str]) -> list[str]:
     # Diversity is a matter of the transformers, which are the models that have a training loss.
     matters = len(select(metrics, "training_loss")) and "centraliser_dimension" not in claimed
-    found = _diversity_warnings(metrics) if matters else []
+    found = _diversity_warnings(metrics) if matters and select(metrics, "outputs").empty else []
     if len(stalled := select(metrics, "stalled")):
         found.append(
             f"A fit did not converge (seed {listed(map(str, stalled.seed.unique()))}), and gives "
@@ -111,8 +111,8 @@ def _first_win(rows: pd.DataFrame) -> str:
 
 
 def write_extra_files(models: list[ModelFiles], out: Path) -> None:
-    model, evaluation, *_ = models[0]
     """Say what a PDE model's coordinates mean: where each unknown sits, or each mode's values."""
+    model, evaluation, *_ = models[0]
     if not (found := read_arrays(evaluation, "coordinates")):
         return
     mesh = NodalMesh.restore(section("mesh", load_weights(model / MODEL)[0]))

@@ -26,7 +26,6 @@ def weights(results: Results) -> Drawing:
             pair = whitened_weights(**section("weights", arrays), **section("frame", arrays))
             learned[name_of(swept, results.words) or "Learned"] = pair
     chosen, left_out = some_of(list(learned), 4, "sweep points")
-    identity = np.eye(len(learned[chosen[0]][0]))
     limit = max(1.0, *(np.abs(matrix).max() for name in chosen for matrix in learned[name]))
     count = len(chosen) + 1
     counts = [count, count] if chosen[1:] else [2 * count]
@@ -34,7 +33,8 @@ def weights(results: Results) -> Drawing:
     axes = iter([ax for block in canvas.blocks for ax in block.axes])
     for side, symbol in enumerate("PQ"):
         for name in [*chosen, None]:
-            ax, matrix = next(axes), identity if name is None else learned[name][side]
+            ax, matrix = next(axes), learned[name or chosen[0]][side]
+            matrix = matrix if name else np.eye(len(matrix))
             image = ax.imshow(matrix, "RdBu_r", vmin=-limit, vmax=limit, interpolation="nearest")
             distance = np.linalg.norm(matrix - np.eye(len(matrix))) / np.sqrt(len(matrix))
             ax.set(xticks=[], yticks=[], title=f"{symbol}: {name or 'Theory'}")

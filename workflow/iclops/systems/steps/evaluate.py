@@ -35,6 +35,8 @@ class Tests(Settings):
     reference_refinements: int | None
     sensors: int | None
     noise: float
+    pool: int = 0
+    """The number of training tasks, if those are scored too."""
 
     def draws(self, family: Pde) -> Arrays:
         """The random numbers of the family's test tasks."""
@@ -63,7 +65,8 @@ def run(
     def test_sets() -> Iterator[tuple[str, SystemTests]]:
         for shift, index, shifted in tests.shifts:
             law = Whitening.of(trained, shifted)
-            test = SystemTests(operators(index), law, scoring.lengths, seed, split, shift == "none")
+            tasks = shifted.check_operators(operators(index))
+            test = SystemTests(tasks, law, scoring.lengths, seed, split, shift == "none")
             family = tests.families[index] if index else trained
             if isinstance(trained, Pde) and trained.space.basis != "sine":
                 test = _on_mesh(test, tests, trained, family, shifted, basis)
@@ -78,6 +81,9 @@ def run(
                 _write_example(job, test, trained, tests.draws(trained), training_set(0))
                 _add_finer_solutions(test, tests, trained, covariates)
             yield shift, test
+        if tests.pool:
+            seen = problem.pool(tests.pool)[np.arange(tests.count) % tests.pool]
+            yield "pool", SystemTests(seen, problem.whitening, scoring.lengths, seed, split, False)
 
     evaluate(job, scoring, training_set, test_sets(), trained.norm)
 
@@ -108,7 +114,7 @@ def _on_mesh(
     assert isinstance(family, Pde)
     measured = tests.sensors, tests.noise
     test.mesh_tasks = MeshTasks(trained, family, covariates, tests.draws(family), basis, *measured)
-    if not (basis or trained.boundary_data or tests.sensors) and covariates.is_gaussian:
+    if not (basis or trained.boundary_data or tests.sensors) and covariates._is_gaussian:
         return test
     whole = MeshTests(**vars(test))
     if basis and test.is_in_domain:
@@ -129,7 +135,7 @@ def _write_example(
     job: Job, test: SystemTests, pde: Pde, draws: Arrays, first: TrainingSet
 ) -> None:
     predictors = {
-        "prediction": first.stored_predictor("model", "transformer"),
+        "prediction": first.stored_predictor("model"),
         "no_prompt": Solving(first.mean),
     }
     # A learned prior's answer to a long prompt is exact, and would show nothing.

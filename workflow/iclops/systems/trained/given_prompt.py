@@ -43,7 +43,7 @@ class Layout:
                 f"coordinates, or {width:,} values for the {nodes:,} nodes of its mesh.vtu"
                 + ("; functions go in rows, so transpose it" * (shape[0] in (dim, nodes, width)))
             )
-        is_pde = not np.array_equal(model.whitening.weight, np.eye(dim))
+        is_pde = not np.array_equal(weight := model.whitening.weight, np.eye(len(weight)))
         if is_pde and shape[1] > dim != shape[0]:
             mesh_or_refuse(model, f"{where}: {shape[1]} columns, expected {dim}; ")
         return cls(dim, None, None)
@@ -84,8 +84,8 @@ class GivenPrompt:
         x = layout.rows("inputs", inputs)
         if layout.nodal:
             return cls(layout, x, layout.rows("outputs", next(given), x.names))
-        table = as_table("outputs", next(given), model.dim)
-        y = lined_up(table, x.names, model.dim)
+        table = as_table("outputs", next(given), width := model.whitening.outputs)
+        y = lined_up(table, x.names if width == model.dim else None, width)
         if table.width > len(y.places) and np.array_equal(y.values, x.values):
             raise IclopsError(
                 f"{table.where} holds the inputs too; give it the outputs' columns alone"

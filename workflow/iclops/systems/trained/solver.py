@@ -10,6 +10,8 @@ from iclops.core.errors import IclopsError
 from iclops.core.stored import Answer
 from iclops.io.in_memory import like
 from iclops.operators.rollouts import BLOWN_UP, check_steps, roll_out
+from iclops.systems.attention import attention_maps
+from iclops.systems.model import SystemArchitecture
 from iclops.systems.prior.solver import PriorSolver
 from iclops.systems.prompts import Prompts
 from iclops.systems.self_check import self_check
@@ -18,6 +20,8 @@ from iclops.systems.trained.given_prompt import GivenPrompt, Layout, mesh_or_ref
 from iclops.systems.trained.poor_answers import warn_if_poor
 from iclops.systems.trained.prompted import Prompted, PromptedMatrix
 from iclops.systems.trained.stored_mesh import StoredMesh
+
+_MOST_MAPPED = 4096
 
 
 class TrainedSolver(StoredSolver):
@@ -85,6 +89,22 @@ class TrainedSolver(StoredSolver):
         A frame is u at the mesh's `nodes`, or else its coefficients y.
         """
         return like(frames, rollout(self, frames, steps).values)
+
+    def attention(self, inputs: Any, outputs: Any, query: Any) -> np.ndarray:
+        """For `transformer` and `linear_attention`: the attention weights on this prompt.
+
+        Their shape is (layers, heads, pairs and then queries, pairs).
+        """
+        if not SystemArchitecture.stored(self.description["model"])._has_attention:
+            raise IclopsError(f"{self.path} is no `transformer` and no `linear_attention`")
+        prompt = GivenPrompt.read(self, iter((inputs, outputs)), loads=False)
+        reduced = prompt.reduced
+        if len(reduced.inputs) > _MOST_MAPPED:
+            raise IclopsError(f"attention maps take at most {_MOST_MAPPED:,} pairs")
+        asked = reduced.queries(prompt.read_loads("query", query))
+        return attention_maps(
+            self.predictor(), self.whitening, reduced.inputs, reduced.outputs, asked
+        )
 
     @property
     def has_bounds(self) -> bool:

@@ -45,7 +45,8 @@ def train(
     objective = Objective(sampler(range(kept)), loss)
     if settings.validation:
         objective = replace(objective, sample_validation=sampler(range(kept, settings.tasks)))
-    recipe = Recipe(settings.step_count(kept), settings.rate, settings.optimiser, seed)
+    steps = settings.step_count(kept)
+    recipe = Recipe(steps, settings.rate, settings.optimiser, seed, snapshots=settings.snapshots)
     # Hardly two batches have the same shape, so there is nothing for a CUDA graph to replay.
     return optimise(
         seeded(lambda: model.build(None), seed), objective, recipe, replace(session, graphs=False)

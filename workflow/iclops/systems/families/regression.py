@@ -1,0 +1,25 @@
+import numpy as np
+
+from iclops.core.settings import Dimension, Positive
+from iclops.systems.family import MapFamily
+
+
+class Regression(MapFamily):
+    """Linear regression, y = Wx, with independent Gaussian entries in W."""
+
+    sentence = "W has the shape {outputs} × {dim}, and entries from N(0, {scale}²)"
+
+    outputs: Dimension = 1
+    """The number k of outputs. With 1, y is a scalar."""
+    scale: Positive = 1
+    """The standard deviation of the entries."""
+
+    @property
+    def _is_quick(self) -> bool:
+        return True
+
+    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
+        return rng.normal(0, self.scale, (count, self.outputs, self.dim))
+
+    def matrix(self, rng: np.random.Generator) -> np.ndarray:
+        return self.sample(rng, 1)[0]
