@@ -199,6 +199,11 @@ class TestSection(Settings):
     def asked_metrics(self) -> tuple[str, ...]:
         return self.metrics
 
+    @property
+    def labels(self) -> dict[str, str]:
+        """Defaults for `figures.labels`."""
+        return {}
+
 
 def _checked(
     names: tuple[str, ...], what: str, known: Collection[str], taken: Collection[str] = ()

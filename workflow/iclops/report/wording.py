@@ -47,7 +47,6 @@ _VALUES = {
     "adam": "Adam",
     "muon": "Muon",
     "sgd": "plain SGD",
-    "pool": "On the pool",
     "one_layer": "one layer",
     "full_layer": "full layer",
     "learned_prior": "learned prior",
@@ -109,7 +108,7 @@ class Words:
             return "All" if value == "all" else value
         if value in self.labels:
             return self.labels[value]
-        if column == "shift" and value not in ("none", "held_out", "pool"):
+        if column == "shift" and value not in ("none", "held_out"):
             for name, symbol in _SYMBOLS.items():
                 value = value.replace(f"({name} = ", f"({symbol} = ").replace(
                     f" {name} = ", f" {symbol} = "

@@ -47,6 +47,10 @@ class SystemsTest(TestSection):
     """Whether models are scored on [their own training tasks](conjectures.md#a-pool-of-tasks) too,
     as the shift `pool`. It adds the baseline `pool_bayes`."""
 
+    @property
+    def labels(self) -> dict[str, str]:
+        return {"none": "New tasks", "pool": "On the pool"} if self.pool else {}
+
 
 class SystemsProblem(Settings):
     tasks: AnySystems

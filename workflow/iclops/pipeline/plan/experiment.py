@@ -80,7 +80,7 @@ def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> Exp
         evaluations = list(dict.fromkeys(model.evaluation for model in models))
         _check_memory(evaluations, study.max_memory_gb)
     trainings = numbered("model", [model.training for model in models])
-    look = _with_solver(experiment, study.figures.under(experiment.outline.figures))
+    look = _labelled(experiment, study.figures.under(experiment.outline.figures))
     test_sets = {id(point): _test_sets(experiment, point) for point in experiment.points}
     # The labels of the baselines and of the other metrics enter by way of the evaluations.
     glossary = {code for each, code in catalogue.metrics(name).values() if not each.function}
@@ -129,12 +129,11 @@ def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> Exp
     return ExperimentPlan(experiment, origin, models, summary, figures)
 
 
-def _with_solver(experiment: Experiment, look: Look) -> Look:
+def _labelled(experiment: Experiment, look: Look) -> Look:
     """An untrained model that is a solver is called so, or the training would get its credit."""
     solver, *others = {point.settings.model._solver for point in experiment.points}
-    if others or not solver:
-        return look
-    return look.model_copy(update={"labels": {"untrained": f"Untrained: {solver}"} | look.labels})
+    labels = {"untrained": f"Untrained: {solver}"} if solver and not others else {}
+    return look.model_copy(update={"labels": labels | experiment.test.labels | look.labels})
 
 
 def _test_sets(experiment: Experiment, point: Point) -> dict[str, str]:

@@ -20,7 +20,7 @@ def step_figure(results: Results) -> Drawing:
         others = case.rows.drop(trained.index).drop(columns="step")
         curves(block, ax, trained, "step")
         levels = others.merge(trained.step.drop_duplicates(), how="cross")
-        curves(block, ax, levels, "step", marker="")
+        curves(block, ax, levels, "step")
         ax.set_title(case.title)
     scale_values(block.axes)
     caption = "The test error of the snapshots on the longest prompts, beside the other methods."
