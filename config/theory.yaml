@@ -30,7 +30,7 @@ experiments:
     item: Beyond, depth separation
     tasks: {family: dynamics, dim: 4, low: -0.9, high: 0.9}
     model: {architecture: linear_attention, layers: [1, 4]}
-    train: {prompt_length: [64, 256, 1024], steps: 2000}
+    train: {prompt_length: [64, 256, 1024], steps: 3000}
     test: {tasks: 4000, prompt_length: {of: train.prompt_length}}
     claims:
       - claim: One layer has a floor, so from T = 256 to 1,024 its error falls slower than T^−¼
@@ -49,7 +49,6 @@ experiments:
         also: {metric: relative_mse, where: {model_layers: 4, train_prompt_length: 1024},
                over: {model_layers: 1}, at_most: 0.25}
 
-  # Smooth solutions of scalar conservation laws commute, as tasks that are not diverse do.
   - &commuting
     name: commuting
     kind: operators

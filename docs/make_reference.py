@@ -11,6 +11,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from iclops.config import schema
+from iclops.config.coupling import Coupling
 from iclops.core.components import Component
 from iclops.operators.family import Operators
 from iclops.operators.model import OperatorModel
@@ -53,6 +54,7 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "Operators: train": OperatorTraining,
     "Operators: test": OperatorsTest,
     "Shift": schema.Shift,
+    "Coupling": Coupling,
     "Claim": Claim,
     "Condition": Condition,
     "Overlay": Overlay,

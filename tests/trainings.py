@@ -80,6 +80,7 @@ TRAININGS = {
     **{name: partial(transport, name) for name in TransportModel.names()},
     "two_sided": two_sided,
     **{name: partial(systems, name) for name in ("deep", "full_layer", "transformer")},
+    "free": partial(systems, "linear_attention", optimiser="sgd", snapshots=4),
     "frames": partial(operators, True),
     "window": partial(operators, True, slides=True, weight_decay=0.1, snapshots=4),
     "pairs": partial(operators, False),

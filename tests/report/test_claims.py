@@ -239,3 +239,13 @@ def test_a_stalled_fit_leaves_only_its_own_claims_without_a_verdict():
     )
     assert (sound["verdict"], stalled["verdict"]) == ("holds", "undefined")
     assert "did not converge (seed 1)" in stalled["remark"]
+
+
+def test_a_claim_that_the_solver_alone_meets_is_uninformative():
+    table = metrics([-1, -1.001]).replace({"method": {"oracle": "affine_guess"}})
+    bounded = judge(Claim(claim="c", metric="mmd2", at_most=0.02), table)
+    assert (bounded["verdict"], bounded["untrained_verdict"]) == ("holds", "differs")
+    assert bounded["uninformative"]
+    assert "Affine guess alone: 0.00499, holds" in bounded["remark"]
+    claim = Claim(claim="c", metric="mmd2", over={"method": "affine_guess"}, at_least=1)
+    assert not judge(claim, table[table.method != "untrained"])["uninformative"]

@@ -6,11 +6,15 @@ from hypothesis import strategies as st
 
 import literal
 from iclops.core.errors import IclopsError
+from iclops.operators.layout import Layout
+from iclops.operators.models import transformer_network
+from iclops.operators.models._attention import attention
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.family import Systems
 from iclops.systems.model import SystemArchitecture, SystemTraining
 from iclops.systems.models.deep_network import DeepNetwork
 from iclops.systems.models.full_layer_network import FullLayerNetwork
+from iclops.systems.models.linear_attention_network import LinearAttentionNetwork
 from iclops.systems.network_training import NetworkSolver, train_network
 from iclops.systems.prompts import Prompts
 from iclops.training.loop import Session
@@ -66,7 +70,7 @@ def test_no_weights_make_the_normalised_stack_diverge(layers, seed, magnitude):
 def trained_error(rng, steps, rho, **model):
     family, architecture = Systems.resolve({"family": "rotated"}), SystemArchitecture.resolve(model)
     whitening, shifted = (Whitening.of(family, Covariates.resolve({"rho": r})) for r in (0, rho))
-    settings = SystemTraining(prompt_length=200, steps=steps, rate=3e-2)
+    settings = SystemTraining(optimiser="adam", prompt_length=200, steps=steps, rate=3e-2)
     training, test = np.linalg.inv(family.sample(rng, 400)).reshape(2, 200, 10, 10)
     fit = train_network(architecture, settings, training, whitening, 0, Session())
     solver = NetworkSolver.restore(architecture, fit.weights, whitening)
@@ -83,7 +87,7 @@ def test_the_training_loss_is_the_test_error_in_any_norm_and_with_noise(rng):
     whitening = Whitening(root, weight.T, noise=4.0)
     operators = np.eye(3) + 0.3 * rng.standard_normal((4000, 3, 3))
     model = SystemArchitecture.resolve({"layers": 4})
-    settings = SystemTraining(prompt_length=20, steps=100, rate=3e-2)
+    settings = SystemTraining(optimiser="adam", prompt_length=20, steps=100, rate=3e-2)
     fit = train_network(model, settings, operators, whitening, 0, Session())
     solver = NetworkSolver.restore(model, fit.weights, whitening)
     _, tested = of_solvers({"deep": solver}, operators, whitening, (20,))
@@ -93,3 +97,42 @@ def test_the_training_loss_is_the_test_error_in_any_norm_and_with_noise(rng):
 def test_an_unnormalised_stack_that_diverges_says_so(rng):
     with pytest.raises(IclopsError, match="normalize"):
         trained_error(rng, 1, rho=0.8, layers=12)
+
+
+@pytest.mark.parametrize(("dim", "outputs", "heads"), [(3, 1, 1), (2, 4, 2)])
+def test_free_layers_equal_attention_on_tokens(rng, dim, outputs, heads):
+    network = randomised(LinearAttentionNetwork(3, heads, dim + outputs, 1), rng, size=0.2)
+    x, y, query = rng.normal(size=(6, dim)), rng.normal(size=(6, outputs)), rng.normal(size=dim)
+    z, maps = np.vstack([np.hstack([x, y]), np.pad(query, (0, outputs))]).T, []
+    for weights in zip(network.P, network.Q, strict=True):
+        p, q = (each.detach().numpy().reshape(heads, len(z), -1) for each in weights)
+        maps.append(z[:, :-1].T @ q @ z / 6)
+        z = z + (p @ z[:, :-1] @ maps[-1]).sum(0)
+    solver = NetworkSolver(network, Whitening(np.eye(dim), np.eye(outputs)))
+    found = solver(Prompts.from_samples(x, y), query[None, None])
+    np.testing.assert_allclose(found[0, 0], z[dim:, -1])
+    np.testing.assert_allclose(solver.attention(x, y, query[None]), np.array(maps).mT)
+
+
+def test_a_softmax_transformers_maps_are_the_weights_that_it_uses(rng, monkeypatch):
+    used = []
+
+    def spy(query, key, value):
+        ones = torch.eye(5)[None, :, None].expand(1, 5, 2, 5)
+        used.append(attention(query, key, ones).unflatten(-1, (2, 5))[0].transpose(0, 1))
+        return attention(query, key, value)
+
+    monkeypatch.setattr(transformer_network, "attention", spy)
+    network = transformer_network.TransformerNetwork(Layout((), 3, 1), 8, 2, 2, 1, False)
+    prompt = (torch.tensor(rng.normal(size=shape)).float() for shape in [(5, 3), (5, 1), (2, 3)])
+    first, last = network.attention_maps(*prompt)
+    torch.testing.assert_close([first, last[:, 5:]], used)
+    assert last[:, :5].isnan().all()
+
+
+def test_the_untrained_deep_model_is_the_plain_iteration(rng):
+    inputs, outputs, query = *rng.standard_normal((2, 9, 3)), rng.standard_normal(3)
+    scale = np.linalg.norm(inputs.T @ inputs / 9)
+    expected = literal.stack([[1] * 4, [1 / 3] * 4, [9 / 4] * 4], scale, inputs, outputs, query)
+    found = answer(DeepNetwork(4, normalize=True).double(), inputs, outputs, query)
+    np.testing.assert_allclose(found, expected, rtol=1e-6)

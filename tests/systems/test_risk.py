@@ -9,7 +9,7 @@ from iclops.core.scores import mean_of, ratio_of_means
 from iclops.systems import solvers as baselines
 from iclops.systems.covariance import Whitening
 from iclops.systems.one_layer.layer import OneLayer
-from iclops.systems.prompts import Prompts, standard_rows, wishart_rows
+from iclops.systems.prompts import Prompts, wishart_rows
 from iclops.systems.test_set import SystemTests, excess_risk
 from scoring import of_solvers
 
@@ -46,9 +46,7 @@ def test_moments_follow_scipys_wishart_law(rng):
 @pytest.mark.parametrize("noise", [0, 0.5])
 def test_fast_path_equals_the_full_attention_layer(rng, dim, length, noise):
     whitening, operators, layer = random_problem(rng, dim, noise)
-    prompts = Prompts.from_rows(
-        standard_rows(rng, 1, whitening, length), operators, whitening, length
-    )
+    prompts, _ = Prompts.draw(rng, operators, whitening, length)
     inputs, outputs = prompts.samples(0, rng)
     queries = rng.standard_normal((6, dim))
     expected = [literal.one_layer(layer, inputs, outputs, query) for query in queries]
@@ -150,9 +148,7 @@ def test_least_squares_and_ridge_equal_those_of_other_libraries(rng):
 def test_tuned_ridge_finds_the_bayes_penalty(rng, noise, length):
     """For standard normal entries of G, the best penalty on the mean moments is σ² / n."""
     whitening, operators = Whitening(np.eye(5), np.eye(5), noise), rng.standard_normal((2000, 5, 5))
-    prompts = Prompts.from_rows(
-        standard_rows(rng, 2000, whitening, length), operators, whitening, length
-    )
+    prompts, _ = Prompts.draw(rng, operators, whitening, length)
     query = np.broadcast_to(np.eye(5), operators.shape)
     tuned = baselines.tuned_ridge(rng.standard_normal((256, 5, 5)), whitening, 0)(prompts, query)
     bayes = baselines.ridge(prompts, query, noise**2 / length)

@@ -1,9 +1,13 @@
 """Our optimisers, beside torch's."""
 
+from copy import deepcopy
+
 import pytest
 import torch
 
+from iclops.training.loop import Recipe, Session, optimise
 from iclops.training.muon import Muon
+from iclops.training.objective import Objective
 from iclops.training.trainer import Trainer
 
 RATE = torch.tensor(0.1, dtype=torch.float64)
@@ -57,3 +61,23 @@ def test_muons_complex_step_is_near_the_unitary_factor_of_the_gradient(shape, rn
     left, _, right = torch.linalg.svd(weight.grad, full_matrices=False)
     factors = left.mH @ weight.detach() @ right.mH / (-0.1 * 0.2 * 20**0.5)
     assert torch.linalg.matrix_norm(factors - torch.eye(6), 2) < 0.35
+
+
+def test_sgd_takes_the_steps_of_torchs_at_a_constant_rate():
+    """The gradients are far longer than 1, so clipping would show."""
+
+    def sample(rng):
+        return (torch.full((1, 1), 3.0),)
+
+    def loss(network, batch):
+        return (network(batch[0]) - 20).square().sum()
+
+    ours = torch.nn.Linear(1, 1)
+    theirs = deepcopy(ours)
+    optimise(ours, Objective(sample, loss), Recipe(5, 0.01, "sgd", 0), Session())
+    reference = torch.optim.SGD(theirs.parameters(), 0.01)
+    for _ in range(5):
+        reference.zero_grad()
+        loss(theirs, sample(None)).backward()
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())

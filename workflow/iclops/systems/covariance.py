@@ -51,7 +51,7 @@ class Covariates(Component):
 
     def sample(self, rng: np.random.Generator, count: int, dim: int) -> np.ndarray:
         """Independent inputs x, of shape (count, dim)."""
-        refuse(("family", f"{self.family} must define sample(self, rng, count, dim)"))
+        raise IclopsError(f"{self.family} must define sample(self, rng, count, dim)")
 
     @property
     def _is_gaussian(self) -> bool:
@@ -108,7 +108,7 @@ class Covariates(Component):
             strengths = np.linalg.svd(self.factor(tasks), compute_uv=False)
         except IclopsError as error:
             refuse(("family", str(error)))
-        except (TypeError, IndexError, ArithmeticError, NameError, AttributeError) as error:
+        except Exception as error:  # a user's code may raise anything
             refuse(("family", f"{self.family} raised {type(error).__name__}: {error}"))
         if (rank := np.sum(strengths > 1e-10 * strengths[0])) < tasks.size:
             message = f"its samples span {rank} of {tasks.size} directions; add a little noise"

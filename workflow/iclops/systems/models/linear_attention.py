@@ -30,7 +30,7 @@ class LinearAttention(SystemModel):
     """The standard deviation of the weights before training."""
 
     def training_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
-        return {"optimiser": "adam", "steps": 2000, "rate": 1e-2}
+        return {"optimiser": "adam", "steps": 2000, "rate": 2e-2}
 
     def build(self, dim: int, outputs: int | None = None) -> "nn.Module":
         from iclops.systems.models.linear_attention_network import LinearAttentionNetwork
