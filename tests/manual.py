@@ -43,6 +43,8 @@ def shrunk(study):
         train, models = experiment.setdefault("train", {}), experiment.get("model", {})
         if experiment["tasks"]["family"] != "mixtures":
             train["tasks"] = 40
+        if "snapshots" in train:
+            train["snapshots"] = [1]
         for model in models if isinstance(models, list) else [models]:
             if model.get("architecture") != "learned_prior":
                 model.get("train", train)["steps"] = 3

@@ -169,7 +169,7 @@ def test_cluster(reader):
 
 
 def test_comparing(reader):
-    """The three blocks of YAML form one study, with the experiments that the overlay names."""
+    """The blocks of YAML form one study, with the experiments that the overlay names."""
     study = {}
 
     def add_shifts(text):
@@ -182,6 +182,9 @@ def test_comparing(reader):
     reader.follow(
         {
             "name: depth": lambda text: study.update(yaml.safe_load(text)),
+            "tasks.dim": lambda text: study["experiments"].append(
+                tiny_systems(**yaml.safe_load(text))
+            ),
             "shifts:": add_shifts,
             "overlays:": run_with_overlay,
         }
@@ -191,6 +194,16 @@ def test_comparing(reader):
     claims = pd.read_parquet("results/default/claims.parquet")
     assert claims.experiment.tolist() == ["depth", "overlay-solvers"]
     assert claims.measured.notna().all()
+
+
+def test_conjectures(reader):
+    def as_shipped(text):
+        assert text.partition("\n")[2] in (ROOT / "config/theory.yaml").read_text()
+        Path("threshold.yaml").write_text(re.sub(r"train_tasks: \d+", "train_tasks: 40", text))
+
+    reader.follow({"name: threshold": as_shipped})
+    np.testing.assert_allclose(reader.names["early"][:, :, -1].sum(-1), np.ones((3, 4)), rtol=1e-5)
+    assert pd.read_parquet("results/threshold/claims.parquet").measured.notna().all()
 
 
 def test_config(reader):
