@@ -8,6 +8,9 @@ from iclops.transport import training
 from iclops.transport.family import Targets
 from iclops.transport.mmd import mmd2
 from iclops.transport.model import TransportModel
+from iclops.transport.models.two_sided_network import TwoSidedNetwork
+from iclops.transport.pairs.fitted_map import FittedMap
+from iclops.transport.pairs.weights import Weighted
 from iclops.transport.settings import TransportTraining
 from iclops.transport.tasks import Pools, Source, draw_pools
 from iclops.transport.test_set import on_prompt
@@ -151,3 +154,22 @@ def test_a_window_repeats_no_sample_and_starts_anywhere(rng):
     windows = pools.windows(rng, np.tile([0, 1], 60), 5)[..., 0]
     assert all(len(set(window)) == 5 for window in windows)
     assert [set(windows[task::2, 0]) for task in (0, 1)] == [{*range(5)}, {*range(10, 16)}]
+
+
+def test_no_random_weight_reaches_the_answer_of_untrained_sinkhorn_layers(rng):
+    """So the method `untrained` is the solver alone."""
+    source, target, query = rng.standard_normal((3, 30, 3))
+    model = TransportModel.resolve({"architecture": "equivariant"})
+    pools = draw_pools(Targets.resolve({"family": "convex", "dim": 3}), rng, 3, 50)
+
+    def one_source(seed):
+        transport_map = seeded(lambda: TransportMap(model, 3), seed)
+        transport_map.standardise(Source(3), pools, 0)
+        return transport_map.eval().move(source, target, query)
+
+    def two_sided(seed):
+        network = seeded(lambda: TwoSidedNetwork(2, 8), seed).eval()
+        return FittedMap(network, Weighted.of(source), Weighted.of(target), 64)(query)
+
+    for answer in (one_source, two_sided):
+        np.testing.assert_array_equal(answer(0), answer(1))
