@@ -12,6 +12,7 @@ from iclops.cli.main import main
 from iclops.core.errors import IclopsError
 from iclops.core.weights import load_weights, section
 from iclops.report.selection import select
+from iclops.systems.family import Systems
 from support import ROOT, blank_figures, run_here, tiny_operators, tiny_systems, tiny_transport
 
 OWN = """
@@ -54,12 +55,12 @@ def test_each_model_is_scored_on_its_own_pool(planned):
     train = {"tasks": [1, 5], "prompt_length": 50}
     test = {"tasks": 50, "prompt_length": 6, "pool": True}
     metrics = metrics_of(planned(tiny_systems(tasks=REGRESSION, train=train, test=test)))
-    bayes, mean = (
-        errors_by(metrics, "train_tasks", method=method, shift="pool")
-        for method in ("pool_bayes", "no_prompt")
+    assert errors_by(metrics, "train_tasks", method="pool_bayes", shift="pool").max() < 1e-9
+    pool = Systems.resolve(REGRESSION).tasks("train", 0, 5)
+    mean = errors_by(metrics, "train_tasks", "relative_mse", method="no_prompt", shift="pool")
+    np.testing.assert_allclose(
+        mean, [0, pool.var(0).sum() / np.square(pool).mean(0).sum()], atol=1e-6
     )
-    assert bayes.max() < 1e-9
-    assert mean[1] < 1e-6 < 0.3 < mean[5]
     assert errors_by(metrics, "train_tasks", method="pool_bayes").min() > 0.3
     assert "On the pool" in Path("results/mine/small/tables.tex").read_text()
 
