@@ -12,7 +12,9 @@ from iclops.cli.main import main
 from iclops.core.errors import IclopsError
 from iclops.core.weights import load_weights, section
 from iclops.report.selection import select
+from iclops.report.settings import Look
 from iclops.systems.family import Systems
+from iclops.systems.report.findings import break_even_table
 from support import ROOT, blank_figures, run_here, tiny_operators, tiny_systems, tiny_transport
 
 OWN = """
@@ -31,6 +33,14 @@ class Lacking(iclops.Covariates):
 class Growing(iclops.MapFamily):
     def matrix(self, rng):
         return 1.5 * np.eye(self.dim)
+
+class Sparse(iclops.MapFamily):
+    def matrix(self, rng):
+        return rng.normal(size=(1, self.dim)) * (rng.random() < 0.5)
+
+class Signs(iclops.Covariates):
+    def sample(self, rng, count, dim):
+        return rng.choice([-1, 1], (count, dim))
 
 class Affine(iclops.OperatorFamily):
     def pairs(self, rng, count):
@@ -68,12 +78,13 @@ def test_each_model_is_scored_on_its_own_pool(planned):
 def test_settings_and_test_lengths_follow_another_setting(planned):
     train = {"prompt_length": {"of": "tasks.dim", "times": [2, 4]}}
     train["tasks"] = {"of": "train.prompt_length", "power": 2, "plus": 1}
-    test = {"tasks": 5, "prompt_length": [1, {"of": "train.prompt_length", "times": 1.5}]}
+    longer = {"of": "train.prompt_length", "times": 1.51, "rounded": True}
+    test = {"tasks": 5, "prompt_length": [6, longer]}
     study = tiny_systems(tasks={"family": "rotated", "dim": [2, 3]}, train=train, test=test)
     metrics = metrics_of(planned(study))
     keys = ["tasks_dim", "train_prompt_length_times", "train_tasks", "test_prompt_length"]
     assert set(metrics[keys].itertuples(index=False, name=None)) == {
-        (d, k, (k * d) ** 2 + 1, m) for d in (2, 3) for k in (2, 4) for m in (1, 1.5 * k * d)
+        (d, k, (k * d) ** 2 + 1, m) for d in (2, 3) for k in (2, 4) for m in (6, 1.5 * k * d)
     }
 
 
@@ -89,7 +100,7 @@ def test_a_snapshot_of_plain_sgd_is_the_model_of_a_shorter_training(planned, mod
     assert long[3] == short[3] != long[6]
     short, long = (iclops.load("results/mine/small", train_steps=steps) for steps in (3, 6))
     np.testing.assert_equal(*(section("weights", m._arrays) for m in (short, long.at_step(3))))
-    with pytest.raises(IclopsError, match="no snapshot of step 2; it has 0, 3"):
+    with pytest.raises(IclopsError, match="no snapshot of step 2; it has 0, 3, 6"):
         long.at_step(2)
 
 
@@ -134,6 +145,27 @@ def test_the_affine_guess_is_a_baseline_and_a_plain_transformer_lacks_it(planned
         assert any("affine" in name for name in network.state_dict()) == guesses
 
 
+def test_maps_of_0_and_dependent_pairs_are_scored(planned):
+    Path("own.py").write_text(OWN)
+    tasks = {"family": "own.py:Sparse", "dim": 3, "outputs": 1}
+    test = {"tasks": 40, "prompt_length": [3, 50]}
+    test["shifts"] = {"signs": {"covariates": {"family": "own.py:Signs"}}}
+    metrics = metrics_of(planned(tiny_systems(tasks=tasks, test=test)))
+    assert np.isfinite(metrics.value).all()
+    errors = errors_by(metrics, "test_prompt_length", method="least_squares", shift="signs")
+    assert errors[50] < 1e-12 < 0.05 < errors[3]
+
+
+def test_light_tails_change_nothing_on_a_mesh(planned):
+    test = {"tasks": 30, "prompt_length": 500, "shifts": {"t": {"covariates": {"dof": 1e5}}}}
+    tasks = {"family": "elliptic", "space": {"basis": "p1", "dim": 4}}
+    metrics = metrics_of(planned(tiny_systems(tasks=tasks, test=test)))
+    errors = errors_by(metrics, "shift", method="oracle")
+    assert errors["t"] == pytest.approx(errors["none"], rel=0.3)
+    (table,) = break_even_table(metrics, [], Look())
+    assert [row[-1] == "" for row in table["rows"]] == [False, True]
+
+
 def own(fault):
     return {"covariates": {"family": "own.py:Broken", "fault": fault}}
 
@@ -157,11 +189,13 @@ FAULTS = [
     ({"tasks": REGRESSION, "model": {"architecture": "full_layer"}, "train": {}}, "needs square"),
     ({"tasks": REGRESSION, "model": {"architecture": "learned_prior"}}, "tasks are maps"),
     ({"train": {"optimiser": "sgd", "snapshots": [201]}}, "train.snapshots: 201 is beyond"),
+    ({"model": SMALL, "train": {"snapshots": 2, "validation": 0.1}}, "train.snapshots: `valid"),
+    ({"tasks": {"family": "dynamics"}, "covariates": {"dof": 3}}, "covariates.dof: unknown key"),
     ({"train": {"snapshots": [2]}}, "train.snapshots: L-BFGS has no fixed steps"),
     ({"model": SMALL | {"affine_guess": True}}, "model.affine_guess: it applies to"),
     ({"covariates": {"dof": 5}, "train": {"prompt_length": 10**8}}, "drawn pair by pair"),
-    (follows(of="tasks.size"), "train.prompt_length.of: the experiment gives no setting"),
-    (follows(of="__import__('os')"), "gives no setting"),
+    (follows(of="tasks.size"), "train.prompt_length.of: the experiment must give"),
+    (follows(of="__import__('os')"), "the experiment must give"),
     (follows(of="train.prompt_length"), "train.prompt_length.of: this setting follows itself"),
     (follows(of="tasks.family"), "tasks.family is rotated, which gives no finite number"),
     (follows(of="tasks.dim", power=1e9), "gives no finite number"),

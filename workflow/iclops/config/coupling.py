@@ -25,6 +25,8 @@ class Coupling(Settings):
     """The exponent."""
     plus: float = 0
     """The constant term."""
+    rounded: bool = False
+    """Whether the value is rounded to the nearest whole number."""
 
 
 def has_coupling(given: Any) -> bool:
@@ -40,7 +42,9 @@ def coupled(sections: Section) -> tuple[Section, dict[KeyPath, float]]:
 
     def resolved(given: Any, keys: KeyPath, waiting: tuple[KeyPath, ...] = ()) -> Any:
         if isinstance(given, list):
-            return [resolved(item, (*keys, at)) for at, item in enumerate(given)]
+            items = [resolved(item, (*keys, at)) for at, item in enumerate(given)]
+            # At some points of a sweep, two test lengths may coincide.
+            return [v for at, v in enumerate(items) if keys[0] != "test" or v not in items[:at]]
         if not isinstance(given, dict):
             return given
         if not _is_coupling(given):
@@ -50,7 +54,7 @@ def coupled(sections: Section) -> tuple[Section, dict[KeyPath, float]]:
         with under(*keys):
             coupling = Coupling.model_validate(given)
             path, other = _followed(sections, coupling.of)
-        numbers.update({(*keys, key): value for key, value in coupling if key != "of"})
+        numbers.update({(*keys, key): value for key, value in coupling if type(value) is float})
         if isinstance(other := resolved(other, path, (*waiting, keys)), list):
             raise ConfigProblem((path, f"expected one number, since {_name(keys)} follows it"))
         with under(*keys):
@@ -74,7 +78,7 @@ def _followed(given: Any, name: str) -> tuple[KeyPath, Any]:
         if isinstance(given, list):
             break
         if not isinstance(given, dict) or key not in given:
-            message = f"the experiment gives no setting '{name}'; write one such as tasks.dim"
+            message = f"the experiment must give '{name}' under tasks, covariates, model or train"
             raise ConfigProblem((("of",), message))
         given, path = given[key], (*path, key)
     return path, given
@@ -83,7 +87,8 @@ def _followed(given: Any, name: str) -> tuple[KeyPath, Any]:
 def _value(coupling: Coupling, other: Any) -> float:
     try:
         value = coupling.times * math.pow(float(other), coupling.power) + coupling.plus
-        return round(value) if math.isclose(value, round(value), rel_tol=1e-12) else value
+        is_whole = coupling.rounded or math.isclose(value, round(value), rel_tol=1e-12)
+        return round(value) if is_whole else value
     except (TypeError, ValueError, OverflowError):
         message = f"{coupling.of} is {other}, which gives no finite number"
         raise ConfigProblem((("of",), message)) from None

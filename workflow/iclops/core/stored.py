@@ -39,11 +39,13 @@ class StoredModel:
 
     def at_step(self, step: int) -> Self:
         """The same model, with the weights that it had after one of its `train.snapshots`, or 0."""
-        if step not in (steps := sorted({0, *self.description["train"].get("snapshots", ())})):
+        train = self.description["train"]
+        kept = [*train["snapshots"], train["steps"]] if train.get("snapshots") else []
+        if step not in (steps := sorted({0, *kept})):
             raise IclopsError(
                 f"{self.path} has no snapshot of step {step}; it has {', '.join(map(str, steps))}"
             )
-        stage = snapshot_stage(step) if step else "start"
+        stage = snapshot_stage(step) if step else "start"  # the last step has no section of its own
         return replace(
             self, _arrays=self._arrays | prefixed("weights", section(stage, self._arrays))
         )

@@ -73,7 +73,7 @@ class OperatorTraining(Settings):
     def _consistent(self) -> Self:
         if self.batch % self.processes:
             refuse(("processes", f"it must divide the batch of {self.batch}"))
-        check_snapshots(self.snapshots, self.steps)
+        check_snapshots(self.snapshots, self.steps, self.validation)
         return self
 
     @property

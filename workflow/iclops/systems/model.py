@@ -58,7 +58,7 @@ class SystemTraining(Settings):
     def _has_these_steps(self) -> Self:
         if self.snapshots and self.optimiser == "lbfgs":
             refuse(("snapshots", "L-BFGS has no fixed steps; set `optimiser` to adam or sgd"))
-        check_snapshots(self.snapshots, self.steps)
+        check_snapshots(self.snapshots, self.steps, self.validation)
         return self
 
 

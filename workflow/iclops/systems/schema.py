@@ -60,8 +60,7 @@ class SystemsProblem(Settings):
     @classmethod
     def _follow_tasks(cls, given: Any, info: ValidationInfo) -> Any:
         is_dynamic = isinstance(info.data.get("tasks"), Dynamics) and isinstance(given, dict)
-        is_open = is_dynamic and given.keys() <= {"label_noise"}
-        return {"family": "trajectory"} | given if is_open else given
+        return {"family": "trajectory", "label_noise": 1} | given if is_dynamic else given
 
     @field_validator("covariates")
     @classmethod
@@ -173,7 +172,8 @@ def suited_test(test: SystemsTest, points: list[SystemsPoint]) -> SystemsTest:
         if isinstance(point.tasks, Pde) and point.tasks.space.basis != "sine":
             raise ConfigProblem((("pool",), "needs matrices, or a PDE in sines"))
         if point.train.validation:
-            raise ConfigProblem((("pool",), "needs all training tasks; set train.validation to 0"))
+            message = "does not go with train.validation, or with a learned prior, which needs that"
+            raise ConfigProblem((("pool",), message))
         if "pool" in test.shifts:
             raise ConfigProblem((("shifts", "pool"), "this name is taken"))
     return test
@@ -212,7 +212,8 @@ def shifted_problem(point: SystemsPoint, shift: Shift) -> SystemsProblem:
             message = "a PDE's white noise has no rho; train on equicorrelated covariates"
             raise ConfigProblem((("covariates", "rho"), message))
         changes["covariates"].setdefault("family", "equicorrelated")
-    if "dof" in shift.covariates and point.covariates.family in ("white", "equicorrelated"):
+    alike = "white", *["equicorrelated"] * (not isinstance(point.tasks, Pde))
+    if "dof" in shift.covariates and point.covariates.family in alike:  # the covariance stays
         changes["covariates"] = changes["covariates"] | {"family": "student"} | shift.covariates
     problem = shifted(SystemsProblem, point, changes)
     if mismatch := point.tasks.shift_fault(problem.tasks):

@@ -22,9 +22,9 @@ _LEAST_FOR_MEAN = 64
 def least_squares(prompts: Prompts, query: np.ndarray) -> np.ndarray:
     """The fit is exact on at least d noiseless pairs, and has the least norm on fewer."""
     inputs = prompts.inputs
-    if inputs.shape[1] == inputs.shape[2]:
+    if inputs.shape[1] == inputs.shape[2] and not prompts.explicit:  # samples may be dependent
         return np.linalg.solve(inputs.mT, query.mT).mT @ prompts.outputs
-    return query @ np.linalg.pinv(inputs) @ prompts.outputs
+    return query @ np.linalg.pinv(inputs, rtol=None) @ prompts.outputs
 
 
 def ridge(prompts: Prompts, query: np.ndarray, penalty: float) -> np.ndarray:

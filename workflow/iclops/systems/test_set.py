@@ -83,13 +83,18 @@ class Solving(Predictor):
         if isinstance(self.solver, OneLayer | Fixed) and test.law.has_known_moments:
             risk = test.risk(self.solver)
             yield Score("floor_mse", None, ratio_of_means(risk.floor, risk.truth))
-            yield Score("worst_floor_mse", None, greatest_of(risk.floor / risk.truth))
+            yield Score("worst_floor_mse", None, _worst(risk.floor, risk.truth))
             name = "mse_in_basis" if test.is_sampled else "relative_mse"
             for length in test.lengths if test.law.is_gaussian else ():
                 yield Score(name, length, ratio_of_means(risk.at(length), risk.truth))
-                yield Score("worst_mse", length, greatest_of(risk.at(length) / risk.truth))
+                yield Score("worst_mse", length, _worst(risk.at(length), risk.truth))
             if test.reference:
                 yield from test.reference.scores(self.solver, test.lengths)
+
+
+def _worst(errors: np.ndarray, truth: np.ndarray) -> Estimate:
+    """A map of 0 has no relative error."""
+    return greatest_of(errors[truth > 0] / truth[truth > 0])
 
 
 def break_even(test: SystemTests, layer: OneLayer, mean: Fixed) -> Iterator[Score]:

@@ -83,15 +83,16 @@ class Solution(Outcome):
     def error_squares(self) -> np.ndarray:
         with np.errstate(all="ignore"):
             errors = self.squared_norms(self.prediction - self.truth)
-        return np.where(errors < LARGEST**2 * self.truth_squares, errors, np.inf)
+        sizes = np.where(self.truth_squares > 0, self.truth_squares, 1)
+        return np.where(errors < LARGEST**2 * sizes, errors, np.inf)
 
     @property
     def relative_errors(self) -> np.ndarray:
-        """A scalar y is often near 0, so a task's queries then count as one vector."""
-        squares = self.error_squares, self.truth_squares
+        """NaN where y = 0. A scalar y is often near 0, so a task's queries are then one vector."""
+        errors, sizes = self.error_squares, self.truth_squares
         if self.truth.shape[-1] == 1:
-            return np.sqrt(np.divide(*(each.sum(axis=1, keepdims=True) for each in squares)))
-        return np.sqrt(np.divide(*squares))
+            errors, sizes = errors.sum(axis=1, keepdims=True), sizes.sum(axis=1, keepdims=True)
+        return np.sqrt(errors / np.where(sizes > 0, sizes, np.nan))
 
 
 def in_blocks(operators: np.ndarray, most: int = _BLOCK) -> list[np.ndarray]:

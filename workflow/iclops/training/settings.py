@@ -14,7 +14,9 @@ SnapshotSteps = Annotated[
 ]
 
 
-def check_snapshots(snapshots: tuple[int, ...], steps: int) -> None:
+def check_snapshots(snapshots: tuple[int, ...], steps: int, validation: float) -> None:
+    if snapshots and validation:
+        refuse(("snapshots", "`validation` would put other weights in the last step's place"))
     if max(snapshots, default=0) > steps:
         refuse(("snapshots", f"{max(snapshots)} is beyond the last step, {steps}"))
 

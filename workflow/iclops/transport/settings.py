@@ -59,7 +59,7 @@ class TransportTraining(Settings):
             refuse(("prompt_length", f"at most {MAX_TRANSPORT_PROMPT} for transport"))
         if self.snapshots and self.epochs:
             refuse(("snapshots", "they count steps, so give `steps` in place of `epochs`"))
-        check_snapshots(self.snapshots, self.steps)
+        check_snapshots(self.snapshots, self.steps, self.validation)
         return self
 
     def step_count(self, tasks: int) -> int:

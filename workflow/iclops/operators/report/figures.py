@@ -84,7 +84,7 @@ def _panels(results: Results, metric: str, x: str, **where: str) -> tuple[Canvas
     """Draw all methods against the column `x`, and give the end of the caption too."""
     table = at_length(shown(results.metrics, results.look), "max")
     table = select(table, metric, method="*", shift="*", **where)
-    longest = either(map(str, table.test_prompt_length))
+    longest = either(map(str, table.test_prompt_length.unique()))
     if x == "type":
         numbers = table.group.str.removeprefix("type-").astype(int)
         table = table.assign(type=numbers, value=table.value.clip(lower=_LEAST))

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from iclops.report.selection import leading_metric, select
+from iclops.report.describing import either
+from iclops.report.selection import at_length, leading_metric, select
 from iclops.report.settings import Look
 from iclops.report.summary import Findings, ModelFiles
 from iclops.report.tables import Table, of_means, shown
@@ -24,8 +25,8 @@ def is_of_part(metrics: pd.DataFrame) -> pd.Series:
 
 def more_tables(metrics: pd.DataFrame, sweeps: list[str], look: Look) -> list[Table]:
     """The errors by horizon, by band and by group, on the longest prompts."""
-    longest, metric = metrics.test_prompt_length.max(), leading_metric(metrics)
-    table = shown(metrics[metrics.test_prompt_length == longest], look)
+    table, metric = shown(at_length(metrics, "max"), look), leading_metric(metrics)
+    longest = either(map(str, table.test_prompt_length.unique()))
     parts = table.group[is_of_part(table)].unique().tolist()
     words, tables = Words({"group": "Part", **look.labels}), []
     index, everywhere = (

@@ -131,8 +131,9 @@ def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> Exp
 
 def _labelled(experiment: Experiment, look: Look) -> Look:
     """An untrained model that is a solver is called so, or the training would get its credit."""
-    solver, *others = {point.settings.model._solver for point in experiment.points}
-    labels = {"untrained": f"Untrained: {solver}"} if solver and not others else {}
+    solvers = {p.settings.model.architecture: p.settings.model._solver for p in experiment.points}
+    text = "; ".join(f"for {n}, {s}" if len(solvers) > 1 else s for n, s in solvers.items() if s)
+    labels = {"untrained": f"Untrained ({text})"} if text else {}
     return look.model_copy(update={"labels": labels | experiment.test.labels | look.labels})
 
 

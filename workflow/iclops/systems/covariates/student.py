@@ -4,14 +4,15 @@ import numpy as np
 from pydantic import Field
 
 from iclops.systems.covariates.equicorrelated import Equicorrelated
+from iclops.systems.family import Systems
 
 
 class Student(Equicorrelated):
-    """Heavy tails: the multivariate Student t, scaled so that each coordinate has variance 1."""
+    """Heavy tails: the multivariate Student t, scaled to the covariance of `white`."""
 
     sentence = (
-        "x has the multivariate Student law with {dof} degrees of freedom, scaled to unit "
-        "variances, and the correlation ρ = {rho} between any two coordinates"
+        "x has the multivariate Student law with {dof} degrees of freedom, scaled to the "
+        "covariance of white noise, and correlations of ρ = {rho}"
     )
 
     dof: Annotated[float, Field(gt=2)] = 5
@@ -21,6 +22,10 @@ class Student(Equicorrelated):
     @property
     def _is_gaussian(self) -> bool:
         return False
+
+    def _spread(self, tasks: Systems) -> np.ndarray:
+        """Without a correlation, a PDE's loads have the covariance of white noise."""
+        return np.linalg.cholesky(tasks.mass()) @ super()._spread(tasks)
 
     def _standard(self, rng: np.random.Generator, count: int, dim: int) -> np.ndarray:
         lengths = np.sqrt((self.dof - 2) / rng.chisquare(self.dof, (count, 1)))

@@ -11,7 +11,8 @@ from iclops.systems.family import MapFamily
 class Dynamics(MapFamily):
     """Stable linear dynamical systems, xₜ = W xₜ₋₁ + noise, with W = U D Uᵀ.
 
-    U is a uniformly random rotation, and D is diagonal. The default covariates are `trajectory`.
+    U is a uniformly random rotation, and D is diagonal. The default covariates are `trajectory`,
+    and the default `label_noise` is 1.
     """
 
     sentence = (

@@ -7,7 +7,7 @@ from iclops.systems.family import MapFamily
 class Regression(MapFamily):
     """Linear regression, y = Wx, with independent Gaussian entries in W."""
 
-    sentence = "W has the shape {outputs} × {dim}, and entries from N(0, {scale}²)"
+    sentence = "W has k = {outputs} rows, d = {dim} columns, and entries from N(0, {scale}²)"
 
     outputs: Dimension = 1
     """The number k of outputs. With 1, y is a scalar."""

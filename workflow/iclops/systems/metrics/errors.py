@@ -1,5 +1,7 @@
 """The errors of a solver, on sampled prompts and in closed form."""
 
+import numpy as np
+
 from iclops.core.metric import Metric, Ratio, Values
 from iclops.systems.trials import Solution
 
@@ -7,7 +9,10 @@ _IN_BASIS = " With eigenfunctions, it is within their basis."
 
 
 def _relative_error(solution: Solution | None) -> Values:
-    return solution.relative_errors.mean(axis=1) if solution else None
+    if solution is None:
+        return None
+    errors = solution.relative_errors
+    return np.nanmean(errors[~np.isnan(errors).all(axis=1)], axis=1)
 
 
 def _squared_error(solution: Solution, floor: float = 0) -> Ratio:
@@ -23,7 +28,7 @@ def _of_layer(solution: Solution, less_floor: bool) -> Values:
 RELATIVE_ERROR = Metric(
     "relative_error",
     "The mean of ‖ŷ − y‖ / ‖y‖ over test tasks, prompts and queries. On a mesh, it is that on the "
-    "whole mesh. For a scalar y, the norms are over a task's four queries.",
+    "whole mesh. For a scalar y, the norms are over a task's queries. Any y = 0 is left out.",
     _relative_error,
     default=True,
 )

@@ -67,7 +67,8 @@ CELL_PECLET = Metric(
 )
 COVARIANCE_DISTANCE = Metric(
     "covariance_distance",
-    "The operator norm of the test covariance Σ′ less the training one Σ.",
+    "The operator norm of the test covariance Σ′ less the training one Σ. With a mean, both are "
+    "second moments.",
     label="Covariance shift ‖Σ − Σ′‖",
     table=None,
 )

@@ -22,6 +22,7 @@ from iclops.systems.diversity_warning import warning
 _FEW_VALIDATION_TASKS = 20
 _CLEARLY = 0.99
 """A model within 1% of the baseline's error has not beaten it."""
+_DIVERGED = 10
 _TESTED = "least_tested_length"
 
 
@@ -33,6 +34,11 @@ def warnings(metrics: pd.DataFrame, claimed: set[str]) -> list[str]:
         found.append(
             f"A fit did not converge (seed {listed(map(str, stalled.seed.unique()))}), and gives "
             "no verdict. Raise train.steps."
+        )
+    if (worst := select(metrics, "relative_mse").value.max()) > _DIVERGED:
+        found.append(
+            f"In domain, a trained model's squared error is {number(worst, 2)} times that of "
+            "answering 0. It diverges on some prompts, or its training has failed."
         )
     if (held := select(metrics, "validation_tasks").value.min()) < _FEW_VALIDATION_TASKS:
         found.append(
@@ -80,8 +86,9 @@ def break_even_table(metrics: pd.DataFrame, sweeps: list[str], look: Look) -> li
     if "no_prompt" not in set(errors.method):
         return []
     exact = select(metrics, "break_even_length", shift="*")
-    # Only one layer has a floor. Where it has no exact length as well, there is none.
-    layers = select(metrics, "floor_mse", shift="*")
+    # Where one layer has an exact risk and no such length, there is none.
+    layers = select(metrics, "worst_mse", shift="*")
+    layers = layers[~layers["shift"].isin(select(metrics, "mse_in_basis", shift="*")["shift"])]
     # The table's rows go by model, so the baseline's errors are filed under each model too.
     tested = errors.assign(metric=_TESTED, scored=errors.method, method="transformer")
     floors = layers.assign(metric="break_even_length", value=float("nan"))

@@ -2,11 +2,12 @@
 
 import pandas as pd
 
+from iclops.report.describing import either
 from iclops.report.figures.canvas import Canvas, Drawing, Results
 from iclops.report.figures.comparisons import methods_figure, sweep_figure
 from iclops.report.figures.curves import curves, names_by, rate
 from iclops.report.figures.ticks import scale_values
-from iclops.report.selection import select
+from iclops.report.selection import at_length, select
 from iclops.report.statistics import scaling_fit
 from iclops.report.tables import shown
 from iclops.transport.report import pictures
@@ -56,16 +57,21 @@ def _compared(table: pd.DataFrame) -> tuple[list[str], list[str]]:
     return [metric for metric in metrics if counts.get(metric) == len(shifts)], list(shifts)
 
 
+def _at_longest(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    rows = at_length(table, "max")
+    return rows, either(f"{length:,}" for length in rows.test_prompt_length.unique())
+
+
 def _scaling(results: Results) -> Drawing:
     table, x = results.metrics, "train_prompt_length"
-    longest = table.test_prompt_length.max()
+    longest, lengths = _at_longest(table)
     others = [column for column in results.sweeps if column != x]
     canvas = Canvas(results.look, [2, 2], aspect=0.62)
     above, below = canvas.blocks
     for top, bottom, metric in zip(
         above.axes, below.axes, ("excess_loss", "map_error"), strict=True
     ):
-        rows = select(table, metric, test_prompt_length=longest)
+        rows = select(longest, metric)
         curves(above, top, rows, x, others)
         fits = []
         for _, part in rows.groupby(names_by(rows, others, above.words), sort=False):
@@ -73,7 +79,7 @@ def _scaling(results: Results) -> Drawing:
                 fitted, r2 = scaling_fit(means.index.to_numpy(float), means.to_numpy())
                 (above.legend["a/√n + b/n + c"],) = top.plot(means.index, fitted, "k:", lw=1)
                 fits.append(f"{r2:.2f}")
-        top.set_title(f"m = {longest:,}" + (f"; R² of the mean {', '.join(fits)}" if fits else ""))
+        top.set_title(f"m = {lengths}" + (f"; R² of the mean {', '.join(fits)}" if fits else ""))
         rate(below, bottom, select(table, metric), "test_prompt_length", results.sweeps, -1)
         for ax in (top, bottom):
             scale_values([ax])
@@ -87,12 +93,12 @@ def _scaling(results: Results) -> Drawing:
 def _gap(results: Results) -> Drawing:
     canvas = Canvas(results.look, [1])
     (block,) = canvas.blocks
-    longest = results.metrics.test_prompt_length.max()
-    rows = select(results.metrics, "generalisation_gap", test_prompt_length=longest)
+    longest, lengths = _at_longest(results.metrics)
+    rows = select(longest, "generalisation_gap")
     lines = [column for column in results.sweeps if column != "train_tasks"]
     rate(block, block.axes[0], rows, "train_tasks", lines, None)
     scale_values(block.axes)
-    caption = f"The gap in MMD² between new tasks and training tasks, on prompts of {longest:,}."
+    caption = f"The gap in MMD² between new tasks and training tasks, on prompts of {lengths}."
     return canvas.drawing("gap", caption)
 
 
