@@ -134,7 +134,7 @@ def test_a_setting_of_type_path_is_followed(planned):
 @pytest.mark.parametrize(("tiny", "name"), [(tiny_systems, "Solver"), (tiny_transport, "Mover")])
 def test_a_wrong_output_shape_stops_the_first_step(planned, tiny, name):
     Path("own.py").write_text(OWN)
-    with pytest.raises(IclopsError, match=r"its query's shape .* returned \(\d+, \d+, 1\)"):
+    with pytest.raises(IclopsError, match=r"a tensor of shape .* returned \(\d+, \d+, 1\)"):
         run_here(planned(tiny(model={"architecture": f"own.py:{name}"})), "generate", "train")
 
 

@@ -18,7 +18,10 @@ from iclops.core.errors import IclopsError
 PACKAGE = Path(__file__).resolve().parents[1]
 
 _MESSAGE_CALLS = {"refuse", "log.info", "log.warning", "warnings.warn", "blamed"}
-_WORDS = {"message", "sentence", "suggestion", "shift_fault", "space_fault", "_layout_in_words"}
+_WORDS = {
+    "message", "sentence", "suggestion", "shift_fault", "space_fault", "_fault", "_solver_label",
+    "_layout_in_words",
+}  # fmt: skip
 """The variables and functions that only ever word a message."""
 
 

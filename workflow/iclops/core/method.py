@@ -19,7 +19,7 @@ class Model(Component, Method):
     tag: ClassVar[str] = "architecture"
     full_batch: ClassVar[bool] = False
     """Whether every step sees all training tasks, so that its loss is exact."""
-    _solver: ClassVar[str] = ""
+    _solver_label = ""
     """If it is a classical solver before training: the label of that solver."""
 
     @abstractmethod

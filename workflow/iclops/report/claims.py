@@ -64,7 +64,7 @@ def judge(claim: Claim, metrics: pd.DataFrame) -> dict[str, Any]:
     untrained, expected = _in_its_place(name, claim, metrics, asker), _expectation(claim)
     untrained_verdict = _worst(each.verdict for each in untrained) if untrained else None
     controls = [untrained_verdict]
-    for name in SOLVERS:
+    for name in (name for name in SOLVERS if name not in claim.over.get("method", ())):
         if alone := _in_its_place(name, claim, metrics, asker):
             controls.append(verdict := _worst(each.verdict for each in alone))
             remarks.append(f"{METHODS[name]}: {number(alone[0].measured)}, {verdict}.")

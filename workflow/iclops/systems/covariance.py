@@ -75,8 +75,10 @@ class Covariates(Component):
     def _checked_sample(self, rng: np.random.Generator, count: int, dim: int) -> np.ndarray:
         samples = np.asarray(self.sample(rng, count, dim))
         if samples.shape != (count, dim) or samples.dtype.kind not in "biuf":
-            fault = f"{samples.dtype} of shape {samples.shape}, and not real numbers of shape"
-            raise IclopsError(f"the covariates {self.family} gave {fault} {count, dim}")
+            raise IclopsError(
+                f"the covariates {self.family} gave {samples.dtype} of shape {samples.shape}, and "
+                f"not real numbers of shape {count, dim}"
+            )
         if not np.isfinite(samples).all():
             raise IclopsError(f"the covariates {self.family} gave a value that is not finite")
         return samples.astype(np.float64, copy=False)

@@ -78,7 +78,7 @@ class PairSolver:
                 np.array, zip(*(prompts.samples(task, rng) for task in tasks), strict=True)
             )
             arrays = inputs @ whiten, outputs @ weight, query[tasks] @ whiten
-            answers.append(self.predict(Batch(self.predict.layout, *arrays)))
+            answers.append(self.predict(Batch(layout_of(self.whitening), *arrays)))
         return np.concatenate(answers) @ np.linalg.inv(weight)
 
     @torch.no_grad()

@@ -131,7 +131,8 @@ def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> Exp
 
 def _labelled(experiment: Experiment, look: Look) -> Look:
     """An untrained model that is a solver is called so, or the training would get its credit."""
-    solvers = {p.settings.model.architecture: p.settings.model._solver for p in experiment.points}
+    models = (point.settings.model for point in experiment.points)
+    solvers = {model.architecture: model._solver_label for model in models}
     text = "; ".join(f"for {n}, {s}" if len(solvers) > 1 else s for n, s in solvers.items() if s)
     labels = {"untrained": f"Untrained ({text})"} if text else {}
     return look.model_copy(update={"labels": labels | experiment.test.labels | look.labels})

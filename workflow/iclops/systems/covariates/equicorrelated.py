@@ -8,7 +8,7 @@ from iclops.systems.family import Systems
 class Equicorrelated(Elliptical):
     """Each coordinate of x has variance 1, and every two have the same correlation."""
 
-    sentence = "x is Gaussian, with unit variances and correlations of ρ = {rho}"
+    sentence = "x is Gaussian, with unit variances and the correlation ρ = {rho}"
 
     rho: float = 0
     """The correlation between two coordinates. For matrices of size d, it must lie strictly between

@@ -12,7 +12,7 @@ class Student(Equicorrelated):
 
     sentence = (
         "x has the multivariate Student law with {dof} degrees of freedom, scaled to the "
-        "covariance of white noise, and correlations of ρ = {rho}"
+        "covariance of white noise, and the correlation ρ = {rho}"
     )
 
     dof: Annotated[float, Field(gt=2)] = 5

@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
@@ -16,7 +16,7 @@ class Deep(SystemModel):
         "Newton-Schulz step on the covariates, and learns their two sizes. The prompt's "
         "covariance is scaled to norm 1: {normalize}. Untrained, it is those steps alone"
     )
-    _solver: ClassVar[str] = "Newton-Schulz steps alone"
+    _solver_label = "Newton-Schulz steps alone"
 
     layers: Annotated[int, Field(ge=1, le=64)] = 4
     """The number of attention layers."""

@@ -19,7 +19,7 @@ class Equivariant(TransportModel):
         "their temperatures, a blend with the identity and a shrinkage of the covariance. "
         "Untrained, it is those steps alone"
     )
-    _solver: ClassVar[str] = "Sinkhorn steps alone"
+    _solver_label = "Sinkhorn steps alone"
 
     is_equivariant: ClassVar[bool] = True
 

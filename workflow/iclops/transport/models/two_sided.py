@@ -27,7 +27,7 @@ class TwoSided(TransportModel):
         "whose weights a network of width {width} reads from their lengths and angles. Untrained, "
         "it is those steps alone"
     )
-    _solver: ClassVar[str] = "Sinkhorn steps alone"
+    _solver_label = "Sinkhorn steps alone"
 
     reads_source: ClassVar[bool] = True
 
