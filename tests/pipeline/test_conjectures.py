@@ -166,6 +166,13 @@ def test_light_tails_change_nothing_on_a_mesh(planned):
     assert [row[-1] == "" for row in table["rows"]] == [False, True]
 
 
+def test_an_overlay_needs_no_baseline_that_was_left_out(planned):
+    test = {"tasks": 5, "prompt_length": 20, "without": "no_prompt"}
+    overlays = [{"name": "both", "experiments": ["small", "other"]}]
+    metrics_of(planned(tiny_systems(test=test), tiny_systems("other"), overlays=overlays))
+    assert Path("results/mine/overlay-both.tex").exists()
+
+
 def own(fault):
     return {"covariates": {"family": "own.py:Broken", "fault": fault}}
 

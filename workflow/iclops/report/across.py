@@ -35,8 +35,10 @@ def chosen_rows(overlay: Overlay, tables: list[pd.DataFrame]) -> pd.DataFrame:
 def no_prompt_rows(
     overlay: Overlay, tables: list[pd.DataFrame], rows: pd.DataFrame
 ) -> pd.DataFrame:
-    """What ignoring the prompt scores on the same systems, unless `where` names the methods."""
+    """What ignoring the prompt scores on the same tasks, unless it is left out."""
     if "method" in overlay.where or rows.metric.iloc[0] not in ("relative_error", "relative_mse"):
+        return rows[:0]
+    if not all((table.method == "no_prompt").any() for table in tables):
         return rows[:0]
     where = overlay.where | {"method": ("no_prompt",)}
     return chosen_rows(overlay.model_copy(update={"where": where}), tables)
