@@ -12,8 +12,9 @@ def step_figure(results: Results) -> Drawing:
     """`results.metrics` has the snapshots' rows too. A panel has one model under one shift."""
     table = shown(results.metrics, results.look)
     rows = at_length(select(table, leading_metric(table), method="*", shift="*", step="*"), "max")
-    cases, left_out = cases_of(rows, results.sweeps, rows["shift"].unique(), results.words)
-    canvas = Canvas(results.look, [len(cases)])
+    shifts = rows["shift"].unique()
+    cases, left_out = cases_of(rows, results.sweeps, shifts, results.words)
+    canvas = Canvas(results.look, [len(cases)], across=len(shifts) if len(shifts) > 1 else None)
     (block,) = canvas.blocks
     for ax, case in zip(block.axes, cases, strict=True):
         trained = case.rows[case.rows.method == "transformer"]
@@ -22,6 +23,7 @@ def step_figure(results: Results) -> Drawing:
         levels = others.merge(trained.step.drop_duplicates(), how="cross")
         curves(block, ax, levels, "step")
         ax.set_title(case.title)
-    scale_values(block.axes)
+    for shift in dict.fromkeys(case.shift for case in cases):
+        scale_values([ax for ax, c in zip(block.axes, cases, strict=True) if c.shift == shift])
     caption = "The test error of the snapshots on the longest prompts, beside the other methods."
     return canvas.drawing("by-step", caption + left_out)
