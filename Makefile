@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test test-cluster test-install check format bench reference
+.PHONY: run test test-cluster test-install check format bench reference verdicts site
 
 run: $(READY)
 	@$(BIN)/iclops run $(if $(CONFIG),"$(CONFIG)")
@@ -34,6 +34,12 @@ bench: $(READY)
 
 reference: $(READY)
 	$(BIN)/python docs/make_reference.py
+
+verdicts: $(READY)
+	$(BIN)/python docs/make_verdicts.py
+
+site: $(READY)
+	$(BIN)/mkdocs build --strict
 
 $(READY): envs/requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("iclops needs Python 3.11 or newer: make PYTHON=python3.11")'

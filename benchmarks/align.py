@@ -2,8 +2,9 @@
 
     python -m benchmarks.align [FOLDER]
 
-The folder, by default data/cytometry, has the files that docs/align.md describes. Harmony is scored
-as it leaves both samples.
+The folder, by default data/cytometry, has hipc_tcell_8000.npz as config/cytometry.yaml describes
+it. cell-lines.npz has the batches jurkat, t293 and half likewise, in the 20 principal components
+that come with Harmony. Harmony is scored as it leaves both samples.
 """
 
 import sys

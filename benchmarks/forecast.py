@@ -6,6 +6,9 @@ Errors are relative L², in percent. A set's score leaves out the cases that div
 median counts them as infinite. To make the sets and run the rivals:
 
     pip install apebench==0.1.1 py-pde pydmd pysindy
+
+Put Raissi's KdV.mat and burgers_shock.mat, and PySINDy's pysindy_burgers.mat and pysindy_ks.mat,
+in $ICLOPS_DATA/trajectories.
 """
 
 import argparse

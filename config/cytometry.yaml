@@ -1,6 +1,8 @@
 # Batch correction: one donor's blood, as five laboratories measured it.
-# docs/align.md says how to get the data. The models are those of two-sided.yaml, so after that
-# study nothing is trained again.
+# The data are the HIPC T-cell panel (Finak et al.), as CytOpt distributes it. Save 8,000 cells of
+# each sample at the `path` below: for yale_1A, the seven markers as the array yale_1A_x and the
+# laboratory's labels as yale_1A_y, and so for the others.
+# The models are those of two-sided.yaml, so after that study nothing is trained again.
 seeds: [0, 1]
 
 experiments:

@@ -1,5 +1,5 @@
 # The equation fit on random evolution equations, and what its prior is worth under noise.
-# docs/equation-fit.md has the method and the results.
+# docs/forecasting.md has the method and the results.
 seeds: [0, 1, 2]
 
 experiments:

@@ -1,5 +1,5 @@
 # Fields in 2-D: the transformer beside the FNO, DMD and the equation fit. It needs the extra
-# `rivals`. docs/fields.md has the method and the results.
+# `rivals`. docs/operator-studies.md has the method and the results.
 seeds: [0, 1, 2]
 figures: {labels: {outside: Out of domain}}
 

@@ -1,4 +1,4 @@
-# Trains the model that ships as iclops.pretrained("forecast"). docs/equation-fit.md has the method.
+# Trains the model that ships as iclops.pretrained("forecast"). docs/forecasting.md has the method.
 # To ship it, copy results/forecaster/forecast/models/*.safetensors to
 # workflow/iclops/operators/trained/forecast.safetensors.
 seeds: [0]

@@ -1,5 +1,5 @@
 # The default study with more seeds, the three real data sets at CPU sizes, and the models that go
-# beyond the papers. docs/data.md says how the data sets are found.
+# beyond the papers. docs/transport.md says how the data sets are found.
 extends: default.yaml
 seeds: &five [0, 1, 2, 3, 4]
 seeds_of:

@@ -1,4 +1,4 @@
-# Nonlinear and time-dependent operators. docs/operators.md has the method and the results.
+# Nonlinear and time-dependent operators. docs/operator-studies.md has the results.
 seeds: [0, 1]
 
 experiments:
@@ -8,7 +8,7 @@ experiments:
     note: >-
       The published errors are those of CHOP (arXiv 2606.12318). The comparison is loose: our
       trajectories are from our own solver, and our model trains on prompts from one trajectory.
-      Two of its defaults were added after a first test, as docs/operators.md explains.
+      Two of its defaults were added after a first test, as docs/operator-studies.md explains.
     tasks: {family: conservation_law, flux: cubic}
     test:
       prompt_length: [1, 3, 5]

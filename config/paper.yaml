@@ -1,5 +1,5 @@
-# The transport paper at its own widths, rates and epochs, sized for under two hours on one H100.
-# docs/training.md has the estimate. What differs from the paper:
+# The transport paper at its own widths, rates and epochs, for one GPU. From the time of one step
+# on an H200, it is estimated at an hour and a half. What differs from the paper:
 # - A step of the Gaussian figures takes 64 tasks, not one. Each model still sees 5,000 tasks 1,000
 #   times, in 78,125 steps in place of 5,000,000.
 # - Those figures are scored on 500 test tasks, not 2,000, since scoring runs on the CPU.

@@ -1,5 +1,5 @@
 # The linear-systems paper's questions, put to advection, to Robin boundaries and to a part in 3-D.
-# docs/pdes.md has the results. Each problem has two experiments. The first trains on diverse tasks,
+# docs/papers.md has the results. Each problem has two experiments. The first trains on diverse tasks,
 # and shifts the tasks and the sources. The second trains on tasks that all commute.
 seeds: [0, 1, 2]
 

@@ -1,4 +1,4 @@
-# Bayesian calibration of a real part, from five load cases. docs/calibration.md has the results, and
+# Bayesian calibration of a real part, from five load cases. docs/pdes.md has the results, and
 # says how to get the mesh.
 seeds: [0, 1, 2]
 

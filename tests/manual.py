@@ -17,7 +17,7 @@ from iclops.config.study import load_study
 from iclops.pipeline.run.request import Request
 from support import ROOT, Project, plan_of, run_here
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 _FENCED = re.compile(r"^```(.*)\n((?s:.*?))^```$", re.MULTILINE)
 
 
@@ -95,7 +95,7 @@ def is_shipped(config):
     """Any other config is the reader's own file, or a placeholder in capitals."""
     if config is None or config.isupper():
         return False
-    return config.startswith("config/") or not config.endswith(".yaml")
+    return Path(config).parent == Path("config") or not config.endswith(".yaml")
 
 
 @dataclass
@@ -140,11 +140,7 @@ class Reader:
                 assert "rule train:" in self.snakemake(*words)
             case ["make", *words]:
                 check_make(words)
-            case ["source", ".venv/bin/activate"]:
-                assert "-m venv .venv\n" in check_make(["run"])
-            # These two would change the machine, so they are compared with what CI installs.
-            case ["apt-get", "install", *packages]:
-                assert " ".join(packages) in (ROOT / ".ci/run").read_text()
+            # This would change the machine, so it is compared with what CI installs.
             case [".venv/bin/pip", "install", *words]:
                 (pin,) = (word for word in words if "==" in word)
                 assert pin in (ROOT / "envs/requirements.txt").read_text().split()

@@ -26,7 +26,7 @@ def test_conda_pins_the_library_as_the_requirements_do():
     assert set(pins) <= set((ROOT / "envs/requirements.txt").read_text().splitlines())
     needed = names(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
     not_in_jobs = {"snakemake", "snakemake-executor-plugin-slurm", "pygments"}
-    extras = {"harmonypy", "neuraloperator", "pydmd", "tensorboard"}
+    extras = {"harmonypy", "neuraloperator", "pydmd", "tensorboard", "zarr"}
     assert names(pins) == needed - not_in_jobs | extras
 
 

@@ -1,14 +1,12 @@
 """Every fenced block of the docs is run, page by page. `test_<page>` follows the page of that name.
 
 Before it does, it makes the files and variables that the page presumes. Stored models from
-tests/fixtures stand in for those of the shipped studies. Only the tutorial's studies run at their
-full size; `manual.shrunk` says how the others are cut down. Figures are built on every page, but
-rendered only for the page about them.
+tests/fixtures stand in for those of the shipped studies. Only those of docs/studies.md run at
+their full size, and have their figures rendered; `manual.shrunk` says how the others are cut down.
 """
 
 import json
 import re
-import runpy
 import shutil
 from pathlib import Path
 
@@ -18,13 +16,13 @@ import meshio
 import numpy as np
 import pandas as pd
 import pytest
-import skfem
+import xarray as xr
 import yaml
 from PIL import Image
 
 import iclops
 from iclops.core import catalogue
-from iclops.systems import baselines, metrics
+from iclops.systems import baselines
 from iclops.systems.prior import fitting
 from manual import (
     PAGES,
@@ -41,7 +39,6 @@ from manual import (
 from support import (
     ROOT,
     blank_figures,
-    drifting,
     plan_of,
     run_here,
     tiny_operators,
@@ -62,7 +59,7 @@ def reader(request, project, monkeypatch):
     monkeypatch.chdir(project.folder)
     monkeypatch.setattr(fitting, "_CALIBRATION_FLOPS", 0)  # which calibrates on the fewest prompts
     reader = Reader(page, project)
-    with blank_figures("none" if page.name == "figures.md" else "*"):
+    with blank_figures("none" if page.name == "studies.md" else "*"):
         yield reader
     assert reader.has_begun, f"{page.name} was not followed"
 
@@ -117,83 +114,50 @@ def table(name):
 
 def test_readme(reader):
     reader.follow()
-    assert Path("results/study/report.html").exists()
+    for picture in ("forecast.png", "aligned.png", "results/bracket/heat/solution.png"):
+        assert Path(picture).exists()
 
 
-def test_tutorial(reader):
-    def sweep(text):
-        Path("layers.yaml").write_text(text)
-        run_here(plan_of("layers.yaml"), "reduce", "discretise", "train")
+def test_install(reader):
+    shutil.rmtree("config/examples")
+    reader.follow()
+    assert Path("config/examples/inputs/cells.csv").exists()
+    with pytest.raises(SystemExit, match="config/examples exists already"):
+        reader.shell("iclops init --examples")
 
+
+def test_studies(reader):
     def claim(text):
         trained = reader.project.manifests()
         config = Path("layers.yaml")
-        config.write_text(re.sub(" *scored_on.*\n", "", config.read_text()) + text)
+        config.write_text(config.read_text().replace(", scored_on: validation", "") + text)
         reader.shell("iclops run layers.yaml")
         new = reader.project.manifests().keys() - trained.keys()
         assert "train" not in {path.parts[-3] for path in new}
 
+    def compare(text):
+        reader.run(write("sizes.yaml", shrunk(yaml.safe_load(text))))
+
     reader.shrinks = False
-    reader.follow({"name: diffusion": saved_as("ring.yaml"), "name: depth": sweep, "claims": claim})
-    assert reader.names["error"] < 1e-6
-    np.testing.assert_allclose(table("prediction.csv"), reader.names["predicted"])
-    assert Path("results/layers/depth/by-model-layers.pdf").exists()
+    reader.follow({"name: depth": saved_as("layers.yaml"), "overlays:": compare, "claims": claim})
     assert pd.read_parquet("results/layers/claims.parquet").verdict.tolist() == ["holds"]
+    assert "correlated (rho = 0.8)" in set(reader.names["frame"]["shift"])
+    assert pd.read_parquet("results/sizes/claims.parquet").measured.notna().tolist() == [True]
+    assert "Ours" in Path("results/sizes/small/tables.tex").read_text()
 
 
 def test_cluster(reader):
     profile = Path("profiles/slurm/config.yaml")
-    as_shipped = profile.read_text()
     reader.project.write(tiny_systems(), tiny_transport(), device="cuda")
-
-    def in_the_profile(**wanted):
-        def check(text):
-            profile.write_text(as_shipped + text)
-            jobs = reader.snakemake("--profile", "profiles/slurm", "--configfile", "study.yaml")
-            for rule, resources in wanted.items():
-                asked = re.search(rf"rule {rule}:.*?resources: (.*?)\n", jobs, re.S)[1]
-                assert set(resources.split()) <= set(asked.split(", "))
-
-        return check
-
-    reader.follow(
-        {
-            "default-resources": in_the_profile(
-                train="slurm_partition=my-partition slurm_account=my-account",
-                train_gpu="slurm_partition=my-gpu-partition",
-            ),
-            "# minutes": in_the_profile(train="runtime=240"),
-            "gpu_model": in_the_profile(train_gpu="runtime=600 gpu_model=a100"),
-        }
-    )
-
-
-def test_comparing(reader):
-    """The blocks of YAML form one study, with the experiments that the overlay names."""
-    study = {}
-
-    def add_shifts(text):
-        study["experiments"] += [tiny_systems("paper"), tiny_systems("deep", model={"layers": 2})]
-        study["experiments"][-1]["test"] |= yaml.safe_load(text)
-
-    def run_with_overlay(text):
-        reader.run(write("default.yaml", study | yaml.safe_load(text)))
-
-    reader.follow(
-        {
-            "name: depth": lambda text: study.update(yaml.safe_load(text)),
-            "tasks.dim": lambda text: study["experiments"].append(
-                tiny_systems(**yaml.safe_load(text))
-            ),
-            "shifts:": add_shifts,
-            "overlays:": run_with_overlay,
-        }
-    )
-    assert "correlated (rho = 0.05)" in set(reader.names["frame"]["shift"])
-    assert len(reader.names["errors"])
-    claims = pd.read_parquet("results/default/claims.parquet")
-    assert claims.experiment.tolist() == ["depth", "overlay-solvers"]
-    assert claims.measured.notna().all()
+    wanted = {
+        "train": "slurm_partition=my-partition slurm_account=my-account runtime=240",
+        "train_gpu": "slurm_partition=my-gpu-partition runtime=600 gpu_model=a100",
+    }
+    reader.follow({"set-resources": lambda text: profile.write_text(profile.read_text() + text)})
+    jobs = reader.snakemake("--profile", "profiles/slurm", "--configfile", "study.yaml")
+    for rule, resources in wanted.items():
+        asked = re.search(rf"rule {rule}:.*?resources: (.*?)\n", jobs, re.S)[1]
+        assert set(resources.split()) <= set(asked.split(", "))
 
 
 def test_conjectures(reader):
@@ -206,12 +170,7 @@ def test_conjectures(reader):
     assert pd.read_parquet("results/threshold/claims.parquet").measured.notna().all()
 
 
-def test_config(reader):
-    reader.follow({"experiments:": lambda text: reader.run(write("a.yaml", yaml.safe_load(text)))})
-    assert pd.read_parquet("results/a/claims.parquet").measured.notna().tolist() == [True]
-
-
-def test_few_examples(reader, rng):
+def test_linear_systems(reader, rng, capsys):
     def train_and_make_a_prompt(text):
         Path("mine.yaml").write_text(text)
         reader.shell("iclops run mine.yaml")
@@ -225,29 +184,20 @@ def test_few_examples(reader, rng):
     np.testing.assert_allclose(table("answer.csv"), reader.names["answer"], atol=1e-9)
     np.testing.assert_allclose(table("errors.csv")[:, -1], reader.names["bound"], rtol=1e-4)
     assert reader.names["row"] in range(4)
+    assert "The tasks are diverse" in capsys.readouterr().out
 
 
-def test_figures(reader):
-    def at_the_top(text):
-        """A label must name something, so the experiment sweeps `train.rate`."""
-        swept = tiny_systems(train={"optimiser": "adam", "rate": [0.01, 0.02]})
-        reader.run(write("a.yaml", {"experiments": [swept]} | yaml.safe_load(text)))
-
-    reader.follow({"figures:": at_the_top})
-    assert "Ours" in Path("results/a/small/tables.tex").read_text()
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")  # the model is hardly trained
 def test_forecasting(reader):
-    reader.follow({"name: waves": saved_as("waves.yaml")})
+    reader.follow()
     assert reader.names["prompted"].equation == "u_t = −6 u u_x − 1 u_xxx"
     assert reader.names["bound"].max() < 0.01
-    assert reader.names["forecast"].shape == (10, 64)
-    np.testing.assert_allclose(np.load("forecast.npy"), reader.names["forecast"], atol=1e-6)
+    written = xr.load_dataset("forecast.nc")
+    np.testing.assert_allclose(written.u, reader.names["future"], atol=1e-5)
+    assert {"estimated_error", "error_bound"} <= set(written)
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_fields(reader):
+@pytest.mark.filterwarnings("ignore::UserWarning")  # the models are hardly trained
+def test_operators(reader):
     def mix(text):
         assert plan_of(write("mix.yaml", {"experiments": [tiny_operators(**yaml.safe_load(text))]}))
 
@@ -259,81 +209,56 @@ def test_fields(reader):
 
 
 def test_pdes(reader, capsys):
-    def train_on_time_steps(text):
-        """One model serves both commands, so it gets the `time_step` that `rollout` needs."""
-        study = yaml.safe_load(text)
-        assert plan_of(write("study.yaml", study)).steps
+    example = Path("config/examples/bracket.yaml")
+
+    def as_shipped(text):
+        assert text in example.read_text()
+
+    def with_time_steps(text):
+        """Each frame is the source of the step that gives the next."""
+        study = yaml.safe_load(example.read_text())
         study["experiments"][0]["tasks"]["time_step"] = 0.01
-        reader.run(write("study.yaml", study))
-        # Each frame is the source of the step that gives the next.
-        mesh = meshio.read("results/study/heat/mesh.vtu")
-        start = np.sin(mesh.points[:, 0] - mesh.points[:, 0].min())
-        frames = np.outer([1, 0.98, 0.96], start)
-        np.save("frames.npy", frames)
-        save_tables(new=frames[-1:])
-        for name, rows in (("sources", frames[:-1]), ("solutions", frames[1:])):
-            data = {f"f{index}": row for index, row in enumerate(rows)}
-            meshio.write_points_cells(f"{name}.vtu", mesh.points, mesh.cells, point_data=data)
+        reader.run(write(example, study))
+        shape = np.sin(reader.names["nodes"][:, 0])
+        np.save("frames.npy", 20 + np.outer([1, 0.98, 0.96], shape))
+        reader.shell(text)
 
-    def advect(text):
-        tasks = {"family": "elliptic", "space": {"basis": "p1", "mesh": "square", "refine": 2}}
-        reader.project.write(tiny_systems(tasks=tasks | yaml.safe_load(text)), study="flow")
-        run_here(plan_of("flow.yaml"), "discretise", "train", "evaluate")
-
-    def assemble(text):
-        """The block leaves out the imports of the example that it quotes."""
-        names = runpy.run_path("config/examples/elasticity.py")
-        basis = skfem.Basis(skfem.MeshTet(), skfem.ElementVector(skfem.ElementTetP1()))
-        expected = names.pop("elasticity").assemble(basis, shear=2, lame=3)
-        exec(text, names)
-        assert abs(names["elasticity"].assemble(basis, shear=2, lame=3) - expected).max() == 0
-
-    shutil.copy("config/examples/inputs/ring.msh", "part.msh")
-    reader.follow({"name: heat": train_on_time_steps, "velocity:": advect, "@Bilinear": assemble})
-    assert "triangles" in capsys.readouterr().out
-    assert len(meshio.read("forecast.vtu").point_data) == 50
-    assert list(meshio.read("answer.vtu").point_data) == ["u"]
-
-
-def test_calibration(reader, capsys):
-    def train(text):
-        Path("part.yaml").write_text(text)
-        reader.run("part.yaml")
-
-    reader.follow({"name: bracket": train})
-    assert reader.names["error"] < reader.names["bound"][0] < 0.5
+    reader.follow({"name: heat": as_shipped, "iclops rollout": with_time_steps})
+    answer, truth = reader.names["answer"], reader.names["truth"][5]
+    error = np.linalg.norm(answer - truth) / np.linalg.norm(truth - 20)
+    assert error < reader.names["bound"][0] < 0.5
     assert {"diffusion", "diffusion_std", "flux"} <= meshio.read("answer.vtu").cell_data.keys()
     assert "Next sensor: node" in capsys.readouterr().out
+    assert len(meshio.read("forecast.vtu").point_data) == 50
+
+
+def test_own_code(reader):
+    def run(text):
+        run_here(plan_of(write("study.yaml", shrunk(yaml.safe_load(text)))))
+
+    reader.follow({"class Banded": saved_as("mine.py"), "name: banded": run})
+    rows = iclops.results("results/study").query("metric == 'largest'")
+    assert set(rows.tasks_strength) == {0.2, 0.8}
+    worst = rows.groupby("method").value.max()
+    assert worst["least_squares"] < 1e-10 < worst["moments"]
 
 
 def test_extending(reader, monkeypatch, request):
-    """The reader's files go in folders that stand beside the package's own."""
+    def beside_the_built_in_ones(text):
+        (folder := Path("baselines").resolve()).mkdir()
+        (folder / "transposed.py").write_text(text)
+        monkeypatch.setattr(baselines, "__path__", [*baselines.__path__, str(folder)])
+        catalogue.baselines.cache_clear()
+        request.addfinalizer(catalogue.baselines.cache_clear)
 
-    def as_a_file_of(package, name):
-        def write(text):
-            (folder := Path(package.__name__)).mkdir()
-            (folder / f"{name}.py").write_text(text)
-            monkeypatch.setattr(package, "__path__", [*package.__path__, str(folder.resolve())])
-            for found in (catalogue.baselines, catalogue.metrics):
-                found.cache_clear()
-                request.addfinalizer(found.cache_clear)
-
-        return write
-
-    study = {}
-    reader.follow(
-        {
-            "(Baseline)": as_a_file_of(baselines, "transposed"),
-            "experiments:": lambda text: study.update(yaml.safe_load(text)),
-            "Metric(": as_a_file_of(metrics, "largest_error"),
-        }
-    )
-    study["experiments"][0]["test"] |= {"metrics": "largest_error", "tasks": 200}
-    run_here(plan_of(write("study.yaml", study)))
-    rows = pd.read_csv("results/study/moments/summary.csv").set_index(["metric", "method"])["mean"]
+    reader.follow({"(Baseline)": beside_the_built_in_ones})
+    test = {"tasks": 200, "prompt_length": [100, 1000], "baselines": ["transposed"]}
+    reader.project.write(tiny_systems(tasks={"family": "rotated"}, test=test))
+    run_here(plan_of("study.yaml"))
+    rows = pd.read_csv("results/study/small/summary.csv")
+    errors = rows.query("metric == 'relative_mse' and method == 'transposed'")["mean"]
     # On white covariates it is the oracle, whose squared error is (d + 1) / m.
-    assert list(rows["relative_mse", "transposed"]) == pytest.approx([0.11, 0.011], rel=0.1)
-    assert (rows["largest_error", "least_squares"] < 1e-10).all()
+    assert list(errors) == pytest.approx([0.11, 0.011], rel=0.1)
 
 
 def test_pipeline(reader):
@@ -346,42 +271,13 @@ def test_pipeline(reader):
     reader.follow({"module iclops:": as_a_snakefile})
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")  # the stand-ins are hardly trained
-def test_trained_models(reader, rng, capsys):
-    stand_in("results/default/matrices-shifts", "format-1/one-layer")
+@pytest.mark.filterwarnings("ignore::UserWarning")  # the stand-in is hardly trained
+def test_transport(reader):
     stand_in("results/default/digits", "format-1/images")
-    stand_in("results/operators/conservation", "format-2/frames")
-    inputs, query = rng.standard_normal((2, 500, 3))
-    save_tables(X=inputs, Y=inputs / 2, Q=query)
-    sevens, frames = np.load("config/examples/inputs/bars.npz")["x"][:16], drifting(1, 16)[0]
-    functions = {"inputs": frames[:5], "outputs": frames[1:6], "query": frames[6:]}
-    arrays = dict(zip("XYQ", functions.values(), strict=True)) | {"F": frames, "sevens": sevens}
-    for name, array in arrays.items():
-        np.save(name, array)
-    names = reader.names
-    names.update(inputs=inputs, outputs=inputs / 2, query=query, sevens=sevens, frames=frames)
-
-    def with_functions(text):
-        np.testing.assert_allclose(table("answer.csv"), names["answer"])
-        names.update(functions)
-        exec(text, names)
-
-    reader.follow({"model.rollout": with_functions})
-    for file, name in {"new-sevens": "samples", "answer": "answer", "forecast": "forecast"}.items():
-        np.testing.assert_allclose(np.load(f"{file}.npy"), names[name], atol=1e-6)
-    assert "The tasks are diverse" in capsys.readouterr().out
-
-
-def test_training(reader):
-    def train_both(text):
-        keys = yaml.safe_load(text)["train"] | {"steps": 3}
-        tasks = {"family": "dataset", "path": "config/examples/inputs/bars.npz", "latent_dim": 2}
-        reader.project.write(tiny_transport(tasks=tasks | {"autoencoder": keys}, train=keys))
-        run_here(plan_of("study.yaml"), "load", "pretrain", "encode", "train")
-
-    reader.follow({"train:": train_both})
-    (model,) = Path("results/store/train").glob("*/model.safetensors")
-    assert iclops.load(model).description["train"]["optimiser"] == "muon"
+    reader.names["sevens"] = np.load("config/examples/inputs/bars.npz")["x"][:16]
+    np.save("sevens", reader.names["sevens"])
+    reader.follow()
+    np.testing.assert_allclose(np.load("new-sevens.npy"), reader.names["samples"], atol=1e-6)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -5,7 +5,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from iclops.report.selection import select
-from support import Project, drifting, tiny_operators, tiny_systems, tiny_transport
+from support import ROOT, Project, drifting, tiny_operators, tiny_systems, tiny_transport
 
 pytestmark = pytest.mark.install
 
@@ -42,6 +42,16 @@ def test_it_moves_a_sample_with_no_model_and_no_config(source, command, empty, r
     words = command, "--source", "a.npy", "--target", "b.npy", "--out", "c.npy"
     request.getfixturevalue(source).call(empty, "iclops", *words)
     assert np.abs(np.load(empty / "c.npy") - points - 1).mean() < 0.2
+
+
+@pytest.mark.parametrize("source", ["from_wheel", "from_git"])
+def test_the_manuals_examples_come_with_it(source, empty, request):
+    installed = request.getfixturevalue(source)
+    installed.call(empty, "iclops", "init", "--examples")
+    copied = {path.relative_to(empty) for path in empty.rglob("*.*")}
+    assert {path.relative_to(ROOT) for path in ROOT.glob("config/examples/inputs/*.*")} < copied
+    assert not any(path.suffix == ".pyc" for path in copied)
+    assert "would run" in installed.call(empty, "iclops", "status", "config/examples/bracket.yaml")
 
 
 def study_of_every_kind(folder):

@@ -141,3 +141,10 @@ def test_a_run_of_several_jobs_has_a_server_and_leaves_none(project):
         assert not list(Path(folder).glob("iclops-*"))
     with pytest.raises(ProcessLookupError):
         os.killpg(run.pid, 0)
+
+
+def test_only_linux_forks(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "linux")
+    assert forks.suits(100)
+    monkeypatch.setattr(sys, "platform", "darwin")
+    assert not forks.suits(100)

@@ -1,5 +1,6 @@
 """Recordings in a study: what may be tested on, what is read again, and what fits in memory."""
 
+import sys
 import warnings
 from pathlib import Path
 
@@ -100,6 +101,13 @@ def test_a_change_in_a_file_that_the_recording_draws_on_is_noticed(planned, save
     assert not changed(before, plan_of("mine.yaml"))
     save(2 * drifting(10))
     assert {"load", "train"} <= changed(before, plan_of("mine.yaml"))
+
+
+def test_zarr_says_which_extra_it_needs(planned, monkeypatch):
+    path = save_zarr_attribute(drifting(10))
+    monkeypatch.setitem(sys.modules, "zarr", None)
+    with pytest.raises(IclopsError, match="run `pip install zarr`"):
+        planned(recorded(path))
 
 
 def test_a_shift_whose_grid_runs_the_other_way_is_refused(planned):

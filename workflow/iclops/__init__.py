@@ -7,7 +7,7 @@ package, and with it every job and command, starts at once.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from iclops.core.bundle import SNAKEFILE

@@ -82,7 +82,10 @@ def parser() -> argparse.ArgumentParser:
 
     init = command("init", "studies", "write a commented starter config")
     init.add_argument("file", nargs="?", type=Path, default=Path("study.yaml"))
-    init.add_argument("--slurm", action="store_true", help="write profiles/slurm instead, to edit")
+    instead = init.add_mutually_exclusive_group()
+    instead.add_argument("--slurm", action="store_true", help="write profiles/slurm instead")
+    examples = "write config/examples instead, with the studies and samples that the manual uses"
+    instead.add_argument("--examples", action="store_true", help=examples)
 
     config = "a YAML file, or a shipped config such as quick (default: the default config)"
     run = command("run", "studies", "run a study, on all cores unless told otherwise")

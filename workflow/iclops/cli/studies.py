@@ -15,6 +15,7 @@ from iclops.pipeline.cache import locks, store
 from iclops.pipeline.jobs.devices import count_cards
 
 _SLURM = Path("profiles/slurm")
+_EXAMPLES = Path("config/examples")
 _LISTED = 40
 _SNAKEMAKES_OWN_OUTPUT = {
     "--verbose", "--printshellcmds", "-p", "--quiet", "-q", "--logger", "--dry-run", "--dryrun",
@@ -28,9 +29,15 @@ def init(arguments: Namespace) -> None:
     if arguments.slurm:
         source, target = ROOT / _SLURM / "config.yaml", _SLURM / "config.yaml"
         hint = f"Set your partition and account there, then: iclops run CONFIG --profile {_SLURM}"
+    if arguments.examples:
+        source, target = ROOT / _EXAMPLES, _EXAMPLES
+        hint = f"Try: iclops run {_EXAMPLES / 'bracket.yaml'}"
     if target.exists():
         raise IclopsError(f"{target} exists already, and is left as it is")
-    write_file(target, source.read_bytes())
+    if source.is_dir():
+        shutil.copytree(source, target, ignore=shutil.ignore_patterns("__pycache__"))
+    else:
+        write_file(target, source.read_bytes())
     print(f"Wrote {target}. {hint}")
 
 

@@ -11,7 +11,7 @@ Section = dict[str, Any]
 
 
 class Coupling(Settings):
-    """A number that [follows another setting](comparing.md#coupled-settings).
+    """A number that [follows another setting](studies.md#compare).
 
     It may stand for any number under `tasks`, `covariates`, `model` or `train`, and for a
     `test.prompt_length`. Its value is `times` · `of` ^ `power` + `plus`.

@@ -64,15 +64,15 @@ class Study(Settings):
     """The seeds of some experiments by name, in place of their own. It serves to give more seeds to
     the experiments of a config that this one `extends`."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """[Where networks train](training.md#which-device): `cpu`, `cuda` or `auto`. `auto` uses a GPU
+    """[Where networks train](training.md#gpus): `cpu`, `cuda` or `auto`. `auto` uses a GPU
     for the trainings that gain from one."""
     cuda_graphs: bool = False
-    """Whether training steps on a GPU are replayed as [CUDA graphs](training.md#cuda-graphs)."""
+    """Whether training steps on a GPU are replayed as [CUDA graphs](training.md#gpus)."""
     deterministic: bool = True
     """Whether a GPU uses only kernels that [give the same result each
-    time](training.md#precision-and-repeatability)."""
+    time](training.md#gpus)."""
     tensorboard: bool = False
-    """Whether trainings write their losses [for TensorBoard](training.md#watching-the-loss)."""
+    """Whether trainings write their losses [for TensorBoard](training.md)."""
     data_dir: str | None = None
     """A folder in which to look for data sets. It is tried before the folder that the environment
     variable `ICLOPS_DATA` names, and before any download."""
@@ -82,9 +82,9 @@ class Study(Settings):
     """The memory limit for one step of the pipeline, in GB. A study with a step that is estimated
     to need more is refused before it starts."""
     overlays: list[Overlay] = []
-    """A list of [comparisons of several experiments](comparing.md#across-experiments)."""
+    """A list of [comparisons of several experiments](studies.md#compare)."""
     figures: Look = Look()
-    """The [size, labels and methods](figures.md) of all figures and tables."""
+    """The [size, labels and methods](studies.md#put-it-in-a-paper) of all figures and tables."""
     version: Annotated[int, Field(ge=1, le=CONFIG_VERSION)] = 1
     """The version of the config format that the file is written in."""
 
@@ -115,7 +115,7 @@ class Outline(Settings):
     """For systems only: the distribution of the right-hand sides x in Ay = x."""
     model: Section = {}
     """The model's architecture and its settings, or [a list of
-    models](comparing.md#several-models)."""
+    models](studies.md#compare)."""
     train: Section = {}
     """How the model is trained."""
     test: Section = {}
@@ -161,14 +161,14 @@ class TestSection(Settings):
     shifts: dict[str, Shift] = {}
     """Tests on other distributions than in training. Each key is the name of one shift."""
     baselines: Names = ()
-    """Further methods to score, each a [built-in name](results.md#methods) or your own as
+    """Further methods to score, each a [built-in name](metrics.md) or your own as
     `file.py:function`."""
     without: Names = ()
     """Built-in baselines to leave out. They are neither fitted nor trained. In transport, it also
     takes the slow metrics `c2st`, `novelty` and `mmd2_pooled`."""
     metrics: Names = ()
-    """Further metrics, each a [built-in name](results.md#metrics) or [your
-    own](own-problems.md#your-own-code) as `file.py:function`."""
+    """Further metrics, each a [built-in name](metrics.md) or [your
+    own](own-code.md) as `file.py:function`."""
 
     @field_validator("baselines")
     @classmethod

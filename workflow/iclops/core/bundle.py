@@ -5,6 +5,7 @@ from iclops.core.fingerprint import PACKAGE
 ROOT = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parents[1]
 DEFAULT_CONFIG = ROOT / "config" / "default.yaml"
 SNAKEFILE = ROOT / "Snakefile"
+"""The workflow, for use as a Snakemake module."""
 LAUNCHER = PACKAGE / "pipeline" / "jobs" / "launch.py"
 
 SOCKET_VARIABLE = "ICLOPS_FORK_SOCKET"

@@ -95,3 +95,4 @@ def name_or_path(kind: type[UserPath], *names: str) -> GetPydanticSchema:
 
 
 InputPath = Annotated[str, existing(UserPath)]
+"""The type of a setting that names a file or a folder, whose contents the cache then follows."""

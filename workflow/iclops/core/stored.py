@@ -17,6 +17,8 @@ from iclops.core.weights import Arrays, load_weights, prefixed, section, snapsho
 
 @dataclass(frozen=True)
 class StoredModel:
+    """What every trained model has."""
+
     commands: ClassVar[str]
     """The module whose functions `solve`, `rollout` or `transport` are its commands."""
     path: Path

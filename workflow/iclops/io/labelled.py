@@ -9,6 +9,7 @@ from warnings import catch_warnings
 import h5py
 import numpy as np
 
+from iclops.core.extras import needing
 from iclops.io.axes import coordinate_role
 from iclops.io.stored_array import Index, StoredArray
 
@@ -45,7 +46,9 @@ def netcdf_arrays(path: Path, files: ExitStack) -> dict[str, StoredArray]:
 
 def zarr_arrays(path: Path, files: ExitStack) -> dict[str, StoredArray]:
     import xarray
-    import zarr
+
+    with needing("zarr", "zarr"):
+        import zarr
 
     root = zarr.open(path, mode="r")
     members = {"array": root} if isinstance(root, zarr.Array) else dict(root.members(None))

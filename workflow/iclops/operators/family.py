@@ -27,7 +27,7 @@ class Operators(Family):
     """Where the tasks come from: a built-in family, or your own as `file.py:Class`."""
     scored_on: Literal["test", "validation"] = "test"
     """The tasks that models are scored on. `validation` uses other tasks than `test`, for [choosing
-    settings](comparing.md#choosing-settings)."""
+    settings](studies.md#sweep)."""
 
     @property
     @abstractmethod

@@ -32,7 +32,7 @@ class OperatorModel(Model):
     architecture: str
     """`transformer`, `fno`, `equation`, `forecaster`, or your own model as `file.py:Class`."""
     slides: bool | None = None
-    """For trajectories: whether [the window slides](fields.md#sliding-windows), so that each step
+    """For trajectories: whether [the window slides](operators.md#models), so that each step
     of a rollout replaces the prompt's oldest pair. By default it does for `fno`, and for
     `transformer` on a mix or on a grid of two or three axes."""
 

@@ -26,8 +26,9 @@ class _Drawn(NamedTuple):
 class OperatorFamily(DescribedOperators, DrawnOperators):
     """A distribution over operators. Define either `pairs` or `trajectory`.
 
-    After its arrays, either may return a dict of [conditions](fields.md#conditions) by name. The
-    names `mask` and `coordinates` there are the task's mask and its scattered points.
+    After its arrays, either may return a dict of [conditions](operators.md#conditions) by name. The
+    names `mask` and `coordinates` there are the task's mask and its scattered points. The keys
+    `periodic` and `symmetries` are inherited.
     """
 
     grid_axes: Annotated[int, Field(ge=1, le=3)] | None = None

@@ -58,10 +58,10 @@ class OperatorsTest(TestSection):
     that leaves room, drawn for each task."""
     save_predictions: bool = False
     """Whether the trained models' answers from the longest prompts are
-    [published](fields.md#saved-predictions), beside the truth."""
+    [published](operators.md#in-a-notebook), beside the truth."""
     average_views: bool = True
     """Whether the model's test answers are [averaged over the family's
-    symmetries](operators.md#the-model). The commands `solve` and `rollout` always average them."""
+    symmetries](operators.md#models). The commands `solve` and `rollout` always average them."""
 
     @model_validator(mode="after")
     def _allowed(self) -> Self:

@@ -41,7 +41,7 @@ class OperatorTraining(Settings):
     """The number of queries that the model answers for each training prompt. If its window
     slides, this only sets how long a drawn trajectory is."""
     optimiser: OptimiserName = "muon"
-    """The optimiser: `adam`, [`muon` or `sgd`](training.md#optimisers)."""
+    """The optimiser: `adam`, [`muon` or `sgd`](training.md)."""
     steps: Annotated[int, Field(ge=1, le=10**8)] = 14000
     """The number of training steps."""
     rate: Positive = 4e-3
@@ -50,7 +50,7 @@ class OperatorTraining(Settings):
     """The number of tasks in a step."""
     validation: ValidationShare = 0
     """The share of the tasks that is set aside to [choose the best
-    weights](training.md#validation)."""
+    weights](training.md)."""
 
     weight_decay: NonNegative = 0
     """Each step shrinks the weight matrices by this share of its learning rate, as AdamW does."""
@@ -58,16 +58,16 @@ class OperatorTraining(Settings):
     """For trajectories: the loss is the mean over a rollout of this many steps, with gradients
     through all of them."""
     loss: Annotated[str, AfterValidator(own_function)] | None = None
-    """[Your own loss](training.md#the-loss) as `file.py:function`, in place of the relative
+    """[Your own loss](training.md#for-operators) as `file.py:function`, in place of the relative
     error."""
     init: Annotated[str, starting_point] | None = None
-    """The model to [continue or fine-tune](training.md#fine-tuning): the path of its file, the name
-    of an earlier experiment, or `forecast` for the network that ships with iclops."""
+    """The model to [continue or fine-tune](training.md#for-operators): the path of its file, the
+    name of an earlier experiment, or `forecast` for the network that ships with iclops."""
     processes: Annotated[int, Field(ge=1, le=1024)] = 1
-    """The number of [processes that share each batch](training.md#several-processes), each with a
+    """The number of [processes that share each batch](training.md#for-operators), each with a
     core or a GPU of its own. It must divide `batch`."""
     snapshots: SnapshotSteps = ()
-    """The steps whose weights are [kept and scored](training.md#snapshots) besides the last."""
+    """The steps whose weights are [kept and scored](training.md) besides the last."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -36,14 +36,14 @@ class Condition(Settings):
     """
 
     metric: str
-    """The name of the [metric](results.md#metrics) to test."""
+    """The name of the [metric](metrics.md) to test."""
     where: Selection = {}
     """The rows to select, as a value or a list of values for each column. A `*` in text matches
     anything. By default `method` is `transformer`, `shift` is `none`, `group` is `all` and
     `horizon` is 1, and `step` is the last."""
     over: Selection = {}
     """Tests a ratio. Each selected row is divided by [the matching
-    row](comparing.md#across-experiments) of the same seed that has these column values instead. If
+    row](studies.md#compare) of the same seed that has these column values instead. If
     several rows match, the smallest value is the divisor."""
     statistic: Literal["value", "geometric_mean", "slope", "r2", "r2_of_mean", "argmin"] = "value"
     """How a seed's rows become one number. `value` takes the value least favourable to the claim,

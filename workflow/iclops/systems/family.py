@@ -33,7 +33,7 @@ class Systems(Family):
     """The distribution of the matrices: a built-in family, or your own as `file.py:Class`."""
     scored_on: Literal["test", "validation"] = "test"
     """The tasks that models are scored on. `validation` uses other tasks and prompts than `test`,
-    for [choosing settings](comparing.md#choosing-settings)."""
+    for [choosing settings](studies.md#sweep)."""
 
     @property
     @abstractmethod

@@ -34,7 +34,7 @@ class SystemTraining(Settings):
     learned prior chooses its settings on prompts of these lengths, by default 1, 4 and 16."""
     optimiser: Literal["lbfgs", "adam", "muon", "sgd"] = "lbfgs"
     """For `one_layer`: `lbfgs`, which runs until it converges, or `adam` or `sgd`, which use all
-    tasks in each step. For networks: `adam`, [`muon` or `sgd`](training.md#optimisers)."""
+    tasks in each step. For networks: `adam`, [`muon` or `sgd`](training.md)."""
     steps: Annotated[int, Field(ge=1, le=10**8)] = 2000
     """The number of training steps. L-BFGS stops earlier if it converges."""
     rate: Positive = 1e-3
@@ -43,7 +43,7 @@ class SystemTraining(Settings):
     """The number of tasks in each training step of a network. `one_layer` always uses all tasks."""
     validation: ValidationShare = 0
     """The share of the training tasks that is set aside to [choose the best
-    weights](training.md#validation). It does not apply to `one_layer`. For a learned prior the
+    weights](training.md). It does not apply to `one_layer`. For a learned prior the
     default is 0.2."""
     start: Literal["small", "identity", "diagonal"] = "small"
     """The initial (P, Q) of `one_layer`, in coordinates in which x has unit covariance. `small` is
@@ -52,7 +52,7 @@ class SystemTraining(Settings):
     """For `start: diagonal`: the diagonal entries of the initial P are uniform between this number
     and twice this number."""
     snapshots: SnapshotSteps = ()
-    """The steps whose weights are [kept and scored](training.md#snapshots) besides the last."""
+    """The steps whose weights are [kept and scored](training.md) besides the last."""
 
     @model_validator(mode="after")
     def _has_these_steps(self) -> Self:

@@ -26,7 +26,7 @@ class SystemsTest(TestSection):
 
     tasks: TaskCount = 1000
     """The number of test tasks. With a learned prior and more than d = 256 unknowns, the default is
-    2²⁶ / d². Tasks that are [solved on a whole mesh](pdes.md#scores) are fewer by default."""
+    2²⁶ / d². Tasks that are [solved on a whole mesh](pdes.md#large-meshes) are fewer by default."""
     prompt_length: Lengths = (1000, 4000, 16000)
     """The numbers m of pairs in a test prompt. Each is scored. For a learned prior the default is
     1, 2, 4, 8, 16 and 64, and for the architecture `transformer` it is 2, 4, 8, 16 and 32."""
@@ -35,16 +35,16 @@ class SystemsTest(TestSection):
     many more times."""
     candidates: Annotated[int, Field(ge=2, le=100)] | None = None
     """If this is set, a learned prior is also scored on [pairs that it
-    chooses](few-examples.md#the-next-pair). It picks each pair from this many random right-hand
+    chooses](linear-systems.md). It picks each pair from this many random right-hand
     sides."""
     sensors: Annotated[int, Field(ge=1, le=1000)] | None = None
-    """On a mesh: a prompt gives each solution only at [this many sensors](calibration.md#scoring),
+    """On a mesh: a prompt gives each solution only at [this many sensors](pdes.md),
     which lie at random nodes."""
     noise: Annotated[float, Field(ge=0, le=1)] = 0
     """The standard deviation of the sensors' noise, as a share of the root mean square of a
     prompt's readings. The model is not told of it."""
     pool: bool = False
-    """Whether models are scored on [their own training tasks](conjectures.md#a-pool-of-tasks) too,
+    """Whether models are scored on [their own training tasks](conjectures.md) too,
     as the shift `pool`. It adds the baseline `pool_bayes`."""
 
     @property

@@ -55,13 +55,13 @@ class Targets(Family):
     variance), or the path of a table of samples."""
     keep_source: bool = False
     """Whether the model's file holds the rows of a `source` table, so that it can [draw from
-    them](trained-models.md#a-table-as-the-source) anywhere. Whoever gets the file can read them."""
+    them](transport.md#units-and-sources) anywhere. Whoever gets the file can read them."""
     scale_columns: bool = True
-    """Whether each column of a table is [scaled separately](own-problems.md#units). Use `false` if
-    the columns have the same units, so that distances stay Euclidean."""
+    """Whether each column of a table is [scaled separately](transport.md#units-and-sources). Use
+    `false` if the columns have the same units, so that distances stay Euclidean."""
     scored_on: Literal["test", "validation"] = "test"
     """The tasks that models are scored on. `validation` uses other tasks than `test`, or a fifth of
-    a data set's training split, for [choosing settings](comparing.md#choosing-settings)."""
+    a data set's training split, for [choosing settings](studies.md#sweep)."""
 
     @abstractmethod
     def tasks(self, split: str, seed: int, given: Given) -> Trials:
@@ -102,7 +102,10 @@ class Targets(Family):
 
 
 class TransportFamily(Targets):
-    """A distribution over target distributions, each described by a few arrays."""
+    """A distribution over target distributions, each described by a few arrays.
+
+    If `push` is the optimal map, set `optimal = True` to get the metric `l2_uvp`.
+    """
 
     dim: Dimension = 2
     """The dimension of the samples."""

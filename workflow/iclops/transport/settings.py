@@ -38,12 +38,12 @@ class TransportTraining(Settings):
     rate: Positive = 2e-3
     """The peak learning rate."""
     optimiser: OptimiserName = "adam"
-    """The optimiser: `adam`, [`muon` or `sgd`](training.md#optimisers)."""
+    """The optimiser: `adam`, [`muon` or `sgd`](training.md)."""
     validation: ValidationShare = 0
     """The share of the tasks, or of each class's samples, that is set aside to [choose the best
-    weights](training.md#validation)."""
+    weights](training.md)."""
     loss: Literal["mmd", "quadratic", "map_error"] = "mmd"
-    """`mmd` compares the moved points with the target by [MMD²](results.md#metrics-of-transport).
+    """`mmd` compares the moved points with the target by [MMD²](metrics.md#transport).
     `quadratic`, for `linear_attention` only, uses the kernel ⟨x, y⟩² in that comparison.
     `map_error`, for `two_sided` only, is the distance from the optimal map, and is that model's
     default if the map is known."""
@@ -51,7 +51,7 @@ class TransportTraining(Settings):
     """The weight λ in the loss, transport cost / λ + MMD². A larger λ favours matching the target
     over moving points little. The default is 200 times the dimension of the samples."""
     snapshots: SnapshotSteps = ()
-    """The steps whose weights are [kept and scored](training.md#snapshots) besides the last."""
+    """The steps whose weights are [kept and scored](training.md) besides the last."""
 
     @model_validator(mode="after")
     def _fits(self) -> Self:

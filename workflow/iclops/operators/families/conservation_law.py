@@ -36,14 +36,14 @@ class ConservationLaw(SolvedEquations):
 
     flux: Annotated[str, AfterValidator(_known_flux)] = "cubic"
     """The flux f: `cubic`, which has random coefficients, `sin_cos`, `tanh`, `buckley_leverett`, or
-    [your own](operators.md#conservation-laws) as `file.py:function`."""
+    [your own](problems.md#conservation-laws) as `file.py:function`."""
     cells: Annotated[int, Field(ge=8, le=1024)] = 100
     """The number of cells in the grid."""
     interval: Annotated[float, Field(gt=0, le=1)] = 0.1
     """The time from one frame to the next."""
     sharp_share: Annotated[float, Field(ge=0, le=1)] = 0.25
     """The share of the training trajectories that are solved with [less numerical
-    diffusion](operators.md#conservation-laws), which gives sharper shocks. It does not affect the
+    diffusion](problems.md#conservation-laws), which gives sharper shocks. It does not affect the
     trajectories that models are scored on."""
 
     @model_validator(mode="after")

@@ -39,7 +39,7 @@ Points = Annotated[int, Field(ge=32, le=1024)]
 
 
 class Evolution(SolvedEquations):
-    """[Evolution equations](operators.md#evolution-equations) with random terms and coefficients.
+    """[Evolution equations](problems.md#evolution-equations) with random terms and coefficients.
 
     A task is one equation. Its pairs are successive frames of one trajectory.
     """
@@ -51,7 +51,7 @@ class Evolution(SolvedEquations):
 
     terms: Annotated[tuple[TermName, ...], BeforeValidator(as_list)] = ()
     """The terms that an equation may have, each with [its own
-    chance](operators.md#evolution-equations). The default is all that suit the grid and the ends,
+    chance](problems.md#evolution-equations). The default is all that suit the grid and the ends,
     except `varying_speed` and `varying_growth`."""
     always: Annotated[tuple[TermName, ...], BeforeValidator(as_list)] = ()
     """The terms that every equation has. If only these are given, there are no others."""

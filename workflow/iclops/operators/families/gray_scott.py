@@ -10,7 +10,7 @@ from iclops.operators.tasks import Tasks
 
 
 class GrayScott(PlanarEquations):
-    """[Gray and Scott's reaction](fields.md#families) of two chemicals, on a periodic square.
+    """[Gray and Scott's reaction](problems.md#fields-in-2-d) of two chemicals, in 2-D.
 
     A task is a feed rate F and a kill rate k.
     """
@@ -29,7 +29,7 @@ class GrayScott(PlanarEquations):
     interval: Annotated[float, Field(gt=0, le=1000)] = 40
     """The time from one frame to the next."""
     known: Annotated[tuple[Literal["feed", "kill"], ...], BeforeValidator(as_list)] = ()
-    """What the model is told as [conditions](fields.md#conditions): `feed`, `kill` or both."""
+    """What the model is told as [conditions](operators.md#conditions): `feed`, `kill` or both."""
 
     @property
     def layout(self) -> Layout:

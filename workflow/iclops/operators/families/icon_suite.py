@@ -18,7 +18,7 @@ _BLOCK = 1024
 
 
 class IconSuite(DrawnOperators):
-    """The 14 types of [ODE and PDE problem](operators.md#icons-problems) from the ICON paper.
+    """The 14 types of [ODE and PDE problem](problems.md#icons-problems) from the ICON paper.
 
     The metrics give each type's scores under its own `group`.
     """

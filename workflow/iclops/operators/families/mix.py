@@ -17,7 +17,7 @@ def _plain(name: str) -> str:
 
 
 class Mixed(Operators):
-    """[Several families for one model](fields.md#several-data-sets), which is scored on each.
+    """[Several families for one model](operators.md#several-data-sets), which is scored on each.
 
     They may differ in their grids, their channels and their conditions.
     """

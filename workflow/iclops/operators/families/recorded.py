@@ -21,7 +21,7 @@ _MOST_VALUES = 2**20
 
 
 class Recorded(DescribedOperators):
-    """[Your own trajectories, or pairs of functions](forecasting.md#files), read from files.
+    """[Your own trajectories, or pairs of functions](files.md#trajectories), read from files.
 
     The tasks are split once into training and test tasks.
     """
@@ -47,17 +47,17 @@ class Recorded(DescribedOperators):
     `channel`."""
     parameters: _Names = ()
     """The names of arrays with a number for each task. Like the next two, they are
-    [conditions](fields.md#conditions): inputs that are not forecast."""
+    [conditions](operators.md#conditions): inputs that are not forecast."""
     static: _Names = ()
     """The names of fields that do not change, for each task or for all."""
     forcing: _Names = ()
     """The names of fields, or of numbers, that are known for each frame or pair."""
     mask: str | None = None
-    """The points that [take no part](fields.md#masks): the name of an array that is true at them,
-    `not NAME` if it is false at them, or `missing` for those where a task has NaN or a fill
+    """The points that [take no part](operators.md#masks): the name of an array that is true at
+    them, `not NAME` if it is false at them, or `missing` for those where a task has NaN or a fill
     value."""
     coordinates: _Names = ()
-    """For [scattered points](fields.md#scattered-points): the name of their array (points,
+    """For [scattered points](operators.md#scattered-points): the name of their array (points,
     directions), or a list with one for each direction."""
     every: Count = 1
     """A value k keeps every k-th frame, so that the model predicts k recorded steps at once."""

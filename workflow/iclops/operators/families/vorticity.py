@@ -11,7 +11,7 @@ from iclops.operators.tasks import Tasks
 
 
 class Vorticity(PlanarEquations):
-    """[Forced Navier-Stokes flow](fields.md#families) on a periodic square, as its vorticity.
+    """[Forced Navier-Stokes flow](problems.md#fields-in-2-d) in 2-D, as its vorticity.
 
     A task is a viscosity and a steady forcing.
     """
@@ -32,8 +32,8 @@ class Vorticity(PlanarEquations):
     tracer: bool = False
     """Whether the flow carries a dye, as a second channel. It diffuses as the vorticity does."""
     known: Annotated[tuple[Literal["viscosity", "forcing"], ...], BeforeValidator(as_list)] = ()
-    """What the model is told as [conditions](fields.md#conditions): `viscosity`, `forcing` or both.
-    It infers the rest from the prompt."""
+    """What the model is told as [conditions](operators.md#conditions): `viscosity`, `forcing` or
+    both. It infers the rest from the prompt."""
 
     @property
     def layout(self) -> Layout:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Equation(OperatorModel):
-    """[Infers an equation](equation-fit.md) from a prompt of frames, and integrates it.
+    """[Infers an equation](forecasting.md#method) from a prompt of frames, and integrates it.
 
     This is system identification, and no network. Training gives it a prior over terms and their
     sizes, and calibrates its error bounds.

@@ -27,7 +27,7 @@ def _as_transformer(given: Any) -> Any:
 class Combined(Equation):
     """The equation fit, a linear fit of each mode, and a transformer for what no equation explains.
 
-    For each prompt it [takes the part](equation-fit.md#the-three-parts) that best forecasts the
+    For each prompt it [takes the part](forecasting.md#method) that best forecasts the
     last frame from those before. It trains on periodic trajectories of one channel in 1-D.
     """
 

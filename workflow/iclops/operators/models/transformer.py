@@ -36,7 +36,7 @@ class Transformer(OperatorModel):
     otherwise 4, and is raised if a function would have more than 32, 8 × 8 or 4 × 4 × 4 patches.
     For `icon_suite` it is 10."""
     affine_guess: bool | None = None
-    """Whether the model corrects [a least-squares guess](operators.md#the-model). By default it
+    """Whether the model corrects [a least-squares guess](operators.md#models). By default it
     does for pairs of functions, which alone can have one. `false` gives a plain transformer."""
 
     @model_validator(mode="after")

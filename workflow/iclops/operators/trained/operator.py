@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 
 class TrainedOperator(TrainedOnFrames):
+    """A network of operators. Its answers are averaged over its family's symmetries."""
+
     def solve(
         self,
         inputs: Any,

@@ -104,6 +104,8 @@ class Prompted(ABC):
 
 
 class TrainedOnFrames(StoredOperator, ABC):
+    """Any model of trajectories. Frames are an array, a tensor, a DataFrame, or xarray's."""
+
     commands = "iclops.operators.trained.commands"
 
     def condition(
@@ -121,7 +123,7 @@ class TrainedOnFrames(StoredOperator, ABC):
         An equation fit also takes `others`, which are more trajectories under the same equation and
         forcing; and `ends`, which is `periodic`, `walls`, `fixed` or `free`, or one for each axis.
         A network takes the `conditions` by name, the `mask` and the `coordinates` that it was
-        trained with.
+        trained with. A forcing starts at the first frame, unless both are xarray's.
         """
         if not isinstance(others, list | tuple):
             raise IclopsError("others must be a list of trajectories")

@@ -43,7 +43,7 @@ def claim_device(setting: str) -> Iterator[tuple[str, str]]:
     causes = "; ".join(dict.fromkeys(faults))
     remark = f"torch cannot use a GPU here ({causes})" if faults else "torch finds no GPU here"
     if "driver" in causes or "kernel" in causes:
-        remark += "; docs/training.md says how to install another build"
+        remark += "; docs/install.md says how to install another build"
     if setting == "cuda":
         raise IclopsError(f"device is cuda, but {remark}. Set it to `auto` or `cpu`")
     if setting == "auto":

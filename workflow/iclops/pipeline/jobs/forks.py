@@ -23,12 +23,17 @@ from typing import Any
 from iclops.core.bundle import SOCKET_VARIABLE
 
 SERVE = "--serve"
-WORTHWHILE_JOBS = 3
 
+_WORTHWHILE_JOBS = 3
 _NEEDED = "needed.json"
 _MOST_JOBS = 4096  # Snakemake sets the real limit
 # On one thread the libraries start no thread pool, which a fork would not survive.
 _ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMEXPR")}
+
+
+def suits(jobs: int) -> bool:
+    """On macOS, a process that has loaded the system's frameworks crashes if it forks."""
+    return sys.platform == "linux" and jobs >= _WORTHWHILE_JOBS
 
 
 @contextmanager

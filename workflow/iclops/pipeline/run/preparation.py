@@ -98,7 +98,7 @@ def prepare(workflow: Any, config: dict[str, Any]) -> tuple[dict[str, Any], Spec
             store.write_json(path, listing)
         os.environ[LISTING_VARIABLE] = str(path)
         likely = [planned.steps[address] for address in (state.pending | redone) & wanted]
-        if is_local and not options.deployments(workflow) and len(likely) >= forks.WORTHWHILE_JOBS:
+        if is_local and not options.deployments(workflow) and forks.suits(len(likely)):
             with suppress(OSError):  # as from too long a path for its socket; the jobs run alone
                 launcher = [sys.executable, "-P", str(LAUNCHER)]
                 _held.enter_context(forks.forking_server(launcher, imported_ahead(likely)))

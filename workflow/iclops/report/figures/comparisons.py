@@ -5,6 +5,7 @@ from itertools import product
 from typing import NamedTuple
 
 import pandas as pd
+from matplotlib.axes import Axes
 
 from iclops.report.figures.canvas import Canvas, Drawing, Results
 from iclops.report.figures.curves import curves, names_by, no_prompt_lines, some_of
@@ -68,12 +69,15 @@ def methods_figure(
         parts = [case.settings, case.shift if shifts[1:] else "", _length_of(case.rows)]
         ax.set_title(", ".join(filter(None, parts)))
     for index, metric in enumerate(metrics):
-        axes = block.axes[index :: len(metrics)]
-        lows = [ax.dataLim.y0 for ax in axes]
-        # One axis makes panels easy to compare, unless it would flatten some of them.
-        for group in [[ax] for ax in axes] if 0 < 1000 * min(lows) < max(lows) else [axes]:
-            scale_values(group, linear=metric in SHARES)
+        _scale_panels(block.axes[index :: len(metrics)], linear=metric in SHARES)
     return canvas.drawing("methods", f"The methods on the same prompts.{left_out} {remark}")
+
+
+def _scale_panels(axes: Sequence[Axes], linear: bool = False) -> None:
+    """One axis makes panels easy to compare, unless it would flatten some of them."""
+    lows = [ax.dataLim.y0 for ax in axes]
+    for group in [[ax] for ax in axes] if 0 < 100 * min(lows) < max(lows) else [axes]:
+        scale_values(group, linear)
 
 
 def _length_of(rows: pd.DataFrame) -> str:
@@ -110,5 +114,5 @@ def sweep_figure(name: str, results: Results, metric: str, shortest: bool = Fals
         no_prompt_lines(block, ax, ignoring[ignoring["shift"] == shift], column, others)
         where = [words.value("shift", shift)] if shifts[1:] else []
         ax.set_title(", ".join(filter(None, [*where, _length_of(rows)])))
-    scale_values(block.axes)
+    _scale_panels(block.axes)
     return canvas.drawing(name, caption + left_out)

@@ -43,11 +43,11 @@ class Pde(Systems):
     space: Discretisation = Discretisation()
     """The mesh and the basis that discretise the PDE."""
     boundaries: dict[str, Boundary] = {}  # noqa: RUF012
-    """The [boundary condition](pdes.md#boundaries) on each tagged part of the boundary. The key
-    `rest` covers all other parts. By default u = 0 on the whole boundary."""
+    """The [boundary condition](pdes.md#boundaries-and-materials) on each tagged part of the
+    boundary. The key `rest` covers all other parts. By default u = 0 on all of them."""
     materials: dict[str, dict[str, AnyField]] = {}  # noqa: RUF012
     """For each tagged region of the mesh, the [coefficients that differ
-    there](pdes.md#materials)."""
+    there](pdes.md#boundaries-and-materials)."""
     time_step: Positive | None = None
     """If this is set, a task is [one implicit Euler step](pdes.md#time-steps) of this length."""
 

@@ -15,10 +15,10 @@ from iclops.systems.prior.solver import PriorSolver
 
 
 class LearnedPrior(SystemArchitecture):
-    """A Bayesian estimator for [prompts with few pairs](few-examples.md).
+    """A Bayesian estimator for [prompts with few pairs](linear-systems.md#the-learned-prior).
 
     It is not a transformer. For matrices, it learns a prior from the training tasks, and chooses
-    its own settings. On a mesh it is [Bayesian calibration](calibration.md), whose prior is the
+    its own settings. On a mesh it is [Bayesian calibration](pdes.md), whose prior is the
     law of the PDE's coefficients.
     """
 

@@ -25,6 +25,8 @@ _FAR = 10
 
 
 class Calibrated(Prompted):
+    """What `condition` returns on a mesh. Its errors are in the H¹ norm."""
+
     def __init__(
         self, model: Any, prompt: GivenPrompt, probes: Matrix | None, noise: float | None
     ) -> None:
@@ -55,7 +57,10 @@ class Calibrated(Prompted):
         return self._posterior.noise
 
     def coefficients(self) -> dict[str, Inferred]:
-        """Each coefficient's `value` and its `std`, with a row for each of the model's `cells`."""
+        """Each coefficient's `value` and its `std`, with a row for each of the model's `cells`.
+
+        A Robin coefficient is called `robin_` and its tag, and is NaN away from its boundary.
+        """
         return self._posterior.coefficients()
 
     def flux(self, query: Any) -> np.ndarray:

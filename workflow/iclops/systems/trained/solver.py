@@ -25,6 +25,8 @@ _MOST_MAPPED = 4096
 
 
 class TrainedSolver(StoredSolver):
+    """A model of linear systems. Its methods take arrays, tensors or DataFrames."""
+
     commands = "iclops.systems.trained.commands"
 
     def solve(

@@ -31,10 +31,10 @@ class AutoencoderSettings(Settings):
     rate: Positive = 3e-3
     """The peak learning rate."""
     optimiser: OptimiserName = "adam"
-    """The optimiser: `adam` or [`muon`](training.md#optimisers)."""
+    """The optimiser: `adam` or [`muon`](training.md)."""
     validation: ValidationShare = 0
     """The share of the training samples that is set aside to [choose the best
-    weights](training.md#validation)."""
+    weights](training.md)."""
     seed: Annotated[int, Field(ge=0)] = 0
     """The autoencoder's own random seed. All seeds of the experiment share one autoencoder, so that
     they are scored in the same latent space."""

@@ -19,7 +19,7 @@ Names = Annotated[tuple[str, ...], BeforeValidator(as_list), AfterValidator(dist
 
 class Groups(PairFamily):
     """For a `two_sided` model: a task is to move one [group of a table's
-    rows](align.md#your-own-groups) onto another."""
+    rows](align.md#score-it-on-your-own-groups) onto another."""
 
     sentence = "two of the groups in {path}"
 

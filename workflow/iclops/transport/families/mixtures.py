@@ -10,7 +10,7 @@ from iclops.transport.pairs.tasks import KnownPairs
 
 
 class Mixtures(PairFamily):
-    """For a `two_sided` model: [random pairs of distributions](two-sided.md#training) whose optimal
+    """For a `two_sided` model: [random pairs of distributions](two-sided.md#method) whose optimal
     map is known."""
 
     sentence = (

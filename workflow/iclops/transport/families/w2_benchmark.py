@@ -21,7 +21,7 @@ def _published(dim: int) -> int:
 
 
 class W2Benchmark(PairFamily):
-    """A source and a target from the [Wasserstein-2 benchmark](two-sided.md#the-benchmark).
+    """A source and a target from the [Wasserstein-2 benchmark](two-sided.md#results).
 
     This family is for testing only, so name it in a shift.
     """
@@ -34,7 +34,7 @@ class W2Benchmark(PairFamily):
     """The dimension of the samples: 2, 4, 8, 16, 32, 64 or 128."""
     path: Annotated[str, existing(DataSetPath)] | None = None
     """A folder with the benchmark's files, such as `8_v1.pt`. By default they are [found or
-    downloaded](data.md) as `w2-benchmark`."""
+    downloaded](transport.md#public-data-sets) as `w2-benchmark`."""
 
     @property
     def map_is_known(self) -> bool:

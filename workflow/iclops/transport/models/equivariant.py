@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 class Equivariant(TransportModel):
     """A model whose attention layers are Sinkhorn iterations on the whitened prompt.
 
-    It also works on [distributions unlike those of training](models.md).
+    It also works on [distributions unlike those of training](transport.md#which-model).
     """
 
     sentence = (

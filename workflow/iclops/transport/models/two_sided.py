@@ -37,8 +37,8 @@ class TwoSided(TransportModel):
     """The number of features that the network keeps for each point, whatever the point's
     dimension."""
     align_steps: Annotated[int, Field(ge=0, le=10**8)] | None = None
-    """The number of steps in which [the aligner](align.md#training) trains, on random batches of
-    its own. By default it is a quarter of `train.steps`. With 0, the model has no aligner."""
+    """The number of steps in which [the aligner](align.md#method-and-limits) trains, on random
+    batches of its own. By default it is a quarter of `train.steps`. With 0, there is none."""
 
     def training_defaults(self, dim: int | None) -> dict[str, Any]:
         return {

@@ -29,6 +29,8 @@ _CHECKED = 200  # points of the source whose images are compared with the target
 
 
 class TrainedTransporter(StoredModel):
+    """A model that moves the one source that it was trained on."""
+
     commands = "iclops.transport.trained.commands"
 
     @property
