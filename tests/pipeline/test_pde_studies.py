@@ -104,6 +104,18 @@ def test_every_method_is_scored_on_the_whole_mesh(planned):
         assert text in page
 
 
+def test_no_method_that_reads_sensors_depends_on_the_zero_of_u(planned):
+    def at(value):
+        held = {"xmin": {"condition": "dirichlet", "value": value}, "rest": "neumann"}
+        return on_square(f"at-{value}", test={"sensors": 12}, boundaries=held, potential=0)
+
+    run_here(planned(at(20), at(293)))
+    rows = iclops.results("results/mine").query("metric == 'relative_error'")
+    errors = rows.pivot_table("value", ["method", "test_prompt_length"], "experiment")
+    assert "least_squares" in errors.index
+    assert errors["at-293"].tolist() == pytest.approx(errors["at-20"].tolist(), 1e-3, 1e-8)
+
+
 def test_more_pairs_than_unknowns_are_exact_under_any_shift(planned):
     shifts = {"wind": {"tasks": {"velocity": {"mean": [3, 0]}}}}
     space = {"basis": "p1", "mesh": "square", "refine": 2}

@@ -121,7 +121,10 @@ class MeshTests(SystemTests):
             solutions = system.solve(loads := tasks.sample(rng, count))
             readings = tasks.readings(solutions, at, rng)
             if at is not None:
-                solutions = self._fitted(readings - at @ mesh.fixed_values, at[:, mesh.free])
+                level = mesh.level[mesh.free]
+                solutions = level + self._fitted(
+                    readings - at @ mesh.states(level), at[:, mesh.free]
+                )
             reduced = Reduced(tasks.basis, loads, solutions, None if mesh.is_homogeneous else mesh)
             if count < length:
                 prompts, _ = Prompts.draw(rng, operator[None], self.law, length)
@@ -134,7 +137,7 @@ class MeshTests(SystemTests):
             yield MeshTrial(prompts, inner, inner @ operator.T, self.law, *whole)
 
     def _fitted(self, readings: np.ndarray, at: Matrix) -> np.ndarray:
-        """For models that need whole solutions: those of least norm that fit the sensors."""
+        """For models that need whole solutions: the least change that fits the sensors."""
         basis, weight = self.mesh_tasks.basis, np.linalg.inv(self.law.weight)
         functions = basis.modes @ weight if basis else weight
         return readings @ np.linalg.pinv(dense(at @ functions), 1e-2).T @ functions.T
