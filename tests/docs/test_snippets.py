@@ -220,12 +220,12 @@ def test_pdes(reader, capsys):
         study["experiments"][0]["tasks"]["time_step"] = 0.01
         reader.run(write(example, study))
         shape = np.sin(reader.names["nodes"][:, 0])
-        np.save("frames.npy", 20 + np.outer([1, 0.98, 0.96], shape))
+        np.save("frames.npy", np.outer([1, 0.98, 0.96], shape))
         reader.shell(text)
 
     reader.follow({"name: heat": as_shipped, "iclops rollout": with_time_steps})
     answer, truth = reader.names["answer"], reader.names["truth"][5]
-    error = np.linalg.norm(answer - truth) / np.linalg.norm(truth - 20)
+    error = np.linalg.norm(answer - truth) / np.linalg.norm(truth)
     assert error < reader.names["bound"][0] < 0.5
     assert {"diffusion", "diffusion_std", "flux"} <= meshio.read("answer.vtu").cell_data.keys()
     assert "Next sensor: node" in capsys.readouterr().out
