@@ -24,7 +24,8 @@ def least_squares(prompts: Prompts, query: np.ndarray) -> np.ndarray:
     inputs = prompts.inputs
     if inputs.shape[1] == inputs.shape[2] and not prompts.explicit:  # samples may be dependent
         return np.linalg.solve(inputs.mT, query.mT).mT @ prompts.outputs
-    return query @ np.linalg.pinv(inputs, rtol=None) @ prompts.outputs
+    rounding = max(inputs.shape[1:]) * np.finfo(inputs.dtype).eps
+    return query @ np.linalg.pinv(inputs, rtol=rounding) @ prompts.outputs
 
 
 def ridge(prompts: Prompts, query: np.ndarray, penalty: float) -> np.ndarray:
