@@ -95,7 +95,7 @@ def parser() -> argparse.ArgumentParser:
     command("status", "studies", "say what is cached, what would run, and why").add_argument(
         "config", nargs="?", help=config
     )
-    clean = command("clean", "studies", "remove from the cache what no published study needs")
+    clean = command("clean", "clean", "remove from the cache what no published study needs")
     clean.add_argument("-y", "--yes", action="store_true", help="do not ask first")
 
     solve = command("solve", "models", "answer a query from a prompt of pairs", _COORDINATES)

@@ -32,11 +32,8 @@ def _description(domain: Domain) -> list[str]:
     straight, curved = (Elements(domain, degree, 1, outer) for degree in (1, 2))
     cells = straight.cell_measures()
     names, measure = CELL_NAMES[len(mesh.t), axes], _MEASURES[axes]
-    kinds = (
-        ", ".join(f"{len(nodes):,} × {kind}" for kind, nodes in domain.file.blocks)
-        if domain.file
-        else ""
-    )
+    blocks = domain.file.blocks if domain.file else []
+    kinds = ", ".join(f"{len(nodes):,} × {kind}" for kind, nodes in blocks)
     lines = [
         f"Cells: {counted(len(cells), *names)} with {counted(mesh.nvertices, 'corner')} in all, in "
         f"{counted(domain.parts.max() + 1, 'connected part')}"
@@ -44,9 +41,8 @@ def _description(domain: Domain) -> list[str]:
         f"Box: from {place(mesh.p.min(axis=1), 6)} to {place(mesh.p.max(axis=1), 6)}",
         f"{measure.capitalize()}: {cells.sum():.6g}",
     ]
-    if curved.is_curved and not np.isclose(
-        bent := curved.cell_measures().sum(), cells.sum(), 1e-6, 0
-    ):
+    bent = curved.cell_measures().sum() if curved.is_curved else cells.sum()
+    if not np.isclose(bent, cells.sum(), 1e-6, 0):
         lines[-1] += f", or {bent:.6g} with the curved cells of degree 2"
 
     def material(tag: Tag) -> str:

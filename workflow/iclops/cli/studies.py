@@ -1,4 +1,4 @@
-"""The commands that work on studies: init, run, status and clean."""
+"""The commands that work on studies: init, run and status."""
 
 import json
 import os
@@ -7,16 +7,13 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from iclops.cli.clean import size_of, unneeded
 from iclops.core.atomic import write_file
 from iclops.core.bundle import REQUEST_VARIABLE, ROOT, SNAKEFILE
 from iclops.core.errors import IclopsError
-from iclops.pipeline.cache import locks, store
 from iclops.pipeline.jobs.devices import count_cards
 
 _SLURM = Path("profiles/slurm")
 _EXAMPLES = Path("config/examples")
-_LISTED = 40
 _SNAKEMAKES_OWN_OUTPUT = {
     "--verbose", "--printshellcmds", "-p", "--quiet", "-q", "--logger", "--dry-run", "--dryrun",
     "-n", "--dag", "--rulegraph", "--summary", "--lint", "--report",
@@ -86,36 +83,3 @@ def status(arguments: Namespace) -> None:
 
     study = load_study([_config(arguments.config)] if arguments.config else [])
     print(*describe(plan(study)), sep="\n")
-
-
-def clean(arguments: Namespace) -> None:
-    if not store.STORE.exists():
-        print("Nothing to remove.")
-        return
-    with locks.lock_results():
-        sizes = {path: size_of(path) for path in unneeded()}
-        if not sizes:
-            print("Nothing to remove.")
-            return
-        for path in sorted(sizes, key=lambda path: -sizes[path])[:_LISTED]:
-            print(f"{sizes[path] / 1e6:9.1f} MB  {path}")
-        if len(sizes) > _LISTED:
-            print(f"and {len(sizes) - _LISTED} smaller ones")
-        print(f"No published study needs these: {sum(sizes.values()) / 1e6:.1f} MB in all.")
-        if not (arguments.yes or _confirmed()):
-            print("Nothing was removed. To remove them without being asked: iclops clean --yes")
-            return
-        for path in sizes:
-            if path.is_dir():
-                (path / store.MANIFEST).unlink(missing_ok=True)  # first, in case this is cut short
-                shutil.rmtree(path)
-            else:
-                path.unlink()
-        print("Removed.")
-
-
-def _confirmed() -> bool:
-    try:
-        return input("Remove them? [y/N] ").strip().lower() in ("y", "yes")
-    except EOFError:
-        return False
