@@ -8,8 +8,6 @@ from argparse import Namespace
 from collections.abc import Collection
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
-from typing import Any
 
 from iclops.core.errors import IclopsError
 from iclops.core.loading import open_model, shipped_file
@@ -30,26 +28,26 @@ from iclops.systems.diversity_warning import warning
 def solve(arguments: Namespace) -> None:
     files = [arguments.inputs, arguments.outputs, arguments.query, arguments.candidates]
     places = arguments.sensors, arguments.next_sensor
-    arguments.read = files + [each for each in places if isinstance(each, Path)]
-    model = _open_model(arguments, arguments.read, FUNCTION_FORMATS)
-    _commands_for(model).solve(arguments, model)
+    read = files + [each for each in places if isinstance(each, Path)]
+    if arguments.errors:
+        check_output(arguments.errors, "--errors", [*read, arguments.experiment], TABLE_FORMATS)
+        if arguments.errors.resolve() == arguments.out.resolve():
+            raise IclopsError(f"--errors and --out are the same file, {arguments.out}")
+    _hand_over(arguments, read, FUNCTION_FORMATS)
 
 
 def rollout(arguments: Namespace) -> None:
     formats = (*FORECAST_FORMATS, ".vtu") if arguments.experiment else FORECAST_FORMATS
     arguments.experiment = arguments.experiment or shipped_file("forecast")
-    read = [arguments.frames, arguments.start, *arguments.also]
-    model = _open_model(arguments, read, formats)
-    take = _slice(arguments.take) if arguments.take else slice(None)
-    _commands_for(model).rollout(arguments, model, take)
+    arguments.take = _slice(arguments.take or ":")
+    _hand_over(arguments, [arguments.frames, arguments.start, *arguments.also], formats)
 
 
 def transport(arguments: Namespace) -> None:
     files = [arguments.target, arguments.source, arguments.query]
     formats = PICTURE_FORMATS if pictures_in(files) else _sample_formats(arguments)
     arguments.experiment = arguments.experiment or shipped_file("transport")
-    model = _open_model(arguments, files, formats)
-    _commands_for(model).transport(arguments, model)
+    _hand_over(arguments, files, formats)
 
 
 def align(arguments: Namespace) -> None:
@@ -61,16 +59,13 @@ def align(arguments: Namespace) -> None:
     if arguments.query and not arguments.target:
         raise IclopsError("--query goes with --target, and not with --batch")
     arguments.experiment = arguments.experiment or shipped_file("transport")
-    model = _open_model(arguments, files, _sample_formats(arguments))
-    _commands_for(model).align(arguments, model)
+    _hand_over(arguments, files, _sample_formats(arguments))
 
 
 def _sample_formats(arguments: Namespace) -> list[str]:
     moved = arguments.query or arguments.source
-    return [
-        *TABLE_FORMATS,
-        *(each for each in OWN_FORMATS if moved and moved.suffix.lower() == each),
-    ]
+    ending = moved and moved.suffix.lower()
+    return [*TABLE_FORMATS, ending] if ending in OWN_FORMATS else [*TABLE_FORMATS]
 
 
 def diversity(arguments: Namespace) -> None:
@@ -83,7 +78,8 @@ def diversity(arguments: Namespace) -> None:
     print(warning(found.centraliser_dimension, found.gap) or "The tasks are diverse.")
 
 
-def _open_model(arguments: Namespace, inputs: list[Path | None], formats: Collection[str]) -> Any:
+def _hand_over(arguments: Namespace, inputs: list[Path | None], formats: Collection[str]) -> None:
+    """`--out` must have one of the `formats`, and no output may overwrite one of the `inputs`."""
     check_output(arguments.out, "--out", [*inputs, arguments.experiment], formats)
     if picture := getattr(arguments, "picture", None):
         check_output(picture, "--picture", inputs, (".png", ".pdf", ".svg"))
@@ -96,11 +92,7 @@ def _open_model(arguments: Namespace, inputs: list[Path | None], formats: Collec
     if not hasattr(model, arguments.command):
         other = next(name for name in ("solve", "rollout", "transport") if hasattr(model, name))
         raise IclopsError(f"{arguments.experiment} is a model for `iclops {other}`")
-    return model
-
-
-def _commands_for(model: Any) -> ModuleType:
-    return import_module(model.commands)
+    getattr(import_module(model.commands), arguments.command)(arguments, model)
 
 
 def _slice(text: str) -> slice:

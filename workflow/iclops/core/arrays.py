@@ -51,8 +51,8 @@ def invert(matrices: np.ndarray, where: str, before: int = 0) -> np.ndarray:
     inverses, sound = _inverses(matrices)
     # Rows or columns of unlike size, such as a penalty of 1e30, do not make a matrix singular.
     for index in np.flatnonzero(~sound):
-        rows = _largest(matrices[index], axis=1)
-        columns = _largest(matrices[index] / rows, axis=0)
+        rows = largest_entries(matrices[index], axis=1)
+        columns = largest_entries(matrices[index] / rows, axis=0)
         (inverse,), (is_sound,) = _inverses((matrices[index] / rows / columns)[None])
         if not is_sound:
             raise IclopsError(f"{where}: matrix {before + index + 1} is singular, or too nearly so")
@@ -71,6 +71,7 @@ def _inverses(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return inverses, condition < _WORST_CONDITION
 
 
-def _largest(matrix: np.ndarray, axis: int) -> np.ndarray:
+def largest_entries(matrix: np.ndarray, axis: int = 1) -> np.ndarray:
+    """The largest magnitude in each row, or column, to divide by. One of zeros gets 1."""
     sizes = np.abs(matrix).max(axis=axis, keepdims=True)
     return np.where(sizes > 0, sizes, 1)

@@ -1,8 +1,8 @@
 """What all kinds of trained model share: their file, and the form of their answers.
 
-Each kind's `trained/` has its subclass of `StoredModel`, whose methods are what users call. That
-module's functions of the same names do the work, and give a whole `Answer`. The commands call
-those, since they also write the names of its columns and print its error.
+Each kind's `trained/` has its subclass of `StoredModel`, whose methods are what users call.
+Functions beside it do the work, and give a whole `Answer`. The commands call those, since they
+also write the names of its columns and print its error.
 """
 
 from dataclasses import dataclass, field, replace

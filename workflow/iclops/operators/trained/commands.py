@@ -15,14 +15,14 @@ from iclops.io.forecasts import FORECAST_FORMATS, write_forecast
 from iclops.io.functions import read_frames, read_functions, read_start
 from iclops.io.outputs import TABLE_FORMATS, check_output, print_error, write_samples
 from iclops.operators.rollouts import check_steps
-from iclops.operators.trained import operator as trained
 from iclops.operators.trained.given_functions import part_for
+from iclops.operators.trained.operator import Question, TrainedOperator, answered
 from iclops.operators.trained.prompted import TrainedOnFrames
 
 _MOST_LINES = 50
 
 
-def solve(arguments: Namespace, model: trained.TrainedOperator) -> None:
+def solve(arguments: Namespace, model: TrainedOperator) -> None:
     check_output(arguments.out, "--out", [], TABLE_FORMATS)
     if arguments.errors or arguments.candidates:
         raise IclopsError(
@@ -36,12 +36,12 @@ def solve(arguments: Namespace, model: trained.TrainedOperator) -> None:
     inputs, outputs, query = (read_functions(file, model.points) for file in files)
     if query.values.ndim == len(part_for(model, inputs).input_shape):
         query = replace(query, values=query.values[None])
-    answer = trained.solve(model, inputs, outputs, query)
+    (answer,) = answered([Question(model, inputs, outputs, query)])
     write_samples(arguments.out, answer.values, answer.names, "y")
     print_error(answer)
 
 
-def rollout(arguments: Namespace, model: TrainedOnFrames, take: slice) -> None:
+def rollout(arguments: Namespace, model: TrainedOnFrames) -> None:
     check_output(arguments.out, "--out", [], FORECAST_FORMATS)
     check_steps(arguments.steps)
     if arguments.picture and (len(model.parts[0].grid) > 2 or model.parts[0].box):
@@ -50,7 +50,8 @@ def rollout(arguments: Namespace, model: TrainedOnFrames, take: slice) -> None:
     files = arguments.frames, *arguments.also
     more = model._request(_arrays_in(arguments.frames)) | {"task": arguments.task}
     given, *others = (
-        read_frames(file, model.points, arguments.array, axes, take, **more) for file in files
+        read_frames(file, model.points, arguments.array, axes, arguments.take, **more)
+        for file in files
     )
     prompted, start = model.prompted(given, others, arguments.ends), None
     prompted.check()
@@ -71,9 +72,11 @@ def rollout(arguments: Namespace, model: TrainedOnFrames, take: slice) -> None:
 
         before = frames.values if start is None else start[None]
         before = np.where(np.isnan(forecast[0]), np.nan, before)
-        shown = (each.reshape(*each.shape[: 1 + prompted.axes], -1) for each in (before, forecast))
+        past, future = (
+            each.reshape(*each.shape[: 1 + prompted.axes], -1) for each in (before, forecast)
+        )
         labels = frames.labels(prompted.axes)
-        draw_forecast(arguments.picture, next(shown), next(shown), labels, errors, equation)
+        draw_forecast(arguments.picture, past, future, labels, errors, equation)
         print(f"Wrote {arguments.picture}")
 
 
@@ -88,11 +91,8 @@ def _error_lines(errors: Errors) -> Iterator[str]:
     """Of very many steps, an even choice is shown."""
 
     def percent(share: float) -> str:
-        return (
-            f"{float(f'{100 * share:.2g}'):.7f}".rstrip("0").rstrip(".") + "%"
-            if share < 1
-            else "over 100%"
-        )
+        digits = f"{float(f'{100 * share:.2g}'):.7f}".rstrip("0").rstrip(".")
+        return f"{digits}%" if share < 1 else "over 100%"
 
     yield "Step  Estimated error  90% bound  (as shares of the frame's norm)"
     steps = len(errors.bound)

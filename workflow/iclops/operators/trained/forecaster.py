@@ -10,8 +10,7 @@ import numpy as np
 from iclops.core.errors import IclopsError
 from iclops.core.notes import log
 from iclops.core.scores import Errors
-from iclops.io.functions import Functions, labelled_functions
-from iclops.io.in_memory import as_array
+from iclops.io.functions import Functions
 from iclops.io.missing import refuse_blank_end
 from iclops.operators.forecasting.ends import joins_smoothly
 from iclops.operators.forecasting.forecaster import MOST_FRAMES, Conditioned
@@ -50,11 +49,6 @@ _PARTS = {
 class TrainedForecaster(TrainedOnFrames):
     points = None
 
-    def _frames(self, name: str, value: Any) -> Functions:
-        if hasattr(value, "columns") or hasattr(value, "coords"):
-            return labelled_functions(name, value, None, True)
-        return Functions(name, as_array(name, value))
-
     def prompted(
         self, frames: Functions, others: Sequence[Functions], ends: Any, given: Any = None
     ) -> Prompted:
@@ -74,15 +68,12 @@ class TrainedForecaster(TrainedOnFrames):
                 )
             log.info("%s: the last %d of its %d frames are used", frames.where, MOST_FRAMES, count)
         ends = _ends(self.description["model"]["ends"] if ends is None else ends, axes)
-        values, space = (
-            [channels_first(each, axes) for each in trajectories],
-            frames.labels(axes).space,
-        )
+        values = [channels_first(each, axes) for each in trajectories]
         inputs, outputs = (np.vstack([each[part] for each in values]) for part in np.s_[:-1, 1:])
+        space = frames.labels(axes).space
         aspect = abs(space[-1].step / space[0].step)
-        return _Prompted(
-            Conditioned(self.forecaster(), inputs, outputs, ends, aspect), frames, axes, given
-        )
+        read = Conditioned(self.forecaster(), inputs, outputs, ends, aspect)
+        return _Prompted(read, frames, axes, given)
 
 
 def _checked(frames: Functions) -> tuple[Functions, int]:

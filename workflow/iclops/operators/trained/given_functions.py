@@ -1,6 +1,7 @@
 """Check a user's functions, and fit a model of operators to their grid and their units."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 from math import prod
 
@@ -165,16 +166,14 @@ def fitted_to(model: StoredOperator, trained: Predict, batch: Batch, where: str)
 def _closed_axes(model: StoredOperator, batch: Batch) -> list[int]:
     grids = [part.grid for part in model.parts]
     # A model may have been trained with the repeated point. Older files do not say.
-    if not batch.layout.periodic or model.description.get(
-        "repeats_end", batch.layout.grid in grids
-    ):
+    repeats_end = model.description.get("repeats_end", batch.layout.grid in grids)
+    if repeats_end or not batch.layout.periodic:
         return []
 
     def is_closed(functions: np.ndarray, axis: int) -> bool:
         is_longer = any(functions.shape[2 + axis] == grid[axis] + 1 for grid in grids)
-        return (is_longer and has_equal_ends(functions, 2 + axis)) or repeats_its_end(
-            functions, 2 + axis
-        )
+        is_plain = is_longer and has_equal_ends(functions, 2 + axis)
+        return is_plain or repeats_its_end(functions, 2 + axis)
 
     axes = range(len(batch.layout.grid))
     return [a for a in axes if is_closed(batch.inputs, a) and is_closed(batch.outputs, a)]
@@ -188,34 +187,28 @@ def _in_units_of(model: StoredOperator, trained: Predict, batch: Batch, where: s
         tasks = frames.reshape(len(frames), -1, layout.input_channels)
         varying = (channel[:, None] for task in tasks for channel in task.T if np.ptp(channel))
         is_held = not any(Units.for_single_precision(channel).changes for channel in varying)
-        return trained if is_held else _InUnits(trained)
-    for side, channels in (
-        (batch.inputs, layout.input_channels),
-        (batch.outputs, layout.output_channels),
+        return trained if is_held else partial(_in_standard_units, trained)
+    for name, side, channels in (
+        (where, batch.inputs, layout.input_channels),
+        ("the outputs", batch.outputs, layout.output_channels),
     ):
-        (narrower := Narrower(where if side is batch.inputs else "the outputs", channels))(side)
+        narrower = Narrower(name, channels)
+        narrower(side)
         narrower.check()
     return trained
 
 
-@dataclass(frozen=True)
-class _InUnits:
+def _in_standard_units(predict: Predict, batch: Batch) -> np.ndarray:
     """The change of units is made in float64, so that small waves on a large offset survive."""
+    channels = batch.layout.input_channels
+    tasks = np.concatenate([batch.inputs, batch.outputs], 1).reshape(len(batch.query), -1, channels)
+    units = [Units.of_table([task], by_column=True) for task in tasks]
 
-    predict: Predict
+    def standard(values: np.ndarray) -> np.ndarray:
+        return np.array([own.standard(each) for own, each in zip(units, values, strict=True)])
 
-    def __call__(self, batch: Batch) -> np.ndarray:
-        channels = batch.layout.input_channels
-        tasks = np.concatenate([batch.inputs, batch.outputs], 1).reshape(
-            len(batch.query), -1, channels
-        )
-        units = [Units.of_table([task], by_column=True) for task in tasks]
-
-        def standard(values: np.ndarray) -> np.ndarray:
-            return np.array([own.standard(each) for own, each in zip(units, values, strict=True)])
-
-        answers = self.predict(batch.with_values(standard))
-        return np.array([own.restore(each) for own, each in zip(units, answers, strict=True)])
+    answers = predict(batch.with_values(standard))
+    return np.array([own.restore(each) for own, each in zip(units, answers, strict=True)])
 
 
 def _sizes(grid: tuple[int, ...]) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from iclops.core.errors import IclopsError
 from iclops.core.scores import Errors
 from iclops.core.stored import Answer
-from iclops.io.functions import Functions, labelled_functions
+from iclops.io.functions import Functions
 from iclops.io.in_memory import as_array, like
 from iclops.io.known_arrays import MISSING, KnownNames
 from iclops.io.missing import refuse_blank_end
@@ -52,12 +52,12 @@ class TrainedOperator(TrainedOnFrames):
         every argument has a first axis for several tasks.
         """
 
-        def question(inputs: Any, outputs: Any, query: Any, **told: Any) -> _Question:
+        def question(inputs: Any, outputs: Any, query: Any, **told: Any) -> Question:
             x = replace(self._given("inputs", inputs), known=told_of(inputs, **told))
             query_axes = query.ndim if hasattr(query, "ndim") else as_array("query", query).ndim
             is_single = query_axes == len(part_for(self, x).input_shape)
             asked = self._given("query", _as_one_of_several(query) if is_single else query)
-            return _Question(self, x, self._given("outputs", outputs), asked, is_single)
+            return Question(self, x, self._given("outputs", outputs), asked, is_single)
 
         told = {"conditions": conditions, "mask": mask, "coordinates": coordinates}
         given = {"inputs": inputs, "outputs": outputs, "query": query} | told
@@ -100,7 +100,7 @@ class TrainedOperator(TrainedOnFrames):
         """The relative error on this prompt's own pairs, each predicted from the others."""
         x, y = self._given("inputs", inputs), self._given("outputs", outputs)
         x = replace(x, known=told_of(inputs, conditions, mask, coordinates))
-        batch = _Question(self, x, y, replace(x, values=x.values[:1]), asked_at=0).batch
+        batch = Question(self, x, y, replace(x, values=x.values[:1]), asked_at=0).batch
         return estimated_errors(self._fitted_to(batch, x.where), batch)[0]
 
     def _fitted_to(self, batch: Batch, where: str) -> Predict:
@@ -138,14 +138,6 @@ class TrainedOperator(TrainedOnFrames):
         known = known._replace(mask=known.mask or (MISSING if self.takes_mask else None))
         return {"known": known, "usual": part.names * part.evolves}
 
-    def _frames(self, name: str, value: Any) -> Functions:
-        return self._given(name, value, True)
-
-    def _given(self, name: str, value: Any, in_time: bool = False) -> Functions:
-        if hasattr(value, "columns") or hasattr(value, "to_dataset") or hasattr(value, "data_vars"):
-            return labelled_functions(name, value, self.points, in_time, **self._request())
-        return Functions(name, as_array(name, value))
-
 
 def _as_one_of_several(function: Any) -> Any:
     """A row of a DataFrame keeps its names, and a DataArray its coordinates."""
@@ -156,7 +148,7 @@ def _as_one_of_several(function: Any) -> Any:
     return as_array("query", function)[None]
 
 
-class _Question:
+class Question:
     """One task's pairs and queries, once they are checked.
 
     The queries have the conditions that follow the pairs', or else those from `asked_at` on.
@@ -185,13 +177,7 @@ class _Question:
         self.model, self.where, self.outputs, self.is_single = model, x.where, y, is_single
 
 
-def solve(
-    model: TrainedOperator, inputs: Functions, outputs: Functions, query: Functions
-) -> Answer:
-    return answered([_Question(model, inputs, outputs, query)])[0]
-
-
-def answered(questions: Sequence[_Question]) -> list[Answer]:
+def answered(questions: Sequence[Question]) -> list[Answer]:
     """Only a lone prompt gets an estimate of its error, which takes a call for each pair."""
     first, found = questions[0], []
     predict = first.model._fitted_to(first.batch, first.where) if len(questions) == 1 else None

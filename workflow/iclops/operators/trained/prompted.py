@@ -10,7 +10,7 @@ import numpy as np
 
 from iclops.core.errors import IclopsError
 from iclops.core.scores import Errors
-from iclops.io.functions import Functions, labelled_start
+from iclops.io.functions import Functions, labelled_functions, labelled_start
 from iclops.io.in_memory import as_array, like
 from iclops.io.known_arrays import covered
 from iclops.operators.rollouts import check_steps
@@ -127,7 +127,7 @@ class TrainedOnFrames(StoredOperator, ABC):
         """
         if not isinstance(others, list | tuple):
             raise IclopsError("others must be a list of trajectories")
-        more = [self._frames(f"others[{place}]", each) for place, each in enumerate(others)]
+        more = [self._given(f"others[{n}]", each, in_time=True) for n, each in enumerate(others)]
         prompted = self._read(frames, more, ends, told_of(frames, conditions, mask, coordinates))
         prompted.check()
         return prompted
@@ -168,8 +168,14 @@ class TrainedOnFrames(StoredOperator, ABC):
         """The fields of a reader's `Request`, for a file that has `held` these arrays."""
         return {}
 
+    def _given(self, name: str, value: Any, in_time: bool = False) -> Functions:
+        """A DataFrame, a DataArray or a Dataset keeps its labels."""
+        if hasattr(value, "columns") or hasattr(value, "to_dataset") or hasattr(value, "data_vars"):
+            return labelled_functions(name, value, self.points, in_time, **self._request())
+        return Functions(name, as_array(name, value))
+
     def _read(self, frames: Any, others: Sequence[Functions], ends: Any, told: Any) -> Prompted:
-        given = self._frames("frames", frames)
+        given = self._given("frames", frames, in_time=True)
         return self.prompted(replace(given, known=given.known | told), others, ends, frames)
 
     def _rollouts(
@@ -190,9 +196,6 @@ class TrainedOnFrames(StoredOperator, ABC):
         self, frames: Functions, others: Sequence[Functions], ends: Any, given: Any = None
     ) -> Prompted:
         """`given` is the user's own object, whose type the answers take."""
-
-    @abstractmethod
-    def _frames(self, name: str, value: Any) -> Functions: ...
 
 
 def for_each_task(function: Callable[..., Found], arguments: Mapping[str, Any]) -> list[Found]:

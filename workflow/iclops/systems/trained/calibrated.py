@@ -1,7 +1,6 @@
 """A learned prior that has inferred a PDE's coefficients from one prompt."""
 
 import warnings
-from collections.abc import Iterator
 from numbers import Real
 from typing import Any
 
@@ -81,25 +80,28 @@ class Calibrated(Prompted):
         return best_sensor(self._posterior, self._usual, probes)
 
     def _flux(self, loads: np.ndarray) -> np.ndarray:
-        fluxes = self._posterior.fluxes(self._posterior.solve(self._whole(loads)))
+        fluxes = self._posterior.fluxes(self._solutions(loads))
         return -fluxes[:, :, 0] if fluxes.shape[2] == 1 else fluxes
 
     def _whole(self, loads: np.ndarray) -> np.ndarray:
         return loads @ self._basis.duals.T if self._basis else loads
 
+    def _solutions(self, loads: np.ndarray) -> np.ndarray:
+        """At all unknowns of the mesh, whatever the basis of the loads."""
+        return self._posterior.solve(self._whole(loads))
+
     def _answer(self, loads: np.ndarray) -> Answer:
         if not self._has_sensors:
             return super()._answer(loads)
-        solutions = self._posterior.solve(self._whole(loads))
-        return Answer(self._mesh.nodal.functions(solutions), is_nodal=True)
+        return Answer(self._mesh.nodal.functions(self._solutions(loads)), is_nodal=True)
 
     def _solve(self, loads: np.ndarray) -> np.ndarray:
-        solutions = self._posterior.solve(self._whole(loads))
+        solutions = self._solutions(loads)
         return solutions @ self._basis.duals if self._basis else solutions
 
     def _errors(self, loads: np.ndarray) -> Errors:
         with np.errstate(all="ignore"):
-            errors = self._posterior.errors(self._posterior.solve(self._whole(loads)))
+            errors = self._posterior.errors(self._solutions(loads))
         if not np.isfinite(errors).all():
             raise IclopsError("the error bound is too large for float64; scale the query down")
         return errors
@@ -152,20 +154,17 @@ def _check(
 
 
 def calibrated(
-    model: Any, given: Iterator[Any], loads: bool, sensors: Any, noise: float | None
+    model: Any, inputs: Any, outputs: Any, loads: bool, sensors: Any, noise: float | None
 ) -> Calibrated:
-    """From the inputs and the outputs."""
     if sensors is None:
-        return Calibrated(model, GivenPrompt.read(model, given, loads), None, noise)
+        return Calibrated(model, GivenPrompt.read(model, inputs, outputs, loads), None, noise)
     mesh = mesh_or_refuse(model)
     probes, names = read_sensors(mesh, "sensors", sensors)
-    layout = Layout.of(model, inputs := next(given), loads)
-    x, outputs, width = layout.rows("inputs", inputs), next(given), probes.shape[0]
+    layout = Layout.of(model, inputs, loads)
+    x, width, components = layout.rows("inputs", inputs), probes.shape[0], mesh.nodes.components
     if isinstance(outputs, list | np.ndarray) or hasattr(outputs, "numpy"):
         outputs = as_array("outputs", outputs)
-        if outputs.shape[1:] == (width // mesh.nodes.components, mesh.nodes.components):
+        if outputs.shape[1:] == (width // components, components):
             outputs = outputs.reshape(-1, width)
-    y = lined_up(
-        as_table("outputs", outputs, width), names if mesh.nodes.components == 1 else None, width
-    )
+    y = lined_up(as_table("outputs", outputs, width), names if components == 1 else None, width)
     return Calibrated(model, GivenPrompt(layout, x, y), probes, noise)

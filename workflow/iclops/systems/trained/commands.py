@@ -14,22 +14,17 @@ from iclops.core.stored import Answer
 from iclops.io.function_tables import FunctionTable, function_table
 from iclops.io.in_memory import as_table
 from iclops.io.numpy_files import only_array
-from iclops.io.outputs import (
-    FUNCTION_FORMATS,
-    TABLE_FORMATS,
-    check_output,
-    print_error,
-    write_samples,
-)
+from iclops.io.outputs import FUNCTION_FORMATS, check_output, print_error, write_samples
 from iclops.io.point_data import MESH_ENDINGS, read_point_data, write_mesh
 from iclops.io.tables import open_table, read_sheet
 from iclops.systems.trained import solver as trained
 from iclops.systems.trained.given_prompt import GivenPrompt, mesh_or_refuse
+from iclops.systems.trained.solver import TrainedSolver
 
 _PRINTED = 10
 
 
-def solve(arguments: Namespace, model: trained.TrainedSolver) -> None:
+def solve(arguments: Namespace, model: TrainedSolver) -> None:
     if _is_mesh_file(arguments.out):
         mesh_or_refuse(model)
     if arguments.next_sensor and not arguments.sensors:
@@ -38,20 +33,15 @@ def solve(arguments: Namespace, model: trained.TrainedSolver) -> None:
     if model.has_bounds or any(each is not None for each in asked):
         _solve_with_bounds(arguments, model)
         return
-    files = (_open(file, model) for file in (arguments.inputs, arguments.outputs))
-    prompt = GivenPrompt.read(model, files, arguments.loads)
+    prompt = GivenPrompt.read(
+        model, _open(arguments.inputs, model), _open(arguments.outputs, model), arguments.loads
+    )
     answer = trained.checked_answer(model, prompt, _open(arguments.query, model))
     _write(arguments.out, model, answer)
     print_error(answer)
 
 
-def _solve_with_bounds(arguments: Namespace, model: trained.TrainedSolver) -> None:
-    if arguments.errors:
-        check_output(
-            arguments.errors, "--errors", [*arguments.read, arguments.experiment], TABLE_FORMATS
-        )
-        if arguments.errors.resolve() == arguments.out.resolve():
-            raise IclopsError(f"--errors and --out are the same file, {arguments.out}")
+def _solve_with_bounds(arguments: Namespace, model: TrainedSolver) -> None:
     sensors = arguments.sensors and open_table(arguments.sensors)
     outputs = (
         _readings(arguments.outputs, sensors.length) if sensors else _open(arguments.outputs, model)
@@ -78,7 +68,7 @@ def _solve_with_bounds(arguments: Namespace, model: trained.TrainedSolver) -> No
         print(line)
 
 
-def _advice(arguments: Namespace, model: trained.TrainedSolver, prompted: Any) -> list[str]:
+def _advice(arguments: Namespace, model: TrainedSolver, prompted: Any) -> list[str]:
     """What to measure next."""
     lines = []
     if arguments.candidates:
@@ -115,7 +105,7 @@ def _readings(path: Path, sensors: int) -> Any:
     return open_table(path, sensors)
 
 
-def rollout(arguments: Namespace, model: trained.TrainedSolver, take: slice) -> None:
+def rollout(arguments: Namespace, model: TrainedSolver) -> None:
     path, mesh_file = arguments.frames, _is_mesh_file(arguments.frames)
     if arguments.axes or (arguments.array and not mesh_file):
         raise IclopsError("--array and --axes are for models of operators; give one frame a row")
@@ -139,7 +129,7 @@ def rollout(arguments: Namespace, model: trained.TrainedSolver, take: slice) -> 
         is_nodal = nodal and len(sheet.columns) >= nodal.mesh.width
         table = function_table(sheet, nodal.mesh.width if nodal and is_nodal else model.dim, True)
     order = table.in_space()[0]
-    frames = as_table(table.where, table.in_time(take)[:, order], len(order))
+    frames = as_table(table.where, table.in_time(arguments.take)[:, order], len(order))
     answer = trained.rollout(model, frames, arguments.steps)
     names = table.names and [table.names[column] for column in order]
     _write(arguments.out, model, answer._replace(names=names))
@@ -149,7 +139,7 @@ def _is_mesh_file(path: Path) -> bool:
     return path.suffix.lower() in MESH_ENDINGS
 
 
-def _open(path: Path, model: trained.TrainedSolver) -> Any:
+def _open(path: Path, model: TrainedSolver) -> Any:
     """A table of the model's coordinates, or of functions at the nodes of its mesh."""
     if _is_mesh_file(path):
         mesh = mesh_or_refuse(model).nodes
@@ -168,10 +158,7 @@ def _open(path: Path, model: trained.TrainedSolver) -> Any:
 
 
 def _write(
-    path: Path,
-    model: trained.TrainedSolver,
-    answer: Answer,
-    by_cell: dict[str, np.ndarray] | None = None,
+    path: Path, model: TrainedSolver, answer: Answer, by_cell: dict[str, np.ndarray] | None = None
 ) -> None:
     if not _is_mesh_file(path):
         write_samples(path, answer.values, answer.names, "u" if answer.is_nodal else "y")

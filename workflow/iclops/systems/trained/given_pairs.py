@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from iclops.core.arrays import largest_entries
 from iclops.core.errors import IclopsError
 from iclops.io.columns import Rows
 from iclops.systems.covariance import Whitening
@@ -12,12 +13,6 @@ from iclops.systems.trained.rounding import rounding_steps
 
 _CONTRADICTION = 0.01
 """The share of a label that may go unexplained, beyond its rounding and the stated noise."""
-
-
-def largest_entries(rows: np.ndarray) -> np.ndarray:
-    """Each row's largest magnitude, as a column to divide by. A row of zeros gets 1."""
-    sizes = np.abs(rows).max(axis=1, keepdims=True)
-    return np.where(sizes > 0, sizes, 1)
 
 
 def checked_pairs(whitening: Whitening, x: Rows, y: Rows, steps: np.ndarray | None = None) -> Pairs:

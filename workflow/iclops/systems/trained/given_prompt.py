@@ -1,6 +1,5 @@
 """A user's prompt, and the form in which its queries come and its answers go."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -78,13 +77,12 @@ class GivenPrompt:
             )
 
     @classmethod
-    def read(cls, model: Any, given: Iterator[Any], loads: bool) -> Self:
-        """The inputs and the outputs come in turn, so that one file at a time is open."""
-        layout = Layout.of(model, inputs := next(given), loads)
+    def read(cls, model: Any, inputs: Any, outputs: Any, loads: bool = False) -> Self:
+        layout = Layout.of(model, inputs, loads)
         x = layout.rows("inputs", inputs)
         if layout.nodal:
-            return cls(layout, x, layout.rows("outputs", next(given), x.names))
-        table = as_table("outputs", next(given), width := model.whitening.outputs)
+            return cls(layout, x, layout.rows("outputs", outputs, x.names))
+        table = as_table("outputs", outputs, width := model.whitening.outputs)
         y = lined_up(table, x.names if width == model.dim else None, width)
         if table.width > len(y.places) and np.array_equal(y.values, x.values):
             raise IclopsError(
@@ -122,8 +120,6 @@ class GivenPrompt:
         return Answer(*self.y.as_given(solutions), error)
 
     def shaped_like(self, query: Any, answer: Answer) -> Any:
-        if self.layout.nodal:
-            return like(
-                query, answer.values[0] if self.layout.nodal.is_one(query) else answer.values
-            )
+        if nodal := self.layout.nodal:
+            return like(query, answer.values[0] if nodal.is_one(query) else answer.values)
         return like(query, answer.values.ravel() if np.ndim(query) == 1 else answer.values)

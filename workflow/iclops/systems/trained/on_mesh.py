@@ -1,6 +1,6 @@
 """Sources, loads and solutions as values at all nodes of a model's mesh."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -89,10 +89,6 @@ class OnMesh:
                 f"{place(mesh.points[node])}, which is on a Dirichlet boundary of this model. "
                 "Check the order of the nodes, and that boundary's `value` in the config"
             )
-
-
-def with_values(rows: Rows, values: np.ndarray) -> Rows:
-    return replace(rows, values=values, names=None, places=list(range(values.shape[1])))
 
 
 def _mapped(rows: np.ndarray, matrix: Matrix) -> np.ndarray:

@@ -1,6 +1,4 @@
-"""Warn of a poor answer to a linear system, with its likely cause."""
-
-import warnings
+"""Tell whether an answer to a linear system is poor, and the likely cause."""
 
 import numpy as np
 
@@ -12,53 +10,43 @@ _SMALL_ERROR, _LARGE_ERROR = 0.1, 0.5
 _NONLINEAR = 0.05
 
 
-def warn_if_poor(model: StoredSolver, inputs: np.ndarray, check: SelfCheck, lost: float) -> None:
-    """`lost` is the error that the model's basis adds."""
+def why_poor(model: StoredSolver, inputs: np.ndarray, check: SelfCheck, lost: float) -> str | None:
+    """The answer's warning, if it needs one. `lost` is the error that the model's basis adds."""
     count, dim = inputs.shape
     # The errors that one layer has on a sound prompt: from sampling, and from its training length.
     sampling = np.sqrt((dim + 1) / count * (1 + check.noise**2))
     shrinkage = (dim + 1) / min(model.description["train"]["prompt_length"]["mix"])
     expected = np.clip(2.5 * sampling + shrinkage, _SMALL_ERROR, _LARGE_ERROR)
-    if lost > max(_SMALL_ERROR, check.error):
-        warnings.warn(
-            f"the estimated error is {np.hypot(check.error, lost):.0%}: the model's {dim} "
-            "eigenfunctions miss the detail of these solutions. Train the architecture "
-            "learned_prior, which solves on the whole mesh",
-            stacklevel=5,
+    error = check.error
+    if lost > max(_SMALL_ERROR, error):
+        error = np.hypot(error, lost)
+        cause = (
+            f"the model's {dim} eigenfunctions miss the detail of these solutions. Train the "
+            "architecture learned_prior, which solves on the whole mesh"
         )
     elif check.unexplained > _NONLINEAR:
-        warnings.warn(
-            f"the estimated error is {check.error:.0%}: no linear map explains "
-            f"{check.unexplained:.0%} of the prompt's outputs. They are nonlinear in its inputs, "
-            "noisy, or in other rows than their inputs",
-            stacklevel=5,
+        cause = (
+            f"no linear map explains {check.unexplained:.0%} of the prompt's outputs. They are "
+            "nonlinear in its inputs, noisy, or in other rows than their inputs"
         )
-    elif check.error <= expected:
-        return
-    elif check.unreached > check.error / 2:
-        warnings.warn(
-            f"the estimated error is {check.error:.0%}: the query reaches in directions that the "
-            f"prompt's {count} pairs do not span",
-            stacklevel=5,
-        )
+    elif error <= expected:
+        return None
+    elif check.unreached > error / 2:
+        cause = f"the query reaches in directions that the prompt's {count} pairs do not span"
     elif spectrum := _foreign_spectrum(model, inputs):
-        warnings.warn(
-            f"the estimated error is {check.error:.0%}: the prompt's covariance is far from the "
-            f"training one ({spectrum[0]:.2g} to {spectrum[1]:.2g} times it, by direction). Train "
-            "on covariates like yours, or train a deep model with normalize: true",
-            stacklevel=5,
+        cause = (
+            f"the prompt's covariance is far from the training one ({spectrum[0]:.2g} to "
+            f"{spectrum[1]:.2g} times it, by direction). Train on covariates like yours, or train "
+            "a deep model with normalize: true"
         )
-    elif check.error < 2.5 * sampling:
-        warnings.warn(
-            f"the estimated error is {check.error:.0%}: {count} pairs are few for this model",
-            stacklevel=5,
-        )
+    elif error < 2.5 * sampling:
+        cause = f"{count} pairs are few for this model"
     else:
-        warnings.warn(
-            f"the estimated error is {check.error:.0%}: the task is unlike those that this model "
-            "was trained on, or the model is poorly trained",
-            stacklevel=5,
+        cause = (
+            "the task is unlike those that this model was trained on, or the model is poorly "
+            "trained"
         )
+    return f"the estimated error is {error:.0%}: {cause}"
 
 
 def _foreign_spectrum(model: StoredSolver, inputs: np.ndarray) -> tuple[float, float] | None:

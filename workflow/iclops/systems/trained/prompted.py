@@ -2,18 +2,19 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from iclops.core.arrays import largest_entries
 from iclops.core.errors import IclopsError
 from iclops.core.scores import Errors
 from iclops.core.stored import Answer
 from iclops.io.columns import Table
 from iclops.systems.prior.solver import PriorSolver
-from iclops.systems.trained.given_pairs import checked_pairs, largest_entries
+from iclops.systems.trained.given_pairs import checked_pairs
 from iclops.systems.trained.given_prompt import GivenPrompt
-from iclops.systems.trained.on_mesh import with_values
 
 _MOST_CANDIDATES = 1000
 LARGE_ERROR = 0.5
@@ -26,9 +27,8 @@ class Prompted(ABC):
 
     def solve(self, query: Any) -> Any:
         """Predict y for each row x of `query`."""
-        return self._prompt.shaped_like(
-            query, self._answer(self._prompt.read_loads("query", query))
-        )
+        answer = self._answer(self._prompt.read_loads("query", query))
+        return self._prompt.shaped_like(query, answer)
 
     def errors(self, query: Any) -> Errors:
         """The `estimate` and the 90% `bound` of each answer's error, as shares of its norm."""
@@ -60,7 +60,7 @@ class PromptedMatrix(Prompted):
 
     def __init__(self, solver: PriorSolver, prompt: GivenPrompt) -> None:
         self._solver, self._prompt, reduced = solver, prompt, prompt.reduced
-        x, y = with_values(prompt.x, reduced.inputs), with_values(prompt.y, reduced.outputs)
+        x, y = replace(prompt.x, values=reduced.inputs), replace(prompt.y, values=reduced.outputs)
         with np.errstate(all="ignore"):
             try:
                 self._belief = solver.condition(

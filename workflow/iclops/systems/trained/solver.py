@@ -1,5 +1,6 @@
 """A trained model for linear systems."""
 
+import warnings
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -17,7 +18,7 @@ from iclops.systems.prompts import Prompts
 from iclops.systems.self_check import self_check
 from iclops.systems.stored import StoredSolver
 from iclops.systems.trained.given_prompt import GivenPrompt, Layout, mesh_or_refuse
-from iclops.systems.trained.poor_answers import warn_if_poor
+from iclops.systems.trained.poor_answers import why_poor
 from iclops.systems.trained.prompted import Prompted, PromptedMatrix
 from iclops.systems.trained.stored_mesh import StoredMesh
 
@@ -51,7 +52,7 @@ class TrainedSolver(StoredSolver):
         if self.has_bounds or sensors is not None or noise is not None:
             prompted = self.condition(inputs, outputs, loads=loads, sensors=sensors, noise=noise)
             return prompted.solve(query)
-        prompt = GivenPrompt.read(self, iter((inputs, outputs)), loads)
+        prompt = GivenPrompt.read(self, inputs, outputs, loads)
         return prompt.shaped_like(query, checked_answer(self, prompt, query))
 
     def condition(
@@ -71,7 +72,7 @@ class TrainedSolver(StoredSolver):
         if self.is_calibrating:
             from iclops.systems.trained.calibrated import calibrated
 
-            return calibrated(self, iter((inputs, outputs)), loads, sensors, noise)
+            return calibrated(self, inputs, outputs, loads, sensors, noise)
         if sensors is not None or noise is not None:
             raise IclopsError(
                 f"{self.path} takes neither sensors nor noise. Those need the architecture "
@@ -83,7 +84,7 @@ class TrainedSolver(StoredSolver):
                 f"{self.path} has the architecture {self.description['model']['architecture']}. "
                 "Only learned_prior bounds each answer's error, and chooses among candidates"
             )
-        return PromptedMatrix(solver, GivenPrompt.read(self, iter((inputs, outputs)), loads))
+        return PromptedMatrix(solver, GivenPrompt.read(self, inputs, outputs, loads))
 
     def rollout(self, frames: Any, steps: int) -> Any:
         """For a model with a `time_step`: the frames that follow these consecutive ones.
@@ -99,7 +100,7 @@ class TrainedSolver(StoredSolver):
         """
         if not SystemArchitecture.stored(self.description["model"])._has_attention:
             raise IclopsError(f"{self.path} is no `transformer` and no `linear_attention`")
-        prompt = GivenPrompt.read(self, iter((inputs, outputs)), loads=False)
+        prompt = GivenPrompt.read(self, inputs, outputs)
         reduced = prompt.reduced
         if len(reduced.inputs) > _MOST_MAPPED:
             raise IclopsError(f"attention maps take at most {_MOST_MAPPED:,} pairs")
@@ -190,13 +191,11 @@ def _checked(
                 "the answer is not finite: the prompt or the query is far larger than any that "
                 "this model was trained on"
             )
-        check, solutions = (
-            self_check(model.whitening, x, y, query, answer),
-            reduced.answers(loads, answer),
-        )
-        share, lost = np.sqrt(
-            np.mean([reduced.shares(solutions) ** 2, reduced.losses(loads) ** 2], 1)
-        )
+        check = self_check(model.whitening, x, y, query, answer)
+        solutions = reduced.answers(loads, answer)
+        share = np.sqrt(np.mean(reduced.shares(solutions) ** 2))
+        lost = share * np.sqrt(np.mean(reduced.losses(loads) ** 2))
         check = check._replace(error=share * check.error, unreached=share * check.unreached)
-        warn_if_poor(model, x, check, share * lost)
-    return solutions, float(np.hypot(check.error, share * lost))
+        if doubt := why_poor(model, x, check, lost):
+            warnings.warn(doubt, stacklevel=4)
+    return solutions, float(np.hypot(check.error, lost))
