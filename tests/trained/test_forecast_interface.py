@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 import xarray as xr
+from scipy import sparse
 
 import iclops
 from frames import MODEL, T, X, burgers, labelled
@@ -32,6 +33,12 @@ def test_a_labelled_start_is_lined_up_by_its_coordinates():
     seen = labelled(frames, 0.1, x=X)
     for start in (seen[2, ::-1], seen.to_pandas().iloc[2, ::-1]):
         np.testing.assert_allclose(MODEL.rollout(seen, 3, start=start), frames[3:6], atol=1e-4)
+
+
+def test_sparse_frames_and_starts_are_not_taken_for_xarrays():
+    frames = burgers()[:6]
+    found = MODEL.rollout(sparse.coo_array(frames), 2, start=sparse.coo_array(frames[2:3]))
+    np.testing.assert_array_equal(found, MODEL.rollout(frames, 2, start=frames[2]))
 
 
 def test_a_bare_array_with_time_last_is_refused():

@@ -53,9 +53,14 @@ def told_of(functions: Any, conditions: Any, mask: Any, coordinates: Any) -> dic
     return {name: _aligned(each, functions) for name, each in told.items() if each is not None}
 
 
+def is_xarray(value: Any) -> bool:
+    """Whether it is a DataArray or a Dataset. SciPy's sparse arrays may have `coords` too."""
+    return hasattr(value, "to_dataset") or hasattr(value, "data_vars")
+
+
 def _aligned(value: Any, functions: Any) -> Any:
     """If both are xarray's, the value takes the functions' order of axes and points, and start."""
-    if not (hasattr(value, "coords") and hasattr(functions, "coords")):
+    if not (is_xarray(value) and is_xarray(functions)):
         return value
     first = next(iter(functions.values())) if hasattr(functions, "data_vars") else functions
     shared = [dim for dim in first.dims if dim in value.dims]

@@ -21,7 +21,7 @@ from iclops.operators.bounds import network_errors
 from iclops.operators.layout import Layout
 from iclops.operators.rollouts import BLOWN_UP, check_frame
 from iclops.operators.trained.given_functions import fitted_to, part_for, with_known
-from iclops.operators.trained.given_known import Known, told_of
+from iclops.operators.trained.given_known import Known, is_xarray, told_of
 from iclops.operators.trained.own_error import estimated_errors, warn_if_poor
 from iclops.operators.trained.prompted import Prompted, TrainedOnFrames, for_each_task
 
@@ -141,7 +141,7 @@ class TrainedOperator(TrainedOnFrames):
 
 def _as_one_of_several(function: Any) -> Any:
     """A row of a DataFrame keeps its names, and a DataArray its coordinates."""
-    if hasattr(function, "coords"):
+    if is_xarray(function):
         return function.expand_dims("pair")
     if hasattr(function, "iloc") and function.ndim == 1:
         return function.to_frame().T.reset_index(drop=True).infer_objects()

@@ -16,7 +16,7 @@ from iclops.io.known_arrays import covered
 from iclops.operators.rollouts import check_steps
 from iclops.operators.stored import StoredOperator
 from iclops.operators.trained.given_functions import check_numbers
-from iclops.operators.trained.given_known import told_of
+from iclops.operators.trained.given_known import is_xarray, told_of
 
 Found = TypeVar("Found")
 
@@ -79,7 +79,7 @@ class Prompted(ABC):
     def _start(self, start: Any) -> np.ndarray | None:
         if start is None:
             return None
-        if hasattr(start, "coords") or hasattr(start, "iloc"):
+        if is_xarray(start) or hasattr(start, "iloc"):
             return self.checked_start("start", labelled_start(start, self.frames))
         frames, state = self.frames, as_array("start", start).astype(np.float64)
         # The frames' own places, laid out as they were given, say where each value belongs.
@@ -170,7 +170,7 @@ class TrainedOnFrames(StoredOperator, ABC):
 
     def _given(self, name: str, value: Any, in_time: bool = False) -> Functions:
         """A DataFrame, a DataArray or a Dataset keeps its labels."""
-        if hasattr(value, "columns") or hasattr(value, "to_dataset") or hasattr(value, "data_vars"):
+        if hasattr(value, "columns") or is_xarray(value):
             return labelled_functions(name, value, self.points, in_time, **self._request())
         return Functions(name, as_array(name, value))
 
