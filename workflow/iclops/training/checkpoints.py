@@ -7,10 +7,33 @@ import torch
 from torch import Tensor, nn
 
 from iclops.core.errors import IclopsError
-from iclops.core.weights import load_weights, prefixed, save_weights, section
+from iclops.core.weights import Arrays, load_weights, prefixed, save_weights, section
 from iclops.training.networks import load_state, state_of
 
 log = logging.getLogger(__name__)
+
+
+class StateCopy(nn.Module):
+    """A network's state at the last `update`. It is a module, so that a checkpoint holds it."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        # The network's tensors are looked up each time, since it may replace a buffer.
+        self._network_state = network.state_dict
+        for index, tensor in enumerate(network.state_dict().values()):
+            self.register_buffer(str(index), torch.zeros_like(tensor, device="cpu"))
+
+    def update(self) -> None:
+        for live, kept in zip(self._network_state().values(), self.buffers(), strict=True):
+            kept.copy_(live)
+
+    def put_back(self) -> None:
+        for live, kept in zip(self._network_state().values(), self.buffers(), strict=True):
+            live.copy_(kept)
+
+    def arrays(self) -> Arrays:
+        named = zip(self._network_state(), self.buffers(), strict=True)
+        return {name: kept.numpy() for name, kept in named}
 
 
 def save(path: Path, state: nn.Module, history: Tensor) -> None:

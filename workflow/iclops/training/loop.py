@@ -19,11 +19,12 @@ from iclops.core.scores import Fit
 from iclops.core.streams import stream
 from iclops.core.weights import Arrays
 from iclops.training import checkpoints, cuda
+from iclops.training.checkpoints import StateCopy
 from iclops.training.graphs import Replayer
 from iclops.training.networks import load_state, state_of
 from iclops.training.objective import Objective, Sampler
 from iclops.training.parallel import SharedTrainer, joining
-from iclops.training.progress import Progress, Snapshots
+from iclops.training.progress import Progress
 from iclops.training.settings import OptimiserName
 from iclops.training.trainer import Trainer
 from iclops.training.validation import Validation
@@ -70,21 +71,19 @@ class Session:
 
 def optimise(network: nn.Module, objective: Objective, recipe: Recipe, session: Session) -> Fit:
     """Train the network, which is left on the session's device with the weights of the fit."""
-    with joining(session.team):
-        return _optimise(network, objective, recipe, session)
-
-
-def _optimise(network: nn.Module, objective: Objective, recipe: Recipe, session: Session) -> Fit:
     start = state_of(network)
-    try:
-        with cuda.running_on(torch.device(session.device), session.deterministic):
-            return _train(network, start, objective, recipe, session)
-    except RuntimeError as error:
-        if not (session.deterministic and "deterministic" in str(error)):
-            raise
-        log.warning("equal runs will differ by rounding: %s", str(error).partition(", but")[0])
-    looser = replace(session, deterministic=False)
-    return _optimise(load_state(network, start), objective, recipe, looser)
+    with joining(session.team):
+        while True:
+            try:
+                with cuda.running_on(torch.device(session.device), session.deterministic):
+                    return _train(network, start, objective, recipe, session)
+            except RuntimeError as error:
+                if not (session.deterministic and "deterministic" in str(error)):
+                    raise
+                reason = str(error).partition(", but")[0]
+                log.warning("equal runs will differ by rounding: %s", reason)
+            load_state(network, start)
+            session = replace(session, deterministic=False)
 
 
 def _train(
@@ -93,18 +92,18 @@ def _train(
     given = network, objective.loss, recipe.optimiser, torch.device(session.device)
     trainer = (SharedTrainer if session.team else Trainer)(*given, recipe.weight_decay)
     validation = None
-    snapshots = Snapshots(network, [step for step in recipe.snapshots if step < recipe.steps])
+    snapshots = {step: StateCopy(network) for step in recipe.snapshots if step < recipe.steps}
     if objective.sample_validation:
         validation = Validation(trainer, objective.sample_validation, recipe.steps, recipe.seed)
     draw = partial(draw_step, objective.sample, recipe.seed)
-    losses = take_steps(trainer, draw, recipe, session, validation, snapshots, objective.shown)
+    losses = take_steps(trainer, draw, recipe, session, snapshots, validation, objective.shown)
     kept_step, arrays = None, {}
     if validation:
         kept_step, curve = validation.restore_best(), objective.shown(validation.losses.numpy())
         arrays["validation"] = np.column_stack([validation.steps, curve])
     weights, history = state_of(network.eval()), objective.shown(losses)
-    converged = has_levelled_off(losses)
-    return Fit(start, weights, history, converged, kept_step, arrays, snapshots=snapshots.by_step())
+    kept = {step: snapshot.arrays() for step, snapshot in snapshots.items()}
+    return Fit(start, weights, history, has_levelled_off(losses), kept_step, arrays, snapshots=kept)
 
 
 def draw_step(sample: Sampler, seed: int, step: int) -> tuple[int, Any]:
@@ -121,23 +120,22 @@ def take_steps(
     draw: Callable[[int], tuple[int, Any]],
     recipe: Recipe,
     session: Session,
+    snapshots: dict[int, StateCopy],
     validation: Validation | None = None,
-    snapshots: Snapshots | None = None,
     shown: Callable[[np.ndarray], np.ndarray] = np.asarray,
 ) -> np.ndarray:
     """Give the loss of each step."""
-    state = nn.ModuleList(filter(None, [trainer, validation, snapshots]))
+    state = nn.ModuleList(filter(None, [trainer, validation, *snapshots.values()]))
     shape = recipe.steps, *trainer.loss_shape
     history = torch.zeros(shape, dtype=torch.float64, device=trainer.device)
     first = checkpoints.restore(session.checkpoint, state, history)
     stepper = Replayer(trainer) if session.graphs and not session.team else trainer
     pacer, leads = cuda.Pacer(trainer.device), not (session.team and session.team.rank)
+    board = session.board if leads else None
 
     trainer.network.train()
     reported = saved = time.monotonic()
-    with closing(
-        Progress(recipe.steps, shown, session.board if leads else None, first)
-    ) as progress:
+    with closing(Progress(recipe.steps, shown, board, first)) as progress:
         for step in range(first, recipe.steps):
             torch_seed, batch = draw(step)
             rate = torch.scalar_tensor(recipe.rate_at(step), dtype=torch.float64)
@@ -146,8 +144,8 @@ def take_steps(
             done = step + 1
             if validation and done in validation.steps:
                 progress.validated(done, validation.check(done))
-            if snapshots:
-                snapshots.after_step(done)
+            if done in snapshots:
+                snapshots[done].update()
             # Reading the loss stalls a GPU, so it is read every few seconds only.
             now = time.monotonic()
             if now - reported > min(5, session.checkpoint_seconds) or done == recipe.steps:

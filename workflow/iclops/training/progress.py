@@ -1,7 +1,7 @@
-"""What is told and kept of a training while it runs."""
+"""What is told of a training while it runs."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from iclops.core.errors import IclopsError
 from iclops.core.extras import needing
-from iclops.core.weights import Arrays
 
 log = logging.getLogger(__name__)
 
@@ -54,26 +53,3 @@ class Progress:
     def close(self) -> None:
         if self._writer:
             self._writer.close()
-
-
-class Snapshots(nn.Module):
-    """Copies of a network's state after some steps. It is a module, so a checkpoint holds them."""
-
-    def __init__(self, network: nn.Module, steps: Sequence[int]) -> None:
-        super().__init__()
-        self._network_state, self._steps = network.state_dict, list(steps)
-        for index, tensor in enumerate(network.state_dict().values() if steps else ()):
-            copies = tensor.new_zeros((len(steps), *tensor.shape), device="cpu")
-            self.register_buffer(str(index), copies)
-
-    def after_step(self, done: int) -> None:
-        if done in self._steps:
-            for live, kept in zip(self._network_state().values(), self.buffers(), strict=True):
-                kept[self._steps.index(done)] = live.cpu()
-
-    def by_step(self) -> dict[int, Arrays]:
-        named = list(zip(self._network_state(), self.buffers(), strict=False))
-        return {
-            step: {name: copies[place].numpy() for name, copies in named}
-            for place, step in enumerate(self._steps)
-        }

@@ -44,9 +44,8 @@ def optimise_together(
     """Train with Adam. `task_losses` gives one loss for each task of a batch."""
     starts = [state_of(member.network) for member in members]
     stack = deepcopy(members[0].network)
-    for weight, *own in zip(
-        *(n.parameters() for n in [stack, *(m.network for m in members)]), strict=True
-    ):
+    weights_of_each = [member.network.parameters() for member in members]
+    for weight, *own in zip(stack.parameters(), *weights_of_each, strict=True):
         weight.data = torch.stack(own).detach()
 
     def draw(step: int) -> tuple[int, Any]:
@@ -57,14 +56,13 @@ def optimise_together(
     session = replace(
         session, checkpoint=checkpoint and checkpoint.with_stem("stack"), graphs=False
     )
-    losses = take_steps(_StackTrainer(stack, task_losses, len(members)), draw, recipe, session)
+    trainer = _StackTrainer(stack, task_losses, len(members))
+    losses = take_steps(trainer, draw, recipe, session, snapshots={}).T.copy()
     fits = []
-    for index, (member, start, own) in enumerate(
-        zip(members, starts, losses.T.copy(), strict=True)
-    ):
+    for index, (member, start) in enumerate(zip(members, starts, strict=True)):
         weights = {name: each[index].detach().numpy() for name, each in stack.named_parameters()}
         trained = state_of(load_state(member.network, start | weights))
-        fits.append(Fit(start, trained, own, has_levelled_off(own)))
+        fits.append(Fit(start, trained, losses[index], has_levelled_off(losses[index])))
     return fits
 
 

@@ -28,11 +28,11 @@ class Trainer(nn.Module):
         super().__init__()
         self.network, self.loss, self.device = network.to(device), loss, device
         self.weights, self.weight_decay = list(network.parameters()), weight_decay
-        for_muon = [weight for weight in self.weights if optimiser == "muon" and weight.ndim >= 2]
-        self.is_plain = optimiser == "sgd"
-        rest = [weight for weight in self.weights if optimiser != "muon" or weight.ndim < 2]
-        for_adam = [] if self.is_plain else rest
+        self.optimiser = optimiser
+        for_muon, for_adam = [], self.weights if optimiser == "adam" else []
         if optimiser == "muon":
+            for_muon = [weight for weight in self.weights if weight.ndim >= 2]
+            for_adam = [weight for weight in self.weights if weight.ndim < 2]
             log.info("Muon moves %d matrices, and Adam %d others", len(for_muon), len(for_adam))
         self.muon = Muon(for_muon)
         # Fused Adam refuses complex numbers, so it moves a real view of each complex weight.
@@ -52,7 +52,7 @@ class Trainer(nn.Module):
             value = self._loss_of(batch)
             value.backward(torch.ones_like(value))
             self._decay(rate)
-            if self.is_plain:
+            if self.optimiser == "sgd":
                 self._descend(rate)
             else:
                 self._clip()

@@ -2,14 +2,14 @@
 
 import logging
 import math
-from collections.abc import Iterator
 from functools import partial
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from iclops.core.errors import IclopsError
 from iclops.core.streams import stream
+from iclops.training.checkpoints import StateCopy
 from iclops.training.objective import Sampler, on_device
 from iclops.training.trainer import Trainer
 
@@ -30,21 +30,13 @@ class Validation(nn.Module):
         self.steps = sorted({math.ceil(steps * (1 + check) / _CHECKS) for check in range(_CHECKS)})
         self.losses = nn.Buffer(torch.full([len(self.steps)], math.inf, dtype=torch.float64))
         self._score = partial(_mean_loss, trainer, sample, seed)
-        self._network_state = trainer.network.state_dict
-        self.best = nn.Module()
-        for index, tensor in enumerate(trainer.network.state_dict().values()):
-            self.best.register_buffer(str(index), tensor.to("cpu", copy=True))
-
-    def _pairs(self) -> Iterator[tuple[Tensor, Tensor]]:
-        """The network's tensors are looked up each time, since it may replace a buffer."""
-        return zip(self._network_state().values(), self.best.buffers(), strict=True)
+        self.best = StateCopy(trainer.network)
 
     def check(self, done: int) -> float:
         """Score the network after one of the `steps`."""
         loss = self._score()
         if loss < self.losses.min():
-            for live, best in self._pairs():
-                best.copy_(live)
+            self.best.update()
         self.losses[self.steps.index(done)] = loss
         return loss
 
@@ -52,8 +44,7 @@ class Validation(nn.Module):
         """Put the best weights into the network, and give the step that they are from."""
         if not self.losses.isfinite().any():
             raise IclopsError("training diverged: the loss on the validation tasks is never finite")
-        for live, best in self._pairs():
-            live.copy_(best)
+        self.best.put_back()
         step = self.steps[int(self.losses.argmin())]
         log.info("keeping the weights of step %d", step)
         return step
