@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -41,7 +42,7 @@ class AffineMap:
     @classmethod
     def average(cls, source: Source, pools: Pools) -> Self:
         """The mean of the training tasks' plug-in maps: the best that ignores the prompt."""
-        maps = [cls.plug_in(source, pools[task]) for task in range(min(len(pools), 1000))]
+        maps = [cls.plug_in(source, pool) for pool in islice(pools, 1000)]
         return cls(np.mean([m.matrix for m in maps], 0), np.mean([m.shift for m in maps], 0))
 
     def __call__(self, query: np.ndarray) -> np.ndarray:

@@ -1,15 +1,19 @@
 """Transport tasks as pools of samples, and the source that is moved onto them."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from iclops.core.errors import IclopsError
 from iclops.core.units import Units
 from iclops.core.weights import Arrays
+
+if TYPE_CHECKING:
+    from iclops.transport.family import TransportFamily
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,9 @@ class Pools:
     def __getitem__(self, task: int) -> np.ndarray:
         return self.samples[self.starts[task] : self.starts[task] + self.sizes[task]]
 
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return (self[task] for task in range(len(self)))
+
     def pick(self, rng: np.random.Generator, task: int, count: int) -> np.ndarray:
         """Indices into `samples`, which repeat only when the pool is too small."""
         size = int(self.sizes[task])
@@ -94,24 +101,11 @@ class Pools:
         return np.stack(list(turned))
 
 
-class Synthetic(Protocol):
-    """A `TransportFamily`, as the code that samples from it sees it."""
-
-    @property
-    def family(self) -> str: ...
-    @property
-    def dim(self) -> int: ...
-    @property
-    def map_is_known(self) -> bool: ...
-    def draw(self, rng: np.random.Generator) -> Arrays: ...
-    def push(self, task: Arrays, noise: np.ndarray) -> np.ndarray: ...
-
-
-def draw_tasks(family: Synthetic, rng: np.random.Generator, count: int) -> list[Arrays]:
+def draw_tasks(family: "TransportFamily", rng: np.random.Generator, count: int) -> list[Arrays]:
     return [family.draw(rng) for _ in range(count)]
 
 
-def push(family: Synthetic, task: Arrays, noise: np.ndarray) -> np.ndarray:
+def push(family: "TransportFamily", task: Arrays, noise: np.ndarray) -> np.ndarray:
     """`family.push`, checked, since the family may be a user's."""
     samples = np.asarray(family.push(task, noise))
     if samples.shape != noise.shape or not np.isfinite(samples).all():
@@ -122,7 +116,7 @@ def push(family: Synthetic, task: Arrays, noise: np.ndarray) -> np.ndarray:
     return samples
 
 
-def draw_pools(family: Synthetic, rng: np.random.Generator, count: int, size: int) -> Pools:
+def draw_pools(family: "TransportFamily", rng: np.random.Generator, count: int, size: int) -> Pools:
     """Pools in float32, with the units that make them fit it."""
     samples = np.empty((count, size, family.dim))
     for index, task in enumerate(draw_tasks(family, rng, count)):

@@ -22,10 +22,11 @@ from iclops.training.settings import training_count
 from iclops.training.stacks import Member, optimise_together
 from iclops.transport.data_files import read_columns
 from iclops.transport.mmd import mmd2
+from iclops.transport.model import TransportModel
 from iclops.transport.settings import TransportTraining, derived_penalty
 from iclops.transport.tasks import Pools, Source
 from iclops.transport.training_tasks import TrainingTasks
-from iclops.transport.transport_map import Architecture, TransportMap, without_anchors
+from iclops.transport.transport_map import TransportMap, without_anchors
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ class Batch(NamedTuple):
     """What the network's `prepare_on_cpu` made of the prompt's targets."""
 
 
-def fit_to_one_source(model: Architecture, trainings: Sequence[TrainingTasks]) -> list[Fit]:
+def fit_to_one_source(model: TransportModel, trainings: Sequence[TrainingTasks]) -> list[Fit]:
     """One fit for each of these trainings, whose batches and steps are alike."""
     pools = [each.standard_pools for each in trainings]
     first, run = trainings[0], session(trainings[0].job)
@@ -71,10 +72,8 @@ def _standing_alone(fit: Fit, training: TrainingTasks, pools: Pools) -> Fit:
         "train_tasks": len(pools),
         "source": source.name,
         "scale_columns": family.scale_columns,
-        **{
-            key: read_columns(inputs[role]) if role in inputs else None
-            for key, role in (("columns", "tasks"), ("source_columns", "source"))
-        },
+        "columns": read_columns(inputs["tasks"]) if "tasks" in inputs else None,
+        "source_columns": read_columns(inputs["source"]) if "source" in inputs else None,
     }
     if source.samples is not None:
         arrays |= training.source_units.arrays("source_units")
@@ -97,7 +96,7 @@ def _standing_alone(fit: Fit, training: TrainingTasks, pools: Pools) -> Fit:
 
 
 def train(
-    model: Architecture,
+    model: TransportModel,
     settings: TransportTraining,
     source: Source,
     pools: Pools,
@@ -118,7 +117,7 @@ def train(
     return optimise(transport_map, objective, _recipe(settings, pools, seed), run)
 
 
-def _started(model: Architecture, source: Source, pools: Pools, seed: int) -> TransportMap:
+def _started(model: TransportModel, source: Source, pools: Pools, seed: int) -> TransportMap:
     transport_map = seeded(lambda: TransportMap(model, source.dim), seed)
     if model.standardised:
         transport_map.standardise(source, pools, seed)
@@ -133,14 +132,15 @@ def _recipe(settings: TransportTraining, pools: Pools, seed: int) -> Recipe:
 def _task_losses(settings: TransportTraining, dim: int) -> Loss:
     penalty = settings.penalty or derived_penalty(dim)
     log.info("λ = %.4g", penalty)
-    return partial(_LOSSES[settings.loss], penalty=penalty)
+    loss = _loss_by_moments if settings.loss == "quadratic" else _loss_by_mmd
+    return partial(loss, penalty=penalty)
 
 
 def _split(pools: Pools, share: float, classes: bool) -> tuple[Pools, Pools | None]:
     """Training and validation tasks. Classes are too few to spare one, so each gives samples."""
     if not share:
         return pools, None
-    tasks = [pools[index] for index in range(len(pools))]
+    tasks = list(pools)
     if not classes:
         kept = training_count(len(tasks), share, "tasks")
         return Pools.of(tasks[:kept]), Pools.of(tasks[kept:])
@@ -168,10 +168,8 @@ class _Sampler:
         self.references = references and _in_standard_units(transport_map, references)
         self.prepare = getattr(transport_map.network, "prepare_on_cpu", None)
         # Copies, since the map's own move to its device.
-        self.centre, self.scale = (
-            each.numpy().copy()
-            for each in (transport_map.source_centre, transport_map.source_scale)
-        )
+        self.centre = transport_map.source_centre.numpy().copy()
+        self.scale = transport_map.source_scale.numpy().copy()
         self.follows_prompt = bool(transport_map.follows_prompt)
 
     def __call__(self, rng: np.random.Generator) -> Batch:
@@ -218,9 +216,6 @@ def _loss_by_moments(transport_map: TransportMap, batch: Batch, penalty: float) 
     identity = torch.eye(target.shape[-1], device=target.device).expand(len(target), -1, -1)
     matrix = transport_map.network(source, target, identity)
     return quadratic_loss(matrix, reference.mT @ reference / reference.shape[1], penalty)
-
-
-_LOSSES = {"mmd": _loss_by_mmd, "quadratic": _loss_by_moments}
 
 
 def quadratic_loss(matrix: Tensor, covariance: Tensor, penalty: float) -> Tensor:

@@ -46,8 +46,7 @@ class FamilyData:
         """A table is trained on and scored in standard units, and anything else in its own."""
         if not self.family._is_data_set or "autoencoder" in self.inputs:
             return Units()
-        classes = [self.pools[index] for index in range(len(self.pools))]
-        return Units.of_table(classes, self.family.scale_columns)
+        return Units.of_table(list(self.pools), self.family.scale_columns)
 
     @property
     def standard_pools(self) -> Pools:

@@ -1,33 +1,25 @@
 """A network together with the change of units that lets one set of defaults suit any tasks."""
 
-from typing import ClassVar, Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from iclops.core.errors import IclopsError
-from iclops.core.method import Builder
 from iclops.core.streams import stream
 from iclops.core.units import Units, spread
 from iclops.core.weights import Arrays
 from iclops.training.networks import load_state, of_shape
-from iclops.transport.settings import TransportTraining
 from iclops.transport.tasks import Pools, Source
+
+if TYPE_CHECKING:
+    from iclops.transport.model import TransportModel
 
 _FEW_TASKS = 100
 _LOPSIDED = 5
 TELLING_SAMPLES = 8
 """Fewer samples say too little about a column's spread."""
-
-
-class Architecture(Builder, Protocol):
-    """A `TransportModel`, as its training sees it."""
-
-    standardised: ClassVar[bool]
-    is_equivariant: ClassVar[bool]
-
-    def trains_in_stacks(self, dim: int, train: TransportTraining) -> bool: ...
 
 
 class TransportMap(nn.Module):
@@ -43,7 +35,7 @@ class TransportMap(nn.Module):
     target_scale: Tensor
     follows_prompt: Tensor
 
-    def __init__(self, model: Architecture, dim: int) -> None:
+    def __init__(self, model: "TransportModel", dim: int) -> None:
         super().__init__()
         self.network, self.is_equivariant = model.build(dim), model.is_equivariant
         for side in ("source", "target"):
@@ -57,7 +49,7 @@ class TransportMap(nn.Module):
         self.source_scale.fill_(np.sqrt(np.diag(covariance).mean()) or 1.0)
         self.target_centre[:] = torch.tensor(pools.samples.mean(axis=0, dtype=np.float64))
         total = pools.samples.var(axis=0, dtype=np.float64).mean()
-        within = np.mean([pools[task].var(axis=0, ddof=1) for task in range(len(pools))])
+        within = np.mean([pool.var(axis=0, ddof=1) for pool in pools])
         # Tasks that lie far apart for their size would have to be placed more precisely than a
         # network learns to, so each is then centred on its own prompt. It can learn a few places.
         scattered = total > (2 if len(pools) > _FEW_TASKS else 1000) * within
@@ -127,5 +119,5 @@ def without_anchors(weights: Arrays) -> Arrays:
     return weights | {name: np.zeros_like(weights[name])} if name in weights else weights
 
 
-def restore(model: Architecture, weights: Arrays) -> TransportMap:
+def restore(model: "TransportModel", weights: Arrays) -> TransportMap:
     return load_state(TransportMap(model, len(weights["source_centre"])), weights)

@@ -3,14 +3,17 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from iclops.core.streams import stream
 from iclops.core.units import Units
 from iclops.core.weights import Arrays
-from iclops.transport.tasks import Pools, Source, Synthetic, push
+from iclops.transport.tasks import Pools, Source, push
+
+if TYPE_CHECKING:
+    from iclops.transport.family import TransportFamily
 
 POINTS = 1000
 """Points generated for a trial, and the most that they are compared with."""
@@ -70,7 +73,7 @@ class Pairs(Trials, Protocol):
 
 @dataclass(frozen=True)
 class FamilyTrials:
-    family: Synthetic
+    family: "TransportFamily"
     source: Source
     seed: int
     purpose: str = "test"

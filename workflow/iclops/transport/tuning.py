@@ -51,9 +51,8 @@ def tuned_on_pairs(
 
     @cache
     def setting(dim: int | None, length: int) -> float:
-        return best_setting(
-            partial(_error, estimator, _validation(tuning, dim, length)), candidates
-        )
+        trials = _tuning_trials(tuning, dim, length)
+        return best_setting(partial(_error, estimator, trials), candidates)
 
     def answer(trial: Trial) -> np.ndarray:
         # Random pairs are tuned in the nearest power of two. Others have just one dimension.
@@ -63,7 +62,7 @@ def tuned_on_pairs(
     return answer
 
 
-def _validation(pairs: Pairs, dim: int | None, length: int) -> list[Trial]:
+def _tuning_trials(pairs: Pairs, dim: int | None, length: int) -> list[Trial]:
     if isinstance(pairs, KnownPairs):
         draw = pairs.pair
         pairs = replace(pairs, pair=lambda rng, _: draw(rng, dim))

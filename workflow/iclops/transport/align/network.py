@@ -126,21 +126,18 @@ class _Layer(nn.Module):
     def forward(self, prompt: Prompt, state: _State) -> _State:
         target, spacing, moves = prompt.target, prompt.spacing, state.moves
         source = prompt.source._replace(points=prompt.source.points + moves)
-        sides = [
-            (source, side, squared_distances(source.points, side.points), _own(side, spacing))
-            for side in (target, source)
-        ]
+        to_target = squared_distances(source.points, target.points)
+        to_source = squared_distances(source.points, source.points)
+        of_target, of_source = (_mass_and_scatter(side, spacing) for side in (target, source))
         knobs = self.knobs(normed(state.context))[:, None, :, None].unbind(2)
         message = self.message(normed(state.features))
-        lengths = sides[0][2].amin(2, keepdim=True), squares(moves - prompt.unmoved)
-        numbers = [sides[1][3], _log(squares(source.points)), *(_log(x / spacing) for x in lengths)]
+        lengths = to_target.amin(2, keepdim=True), squares(moves - prompt.unmoved)
+        numbers = [of_source, _log(squares(source.points)), *(_log(x / spacing) for x in lengths)]
         vectors, presences = [], []
         for blur, sharpness, balance in zip(self.blurs, knobs[::2], knobs[1::2], strict=True):
             epsilon = spacing ** (1 - blur) * 0.3**blur * factor(sharpness)
-            theirs, ours = (
-                match(first, second, cost / epsilon, balance.sigmoid(), features)
-                for first, second, cost, features in sides
-            )
+            theirs = match(source, target, to_target / epsilon, balance.sigmoid(), of_target)
+            ours = match(source, source, to_source / epsilon, balance.sigmoid(), of_source)
             presences.append(theirs.density - ours.density)
             pull, near = theirs.centre - ours.centre, presences[-1].clamp(-20, 0).exp()
             sums = ours.weights @ torch.cat([near * pull, near, message], dim=2)
@@ -170,8 +167,8 @@ class _Layer(nn.Module):
         return _State(moves, context, features, presences[0])
 
 
-def _own(side: Side, spacing: Tensor) -> Tensor:
-    """Each centroid's mass and scatter."""
+def _mass_and_scatter(side: Side, spacing: Tensor) -> Tensor:
+    """The two features of each centroid that a match averages."""
     sizes = [side.mass.shape[1] * side.mass[..., None], side.scatter.sum(2, keepdim=True) / spacing]
     return 2 * _log(torch.cat(sizes, dim=2))
 

@@ -64,8 +64,8 @@ class Prompt(NamedTuple):
     @classmethod
     def of(cls, tasks: Sequence[tuple[Summary, Summary]]) -> Self:
         """The tasks must agree in their dimension and in their number of centroids."""
-        starts, ends = ([task[side] for task in tasks] for side in (0, 1))
-        source, target = (Side.of([each.fine for each in side]) for side in (starts, ends))
+        starts, ends = zip(*tasks, strict=True)
+        (source, target), coarse, anchors = zip(_levels(starts), _levels(ends), strict=True)
         apart = np.stack([end.units.standard(start.units.centre) for start, end in tasks])
         apart /= np.maximum(1, np.hypot.reduce(apart, axis=1, keepdims=True) / _FARTHEST)
         unmoved = as_batch(list(apart[:, None]))
@@ -74,17 +74,19 @@ class Prompt(NamedTuple):
         invariants = torch.cat([distance, dim, *_invariants(starts), *_invariants(ends)], dim=1)
         spacings = [side.spacing(2) + side.mean_scatter / 4 for side in (source, target)]
         spacing = (spacings[0] + spacings[1])[..., None] / 2
-        coarse = Side.of([s.coarse for s in starts]), Side.of([e.coarse for e in ends])
-        anchors = Side.of([s.anchors for s in starts]), Side.of([e.anchors for e in ends])
         shifts, features = shifts_between(coarse, anchors, unmoved, spacing)
         return cls(source, target, unmoved, spacing, invariants, shifts, features)
 
 
+def _levels(summaries: Sequence[Summary]) -> list[Side]:
+    """The fine centroids, the coarse ones and the anchors."""
+    levels = zip(*((each.fine, each.coarse, each.anchors) for each in summaries), strict=True)
+    return list(map(Side.of, levels))
+
+
 def _invariants(summaries: Sequence[Summary]) -> list[Tensor]:
     """A sample's size, and how widely it spreads at each level of detail."""
-    fine, *others = map(
-        Side.of, zip(*((s.fine, s.coarse, s.anchors) for s in summaries), strict=True)
-    )
+    fine, *others = _levels(summaries)
     covariance = (fine.mass[..., None] * fine.points).mT @ fine.points
     lengths = [each.mean_scatter for each in (fine, *others)]
     lengths += [fine.spacing(2), fine.mean(squares(fine.points))]

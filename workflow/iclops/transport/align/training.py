@@ -52,9 +52,8 @@ def sample(rng: np.random.Generator) -> Batch:
         batches = random_batches(rng, dim)
         sizes = rng.permutation([size, min(4096, round(size * max(1, log_uniform(rng, 0.2, 8))))])
         rows = [batches.sample(rng, side, sizes[side] + _QUERIES) for side in (0, 1)]
-        both = summaries(
-            Weighted.of(rows[0].points[_QUERIES:]), Weighted.of(rows[1].points[_QUERIES:])
-        )
+        source, target = (Weighted.of(side.points[_QUERIES:]) for side in rows)
+        both = summaries(source, target)
         for side, other in ((0, 1), (1, 0)):
             points, counterparts, types = (part[:_QUERIES] for part in rows[side])
             matched = np.isin(types, rows[other].types[_QUERIES:])

@@ -55,17 +55,15 @@ def pretrain(
 def _units(samples: np.ndarray) -> Units:
     if samples.ndim == 3:  # the decoder of clouds works about the origin
         return Units.for_single_precision(samples.reshape(-1, samples.shape[2]), farthest=5)
-    return (
-        Units() if samples.dtype == np.uint8 else Units.for_single_precision(samples.reshape(-1, 1))
-    )
+    if samples.dtype == np.uint8:
+        return Units()
+    return Units.for_single_precision(samples.reshape(-1, 1))
 
 
 def _split(count: int, share: float) -> tuple[np.ndarray, np.ndarray]:
     """The indices of the training and validation samples, which may be sorted by class."""
-    order, kept = (
-        stream(0, "validation samples").permutation(count),
-        training_count(count, share, "samples"),
-    )
+    order = stream(0, "validation samples").permutation(count)
+    kept = training_count(count, share, "samples")
     return np.sort(order[:kept]), order[kept:]
 
 

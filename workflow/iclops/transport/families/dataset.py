@@ -106,7 +106,7 @@ class Classes(Targets):
         data.check_encoding(None)
         pools = Pools.of_classes(data.x_train, data.y_train)
         unseen = class_indices(self.held_out, data.classes)
-        return Pools.of([pools[index] for index in range(len(pools)) if index not in unseen])
+        return Pools.of([pool for index, pool in enumerate(pools) if index not in unseen])
 
     def _download(self) -> tuple[str, dict[str, str]] | None:
         checksums = CATALOGUE[self.dataset].checksums if self.dataset else {}

@@ -42,15 +42,13 @@ def train(
     kept = training_count(settings.tasks, settings.validation)
     sampler = partial(_Sampler, pairs, settings, seed)
     loss = _map_error if settings.loss == "map_error" else partial(_by_mmd, settings.penalty)
-    objective = Objective(sampler(range(kept)), loss)
-    if settings.validation:
-        objective = replace(objective, sample_validation=sampler(range(kept, settings.tasks)))
+    held_out = sampler(range(kept, settings.tasks)) if settings.validation else None
+    objective = Objective(sampler(range(kept)), loss, held_out)
     steps = settings.step_count(kept)
     recipe = Recipe(steps, settings.rate, settings.optimiser, seed, snapshots=settings.snapshots)
     # Hardly two batches have the same shape, so there is nothing for a CUDA graph to replay.
-    return optimise(
-        seeded(lambda: model.build(None), seed), objective, recipe, replace(session, graphs=False)
-    )
+    session = replace(session, graphs=False)
+    return optimise(seeded(lambda: model.build(None), seed), objective, recipe, session)
 
 
 @dataclass(frozen=True)
