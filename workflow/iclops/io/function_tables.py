@@ -18,10 +18,11 @@ from iclops.io.layout import is_number
 from iclops.io.numbering import numbered
 from iclops.io.sheet import Sheet, is_text
 from iclops.io.times import DATE, times_and_units
-from iclops.io.variables import axis_of
+from iclops.io.variables import axis_at, axis_of
 
 _INDEX = re.compile(r"|#|n|id|idx|index|unnamed: 0|__index_level_\d+__", re.I)
 _COORDINATE = re.compile(r"#( ?[a-zµ]{1,2})?|.*[=@] ?#.*")
+_NO_AXIS = Axis("")
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,10 @@ class FunctionTable:
     """One function a row, with the points in the table's order."""
     names: list[str] | None = None
     """The names of the points."""
-    times: np.ndarray | None = None
-    places: np.ndarray | None = None
+    time: Axis = _NO_AXIS
+    space: Axis = _NO_AXIS
     ids: np.ndarray | None = None
     """The numbers of the functions, if the table has an index."""
-    axes: tuple[Axis, Axis] = Axis(""), Axis("")
-    """The names and units of the times and of the places."""
     quantity: str = ""
     """The name of the values, if they are in one column."""
 
@@ -45,16 +44,16 @@ class FunctionTable:
         return self.values[self.rows(take)]
 
     def rows(self, take: slice) -> range:
-        if self.times is None:
+        if self.time.values is None:
             return range(len(self.values))[take]
-        return frames_in_order(self.times, f"{self.where}, times", take)
+        return frames_in_order(self.time.values, f"{self.where}, times", take)
 
     def in_space(self) -> tuple[np.ndarray, int]:
         """The columns in the grid's order, and the direction of their coordinates, or else 0."""
         given = np.arange(self.values.shape[1])
-        if self.places is not None:
-            order = given if is_monotonic(self.places) else np.argsort(self.places)
-            return order, direction_of(self.places[order], f"{self.where}, coordinates")
+        if (places := self.space.values) is not None:
+            order = given if is_monotonic(places) else np.argsort(places)
+            return order, direction_of(places[order], f"{self.where}, coordinates")
         numbers = numbered(self.names or [])[1]
         if len(numbers) < len(given) or not is_even(np.array(list(numbers.values()))):
             return given, 0
@@ -79,39 +78,32 @@ def function_table(
     names = proper_names(sheet.names and [sheet.names[column] for column in kept])
     clock = next((margins[role] for role in ("time", "step", "index") if role in margins), None)
     if "x" in margins and clock is not None and len(kept) == 1:
-        axes = _margin(sheet, clock), _margin(sheet, margins["x"])
-        table = _pivoted(where, axes[0].values, axes[1].values, values[:, 0])
-        return replace(table, axes=axes, quantity=sheet.name(kept[0]))
+        time, space = _margin(sheet, clock), _margin(sheet, margins["x"])
+        return _pivoted(where, time, space, values[:, 0], sheet.name(kept[0]))
     if is_transposed is None:
         is_transposed = "x" in margins
     edge = margins.get("x", clock) if is_transposed else clock if are_frames else None
-    side = Axis("") if edge is None else _margin(sheet, edge)
-    down = side.values
-    if are_frames and down is None and not is_transposed:
+    down = _NO_AXIS if edge is None else _margin(sheet, edge)
+    if are_frames and down.values is None and not is_transposed:
         _check_index(sheet)
-    form, numbers = numbered(names or [])
-    across = None
-    are_places = _COORDINATE.fullmatch(form) or any(number % 1 for number in numbers.values())
-    if len(numbers) == len(kept) and (is_transposed or are_places):
-        across = np.array([numbers[column] for column in range(len(kept))])
     if sheet.names is None:
         values, down, across = _without_margins(sheet, values, points, are_frames, is_transposed)
-    top = Axis("") if across is None else _header(form)
+    else:
+        across = _header(names, is_transposed) if names else _NO_AXIS
     if is_transposed:
-        order = slice(None) if across is None else np.argsort(across, kind="stable")
-        times = None if across is None else across[order]
-        table = FunctionTable(where, values.T[order], None, times, down, axes=(top, side))
+        order = slice(None) if across.values is None else np.argsort(across.values, kind="stable")
+        table = FunctionTable(where, values.T[order], None, axis_at(across, order), down)
     else:
         index = margins.get("index")
         has_ids = index is not None and not is_text(sheet.columns[index])
         ids = _margin(sheet, margins["index"]).values if has_ids else sheet.row_numbers
-        table = FunctionTable(where, values, names, down, across, ids, (side, top))
+        table = FunctionTable(where, values, names, down, across, ids)
     count, width = table.values.shape
     log.info(
         "%s: %s of %s%s%s",
         *(where, counted(count, "frame" if are_frames else "function"), counted(width, "value")),
-        ", one a column" * is_transposed + ", with their times" * (table.times is not None),
-        "; the points' coordinates are given" * (table.places is not None),
+        ", one a column" * is_transposed + ", with their times" * (table.time.values is not None),
+        "; the points' coordinates are given" * (table.space.values is not None),
     )
     return table
 
@@ -188,10 +180,17 @@ def _columns(sheet: Sheet, points: int | None) -> tuple[dict[str, int], list[int
     return {role: column for column, role in reversed(roles.items())}, kept
 
 
-def _header(form: str) -> Axis:
-    """The name and the units in a form such as `x=# mm`."""
+def _header(names: list[str], are_times: bool) -> Axis:
+    """The coordinates in names such as `x=0.5 mm`. Numbers that only count points are none."""
+    form, numbers = numbered(names)
+    are_places = _COORDINATE.fullmatch(form) or any(number % 1 for number in numbers.values())
+    if len(numbers) < len(names) or not (are_times or are_places):
+        return _NO_AXIS
+    values = np.array([numbers[column] for column in range(len(names))])
     name, units = re.search(r"(\w+) ?= ?#", form), re.search(r"# ?([^\W\d_]\w*)\W*$", form)
-    return axis_of(name[1] if name and _role(name[1]) else "", None, {"units": units and units[1]})
+    return axis_of(
+        name[1] if name and _role(name[1]) else "", values, {"units": units and units[1]}
+    )
 
 
 def _margin(sheet: Sheet, column: int) -> Axis:
@@ -207,28 +206,29 @@ def _margin(sheet: Sheet, column: int) -> Axis:
         where = f"{sheet.path}, column {sheet.name(column)}"
         times, found = times_and_units(cells.to_pylist(), where)
         return axis_of(name, times, {"units": found or units}, heading)
-    return Axis("")
+    return _NO_AXIS
 
 
 def _pivoted(
-    where: str, times: np.ndarray | None, places: np.ndarray | None, values: np.ndarray
+    where: str, time: Axis, space: Axis, values: np.ndarray, quantity: str
 ) -> FunctionTable:
     """A table with a row for each time and place."""
-    if times is None or places is None:
+    if time.values is None or space.values is None:
         raise IclopsError(f"{where}: its times and places must be numbers")
-    (times, rows), (places, columns) = (np.unique(v, return_inverse=True) for v in (times, places))
+    times, rows = np.unique(time.values, return_inverse=True)
+    places, columns = np.unique(space.values, return_inverse=True)
     cells = rows * len(places) + columns
     if not len(values) == len(np.unique(cells)) == len(times) * len(places):
         raise IclopsError(f"{where}: it must have one row for each time and each x")
     log.info("%s: %s of %s", where, counted(len(times), "frame"), counted(len(places), "value"))
-    return FunctionTable(
-        where, values[np.argsort(cells)].reshape(len(times), -1), None, times, places
-    )
+    values = values[np.argsort(cells)].reshape(len(times), -1)
+    time, space = time._replace(values=times), space._replace(values=places)
+    return FunctionTable(where, values, None, time, space, quantity=quantity)
 
 
 def _without_margins(
     sheet: Sheet, values: np.ndarray, points: int | None, are_frames: bool, is_transposed: bool
-) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
+) -> tuple[np.ndarray, Axis, Axis]:
     """The values of a table without names, and any coordinates down it and across it."""
     down = across = None
     has_header = len(values) > 1 and _is_a_margin(values[:, 1:], are_frames)
@@ -250,7 +250,7 @@ def _without_margins(
         down, values = body[:, 0], values[:, 1:]
     if has_header:
         across, values = values[0], values[1:]
-    return values, down, across
+    return values, Axis("", down), Axis("", across)
 
 
 def _starts_with_times(sheet: Sheet, rows: np.ndarray) -> bool:

@@ -22,9 +22,7 @@ from iclops.io.recordings import recording_of, say_what_was_read
 from iclops.io.sheet import Sheet, sheet_of
 from iclops.io.states import arranged, stored_state
 from iclops.io.tables import read_sheet
-from iclops.io.variables import Variable, labels_of, recorded_variable
-
-ALL = slice(None)
+from iclops.io.variables import Variable, axis_at, labels_of, recorded_variable
 
 
 @dataclass(frozen=True)
@@ -52,18 +50,14 @@ class Functions:
     def stored(self, axes: int = 2) -> list[Variable]:
         """The `variables`, or a plain one, for a grid that has this many axes."""
         plain = Variable.bare("", self.values.shape, {})
-        last = "z" if axes == 3 else "y"
-        turned = plain.on_axes(max(2, axes)).with_roles(x=last, **{last: "x"})
-        found = self.variables or [turned if self.has_y_first else plain]
+        found = self.variables or [plain.turned(max(2, axes)) if self.has_y_first else plain]
         return [each.on_axes(axes) for each in found]
 
     def labels(self, axes: int) -> Labels:
         """Those of `values` as they are now, whose grid has this many axes."""
         labels = labels_of(self.stored(axes), axes)
         space = (
-            each._replace(values=each.values[::-1])
-            if axis in self.mirrored and each.values is not None
-            else each
+            axis_at(each, slice(None, None, -1)) if axis in self.mirrored else each
             for axis, each in enumerate(labels.space, 1)
         )
         return labels._replace(space=tuple(space))
@@ -75,14 +69,13 @@ class Functions:
 
     def with_y_first(self, axes: int = 2) -> Self:
         """The same values, taken as having been given with the grid's axes in reverse."""
-        last, variables = "xyz"[axes - 1], [each.on_axes(axes) for each in self.variables]
         return replace(
             self,
             values=self.values.swapaxes(1, axes),
             directions=self.directions[::-1] or (0,) * axes,
             has_y_first=True,
             mirrored=tuple(1 + axes - axis for axis in self.mirrored),
-            variables=tuple(each.with_roles(x=last, **{last: "x"}) for each in variables),
+            variables=tuple(each.turned(axes) for each in self.variables),
         )
 
     def like(self, other: "Functions") -> Self:
@@ -128,8 +121,8 @@ def read_frames(
     Without it there is no model to fit, so all the arrays that have the same axes are channels.
     `more` has further fields of the `Request`.
     """
-    request = Request([names] if names else [], axes, take, False, takes_all=points is None, **more)
-    return _read(path, points, replace(request, has_tasks=request.task is not None, goes_on=True))
+    request = Request([names] if names else [], axes, take, takes_all=points is None, **more)
+    return _read(path, points, request._replace(has_tasks=request.task is not None, goes_on=True))
 
 
 def read_start(path: Path, frames: Functions, names: list[str] | None, axes: Axes) -> np.ndarray:
@@ -152,7 +145,7 @@ def labelled_start(value: Any, frames: Functions) -> np.ndarray:
 def _start_of_table(path: Path, sheet: Sheet, frames: Functions, axes: Axes) -> np.ndarray:
     shape = frames.values.shape[1:]
     is_column = len(shape) == 1 and len(sheet.columns) <= 2 < len(sheet)
-    request = Request([], ("x", "time") if is_column else axes * (len(sheet) > 2), ALL, False)
+    request = Request(axes=("x", "time") if is_column else axes * (len(sheet) > 2))
     start = _of_table(sheet, shape[-1], request).like(frames)
     values, (places,) = start.values, start.labels(1).space
     is_bare = places.values is None and not start.names and values.shape[1:] == shape
@@ -173,27 +166,27 @@ def _start_of_arrays(
 
 
 def read_functions(path: Path, points: int) -> Functions:
-    return _read(path, points, Request([], (), ALL, has_tasks=False, in_time=False))
+    return _read(path, points, Request(in_time=False))
 
 
 def labelled_functions(
     name: str, value: Any, points: int | None, in_time: bool, **more: Any
 ) -> Functions:
     """Those of a pandas DataFrame, or of xarray's DataArray, or its Dataset of channels."""
-    request = Request([], (), ALL, has_tasks=False, in_time=in_time, takes_all=points is None)
-    request = replace(request, **more)
+    request = Request(in_time=in_time, takes_all=points is None, **more)
     if hasattr(value, "data_vars"):
-        return _of_arrays(
-            Path(name), arrays_of(name, {"/": value}), replace(request, takes_all=True)
-        )
+        arrays = arrays_of(name, {"/": value})
+        return _of_arrays(Path(name), arrays, request._replace(takes_all=True))
     if hasattr(value, "columns"):
         return _of_table(sheet_of(name, value), points, request)
     arrays = arrays_of(name, {"/": value.to_dataset(name="values")})
-    request = _by_position(arrays, "values", replace(request, names=[["values"]]))
-    if not request.axes and _is_bare(arrays, "values"):
-        found = _as_it_is(name, arrays, "values", ALL)
-    else:
+    request = request._replace(names=[["values"]])
+    if not _is_bare(arrays, "values"):
         found = _one_task(Path(name), arrays, request)
+    elif request.takes_all and arrays["values"].indexes:  # its coordinates still count
+        found = _one_task(Path(name), arrays, request._replace(axes=_by_position(value.shape)))
+    else:
+        found = _as_it_is(name, arrays, "values", request)
     named = (each._replace(name=str(value.name or "")) for each in found.variables)
     return replace(found, variables=tuple(named))
 
@@ -215,21 +208,20 @@ def _of_arrays(path: Path, arrays: Arrays, request: Request) -> Functions:
     is_told = is_told or (is_matlab(path) and request.in_time)
     held = [name for name, array in arrays.items() if np.prod(array.shape) > 1]
     if len(held) == 1 and not is_told and _is_bare(arrays, held[0]):
-        return _as_it_is(str(path), arrays, held[0], request.take, request.task)
+        return _as_it_is(str(path), arrays, held[0], request)
     return _one_task(path, arrays, request)
 
 
-def _as_it_is(
-    where: str, arrays: Arrays, name: str, take: slice, task: int | None = None
-) -> Functions:
+def _as_it_is(where: str, arrays: Arrays, name: str, request: Request) -> Functions:
     (array := arrays[name]).sources()
-    if task is None:
+    if request.task is None:
         values, dims = array.read(), array.dims
     else:
-        task, rest = _among(where, task, array.shape[0]), [slice(None)] * (len(array.shape) - 1)
+        task = _among(where, request.task, array.shape[0])
+        rest = [slice(None)] * (len(array.shape) - 1)
         values, dims = array.read((slice(task, task + 1), *rest))[0], array.dims[1:]
     variable = Variable.bare(name, values.shape, array.attributes, dims)
-    return Functions(where, values[take], variables=(variable,))
+    return Functions(where, values[request.take], variables=(variable,))
 
 
 def _among(where: object, task: int, count: int) -> int:
@@ -238,18 +230,11 @@ def _among(where: object, task: int, count: int) -> int:
     return task % count
 
 
-def _by_position(arrays: Arrays, name: str, request: Request) -> Request:
-    """A DataArray has time first if its names say nothing. Its coordinates still count."""
-    shape = arrays[name].shape
-    if not (request.takes_all and arrays[name].indexes and _is_bare(arrays, name)):
-        return request
-    has_channels = len(shape) == 3 and shape[2] <= 3
-    axes = (
-        ("time", "x", "channel")
-        if has_channels
-        else ("time", "x", "y", "channel")[: max(2, len(shape))]
-    )
-    return replace(request, axes=axes)
+def _by_position(shape: tuple[int, ...]) -> Axes:
+    """A DataArray has time first if its names say nothing."""
+    if len(shape) == 3 and shape[2] <= 3:
+        return "time", "x", "channel"
+    return ("time", "x", "y", "channel")[: max(2, len(shape))]
 
 
 def _is_bare(arrays: Arrays, name: str) -> bool:
@@ -277,7 +262,7 @@ def _one_task(path: Path, arrays: Arrays, request: Request) -> Functions:
     is_told = "x" in first.told_by_length and len(set(first.grid)) > 1
     has_y_first = first.has_y_first if request.axes or first.has_named_axes or is_told else None
     values = values if values.shape[-1] > 1 else values[..., 0]
-    own = recording.parts[0][0] if request.in_time else []
+    own = recording.parts[0].fields[0] if request.in_time else []
     task = task if len(recording.parts) == 1 else 0
     variables = tuple(recorded_variable(arrays, each).of_task(task) for each in own)
     found = Functions(
@@ -285,7 +270,7 @@ def _one_task(path: Path, arrays: Arrays, request: Request) -> Functions:
     )
     known = {name: found.as_given(each) for name, each in known.items()}
     fields = np.moveaxis(known.pop("conditions"), -1, 0) if recording.conditions else ()
-    forced = {n for each in recording.beside[0] if each.key == "forcing" for n in each.labels}
+    forced = {n for each in recording.parts[0].beside if each.key == "forcing" for n in each.labels}
     told = {
         n: f if n in forced else f[0] for n, f in zip(recording.conditions, fields, strict=True)
     }
@@ -298,8 +283,8 @@ def _of_table(sheet: Sheet, points: int | None, request: Request) -> Functions:
     order, direction = table.in_space()
     rows = table.rows(request.take) if request.in_time else range(len(table.values))
     values = table.values[rows][:, order]
-    time = table.axes[0]._replace(values=None if table.times is None else table.times[rows])
-    space = table.axes[1]._replace(values=None if table.places is None else table.places[order])
+    time, space = axis_at(table.time, rows), axis_at(table.space, order)
     variable = Variable(table.quantity, ("time", "x"), values.shape, (time, space), {})
-    found = Functions(table.where, values, (direction,), table.names, order, table.ids)
-    return replace(found, variables=(variable,))
+    return Functions(
+        table.where, values, (direction,), table.names, order, table.ids, variables=(variable,)
+    )

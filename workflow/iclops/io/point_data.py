@@ -11,6 +11,7 @@ import numpy as np
 from iclops.core.atomic import replacing
 from iclops.core.errors import IclopsError
 from iclops.core.hints import suggestion
+from iclops.core.labels import Axis
 from iclops.core.mesh_file import place
 from iclops.core.notes import counted, listed, log
 from iclops.io.files import blamed
@@ -19,7 +20,6 @@ from iclops.io.mesh_formats import is_xdmf_series, parse_mesh
 from iclops.io.numbering import numbered
 
 MESH_ENDINGS = (".vtu", ".vtk", ".pvd", ".xdmf", ".xmf")
-_Named = dict[str, np.ndarray]
 
 
 class Snapshot(NamedTuple):
@@ -127,12 +127,12 @@ def read_point_data(
         *(path, counted(len(rows), "function"), listed(names)),
         f"; passed over {listed(others)}" if others else "",
     )
-    return FunctionTable(str(path), np.array(rows, np.float64), times=times)
+    return FunctionTable(str(path), np.array(rows, np.float64), time=Axis("", times))
 
 
 def _functions(
     given: Snapshot, points: np.ndarray, components: int, wanted: Sequence[str]
-) -> _Named:
+) -> dict[str, np.ndarray]:
     path, nodes, functions = given.file, _nodes_at(given, points), {}
     names = [n for n in given.arrays if not wanted or any(fnmatchcase(n, w) for w in wanted)]
     if wanted and not names:

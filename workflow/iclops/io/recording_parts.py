@@ -1,8 +1,7 @@
 """Find a file's fields, the roles of their axes, and whether their coordinates are even.
 
 A **field** is the frames of a trajectory, or else the inputs or the outputs of pairs. Its channels
-may be in several arrays. A **part** is the arrays of each field that hold the same tasks.
-A name such as `*/data` stands for an array in each group of an HDF5 file.
+may be in several arrays. A name such as `*/data` stands for an array in each group of an HDF5 file.
 """
 
 import re
@@ -11,6 +10,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from math import prod
 from pathlib import Path
+from typing import NamedTuple
 
 from iclops.core.errors import IclopsError
 from iclops.core.grids import direction_of, frames_in_order
@@ -20,11 +20,10 @@ from iclops.io.array_files import Arrays, is_matlab
 from iclops.io.axes import SPACE, Axes, inferred_axes
 from iclops.io.coordinates import Coordinates, Labels, is_times
 from iclops.io.hdf5 import WELL_FIELDS
-from iclops.io.known_arrays import NOTHING_KNOWN, KnownArray, KnownNames, known_array
+from iclops.io.known_arrays import CONDITIONS, NOTHING_KNOWN, KnownArray, KnownNames, known_array
 from iclops.io.recorded_array import RecordedArray
 from iclops.io.stored_array import StoredArray
 
-Part = list[list[RecordedArray]]
 Names = Sequence[Sequence[str]]
 """For each field, the names of its arrays."""
 
@@ -32,13 +31,37 @@ _FLUID_FIELDS = {"density", "pressure", "Vx", "Vy"}  # PDEBench's, which are one
 
 
 @dataclass(frozen=True)
-class Request:
+class Part:
+    """The arrays that hold the same tasks: those of one file, or of one of its groups."""
+
+    fields: list[list[RecordedArray]]
+    beside: list[KnownArray]
+    """The arrays of what is known besides the fields."""
+
+    @property
+    def first(self) -> RecordedArray:
+        return self.fields[0][0]
+
+    @property
+    def arrays(self) -> list[RecordedArray]:
+        return [array for field in self.fields for array in field]
+
+    @property
+    def channels(self) -> list[int]:
+        return [sum(array.size("channel") for array in field) for field in self.fields]
+
+    @property
+    def conditions(self) -> list[str]:
+        return [name for each in self.beside if each.key in CONDITIONS for name in each.labels]
+
+
+class Request(NamedTuple):
     """What the user has said of a file. Empty names and axes are told from the file."""
 
-    names: Names
-    axes: Axes
-    take: slice
-    has_tasks: bool | None
+    names: Names = ()
+    axes: Axes = ()
+    take: slice = slice(None)
+    has_tasks: bool | None = False
     """False if one task is expected, and None if it may be one or several."""
     in_time: bool = True
     """Whether a lone field is frames, and not the inputs or the outputs of pairs."""
@@ -53,9 +76,7 @@ class Request:
     """The arrays to take as the channels if no `names` are given, and the file has them all."""
 
 
-def parts_of(
-    file: Path, everything: Arrays, request: Request
-) -> Iterator[tuple[Part, list[KnownArray]]]:
+def parts_of(file: Path, everything: Arrays, request: Request) -> Iterator[Part]:
     beside = [(key, _matching(file, everything, name)) for key, name in request.known.arrays]
     taken = {name for _, found in beside for name in found}
     arrays = {name: array for name, array in everything.items() if name not in taken}
@@ -90,11 +111,11 @@ def parts_of(
 
     shared = request.axes or inferred(widest)
     for group in range(groups.pop()):
-        part = [[recorded(found[group]) for found in field] for field in matches]
-        first, own = part[0][0], [(key, found[group % len(found)]) for key, found in beside]
-        dims = arrays[first.name].dims
-        about = first, dims, request.goes_on
-        yield part, [known_array(key, name, everything[name], *about) for key, name in own]
+        fields = [[recorded(found[group]) for found in field] for field in matches]
+        first, own = fields[0][0], [(key, found[group % len(found)]) for key, found in beside]
+        dims, goes_on = arrays[first.name].dims, request.goes_on
+        known = [known_array(key, n, everything[n], first, dims, goes_on) for key, n in own]
+        yield Part(fields, known)
 
 
 def _recorded(

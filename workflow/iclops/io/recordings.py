@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby
 from math import prod
 from pathlib import Path
@@ -17,14 +17,7 @@ from iclops.io.array_files import ENDINGS, Arrays, holds_arrays, opened
 from iclops.io.axes import SPACE, named_axes
 from iclops.io.axes_by_values import check_axes
 from iclops.io.files import blamed, known_files
-from iclops.io.known_arrays import (
-    CONDITIONS,
-    NOTHING_KNOWN,
-    KnownArray,
-    KnownNames,
-    covered,
-    known_of,
-)
+from iclops.io.known_arrays import NOTHING_KNOWN, KnownNames, covered, known_of
 from iclops.io.labelled import is_zarr
 from iclops.io.missing import refuse_blank_end
 from iclops.io.recorded_array import RecordedArray
@@ -43,19 +36,22 @@ class Recording:
     sources: list[Path]
     """What its values depend on besides the visible files under `path`."""
     open_file: Callable[[Path], AbstractContextManager[Arrays]]
-    beside: list[list[KnownArray]]
-    """For each part, the arrays of what is known besides its values."""
     mask: str | None
     channel_names: tuple[str, ...]
     """Those of the last field's channels, if the file has any."""
 
     @property
     def first(self) -> RecordedArray:
-        return self.parts[0][0][0]
+        return self.parts[0].first
+
+    @cached_property
+    def places(self) -> list[tuple[Part, int]]:
+        """Each task's part, and its number within that."""
+        return [(part, task) for part in self.parts for task in range(part.first.size("task"))]
 
     @property
     def tasks(self) -> int:
-        return sum(part[0][0].size("task") for part in self.parts)
+        return len(self.places)
 
     @property
     def length(self) -> int:
@@ -71,41 +67,33 @@ class Recording:
     @property
     def channels(self) -> list[int]:
         """The number of channels of each field: the frames alone, or the inputs and outputs."""
-        return _channels(self.parts[0])
+        return self.parts[0].channels
 
     @property
     def conditions(self) -> list[str]:
-        return _conditions(self.beside[0])
+        return self.parts[0].conditions
 
     @property
     def values_held(self) -> int:
         """The most values that reading has in memory at once."""
-        return max(sum(a.values_held(self.points) for a in _arrays(part)) for part in self.parts)
+        return max(sum(a.values_held(self.points) for a in part.arrays) for part in self.parts)
 
     def origins(self, numbers: Iterable[int]) -> set[tuple[Path, str, int]]:
         """The file, the array and the place in it of each of these tasks' values."""
-        return {
-            (a.file.resolve(), a.name, n)
-            for p, n in self._places(numbers)
-            for a in _arrays(self.parts[p])
-        }
+        places = (self.places[number] for number in numbers)
+        return {(a.file.resolve(), a.name, task) for part, task in places for a in part.arrays}
 
     def names(self, numbers: Iterable[int]) -> list[str]:
         """These tasks, as a message names them."""
-        return [self.parts[part][0][0].place(task) for part, task in self._places(numbers)]
-
-    def _places(self, numbers: Iterable[int]) -> list[tuple[int, int]]:
-        """The number of each task's part, and its own within that."""
-        counts = (part[0][0].size("task") for part in self.parts)
-        places = [(part, task) for part, count in enumerate(counts) for task in range(count)]
-        return [places[number] for number in numbers]
+        places = (self.places[number] for number in numbers)
+        return [part.first.place(task) for part, task in places]
 
     def box(self) -> tuple[tuple[float, float], ...]:
         """For scattered points: the least and the greatest of each of their coordinates."""
         ends = []
-        for part, beside in zip(self.parts, self.beside, strict=True):
-            if own := [each for each in beside if each.key == "coordinates"]:
-                with self.open_file(part[0][0].file) as arrays:
+        for part in self.parts:
+            if own := [each for each in part.beside if each.key == "coordinates"]:
+                with self.open_file(part.first.file) as arrays:
                     ends.append(np.hstack([each.ends(arrays[each.name]) for each in own]))
         limits = (np.min(ends, axis=(0, 1)), np.max(ends, axis=(0, 1))) if ends else ()
         return tuple(zip(*(each.tolist() for each in limits), strict=True))
@@ -117,29 +105,28 @@ class Recording:
 
         The numbers ascend. With `beyond`, a forcing goes on after the frames as far as it can.
         """
-        places = self._places(numbers)
-        for file, in_file in groupby(places, lambda at: self.parts[at[0]][0][0].file):
+        places = (self.places[number] for number in numbers)
+        for file, in_file in groupby(places, lambda place: place[0].first.file):
             with self.open_file(file) as arrays:
-                for number, chosen in groupby(in_file, lambda at: at[0]):
-                    tasks, own = [task for _, task in chosen], _arrays(self.parts[number])
-                    read = (array.tasks(arrays[array.name], tasks, self.points) for array in own)
+                for part, chosen in groupby(in_file, lambda place: place[0]):
+                    tasks = [task for _, task in chosen]
+                    read = (a.tasks(arrays[a.name], tasks, self.points) for a in part.arrays)
                     for task, *values in zip(tasks, *read, strict=True):
-                        yield self._task(arrays, number, task, values, beyond)
+                        yield self._task(arrays, part, task, values, beyond)
 
     def _task(
-        self, arrays: Arrays, number: int, task: int, values: list[np.ndarray], beyond: bool
+        self, arrays: Arrays, part: Part, task: int, values: list[np.ndarray], beyond: bool
     ) -> tuple[list[np.ndarray], dict[str, np.ndarray]]:
-        part = self.parts[number]
-        first, frames = part[0][0], part[0][0].frames
+        first = part.first
         read = {
-            each: each.read(arrays[each.name], task, frames, self.points, beyond)
-            for each in self.beside[number]
+            each: each.read(arrays[each.name], task, first.frames, self.points, beyond)
+            for each in part.beside
         }
         known = known_of(first.place(task), self.mask, read, values)
         mask, unchecked = known["mask"][0] if self.mask else None, iter(values)
         fields = [
             np.concatenate([a.checked(covered(next(unchecked), mask), task) for a in field], -1)
-            for field in part
+            for field in part.fields
         ]
         if first.noun == "frame":
             refuse_blank_end(fields[0], partial(first.place, task))
@@ -187,36 +174,35 @@ def recording_of(
     open_file: Callable[[Path], AbstractContextManager[Arrays]] = opened,
 ) -> Recording:
     parts: list[Part] = []
-    beside: list[list[KnownArray]] = []
-    names, sources = None, {file: None for file in files if is_zarr(file)}
+    sources = dict.fromkeys(filter(is_zarr, files))
     for file in files:
         with open_file(file) as arrays:
-            found, known = zip(*parts_of(file, arrays, request), strict=True)
-            parts, beside = [*parts, *found], [*beside, *known]
-            used = {a.name for each in (*map(_arrays, found), *known) for a in each}
+            found = list(parts_of(file, arrays, request))
+            used = {a.name for part in found for each in (part.arrays, part.beside) for a in each}
             with blamed(file):
                 linked = {source for name in used for source in arrays[name].sources()}
-            if names is None:
-                names = given_names([recorded_variable(arrays, each) for each in found[0][-1]])
+            if not parts:
+                names = given_names([recorded_variable(arrays, a) for a in found[0].fields[-1]])
+        parts += found
         sources |= dict.fromkeys(sorted(linked - {file}))
-    first = parts[0][0][0]
-    for part, own in zip(parts, beside, strict=True):
-        for array in _arrays(part):
+    first = parts[0].first
+    for part in parts:
+        for array in part.arrays:
             _check_alike(array, first, ("time", *SPACE))
-            _check_alike(array, part[0][0], ("task",))
+            _check_alike(array, part.first, ("task",))
             if mirrored_axes(array.directions, first.directions):
                 raise IclopsError(
                     f"the coordinates of {array} run the other way than those of {first}"
                 )
-        if _channels(part) != _channels(parts[0]) or _conditions(own) != _conditions(beside[0]):
-            raise IclopsError(f"{part[0][0]} has other channels than {first}")
+        if part.channels != parts[0].channels or part.conditions != parts[0].conditions:
+            raise IclopsError(f"{part.first} has other channels than {first}")
     if request.known.coordinates and first.grid[1:]:
         raise IclopsError(
             f"{first} seems to be on a grid. With coordinates, one axis x counts the points; name "
             "the axes, as in [task, time, x]"
         )
-    points, about = (slice(None),) * len(first.grid), (beside, request.known.mask, names or ())
-    return Recording(path, parts, points, list(sources), open_file, *about)
+    points = (slice(None),) * len(first.grid)
+    return Recording(path, parts, points, list(sources), open_file, request.known.mask, names)
 
 
 def say_what_was_read(found: Recording) -> None:
@@ -226,7 +212,7 @@ def say_what_was_read(found: Recording) -> None:
         counted(found.tasks, "task"),
         counted(found.length, found.first.noun),
         " × ".join(map(str, found.grid)),
-        listed(array.name for array in _arrays(found.parts[0])),
+        listed(array.name for array in found.parts[0].arrays),
         ", ".join(found.first.axes),
         "; the frames are reversed, since the times fall" * (found.first.frames.step < 0),
     )
@@ -237,10 +223,10 @@ def _glimpse(recording: Recording) -> list[np.ndarray]:
     (most, values), size = _GLIMPSE, prod(recording.grid) * sum(recording.channels)
     length = min(most, max(2, values // size))
     count = min(most, recording.tasks, max(1, values // (size * length)))
-    parts = [
-        [[replace(array, frames=array.frames[:length]) for array in field] for field in part]
-        for part in recording.parts[:count]
-    ]
+    parts = []
+    for part in recording.parts[:count]:
+        cut = [[replace(a, frames=a.frames[:length]) for a in field] for field in part.fields]
+        parts.append(Part(cut, part.beside))
     tasks = replace(recording, parts=parts).read(range(count))
     return [
         np.stack(field, dtype=np.float64)
@@ -259,18 +245,6 @@ def _without_repeated_ends(recording: Recording, stride: int) -> Recording:
     if any(ends):
         log.info("%s: the grid's last point repeats its first, and is left out", recording.path)
     return replace(recording, points=tuple(slice(-1 if end else None) for end in ends))
-
-
-def _arrays(part: Part) -> list[RecordedArray]:
-    return [array for field in part for array in field]
-
-
-def _channels(part: Part) -> list[int]:
-    return [sum(array.size("channel") for array in field) for field in part]
-
-
-def _conditions(known: list[KnownArray]) -> list[str]:
-    return [name for each in known if each.key in CONDITIONS for name in each.labels]
 
 
 def _check_alike(array: RecordedArray, other: RecordedArray, axes: Sequence[str]) -> None:

@@ -45,18 +45,19 @@ class Variable(NamedTuple):
         if axes == 3 and "z" not in self.roles:
             at = self.roles.index("channel")
             return self._replace(roles=(*self.roles[:at], "z", *self.roles[at + 1 :]))
-        return self.with_roles(y="channel") if axes == 1 else self
+        return self._with_roles({"y": "channel"}) if axes == 1 else self
+
+    def turned(self, axes: int) -> Self:
+        """With the grid's axes, of which there are this many, in reverse."""
+        last = SPACE[axes - 1]
+        return self.on_axes(axes)._with_roles({"x": last, last: "x"})
 
     def of_task(self, task: int) -> Self:
         """With that one task along its axis of tasks, if it has such an axis."""
         if "task" not in self.roles:
             return self
         shape, axes, at = list(self.shape), list(self.axes), self.roles.index("task")
-        values = axes[at].values
-        shape[at], axes[at] = (
-            1,
-            axes[at]._replace(values=values if values is None else values[[task]]),
-        )
+        shape[at], axes[at] = 1, axis_at(axes[at], [task])
         return self._replace(shape=tuple(shape), axes=tuple(axes))
 
     @property
@@ -66,7 +67,7 @@ class Variable(NamedTuple):
     def axis(self, role: str) -> Axis:
         return self.axes[self.roles.index(role)] if role in self.roles else Axis("")
 
-    def with_roles(self, **new: str) -> Self:
+    def _with_roles(self, new: Mapping[str, str]) -> Self:
         return self._replace(roles=tuple(new.get(role, role) for role in self.roles))
 
 
@@ -76,6 +77,11 @@ def axis_of(
     attributes = _descriptive(attributes)
     units = attributes.get("units", "").partition(" since ")[0]
     return Axis(name, values, "s" if units == "seconds" else units, attributes, heading)
+
+
+def axis_at(axis: Axis, index: Any) -> Axis:
+    """With these of its values, if it has any."""
+    return axis if axis.values is None else axis._replace(values=axis.values[index])
 
 
 def recorded_variable(arrays: Arrays, recorded: RecordedArray) -> Variable:
@@ -100,21 +106,25 @@ def recorded_variable(arrays: Arrays, recorded: RecordedArray) -> Variable:
 def labels_of(variables: Sequence[Variable], axes: int) -> Labels:
     """With plain names for those that are not given."""
     plain = Labels.plain(axes, sum(each.channels for each in variables))
-    names = [name for each in variables for name in _channel_names(each)]
     units = tuple(v.attributes.get("units", "") for v in variables for _ in range(v.channels))
     time, *space = (
         (axis := variables[0].axis(role))._replace(name=axis.name or default.name)
         for role, default in zip(ORDER[1:], (plain.time, *plain.space), strict=False)
     )
-    channels = tuple(names) if all(names) and len(set(names)) == len(names) else plain.channels
+    channels = _distinct_names(variables) or plain.channels
     return Labels(channels, time, tuple(space), units if any(units) else ())
 
 
 def given_names(variables: Sequence[Variable]) -> tuple[str, ...]:
     """The channels' names, or none if the file does no more than count them."""
-    names = [name for each in variables for name in _channel_names(each)]
-    is_counted = len(variables) == 1 and names[0] == f"{variables[0].name}1"
-    return tuple(names) if all(names) and len(set(names)) == len(names) and not is_counted else ()
+    names = _distinct_names(variables)
+    return () if len(variables) == 1 and names[:1] == (f"{variables[0].name}1",) else names
+
+
+def _distinct_names(variables: Sequence[Variable]) -> tuple[str, ...]:
+    """The channels' names, if each has its own."""
+    names = tuple(name for each in variables for name in _channel_names(each))
+    return names if all(names) and len(set(names)) == len(names) else ()
 
 
 def _channel_names(variable: Variable) -> list[str]:
