@@ -5,7 +5,7 @@ vector of coordinates.
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations, permutations
 from typing import NoReturn
 from unicodedata import normalize
@@ -50,6 +50,10 @@ def counter_role(name: str) -> str | None:
     return _role(_COUNTERS, name)
 
 
+def axis_role(name: str) -> str | None:
+    return coordinate_role(name) or counter_role(name)
+
+
 def name_and_units(heading: str) -> tuple[str, str]:
     """Of a coordinate such as `Time (s)` or `x_mm`."""
     found = re.fullmatch(f"(.+?){_UNIT}", heading.strip(), re.I)
@@ -61,11 +65,6 @@ def name_and_units(heading: str) -> tuple[str, str]:
 def _role(patterns: Mapping[str, str], name: str) -> str | None:
     name = normalize("NFKC", name).strip().lower()
     return next((r for r, text in patterns.items() if re.fullmatch(f"({text}){_UNIT}", name)), None)
-
-
-def grid_axes(directions: Iterable[str]) -> dict[str, str]:
-    """The grid's axis for each of the directions x, y and z that an array extends in."""
-    return dict(zip(sorted(set(directions)), SPACE, strict=False))
 
 
 def named_axes(names: Sequence[str]) -> Axes:

@@ -33,35 +33,29 @@ _MOST_CODES, _MOST_CODE_COLUMNS = 100, 20
 
 
 def other_than_coordinates(
-    names: Sequence[str] | None,
-    values: np.ndarray,
-    is_sample: bool = True,
-    places: Sequence[int] | None = None,
+    names: Sequence[str] | None, columns: dict[int, np.ndarray], is_sample: bool = True
 ) -> dict[int, str]:
-    """For each column that is no coordinate: `an id`, `a label` or `a weight`.
+    """For each column that is no coordinate, by its place: `an id`, `a label` or `a weight`.
 
     Values alone tell only in a sample. Points that a user has chosen may lie on any lattice.
-    `places` says which of the `names` the columns have, if not all.
     """
     words = [_words(name) or name for name in names or ()]
     found, by_values = {}, {}
-    for column, numbers in enumerate(values.T):
-        if words and (
-            kind := _by_name(words[places[column] if places else column], words, numbers)
-        ):
+    for column, numbers in columns.items():
+        if words and (kind := _by_name(words[column], words, numbers)):
             found[column] = kind
         elif is_sample and len(numbers) >= _TELLING_ROWS and _adds_up_to(numbers, 1):
             by_values[column] = WEIGHT
         elif is_sample and len(numbers) >= _TELLING_ROWS and _counts_rows(numbers):
             by_values[column] = "an id"
     # Where every column looks so, the table holds ranks or shares, and they are its coordinates.
-    return found | by_values if len(by_values) < values.shape[1] else found
+    return found | by_values if len(by_values) < len(columns) else found
 
 
 def kinds_of_columns(
     names: Sequence[str] | None, columns: dict[int, np.ndarray | None]
 ) -> dict[int, str]:
-    """The same by place, for columns that may be text (None) or have gaps (NaN).
+    """The same, for columns that may be text (None) or have gaps (NaN).
 
     An id that only its values tell is a `COUNTER`.
     """
@@ -77,11 +71,9 @@ def kinds_of_columns(
             sound[place] = values
         elif _are_whole(values) and (_LABEL.fullmatch(name) or _ID.fullmatch(name)):
             found[place] = "a label"
-    if sound:
-        places, table = list(sound), np.array([*sound.values()]).T
-        named, others = (other_than_coordinates(names, table, by, places) for by in (False, True))
-        for column, kind in others.items():
-            found[places[column]] = COUNTER if kind == "an id" and column not in named else kind
+    named = other_than_coordinates(names, sound, is_sample=False)
+    for place, kind in other_than_coordinates(names, sound).items():
+        found[place] = COUNTER if kind == "an id" and place not in named else kind
     return found
 
 
@@ -120,7 +112,7 @@ def _by_name(name: str, names: Sequence[str], numbers: np.ndarray) -> str | None
     """`names` are those of all the columns."""
     if not name:
         return "an id"
-    if np.array_equal(numbers, numbers.round()):
+    if _are_whole(numbers):
         distinct = len(np.unique(numbers))
         is_class = name == "y" and "x" not in names and distinct <= min(20, len(numbers) / 3)
         if _LABEL.fullmatch(name) or is_class:
@@ -152,22 +144,21 @@ def _words(name: str) -> str:
 
 def _counts_rows(numbers: np.ndarray) -> bool:
     """Whether they are whole, and either consecutive in any order or rising from row to row."""
-    if not np.array_equal(numbers, numbers.round()):
+    if not _are_whole(numbers):
         return False
     return bool((np.diff(np.sort(numbers)) == 1).all() or (np.diff(numbers) > 0).all())
 
 
-def check_are_coordinates(rows: Rows, is_sample: bool = True) -> None:
-    for column, kind in other_than_coordinates(rows.names, rows.values, is_sample).items():
+def _check_are_coordinates(rows: Rows, is_sample: bool) -> None:
+    others = other_than_coordinates(rows.names, dict(enumerate(rows.values.T)), is_sample)
+    for column, kind in others.items():
         name = (rows.names and rows.names[column]) or rows.places[column] + 1
+        message = (
+            "this model takes no weights" if kind == WEIGHT else "would be moved as a coordinate"
+        )
         raise IclopsError(
-            f"{rows.where}: column {name} looks like {kind}, and "
-            + (
-                "this model takes no weights"
-                if kind == WEIGHT
-                else "would be moved as a coordinate"
-            )
-            + "; remove it, or rename it if it is a measurement"
+            f"{rows.where}: column {name} looks like {kind}, and {message}; remove it, or rename "
+            "it if it is a measurement"
         )
 
 
@@ -177,7 +168,7 @@ def sample_rows(
     """`lined_up`, for the samples of a distribution. Columns that are `wanted` are coordinates."""
     rows = lined_up(table, wanted, width, alike)
     if not (wanted and rows.names and [*map(_words, wanted)] == [*map(_words, rows.names)]):
-        check_are_coordinates(rows, is_sample)
+        _check_are_coordinates(rows, is_sample)
     words = [_words(name) for name in table.names or []]
     for column, name in enumerate(words):  # passed over, weights would be ignored without a word
         if column not in rows.places and _names_a_weight(name, words):

@@ -9,14 +9,14 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from iclops.io.array_files import Arrays
-from iclops.io.axes import SPACE, Axes, coordinate_role, counter_role, grid_axes
+from iclops.io.axes import SPACE, Axes, axis_role, coordinate_role
 from iclops.io.stored_array import StoredArray
 
 _SIZES = re.compile("position|lev|depth|height", re.I)  # a direction only as a dimension's name
 
 
 @dataclass(frozen=True)
-class Labels:
+class AxisLabels:
     roles: tuple[str | None, ...]
     """For each axis: the role that its name gives it, if any."""
     of_axes: tuple[StoredArray | None, ...]
@@ -43,7 +43,7 @@ class Coordinates:
                 for group in (path := PurePosixPath(name)).parents:
                     self._below[group].setdefault(path.name, arrays[name])
 
-    def labels(self, name: str, array: StoredArray) -> Labels:
+    def labels(self, name: str, array: StoredArray) -> AxisLabels:
         near: Arrays = {}
         for group in reversed(PurePosixPath(name).parents):
             near |= self._below[group]
@@ -55,8 +55,10 @@ class Coordinates:
             for (role, _), size in zip(tied, array.shape, strict=True)
         ]
         loose = {role: each for role, each in _loose(near, array).items() if role not in roles}
-        grid = grid_axes(role for role in (*roles, *loose) if role in SPACE)
-        return Labels(
+        # The directions that the array extends in become the grid's axes, from x on.
+        directions = [role for role in SPACE if role in (*roles, *loose)]
+        grid = dict(zip(directions, SPACE, strict=False))
+        return AxisLabels(
             tuple(grid.get(role or "", role) for role in roles),
             tuple(coordinates for _, coordinates in tied),
             {grid.get(role, role): each for role, each in loose.items()},
@@ -88,7 +90,7 @@ def _rises_with(vector: StoredArray, array: StoredArray) -> bool:
 def _tied_to(dim: str, near: Arrays) -> tuple[str | None, StoredArray | None]:
     """The role of a named axis, and its coordinates. `time(step)` says more than `step` does."""
     along = {key: each for key, each in near.items() if key == dim or each.dims[-1:] == (dim,)}
-    own_role = coordinate_role(dim) or counter_role(dim)
+    own_role = axis_role(dim)
     for key, each in sorted(along.items(), key=lambda item: item[0] != dim):
         role = coordinate_role(key) or _stated_role(each)
         if role and own_role in (None, role):

@@ -12,7 +12,7 @@ from iclops.core.errors import IclopsError
 from iclops.core.labels import Axis, Labels
 from iclops.core.notes import listed
 from iclops.core.scores import Errors
-from iclops.io.axes import ORDER, coordinate_role, counter_role
+from iclops.io.axes import ORDER, axis_role
 from iclops.io.functions import Functions
 from iclops.io.outputs import TABLE_FORMATS, write_samples
 from iclops.io.variables import Variable, labels_of
@@ -107,7 +107,7 @@ def _heading(time: Axis, is_table: bool) -> str:
     """One that is known for the times when it is read again."""
     if is_table and time.heading:
         return time.heading
-    name = time.name if _role(time.name) == "time" else "t"
+    name = time.name if axis_role(time.name) == "time" else "t"
     units = time.attributes.get("units")
     return f"{name} ({units})" if units and _dates(time) is None else name
 
@@ -144,7 +144,9 @@ def _dataset(
         for role, size, axis in zip(variable.roles, variable.shape, variable.axes, strict=True):
             axis = grid.get(role, axis)
             dims.append(dim := (not is_table and axis.heading) or axis.name or role)
-            if role in grid and not _role(axis.name):  # so that it is known when it is read again
+            if role in grid and not axis_role(
+                axis.name
+            ):  # so that it is known when it is read again
                 places = np.arange(size) if axis.values is None else axis.values
                 axis = axis._replace(
                     values=places, attributes={"axis": role[0].upper(), **axis.attributes}
@@ -161,7 +163,3 @@ def _dataset(
     if repeated := sorted({name for name in names if names.count(name) > 1}):
         raise IclopsError(f"{path} would have two arrays called {listed(repeated)}; write .npy")
     return xarray.Dataset(dict(data), coordinates)
-
-
-def _role(name: str) -> str | None:
-    return coordinate_role(name) or counter_role(name)

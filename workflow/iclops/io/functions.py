@@ -16,13 +16,13 @@ from iclops.io.axes import Axes
 from iclops.io.columns import Table, lined_up
 from iclops.io.coordinates import Coordinates
 from iclops.io.function_tables import function_table
-from iclops.io.labelled import arrays_of
 from iclops.io.recording_parts import Request
 from iclops.io.recordings import recording_of, say_what_was_read
 from iclops.io.sheet import Sheet, sheet_of
 from iclops.io.states import arranged, stored_state
 from iclops.io.tables import read_sheet
 from iclops.io.variables import Variable, axis_at, labels_of, recorded_variable
+from iclops.io.xarray_files import arrays_of
 
 
 @dataclass(frozen=True)

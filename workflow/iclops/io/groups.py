@@ -12,7 +12,7 @@ from iclops.core.notes import counted, listed, log
 from iclops.core.settings import MAX_DIM
 from iclops.io.missing import cell_in, check_values
 from iclops.io.numpy_files import read_numpy_file
-from iclops.io.splits import labels_of
+from iclops.io.splits import class_labels
 from iclops.io.tables import LabelledRows, read_labelled
 
 
@@ -82,4 +82,4 @@ def _labels(path: Path, arrays: dict[str, np.ndarray], name: str, count: int) ->
     given = arrays.pop(f"{name}_y", np.empty(0)).ravel()
     if len(given) != count:
         raise IclopsError(f"{path}: {name}_x has {count} rows, and {name}_y {len(given)} labels")
-    return labels_of(given, lambda row: f"{path}, {name}_y, row {row + 1}")
+    return class_labels(given, lambda row: f"{path}, {name}_y, row {row + 1}")

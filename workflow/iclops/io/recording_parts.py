@@ -18,7 +18,7 @@ from iclops.core.hints import suggestion
 from iclops.core.notes import listed, log
 from iclops.io.array_files import Arrays, is_matlab
 from iclops.io.axes import SPACE, Axes, inferred_axes
-from iclops.io.coordinates import Coordinates, Labels, is_times
+from iclops.io.coordinates import AxisLabels, Coordinates, is_times
 from iclops.io.hdf5 import WELL_FIELDS
 from iclops.io.known_arrays import CONDITIONS, NOTHING_KNOWN, KnownArray, KnownNames, known_array
 from iclops.io.recorded_array import RecordedArray
@@ -119,7 +119,13 @@ def parts_of(file: Path, everything: Arrays, request: Request) -> Iterator[Part]
 
 
 def _recorded(
-    file: Path, name: str, array: StoredArray, axes: Axes, labels: Labels, take: slice, noun: str
+    file: Path,
+    name: str,
+    array: StoredArray,
+    axes: Axes,
+    labels: AxisLabels,
+    take: slice,
+    noun: str,
 ) -> RecordedArray:
     shape = array.shape
     if len(shape) == len(axes) - 1:  # an array of one channel needs no axis for it

@@ -18,11 +18,11 @@ from iclops.io.axes import SPACE, named_axes
 from iclops.io.axes_by_values import check_axes
 from iclops.io.files import blamed, known_files
 from iclops.io.known_arrays import NOTHING_KNOWN, KnownNames, covered, known_of
-from iclops.io.labelled import is_zarr
 from iclops.io.missing import refuse_blank_end
 from iclops.io.recorded_array import RecordedArray
 from iclops.io.recording_parts import Names, Part, Request, parts_of
 from iclops.io.variables import given_names, recorded_variable
+from iclops.io.xarray_files import is_zarr
 
 _GLIMPSE = 12, 2**20  # the tasks or frames, and the values, that are looked at ahead of reading
 

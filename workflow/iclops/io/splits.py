@@ -14,7 +14,7 @@ TEST_SHARE = 0.2
 _FEWEST = 2  # an unbiased MMD needs two points a side
 
 
-def labels_of(given: np.ndarray, place: Callable[[int], str]) -> np.ndarray:
+def class_labels(given: np.ndarray, place: Callable[[int], str]) -> np.ndarray:
     """Classes as text. `place` names a sample in messages."""
     if given.dtype.kind == "S":
         given = np.char.decode(given, errors="replace")
@@ -32,10 +32,10 @@ def labels_of(given: np.ndarray, place: Callable[[int], str]) -> np.ndarray:
 
 
 def labelled(
-    where: str, samples: np.ndarray, labels: np.ndarray, is_test: np.ndarray | None = None
+    where: str, samples: np.ndarray, labels: np.ndarray, is_test: np.ndarray | None
 ) -> DataSet:
     """Check and index the samples. Without `is_test`, a fixed fifth of each class is taken."""
-    labels = labels_of(labels, lambda sample: f"{where}, sample {sample + 1}")
+    labels = class_labels(labels, lambda sample: f"{where}, sample {sample + 1}")
     names, indices = np.unique(labels, return_inverse=True)
     if all(re.fullmatch(r"-?\d{1,1000}", name) for name in names):
         order = sorted(range(len(names)), key=lambda index: int(names[index]))

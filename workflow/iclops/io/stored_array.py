@@ -10,7 +10,7 @@ import numpy as np
 
 from iclops.core.arrays import real
 from iclops.io.files import blamed
-from iclops.io.times import times_of
+from iclops.io.times import times_and_units
 
 Index = tuple[slice, ...]
 
@@ -45,7 +45,8 @@ class StoredArray:
         if part.dtype.names == ("real", "imag"):  # as MATLAB stores complex numbers in HDF5
             part = part["real"] + 1j * part["imag"]
         if part.dtype.kind in "SUO" and are_times:
-            part = times_of(part.astype(str).ravel().tolist(), self.where).reshape(part.shape)
+            times, _ = times_and_units(part.astype(str).ravel().tolist(), self.where)
+            part = times.reshape(part.shape)
         if part.dtype.kind in "mM":
             part = (part - part.flat[0]) / np.timedelta64(1, "s")
         return real(part, self.where)

@@ -11,18 +11,14 @@ import numpy as np
 from iclops.core.errors import IclopsError
 from iclops.core.notes import counted, listed, log
 from iclops.io.columns import Rows, Table, find_column, proper_names
-from iclops.io.coordinate_columns import (
-    WEIGHT,
-    other_than_coordinates,
-    sample_rows,
-)
+from iclops.io.coordinate_columns import WEIGHT, other_than_coordinates, sample_rows
 from iclops.io.delimited import read_delimited
 from iclops.io.layout import CLASS_NAMES
 from iclops.io.missing import check_outliers
 from iclops.io.numpy_files import only_array
 from iclops.io.parquet import read_parquet
 from iclops.io.sheet import Sheet, is_text
-from iclops.io.splits import labels_of
+from iclops.io.splits import class_labels
 
 
 class LabelledRows(NamedTuple):
@@ -102,7 +98,7 @@ def read_labelled(
     if len({*features, *texts}) < len(features) + len(texts):
         raise IclopsError(f"{path}: tasks.feature_columns has the class column, or one twice")
     labels = [
-        labels_of(_as_array(sheet.columns[column]), partial(sheet.place, column=column))
+        class_labels(_as_array(sheet.columns[column]), partial(sheet.place, column=column))
         for column in texts
     ]
     if not feature_columns:
@@ -123,7 +119,7 @@ def read_labelled(
 def _coordinates_among(sheet: Sheet, columns: list[int]) -> list[int]:
     """Ids and labels are passed over. Passing over weights would change the distribution."""
     names = sheet.names and [sheet.names[column] for column in columns]
-    others = other_than_coordinates(names, sheet.numbers(columns))
+    others = other_than_coordinates(names, dict(enumerate(sheet.numbers(columns).T)))
     for place, kind in others.items():
         if kind == WEIGHT or len(others) == len(columns):
             raise IclopsError(

@@ -12,13 +12,11 @@ from iclops.io.numbering import numbered
 DATE = re.compile(r"\s*\d+([-/]\d+|\.\d+\.\d+)")
 
 
-def times_of(texts: Sequence[str], where: str) -> np.ndarray:
-    """Dates and clock times, in seconds from the first; or the numbers in `t=0.5` or `frame_3`."""
-    return times_and_units(texts, where)[0]
-
-
 def times_and_units(texts: Sequence[str], where: str) -> tuple[np.ndarray, str]:
-    """The units are as netCDF has them, so that they keep the first date, which is in UTC."""
+    """Dates and clock times, in seconds from the first; or the numbers in `t=0.5` or `frame_3`.
+
+    The units are as netCDF has them, so that they keep the first date, which is in UTC.
+    """
     import pandas as pd
 
     texts = [text.strip() for text in texts]
