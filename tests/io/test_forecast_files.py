@@ -10,6 +10,7 @@ from iclops.core.errors import IclopsError
 from iclops.core.scores import Errors
 from iclops.io.forecasts import write_forecast
 from iclops.io.functions import Functions, labelled_functions, read_frames, read_start
+from recorded import hdf5
 
 T, X, Y = 2 + np.arange(6) / 10, np.arange(12) / 16 - 0.25, 10.0 - np.arange(5)
 LINE = np.sin(8 * X - 2 * T[:, None] + 0.1)
@@ -212,3 +213,12 @@ def test_a_start_that_does_not_fit_is_refused(tmp_path, arrays, message):
     np.savez(tmp_path / "start.npz", **arrays)
     with pytest.raises(IclopsError, match=message):
         read_start(tmp_path / "start.npz", labelled_functions("f", WIDE, None, True), None, ())
+
+
+def test_a_task_in_a_group_of_its_own_has_its_own_times(tmp_path):
+    groups = [{"data": n * LINE, "t": n * T, "x": X} for n in (1, 2)]
+    arrays = {f"{n}/{name}": a for n, group in enumerate(groups) for name, a in group.items()}
+    hdf5(tmp_path / "runs.h5", **arrays)
+    frames = read_frames(tmp_path / "runs.h5", None, None, (), slice(None), task=1)
+    np.testing.assert_array_equal(frames.values, 2 * LINE)
+    np.testing.assert_array_equal(frames.labels(1).time.values, 2 * T)

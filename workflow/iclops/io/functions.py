@@ -257,20 +257,20 @@ def _one_task(path: Path, arrays: Arrays, request: Request) -> Functions:
         raise IclopsError(f"{first}: a 3-D grid must have its axes as x, y, z or as z, y, x")
     if not recording.length:
         raise IclopsError(f"{path}: --take picks none of its {first.size('time')} frames")
-    task = _among(path, request.task or 0, recording.tasks)
-    (((values,), known),) = recording.read([task], beyond=True)
+    number = _among(path, request.task or 0, recording.tasks)
+    (((values,), known),) = recording.read([number], beyond=True)
+    part, task = recording.places[number]
     is_told = "x" in first.told_by_length and len(set(first.grid)) > 1
     has_y_first = first.has_y_first if request.axes or first.has_named_axes or is_told else None
     values = values if values.shape[-1] > 1 else values[..., 0]
-    own = recording.parts[0].fields[0] if request.in_time else []
-    task = task if len(recording.parts) == 1 else 0
+    own = part.fields[0] if request.in_time else []
     variables = tuple(recorded_variable(arrays, each).of_task(task) for each in own)
     found = Functions(
         str(path), values, first.directions, has_y_first=has_y_first, variables=variables
     )
     known = {name: found.as_given(each) for name, each in known.items()}
     fields = np.moveaxis(known.pop("conditions"), -1, 0) if recording.conditions else ()
-    forced = {n for each in recording.parts[0].beside if each.key == "forcing" for n in each.labels}
+    forced = {n for each in part.beside if each.key == "forcing" for n in each.labels}
     told = {
         n: f if n in forced else f[0] for n, f in zip(recording.conditions, fields, strict=True)
     }
