@@ -136,6 +136,13 @@ def test_row_names_of_r_and_an_index_of_pandas_are_kept(run, cells, prefix):
     assert list(as_text("out.csv").iloc[:, 0]) == list(table.index[300:])
 
 
+def test_a_table_with_the_header_that_pandas_gives_to_an_array(run, cells):
+    for name, rows in (("a.csv", cells[:300]), ("b.csv", cells[300:])):
+        pd.DataFrame(rows[MARKERS].to_numpy()).to_csv(name, index=False)
+    run("align --source b.csv --target a.csv --out out.csv")
+    check_aligned(as_text("out.csv")[["x1", "x2", "x3", "x4", "x5"]], cells[300:])
+
+
 def test_an_arrays_column_that_counts_the_rows_stays_with_a_warning(rng, notes):
     source = np.column_stack([np.arange(40), rng.standard_normal(40)])
     np.testing.assert_array_equal(MODEL.transport(source + 9, source)[:, 0], source[:, 0])

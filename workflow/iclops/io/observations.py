@@ -137,7 +137,7 @@ class Observations:
                 np.save(opened, values)
             return
         frame = self.as_frame(changes)
-        frame.columns = proper_names(frame.columns) or [f"x{n + 1}" for n in frame.columns]
+        frame.columns = proper_names(frame.columns) or [f"x{n + 1}" for n in range(frame.shape[1])]
         if changes.matched is not None:
             frame[unused_name(frame.columns)] = changes.matched.astype(np.int8)
         self._save_frame(file, suffix, frame)
