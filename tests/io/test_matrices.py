@@ -114,3 +114,10 @@ def test_a_penalty_is_not_singular_but_scaling_hides_no_singular_matrix():
     assert inverse[0, 0] * 1e30 == pytest.approx(1)
     with pytest.raises(IclopsError, match="singular"):
         invert(np.array([[[1e30, 1e30], [1, 1 + 1e-15]]]), "A")
+
+
+@pytest.mark.filterwarnings("error")
+def test_imaginary_parts_that_are_only_rounding_are_dropped(tmp_path, rng):
+    matrices = rng.standard_normal((3, 2, 2))
+    np.save(tmp_path / "a.npy", matrices + 1e-14j)
+    np.testing.assert_array_equal(read_matrices(tmp_path / "a.npy"), matrices)

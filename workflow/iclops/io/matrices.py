@@ -57,7 +57,7 @@ def checked_stack(name: str, parts: Parts) -> np.ndarray:
     for (where, array), shape in zip(parts, shapes, strict=True):
         stack, start = matrices[start : start + shape[0]], start + shape[0]
         dense = array if isinstance(array, np.ndarray) else made_dense(array, where)
-        stack[:] = dense.reshape(shape)
+        stack[:] = dense.real.reshape(shape)
         if stack.max() > 1e36 and is_netcdf_fill(stack).any():
             raise IclopsError(f"{where}: 9.97e36 is the fill value of a missing entry; replace it")
         step = max(1, _BLOCK // size**2)
