@@ -58,7 +58,7 @@ def lined_up(table: Table, wanted: Sequence[str] | None, width: int, alike: bool
     numbered = [str(index) for index in range(width)]
     if not wanted and sorted(table.names or []) == sorted(numbered):
         wanted = numbered  # pandas' own names, in another order
-    places = _by_name(table, wanted, alike) if table.names and wanted else None
+    places = by_name(table.where, table.names, wanted, alike) if table.names and wanted else None
     if places is None and table.width != width:
         raise IclopsError(
             f"{table.where}, {table.first_row}: {table.width} columns"
@@ -92,12 +92,11 @@ def same_columns(table: Table, other: Rows, extra: bool = False) -> Rows:
     return lined_up(table, other.names, width)
 
 
-def _by_name(table: Table, wanted: Sequence[str], alike: bool) -> list[int] | None:
-    """Where the `wanted` columns stand in the table.
+def by_name(where: str, given: list[str], wanted: Sequence[str], alike: bool) -> list[int] | None:
+    """Where the `wanted` columns stand among the `given` ones.
 
     It is None if the names say nothing against the columns' positions, as with x1, x2 and y1, y2.
     """
-    given = table.names or []
     for spelling in (str, folded):  # T and t may be two columns
         ours, theirs = list(map(spelling, given)), list(map(spelling, wanted))
         if len(set(theirs)) == len(theirs) and all(ours.count(name) == 1 for name in theirs):
@@ -105,15 +104,15 @@ def _by_name(table: Table, wanted: Sequence[str], alike: bool) -> list[int] | No
     moved = [name for name, other in zip(ours, theirs, strict=False) if name != other]
     if not set(moved).isdisjoint(theirs):
         raise IclopsError(
-            f"{table.where}: its columns ({listed(given)}) cannot be matched with "
-            f"{listed(wanted)}; give them the same names"
+            f"{where}: its columns ({listed(given)}) cannot be matched with {listed(wanted)}; "
+            "give them the same names"
         )
     counts = [[re.findall(r"\d+", name) for name in names] for names in (ours, theirs)]
     numbered_alike = counts[0] == counts[1] and all(counts[0])
     if len(ours) == len(theirs) and (0 < len(moved) < len(ours) or (alike and not numbered_alike)):
         log.warning(
             "%s: its columns (%s) are taken for %s, by position",
-            *(table.where, listed(given), listed(wanted)),
+            *(where, listed(given), listed(wanted)),
         )
     return None
 

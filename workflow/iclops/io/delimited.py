@@ -29,7 +29,7 @@ from iclops.io.text import read_text
 _HEADER = re.compile(r'(?:[^"\n]|(?<![^,;\t|])"[^"]{0,200}"(?=[,;\t|\n]))*+(?=\n)')
 
 
-def read_delimited(path: Path, expected_width: int | None = None) -> Sheet:
+def read_delimited(path: Path, expected_width: int | None) -> Sheet:
     """`expected_width` settles whether `1,5` is one number or two."""
     lines = Lines(
         _with_header_on_one_line(read_text(path).replace("\u2212", "-").replace("\uff0e", "."))

@@ -13,7 +13,7 @@ from iclops.core.labels import Labels
 from iclops.core.notes import counted, listed
 from iclops.io.array_files import Arrays, holds_arrays, is_matlab, opened
 from iclops.io.axes import Axes
-from iclops.io.columns import Table, lined_up
+from iclops.io.columns import by_name
 from iclops.io.coordinates import Coordinates
 from iclops.io.function_tables import function_table
 from iclops.io.recording_parts import Request
@@ -82,7 +82,6 @@ class Functions:
         """The same functions, with their columns matched by name with those of another table."""
         if not (self.names and other.names) or self.order is None or other.order is None:
             return self
-        given = self.values[:, np.argsort(self.order)]
         wanted = [other.names[column] for column in other.order]
         ours, theirs = ({name.casefold() for name in names} for names in (self.names, wanted))
         if ours.isdisjoint(theirs) or len(self.names) != len(wanted):
@@ -92,11 +91,8 @@ class Functions:
                 f"the columns differ: only {self.where} has {listed(sorted(ours - theirs))}, and "
                 f"only {other.where} has {listed(sorted(theirs - ours))}"
             )
-        table = Table(
-            self.where, self.names, len(given), len(wanted), lambda chosen: given[:, chosen]
-        )
-        rows = lined_up(table, wanted, len(wanted))
-        found = replace(self, values=rows.values, order=np.array(rows.places))
+        order = np.array(by_name(self.where, self.names, wanted, alike=False) or range(len(wanted)))
+        found = replace(self, values=self.values[:, np.argsort(self.order)[order]], order=order)
         return replace(found, directions=other.directions, variables=other.variables)
 
     def as_given(self, values: np.ndarray) -> np.ndarray:

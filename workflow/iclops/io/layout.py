@@ -89,7 +89,7 @@ class Shape:
     sample: list[Row]
 
     @classmethod
-    def of(cls, sample: list[Row], first: Iterable[Row] = ()) -> Self:
+    def of(cls, sample: list[Row], first: list[Row]) -> Self:
         """`sample` is the last rows. The `first` ones may show more classes."""
         width = Counter(len(trimmed(row)) for row in reversed(sample)).most_common(1)[0][0]
         full = [row for row in sample if len(trimmed(row)) == width]

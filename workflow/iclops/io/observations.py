@@ -161,7 +161,7 @@ class Observations:
 
 
 class TableFile(Observations):
-    def __init__(self, path: Path, width: int | None = None) -> None:
+    def __init__(self, path: Path, width: int | None) -> None:
         self.sheet = open_sheet(path, width)
         super().__init__(table_of(self.sheet))
 
