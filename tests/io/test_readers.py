@@ -10,7 +10,7 @@ from iclops.core.dataset import class_indices
 from iclops.core.errors import IclopsError
 from iclops.io.catalogue import CATALOGUE, IDX_FILES, find_local
 from iclops.io.datasets import read
-from iclops.io.splits import for_tuning
+from iclops.io.splits import for_tuning, labelled
 from support import idx_files
 
 TETRAHEDRON = "4 4 0\n0 0 0\n1 0 0\n0 1 0\n0 0 1\n3 0 2 1\n3 0 1 3\n3 0 3 2\n3 1 2 3\n"
@@ -25,6 +25,12 @@ def test_mnist_sample_has_a_fixed_stratified_split():
     assert {i.tobytes() for i in [*tuning.x_train, *tuning.x_test]} == {
         i.tobytes() for i in data.x_train
     }
+
+
+def test_a_class_that_validation_leaves_no_training_samples_is_named(rng):
+    data = labelled("a.csv", rng.standard_normal((24, 2)), np.repeat(["p", "q"], [20, 4]), None)
+    with pytest.raises(IclopsError, match="validation: class 'q' has 0 training samples"):
+        for_tuning(data)
 
 
 @pytest.mark.parametrize("zipped", [True, False])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -47,22 +48,25 @@ def labelled(
     check_values(values, lambda row, _: f"{where}, sample {row * len(samples) // len(values) + 1}")
     if is_test is None:
         is_test = _stratified(indices)
-    for split, chosen in (("training", ~is_test), ("test", is_test)):
-        counts = np.bincount(indices[chosen], minlength=len(names))
+    return _split(where, samples, indices, is_test, names.tolist())
+
+
+def for_tuning(data: DataSet) -> DataSet:
+    """Drop the test split, and put a fifth of the training split in its place."""
+    x, y = data.x_train, data.y_train
+    tuning = _split("scored_on: validation", x, y, _stratified(y), data.classes)
+    return replace(tuning, columns=data.columns)
+
+
+def _split(where: str, x: np.ndarray, y: np.ndarray, held: np.ndarray, names: list[str]) -> DataSet:
+    for split, chosen in (("training", ~held), ("test", held)):
+        counts = np.bincount(y[chosen], minlength=len(names))
         if counts.min() < _FEWEST:
             raise IclopsError(
                 f"{where}: class '{names[counts.argmin()]}' has {counts.min()} {split} "
                 f"samples, and needs at least {_FEWEST}"
             )
-    train, test = ~is_test, is_test
-    return DataSet(samples[train], indices[train], samples[test], indices[test], names.tolist())
-
-
-def for_tuning(data: DataSet) -> DataSet:
-    """Drop the test split, and put a fifth of the training split in its place."""
-    held = _stratified(data.y_train)
-    x, y = data.x_train, data.y_train
-    return DataSet(x[~held], y[~held], x[held], y[held], data.classes, data.columns)
+    return DataSet(x[~held], y[~held], x[held], y[held], names)
 
 
 def _stratified(labels: np.ndarray) -> np.ndarray:
