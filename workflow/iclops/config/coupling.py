@@ -3,11 +3,9 @@
 import math
 from typing import Any
 
-from iclops.config.document import KeyPath
-from iclops.config.problems import ConfigProblem, under
-from iclops.core.settings import Settings
-
-Section = dict[str, Any]
+from iclops.config.problems import under
+from iclops.config.schema import Section
+from iclops.core.settings import KeyPath, Settings, refuse
 
 
 class Coupling(Settings):
@@ -50,13 +48,14 @@ def coupled(sections: Section) -> tuple[Section, dict[KeyPath, float]]:
         if not _is_coupling(given):
             return {key: resolved(value, (*keys, key)) for key, value in given.items()}
         if keys in waiting:
-            raise ConfigProblem(((*keys, "of"), "this setting follows itself"))
+            refuse(((*keys, "of"), "this setting follows itself"))
         with under(*keys):
             coupling = Coupling.model_validate(given)
             path, other = _followed(sections, coupling.of)
         numbers.update({(*keys, key): value for key, value in coupling if type(value) is float})
         if isinstance(other := resolved(other, path, (*waiting, keys)), list):
-            raise ConfigProblem((path, f"expected one number, since {_name(keys)} follows it"))
+            name = ".".join(map(str, keys))
+            refuse((path, f"expected one number, since {name} follows it"))
         with under(*keys):
             return _value(coupling, other)
 
@@ -67,10 +66,6 @@ def _is_coupling(given: Any) -> bool:
     return isinstance(given, dict) and "of" in given
 
 
-def _name(keys: KeyPath) -> str:
-    return ".".join(map(str, keys))
-
-
 def _followed(given: Any, name: str) -> tuple[KeyPath, Any]:
     """It stops early at a list, which is a sweep of whole sections."""
     path: KeyPath = ()
@@ -79,7 +74,7 @@ def _followed(given: Any, name: str) -> tuple[KeyPath, Any]:
             break
         if not isinstance(given, dict) or key not in given:
             message = f"the experiment must give '{name}' under tasks, covariates, model or train"
-            raise ConfigProblem((("of",), message))
+            refuse(("of", message))
         given, path = given[key], (*path, key)
     return path, given
 
@@ -91,4 +86,4 @@ def _value(coupling: Coupling, other: Any) -> float:
         return round(value) if is_whole else value
     except (TypeError, ValueError, OverflowError):
         message = f"{coupling.of} is {other}, which gives no finite number"
-        raise ConfigProblem((("of",), message)) from None
+        refuse(("of", message))

@@ -13,9 +13,8 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from iclops.core.errors import IclopsError
+from iclops.core.settings import KeyPath
 from iclops.io.text import read_text
-
-KeyPath = tuple[str | int, ...]
 
 _MOST_VALUES = 100_000
 

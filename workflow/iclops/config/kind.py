@@ -22,9 +22,9 @@ class Kind:
     """The schema of those sections that a shift may change."""
     test: type[TestSection]
     suited_test: Callable[[Any, list[Any]], Any]
-    """Gives the `test` with the defaults that suit these points, or raises a `ConfigProblem`."""
+    """Gives the `test` with the defaults that suit these points, or calls `refuse`."""
     shifted_problem: Callable[[Any, Shift], Settings]
-    """Gives a point's problem under a shift, or raises a `ConfigProblem`."""
+    """Gives a point's problem under a shift, or calls `refuse`."""
     filled: Callable[[Any, Any], dict[str, Any]]
     """Gives a point's settings and the `test`, by section, with the defaults that they imply."""
     train: Callable[[Study, Point, int], Any]

@@ -1,12 +1,9 @@
 """Check that claims, overlays and `figures` name things that the results will have."""
 
-from collections.abc import Iterable
-
-from iclops.config.document import KeyPath
 from iclops.config.experiment import Experiment
-from iclops.config.problems import ConfigProblem, under
-from iclops.core.hints import suggestion
+from iclops.config.problems import check_among, under
 from iclops.core.own_code import own_attribute
+from iclops.core.settings import refuse
 from iclops.report.glossary import METHODS, METRICS
 from iclops.report.settings import Claim, Condition, Look, Overlay
 
@@ -21,72 +18,67 @@ def check_claims(claims: list[Claim], members: list[Experiment], *more_columns: 
             for condition in claim.conditions:
                 named = [*condition.where.get("method", ()), *condition.over.get("method", ())]
                 for name in dropped.intersection([condition.metric, *named]):
-                    raise ConfigProblem(((), f"it needs {name}, which `test.without` leaves out"))
+                    refuse(((), f"it needs {name}, which `test.without` leaves out"))
                 if "untrained" in named and not any(each.has_untrained for each in members):
                     message = "the untrained model repeats the last frame, so name last_frame"
-                    raise ConfigProblem(((), message))
+                    refuse(((), message))
             for place, condition in enumerate(claim.also):
                 with under("also", place):
                     _check_condition(condition, columns, metrics)
     if claims and len(seeds) < 2:
         shared = " that its experiments share" if "experiment" in columns else ""
-        raise ConfigProblem((("claims",), f"an interval needs at least two seeds{shared}"))
+        refuse(("claims", f"an interval needs at least two seeds{shared}"))
 
 
 def _check_condition(condition: Condition, columns: list[str], metrics: list[str]) -> None:
-    _check_among(condition.metric, metrics, ("metric",), "unknown metric")
+    check_among(condition.metric, metrics, ("metric",), "unknown metric")
     if condition.against in ("method", "shift", "group", "model", "experiment"):
-        raise ConfigProblem((("against",), "must be a column of numbers"))
+        refuse(("against", "must be a column of numbers"))
     if "experiment" in condition.where | condition.over and "experiment" not in columns:
-        raise ConfigProblem(((), "a claim across experiments goes in the `claims` of an overlay"))
+        refuse(((), "a claim across experiments goes in the `claims` of an overlay"))
     for column in condition.where | condition.over:
-        _check_among(column, columns, (), "no column")
+        check_among(column, columns, (), "no column")
     if condition.against:
-        _check_among(condition.against, [*columns, "covariance_distance"], (), "no column")
+        check_among(condition.against, [*columns, "covariance_distance"], (), "no column")
 
 
 def check_more_seeds(experiment: Experiment) -> None:
     if more := experiment.outline.more_seeds:
         keys = "more_seeds", "where"
         for column in more.where:
-            _check_among(column, experiment.sweeps, keys, "no swept column")
+            check_among(column, experiment.sweeps, keys, "no swept column")
         chosen = [point.swept for point in experiment.points if point.is_among(more.where)]
         for column, values in more.where.items():
             for value in set(values) - {swept[column] for swept in chosen}:
-                raise ConfigProblem((keys, f"no point that it selects has {column} = {value}"))
+                refuse((keys, f"no point that it selects has {column} = {value}"))
 
 
 def check_overlay(overlay: Overlay, experiments: dict[str, Experiment]) -> None:
     for name in overlay.experiments:
-        _check_among(name, experiments, ("experiments",), "no experiment")
+        check_among(name, experiments, ("experiments",), "no experiment")
     members = [experiments[name] for name in overlay.experiments]
     if overlay.metric:
-        _check_among(overlay.metric, _metrics(members), ("metric",), "unknown metric")
+        check_among(overlay.metric, _metrics(members), ("metric",), "unknown metric")
     check_claims(overlay.claims, members, "experiment")
     for index, claim in enumerate(overlay.claims):
         for condition in claim.conditions:
             named = [*condition.where.get("experiment", ()), *condition.over.get("experiment", ())]
             for name in (str(each) for each in named if "*" not in str(each)):
-                _check_among(name, overlay.experiments, ("claims", index), "no experiment")
+                check_among(name, overlay.experiments, ("claims", index), "no experiment")
     check_look(overlay.figures, members)
 
 
 def check_look(look: Look, experiments: list[Experiment]) -> None:
     own = [own_attribute(name) for each in experiments for name in each.test.baselines]
     for method in look.methods:
-        _check_among(method, {*METHODS, *own}, ("figures", "methods"), "no method")
+        check_among(method, {*METHODS, *own}, ("figures", "methods"), "no method")
     names = {*METHODS, *own, *_metrics(experiments), "none", "held_out", "pool"}
     for each in experiments:
         names |= {each.name, *each.columns, *each.test.shifts}
         names |= {v for point in each.points for v in point.swept.values() if isinstance(v, str)}
     for name in look.labels:
-        _check_among(name, names, ("figures", "labels", name), "nothing is called")
+        check_among(name, names, ("figures", "labels", name), "nothing is called")
 
 
 def _metrics(experiments: list[Experiment]) -> list[str]:
     return [*METRICS, *(own_attribute(name) for each in experiments for name in each.test.metrics)]
-
-
-def _check_among(name: str, known: Iterable[str], keys: KeyPath, problem: str) -> None:
-    if name not in (choices := set(known)):
-        raise ConfigProblem((keys, f"{problem} '{name}'; {suggestion(name, choices)}"))

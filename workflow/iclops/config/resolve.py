@@ -11,10 +11,9 @@ from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 from iclops.config.coupling import coupled, has_coupling
-from iclops.config.document import KeyPath
 from iclops.config.experiment import Experiment, Point
 from iclops.config.kind import Kind, kind_named
-from iclops.config.problems import ConfigProblem, under
+from iclops.config.problems import check_among, under
 from iclops.config.references import check_claims, check_look, check_more_seeds
 from iclops.config.schema import Outline, Section, Shift, Study
 from iclops.config.sweeps import MAX_SWEEP, Result, expand
@@ -22,9 +21,8 @@ from iclops.config.variants import Variant, names_of, variants_of
 from iclops.core import catalogue
 from iclops.core.catalogue import KINDS
 from iclops.core.extras import lacking
-from iclops.core.hints import suggestion
 from iclops.core.home import without_home
-from iclops.core.settings import Mix, Range, Settings
+from iclops.core.settings import KeyPath, Mix, Range, Settings, refuse
 
 Expanded = list[tuple[Result, tuple[KeyPath, ...]]]
 
@@ -40,14 +38,10 @@ class _Resolved(NamedTuple):
 def resolve(given: dict[str, Any], study: Study) -> Experiment:
     is_list = isinstance(given.get("model"), list)
     outline = Outline.model_validate(given | {"model": {}} if is_list else given)
-    if outline.kind not in KINDS:
-        message = f"unknown value '{outline.kind}'; {suggestion(outline.kind, KINDS)}"
-        raise ConfigProblem((("kind",), message))
+    check_among(outline.kind, KINDS, ("kind",), "unknown value")
     kind = kind_named(outline.kind)
     if outline.covariates and "covariates" not in kind.point.model_fields:
-        raise ConfigProblem(
-            (("covariates",), f"does not apply to {outline.kind}; its tasks say what is drawn")
-        )
+        refuse(("covariates", f"does not apply to {outline.kind}; its tasks say what is drawn"))
     is_coupled = has_coupling(outline.test.get("prompt_length"))
     with under("test"):
         test: Any = kind.test.model_validate(
@@ -110,7 +104,7 @@ def _sweep(
     ]
     if len({json.dumps(values) for _, values in found}) < len(found):
         message = "the sweep holds one value twice, or two mixes with the same longest length"
-        raise ConfigProblem((paths[0], message))
+        refuse((paths[0], message))
     return found
 
 
@@ -127,7 +121,7 @@ def _check_effects(
                 reasons[variant.place((section, key))] += found
     for keys, each in reasons.items():
         if all(each):
-            raise ConfigProblem((keys, f"has no effect {each[0]}; leave it out"))
+            refuse((keys, f"has no effect {each[0]}; leave it out"))
 
 
 def _check_baselines_suit(experiment: Experiment) -> None:
@@ -136,12 +130,12 @@ def _check_baselines_suit(experiment: Experiment) -> None:
         baseline = known[name]()
         suited = [p.settings for p in experiment.points if baseline.suits(p.settings, test)]
         if name in test.baselines and not suited:
-            raise ConfigProblem((("test", "baselines"), f"{name} does not apply to these tests"))
+            refuse((("test", "baselines"), f"{name} does not apply to these tests"))
         if name in test.baselines and baseline.extra and not find_spec(baseline.extra[0]):
-            raise ConfigProblem((("test", "baselines"), f"{name}: {lacking(*baseline.extra)}"))
+            refuse((("test", "baselines"), f"{name}: {lacking(*baseline.extra)}"))
         if name in test.without and not any(map(baseline.is_default, suited)):
             message = f"has no effect on {name}, which is not scored here; leave it out"
-            raise ConfigProblem((("test", "without"), message))
+            refuse((("test", "without"), message))
 
 
 def _limited(
@@ -150,7 +144,7 @@ def _limited(
     found = list(islice(points, MAX_SWEEP + 1))
     if len(found) > MAX_SWEEP:
         message = f"the sweep has over {MAX_SWEEP} points, the limit"
-        raise ConfigProblem((keys or found[0][1][0], message))
+        refuse((keys or found[0][1][0], message))
     return found
 
 
@@ -196,9 +190,9 @@ def _swept_shifts(
     for name, written in given.items():
         with under("test", "shifts", name):
             if not (changes := written.model_dump(exclude_defaults=True)):
-                raise ConfigProblem(((), "it changes nothing"))
+                refuse(((), "it changes nothing"))
             if "scored_on" in written.tasks:
-                raise ConfigProblem((("tasks", "scored_on"), "set this in the experiment's tasks"))
+                refuse((("tasks", "scored_on"), "set this in the experiment's tasks"))
             for (shift, problem), paths in _limited(expand(applied, changes)):
                 values = _values(problem, paths)
                 parts = [
@@ -207,7 +201,7 @@ def _swept_shifts(
                 ]
                 full_name = f"{name} ({', '.join(parts)})" if parts else name
                 if name in ("none", "held_out") or full_name in shifts:
-                    raise ConfigProblem(((), "this name is taken"))
+                    refuse(((), "this name is taken"))
                 shifts[full_name] = shift
                 if values:
                     shift_values[full_name] = {f"shift_{k}": value for k, value in values.items()}

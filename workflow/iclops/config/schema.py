@@ -4,26 +4,13 @@ import re
 from collections.abc import Collection
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from iclops.core import catalogue
 from iclops.core.baseline import STAGES
 from iclops.core.hints import suggestion
 from iclops.core.own_code import is_own, own_attribute, own_function
-from iclops.core.settings import (
-    Positive,
-    PromptLength,
-    Settings,
-    as_list,
-    distinct,
-    refuse,
-)
+from iclops.core.settings import Positive, PromptLength, Settings, as_list, distinct, refuse
 from iclops.report.glossary import METRICS
 from iclops.report.settings import Claim, Look, Overlay, Selection
 

@@ -7,9 +7,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from iclops.config.document import Document, read_document
 from iclops.config.experiment import Experiment
-from iclops.config.problems import ConfigProblem, under
+from iclops.config.problems import problems_of, under
 from iclops.config.references import check_look, check_overlay
 from iclops.config.resolve import resolve
 from iclops.config.schema import Study
@@ -18,6 +20,7 @@ from iclops.core.errors import IclopsError
 from iclops.core.extras import lacking
 from iclops.core.hints import suggestion
 from iclops.core.home import from_here
+from iclops.core.settings import KeyPath, refuse
 from iclops.io.mirrors import MIRRORS
 
 MAX_MODELS = 5000
@@ -27,16 +30,16 @@ _SHOWN = 5
 @dataclass(frozen=True)
 class Origin:
     document: Document
-    keys: tuple[str | int, ...] = ()
+    keys: KeyPath = ()
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
         """Turn the problems raised inside into a few lines that name the file and key."""
         try:
-            with under(*self.keys):
-                yield
-        except ConfigProblem as error:
-            lines = dict.fromkeys(self.document.describe(*problem) for problem in error.problems)
+            yield
+        except ValidationError as error:
+            found = (((*self.keys, *keys), text) for keys, text in problems_of(error))
+            lines = dict.fromkeys(self.document.describe(*problem) for problem in found)
             raise IclopsError("\n".join(list(lines)[:_SHOWN])) from None
 
 
@@ -91,7 +94,7 @@ def study_of(documents: Sequence[Document], overrides: Mapping[str, Any] = {}) -
             _check_overlays(study, by_name, [overlay.name.lower() for overlay in overlays])
             for unknown in study.seeds_of.keys() - by_name.keys():
                 message = f"no such experiment; {suggestion(unknown, by_name, 3)}"
-                raise ConfigProblem((("seeds_of", unknown), message))
+                refuse((("seeds_of", unknown), message))
             check_look(study.figures, list(by_name.values()))
     return LoadedStudy(name, from_here(config.resolve()), settings, experiments)
 
@@ -101,35 +104,33 @@ def _layers(document: Document, depth: int = 0) -> list[tuple[Document, Study]]:
     with Origin(document).blamed():
         study = Study.model_validate(document.data)
         if "experiments" in document.data and not study.experiments:
-            raise ConfigProblem((("experiments",), "the list is empty"))
+            refuse(("experiments", "the list is empty"))
         for name in study.mirrors:
             if name not in MIRRORS:
                 message = f"no data set to download; {suggestion(name, MIRRORS)}"
-                raise ConfigProblem((("mirrors", name), message))
+                refuse((("mirrors", name), message))
         if study.tensorboard and not find_spec("tensorboard"):
-            raise ConfigProblem((("tensorboard",), lacking("tensorboard", "tensorboard")))
+            refuse(("tensorboard", lacking("tensorboard", "tensorboard")))
         if study.extends is None:
             return [(document, study)]
         parent = document.path.parent / study.extends
         if depth > 10 or not parent.is_file():
             problem = "the files extend each other" if depth > 10 else f"no such file: {parent}"
-            raise ConfigProblem((("extends",), problem))
+            refuse(("extends", problem))
     return [*_layers(read_document(parent), depth + 1), (document, study)]
 
 
 def _check_room(experiment: Experiment, earlier: list[Experiment]) -> None:
     if any(experiment.name.casefold() == other.name.casefold() for other in earlier):
-        raise ConfigProblem((("name",), f"the name '{experiment.name}' is repeated"))
-    if (
-        sum(len(p) for each in [*earlier, experiment] for p in each.points_by_seed.values())
-        > MAX_MODELS
-    ):
-        raise ConfigProblem(((), f"the study trains over {MAX_MODELS} models, the limit"))
+        refuse(("name", f"the name '{experiment.name}' is repeated"))
+    models = sum(len(p) for each in [*earlier, experiment] for p in each.points_by_seed.values())
+    if models > MAX_MODELS:
+        refuse(((), f"the study trains over {MAX_MODELS} models, the limit"))
 
 
 def _check_overlays(study: Study, experiments: dict[str, Experiment], overlays: list[str]) -> None:
     for index, overlay in enumerate(study.overlays):
         if overlays.count(overlay.name.lower()) > 1:
-            raise ConfigProblem((("overlays", index, "name"), "this name is repeated"))
+            refuse((("overlays", index, "name"), "this name is repeated"))
         with under("overlays", index):
             check_overlay(overlay, experiments)

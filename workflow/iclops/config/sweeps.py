@@ -5,13 +5,15 @@ validation refuses one.
 """
 
 from collections.abc import Callable, Iterator
+from functools import reduce
+from operator import getitem
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from iclops.config.document import KeyPath
-from iclops.config.problems import ConfigProblem, problems_of
-from iclops.core.settings import Settings
+from iclops.config.problems import problems_of
+from iclops.config.schema import Section
+from iclops.core.settings import KeyPath, Settings, refuse
 
 MAX_SWEEP = 200
 _TAGS = ("family", "field", "basis", "condition")
@@ -21,7 +23,6 @@ _LISTS_OF = {"mix": ("parts", "weights", "part_names"), "recorded": ("coordinate
 
 Schema = TypeVar("Schema", bound=Settings)
 Result = TypeVar("Result")
-Section = dict[str, Any]
 
 
 def expand(
@@ -30,22 +31,21 @@ def expand(
     """Each point of the sweep: what `validate` makes of it, and the swept keys."""
     try:
         point = validate(given)
-    except (ValidationError, ConfigProblem) as error:
-        found = problems_of(error) if isinstance(error, ValidationError) else error
-        known = (keys for keys, text in found.problems if not text.startswith("unknown key"))
+    except ValidationError as error:
+        known = (keys for keys, text in problems_of(error) if not text.startswith("unknown key"))
         keys = next(filter(None, (_list_on(given, each) for each in known)), None)
         if keys is None or keys in swept or keys[-1] in _LISTS:
-            raise found from None
-        if keys[-1] in _LISTS_OF.get(str(at(given, keys[:-1]).get("family")).lower(), ()):
-            raise found from None
+            raise
+        if keys[-1] in _LISTS_OF.get(str(_at(given, keys[:-1]).get("family")).lower(), ()):
+            raise
     else:
         yield point, swept
         return
-    values = at(given, keys)
+    values = _at(given, keys)
     if not values or any(value in values[:index] for index, value in enumerate(values)):
-        raise ConfigProblem((keys, "a sweep needs at least one value, and none twice"))
+        refuse((keys, "a sweep needs at least one value, and none twice"))
     for value in values:
-        yield from expand(validate, replaced(given, keys, value), (*swept, keys))
+        yield from expand(validate, _replaced(given, keys, value), (*swept, keys))
 
 
 def _list_on(given: Any, location: KeyPath) -> KeyPath | None:
@@ -59,14 +59,12 @@ def _list_on(given: Any, location: KeyPath) -> KeyPath | None:
     return None
 
 
-def at(given: Any, keys: KeyPath) -> Any:
-    for key in keys:
-        given = given[key]
-    return given
+def _at(given: Any, keys: KeyPath) -> Any:
+    return reduce(getitem, keys, given)
 
 
-def replaced(given: Any, keys: KeyPath, value: Any) -> Any:
-    return {**given, keys[0]: replaced(given[keys[0]], keys[1:], value)} if keys else value
+def _replaced(given: Any, keys: KeyPath, value: Any) -> Any:
+    return {**given, keys[0]: _replaced(given[keys[0]], keys[1:], value)} if keys else value
 
 
 def shifted(schema: type[Schema], point: Settings, changes: Section) -> Schema:
@@ -79,15 +77,15 @@ def shifted(schema: type[Schema], point: Settings, changes: Section) -> Schema:
             unknown = [e["loc"] for e in error.errors() if e["type"] == "unknown"]
             inherited = [keys for keys in unknown if _only_inherited(changes, keys)]
             if not inherited:
-                raise problems_of(error) from None
+                raise
         for *parent, key in inherited:
-            rest = {k: v for k, v in at(merged, tuple(parent)).items() if k != key}
-            merged = replaced(merged, tuple(parent), rest)
+            rest = {k: v for k, v in _at(merged, tuple(parent)).items() if k != key}
+            merged = _replaced(merged, tuple(parent), rest)
 
 
 def _only_inherited(changes: Section, keys: KeyPath) -> bool:
     try:
-        section = at(changes, keys[:-1])
+        section = _at(changes, keys[:-1])
     except KeyError:
         return False
     return keys[-1] not in section and any(tag in section for tag in _TAGS)

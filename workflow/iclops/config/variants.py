@@ -6,10 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from iclops.config.document import KeyPath
-from iclops.config.problems import ConfigProblem, under
+from pydantic import ValidationError
+
+from iclops.config.problems import problems_of
 from iclops.config.schema import Section
 from iclops.core.home import without_home
+from iclops.core.settings import KeyPath, refuse
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,9 @@ class Variant:
     def blamed(self) -> Iterator[None]:
         """Problems with this variant's keys are reported at its place in the list."""
         try:
-            with under():
-                yield
-        except ConfigProblem as error:
-            raise ConfigProblem(*((self.place(k), text) for k, text in error.problems)) from None
+            yield
+        except ValidationError as error:
+            refuse(*((self.place(keys), text) for keys, text in problems_of(error)))
 
     def place(self, keys: KeyPath) -> KeyPath:
         if self.index is not None and keys[:1] == ("model",):
@@ -40,14 +41,14 @@ class Variant:
 
 def variants_of(entries: list[Any]) -> list[Variant]:
     if not entries:
-        raise ConfigProblem((("model",), "the list is empty"))
+        refuse(("model", "the list is empty"))
     found = []
     for index, entry in enumerate(entries):
         if not isinstance(entry, dict) or not isinstance(entry.get("train", {}), dict):
             message = "expected keys and values, such as {architecture: deep, train: {steps: 100}}"
-            raise ConfigProblem((("model", index), message))
+            refuse((("model", index), message))
         if not isinstance(name := entry.get("name", ""), str | int | float):
-            raise ConfigProblem((("model", index, "name"), "expected a word"))
+            refuse((("model", index, "name"), "expected a word"))
         model = {key: value for key, value in entry.items() if key not in ("name", "train")}
         found.append(Variant(model, entry.get("train", {}), str(name) or None, index))
     return found
@@ -60,6 +61,6 @@ def names_of(variants: list[Variant], architectures: list[str]) -> list[str]:
     for index, (variant, architecture) in enumerate(zip(variants, architectures, strict=True)):
         number = f"-{index + 1}" if unnamed[architecture] > 1 else ""
         if (name := variant.name or without_home(architecture) + number) in names:
-            raise ConfigProblem((("model", index, "name"), f"the name '{name}' is repeated"))
+            refuse((("model", index, "name"), f"the name '{name}' is repeated"))
         names.append(name)
     return names

@@ -19,9 +19,11 @@ MAX_DIM = 1024
 MAX_TASKS = 10**6
 MAX_PROMPT_LENGTH = 10**9
 
+KeyPath = tuple[str | int, ...]
+
 
 def refuse(
-    *problems: tuple[str | tuple[str, ...], str], kind: Literal["refused", "unknown"] = "refused"
+    *problems: tuple[str | KeyPath, str], kind: Literal["refused", "unknown"] = "refused"
 ) -> NoReturn:
     """Fail validation with (key, message) pairs, so that the report names the very key.
 

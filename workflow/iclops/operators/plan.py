@@ -6,13 +6,13 @@ from pathlib import Path
 
 from iclops.config.experiment import Experiment, Point
 from iclops.config.kind import kind_named
-from iclops.config.problems import ConfigProblem, under
 from iclops.config.resolve import resolve
 from iclops.config.schema import Section, Study
 from iclops.core.hints import suggestion
 from iclops.core.own_code import is_own
 from iclops.core.paths import UserPath
 from iclops.core.resources import Resources, network
+from iclops.core.settings import refuse
 from iclops.operators.continuing import check_continues, stored_start
 from iclops.operators.families.recorded import Recorded
 from iclops.operators.family import Operators
@@ -89,8 +89,7 @@ def training_step(study: Study, point: Point, seed: int) -> Step:
         )
         inputs["init"] = source = training_step(study, earlier, seed)
         layout, stored = source.settings["layout"], source.settings["model"].model_dump(mode="json")
-        with under():
-            check_continues(f"the experiment {train.init}", stored, layout, model, family)
+        check_continues(f"the experiment {train.init}", stored, layout, model, family)
     # The tasks enter the key as an input, so a family's own settings need not.
     described = {
         "layout": layout,
@@ -118,7 +117,7 @@ def inherited(sections: Section, earlier: Study) -> Section:
         stored = stored_start(file, architecture)[0]
         if is_own(stored["architecture"]) and not architecture:
             message = f"{name} would run {stored['architecture']}; if you trust that, name it here"
-            raise ConfigProblem((("model", "architecture"), message))
+            refuse((("model", "architecture"), message))
     elif names_experiment(name):
         stored = _source(earlier, name, architecture).settings.model.model_dump(mode="json")
     else:
@@ -130,22 +129,19 @@ def inherited(sections: Section, earlier: Study) -> Section:
 def _source(study: Study, name: str, architecture: str | None) -> Point:
     """The one point of that experiment, or its one point of this architecture."""
     sections = {str(each["name"]): each for each in study.experiments}
-    if name in sections:
-        other = resolve(sections[name], study)
-        alike = [p for p in other.points if architecture in (None, p.settings.model.architecture)]
-        if (
-            other.outline.kind == "operators"
-            and len(alike) == 1
-            and alike[0].settings.model._is_network
-        ):
-            return alike[0]
-        message = (
-            f"the experiment {name} must train just one network of operators of this architecture"
-        )
-    else:
-        message = f"'{name}' is no model's file, and no earlier experiment"
-        message += f"; {suggestion(name, sections)}" if sections else ""
-    raise ConfigProblem((("train", "init"), message))
+    if name not in sections:
+        hint = f"; {suggestion(name, sections)}" if sections else ""
+        refuse((("train", "init"), f"'{name}' is no model's file, and no earlier experiment{hint}"))
+    other = resolve(sections[name], study)
+    alike = [p for p in other.points if architecture in (None, p.settings.model.architecture)]
+    if not (
+        other.outline.kind == "operators"
+        and len(alike) == 1
+        and alike[0].settings.model._is_network
+    ):
+        message = f"the experiment {name} must train just one network of operators"
+        refuse((("train", "init"), f"{message} of this architecture"))
+    return alike[0]
 
 
 def _resources(point: OperatorsPoint, layout: Layout) -> Resources:

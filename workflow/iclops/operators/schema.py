@@ -3,14 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import (
-    Field,
-    ValidationInfo,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from iclops.config.problems import ConfigProblem
+from iclops.config.problems import refused_at
 from iclops.config.schema import Lengths, Section, Shift, TestSection
 from iclops.config.sweeps import shifted
 from iclops.core.errors import IclopsError
@@ -199,15 +194,13 @@ def suited_test(test: OperatorsTest, points: list[OperatorsPoint]) -> OperatorsT
     asked = {"rollout": test.rollout, "start": test.start != "last", "offset": test.offset}
     for point in points:
         for key in filter(asked.get, asked) if not point.tasks.layout.evolves else ():
-            raise ConfigProblem(((key,), f"the tasks of {point.tasks.family} are no trajectories"))
+            refuse((key, f"the tasks of {point.tasks.family} are no trajectories"))
     if "correlation_time" in test.metrics and not test.rollout:
-        raise ConfigProblem((("metrics",), "correlation_time needs a rollout"))
+        refuse(("metrics", "correlation_time needs a rollout"))
     for name in filter(is_own, test.metrics):
         layout = next(iter(points[0].tasks._parts.values())).layout
-        try:
+        with refused_at("metrics"):
             check_own_metric(name, (1, *layout.output_shape))
-        except IclopsError as error:
-            raise ConfigProblem((("metrics",), str(error))) from None
     types = max(_types(point.tasks) for point in points)
     if types and "tasks" not in test.model_fields_set:
         return test.model_copy(update={"tasks": 100 * types})
@@ -219,14 +212,14 @@ def check_testable(tasks: Operators, test: OperatorsTest, keys: tuple[str, ...])
     if shortage := _shortage(tasks, test.least_pairs + offset):
         asked = f"a rollout of {test.rollout}" if test.rollout else "a query"
         message = f"{shortage} for a prompt_length of {max(test.prompt_length)} and {asked}"
-        raise ConfigProblem((keys, message + f", after an offset of {offset}" * bool(offset)))
+        refuse((keys, message + f", after an offset of {offset}" * bool(offset)))
     if test.start == "new" and not isinstance(tasks, SolvedEquations):
         message = (
             f"{tasks.family} has one trajectory of each task, so start cannot be new; try next"
         )
-        raise ConfigProblem((keys, message))
+        refuse((keys, message))
     if test.tasks < _types(tasks):
-        raise ConfigProblem((keys, f"{test.tasks} tasks are too few for {_types(tasks)} types"))
+        refuse((keys, f"{test.tasks} tasks are too few for {_types(tasks)} types"))
 
 
 def _types(tasks: Operators) -> int:
@@ -265,10 +258,10 @@ def extra_columns(test: OperatorsTest) -> tuple[str, ...]:
 
 def shifted_problem(point: OperatorsPoint, shift: Shift) -> OperatorsProblem:
     if shift.covariates:
-        raise ConfigProblem((("covariates",), "does not apply to operators"))
+        refuse(("covariates", "does not apply to operators"))
     problem = shifted(OperatorsProblem, point, {"tasks": shift.tasks})
     if mismatch := point.tasks.shift_fault(problem.tasks):
-        raise ConfigProblem((("tasks",), mismatch))
+        refuse(("tasks", mismatch))
     if point.model._fits_equations and (fault := point.model._fault(problem.tasks.layout)):
-        raise ConfigProblem((("tasks",), fault))
+        refuse(("tasks", fault))
     return problem

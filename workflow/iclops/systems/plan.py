@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from iclops.config.experiment import Experiment, Point
-from iclops.config.problems import ConfigProblem
+from iclops.config.problems import refused_at
 from iclops.config.schema import Study
-from iclops.core.errors import IclopsError
 from iclops.core.own_code import is_own
 from iclops.core.resources import Resources
+from iclops.core.settings import refuse
 from iclops.pipeline.plan.scoring import Tests
 from iclops.pipeline.step import Step
 from iclops.report.wording import sweep_figure_name
@@ -73,7 +73,7 @@ def tests(
     }
     for problem in point.problems.values():
         if fault := sampling_fault(problem, max(test.prompt_length)):
-            raise ConfigProblem((("test", "prompt_length"), fault))
+            refuse((("test", "prompt_length"), fault))
     is_explicit, size = not _is_gaussian(point), max(tasks.size, tasks._output_size)
     samples = max(test.prompt_length) * size if test.baselines or is_explicit else 0
     samples += 2**22 * is_explicit
@@ -207,21 +207,17 @@ def _check_covariances(point: Point) -> None:
     """Only a smooth source's can be singular without that showing in its settings."""
     for name, problem in point.problems.items():
         if isinstance(problem.covariates, Smooth) and problem.covariates.beta > 4:
-            try:
+            keys = () if name == "none" else ("test", "shifts", name)
+            with refused_at(*keys, "covariates"):
                 Whitening.of(point.settings.tasks, problem.covariates)
-            except IclopsError as error:
-                keys = () if name == "none" else ("test", "shifts", name)
-                raise ConfigProblem(((*keys, "covariates"), str(error))) from None
 
 
 def _check_reference(point: Point, refinements: int) -> None:
     tasks, keys = point.settings.tasks, ("test", "reference_refinements")
     p1 = isinstance(tasks, Elliptic) and tasks.space.basis == "p1"
     if not p1 or point.settings.covariates.family not in ("white", "smooth"):
-        raise ConfigProblem((keys, "needs P1 elements, and white or smooth covariates"))
+        refuse((keys, "needs P1 elements, and white or smooth covariates"))
     if tasks.boundaries or tasks.materials:
-        raise ConfigProblem((keys, "does not go with `boundaries` or `materials`"))
+        refuse((keys, "does not go with `boundaries` or `materials`"))
     if tasks.size * 2 ** (refinements * tasks.space.axes) > _MOST_REFERENCE_NODES:
-        raise ConfigProblem(
-            (keys, f"the reference has over {_MOST_REFERENCE_NODES} nodes, the limit")
-        )
+        refuse((keys, f"the reference has over {_MOST_REFERENCE_NODES} nodes, the limit"))

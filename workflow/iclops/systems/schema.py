@@ -4,7 +4,6 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from iclops.config.problems import ConfigProblem
 from iclops.config.schema import Lengths, Section, Shift, TestSection
 from iclops.config.sweeps import shifted
 from iclops.core.settings import Settings, TaskCount, refuse
@@ -156,41 +155,39 @@ def suited_test(test: SystemsTest, points: list[SystemsPoint]) -> SystemsTest:
         update={key: value for key, value in defaults.items() if key not in test.model_fields_set}
     )
     if max(test.prompt_length) > strictest.most_pairs:
-        raise ConfigProblem((("prompt_length",), _limit(strictest)))
+        refuse(("prompt_length", _limit(strictest)))
     if test.candidates and not sizes:
-        raise ConfigProblem((("candidates",), "only the architecture learned_prior chooses"))
+        refuse(("candidates", "only the architecture learned_prior chooses"))
     if test.candidates and min(test.prompt_length) >= min(*sizes, MOST_CHOSEN + 1):
         message = f"needs a prompt_length of at most {MOST_CHOSEN}, and below d = {min(sizes)}"
-        raise ConfigProblem((("candidates",), message))
+        refuse(("candidates", message))
     for point in points if test.candidates else ():
         tasks, is_prior = point.tasks, isinstance(point.model, LearnedPrior)
         is_whole = isinstance(tasks, Pde) and (tasks.space.basis == "eigen" or tasks.boundary_data)
         if is_prior and is_whole and not point.is_calibrating:
-            raise ConfigProblem((("candidates",), "here needs a form linear in its coefficients"))
+            refuse(("candidates", "here needs a form linear in its coefficients"))
     _check_sensors(test, points)
     for point in points if test.pool else ():
         if isinstance(point.tasks, Pde) and point.tasks.space.basis != "sine":
-            raise ConfigProblem((("pool",), "needs matrices, or a PDE in sines"))
+            refuse(("pool", "needs matrices, or a PDE in sines"))
         if point.train.validation:
             message = "does not go with train.validation, or with a learned prior, which needs that"
-            raise ConfigProblem((("pool",), message))
+            refuse(("pool", message))
         if "pool" in test.shifts:
-            raise ConfigProblem((("shifts", "pool"), "this name is taken"))
+            refuse((("shifts", "pool"), "this name is taken"))
     return test
 
 
 def _check_sensors(test: SystemsTest, points: list[SystemsPoint]) -> None:
     if test.noise and not test.sensors:
-        raise ConfigProblem((("noise",), "needs `sensors`; solutions take covariates.label_noise"))
+        refuse(("noise", "needs `sensors`; solutions take covariates.label_noise"))
     for tasks in (point.tasks for point in points) if test.sensors else ():
         if not isinstance(tasks, Pde) or tasks.space.basis == "sine":
-            raise ConfigProblem((("sensors",), "needs a PDE on a mesh"))
+            refuse(("sensors", "needs a PDE on a mesh"))
         if (test.sensors or 0) > (nodes := len(tasks.elements.free_nodes)):
-            raise ConfigProblem(
-                (("sensors",), f"the mesh has only {nodes} nodes that are not fixed")
-            )
+            refuse(("sensors", f"the mesh has only {nodes} nodes that are not fixed"))
         if max(test.prompt_length) > MOST_SOLVED:
-            raise ConfigProblem((("sensors",), f"needs a prompt_length of at most {MOST_SOLVED}"))
+            refuse(("sensors", f"needs a prompt_length of at most {MOST_SOLVED}"))
 
 
 def filled(point: SystemsProblem, test: SystemsTest) -> dict[str, Any]:
@@ -210,12 +207,12 @@ def shifted_problem(point: SystemsPoint, shift: Shift) -> SystemsProblem:
     if "rho" in shift.covariates and point.covariates.family == "white":
         if isinstance(point.tasks, Pde) and "family" not in shift.covariates:
             message = "a PDE's white noise has no rho; train on equicorrelated covariates"
-            raise ConfigProblem((("covariates", "rho"), message))
+            refuse((("covariates", "rho"), message))
         changes["covariates"].setdefault("family", "equicorrelated")
     alike = "white", *["equicorrelated"] * (not isinstance(point.tasks, Pde))
     if "dof" in shift.covariates and point.covariates.family in alike:  # the covariance stays
         changes["covariates"] = changes["covariates"] | {"family": "student"} | shift.covariates
     problem = shifted(SystemsProblem, point, changes)
     if mismatch := point.tasks.shift_fault(problem.tasks):
-        raise ConfigProblem((("tasks",), mismatch))
+        refuse(("tasks", mismatch))
     return problem

@@ -5,14 +5,13 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from iclops.config.document import KeyPath
-from iclops.config.problems import ConfigProblem
+from iclops.config.problems import refused_at
 from iclops.config.schema import Study
 from iclops.core.dataset import class_indices
 from iclops.core.errors import IclopsError
 from iclops.core.paths import DataSetPath, UserPath
 from iclops.core.resources import Resources, network
-from iclops.core.settings import MAX_DIM
+from iclops.core.settings import MAX_DIM, KeyPath
 from iclops.io.catalogue import CATALOGUE, find_local
 from iclops.io.mirrors import MIRRORS
 from iclops.pipeline.cache.contents import bytes_digest
@@ -133,10 +132,8 @@ def _held_out(tasks: Classes) -> list[str]:
 
 
 def _check_family(tasks: Targets, keys: KeyPath) -> None:
-    try:
+    with refused_at(*keys):
         tasks._check_files()
-    except IclopsError as error:
-        raise ConfigProblem((keys, str(error))) from None
 
 
 def check_tables(tasks: Any) -> None:
@@ -145,21 +142,18 @@ def check_tables(tasks: Any) -> None:
         return
     from iclops.io.tables import read_source
 
-    names = None
-    key, dim = "path", tasks.code_size if isinstance(tasks, Classes) else tasks.dim
-    try:
-        size = _table_bytes(tasks.path) if isinstance(tasks, Classes) else None
-        if size is not None and size < READ_AHEAD:
+    names, dim = None, tasks.code_size if isinstance(tasks, Classes) else tasks.dim
+    size = _table_bytes(tasks.path) if isinstance(tasks, Classes) else None
+    if size is not None and size < READ_AHEAD:
+        with refused_at("tasks", "path"):
             data = tasks._read(path := Path(tasks.path))
-            names = data.columns
             if (dim := dim or data.x_train.shape[1]) > MAX_DIM:
                 raise IclopsError(f"{path}: {dim} columns; the limit is {MAX_DIM}")
-            key = "latent_dim"
+        with refused_at("tasks", "latent_dim"):
             data.check_encoding(tasks.code_size)
-            key = "held_out"
+        with refused_at("tasks", "held_out"):
             class_indices(tasks.held_out, data.classes)
-        key = "source"
-        if isinstance(tasks.source, UserPath) and dim:
+        names = data.columns
+    if isinstance(tasks.source, UserPath) and dim:
+        with refused_at("tasks", "source"):
             read_source(Path(tasks.source), dim, names)
-    except IclopsError as error:
-        raise ConfigProblem((("tasks", key), str(error))) from None

@@ -4,7 +4,6 @@ from typing import Any, Self
 
 from pydantic import ValidationInfo, field_validator, model_validator
 
-from iclops.config.problems import ConfigProblem
 from iclops.config.schema import Lengths, Section, Shift, TestSection
 from iclops.config.sweeps import shifted
 from iclops.core.paths import UserPath
@@ -153,9 +152,9 @@ def suited_test(test: TransportTest, points: list[TransportPoint]) -> TransportT
             "two_sided has other baselines than the models that know their source, so it needs "
             "an experiment of its own; compare the two in an overlay"
         )
-        raise ConfigProblem(((), message))
+        refuse(((), message))
     if min(test.prompt_length) < 2:
-        raise ConfigProblem((("prompt_length",), "a side needs at least two points"))
+        refuse(("prompt_length", "a side needs at least two points"))
     return test
 
 
@@ -189,5 +188,5 @@ def shifted_problem(point: TransportPoint, shift: Shift) -> TransportProblem:
     problem = shifted(TransportProblem, point, changes)
     fault = _why_not_two_sided if point.model.reads_source else point.tasks.shift_fault
     if reason := fault(problem.tasks):
-        raise ConfigProblem((("tasks",), reason))
+        refuse(("tasks", reason))
     return problem

@@ -5,11 +5,11 @@ from functools import cached_property
 
 from iclops.config.experiment import Experiment, Point
 from iclops.config.kind import Kind, kind_named
-from iclops.config.problems import ConfigProblem
 from iclops.config.schema import Study
 from iclops.config.study import Origin
 from iclops.core import catalogue
 from iclops.core.own_code import own_attribute
+from iclops.core.settings import refuse
 from iclops.pipeline.plan.scoring import Fitted, fit_all
 from iclops.pipeline.step import Step, numbered, settings_digest, with_ancestors
 from iclops.report.settings import Look
@@ -156,4 +156,4 @@ def _check_memory(evaluations: list[Step], limit_gb: float) -> None:
                 f"the step '{step.rule}' would need about {needed:,.1f} GB, over the limit of "
                 f"{limit_gb:g} GB; use smaller {smaller}, or raise max_memory_gb"
             )
-            raise ConfigProblem((places.get(step.rule, ("test" if is_test else "train",)), message))
+            refuse((places.get(step.rule, ("test" if is_test else "train",)), message))
