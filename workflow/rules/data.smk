@@ -13,9 +13,7 @@ rule download:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.minutes(30),
-        tasks=1,
+        **RUN.resources(minutes=30),
     params:
         python=RUN.python,
     shell:
@@ -36,9 +34,7 @@ rule load:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.minutes(60),
-        tasks=1,
+        **RUN.resources(minutes=60),
     params:
         python=RUN.python,
         kind=RUN.kind,
@@ -63,9 +59,7 @@ rule pretrain:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.minutes(60),
-        tasks=1,
+        **RUN.resources(minutes=60),
     params:
         python=RUN.python,
         key=RUN.key,
@@ -74,6 +68,7 @@ rule pretrain:
         " pretrain/{wildcards.job:q} $PPID > {log:q} 2>&1"
 
 
+# It is written out, since `use rule` would fail in a module that leaves out `pretrain`.
 rule pretrain_gpu:
     """The same on a GPU. It is a rule of its own, so that a profile can address it alone."""
     input:
@@ -90,12 +85,7 @@ rule pretrain_gpu:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        **RUN.gpu_partition,
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.minutes(240),
-        tasks=1,
-        gpu=1,
-        tasks_per_gpu=0,  # keeps --ntasks-per-gpu out of sbatch, which some clusters refuse
+        **RUN.gpu_resources(minutes=240),
     params:
         python=RUN.python,
         key=RUN.key,
@@ -117,9 +107,7 @@ rule encode:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.minutes(30),
-        tasks=1,
+        **RUN.resources(minutes=30),
     params:
         python=RUN.python,
     shell:

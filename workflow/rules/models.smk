@@ -18,9 +18,7 @@ rule train:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.minutes(60),
-        tasks=1,
+        **RUN.resources(minutes=60),
     params:
         python=RUN.python,
         kind=RUN.kind,
@@ -35,12 +33,7 @@ use rule train as train_gpu with:
         job=RUN.jobs(on_gpu=True),
     priority: RUN.priority(3)
     resources:
-        **RUN.gpu_partition,
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.minutes(240),
-        tasks=1,
-        gpu=1,
-        tasks_per_gpu=0,  # keeps --ntasks-per-gpu out of sbatch, which some clusters refuse
+        **RUN.gpu_resources(minutes=240),
 
 
 # With `train.processes`. Under `mpi`, Slurm's plugin leaves it to the job to start its tasks.
@@ -48,9 +41,7 @@ use rule train as train_parallel with:
     wildcard_constraints:
         job=RUN.jobs(on_gpu=False, shared=True),
     resources:
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.minutes(60),
-        tasks=RUN.processes,
+        **RUN.resources(minutes=60, tasks=RUN.processes),
         mpi="srun",
 
 
@@ -59,13 +50,8 @@ use rule train as train_parallel_gpu with:
         job=RUN.jobs(on_gpu=True, shared=True),
     priority: RUN.priority(3)
     resources:
-        **RUN.gpu_partition,
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.minutes(240),
-        tasks=RUN.processes,
+        **RUN.gpu_resources(minutes=240, tasks=RUN.processes),
         mpi="srun",
-        gpu=RUN.processes,
-        tasks_per_gpu=0,
 
 
 rule evaluate:
@@ -84,9 +70,7 @@ rule evaluate:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.minutes(60),
-        tasks=1,
+        **RUN.resources(minutes=60),
     params:
         python=RUN.python,
         kind=RUN.kind,
@@ -99,9 +83,4 @@ use rule evaluate as evaluate_gpu with:
     wildcard_constraints:
         job=RUN.jobs(on_gpu=True),
     resources:
-        **RUN.gpu_partition,
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.minutes(60),
-        tasks=1,
-        gpu=1,
-        tasks_per_gpu=0,
+        **RUN.gpu_resources(minutes=60),

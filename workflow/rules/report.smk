@@ -16,9 +16,7 @@ rule summarise:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.minutes(10),
-        tasks=1,
+        **RUN.resources(minutes=10),
     params:
         python=RUN.python,
     shell:
@@ -39,9 +37,7 @@ rule draw:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.minutes(10),
-        tasks=1,
+        **RUN.resources(minutes=10),
     params:
         python=RUN.python,
     shell:
@@ -62,9 +58,7 @@ rule overlay:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.minutes(10),
-        tasks=1,
+        **RUN.resources(minutes=10),
     params:
         python=RUN.python,
     shell:

@@ -15,9 +15,7 @@ rule generate:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.minutes(60),
-        tasks=1,
+        **RUN.resources(minutes=60),
     params:
         python=RUN.python,
         kind=RUN.kind,
@@ -39,9 +37,7 @@ rule reduce:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.minutes(60),
-        tasks=1,
+        **RUN.resources(minutes=60),
     params:
         python=RUN.python,
     shell:
@@ -62,9 +58,7 @@ rule discretise:
         "../../envs/conda.yaml"
     threads: RUN.threads
     resources:
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.minutes(60),
-        tasks=1,
+        **RUN.resources(minutes=60),
     params:
         python=RUN.python,
     shell:

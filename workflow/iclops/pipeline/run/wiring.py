@@ -11,6 +11,8 @@ from iclops.core.bundle import LAUNCHER, LISTING_VARIABLE
 from iclops.core.errors import IclopsError
 from iclops.pipeline.cache import store
 
+Tasks = int | Callable[[Any], int]
+
 _DAY, _CLUSTER_GPUS = 24 * 60, 2**20
 _runs: dict[int, "Run"] = {}
 
@@ -89,13 +91,26 @@ class Run:
     def processes(self, wildcards: Any) -> int:
         return self._spec(wildcards)["processes"]
 
-    def mem_mb(self, wildcards: Any, attempt: int) -> int:
-        """The step's own estimate, doubled for each retry."""
-        return self._spec(wildcards)["mem_mb"] * 2 ** (attempt - 1)
+    def resources(self, minutes: int, tasks: Tasks = 1) -> dict[str, Any]:
+        """The step's own estimate of its memory, and these minutes. Each retry doubles both."""
 
-    def minutes(self, first: int) -> Callable[[Any, int], int]:
-        """Doubled for each retry. Beyond its partition's limit a job would wait for ever."""
-        return lambda wildcards, attempt: min(first * 2 ** (attempt - 1), _DAY)
+        def mem_mb(wildcards: Any, attempt: int) -> int:
+            return self._spec(wildcards)["mem_mb"] * 2 ** (attempt - 1)
+
+        def runtime(wildcards: Any, attempt: int) -> int:
+            """Beyond its partition's limit a job would wait for ever."""
+            return min(minutes * 2 ** (attempt - 1), _DAY)
+
+        return {"mem_mb": mem_mb, "runtime": runtime, "tasks": tasks}
+
+    def gpu_resources(self, minutes: int, tasks: Tasks = 1) -> dict[str, Any]:
+        """With a GPU for each task. The default resource `gpu_partition` names their partition."""
+        defaults = self.workflow.resource_settings.default_resources
+        given = dict(each.split("=", 1) for each in (defaults.args if defaults else []))
+        name = given.get("gpu_partition", "").strip("'\"")
+        partition = {"slurm_partition": name} if name else {}
+        # The 0 keeps --ntasks-per-gpu out of sbatch, which some clusters refuse.
+        return partition | self.resources(minutes, tasks) | {"gpu": tasks, "tasks_per_gpu": 0}
 
     def jobs(self, on_gpu: bool, shared: bool = False) -> str:
         """The values of the wildcard `job` that belong to one of a rule's twins."""
@@ -106,14 +121,6 @@ class Run:
 
         kinds = among(self._gpu_jobs, on_gpu) + among(self._shared_jobs, shared)
         return f"[^/]+-{kinds}[0-9a-f]{{20}}"
-
-    @property
-    def gpu_partition(self) -> dict[str, str]:
-        """The default resource of this name is the GPU jobs' `slurm_partition`."""
-        defaults = self.workflow.resource_settings.default_resources
-        given = dict(each.split("=", 1) for each in (defaults.args if defaults else []))
-        name = given.get("gpu_partition", "").strip("'\"")
-        return {"slurm_partition": name} if name else {}
 
     def _spec(self, wildcards: Any) -> dict[str, Any]:
         return self._specs.get(wildcards.job) or _stored_spec(wildcards.job)
