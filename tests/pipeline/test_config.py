@@ -1,8 +1,10 @@
 import pytest
 import skfem
+from pydantic import ValidationError
 
 from iclops.config.study import load_study
 from iclops.core.errors import IclopsError
+from iclops.core.settings import refuse
 from iclops.pipeline.plan.study import plan
 from iclops.systems import families
 from iclops.systems.family import Systems
@@ -210,3 +212,8 @@ def test_a_new_familys_file_holds_one_public_class(tmp_path, monkeypatch, classe
     else:
         with pytest.raises(IclopsError, match=rf"{name}\.py must define one .* has {count}"):
             Systems.named(name)
+
+
+def test_a_refusal_can_name_a_file_whose_name_is_not_utf_8():
+    with pytest.raises(ValidationError, match=r"caf\\udce9\.png is empty"):
+        refuse(("path", "caf\udce9.png is empty"))

@@ -31,13 +31,18 @@ def refuse(
     """
     details = [
         InitErrorDetails(
-            type=PydanticCustomError(kind, "{message}", {"message": message}),
+            type=PydanticCustomError(kind, "{message}", {"message": _escaped(message)}),
             loc=key if isinstance(key, tuple) else (key,),
             input=None,
         )
         for key, message in problems
     ]
     raise ValidationError.from_exception_data("settings", details)
+
+
+def _escaped(message: str) -> str:
+    """Pydantic takes only UTF-8, which a file's name need not be."""
+    return message.encode(errors="backslashreplace").decode()
 
 
 class Settings(BaseModel):
