@@ -37,7 +37,7 @@ class Watched(iclops.SystemFamily):
 def serving(plan, **changes):
     """Give the id of a server for this plan, and the variables by which a job finds it."""
     others = psutil.Process().children()
-    with forks.forking_server(LAUNCHER, imported_ahead(list(plan.steps.values())) | changes):
+    with forks.forking_server(imported_ahead(list(plan.steps.values())) | changes):
         (process,) = set(psutil.Process().children()).difference(others)
         path = os.environ.pop(forks.SOCKET_VARIABLE)  # so that no other job finds it
         try:

@@ -15,11 +15,7 @@ def account(kind: Kind, experiment: Experiment) -> list[tuple[str, str]]:
     filled = [kind.filled(point.settings, experiment.test) for point in experiment.points]
     names = [point.swept.get("model") for point in experiment.points]
     found = kind.describe(filled, sentences)
-    entries = [
-        (heading, found[heading])
-        for heading in found
-        if heading not in ("Model", "Training", "Test")
-    ]
+    entries = [(h, text) for h, text in found.items() if h not in ("Model", "Training", "Test")]
     for name in dict.fromkeys(names):
         own = kind.describe(
             [each for each, n in zip(filled, names, strict=True) if n == name], sentences

@@ -34,9 +34,7 @@ class Experiment:
     points: list[Point]
     shift_values: dict[str, dict[str, Any]]
     """For each shift that a sweep made: its swept values, by column name."""
-    extra_columns: tuple[str, ...] = ()
-    """The columns that its kind adds to the metrics."""
-    has_untrained: bool = True
+    has_untrained: bool
 
     @property
     def name(self) -> str:
@@ -64,7 +62,7 @@ class Experiment:
     def columns(self) -> list[str]:
         """The columns of its metrics that tell one row of a seed from another."""
         step = ["step"] * self.has_snapshots
-        return [*KEY_COLUMNS, *self.sweeps, *self.shift_sweeps, *self.extra_columns, *step]
+        return [*KEY_COLUMNS, *self.sweeps, *self.shift_sweeps, *self.test.extra_columns, *step]
 
     @property
     def has_snapshots(self) -> bool:

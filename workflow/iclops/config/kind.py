@@ -1,6 +1,9 @@
 """What the pipeline needs to know of a kind of experiment.
 
-Its folder's `kind.py` has a `Kind` called `KIND`. docs/extending.md lists what else it holds.
+A kind is a folder, whose name is its name in configs. Its `kind.py` has a `Kind` called `KIND`,
+which gathers the config keys of its `schema.py` and the steps of its `plan.py`. Each step names a
+rule of the workflow, and a module in its `steps/`. Outside the folder, add the kind to `layers` in
+pyproject.toml and to `SECTIONS` in docs/make_reference.py.
 """
 
 from collections.abc import Callable, Hashable
@@ -42,8 +45,6 @@ class Kind:
     """For the section and key of each setting that has no effect at a point: why not."""
     extra_files: Callable[[Experiment], list[str]] = lambda experiment: []
     """Lists the files that its `report/findings.py` will write beside the metrics."""
-    extra_columns: Callable[[Any], tuple[str, ...]] = lambda test: ()
-    """Lists the further columns that the metrics have, under this `test`."""
     inherited: Callable[[Section, Study], Section] = lambda sections, earlier: sections
     """Gives a point's sections with any defaults that they take from elsewhere, such as from the
     `experiments` before theirs."""

@@ -61,9 +61,8 @@ def resolve(given: dict[str, Any], study: Study) -> Experiment:
     ]
     test = test.model_copy(update={"shifts": shifts})
     seeds = study.seeds_of.get(outline.name) or outline.seeds or study.seeds
-    columns = kind.extra_columns(test)
     has_untrained = any(kind.scores_untrained(point.settings) for point in points)
-    experiment = Experiment(outline, seeds, test, points, shift_values, columns, has_untrained)
+    experiment = Experiment(outline, seeds, test, points, shift_values, has_untrained)
     _check_baselines_suit(experiment)
     check_more_seeds(experiment)
     check_claims(outline.claims, [experiment])

@@ -187,6 +187,11 @@ class TestSection(Settings):
         return self.metrics
 
     @property
+    def extra_columns(self) -> tuple[str, ...]:
+        """Those that this test adds to the metrics."""
+        return ()
+
+    @property
     def labels(self) -> dict[str, str]:
         """Defaults for `figures.labels`."""
         return {}

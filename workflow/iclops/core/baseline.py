@@ -1,17 +1,14 @@
-"""The methods that are scored: baselines, a user's functions, and models that were trained.
+"""The methods that a model is scored beside.
 
 A built-in baseline is a subclass of `Baseline` in any module of `<kind>/baselines/`. Its docstring
 is its definition in the report.
 """
 
 from abc import abstractmethod
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from iclops.core.method import Method
-from iclops.core.own_code import own_object
 from iclops.core.scoring import Predictor
-from iclops.core.weights import snapshot_stage
 
 STAGES = {"transformer": "weights", "untrained": "start"}
 """The section of a model's file that holds the weights of each of these two methods."""
@@ -47,25 +44,3 @@ class Baseline(Method):
     @abstractmethod
     def fit(self, training: Any) -> Predictor:
         """It is called once, and its predictor answers every shift and prompt length."""
-
-
-@dataclass(frozen=True)
-class OwnBaseline(Method):
-    function: str
-    """`file.py:function`."""
-
-    def fit(self, training: Any) -> Predictor:
-        return training.predictor_of(own_object(self.function), self.function)
-
-
-@dataclass(frozen=True)
-class Trained(Method):
-    """A model whose own step has fitted it already."""
-
-    name: str
-    step: int = 0
-    """That of a snapshot."""
-
-    def fit(self, training: Any) -> Predictor:
-        stage = snapshot_stage(self.step) if self.step else STAGES[self.name]
-        return training.stored_predictor("model", stage)

@@ -11,16 +11,16 @@ from pyarrow import parquet
 
 from iclops.core import catalogue
 from iclops.core.artefacts import SCORES
-from iclops.core.baseline import STAGES, OwnBaseline, Trained
+from iclops.core.baseline import STAGES
 from iclops.core.errors import IclopsError
 from iclops.core.fingerprint import digest
 from iclops.core.job import Job
-from iclops.core.method import Method
 from iclops.core.metric import own_metric
-from iclops.core.own_code import is_own, own_attribute
+from iclops.core.own_code import is_own, own_attribute, own_object
 from iclops.core.scores import Score
 from iclops.core.scoring import Predictor, TestSet, score
 from iclops.core.settings import Settings
+from iclops.core.weights import snapshot_stage
 
 log = logging.getLogger(__name__)
 
@@ -71,12 +71,9 @@ def evaluate(
     names = [own_attribute(part.method) for part in new.values()]
     log.info("scoring %s", ", ".join(dict.fromkeys(names)) or "nothing anew")
     predictors = [
-        (name, _method(scoring.kind, part).fit(training(part.source)))
+        (name, _predictor(scoring.kind, part, training(part.source)))
         for name, part in zip(names, new.values(), strict=True)
     ]
-    for name, predictor in predictors:
-        if not isinstance(predictor, Predictor):
-            raise IclopsError(f"{name}: fit must return a Predictor, as training.predictor_of does")
     known = catalogue.metrics(scoring.kind)
     metrics = [own_metric(name) if is_own(name) else known[name][0] for name in scoring.metrics]
 
@@ -97,10 +94,15 @@ def _file(job: Job, part: Part) -> Path:
     return job.out / f"{digest(repr([part.key, *map(job.contents.get, part.inputs)]))}.parquet"
 
 
-def _method(kind: str, part: Part) -> Method:
+def _predictor(kind: str, part: Part, training: Any) -> Predictor:
     if is_own(name := part.method):
-        return OwnBaseline(name)
-    return Trained(name, part.step) if name in STAGES else catalogue.baselines(kind)[name]()
+        return training.predictor_of(own_object(name), name)
+    if name in STAGES:  # the model's own step has fitted it already
+        stage = snapshot_stage(part.step) if part.step else STAGES[name]
+        return training.stored_predictor("model", stage)
+    if not isinstance(fitted := catalogue.baselines(kind)[name]().fit(training), Predictor):
+        raise IclopsError(f"{name}: fit must return a Predictor, as training.predictor_of does")
+    return fitted
 
 
 def _rows(shift: str, method: str, scores: Iterable[Score]) -> list[dict[str, Any]]:

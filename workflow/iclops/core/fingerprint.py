@@ -40,10 +40,10 @@ class Fingerprint(NamedTuple):
     def of(path: Path, source: bytes) -> "Fingerprint":
         return _analyse(path, source).fingerprint
 
-    def matches(self, path: Path, source: bytes | None = None) -> bool:
-        """Whether this source, or else the file as it is now, still means the same."""
+    def matches(self, path: Path) -> bool:
+        """Whether the file, as it is now, still means the same."""
         try:
-            source = path.read_bytes() if source is None else source
+            source = path.read_bytes()
             return digest(source) == self.source or self.of(path, source).meaning == self.meaning
         except (OSError, IclopsError):
             return False

@@ -22,5 +22,4 @@ KIND = Kind(
     inherited=plan.inherited,
     scores_untrained=schema.scores_untrained,
     extra_files=plan.extra_files,
-    extra_columns=schema.extra_columns,
 )

@@ -80,6 +80,10 @@ class OperatorsTest(TestSection):
         along = (each for name in self.metrics for each in _COMPANIONS.get(name, ()))
         return (*self.metrics, *along)
 
+    @property
+    def extra_columns(self) -> tuple[str, ...]:
+        return ("horizon",) if self.rollout else ()
+
 
 class OperatorsProblem(Settings):
     tasks: AnyOperators
@@ -250,10 +254,6 @@ def filled(point: OperatorsProblem, test: OperatorsTest) -> dict[str, Any]:
 def _in_words(tasks: Operators, counts: list[int]) -> int | str:
     each = (f"{count:,} of {name}" for name, count in zip(tasks._parts, counts, strict=True))
     return f"{sum(counts):,} ({', '.join(each)})" if counts[1:] else counts[0]
-
-
-def extra_columns(test: OperatorsTest) -> tuple[str, ...]:
-    return ("horizon",) * bool(test.rollout)
 
 
 def shifted_problem(point: OperatorsPoint, shift: Shift) -> OperatorsProblem:

@@ -33,13 +33,11 @@ class Step:
     """The steps that it reads."""
     resources: Resources = field(default_factory=Resources)
     also: tuple[str, ...] = ()
-    """The code that it runs without importing it: modules, or `file.py:function`."""
+    """What it uses without importing it: our modules, other packages, or `file.py:function`."""
     incidental: dict[str, Any] = field(default_factory=dict)
     """More arguments, which cannot change the result and so are not hashed."""
     preflight: Callable[[], None] | None = None
     """A check made before any job starts, unless the step is cached."""
-    data_packages: tuple[str, ...] = ()
-    """Packages whose files it reads without importing them."""
     code_counts: bool = True
     """False if the settings alone decide the result, as a download's checksums do."""
     shape: Hashable = None
@@ -78,7 +76,7 @@ class Step:
         modules = frozenset(name for name in names if not is_own(name))
         own = frozenset(own_file(name) for name in names if is_own(name))
         readers = frozenset(path.reader[0] for path in self._bytes if isinstance(path, ParsedPath))
-        return gather_code(modules, own, readers, self.data_packages)
+        return gather_code(modules, own, readers)
 
     @property
     def runs_own_code(self) -> bool:

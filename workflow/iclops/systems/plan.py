@@ -129,10 +129,8 @@ def _stored_tasks(families: list[Any], split: str, count: int, seed: int) -> dic
         on_modes = _mesh_bytes(first) + 3e8 * (first.space.basis == "eigen")
         rule, held = "discretise", 16 * entries + _drawing_bytes(families, count) + on_modes
     else:
-        rule, held = (
-            "generate",
-            40 * entries + (3 * first.stack.nbytes if isinstance(first, File) else 0),
-        )
+        read = 3 * first.stack.nbytes if isinstance(first, File) else 0
+        rule, held = "generate", 40 * entries + read
     settings = {"families": families, "split": split, "count": count, "seed": seed}
     seconds = inf if _mesh_bytes(first) else 0.1 + 1e-9 * len(families) * entries * first.size
     return {"tasks": _step(rule, settings, _basis(first), Resources(held, seconds=seconds))}

@@ -32,16 +32,12 @@ class Code:
 
 
 @cache
-def gather_code(
-    modules: frozenset[str],
-    own: frozenset[Path],
-    readers: frozenset[str],
-    data_packages: tuple[str, ...],
-) -> Code:
-    """Follow the imports of these modules of iclops, and of these files of the user's."""
+def gather_code(modules: frozenset[str], own: frozenset[Path], readers: frozenset[str]) -> Code:
+    """Follow the imports of our `modules` and of the user's files. Others count by version."""
     hashed = closure((*_files_of(modules), *(path.resolve() for path in own)))
     reading = closure(_files_of(readers))
-    versions = libraries.versions({*hashed.packages, *reading.packages, *data_packages})
+    named = {module.partition(".")[0] for module in modules}
+    versions = libraries.versions(hashed.packages | reading.packages | named)
     return Code(_named(hashed.files), _named(reading.files), versions)
 
 

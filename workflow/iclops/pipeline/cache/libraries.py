@@ -6,18 +6,8 @@ from functools import cache
 from importlib import metadata
 
 _DISTRIBUTIONS = {
-    "numpy": ["numpy"],
-    "torch": ["torch"],
-    "numba": ["numba"],
-    "scipy": ["scipy"],
-    "pandas": ["pandas"],
-    "matplotlib": ["matplotlib"],
-    "seaborn": ["seaborn"],
-    "meshio": ["meshio"],
-    "trimesh": ["trimesh"],
-    "mlxtend": ["mlxtend"],
-    "xarray": ["xarray"],
-    "harmonypy": ["harmonypy"],
+    **{name: [name] for name in ("numpy", "torch", "numba", "scipy", "pandas", "matplotlib")},
+    **{name: [name] for name in ("seaborn", "meshio", "trimesh", "mlxtend", "xarray", "harmonypy")},
     "pydmd": ["PyDMD"],
     "neuralop": ["neuraloperator"],
     "PIL": ["pillow"],

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from itertools import product
 
 from iclops.core.errors import IclopsError
 from iclops.pipeline.cache import locks, store
@@ -31,8 +32,7 @@ def claim_device(setting: str) -> Iterator[tuple[str, str]]:
     card in the store. If all are marked, as the user may allow, it shares one.
     """
     cards, faults = ([], []) if setting == "cpu" else _cards()
-    marked = [(card, False) for card in cards]
-    for (device, name, identity), shares in [*marked, *((card, True) for card in cards)]:
+    for shares, (device, name, identity) in product((False, True), cards):
         held = nullcontext() if shares else locks.lock(store.STORE / f"gpus/{identity}.lock")
         if held:
             with held:

@@ -20,7 +20,7 @@ from socketserver import ForkingMixIn, StreamRequestHandler, UnixStreamServer
 from threading import Thread
 from typing import Any
 
-from iclops.core.bundle import SOCKET_VARIABLE
+from iclops.core.bundle import LAUNCHER, SOCKET_VARIABLE
 
 SERVE = "--serve"
 
@@ -37,7 +37,7 @@ def suits(jobs: int) -> bool:
 
 
 @contextmanager
-def forking_server(launcher: list[str], needed: dict[str, Any]) -> Iterator[None]:
+def forking_server(needed: dict[str, Any]) -> Iterator[None]:
     """Serve the jobs that this process starts meanwhile. See `_import_ahead` for `needed`."""
     from subprocess import DEVNULL, PIPE, Popen  # not at the top, which every job reads
     from tempfile import TemporaryDirectory
@@ -51,7 +51,7 @@ def forking_server(launcher: list[str], needed: dict[str, Any]) -> Iterator[None
             listener.listen(_MOST_JOBS)
             os.environ[SOCKET_VARIABLE] = path
             server = Popen(
-                [*launcher, SERVE, str(listener.fileno())],
+                [sys.executable, "-P", str(LAUNCHER), SERVE, str(listener.fileno())],
                 env=os.environ | _ONE_THREAD,
                 pass_fds=[listener.fileno()],
                 stdin=PIPE,

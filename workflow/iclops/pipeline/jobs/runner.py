@@ -91,10 +91,15 @@ def _help(module: str, address: str, spec: dict[str, Any]) -> None:
     log.setLevel(logging.ERROR)
     member, device = place
     (out := store.scratch(address) / f"helper-{member.rank}").mkdir(exist_ok=True)
+    job = _job(spec, out, device, checkpoint_seconds=inf, team=member)
+    validate_call(import_module(module).run)(job, **spec["arguments"])
+
+
+def _job(spec: dict[str, Any], out: Path, device: str, **more: Any) -> Job:
+    """`out` lies in the step's scratch folder."""
     inputs = {name: store.folder(source) for name, source in spec["inputs"].items()}
     options = {} if device == "cpu" else spec["gpu_options"]
-    job = Job(inputs, out, store.scratch(address), device, inf, **options, team=member)
-    validate_call(import_module(module).run)(job, **spec["arguments"])
+    return Job(inputs, out, out.parent, device, **options, **more)
 
 
 @contextmanager
@@ -119,14 +124,11 @@ def _compute(module: str, specs: dict[str, dict[str, Any]], cpu_before: float) -
         checks.check_plan(spec)
     code = import_module(module)
     with ExitStack() as attempts:
-        # The last step is filed last.
-        steps = [
-            (
-                attempts.enter_context(_attempt(module, a, specs[a], cpu_before, len(specs))),
-                specs[a]["arguments"],
-            )
-            for a in reversed(specs)
-        ][::-1]
+        jobs = {
+            a: attempts.enter_context(_attempt(module, a, specs[a], cpu_before, len(specs)))
+            for a in reversed(specs)  # so that the last step is filed last
+        }
+        steps = [(jobs[address], spec["arguments"]) for address, spec in specs.items()]
         if steps[1:]:
             validate_call(code.run_together)(steps)
         elif steps:
@@ -152,13 +154,14 @@ def _attempt(
         listening(notes.append),
     ):
         log.info("computing on %s", device_name)
-        job = Job(
-            {name: store.folder(source) for name, source in inputs.items()},
-            *(out, scratch, device, float(os.environ.get("ICLOPS_CHECKPOINT_SECONDS", 60))),
-            **({} if device == "cpu" else spec["gpu_options"]),
+        job = _job(
+            spec,
+            out,
+            device,
+            checkpoint_seconds=float(os.environ.get("ICLOPS_CHECKPOINT_SECONDS", 60)),
             contents={name: digests[source] for name, source in inputs.items()},
-            reuse=partial(_reuse, address, out, recorder) if spec.get("reuse") else lambda _: False,
-            board=store.board(address) if spec.get("tensorboard") else None,
+            reuse=partial(_reuse, address, out, recorder) if spec["reuse"] else lambda _: False,
+            board=store.board(address) if spec["tensorboard"] else None,
             team=leader,
         )
         started = time.perf_counter()

@@ -53,7 +53,7 @@ def fit_all(study: Study, experiment: Experiment, kind: Kind) -> list[Fitted]:
     return fitted
 
 
-def baselines_at(experiment: Experiment, point: Point) -> list[Baseline]:
+def _baselines_at(experiment: Experiment, point: Point) -> list[Baseline]:
     """The built-in ones that are scored."""
     test, known = experiment.test, catalogue.baselines(experiment.outline.kind)
     left = [each() for name, each in known.items() if name not in test.without]
@@ -61,7 +61,7 @@ def baselines_at(experiment: Experiment, point: Point) -> list[Baseline]:
     return [each for each in wanted if each.suits(point.settings, test)]
 
 
-def metrics_of(experiment: Experiment) -> dict[str, str]:
+def _metrics_of(experiment: Experiment) -> dict[str, str]:
     """The code of each metric that is measured on the trials, by its name in configs."""
     asked, known = experiment.test.asked_metrics, catalogue.metrics(experiment.outline.kind)
     found = {name: code for name, (each, code) in known.items() if each.default or name in asked}
@@ -78,11 +78,11 @@ def without_unused(kind: Kind, point: Point) -> Point:
 
 
 def _evaluation(
-    experiment: Experiment, of_kind: Kind, points: list[Point], trainings: list[Step], tests: Tests
+    experiment: Experiment, kind: Kind, points: list[Point], trainings: list[Step], tests: Tests
 ) -> Step:
     """One job draws the prompts for all methods, and each method's scores have their own key."""
-    kind, metrics = experiment.outline.kind, metrics_of(experiment)
-    scoring = {"kind": kind, "metrics": list(metrics), "lengths": experiment.test.prompt_length}
+    package, metrics = tests.step.package, _metrics_of(experiment)
+    scoring = {"kind": package, "metrics": list(metrics), "lengths": experiment.test.prompt_length}
     shared = replace(tests.step, settings=tests.step.settings | scoring, also=(*metrics.values(),))
     inputs, parts, code = dict(shared.inputs), dict[str, list[Any]](), list(shared.also)
 
@@ -92,7 +92,7 @@ def _evaluation(
         """Score the method beside a model, fitted to the training tasks of the model `source`."""
         settings, own = tests.training[source][0], tests.training[source][1] | more
         asked = tests.of_models if more else {}
-        alone = Step(kind, "evaluate", {method: settings, **asked}, own, also=also)
+        alone = Step(package, "evaluate", {method: settings, **asked}, own, also=also)
         named = {f"{role} of {source}": each for role, each in own.items()}
         key, read = digest(f"{shared.key}{alone.key}{step}"), [*shared.inputs, *named]
         parts.setdefault(key, [method, [], key, read, source, step])[1].append(model)
@@ -101,13 +101,13 @@ def _evaluation(
 
     for model, (point, training) in enumerate(zip(points, trainings, strict=True)):
         train, trained = point.settings.train, {"model": training}
-        for method in STAGES if of_kind.scores_untrained(point.settings) else ["transformer"]:
+        for method in STAGES if kind.scores_untrained(point.settings) else ["transformer"]:
             add(method, model, model, trained)
         for step in getattr(training.settings["train"], "snapshots", ()):
             if step < train.steps:
                 add("transformer", model, model, trained, step=step)
     for model, (point, training) in enumerate(zip(points, trainings, strict=True)):
-        for each in baselines_at(experiment, point):
+        for each in _baselines_at(experiment, point):
             more = {"model": training} if each.reads_model else {}
             if each.retrains:
                 more[each.name] = replace(training, settings=training.settings | each.retrains)

@@ -15,7 +15,7 @@ from dataclasses import replace
 from typing import Any
 
 from iclops.core.atomic import write_file
-from iclops.core.bundle import LAUNCHER, LISTING_VARIABLE
+from iclops.core.bundle import LISTING_VARIABLE
 from iclops.core.errors import IclopsError
 from iclops.core.fingerprint import closure, digest
 from iclops.core.notes import Printer, listening
@@ -100,8 +100,7 @@ def prepare(workflow: Any, config: dict[str, Any]) -> tuple[dict[str, Any], Spec
         likely = [planned.steps[address] for address in (state.pending | redone) & wanted]
         if is_local and not options.deployments(workflow) and forks.suits(len(likely)):
             with suppress(OSError):  # as from too long a path for its socket; the jobs run alone
-                launcher = [sys.executable, "-P", str(LAUNCHER)]
-                _held.enter_context(forks.forking_server(launcher, imported_ahead(likely)))
+                _held.enter_context(forks.forking_server(imported_ahead(likely)))
         atexit.register(print_summary, planned, chosen, time.time(), request.brief, say.said)
     return listing, {address.partition("/")[2]: spec for address, spec in specs.items()}
 
