@@ -5,7 +5,7 @@ each point contributes, and a product with the tasks' coefficients then assemble
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -58,9 +58,6 @@ class Form:
         for (j, k), factor in self.pairs.items():
             found[j] = found.get(j, 0) + factor * at[k]
         return found
-
-    def times(self, factor: float) -> "Form":
-        return replace(self, weights=factor * self.weights)
 
 
 @dataclass(frozen=True, eq=False)

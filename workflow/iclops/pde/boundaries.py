@@ -82,11 +82,9 @@ def facets_by_tag(domain: "Domain", boundaries: dict[str, Boundary]) -> dict[str
     if REST in boundaries:
         found[REST] = rest
     elif len(rest):
-        refuse(
-            (
-                "boundaries",
-                f"part of the boundary has no condition, as at {near(rest)}; add `{REST}: neumann` "
-                f"or `{REST}: dirichlet`",
-            )
+        message = (
+            f"part of the boundary has no condition, as at {near(rest)}; add `{REST}: neumann` "
+            f"or `{REST}: dirichlet`"
         )
+        refuse(("boundaries", message))
     return found

@@ -1,5 +1,6 @@
 """A coefficient of an equation at quadrature points. Each material may have a field of its own."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,6 +29,11 @@ class Coefficient:
     def at(self, rows: np.ndarray | slice) -> "Coefficient":
         return replace(self, points=self.points[rows], owners=self.owners[rows])
 
+    def in_parts(self) -> Iterator["Coefficient"]:
+        """At a few points at a time, since a series has a row of terms for each."""
+        for start in range(0, len(self.points), _POINTS_AT_ONCE):
+            yield self.at(slice(start, start + _POINTS_AT_ONCE))
+
     def values(self, draws: Arrays) -> np.ndarray:
         """As (tasks, points)."""
         parts = [
@@ -44,9 +50,7 @@ class Coefficient:
     def of_first(self, draws: Arrays) -> np.ndarray:
         """The values of the first task, at however many points."""
         first = next(in_blocks(draws, 1))
-        starts = range(0, len(self.points), _POINTS_AT_ONCE)
-        parts = (self.at(slice(start, start + _POINTS_AT_ONCE)) for start in starts)
-        return np.concatenate([part.values(first)[0] for part in parts])
+        return np.concatenate([part.values(first)[0] for part in self.in_parts()])
 
     def pooled(self, weights: np.ndarray) -> tuple[np.ndarray, "Coefficient"]:
         """Join the points at which all tasks' values agree, into pools.

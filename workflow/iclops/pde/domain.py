@@ -12,6 +12,8 @@ from skfem.io.meshio import INV_HEX_MAPPING
 from iclops.core.errors import IclopsError
 from iclops.core.mesh_file import BETWEEN, MeshFile, Tag, find, set_keys
 
+MESHES = {2: skfem.MeshLine1, 3: skfem.MeshTri, 4: skfem.MeshTet, 8: skfem.MeshHex}
+"""By a cell's number of corners."""
 _CORNER_COUNTS = {"triangle": 3, "quad": 4, "tetra": 4, "hexahedron": 8}
 
 
@@ -51,10 +53,9 @@ class Domain:
     @cached_property
     def parts(self) -> np.ndarray:
         """For each cell, the number of the connected part that it belongs to."""
-        nodes = np.arange(self.mesh.nvertices)
         starts = np.broadcast_to(self.mesh.t[0], self.mesh.t.shape).ravel()
         links = np.ones(len(starts), bool), (starts, self.mesh.t.ravel())
-        graph = sparse.coo_array(links, shape=(len(nodes), len(nodes)))
+        graph = sparse.coo_array(links, shape=(self.mesh.nvertices,) * 2)
         return connected_components(graph, directed=False)[1][self.mesh.t[0]]
 
     def refined(self, times: int) -> "Domain":
@@ -124,7 +125,7 @@ def further_nodes(file: MeshFile) -> list[tuple[np.ndarray, np.ndarray]]:
 
 def _of_file(file: MeshFile) -> Domain:
     corners, cells = np.unique(file.cells, return_inverse=True)
-    kind = {3: skfem.MeshTri, 4: skfem.MeshTet, 8: skfem.MeshHex}[file.cells.shape[1]]
+    kind = MESHES[file.cells.shape[1]]
     if kind is skfem.MeshHex:
         cells = cells[:, INV_HEX_MAPPING[:8]]
     mesh = kind(file.points[corners][:, file.axes].T.copy(), cells.T.copy())
@@ -163,9 +164,8 @@ def interval(interior_nodes: int) -> Domain:
 def domain_of(source: str | MeshFile, refinements: int = 0) -> Domain:
     """The built-in domain of this name, or the mesh of this file."""
     if source == "cube":  # whose tetrahedra would lose their shape if they were split
-        return Domain(
-            skfem.MeshTet.init_tensor(*[np.linspace(0, 1, 2**refinements + 1)] * 3), [], []
-        )
+        ticks = np.linspace(0, 1, 2**refinements + 1)
+        return Domain(skfem.MeshTet.init_tensor(ticks, ticks, ticks), [], [])
     if refinements:
         return domain_of(source).refined(refinements)
     if isinstance(source, MeshFile):

@@ -51,10 +51,8 @@ class Equation:
         self, name: str | None, space: Space, points: np.ndarray, component: int = 0
     ) -> Coefficient:
         """At points that come cell by cell, as many in each."""
-        law, inside = (
-            self.laws[name] if name else Law({}, np.zeros(1, int)),
-            space.in_unit_box(points),
-        )
+        law = self.laws[name] if name else Law({}, np.zeros(1, int))
+        inside = space.in_unit_box(points)
         if law.facets is not None:
             inside = law.first.on_boundary(inside)
         owners = np.repeat(law.owners, len(points) // len(law.owners))
@@ -67,7 +65,8 @@ class Equation:
     def form(self, part: Part, space: Space) -> Form:
         """Without the time step."""
         if part.coefficient and (facets := self.laws[part.coefficient].facets) is not None:
-            return space.elements.on_facets(facets)  # type: ignore[union-attr]
+            assert space.elements
+            return space.elements.on_facets(facets)
         if part.operators != "both":
             return space.mass if part.operators == "values" else space.stiffness
         operators = space.mass.operators + space.stiffness.operators
@@ -79,7 +78,7 @@ class Equation:
         return Term(self.stepped(form), coefficient)
 
     def stepped(self, form: Form) -> Form:
-        return form.times(self.time_step) if self.time_step else form
+        return replace(form, weights=self.time_step * form.weights) if self.time_step else form
 
     def terms(self, space: Space) -> list[Term]:
         """All but the upwinding, which is not linear."""

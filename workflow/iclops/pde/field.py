@@ -133,6 +133,12 @@ def smooth_boxes(modes: int, axes: int) -> int:
     return max(shortest, round(_BOXES ** (1 / axes)))
 
 
+def small_boxes(points: np.ndarray) -> np.ndarray:
+    """For each point of the unit box, the number of the small box that it lies in."""
+    count = round(_BOXES ** (1 / points.shape[1]))
+    return (points * count).astype(np.int64) @ (count + 1) ** np.arange(points.shape[1])
+
+
 def sine_series(points: np.ndarray, modes: int, alpha: float, beta: float) -> np.ndarray:
     """The lowest terms (|kπ|² + α)^(−β/2) · Π √2 sin(kπx), as (modes, q).
 

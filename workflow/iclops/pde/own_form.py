@@ -76,9 +76,8 @@ class OwnForm:
         shape = geometry.shape[1:]
 
         def function(numbers: np.ndarray) -> skfem.DiscreteField:
-            value, grad = np.split(
-                np.broadcast_to(numbers, (self._width, *shape)), [self.components]
-            )
+            numbers = np.broadcast_to(numbers, (self._width, *shape))
+            value, grad = np.split(numbers, [self.components])
             grad = grad.reshape(self.components, self._axes, *shape)
             return skfem.DiscreteField(*((value, grad) if self.is_vector else (*value, *grad)))
 

@@ -13,7 +13,7 @@ import numpy as np
 from iclops.pde.assembly import Form, Matrix, dense
 
 if TYPE_CHECKING:
-    from iclops.pde.dofs import Dofs  # sines need not wait for scikit-fem
+    from iclops.pde.elements import Elements  # sines need not wait for scikit-fem
 
 _BLOCK = 2**22
 
@@ -29,7 +29,7 @@ class Space:
     nodes: np.ndarray
     on_nodes: Matrix
     """The functions at the nodes, with the components of a node together."""
-    elements: "Dofs | None" = None
+    elements: "Elements | None" = None
     """Sines have none."""
     modes: np.ndarray | None = None
     """For a reduced basis: its functions, one a column, as combinations of those above."""
@@ -113,9 +113,6 @@ def converted(operators: np.ndarray, given: Space, wanted: Space) -> np.ndarray:
 
     Sources and solutions pass between the two by L² projection.
     """
-    mass, mixed = (
-        wanted.reduced(wanted.full_mass),
-        wanted.load(lambda points: given.in_basis(given.at(points)), given.size),
-    )
-    projection = np.linalg.solve(mass, mixed)
+    mixed = wanted.load(lambda points: given.in_basis(given.at(points)), given.size)
+    projection = np.linalg.solve(wanted.reduced(wanted.full_mass), mixed)
     return projection @ operators @ given.reduced(given.full_mass) @ np.linalg.inv(mixed)

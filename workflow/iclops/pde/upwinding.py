@@ -13,7 +13,7 @@ import numpy as np
 from iclops.core.weights import Arrays
 from iclops.pde.assembly import Couplings, Form, Term
 from iclops.pde.coefficient import MOST_EXACT_POINTS, Coefficient
-from iclops.pde.field import in_blocks, smooth_boxes, task_count
+from iclops.pde.field import in_blocks, small_boxes, task_count
 
 _BLOCK = 2**20
 
@@ -75,9 +75,6 @@ class _Entry(Coefficient):
 
     def pooled(self, weights: np.ndarray) -> tuple[np.ndarray, Coefficient]:
         """By cell. On a large mesh, one cell stands for all in a small box."""
-        keys, (count, axes) = self.cells, self.points.shape
-        if count > MOST_EXACT_POINTS:
-            boxes = smooth_boxes(1, axes)
-            keys = (self.points * boxes).astype(np.int64) @ (boxes + 1) ** np.arange(axes)
+        keys = small_boxes(self.points) if len(self.points) > MOST_EXACT_POINTS else self.cells
         _, first, pools = np.unique(keys, return_index=True, return_inverse=True)
         return pools, self.at(first)

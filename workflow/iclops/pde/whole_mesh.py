@@ -9,12 +9,11 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import skfem
 from scipy import sparse
 
 from iclops.core.weights import Arrays
 from iclops.pde.assembly import Matrix
-from iclops.pde.domain import Domain
+from iclops.pde.domain import MESHES, Domain
 from iclops.pde.elements import Elements, difference_space
 from iclops.pde.solvers import Inverse
 from iclops.pde.space import Space
@@ -102,8 +101,7 @@ class WholeMesh:
 
     @classmethod
     def restore(cls, arrays: Arrays, about: dict[str, Any]) -> Self:
-        kinds = {2: skfem.MeshLine1, 3: skfem.MeshTri, 4: skfem.MeshTet, 8: skfem.MeshHex}
-        domain = Domain(kinds[len(arrays["cells"])](arrays["vertices"], arrays["cells"]), [], [])
+        domain = Domain(MESHES[len(arrays["cells"])](arrays["vertices"], arrays["cells"]), [], [])
         sizes = about["degree"], about["components"]
         elements = Elements(domain, *sizes, arrays["fixed_facets"], arrays.get("curved"))
         return cls(elements, about["by_differences"], arrays["fixed_values"], arrays["flux"])

@@ -72,9 +72,8 @@ def corrected(
 def _jumps(centres: np.ndarray) -> Matrix:
     """From each patch to its nearest ones."""
     count, each = len(centres), sparse.eye_array(len(centres), format="csr")
-    nearest = KDTree(centres).query(centres, range(1, min(count, 2 * centres.shape[1] + 1) + 1))[1][
-        :, 1:
-    ]
+    ranks = range(1, min(count, 2 * centres.shape[1] + 1) + 1)
+    nearest = KDTree(centres).query(centres, ranks)[1][:, 1:]
     starts = np.arange(count).repeat(nearest.shape[1])
     return each[starts] - each[nearest.ravel()]
 
@@ -100,12 +99,10 @@ def _by_factors(
             break
         if has_edges := (noise / _USUAL_JUMP) ** 2 < 10 * penalty:  # or else they are noise
             sizes = np.abs(jumps @ found)
-            lifted = (
-                jumps / np.hypot(1, sizes / (3 * np.median(sizes) + 1e-6)).clip(max=30)[:, None]
-            )
+            lifts = np.hypot(1, sizes / (3 * np.median(sizes) + 1e-6)).clip(max=30)
             # Away from all loads, a coefficient of 0 fits too. So one that nears 0 is held back.
             own = _OWN_SHARE / (1 + found).clip(_LEAST_SHARE, 1)
-            prior = sparse.vstack([lifted, sparse.diags_array(own)])
+            prior = sparse.vstack([jumps / lifts[:, None], sparse.diags_array(own)])
     spread = _HEAVY_TAILS * np.linalg.norm(prior @ found) / np.sqrt(min(equations, count))
     spread *= np.sqrt(max(1, count / equations))  # what few equations show understates the jumps
     noise = max(noise, np.sqrt(penalty) * spread)

@@ -5,11 +5,13 @@ The evidence of the linearised problem chooses the noise, and how far to widen t
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from iclops.core.errors import IclopsError
+from iclops.pde.calibration.cases import rms
 from iclops.pde.calibration.coefficients import Guess
 
 
@@ -123,9 +125,8 @@ def _descend(misfit: Misfit, guess: Guess, widening: Widening) -> _Linearised:
     residuals = misfit.residuals(guess)
     for _ in range(_STEPS):
         linear = _Linearised(_triangle(misfit, guess, residuals), guess, misfit, widening)
-        size = np.sqrt(np.mean(residuals**2))
         # Far from the fit, the curvature acts as noise.
-        noise = max(linear.noise, 1e-3 * size)
+        noise = max(linear.noise, 1e-3 * rms(residuals))
         step = linear.weights(noise) - guess.weights
         before = linear.cost(guess.weights, residuals, noise)
         for share in (1, 0.4, 0.1, 0.02):
@@ -141,7 +142,7 @@ def _descend(misfit: Misfit, guess: Guess, widening: Widening) -> _Linearised:
         guess, residuals = trial, left
         if gain < max(0.5, 1e-3 * before) and noise <= linear.noise:
             break
-        if np.sqrt(np.mean(left**2)) < misfit.enough:
+        if rms(left) < misfit.enough:
             break
     linear.guess = guess
     return linear
@@ -153,10 +154,10 @@ def fit(misfit: Misfit, start: Start) -> Laplace:
         found = _descend(misfit, *start)
         for _ in range(3):
             guess, residuals = found.guess, misfit.residuals(found.guess)
-            if found.is_checked and np.sqrt(np.mean(residuals**2)) < 100 * misfit.enough:
+            if found.is_checked and rms(residuals) < 100 * misfit.enough:
                 break
             wide = np.pad(guess.weights, (0, coefficients.count - len(guess.weights)))
-            guess = Guess(coefficients, wide, guess.at_points, guess.values)
+            guess = replace(guess, weights=wide)
             triangle = _triangle(misfit, guess, residuals)
             tried = [_Linearised(triangle, guess, misfit, each) for each in _WIDENINGS]
             if (best := min(tried, key=lambda each: each.deviance)).widening == found.widening:

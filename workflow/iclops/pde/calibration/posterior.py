@@ -113,10 +113,8 @@ class Posterior:
                 values = self.coefficients()[part.coefficient].value[:, None]
             elif part.coefficient:
                 values = self.guess.values[of.parts.index(part)].reshape(cells, -1)
-            form, first = (
-                of.equation.form(part, space),
-                space.components * (part.operators == "both"),
-            )
+            form = of.equation.form(part, space)
+            first = space.components if part.operators == "both" else 0  # the first derivative
             for total, state in zip(found, whole.states(solutions), strict=True):
                 for j, each in form.conjugates(state).items():
                     if j >= first:

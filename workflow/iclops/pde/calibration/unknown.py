@@ -12,12 +12,10 @@ from scipy import sparse
 
 from iclops.pde.assembly import Form, Matrix, Term
 from iclops.pde.coefficient import Coefficient
-from iclops.pde.field import Expansion, wave_numbers
+from iclops.pde.field import Expansion, small_boxes, wave_numbers
 
 MOST_EXACT_POINTS = 2**18
 """On more points, derivatives take the modes to be constant on small boxes. Values stay exact."""
-_BOXES = 2**15
-_POINTS_AT_ONCE = 2**14
 _GENERIC_MODES = 48
 
 
@@ -39,21 +37,17 @@ class Unknown:
                 form, points=self.centres, weights=self.measures, operators=operators
             )
 
-        points, owners = term.coefficient.points, term.coefficient.owners
-        self._pools = first = np.arange(len(points))
-        self._is_pooled = len(points) > MOST_EXACT_POINTS
+        pooled = term.coefficient
+        self._pools = np.arange(len(pooled.points))
+        self._is_pooled = len(pooled.points) > MOST_EXACT_POINTS
         if self._is_pooled:
-            count = round(_BOXES ** (1 / points.shape[1]))
-            boxes = (points * count).astype(np.int64) @ (count + 1) ** np.arange(points.shape[1])
-            keys = boxes * len(term.coefficient.fields) + owners
-            self._pools = np.unique(keys, return_inverse=True)[1]
-            first = np.unique(self._pools, return_index=True)[1]
-            points = summing(self._pools, 1 / np.bincount(self._pools)[self._pools]) @ points
-        pooled = replace(term.coefficient, points=points, owners=owners[first])
-        self._centre, modes, detail = _expansion(pooled)
+            keys = small_boxes(pooled.points) * len(pooled.fields) + pooled.owners
+            _, first, self._pools = np.unique(keys, return_index=True, return_inverse=True)
+            means = summing(self._pools, 1 / np.bincount(self._pools)[self._pools])
+            pooled = replace(pooled, points=means @ pooled.points, owners=pooled.owners[first])
+        self._centre, modes, self.detail = _expansion(pooled)
         self.own = modes.shape[1]
         """The number of the prior's modes. The generic ones follow."""
-        self.detail = float(detail)
         self.modes = np.hstack([modes, self._generic(pooled)])
 
     def _generic(self, at: Coefficient) -> np.ndarray:
@@ -71,8 +65,7 @@ class Unknown:
         if not self._is_pooled:
             return self._linked(self._centre, self.modes[:, : len(weights)] @ weights)
         values = []
-        for start in range(0, len(self._pools), _POINTS_AT_ONCE):
-            part = self._coefficient.at(slice(start, start + _POINTS_AT_ONCE))
+        for part in self._coefficient.in_parts():
             centre, modes, _ = _expansion(part)
             if len(weights) > self.own:
                 modes = np.hstack([modes, self._generic(part)])
