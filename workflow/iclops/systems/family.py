@@ -174,4 +174,18 @@ class MapFamily(SystemFamily):
         return matrices
 
 
+class DrawnAtOnce:
+    """For a built-in family whose `sample` draws all its matrices in a few calls of NumPy."""
+
+    @abstractmethod
+    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray: ...
+
+    def matrix(self, rng: np.random.Generator) -> np.ndarray:
+        return self.sample(rng, 1)[0]
+
+    @property
+    def _is_quick(self) -> bool:
+        return True
+
+
 AnySystems = Annotated[SerializeAsAny[Systems], BeforeValidator(Systems.resolve)]

@@ -112,9 +112,8 @@ class MeshTests(SystemTests):
     def trials(self, length: int) -> Iterator[MeshTrial]:
         tasks, mesh = self.mesh_tasks, self.mesh_tasks.trained.whole
         count = length if length <= MOST_SOLVED else 32 if is_factorised(mesh.elements) else 8
-        for index, (system, operator) in enumerate(
-            zip(tasks.systems(), self.operators, strict=False)
-        ):
+        solved = zip(tasks.systems(), self.operators, strict=False)
+        for index, (system, operator) in enumerate(solved):
             # All lengths get the same queries and sensors.
             rng = stream(self.seed, f"{self.split} loads", index)
             at, query = tasks.probes(rng), tasks.sample(rng, QUERIES)
@@ -122,9 +121,8 @@ class MeshTests(SystemTests):
             readings = tasks.readings(solutions, at, rng)
             if at is not None:
                 level = mesh.level[mesh.free]
-                solutions = level + self._fitted(
-                    readings - at @ mesh.states(level), at[:, mesh.free]
-                )
+                about_level = readings - at @ mesh.states(level)
+                solutions = level + self._fitted(about_level, at[:, mesh.free])
             reduced = Reduced(tasks.basis, loads, solutions, None if mesh.is_homogeneous else mesh)
             if count < length:
                 prompts, _ = Prompts.draw(rng, operator[None], self.law, length)
@@ -181,9 +179,9 @@ class MeshTests(SystemTests):
         """That of the exact solution in the basis, without the static correction."""
         basis, mesh = self.mesh_tasks.basis, self.mesh_tasks.trained.whole
         assert basis
-        errors: list[float] = []
-        for trial in replace(self, operators=self.operators[:_BASIS_TASKS]).trials(1):
+        first, errors = replace(self, operators=self.operators[:_BASIS_TASKS]), []
+        for trial, operator in zip(first.trials(1), first.operators, strict=True):
             loads = (trial.whole_query + trial.system.boundary_load) @ basis.modes
-            within = loads @ self.operators[len(errors)].T @ basis.modes.T
+            within = loads @ operator.T @ basis.modes.T
             errors.append(mesh.relative(within, trial.whole_truth).mean())
         return Score("basis_error", None, mean_of(errors))

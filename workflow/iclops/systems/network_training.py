@@ -58,7 +58,7 @@ def train_network(
     session: Session,
 ) -> Fit:
     network = seeded(lambda: _built(model, whitening), seed)
-    training, validation = split_tasks(whitening.whitened(operators), settings)
+    tasks = split_tasks(whitening.whitened(operators), settings)
 
     def sample(tasks: np.ndarray, rng: np.random.Generator) -> Batch:
         length = int(rng.choice(settings.prompt_length.mix))
@@ -67,10 +67,8 @@ def train_network(
     if calibrate := getattr(network, "calibrate", None):
         for length in settings.prompt_length.mix:
             rng = stream(seed, "calibration", length)
-            calibrate(_draw(rng, training, whitening, 4 * settings.batch, length).moments())
-    return optimise_errors(
-        network, _errors, sample, (training, validation), settings, seed, session
-    )
+            calibrate(_draw(rng, tasks[0], whitening, 4 * settings.batch, length).moments())
+    return optimise_errors(network, _errors, sample, tasks, settings, seed, session)
 
 
 def _built(model: Any, law: Whitening) -> nn.Module:
@@ -150,10 +148,8 @@ class NetworkSolver:
     @torch.inference_mode()
     def __call__(self, prompts: Prompts, query: np.ndarray) -> np.ndarray:
         whiten, weight = self.whitening.whitener.T, self.whitening.weight.T
-        inputs, outputs = (
-            torch.tensor(rows) for rows in (prompts.inputs @ whiten, prompts.outputs @ weight)
-        )
-        moments = Moments.of(inputs, outputs, prompts.length)
+        inputs, outputs = prompts.inputs @ whiten, prompts.outputs @ weight
+        moments = Moments.of(torch.tensor(inputs), torch.tensor(outputs), prompts.length)
         predicted = _answer(self.network, moments, torch.tensor(query @ whiten)).numpy()
         if hasattr(self.network, "normalize") and not np.abs(predicted).max() < 1e100:
             raise IclopsError(

@@ -69,14 +69,11 @@ def for_systems(name: str) -> type[PairModel] | None:
 
 @cache
 def _joined(model: type[OperatorModel]) -> type[PairModel]:
-    sentence = (
-        "A softmax transformer of {layers} layers, width {width} and {heads} heads. Each pair "
-        "(x, y) is a token, and so is the query. It reads the samples, not their moments"
-    )
-    words = (
-        {"sentence": sentence, "_has_attention": True}
-        if model is OperatorModel.named("transformer")
-        else {}
-    )
-    about = {"__module__": __name__, "__doc__": model.__doc__}
-    return type(model.__name__, (PairModel, model), about | words)
+    members: dict[str, Any] = {"__module__": __name__, "__doc__": model.__doc__}
+    if model is OperatorModel.named("transformer"):
+        sentence = (
+            "A softmax transformer of {layers} layers, width {width} and {heads} heads. Each pair "
+            "(x, y) is a token, and so is the query. It reads the samples, not their moments"
+        )
+        members |= {"sentence": sentence, "_has_attention": True}
+    return type(model.__name__, (PairModel, model), members)

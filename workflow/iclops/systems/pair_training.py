@@ -74,9 +74,8 @@ class PairSolver:
         whiten, weight = self.whitening.whitener.T, self.whitening.weight.T
         answers = []
         for tasks in np.array_split(np.arange(len(query)), -(-len(query) // 32)):
-            inputs, outputs = map(
-                np.array, zip(*(prompts.samples(task, rng) for task in tasks), strict=True)
-            )
+            samples = [prompts.samples(task, rng) for task in tasks]
+            inputs, outputs = map(np.array, zip(*samples, strict=True))
             arrays = inputs @ whiten, outputs @ weight, query[tasks] @ whiten
             answers.append(self.predict(Batch(layout_of(self.whitening), *arrays)))
         return np.concatenate(answers) @ np.linalg.inv(weight)

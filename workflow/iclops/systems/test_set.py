@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -13,11 +13,14 @@ from iclops.core.streams import stream
 from iclops.systems.covariance import Whitening
 from iclops.systems.model import Solver
 from iclops.systems.one_layer.layer import OneLayer, Risk
+from iclops.systems.prompts import Prompts, tasks_at_once
 from iclops.systems.solvers import Fixed
-from iclops.systems.trials import Answered, Solution, Trial, draw_trials, in_blocks
+from iclops.systems.trials import QUERIES, Answered, Solution, Trial
 
 if TYPE_CHECKING:
     from iclops.systems.reference import Reference
+
+_BLOCK = 2**18  # matrix entries handled at once
 
 
 @dataclass
@@ -37,23 +40,29 @@ class SystemTests(TestSet):
 
     def trials(self, length: int) -> Iterator[Trial]:
         """Every shift gets the same random numbers."""
-        rng = stream(self.seed, f"{self.split} prompts", length)
-        return draw_trials(self.operators, self.law, length, rng)
+        rng, law = stream(self.seed, f"{self.split} prompts", length), self.law
+        for tasks in self._in_blocks(_BLOCK if law.is_gaussian else tasks_at_once(law, length)):
+            prompts, query = Prompts.draw(rng, tasks, law, length, QUERIES)
+            yield Trial(prompts, query, query @ tasks.mT, law)
+
+    def _in_blocks(self, most: int = _BLOCK) -> list[np.ndarray]:
+        step = max(1, min(most, _BLOCK // max(self.operators.shape[1:]) ** 2))
+        return np.split(self.operators, range(step, len(self.operators), step))
 
     def outcomes(
         self, trial: Trial, predictor: Predictor, answer: Any, seconds: float
     ) -> Iterator[Solution]:
-        solver, bounded = getattr(predictor, "solver", None), isinstance(answer, Answered)
-        has_floor = isinstance(solver, OneLayer) and self.law.has_known_moments
-        risk = self.risk(cast(OneLayer, solver)) if has_floor else None
+        solver, law = getattr(predictor, "solver", None), self.law
+        prediction, bounded = answer if isinstance(answer, Answered) else (answer, None)
+        risk = self.risk(solver) if isinstance(solver, OneLayer) and law.has_known_moments else None
         yield Solution(
-            prediction=answer.prediction if bounded else answer,
+            prediction=prediction,
             truth=trial.truth,
             seconds=seconds,
             squared_norms=trial.law.squared_norms,
             truth_squares=trial.truth_squares,
-            bounded=answer.bounded if bounded else None,
-            is_exact=isinstance(solver, OneLayer | Fixed) and self.law.is_gaussian,
+            bounded=bounded,
+            is_exact=isinstance(solver, OneLayer | Fixed) and law.is_gaussian,
             floor=risk and risk.floor.mean() / risk.truth.mean(),
         )
 
@@ -63,7 +72,7 @@ class SystemTests(TestSet):
     def risk(self, solver: OneLayer | Fixed) -> Risk:
         """In blocks, since the formula holds several copies of the tasks."""
         if id(solver) not in self._risks:
-            parts = [solver.risk(tasks, self.law) for tasks in in_blocks(self.operators)]
+            parts = [solver.risk(tasks, self.law) for tasks in self._in_blocks()]
             self._risks[id(solver)] = solver, Risk(*map(np.concatenate, zip(*parts, strict=True)))
         return self._risks[id(solver)][1]
 

@@ -1,6 +1,6 @@
 """Test prompts for linear systems, and a solver's answer to them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -10,14 +10,13 @@ import numpy as np
 from iclops.core.metric import Outcome
 from iclops.core.scores import LARGEST, UNGROUPED, Errors
 from iclops.systems.covariance import Whitening
-from iclops.systems.prompts import Prompts, tasks_at_once
+from iclops.systems.prompts import Prompts
 
 QUERIES = 4
 MOST_CHOSEN = 32
 """The longest prompt whose pairs a model chooses."""
 MOST_SOLVED = 64
 """The longest prompt whose pairs are all solved on a whole mesh."""
-_BLOCK = 2**18
 
 
 @dataclass(frozen=True)
@@ -93,16 +92,3 @@ class Solution(Outcome):
         if self.truth.shape[-1] == 1:
             errors, sizes = errors.sum(axis=1, keepdims=True), sizes.sum(axis=1, keepdims=True)
         return np.sqrt(errors / np.where(sizes > 0, sizes, np.nan))
-
-
-def in_blocks(operators: np.ndarray, most: int = _BLOCK) -> list[np.ndarray]:
-    step = max(1, min(most, _BLOCK // max(operators.shape[1:]) ** 2))
-    return np.split(operators, range(step, len(operators), step))
-
-
-def draw_trials(
-    operators: np.ndarray, law: Whitening, length: int, rng: np.random.Generator
-) -> Iterator[Trial]:
-    for tasks in in_blocks(operators, _BLOCK if law.is_gaussian else tasks_at_once(law, length)):
-        prompts, query = Prompts.draw(rng, tasks, law, length, QUERIES)
-        yield Trial(prompts, query, query @ tasks.mT, law)

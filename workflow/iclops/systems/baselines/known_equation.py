@@ -51,12 +51,9 @@ class PodGalerkin(Baseline):
         assert isinstance(family, Pde)
         mesh, sample = family.whole, training.problem.covariates.mesh_sampler(family)
         draws, rng = family.draw(task_stream("train", seed), _SNAPSHOT_TASKS), stream(seed, "POD")
-        snapshots = np.vstack(
-            [
-                System(mesh, matrix).solve(sample(rng, -(-8 * family.size // _SNAPSHOT_TASKS)))
-                for matrix in family.full_matrices(mesh.space, draws)
-            ]
-        )
+        systems = (System(mesh, matrix) for matrix in family.full_matrices(mesh.space, draws))
+        count = -(-8 * family.size // _SNAPSHOT_TASKS)
+        snapshots = np.vstack([system.solve(sample(rng, count)) for system in systems])
         states = mesh.padded(snapshots)
         mixing = np.linalg.eigh(states @ (mesh.space.full_gram @ states.T))[1][:, -family.size :]
         modes = np.linalg.qr(snapshots.T @ mixing).Q
@@ -65,8 +62,7 @@ class PodGalerkin(Baseline):
             if not isinstance(system := trial.system, System):  # it is in other elements
                 return None
             loads = (trial.whole_query + system.boundary_load) @ modes
-            return OnWholeMesh(
-                (modes @ np.linalg.solve(modes.T @ (system.matrix @ modes), loads.T)).T
-            )
+            within = np.linalg.solve(modes.T @ (system.matrix @ modes), loads.T)
+            return OnWholeMesh((modes @ within).T)
 
         return WholeMeshPredictor(answer)

@@ -21,9 +21,5 @@ class Equicorrelated(Elliptical):
         super().check_suits(tasks)
         least = -1 / max(1, tasks.size - 1)
         if not least + 1e-12 < self.rho < 1 - 1e-12:
-            refuse(
-                (
-                    "rho",
-                    f"the covariance is singular; rho must lie strictly between {least:.4g} and 1",
-                )
-            )
+            message = f"the covariance is singular; rho must lie strictly between {least:.4g} and 1"
+            refuse(("rho", message))

@@ -39,15 +39,14 @@ class Points(Covariates):
 
     def factor(self, tasks: Systems) -> np.ndarray:
         assert isinstance(tasks, Pde)
-        loads, modes = self._loads(tasks), tasks.built.modes
-        loads = dense(loads if modes is None else loads @ modes) / np.sqrt(loads.shape[0])
+        loads = dense(tasks.built.in_basis(self._loads(tasks)))
+        loads /= np.sqrt(len(loads))
         size = np.linalg.norm(loads) / np.sqrt(tasks.size)
         return np.hstack([loads.T, _LEAST_SHARE * size * np.eye(tasks.size)])
 
     def sampler(self, tasks: Systems) -> Sampler:
         assert isinstance(tasks, Pde)
-        loads, modes = self._loads(tasks), tasks.built.modes
-        return _one_of(loads if modes is None else loads @ modes)
+        return _one_of(tasks.built.in_basis(self._loads(tasks)))
 
     def _whole_loads(self, tasks: Pde) -> Sampler:
         return _one_of(self._loads(tasks))
@@ -63,7 +62,7 @@ class Points(Covariates):
             if not len(nodes := np.intersect1d(nodes, elements.nodes_on(facets))):
                 raise IclopsError("covariates.on_boundary: every node of the boundary is fixed")
             assert space.elements
-            mass = space.elements.on_facets(facets).matrix()  # type: ignore[attr-defined]
+            mass = space.elements.on_facets(facets).matrix()
         centres = KDTree(space.nodes[stream(0, "centres").permutation(nodes)[:2048]])
         near = centres.sparse_distance_matrix(
             KDTree(space.nodes), self.radius * space.extent.max(), output_type="ndarray"

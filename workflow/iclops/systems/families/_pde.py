@@ -165,9 +165,8 @@ class Pde(Systems):
         from iclops.pde.numbering import at_nodes, nodal_mesh, split_cells
 
         arrays = prefixed("mesh", nodal_mesh(self.built.unreduced()).arrays())
-        arrays |= prefixed("whole", self.whole.arrays()) | prefixed(
-            "split", split_cells(self.elements)
-        )
+        arrays |= prefixed("whole", self.whole.arrays())
+        arrays |= prefixed("split", split_cells(self.elements))
         arrays["fixed_at_nodes"] = at_nodes(self.elements, self.whole.fixed_values)
         if self.built.modes is not None:
             arrays |= {"modes": self.built.modes}
@@ -191,11 +190,11 @@ class Pde(Systems):
         differing = {tag: fields[name] for tag, fields in self.materials.items() if name in fields}
         return {name: self.named_fields()[name]} | {_key(name, t): f for t, f in differing.items()}
 
-    def owners(self, name: str) -> np.ndarray | int:
+    def owners(self, name: str) -> np.ndarray:
         """For each cell, or else for all: which of `fields_of(name)` holds there."""
         tags = [tag for tag, fields in self.materials.items() if name in fields]
         if not tags:
-            return 0
+            return np.zeros(1, int)
         owners = np.zeros(self.domain.mesh.nelements, np.int16)
         for number, tag in enumerate(tags, 1):
             cells = self.domain.material(tag)
@@ -206,10 +205,7 @@ class Pde(Systems):
 
     @cached_property
     def equation(self) -> Equation:
-        laws = {
-            name: Law(self.fields_of(name), np.atleast_1d(self.owners(name)))
-            for name in self.named_fields()
-        }
+        laws = {name: Law(self.fields_of(name), self.owners(name)) for name in self.named_fields()}
         parts = self.volume_parts()
         for tag, field in self.robin_fields.items():
             if len(facets := self.facets[tag]):

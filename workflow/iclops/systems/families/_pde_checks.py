@@ -89,15 +89,12 @@ def _check_every_part_is_held(tasks: Pde) -> None:
         return place(mesh.p[:, mesh.t[:, cells.argmax()]].mean(axis=1))
 
     if (loose := ~held & ~np.isin(parts, parts[reacting])).any():
-        refuse(
-            (
-                "boundaries",
-                ("the mesh" if loose.all() else f"the part of the mesh at {near(loose)}")
-                + " has no fixed boundary. With Neumann conditions alone and V = 0, u is known "
-                "only up to a constant; add a Dirichlet or Robin boundary, a potential or a "
-                "time_step",
-            )
+        message = (
+            ("the mesh" if loose.all() else f"the part of the mesh at {near(loose)}")
+            + " has no fixed boundary. With Neumann conditions alone and V = 0, u is known only up "
+            "to a constant; add a Dirichlet or Robin boundary, a potential or a time_step"
         )
+        refuse(("boundaries", message))
     if held.any() and not held.all():
         log.warning("%s: the part at %s has no fixed boundary", tasks.space.mesh, near(~held))
 

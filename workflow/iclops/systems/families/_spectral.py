@@ -1,13 +1,12 @@
 """The settings shared by the families that are described by their eigenvalues."""
 
-from abc import abstractmethod
 from typing import Self
 
 import numpy as np
 from pydantic import model_validator
 
 from iclops.core.settings import check_order, refuse
-from iclops.systems.family import SystemFamily
+from iclops.systems.family import DrawnAtOnce, SystemFamily
 
 _BLOCK = 2**16  # entries that QR copies at once
 
@@ -24,7 +23,7 @@ def rotated(rng: np.random.Generator, count: int, dim: int, low: float, high: fl
     return matrices
 
 
-class Spectral(SystemFamily):
+class Spectral(DrawnAtOnce, SystemFamily):
     low: float = 1
     """The lower end of the range from which eigenvalues are drawn uniformly."""
     high: float = 2
@@ -36,13 +35,3 @@ class Spectral(SystemFamily):
         if self.low <= 0 <= self.high:
             refuse(("low", "the range of eigenvalues holds 0, so matrices would be singular"))
         return self
-
-    @property
-    def _is_quick(self) -> bool:
-        return True
-
-    @abstractmethod
-    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray: ...
-
-    def matrix(self, rng: np.random.Generator) -> np.ndarray:
-        return self.sample(rng, 1)[0]

@@ -5,10 +5,10 @@ from pydantic import model_validator
 
 from iclops.core.settings import check_order, refuse
 from iclops.systems.families._spectral import rotated
-from iclops.systems.family import MapFamily
+from iclops.systems.family import DrawnAtOnce, MapFamily
 
 
-class Dynamics(MapFamily):
+class Dynamics(DrawnAtOnce, MapFamily):
     """Stable linear dynamical systems, xₜ = W xₜ₋₁ + noise, with W = U D Uᵀ.
 
     U is a uniformly random rotation, and D is diagonal. The default covariates are `trajectory`,
@@ -35,12 +35,5 @@ class Dynamics(MapFamily):
             refuse(("outputs", "a dynamical system is square; leave this out"))
         return self
 
-    @property
-    def _is_quick(self) -> bool:
-        return True
-
     def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
         return rotated(rng, count, self.dim, self.low, self.high)
-
-    def matrix(self, rng: np.random.Generator) -> np.ndarray:
-        return self.sample(rng, 1)[0]

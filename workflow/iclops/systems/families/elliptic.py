@@ -47,21 +47,16 @@ class Elliptic(Pde):
 
     def named_fields(self) -> dict[str, RandomField]:
         fields = {"diffusion": self.diffusion, "potential": self.potential}
-        return (
-            fields | {"velocity": self.velocity or Flow(field="flow")} if self.advects else fields
-        )
+        if self.advects:
+            fields["velocity"] = self.velocity or Flow(field="flow")
+        return fields
 
     def check_equation(self) -> None:
         for name, field in self.named_fields().items():
-            if field.is_vector != (name == "velocity"):
-                refuse(
-                    (
-                        name,
-                        "must be a scalar"
-                        if field.is_vector
-                        else "must be a flow, as in {mean: [1, 0]}",
-                    )
-                )
+            if field.is_vector and name != "velocity":
+                refuse((name, "must be a scalar"))
+            if not field.is_vector and name == "velocity":
+                refuse((name, "must be a flow, as in {mean: [1, 0]}"))
         if self.diffusion.can_vanish:
             refuse(("diffusion", "must be positive"))
         for tag, fields in self.materials.items():

@@ -1,10 +1,10 @@
 import numpy as np
 
 from iclops.core.settings import Dimension, Positive
-from iclops.systems.family import MapFamily
+from iclops.systems.family import DrawnAtOnce, MapFamily
 
 
-class Regression(MapFamily):
+class Regression(DrawnAtOnce, MapFamily):
     """Linear regression, y = Wx, with independent Gaussian entries in W."""
 
     sentence = "W has k = {outputs} rows, d = {dim} columns, and entries from N(0, {scale}²)"
@@ -14,12 +14,5 @@ class Regression(MapFamily):
     scale: Positive = 1
     """The standard deviation of the entries."""
 
-    @property
-    def _is_quick(self) -> bool:
-        return True
-
     def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
         return rng.normal(0, self.scale, (count, self.outputs, self.dim))
-
-    def matrix(self, rng: np.random.Generator) -> np.ndarray:
-        return self.sample(rng, 1)[0]

@@ -50,9 +50,8 @@ class FullLayer(SystemModel):
         from iclops.training.session import session
 
         settings, whitening, operators = training.settings, training.whitening, training.operators()
-        if (
-            not whitening.is_gaussian or settings.optimiser == "sgd"
-        ):  # no bound says what a stall is
+        # For these, no bound says what a stall is.
+        if not whitening.is_gaussian or settings.optimiser == "sgd":
             return super().fit(training)
         bound = _stall_bound(operators, whitening, harmonic_mean(settings.prompt_length.mix))
         others = stream(training.seed, "restarts").integers(2**62, size=_STARTS - 1).tolist()

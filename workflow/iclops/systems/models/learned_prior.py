@@ -43,16 +43,13 @@ class LearnedPrior(SystemArchitecture):
         return Resources(min(40 * train.tasks * size**2, 1.4e9) + 2e8)
 
     def fit(self, training: TrainingTasks) -> Fit:
-        if isinstance(family := training.family, Pde) and family.is_inferable:
+        family, seed = training.family, training.seed
+        if isinstance(family, Pde) and family.is_inferable:
             arrays, about = family.equation.stored()
-            usual = training.covariates.mesh_sampler(family)(
-                stream(training.seed, "usual loads"), 4
-            )
+            usual = training.covariates.mesh_sampler(family)(stream(seed, "usual loads"), 4)
             weights = prefixed("equation", arrays) | {"usual_loads": usual}
             return Fit({}, weights, np.empty(0), converged=True, about={"equation": about})
-        solver, facts = fit_prior(
-            training.family, training.whitening, training.settings, training.seed
-        )
+        solver, facts = fit_prior(family, training.whitening, training.settings, seed)
         return Fit({}, solver.arrays(), np.empty(0), converged=True, about={"facts": facts})
 
     def solver(self, weights: Arrays, whitening: Whitening, seed: int) -> Solver:

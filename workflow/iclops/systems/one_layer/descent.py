@@ -34,10 +34,8 @@ def descend(
             break
         if step in settings.snapshots:
             snapshots[step] = p, q.copy()
-        for each, gradient in zip(
-            parameters, (weight.T @ grad_p @ unweight.T, grad_q), strict=True
-        ):
-            each.grad = torch.from_numpy(gradient)
+        parameters[0].grad = torch.from_numpy(weight.T @ grad_p @ unweight.T)
+        parameters[1].grad = torch.from_numpy(grad_q)
         optimiser.step()
         if (step + 1) % 100 == 0:
             log.info("step %d of %d, loss %.4g", step + 1, settings.steps, loss)

@@ -7,5 +7,4 @@ regression.py  the ridge regression of those pairs on the law's components
 posterior.py   the law given the pairs: the answers, and their spread
 solver.py      the trained model: answers, error bounds, and the best pair to add
 fitting.py     the choice of side and rank, and the calibration, on validation tasks
-choosing.py    the scores on prompts whose pairs the model has chosen
 """

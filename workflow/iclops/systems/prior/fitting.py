@@ -10,7 +10,7 @@ import numpy as np
 from iclops.core.arrays import invert
 from iclops.core.streams import stream
 from iclops.systems.covariance import Whitening
-from iclops.systems.family import Systems
+from iclops.systems.family import Systems, task_stream
 from iclops.systems.model import SystemTraining
 from iclops.systems.prior.learning import learn, stacked, with_remainder
 from iclops.systems.prior.posterior import Belief, Posterior
@@ -40,7 +40,7 @@ def fit_prior(
 
     def matrices(start: int, inverted: bool) -> Iterator[np.ndarray]:
         before = 0
-        for block in tasks._blocks(stream(seed, "tasks"), count, test=False):
+        for block in tasks._blocks(task_stream("train", seed), count, test=False):
             if len(wanted := block[max(0, start - before) :]):
                 yield invert(wanted, tasks.family, max(start, before)) if inverted else wanted
             before += len(block)
@@ -117,13 +117,10 @@ def _calibrated(solver: PriorSolver, operators: np.ndarray, seed: int) -> Calibr
     rows = []
     lengths = _calibration_lengths(solver.whitening)
     for length in lengths:
-        count = np.clip(
-            _CALIBRATION_FLOPS / len(lengths) // _flops(solver.prior, length),
-            _LEAST_PROMPTS,
-            _MOST_PROMPTS,
-        )
+        affordable = _CALIBRATION_FLOPS / len(lengths) // _flops(solver.prior, length)
+        count = int(np.clip(affordable, _LEAST_PROMPTS, _MOST_PROMPTS))
         ratios, surprises = [], []
-        for belief, query, errors in _trials(solver, operators, length, int(count), seed):
+        for belief, query, errors in _trials(solver, operators, length, count, seed):
             if isinstance(belief, Posterior):
                 sizes = solver.whitening.squared_norms(query @ belief.operator.T)
                 ratios.append(errors / np.sqrt(belief.variances(query) / sizes))

@@ -25,21 +25,15 @@ class Pairs:
     @classmethod
     def of(cls, inputs: np.ndarray, outputs: np.ndarray, length: int, root: np.ndarray) -> Self:
         """`root` is that of the training covariance, which gives each coordinate its unit."""
-        mixing, singular, _ = np.linalg.svd(
-            inputs / np.linalg.norm(root, axis=1), full_matrices=False
-        )
+        scaled = inputs / np.linalg.norm(root, axis=1)
+        mixing, singular, _ = np.linalg.svd(scaled, full_matrices=False)
         # Dependent pairs that were saved with a few digits are only nearly dependent. They show as
         # a sudden fall in the singular values, where those of smooth sources fall by degrees.
         is_kept = singular > np.maximum(_ROUNDING * singular[0], _GAP * np.r_[0, singular[:-1]])
         mixing = mixing[:, np.logical_and.accumulate(is_kept)]
         explained = mixing.T @ outputs
-        return cls(
-            mixing.T @ inputs,
-            explained,
-            length,
-            outputs - mixing @ explained,
-            np.zeros((2, len(root))),
-        )
+        misfit, noise = outputs - mixing @ explained, np.zeros((2, len(root)))
+        return cls(mixing.T @ inputs, explained, length, misfit, noise)
 
     @property
     def rank(self) -> int:

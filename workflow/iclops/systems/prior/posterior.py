@@ -59,15 +59,14 @@ class Posterior:
         fitted = prior.mean + prior.components @ self.fit.coefficients
 
         # What the components leave of the pairs is shared between the remainder and the noise.
-        residual = targets - self._on_sources(fitted)
+        self._residual = targets - self._on_sources(fitted)
         self.growth = self.fit.misfit
         """The remainder's variance on this task, over the trained one."""
-        self._residual = residual
         self._from_remainder, self._from_noise = from_remainder, from_noise
         if from_noise.any():
             self.growth = _GROWTHS[overruled(self._deviances(from_noise))]
         self.shares = 1 / (1 + from_noise / (self.growth * from_remainder))
-        remainder = (self.shares * residual / self.sizes) @ (self.axes @ prior.metric)
+        remainder = (self.shares * self._residual / self.sizes) @ (self.axes @ prior.metric)
         matrix = unpack(fitted, prior.columns) + remainder
         self.operator = _inverse(matrix) if prior.on_matrix else matrix
         """The estimate of G."""
