@@ -5,7 +5,7 @@ import pytest
 from scipy.integrate import solve_bvp
 
 from iclops.operators.equations.icon import FINE, solve_between_ends, types_pairs
-from iclops.operators.equations.icon_fitting import TypeFit
+from iclops.operators.equations.icon_fitting import fit_type
 from iclops.operators.family import Operators
 
 
@@ -75,7 +75,7 @@ def test_boundary_value_problems_agree_with_scipy():
 @pytest.mark.parametrize("number", range(1, 15))
 def test_the_fit_of_the_known_form_is_nearly_exact(rng, number):
     inputs, outputs = types_pairs(rng, number, 10, 5)
-    error = TypeFit(number)(inputs[:, :2], outputs[:, :2])(inputs[:, 2:]) - outputs[:, 2:]
+    error = fit_type(number, inputs[:, :2], outputs[:, :2])(inputs[:, 2:]) - outputs[:, 2:]
     assert np.abs(error).mean() < 5e-3 * np.abs(outputs).mean()
 
 

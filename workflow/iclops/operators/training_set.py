@@ -120,4 +120,4 @@ def forecasts(forecaster: "Forecaster", ends: tuple[Ends, ...], batch: Batch) ->
         frames = channels_last(forecast.frames, batch.layout.output_shape)
         found.append((frames, forecast.errors.bound, forecast.part.name))
     frames, bounds, parts = map(np.array, zip(*found, strict=True))
-    return Answers(frames, bounds, parts if forecaster.has_linear else None)
+    return Answers(frames, bounds, parts if forecaster.network else None)

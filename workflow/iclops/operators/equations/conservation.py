@@ -29,7 +29,7 @@ def trajectories(
     interval: float,
     longest_step: float,
     sharp_share: float,
-    alike: int = 1,
+    alike: int,
 ) -> np.ndarray:
     """An array of shape (trajectories, frames, cells). Each begins within its first interval.
 

@@ -5,8 +5,7 @@ gives the forward map and the inverse one. The forward map also gets u(0), where
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
@@ -16,24 +15,20 @@ from iclops.operators.tasks import Map
 
 _Maps = tuple[Callable[[np.ndarray, np.ndarray], np.ndarray], Map]
 _NEWTON_STEPS = 12
+_SPLINE = make_interp_spline(TIMES, np.eye(POINTS), k=5)
+_TO_FINE, _TO_SECOND_DERIVATIVE = _SPLINE(FINE).T, _SPLINE(TIMES, 2).T
 
 
-@dataclass(frozen=True)
-class TypeFit:
-    number: int
+def fit_type(number: int, inputs: np.ndarray, outputs: np.ndarray) -> Map:
+    fit, is_forward = _FITS[(number - 1) // 2], number % 2
+    x, y = inputs[..., 0].astype(np.float64), outputs.astype(np.float64)
+    maps = list(map(fit, x, y) if is_forward else map(fit, y, x))
 
-    def __call__(self, inputs: np.ndarray, outputs: np.ndarray) -> Map:
-        fit, is_forward = _FITS[(self.number - 1) // 2], self.number % 2
-        x, y = inputs[..., 0].astype(np.float64), outputs.astype(np.float64)
-        maps = list(map(fit, x, y) if is_forward else map(fit, y, x))
+    def predict(both: _Maps, query: np.ndarray) -> np.ndarray:
+        forward, inverse = both
+        return forward(query[..., 0], query[:, :1, 1]) if is_forward else inverse(query[..., 0])
 
-        def predict(query: np.ndarray) -> np.ndarray:
-            return np.stack([
-                forward(each[..., 0], each[:, :1, 1]) if is_forward else inverse(each[..., 0])
-                for (forward, inverse), each in zip(maps, query.astype(np.float64), strict=True)
-            ])  # fmt: skip
-
-        return predict
+    return lambda query: np.stack(list(map(predict, maps, query.astype(np.float64))))
 
 
 def _regress(target: np.ndarray, *terms: np.ndarray) -> np.ndarray:
@@ -41,18 +36,12 @@ def _regress(target: np.ndarray, *terms: np.ndarray) -> np.ndarray:
     return np.linalg.lstsq(columns, target.ravel())[0]
 
 
-@cache
-def _spline_matrices() -> tuple[np.ndarray, np.ndarray]:
-    spline = make_interp_spline(TIMES, np.eye(POINTS), k=5)
-    return spline(FINE).T, spline(TIMES, 2).T
-
-
 def _refined(values: np.ndarray) -> np.ndarray:
-    return values @ _spline_matrices()[0]
+    return values @ _TO_FINE
 
 
 def _u_xx(u: np.ndarray) -> np.ndarray:
-    return u @ _spline_matrices()[1]
+    return u @ _TO_SECOND_DERIVATIVE
 
 
 def _ends(u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """Two equations on a periodic square: forced flow in its vorticity, and Gray-Scott."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache, partial
 from itertools import product
 
@@ -25,11 +25,6 @@ def spaces(points: int, length: float) -> tuple[Space, Space]:
     """The grid of the frames, and the finer one that the equation is solved on."""
     space = Space((Line(points, length),) * 2)
     return space, space.with_cells([max(48, 3 * points // 2)] * 2)
-
-
-def blocks(count: int, fine: Space) -> Iterator[slice]:
-    size = max(1, _BLOCK // int(np.prod(fine.shape)))
-    return (slice(first, first + size) for first in range(0, count, size))
 
 
 def smooth_noise(rng: np.random.Generator, fine: Space, shape: tuple[int, ...]) -> np.ndarray:
@@ -68,7 +63,7 @@ def flow(
 
 def flow_rate(fine: Space, state: np.ndarray) -> float:
     """In one step, the flow must carry nothing further than about one point."""
-    stream = state[:, :, 0] / np.where(fine.squares, fine.squares, np.inf)
+    stream = fine.stream_function(state[:, :, 0])
     speeds = sum(np.abs(fine.values(1j * k * stream)) for k in fine.wavenumbers)
     return (np.max(speeds) + 0.2) / fine.lines[0].spacing / 1.2
 
@@ -103,7 +98,8 @@ def solved(
     coefficients = interval * np.stack([np.broadcast_to(c, count) for c in equation.values()], 1)
     stepper = Stepper(fine, list(equation))
     frames = np.empty((count, starts, length, channels, *space.shape), np.float32)
-    for block in blocks(count, fine):
+    size = max(1, _BLOCK // int(np.prod(fine.shape)))
+    for block in (slice(first, first + size) for first in range(0, count, size)):
         step, now = cache(partial(stepper.step, coefficients[block], channels)), state[block]
         for frame in range(-_WARM_UP, length):
             with np.errstate(all="ignore"):

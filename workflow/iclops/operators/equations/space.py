@@ -39,26 +39,28 @@ class Line(NamedTuple):
         return self.length / self.cells
 
     @property
-    def held(self) -> tuple[int, int]:
+    def is_fixed(self) -> list[bool]:
+        """For either end, whether it is a fixed wall."""
+        return [wall == "fixed" for wall in self.walls or ("", "")]
+
+    @property
+    def held(self) -> list[int]:
         """How many points at either end lie on a fixed wall, and so have no mode."""
-        low, high = (int(self.on_walls and wall == "fixed") for wall in self.walls or ("", ""))
-        return low, high
+        return [int(self.on_walls and is_fixed) for is_fixed in self.is_fixed]
 
     @property
     def places(self) -> np.ndarray:
         """From 0 at the first wall to 1 at the second."""
-        return (
-            np.arange(self.points) + 0.5 * (bool(self.walls) and not self.on_walls)
-        ) / self.cells
+        first = 0.5 if self.walls and not self.on_walls else 0.0
+        return (np.arange(self.points) + first) / self.cells
 
     def with_cells(self, cells: int) -> Self:
         return self._replace(points=cells + self.on_walls)
 
     def wavenumbers(self, is_halved: bool) -> np.ndarray:
         if not self.walls:
-            return (
-                2 * np.pi * (fft.rfftfreq if is_halved else fft.fftfreq)(self.points, self.spacing)
-            )
+            frequencies = fft.rfftfreq if is_halved else fft.fftfreq
+            return 2 * np.pi * frequencies(self.points, self.spacing)
         counts = np.arange(self.points - sum(self.held)) + self.walls.count("fixed") / 2
         return np.pi * counts / self.length
 
@@ -166,17 +168,17 @@ class Space:
         edges, source = np.zeros((2, len(self.wall_values), *self.shape))
         eigenvalues = np.sum(self.curvatures, axis=0)
         for axis, line in enumerate(self.lines):
-            for side, wall in enumerate(line.walls or ()):
-                if wall == "fixed":
-                    value = self.wall_values[:, axis, side].reshape(
-                        -1, *[1] * (len(self.lines) - 1)
-                    )
-                    nearest = (0, -1)[side] + (1, -1)[side] * line.on_walls
-                    source.swapaxes(1, 1 + axis)[:, nearest] += (
-                        value * (2 - line.on_walls) / line.spacing**2
-                    )
-                    edges.swapaxes(1, 1 + axis)[:, -side] = value * line.on_walls
+            for side in np.flatnonzero(line.is_fixed):
+                value = self.wall_values[:, axis, side].reshape(-1, *[1] * (len(self.lines) - 1))
+                nearest = (0, -1)[side] + (1, -1)[side] * line.on_walls
+                inflow = value * (2 - line.on_walls) / line.spacing**2
+                source.swapaxes(1, 1 + axis)[:, nearest] += inflow
+                edges.swapaxes(1, 1 + axis)[:, -side] = value * line.on_walls
         return edges + self.values(self.modes(source) / np.where(eigenvalues, eigenvalues, 1))
+
+    def stream_function(self, modes: np.ndarray) -> np.ndarray:
+        """The modes of ψ, from those of −Δψ."""
+        return modes / np.where(self.squares, self.squares, np.inf)
 
     def slope(self, values: np.ndarray, axis: int) -> np.ndarray:
         """By differences of fourth order, and of second order at the ends. It is for walls."""

@@ -7,8 +7,8 @@ modes…).
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -69,17 +69,15 @@ class Stepper:
 
     def growth(self, channels: int) -> np.ndarray:
         """How fast each term by itself amplifies each channel's modes, if it is diagonal."""
-        return np.stack(
-            [Rate(self, np.ones((1, 1)), channels, [t]).linear[0].real for t in self.terms]
-        )
+        return np.stack([rate.linear[0].real for rate in self._alone(channels)])
 
     def rates(self, state: np.ndarray, time: np.ndarray) -> np.ndarray:
         """Each term by itself, at these states (states, channels, modes…)."""
-        found = []
-        for term in self.terms:
-            rate = Rate(self, np.ones((1, 1)), state.shape[1], [term])
-            found.append(rate.linear * state + rate(state[None], time)[0])
-        return np.stack(found)
+        each = self._alone(state.shape[1])
+        return np.stack([rate.linear * state + rate(state[None], time)[0] for rate in each])
+
+    def _alone(self, channels: int) -> Iterator["Rate"]:
+        return (Rate(replace(self, terms=[t]), np.ones((1, 1)), channels) for t in self.terms)
 
 
 def time_functions(time: np.ndarray, duration: float) -> np.ndarray:
@@ -92,16 +90,14 @@ def time_functions(time: np.ndarray, duration: float) -> np.ndarray:
 class Rate:
     """`linear` is the diagonal part of some equations' rates, and a call gives the rest."""
 
-    def __init__(
-        self, stepper: Stepper, coefficients: np.ndarray, channels: int, terms: Sequence[Term] = ()
-    ) -> None:
+    def __init__(self, stepper: Stepper, coefficients: np.ndarray, channels: int) -> None:
         space, count = stepper.space, len(coefficients)
         self.space, self.stepper = space, stepper
         shape, kind = (channels, *space.squares.shape), complex if space.periodic else float
         self.linear = np.zeros((count, *shape), kind)
         self.forcing: np.ndarray | None = None
         explicit = []
-        for term, column in zip(terms or stepper.terms, coefficients.T, strict=True):
+        for term, column in zip(stepper.terms, coefficients.T, strict=True):
             is_own = term.form == "product" and term.factors == (term.channel,)
             if not (term.derivative or space.wall_values is None):
                 is_own = False  # growth acts on what the walls' values account for, too
@@ -109,7 +105,7 @@ class Rate:
                 continue
             if term.form == "forcing":
                 self._force(term, column, shape, kind)
-            elif is_own and (symbol := _symbol(space, term.derivative)) is not None:
+            elif is_own and (symbol := _symbol(space.lines, term.derivative)) is not None:
                 self.linear[:, term.channel] += np.multiply.outer(column, symbol)
             else:
                 explicit.append((term, column))
@@ -125,25 +121,23 @@ class Rate:
         if self.forcing is None:
             self.forcing = np.zeros((len(column), TIME_FUNCTIONS, *shape), kind)
         mode, is_imaginary, function = term.factors
-        shaped = _forcing(self.stepper.forced or self.space, mode, is_imaginary)
-        self.forcing[:, function, term.channel] += np.multiply.outer(
-            column, self.space.taken_from(shaped)
-        )
+        own = _forcing(self.stepper.forced or self.space, mode, is_imaginary)
+        shaped = self.space.taken_from(own)
+        self.forcing[:, function, term.channel] += np.multiply.outer(column, shaped)
 
     def __call__(self, state: np.ndarray, time: np.ndarray) -> np.ndarray:
         space, total = self.space, np.zeros(state.shape, self.linear.dtype)
         if self.functions:
             # exponax, whose data many benchmarks have, leaves out one mode more than the rule asks.
-            is_dealiased = self.stepper.order == 2
-            kept = space.fineness <= 2 / 3 - 2 / min(space.shape) if is_dealiased else 1
-            fields = _Fields(space, state * kept if is_dealiased else state)
+            if self.stepper.order == 2:
+                state = state * (space.fineness <= 2 / 3 - 2 / min(space.shape))
+            fields = _Fields(space, state)
             values = np.empty((len(state), len(self.functions), state.shape[1], *space.shape))
             for place, function in enumerate(self.functions):
                 values[:, place] = fields.function(*function)
-            sums = (self.weights @ values.reshape(*values.shape[:2], -1)).reshape(
-                len(state), -1, *values.shape[2:]
-            )
-            symbols = [_symbol(space, derivative) for _, derivative in self.sums]
+            sums = self.weights @ values.reshape(*values.shape[:2], -1)
+            sums = sums.reshape(len(state), -1, *values.shape[2:])
+            symbols = [_symbol(space.lines, derivative) for _, derivative in self.sums]
             for place, (_, derivative) in enumerate(self.sums):
                 if symbols[place] is None:
                     sums[:, place] = space.slope(sums[:, place], space.axes["xy".index(derivative)])
@@ -169,20 +163,21 @@ class _Fields:
 
     @cached_property
     def slopes(self) -> list[np.ndarray]:
-        return self._gradient(self.state, None)
+        return self._gradient(self.state, lambda: self.values)
 
     @cached_property
     def stream_slopes(self) -> list[np.ndarray]:
         """Of ψ, where −Δψ is the channel."""
-        stream = self.state / np.where(self.space.squares, self.space.squares, np.inf)
-        return self._gradient(stream, stream)
+        stream = self.space.stream_function(self.state)
+        return self._gradient(stream, lambda: self.space.values(stream))
 
-    def _gradient(self, modes: np.ndarray, own: np.ndarray | None) -> list[np.ndarray]:
+    def _gradient(self, modes: np.ndarray, values: Callable[[], np.ndarray]) -> list[np.ndarray]:
+        """The `values` on the grid are needed only across walls."""
         space = self.space
         return [
-            space.values(modes * _symbol(space, name))
+            space.values(modes * _symbol(space.lines, name))
             if axis in space.periodic
-            else space.slope(self.values if own is None else space.values(own), axis)
+            else space.slope(values(), axis)
             for name, axis in zip("xy", space.axes, strict=False)
         ]
 
@@ -205,13 +200,9 @@ class _Fields:
         return squares if form == "slope" else squares.mean(self.space.axes, keepdims=True)
 
 
-def _symbol(space: Space, derivative: str) -> np.ndarray | None:
-    """What a derivative multiplies each mode by. None for a first derivative across walls."""
-    return _symbols(space.lines, derivative)
-
-
 @lru_cache(256)
-def _symbols(lines: tuple[Line, ...], derivative: str) -> np.ndarray | None:
+def _symbol(lines: tuple[Line, ...], derivative: str) -> np.ndarray | None:
+    """What a derivative multiplies each mode by. None for a first derivative across walls."""
     space = Space(lines)
     symbol = (-sum(space.curvatures)) ** derivative.count("Δ")
     for name, k, bend, line in zip("xy", space.wavenumbers, space.curvatures, lines, strict=False):

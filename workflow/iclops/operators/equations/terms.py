@@ -26,9 +26,7 @@ class Term(NamedTuple):
         """What a prior knows it by. Axes and channels are alike to it."""
         if self.form == "forcing":
             return self.form
-        derivative = (
-            self.derivative if self.derivative == "xy" else self.derivative.replace("y", "x")
-        )
+        derivative = "xy" if self.derivative == "xy" else self.derivative.replace("y", "x")
         names = "".join(sorted("u" if each == self.channel else "v" for each in self.factors))
         return f"{self.form.replace(' y', ' x')} {derivative} {names}"
 
@@ -44,16 +42,15 @@ def library(space: Space, channels: int) -> list[Term]:
     periodic = [axes[axis] for axis in space.periodic]
     is_plain = channels == len(axes) == 1
 
-    def products(*degrees: int) -> list[tuple[int, ...]]:
+    def products(degrees: range) -> list[tuple[int, ...]]:
         return [each for n in degrees for each in combinations_with_replacement(range(channels), n)]
 
     for own in range(channels):
         others = [other for other in range(channels) if other != own]
-        terms = [
-            Term("", each) for each in products(*range(6 if is_plain else 4 if channels < 3 else 3))
-        ]
+        degrees = range(6 if is_plain else 4 if channels < 3 else 3)
+        terms = [Term("", each) for each in products(degrees)]
         degrees = range(1, 6 if is_plain else 4 if channels == 1 else 3)
-        terms += [Term(axis, each) for axis, each in product(axes, products(*degrees))]
+        terms += [Term(axis, each) for axis, each in product(axes, products(degrees))]
         linear = ["Δ", "ΔΔ", *(3 * axis for axis in periodic)]
         linear += ["xx", "xy"][: 1 + (len(periodic) == 2)] if len(axes) == 2 else []
         terms += [Term(derivative, (own,)) for derivative in linear]

@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from iclops.core.hints import suggestion
-from iclops.core.settings import Range, as_list, refuse
+from iclops.core.settings import PositiveRange, Range, as_list, refuse
 from iclops.operators.family import SolvedEquations
 from iclops.operators.layout import Layout, Symmetry
 from iclops.operators.tasks import Tasks
@@ -55,10 +55,10 @@ class Evolution(SolvedEquations):
     except `varying_speed` and `varying_growth`."""
     always: Annotated[tuple[TermName, ...], BeforeValidator(as_list)] = ()
     """The terms that every equation has. If only these are given, there are no others."""
-    ranges: dict[TermName, Range] = {}  # noqa: RUF012
+    ranges: dict[TermName, PositiveRange] = {}  # noqa: RUF012
     """For any term, the least and greatest size of its coefficient, as in `{diffusion: {low: 0.1,
     high: 1}}`. Sizes are log-uniform."""
-    change: Range = Range(low=0.03, high=0.4)
+    change: PositiveRange = Range(low=0.03, high=0.4)
     """The rate of change at the start, as a share of the spread for each frame. It is log-uniform,
     and sets the time between a task's frames."""
     points: Annotated[
@@ -79,9 +79,6 @@ class Evolution(SolvedEquations):
                 refuse((key, f"{name} needs {need}"))
         for name in set(self.ranges) - set(self._processes):
             refuse((("ranges", name), "it is not among the terms"))
-        sizes = {("change",): self.change} | {("ranges", k): v for k, v in self.ranges.items()}
-        for keys in (keys for keys, size in sizes.items() if size.low <= 0):
-            refuse((keys, "sizes must be greater than 0"))
         if np.prod(self.points) > 128**2:
             refuse(("points", "the limit is 128 × 128"))
         return self

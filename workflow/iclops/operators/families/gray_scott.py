@@ -1,4 +1,4 @@
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, Field
@@ -20,7 +20,6 @@ class GrayScott(PlanarEquations):
         "periodic points a side. The feed rate F is {feed}, and the kill rate lies {margin} above "
         "√F / 2 − F. The model is told: {known}"
     )
-    _side: ClassVar[float] = 0.4
 
     feed: PositiveRange = Range(low=0.032, high=0.045)
     """The range of the feed rate F."""
@@ -44,7 +43,7 @@ class GrayScott(PlanarEquations):
     ) -> Tasks:
         from iclops.operators.equations import planar
 
-        space, fine = planar.spaces(self.points, self._side)
+        space, fine = planar.spaces(self.points, length=0.4)
         feed, margin = (rng.uniform(r.low, r.high, count) for r in (self.feed, self.margin))
         kill = np.sqrt(feed) / 2 - feed + margin
         noise = fine.values(planar.smooth_noise(rng, fine, (count, starts)))
@@ -53,6 +52,5 @@ class GrayScott(PlanarEquations):
         state = fine.modes(np.stack([1 - 0.5 * blots, 0.4 * blots], axis=2))
         equation = planar.gray_scott(feed, kill)
         frames = planar.solved(space, fine, equation, state, length, self.interval, lambda _: 0.25)
-        return self._tasks(
-            frames, {"feed": feed[:, None, None], "kill": kill[:, None, None]}, starts
-        )
+        known = {"feed": feed[:, None, None], "kill": kill[:, None, None]}
+        return self._tasks(frames, known, starts)

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -54,12 +55,10 @@ class IconSuite(DrawnOperators):
         numbers = np.resize(sorted(listed | held_out if scored else listed - held_out), count)
         inputs = np.empty((count, pairs, POINTS, 2), np.float32)
         outputs = np.empty((count, pairs, POINTS), np.float32)
-        shape, known = (count, pairs, POINTS), {}
+        shape, known = (count, pairs, POINTS), dict[str, np.ndarray]()
         if self.scattered:
-            known = {
-                "coordinates": np.empty((*shape, 1), np.float32),
-                "mask": np.empty(shape, bool),
-            }
+            known["coordinates"] = np.empty((*shape, 1), np.float32)
+            known["mask"] = np.empty(shape, bool)
         draw = scattered_pairs if self.scattered else types_pairs
         for number in np.unique(numbers):
             places = np.flatnonzero(numbers == number)
@@ -71,6 +70,6 @@ class IconSuite(DrawnOperators):
         return Tasks(inputs, outputs, groups, known=known)
 
     def _informed_fit(self, group: str) -> Learner | None:
-        from iclops.operators.equations.icon_fitting import TypeFit
+        from iclops.operators.equations.icon_fitting import fit_type
 
-        return TypeFit(int(group.removeprefix("type-")))
+        return partial(fit_type, int(group.removeprefix("type-")))

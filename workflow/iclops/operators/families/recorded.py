@@ -91,10 +91,8 @@ class Recorded(DescribedOperators):
         from iclops.io.recordings import open_recording
 
         names = [field for field in (self.frames, self.inputs, self.outputs) if field]
-        thinning = self.every, self.stride, self.periodic
-        return open_recording(
-            Path(self.path), names, self.axes, *thinning, KnownNames(**self._known)
-        )
+        path, known = Path(self.path), KnownNames(**self._known)
+        return open_recording(path, names, self.axes, self.every, self.stride, self.periodic, known)
 
     @property
     def _known(self) -> dict[str, Any]:

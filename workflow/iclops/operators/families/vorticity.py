@@ -1,5 +1,5 @@
 from functools import partial
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, Field
@@ -21,7 +21,6 @@ class Vorticity(PlanarEquations):
         "periodic points a side. The viscosity ν is {viscosity} in its logarithm, and the steady "
         "forcing f is random, of size {forcing}. The model is told: {known}"
     )
-    _side: ClassVar[float] = 2 * np.pi
 
     viscosity: PositiveRange = Range(low=0.01, high=0.05)
     """The range of the viscosity, which is log-uniform."""
@@ -44,7 +43,7 @@ class Vorticity(PlanarEquations):
     ) -> Tasks:
         from iclops.operators.equations import planar
 
-        space, fine = planar.spaces(self.points, self._side)
+        space, fine = planar.spaces(self.points, length=2 * np.pi)
         low, high = np.log([self.viscosity.low, self.viscosity.high])
         viscosity = np.exp(rng.uniform(low, high, count))
         sizes = rng.uniform(self.forcing.low, self.forcing.high, count)

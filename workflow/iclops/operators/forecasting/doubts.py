@@ -30,9 +30,8 @@ def at_untried_ends(given: np.ndarray, frames: np.ndarray, axis: int) -> np.ndar
     changes = np.abs(frames[1:] - frames[0])
     beyond = np.maximum(_edges(changes, axis).max(axis=1) - 10 * tried, 0)
     share = np.maximum.accumulate(beyond / (changes.reshape(len(changes), -1).max(axis=1) + 1e-300))
-    return share[:, None] * sizes_of(
-        frames[:1] - frames[:1].mean(tuple(range(2, frames.ndim)), keepdims=True)
-    )
+    centred = frames[:1] - frames[:1].mean(tuple(range(2, frames.ndim)), keepdims=True)
+    return share[:, None] * sizes_of(centred)
 
 
 def breaks_ends(space: Space, given: np.ndarray, start: np.ndarray) -> bool:

@@ -38,7 +38,7 @@ def likely_lines(frames: np.ndarray, axis: int, spacing: float, ends: Ends) -> l
     kinds = _WALLS.get(ends, ("fixed", "free"))
     for low, high, on_walls in product(kinds, kinds, (True, False)):
         line = Line(points, (points - on_walls) * spacing, (low, high), on_walls)
-        costs[line] = _cost(rows, line, noise) + _FOR_A_VALUE * sum(_fixed(line))
+        costs[line] = _cost(rows, line, noise) + _FOR_A_VALUE * sum(line.is_fixed)
     best, *others = sorted(costs, key=costs.__getitem__)
     close = [line for line in others if costs[line] < costs[best] + _CLOSE]
     return list(dict.fromkeys([best, *seamless[:1], *close]))
@@ -71,7 +71,7 @@ def _seam(rows: np.ndarray) -> list[float]:
 
 def _cost(rows: np.ndarray, line: Line, noise: np.ndarray) -> float:
     """The nats that the modes take to describe a row, beyond its noise."""
-    if any(is_fixed := _fixed(line)):
+    if any(is_fixed := line.is_fixed):
         values = _wall_values(rows, line).reshape(-1, len(noise), 2).mean(axis=0)[:, is_fixed]
         rows = rows - values[..., :1] - (values[..., -1:] - values[..., :1]) * line.places
     space = Space((line,))
@@ -85,10 +85,6 @@ def _cost(rows: np.ndarray, line: Line, noise: np.ndarray) -> float:
     held = rows[..., [-end for end in (0, 1) if line.held[end]]] ** 2 / noise
     strays = held.reshape(-1, *held.shape[-2:]).mean(axis=0) if held.size else 0
     return float(np.log1p(power).sum() / 2 + np.log1p(strays).sum()) / len(noise)
-
-
-def _fixed(line: Line) -> list[bool]:
-    return [wall == "fixed" for wall in line.walls or ("", "")]
 
 
 def _wall_values(rows: np.ndarray, line: Line) -> np.ndarray:
@@ -107,5 +103,5 @@ def space_of(frames: np.ndarray, lines: tuple[Line, ...]) -> Space:
         bends = np.diff(np.stack([rows[..., :4], rows[..., -4:]], axis=-2), 3)[..., 0]
         ends = np.average(_wall_values(rows, line), axis=0, weights=1 / (bends**2 + 100 * noise))
         is_clear = np.abs(ends) > 1e-4 + (3 if line.on_walls else 10) * np.sqrt(noise / len(rows))
-        values[:, axis] = ends * is_clear * _fixed(line)
+        values[:, axis] = ends * is_clear * line.is_fixed
     return Space(lines, values if values.any() else None)

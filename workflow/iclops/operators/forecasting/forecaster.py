@@ -29,9 +29,9 @@ class Forecaster:
     prior: Prior
     calibration: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """For each regime: what takes a forecast's spread to its median error, and to its bound."""
-    has_linear: bool = False
     network: Callable[[], Network] | None = None
-    """Opens a network for periodic frames of one channel in 1-D. That takes seconds."""
+    """Opens a network for periodic frames of one channel in 1-D. That takes seconds. Without one,
+    only an equation is tried, and no linear map either."""
 
 
 class Forecast(NamedTuple):
@@ -86,20 +86,18 @@ class Conditioned:
     @cached_property
     def parts(self) -> list[Part]:
         """Beside an unforced equation that explains the frames, no other is tried."""
-        found, forecaster, prompt = self.equation, self.forecaster, self.prompt
+        found, network, prompt = self.equation, self.forecaster.network, self.prompt
         parts = [equation_part(found)] if found else []
         if not self.changes or (found and found.fit.explains and not found.forcings):
             return parts
-        with np.errstate(all="ignore"):
-            if forecaster.has_linear:
+        if network:
+            with np.errstate(all="ignore"):
                 parts += linear_parts(prompt, self.outputs)
-            is_plain = (
-                self.outputs.ndim == 3 and len(self.scale) == 1 and not prompt.space.has_walls
-            )
-            # No network comes near a part that misses under a hundredth of the change.
-            is_near = any(part.unexplained < 0.01 * prompt.change.max() for part in parts)
-            if forecaster.network and is_plain and len(prompt.clock) > 1 and not is_near:
-                parts.append(network_part(forecaster.network(), prompt))
+                is_plain = self.outputs.shape[1:-1] == (1,) and not prompt.space.has_walls
+                # No network comes near a part that misses under a hundredth of the change.
+                is_near = any(part.unexplained < 0.01 * prompt.change.max() for part in parts)
+                if is_plain and len(prompt.clock) > 1 and not is_near:
+                    parts.append(network_part(network(), prompt))
         return [part for part in parts if np.isfinite(part.held_out)]
 
     def best(self, restarts: bool = False) -> Part:
@@ -116,18 +114,14 @@ class Conditioned:
     def given(self) -> np.ndarray:
         """The frames of the prompt's last trajectory, without noise or a repeated end."""
         prompt = self.prompt.part(slice(-1 - self.prompt.clock[-1], None))
-        return prompt.space.frames(
-            prompt.signal * np.concatenate([prompt.inputs[:1], prompt.outputs])
-        )
+        states = np.concatenate([prompt.inputs[:1], prompt.outputs])
+        return prompt.space.frames(prompt.signal * states)
 
     @cached_property
     def guessed_axes(self) -> list[int]:
         """Those whose ends were not stated, and are too quiet to be told."""
-        untold = (
-            a
-            for a, ends in zip(self.prompt.space.axes, self.ends, strict=True)
-            if ends in ("auto", "walls")
-        )
+        each = zip(self.prompt.space.axes, self.ends, strict=True)
+        untold = (axis for axis, ends in each if ends in ("auto", "walls"))
         return [axis for axis in untold if doubts.has_quiet_ends(self.given, axis)]
 
     def failure(self, restarts: bool = False) -> str | None:

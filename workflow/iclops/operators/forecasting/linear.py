@@ -24,9 +24,8 @@ class _Recurrence(NamedTuple):
         """The matrices, or those that these standard normal numbers draw, with growth taken out."""
         matrices = self.matrices if draws is None else self.matrices + self.roots @ draws
         size, channels = matrices.shape[-2:]
-        older = np.broadcast_to(
-            np.eye(size, size - channels), (*matrices.shape[:-1], size - channels)
-        )
+        shift = np.eye(size, size - channels)
+        older = np.broadcast_to(shift, (*matrices.shape[:-2], *shift.shape))
         radii = np.abs(np.linalg.eigvals(np.concatenate([matrices, older], -1))).max(axis=-1)
         radii = np.where(self.may_grow, 1, np.maximum(radii, 1)[..., None, None])
         return matrices / radii ** (1 + np.arange(size) // channels)[:, None]
@@ -69,10 +68,8 @@ def linear_parts(prompt: Prompt, outputs: np.ndarray) -> Iterator[Part]:
         unexplained = space.size(beyond_noise(prompt, prompt.outputs[-1:] - forecast))
         # A map that mimics a nonlinear equation on one trajectory says nothing of another.
         anew = 0.01 if lags == 1 else 0
-        ensemble = partial(_ensemble, prompt, lags)
-        yield Part(
-            "linear", "linear", np.square(missed).mean(), unexplained, ensemble, trust_anew=anew
-        )
+        held_out, ensemble = np.square(missed).mean(), partial(_ensemble, prompt, lags)
+        yield Part("linear", "linear", held_out, unexplained, ensemble, trust_anew=anew)
 
 
 def _ensemble(prompt: Prompt, lags: int, start: Prompt | None) -> Iterator[np.ndarray]:

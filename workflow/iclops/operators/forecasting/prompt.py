@@ -28,12 +28,6 @@ class Prompt:
     noise: np.ndarray
     """The variance at a point, shaped to go with a state."""
 
-    def on(self, space: Space) -> Self:
-        """With other numbers of points. Fewer points average the noise."""
-        inputs, outputs = space.taken_from(self.inputs), space.taken_from(self.outputs)
-        noise = self.noise * math.prod(space.shape) / math.prod(self.space.shape)
-        return replace(self, space=space, inputs=inputs, outputs=outputs, noise=noise)
-
     def part(self, pairs: slice) -> Self:
         chosen = {name: getattr(self, name)[pairs] for name in ("inputs", "outputs", "clock")}
         return replace(self, **chosen)
@@ -114,7 +108,10 @@ class Prompt:
             needed = np.inf if line.walls else max(24, (3 if self.is_clean else 4) * waves)
             count = next_fast_len(int(min(needed, line.cells, most_cells)), real=True)
             cells.append(count if line.walls else min(count, line.cells))
-        return self.on(space.with_cells(cells))
+        coarse = space.with_cells(cells)
+        inputs, outputs = coarse.taken_from(self.inputs), coarse.taken_from(self.outputs)
+        noise = self.noise * math.prod(coarse.shape) / math.prod(space.shape)  # it is averaged
+        return replace(self, space=coarse, inputs=inputs, outputs=outputs, noise=noise)
 
 
 def noise_of(frames: np.ndarray) -> np.ndarray:

@@ -43,9 +43,8 @@ class Refining:
             finer = advanced(slice(1), count := 2 * count)
             error, reached = space.size(finer - reached), finer
         self.substeps = count // 2 if error < tolerance / 8 else count
-        before, tail = (
-            space.size(each[0] * (space.fineness > 2 / 3)) for each in (states, reached)
-        )
+        is_fine = space.fineness > 2 / 3
+        before, tail = space.size(states[0] * is_fine), space.size(reached[0] * is_fine)
         self.rough = before if self.rough is None else self.rough
         tail *= tail > 1.2 * self.rough
         # Walls keep a tail that more points hardly shorten, and their fit allows for its own grid.
@@ -58,13 +57,9 @@ class Refining:
         return np.concatenate([reached, advanced(slice(1, None), count)]), space
 
     def _doubled(self, space: Space) -> Space:
-        cells = []
+        cells, is_line = [], len(space.lines) == 1
         for line, given in zip(space.lines, self.grid.lines, strict=True):
-            most = (
-                min(2 * given.cells, 128)
-                if space.lines[1:]
-                else np.clip(4 * given.cells, 512, 2048)
-            )
+            most = np.clip(4 * given.cells, 512, 2048) if is_line else min(2 * given.cells, 128)
             cells.append(line.cells * (2 if 1.5 * line.cells <= max(most, given.cells) else 1))
         return space.with_cells(cells)
 

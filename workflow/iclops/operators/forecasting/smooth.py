@@ -16,11 +16,7 @@ from iclops.operators.forecasting.refining import Refining
 from iclops.operators.forecasting.selection import Posterior, Selection
 
 _MOST_SUBSTEPS = 128
-_VARYING = (
-    0.5,
-    0.0,
-    0.8,
-)  # the prior of a varying forcing, which is a Gaussian process in time
+_VARYING = 0.5, 0.0, 0.8  # the prior of a varying forcing, which is a Gaussian process in time
 _ILL_POSED = -8.0  # the log-odds of an equation that amplifies the shortest waves
 
 
@@ -103,11 +99,9 @@ class Smooth(Form):
         is_fast = np.abs(prompt.drift).max() * np.sqrt(usual) > 0.3
         for drift in [0 * prompt.drift, prompt.drift][: 1 + is_fast]:
             moving = np.zeros(len(columns))
-            for (axis, speed), own in product(
-                zip("xy", drift, strict=False), range(len(prompt.change))
-            ):
-                place = self.terms.index(Term(axis, (own,), channel=own))
-                moving[place] = -speed / (self.units[place] or np.inf)
+            for axis, own in np.ndindex(len(drift), len(prompt.change)):
+                place = self.terms.index(Term("xy"[axis], (own,), channel=own))
+                moving[place] = -drift[axis] / (self.units[place] or np.inf)
             before, after = prompt.moving_with(drift)
             rates = self.stepper.rates(before, prompt.clock)
             rates += self.stepper.rates(after, prompt.clock + 1)

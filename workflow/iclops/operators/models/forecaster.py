@@ -73,4 +73,4 @@ class Combined(Equation):
             return predict
 
         plain = super().forecaster(about, weights, layout, symmetries)
-        return replace(plain, has_linear=True, network=network)
+        return replace(plain, network=network)
