@@ -56,11 +56,6 @@ class OperatorModel(Model):
             return f"{self.architecture} slides a window along trajectories, and these are pairs"
         return None
 
-    @property
-    def _is_causal(self) -> bool:
-        """Whether its network forecasts from each of several consecutive queries in one pass."""
-        return False
-
     def _layout_for(self, parts: Sequence[Layout]) -> Layout:
         """The one that the network is built for, to train on these."""
         return common_layout([part if self.reads_points else part.gridded() for part in parts])

@@ -158,8 +158,8 @@ class NetworkPredictor:
 
     @torch.no_grad()
     def __call__(self, batch: Batch) -> np.ndarray:
-        size, block = math.prod(batch.layout.input_shape), _BLOCK
-        block, asked = block if self.device == "cpu" else _GPU_BLOCK, batch.query.shape[1]
+        size, asked = math.prod(batch.layout.input_shape), batch.query.shape[1]
+        block = _BLOCK if self.device == "cpu" else _GPU_BLOCK
         tasks = max(1, block // (size * (batch.pairs + asked)))
         is_causal = getattr(self.network, "_reads_earlier_queries", False)
         queries = 1 if is_causal else max(batch.pairs, block // size)

@@ -5,7 +5,7 @@ somewhat different error, and so the mean of the answers, each turned back, is m
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -48,17 +48,12 @@ def averaged(predict: Predict, symmetries: Collection[Symmetry], most: int = 4) 
         )
         for distance, is_reflected, is_negated in _VIEWS[most]
     }
-    return _Averaged(predict, sorted(views))
+    return partial(_mean_over, sorted(views), predict)
 
 
-@dataclass(frozen=True)
-class _Averaged:
-    predict: Predict
-    views: list[_View]
-
-    def __call__(self, batch: Batch) -> np.ndarray:
-        axes = tuple(range(2, 2 + len(batch.layout.grid)))
-        # The views go in as further tasks, since one call is quicker than several.
-        answers = self.predict(stacked([view.of(batch, axes) for view in self.views]))
-        each = zip(self.views, np.split(answers, len(self.views)), strict=True)
-        return np.mean([view.undone(answer, axes) for view, answer in each], axis=0)
+def _mean_over(views: list[_View], predict: Predict, batch: Batch) -> np.ndarray:
+    axes = tuple(range(2, 2 + len(batch.layout.grid)))
+    # The views go in as further tasks, since one call is quicker than several.
+    answers = predict(stacked([view.of(batch, axes) for view in views]))
+    each = zip(views, np.split(answers, len(views)), strict=True)
+    return np.mean([view.undone(answer, axes) for view, answer in each], axis=0)

@@ -22,18 +22,17 @@ class KnownFields(nn.Module):
             mean = values.nanmean(0).nan_to_num()
             spread = (values - mean).square().nanmean(0).sqrt()
             self.mean.copy_(mean)
-            self.spread.copy_(
-                torch.where(spread > 1e-6 * mean.abs(), spread, mean.abs() + (mean == 0))
-            )
+            varies = spread > 1e-6 * mean.abs()
+            self.spread.copy_(torch.where(varies, spread, mean.abs() + (mean == 0)))
 
     def forward(self, conditions: Tensor | None, mask: Tensor | None) -> Tensor:
         """Of shape (tasks, examples, points…, channels)."""
         if (conditions is not None, mask is not None) != self._takes:
             raise IclopsError("the network needs the conditions and the mask that its layout has")
-        fields = (
-            [] if conditions is None else [((conditions - self.mean) / self.spread).nan_to_num()]
-        )
-        return torch.cat(fields if mask is None else [*fields, mask[..., None].float()], -1)
+        fields = [] if mask is None else [mask[..., None].float()]
+        if conditions is not None:
+            fields.insert(0, ((conditions - self.mean) / self.spread).nan_to_num())
+        return torch.cat(fields, -1)
 
 
 def known_fields(layout: Layout) -> KnownFields | None:

@@ -25,15 +25,13 @@ class Patches(nn.Module):
         """A token sees its patch and a margin round it, which has this many points in all."""
         points = _product([range(size) for size in self.grid])
         steps = np.eye(len(self.grid), dtype=int)
-        self._buffer("window_points", self._index(self.corners[:, None] + offsets).ravel())
-        self._buffer("ahead", self._index(self._inner(points, steps) + steps[:, None]))
-        self._buffer("centre", self._index(self._inner(points, steps)))
-        self._buffer("behind", self._index(self._inner(points, steps) - steps[:, None]))
+        self.window_points = _buffer(self._index(self.corners[:, None] + offsets).ravel())
+        inner = self._inner(points, steps)
+        self.ahead = _buffer(self._index(inner + steps[:, None]))
+        self.centre = _buffer(self._index(inner))
+        self.behind = _buffer(self._index(inner - steps[:, None]))
         token = _ravel(points // patch, [len(each) for each in starts])
-        self._buffer("order", token * self.size + _ravel(points % patch, [patch] * len(self.grid)))
-
-    def _buffer(self, name: str, numbers: np.ndarray) -> None:
-        self.register_buffer(name, torch.tensor(numbers), persistent=False)
+        self.order = _buffer(token * self.size + _ravel(points % patch, [patch] * len(self.grid)))
 
     def _index(self, places: np.ndarray) -> np.ndarray:
         """The indices of the points at these places. Beyond an edge, the edge's point stands in."""
@@ -49,20 +47,24 @@ class Patches(nn.Module):
     def differences(self, functions: Tensor) -> Tensor:
         """The first and second central differences along each axis, as channels."""
         ahead, centre, behind = (
-            functions[..., self.get_buffer(name), :].movedim(-3, -2).flatten(-2)
-            for name in ("ahead", "centre", "behind")
+            functions[..., points, :].movedim(-3, -2).flatten(-2)
+            for points in (self.ahead, self.centre, self.behind)
         )
         return torch.cat([ahead - behind, ahead - 2 * centre + behind], -1)
 
     def windows(self, functions: Tensor) -> Tensor:
         """The values that each token sees, of shape (…, tokens, window × channels)."""
-        windows = functions.index_select(-2, self.get_buffer("window_points"))
+        windows = functions.index_select(-2, self.window_points)
         return windows.unflatten(-2, (self.count, self.window)).flatten(-2)
 
     def joined(self, patches: Tensor) -> Tensor:
         """The functions that are made of patches of shape (…, tokens, size × channels)."""
         points = patches.unflatten(-1, (self.size, -1)).flatten(-3, -2)
-        return points.index_select(-2, self.get_buffer("order"))
+        return points.index_select(-2, self.order)
+
+
+def _buffer(indices: np.ndarray) -> Tensor:
+    return nn.Buffer(torch.tensor(indices), persistent=False)
 
 
 def _product(ranges: list[range]) -> np.ndarray:

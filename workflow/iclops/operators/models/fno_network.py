@@ -53,9 +53,8 @@ class FnoNetwork(nn.Module):
         past = torch.cat([changes[:, last, None], bends[:, 1 : last + 1].flip(1)], 1)
         past = past[:, : self.history] / (unit[:, None] + TINY)
         past = functional.pad(past, [0, 0] * (1 + self.axes) + [0, self.history - past.shape[1]])
-        scalars = torch.cat(
-            [(spread / (unit + TINY)).clamp(1e-2, 1e3).log() / 2, continues[:, 0]], 1
-        )
+        ratio = (spread / (unit + TINY)).clamp(1e-2, 1e3)
+        scalars = torch.cat([ratio.log() / 2, continues[:, 0]], 1)
         fields = [frame / (spread + TINY), scalars.expand(-1, -1, *grid), past.flatten(1, 2)]
         if self.known:
             before, now = channels_first(self.known(conditions, mask)[:, -2:], self.axes).unbind(1)

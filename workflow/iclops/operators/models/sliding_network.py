@@ -104,9 +104,7 @@ class SlidingTransformer(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """What the tokens hold, each field at a size of 1; and those sizes beside the `unit`."""
         patches, shares = [], []
-        for field in itertools.chain(
-            self._differences(frames), self._differences(changes), [bends]
-        ):
+        for field in itertools.chain(*map(self._differences, (frames, changes)), [bends]):
             size = size_of(field, self.axes) + 1e-3 * unit + TINY
             patches.append(self._patches(field / size).unflatten(-1, (field.shape[2], -1)))
             shares.append((size / (unit + TINY)).flatten(2))
@@ -120,9 +118,8 @@ class SlidingTransformer(nn.Module):
         for axis in range(-self.axes, 0):
             size = fields.shape[axis]
             first, last = fields.narrow(axis, 0, 1), fields.narrow(axis, size - 1, 1)
-            padded = torch.cat(
-                [last, fields, first] if self.periodic else [first, fields, last], axis
-            )
+            parts = [last, fields, first] if self.periodic else [first, fields, last]
+            padded = torch.cat(parts, axis)
             behind, ahead = padded.narrow(axis, 0, size), padded.narrow(axis, 2, size)
             yield ahead - behind
             laplacian = laplacian + ahead + behind

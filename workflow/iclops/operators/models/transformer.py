@@ -57,10 +57,6 @@ class Transformer(OperatorModel):
             return "affine_guess needs pairs of functions, and these are trajectories"
         return super()._fault(layout)
 
-    @property
-    def _is_causal(self) -> bool:
-        return bool(self.slides)
-
     def _grid_for(self, given: Layout, built: Layout, trained: Sequence[Layout]) -> Grid:
         """With a sliding window, that of the training tasks that are most like these."""
         if not self.slides:
@@ -77,9 +73,8 @@ class Transformer(OperatorModel):
         tokens = math.prod(-(-size // self.patch_on(layout.grid)) for size in layout.grid)
         values = math.prod(layout.input_shape) + math.prod(layout.output_shape)
         if self.slides:
-            return (
-                self.layers * tokens * (100 * self.width + 16 * self.heads * tokens) + 100 * values
-            )
+            each = 100 * self.width + 16 * self.heads * tokens
+            return self.layers * tokens * each + 100 * values
         return 160 * self.layers * tokens * self.width + (50 if layout.evolves else 90) * values
 
     def build(self, layout: Layout) -> "nn.Module":

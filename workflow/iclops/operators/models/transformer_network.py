@@ -104,7 +104,7 @@ class TransformerNetwork(nn.Module):
 
     def _flat(self, *arrays: Tensor) -> list[Tensor]:
         """Reshape each array to (tasks, examples, points, channels)."""
-        points = len(self.patches.get_buffer("order"))
+        points = len(self.patches.order)
         return [array.flatten(2).unflatten(2, (points, -1)) for array in arrays]
 
     def _next_frame(
