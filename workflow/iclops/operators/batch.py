@@ -99,6 +99,11 @@ def joined(first: Any, second: Any) -> Any:
     return torch.cat([first, second], 1)
 
 
+def over_channels(mask: Any, functions: Any) -> Any:
+    """The mask with one more axis if the functions have channels, so that the two broadcast."""
+    return mask[..., None] if functions.ndim > mask.ndim else mask
+
+
 def filled(functions: Any, mask: Any) -> Any:
     """With each function's own mean at its masked points, so that nothing there has any effect.
 

@@ -37,10 +37,9 @@ def check_continues(
     source: str, stored: dict[str, Any], layout: Layout, model: OperatorModel, tasks: Operators
 ) -> None:
     own = model.model_dump(mode="json")
-    for key in (
-        key for key in stored if own.get(key) != stored[key] and key not in ("fits", "ends")
-    ):
-        refuse((("model", key), f"{source} has {stored[key]}, which train.init cannot change"))
+    for key, value in stored.items():
+        if own.get(key) != value and key not in ("fits", "ends"):
+            refuse((("model", key), f"{source} has {value}, which train.init cannot change"))
     for part in tasks._parts.values():
         if fault := _fault(layout, model._layout_for([part.layout])):
             refuse((("train", "init"), f"{source} does not fit the tasks: {fault}"))

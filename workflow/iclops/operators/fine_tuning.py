@@ -47,13 +47,10 @@ class FineTuned:
         if task.pairs < 2:
             return self.network
         prompt = as_tensors(self.model.on_own_grid(task._replace(truth=None))[0])
-        pairs, evolves = range(prompt.pairs), prompt.layout.evolves
-        lessons = [
-            lesson_of(
-                prompt.within_prompt([n for n in pairs[: at if evolves else None] if n != at], [at])
-            )
-            for at in pairs[evolves:][::-1]
-        ]
+        pairs, evolves, lessons = range(prompt.pairs), prompt.layout.evolves, []
+        for at in reversed(pairs[evolves:]):
+            others = [n for n in pairs if n < at or (n > at and not evolves)]
+            lessons.append(lesson_of(prompt.within_prompt(others, [at])))
         network, device = deepcopy(self.network.network), torch.device(self.network.device)
         trainer = Trainer(network, OperatorLoss(self.model.layout), "adam", device)
         for step in range(_STEPS):

@@ -69,15 +69,11 @@ def check_points(where: str, places: np.ndarray, mask: np.ndarray | None) -> Non
     distinct = len(np.unique(kept, axis=0))
     if not np.isfinite(places).all():
         raise IclopsError(f"{where}: a coordinate is not finite")
-    if distinct < FEWEST_SCATTERED or np.linalg.matrix_rank(_spread(kept)) < places.shape[1]:
+    scaled = (kept - kept.mean(axis=0)) / (np.ptp(kept, axis=0) + 1e-300)
+    if distinct < FEWEST_SCATTERED or np.linalg.matrix_rank(scaled) < places.shape[1]:
         raise IclopsError(
             f"{where}: scattered points must be {FEWEST_SCATTERED} at least, and must not all lie "
             "in one line or plane"
         )
     if places.shape[1] == 1 and distinct < len(kept):
         raise IclopsError(f"{where}: two points on the line have the same coordinate")
-
-
-def _spread(places: np.ndarray) -> np.ndarray:
-    """Centred, and with each direction in its own units."""
-    return (places - places.mean(axis=0)) / (np.ptp(places, axis=0) + 1e-300)

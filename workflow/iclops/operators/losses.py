@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from iclops.core.errors import IclopsError
 from iclops.core.own_code import own_object
-from iclops.operators.batch import Batch, taken_by
+from iclops.operators.batch import Batch, over_channels, taken_by
 from iclops.operators.layout import Layout
 from iclops.operators.predicting import answer_of
 
@@ -72,9 +72,7 @@ class OperatorLoss:
         known = {}
         if (mask := batch.mask_of_answers) is not None:
             known["mask"] = mask.expand(answer.shape[: mask.ndim])
-            answer = torch.where(
-                mask[..., None] if answer.ndim > mask.ndim else mask, truth, answer
-            )
+            answer = torch.where(over_channels(mask, answer), truth, answer)
         try:
             value = self._function(answer, truth, **taken_by(self._function, known))
         except Exception as error:

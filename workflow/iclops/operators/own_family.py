@@ -107,8 +107,11 @@ class OperatorFamily(DescribedOperators, DrawnOperators):
     def _task(self, rng: np.random.Generator, pairs: int, number: int) -> _Drawn:
         count = pairs + self._evolves
         given = self.trajectory(rng, count) if self._evolves else self.pairs(rng, count)
-        has_more = isinstance(given, tuple | list) and given and isinstance(given[-1], dict)
-        *given, told = given if has_more else [*([given] if self._evolves else _listed(given)), {}]
+        is_listed, told = isinstance(given, tuple | list), {}
+        if is_listed and given and isinstance(given[-1], dict):
+            *given, told = given
+        elif self._evolves or not is_listed:
+            given = [given]
         if len(given) != 2 - self._evolves:
             raise IclopsError(f"{self.family}: pairs must return two arrays, (inputs, outputs)")
         try:
@@ -130,11 +133,8 @@ class OperatorFamily(DescribedOperators, DrawnOperators):
     ) -> tuple[list[np.ndarray], dict[str, np.ndarray]]:
         """The arrays with finite values throughout, and what is known as `Tasks` holds it."""
         where, grid, told, found = f"{self.family}: task {number}", layout.grid, drawn.told, {}
-        expected = {
-            *layout.conditions,
-            *["mask"] * layout.masked,
-            *["coordinates"] * bool(layout.box),
-        }
+        given = {"mask": layout.masked, "coordinates": layout.box}
+        expected = {*layout.conditions, *(name for name in given if given[name])}
         if expected ^ {*map(str, told)} not in (set(), {"coordinates"} - expected):
             raise IclopsError(f"{where} gives {sorted(told)}, and a trial task {sorted(expected)}")
         mask = known.given_mask(where, told["mask"], grid) if layout.masked else None
@@ -148,14 +148,11 @@ class OperatorFamily(DescribedOperators, DrawnOperators):
             found["mask"] = mask[None]
         if layout.conditions:
             fields = {n: known.condition_of(where, n, told[n], grid) for n in layout.conditions}
-            for name in (name for name, each in fields.items() if len(each) > count):
-                raise IclopsError(f"{where}: {name} has {len(fields[name])} entries, not {count}")
+            for name, each in fields.items():
+                if len(each) > count:
+                    raise IclopsError(f"{where}: {name} has {len(each)} entries, not {count}")
             found["conditions"] = known.conditions_of(where, fields, count, mask).astype(np.float32)
         if "coordinates" in told:
             places = known.given_coordinates(where, told["coordinates"], int(np.prod(grid)), mask)
             found["coordinates"] = places[None]
         return arrays, found
-
-
-def _listed(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, tuple | list) else []

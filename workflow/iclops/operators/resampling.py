@@ -35,8 +35,7 @@ def answers_on_grid(batch: Batch, answers: np.ndarray) -> np.ndarray:
     """Any answers at scattered points, on the grid that `on_grid` takes by default."""
     if not batch.layout.box:
         return answers
-    places = batch.coordinates[:, batch.pairs :][:, : batch.query.shape[1]]
-    return _onto(batch.layout.gridded(), batch.layout, places, batch.mask_of_answers, answers)
+    return _examples_onto(batch.layout.gridded(), batch, answers, batch.pairs)
 
 
 def resampled(functions: np.ndarray, grid: tuple[int, ...], periodic: bool) -> np.ndarray:
@@ -70,33 +69,31 @@ def gridded_tasks(tasks: Tasks, layout: Layout, gridded: Layout) -> Tasks:
     return replace(tasks, inputs=there(tasks.inputs), outputs=there(tasks.outputs), known=known)
 
 
+def _examples_onto(gridded: Layout, batch: Batch, functions: np.ndarray, first: int) -> np.ndarray:
+    """Functions at the points of the batch's examples, from the `first` of those on."""
+    own = slice(first, first + (1 if batch.layout.evolves else functions.shape[1]))
+    mask = None if batch.mask is None else batch.mask[:, own]
+    return _onto(gridded, batch.layout, batch.coordinates[:, own], mask, functions)
+
+
 def _from_points(batch: Batch, gridded: Layout) -> tuple[Batch, Map]:
     layout, pairs, queries = batch.layout, batch.pairs, batch.query.shape[1]
-
-    def there(functions: np.ndarray, first: int) -> np.ndarray:
-        own = slice(first, first + (1 if layout.evolves else functions.shape[1]))
-        mask = None if batch.mask is None else batch.mask[:, own]
-        return _onto(gridded, layout, batch.coordinates[:, own], mask, functions)
-
-    values, conditions = (
-        (there(batch.inputs, 0), there(batch.outputs, 0), there(batch.query, pairs)),
-        None,
-    )
-    if (given := batch.conditions) is not None:
-        conditions = joined(there(given[:, :pairs], 0), there(given[:, pairs:], pairs))
+    there = partial(_examples_onto, gridded, batch)
+    values = there(batch.inputs, 0), there(batch.outputs, 0), there(batch.query, pairs)
+    if (conditions := batch.conditions) is not None:
+        conditions = joined(there(conditions[:, :pairs], 0), there(conditions[:, pairs:], pairs))
     moved = Batch(gridded, *values, conditions=conditions, steps=batch.steps)
 
     def back(answer: np.ndarray) -> np.ndarray:
         """Of frames only the change comes back, which spares them the error of interpolating."""
-        start = batch.query if layout.evolves else 0
-        answer = answer - moved.query if layout.evolves else answer
         places = batch.coordinates[:, pairs : pairs + queries]
         if layout.evolves:
-            found = [_at(layout, v, p[0]) for v, p in zip(answer, places, strict=True)]
+            changes = zip(answer - moved.query, places[:, 0], strict=True)
+            found = batch.query + np.array([_at(layout, v, p) for v, p in changes])
         else:
             each = (zip(*task, strict=True) for task in zip(answer, places, strict=True))
-            found = [np.concatenate([_at(layout, v[None], p) for v, p in task]) for task in each]
-        return filled(start + np.array(found), batch.mask_of_answers)
+            found = np.array([[_at(layout, v[None], p)[0] for v, p in task] for task in each])
+        return filled(found, batch.mask_of_answers)
 
     return moved, back
 
@@ -113,11 +110,6 @@ def _at(layout: Layout, functions: np.ndarray, places: np.ndarray) -> np.ndarray
     return NdBSpline(tuple(knots), coefficients, 3)(places).swapaxes(0, 1)
 
 
-def _nodes(gridded: Layout, layout: Layout) -> np.ndarray:
-    lines = (np.linspace(*ends, n) for ends, n in zip(layout.box, gridded.grid, strict=True))
-    return np.stack(np.meshgrid(*lines, indexing="ij"), -1).reshape(-1, len(layout.box))
-
-
 def _onto(
     gridded: Layout,
     layout: Layout,
@@ -126,21 +118,19 @@ def _onto(
     functions: np.ndarray,
 ) -> np.ndarray:
     """The coordinates and the mask have an entry for each function of a task, or one for all."""
-    nodes, channels = _nodes(gridded, layout), functions.shape[3:]
+    lines = (np.linspace(*ends, n) for ends, n in zip(layout.box, gridded.grid, strict=True))
+    nodes = np.stack(np.meshgrid(*lines, indexing="ij"), -1).reshape(-1, len(layout.box))
     steps = np.ptp(layout.box, axis=1) / gridded.grid
     mask = np.zeros(coordinates.shape[:3], bool) if mask is None else mask
     coordinates, hidden = np.broadcast_arrays(coordinates, mask[..., None])
-    sets = coordinates.shape[1]
-    count = max(sets, functions.shape[1])
-    found = np.empty(
-        (len(functions), count, len(nodes), *channels), np.result_type(functions, "f4")
-    )
+    sets, channels = coordinates.shape[1], functions.shape[3:]
+    shape = len(functions), max(sets, functions.shape[1]), len(nodes), *channels
+    found = np.empty(shape, np.result_type(functions, "f4"))
     for task, each in np.ndindex(len(functions), sets):
         own, kept = slice(each, each + 1) if sets > 1 else slice(None), ~hidden[task, each, :, 0]
         values = functions[task, own if functions.shape[1] > 1 else slice(None)][:, kept]
-        found[task, own] = _interpolated(
-            values, coordinates[task, each, kept] / steps, nodes / steps
-        )
+        sources = coordinates[task, each, kept]
+        found[task, own] = _interpolated(values, sources / steps, nodes / steps)
     return found.reshape(*found.shape[:2], *gridded.grid, *channels)
 
 

@@ -11,7 +11,7 @@ from iclops.core.errors import IclopsError
 from iclops.core.metric import Outcome
 from iclops.core.scores import UNGROUPED, has_diverged
 from iclops.core.scoring import Predictor, TestSet
-from iclops.operators.batch import Batch, taken_by
+from iclops.operators.batch import Batch, over_channels, taken_by
 from iclops.operators.layout import Layout
 from iclops.operators.resampling import on_grid
 from iclops.operators.rollouts import Rolling
@@ -49,10 +49,8 @@ class Protocol:
         """For a trajectory, the truth is the frames that follow its one query."""
         tasks, layout, asked = part.tasks, part.layout, self.longest + self.restarts
         steps = (self.rollout or 1) * layout.evolves
-        first, last = (
-            0 if self.restarts else asked - length,
-            min(asked + (steps or QUERIES), tasks.pairs),
-        )
+        first = 0 if self.restarts else asked - length
+        last = min(asked + (steps or QUERIES), tasks.pairs)
         chosen = numbers[:, None], np.r_[first : first + length, asked:last][None], length
         batch = tasks.batch(layout, *chosen)
         if part.seen is not None and part.seen is not tasks:
@@ -85,9 +83,8 @@ def on_prompt(function: Callable[..., np.ndarray]) -> Predictor:
     """
 
     def checked(batch: Batch) -> np.ndarray:
-        answer = function(
-            batch.inputs, batch.outputs, batch.query, **taken_by(function, batch.known)
-        )
+        known = taken_by(function, batch.known)
+        answer = function(batch.inputs, batch.outputs, batch.query, **known)
         if np.shape(answer) != (shape := (*batch.query.shape[:2], *batch.outputs.shape[2:])):
             raise IclopsError(f"it must return the shape {shape}, not {np.shape(answer)}")
         return answer
@@ -133,8 +130,7 @@ class Forecast(Outcome):
     def in_users_units(self) -> tuple[np.ndarray, np.ndarray]:
         if self.mask is None:
             return self.prediction, self.truth
-        hidden = self.mask[..., None] if self.truth.ndim > self.mask.ndim else self.mask
-        hidden = np.broadcast_to(hidden, self.truth.shape)
+        hidden = np.broadcast_to(over_channels(self.mask, self.truth), self.truth.shape)
         return np.ma.array(self.prediction, mask=hidden), np.ma.array(self.truth, mask=hidden)
 
 
@@ -145,22 +141,17 @@ class OperatorTests(TestSet):
 
     def trials(self, length: int, most: int | None = None) -> Iterator[Trial]:
         """Of the `most` first tasks of each group."""
+        functions = self.protocol.longest + (self.protocol.rollout or QUERIES)
         for part in self.parts:
-            tasks, functions = (
-                part.tasks,
-                self.protocol.longest + (self.protocol.rollout or QUERIES),
-            )
+            tasks = part.tasks
             size = functions * max(tasks.inputs[0, 0].size, tasks.outputs[0, 0].size)
             block = max(1, _BLOCK // size)
             for group in map(str, np.unique(tasks.groups)):
                 numbers = np.flatnonzero(tasks.groups == group)[:most]
-                about = (
-                    group if part.name == UNGROUPED else part.name,
-                    part.name,
-                    part.known_form(group),
-                )
+                label = group if part.name == UNGROUPED else part.name
                 for chosen in np.split(numbers, range(block, len(numbers), block)):
-                    yield Trial(self.protocol.questions(part, chosen, length), *about)
+                    questions = self.protocol.questions(part, chosen, length)
+                    yield Trial(questions, label, part.name, part.known_form(group))
 
     def outcomes(
         self, trial: Trial, predictor: Predictor, answers: Answers, seconds: float
@@ -170,8 +161,7 @@ class OperatorTests(TestSet):
         layout, mask = batch.layout, batch.mask_of_answers
         arrays = [np.asarray(each, np.float64) for each in (answers.prediction, batch.truth)]
         if mask is not None:
-            hidden = mask[..., None] if layout.output_channels > 1 else mask
-            arrays = [np.where(hidden, 0, each) for each in arrays]
+            arrays = [np.where(over_channels(mask, each), 0, each) for each in arrays]
         channels: dict[str | None, list[np.ndarray]] = {None: arrays}
         for place in range(layout.output_channels if layout.output_channels > 1 else 0):
             name = f"channel-{layout.names[place] if layout.names else place + 1}"

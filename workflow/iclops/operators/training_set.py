@@ -17,7 +17,6 @@ from iclops.operators.bounds import network_errors
 from iclops.operators.layout import Ends, Layout, channels_first, channels_last, for_each_axis
 from iclops.operators.stored import StoredOperator
 from iclops.operators.task_files import read_tasks
-from iclops.operators.tasks import Tasks
 from iclops.operators.test_set import Answers, TestPart, Trial, on_prompt
 
 if TYPE_CHECKING:
@@ -35,28 +34,17 @@ class TrainingSet:
     device: str = "cpu"
 
     @cached_property
-    def parts(self) -> list[TestPart]:
-        return [
-            TestPart(read_tasks(self.inputs[f"tasks {place}"]), layout, name)
+    def parts(self) -> dict[str, TestPart]:
+        return {
+            name: TestPart(read_tasks(self.inputs[f"tasks {place}"]), layout, name)
             for place, (name, layout) in enumerate(self.layouts.items())
-        ]
-
-    @property
-    def tasks(self) -> Tasks:
-        return self.parts[0].tasks
-
-    @property
-    def layout(self) -> Layout:
-        return self.parts[0].layout
+        }
 
     def name_of_part_like(self, trial: Trial) -> str:
         """The one of the trial's name, or else the first with as many channels."""
         channels = trial.questions.layout.input_channels
         alike = (name for name, each in self.layouts.items() if each.input_channels == channels)
         return trial.part if trial.part in self.layouts else next(alike)
-
-    def part(self, name: str) -> TestPart:
-        return self.parts[list(self.layouts).index(name)]
 
     def predictor_of(self, function: Callable[..., np.ndarray], name: str = "") -> Predictor:
         """A `function(inputs, outputs, query)` of one task, each of shape (count, points…)."""
@@ -66,9 +54,8 @@ class TrainingSet:
             predicted = np.empty((*arrays[2].shape[:2], *arrays[1].shape[2:]))
             for task in range(len(predicted)):
                 own = partial(function, **{key: each[task].copy() for key, each in known.items()})
-                predicted[task] = own_answer(
-                    name, own, (a[task] for a in arrays), predicted.shape[1:]
-                )
+                given = (each[task] for each in arrays)
+                predicted[task] = own_answer(name, own, given, predicted.shape[1:])
             return predicted
 
         return on_prompt(predict)

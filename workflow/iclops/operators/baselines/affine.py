@@ -34,7 +34,7 @@ class AffineGuess(Baseline):
         @cache
         def units(name: str) -> tuple[np.ndarray, np.ndarray]:
             """As in the model, each channel is centred and scaled by the training tasks."""
-            part = training.part(name)
+            part = training.parts[name]
             inputs = part.tasks.inputs[:: max(1, len(part.tasks.inputs) // _TASKS)]
             values = inputs.reshape(-1, part.layout.input_channels).astype(np.float64)
             spread = np.nanstd(values, axis=0)

@@ -4,7 +4,8 @@ from typing import Any, ClassVar
 
 from iclops.core.baseline import Baseline
 from iclops.core.scoring import Predictor
-from iclops.operators.test_set import learning, on_prompt
+from iclops.operators.tasks import Map
+from iclops.operators.test_set import Trial, learning, on_prompt
 from iclops.operators.training_set import TrainingSet
 
 
@@ -45,9 +46,8 @@ class KnownForm(Baseline):
         return len(point.tasks._parts) == 1
 
     def fit(self, training: TrainingSet) -> Predictor:
-        return learning(
-            lambda trial: (
-                trial.known_form
-                and trial.known_form(trial.questions.inputs, trial.questions.outputs)
-            )
-        )
+        def learn(trial: Trial) -> Map | None:
+            batch = trial.questions
+            return trial.known_form(batch.inputs, batch.outputs) if trial.known_form else None
+
+        return learning(learn)

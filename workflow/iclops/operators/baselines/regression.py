@@ -42,7 +42,7 @@ class TunedKernelRidge(Baseline):
         @cache
         def tuned(name: str, group: str, length: int) -> KernelRidge:
             """A held-out group is tuned on all others."""
-            tasks = (part := training.part(name)).tasks
+            tasks = (part := training.parts[name]).tasks
             count = min(_TUNING_TASKS, max(4, _TUNING_VALUES // tasks.inputs[0].size))
             numbers = np.flatnonzero((tasks.groups == group) | (group not in tasks.groups))
             length = min(length, tasks.pairs - 1)

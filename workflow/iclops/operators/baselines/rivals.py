@@ -7,7 +7,7 @@ import numpy as np
 
 from iclops.core.baseline import Baseline
 from iclops.core.scoring import Predictor
-from iclops.operators.layout import Ends, channels_first, channels_last, equation_fault
+from iclops.operators.layout import Ends, Layout, channels_first, channels_last, equation_fault
 from iclops.operators.resampling import on_grid
 from iclops.operators.test_set import Answers, Protocol, Trial
 from iclops.operators.training_set import TrainingSet, forecasts
@@ -33,11 +33,8 @@ class Dmd(Baseline):
 
         def answer(trial: Trial) -> Answers:
             (batch, back), found = on_grid(trial.questions), []
-            for inputs, outputs, query in zip(
-                batch.inputs, batch.outputs, batch.query, strict=True
-            ):
-                given = np.concatenate([inputs[:1], outputs, query])
-                given = channels_first(given, len(batch.layout.grid))
+            for task in np.concatenate([batch.inputs[:, :1], batch.outputs, batch.query], axis=1):
+                given = channels_first(task, len(batch.layout.grid))
                 spread = given.std((0, *range(2, given.ndim)), np.float64, keepdims=True)
                 spread = np.where(spread > 0, spread, 1)
                 *frames, start = given / spread
@@ -62,25 +59,21 @@ class EquationFit(Baseline):
         from iclops.operators.forecasting.forecaster import Forecaster
         from iclops.operators.forecasting.learning import learned_prior
 
-        def ends_of(periodic: bool, axes: int) -> tuple[Ends, ...]:
-            return ("periodic" if periodic else "auto",) * axes
+        def ends_of(layout: Layout) -> tuple[Ends, ...]:
+            return ("periodic" if layout.periodic else "auto",) * len(layout.grid)
 
         @cache
         def forecaster(name: str) -> "Forecaster":
-            tasks, layout, *_ = training.part(name)
+            tasks, layout, *_ = training.parts[name]
             assert tasks.frames is not None
             chosen = [channels_first(u, len(layout.grid)) for u in tasks.frames[:_TUNING_TASKS]]
-            ends = ends_of(layout.periodic, len(layout.grid))
-            return Forecaster(learned_prior(chosen, min(5, tasks.pairs), ends))
+            return Forecaster(learned_prior(chosen, min(5, tasks.pairs), ends_of(layout)))
 
         def answer(trial: Trial) -> Answers | None:
             if equation_fault(layout := trial.questions.layout):
                 return None
-            own, ends = (
-                training.name_of_part_like(trial),
-                ends_of(layout.periodic, len(layout.grid)),
-            )
-            return Answers(forecasts(forecaster(own), ends, trial.questions).prediction)
+            own = forecaster(training.name_of_part_like(trial))
+            return Answers(forecasts(own, ends_of(layout), trial.questions).prediction)
 
         return Predictor(answer)
 
@@ -102,7 +95,7 @@ class FineTunedOnPrompt(Baseline):
 
         @cache
         def tuned(name: str, length: int) -> "FineTuned":
-            part = training.part(name)
+            part = training.parts[name]
             length, numbers = min(length, part.tasks.pairs - 1), np.arange(len(part.tasks))
             protocol = Protocol(length, min(_TUNING_STEPS, part.tasks.pairs - length))
             return plain.tuned(protocol.questions(part, numbers[:_TUNING_TASKS], length))
