@@ -21,6 +21,7 @@ TABLE = f"dataset, path: {ROOT}/config/examples/inputs/curves.csv"
     [
         ("experiment: []", "line 1: experiment: unknown key; did you mean 'experiments'"),
         ("experiments: []", "the list is empty"),
+        (SYSTEMS + "    more_seeds: {where: {a: 1}, seeds: 3}", "column 'a'; there is none"),
         ("- a\n- b", "expected keys and values"),
         ("experiments:\n\t- name: a", "line 2: not valid YAML.*not tabs"),
         ("experiments: &a [*a]", "alias"),
