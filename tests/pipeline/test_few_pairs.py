@@ -95,7 +95,9 @@ def test_the_table_names_the_first_length_that_wins():
         for length, ours in zip((10, 2000, 3000), values, strict=True)
         for method, value in (("transformer", ours), ("no_prompt", 0.5))
     ]
-    rows += [(model, "transformer", "floor_mse", 10, 0.1) for model in "ac"]
+    # Each has a floor, but the risk of b is not known exactly, so nothing says that it never wins.
+    rows += [(model, "transformer", "floor_mse", 10, 0.1) for model in "abc"]
+    rows += [(model, "transformer", "worst_mse", 10, 0.2) for model in "ac"]
     rows += [("a", "transformer", "break_even_length", 10, 17)]
     metrics = pd.DataFrame(
         rows, columns=["model", "method", "metric", "test_prompt_length", "value"]

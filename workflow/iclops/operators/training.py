@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 import torch
 from torch import nn
 
+from iclops.core.method import Builder
 from iclops.core.scores import Fit
 from iclops.core.streams import stream
 from iclops.core.weights import Arrays
@@ -24,16 +25,23 @@ from iclops.training.networks import load_state, seeded, state_of
 from iclops.training.objective import Objective
 from iclops.training.settings import training_count
 
-if TYPE_CHECKING:
-    from iclops.operators.model import OperatorModel
-
 log = logging.getLogger(__name__)
 
 _OTHER_UNITS = 10
 _RESTARTS = 1 / 8  # the share of a sliding window's steps whose queries do not follow the prompt
 
 
-def train_operator(model: "OperatorModel", training: TrainingTasks, session: Session) -> Fit:
+class Trainable(Builder, Protocol):
+    """What a training reads of an `OperatorModel`, which imports this module."""
+
+    @property
+    def slides(self) -> bool | None: ...
+    @property
+    def reads_points(self) -> bool: ...
+    def _grid_for(self, given: Layout, built: Layout, trained: Sequence[Layout]) -> Grid: ...
+
+
+def train_operator(model: Trainable, training: TrainingTasks, session: Session) -> Fit:
     settings, seed = training.settings, training.seed
     layout, layouts = training.layout, [part.layout for part in training.parts]
     network = seeded(lambda: network_of(model, layout, training.sees_pairs), seed)
