@@ -65,8 +65,7 @@ class Equation:
     def form(self, part: Part, space: Space) -> Form:
         """Without the time step."""
         if part.coefficient and (facets := self.laws[part.coefficient].facets) is not None:
-            assert space.elements
-            return space.elements.on_facets(facets)
+            return space.elements.on_facets(facets)  # type: ignore[union-attr]
         if part.operators != "both":
             return space.mass if part.operators == "values" else space.stiffness
         operators = space.mass.operators + space.stiffness.operators

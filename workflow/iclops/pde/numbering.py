@@ -25,7 +25,7 @@ _MIRRORED_TETRAHEDRON = [0, 2, 1, 3, 6, 5, 4, 7, 9, 8]
 
 def nodal_mesh(space: Space) -> NodalMesh:
     elements = space.elements
-    assert elements
+    assert isinstance(elements, Elements)
     file, (points, numbers) = elements.domain.file, _numbered(elements)
     is_whole = file is not None and len(points) == len(file.points)
     blocks = file.blocks if file and is_whole else [_cells(elements, numbers)]

@@ -13,7 +13,7 @@ import numpy as np
 from iclops.pde.assembly import Form, Matrix, dense
 
 if TYPE_CHECKING:
-    from iclops.pde.elements import Elements  # sines need not wait for scikit-fem
+    from iclops.pde.dofs import Dofs  # sines need not wait for scikit-fem
 
 _BLOCK = 2**22
 
@@ -29,7 +29,7 @@ class Space:
     nodes: np.ndarray
     on_nodes: Matrix
     """The functions at the nodes, with the components of a node together."""
-    elements: "Elements | None" = None
+    elements: "Dofs | None" = None
     """Sines have none."""
     modes: np.ndarray | None = None
     """For a reduced basis: its functions, one a column, as combinations of those above."""

@@ -4,16 +4,13 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Protocol, Self
 
 import numpy as np
 
 from iclops.core.errors import IclopsError
 from iclops.core.units import Units
 from iclops.core.weights import Arrays
-
-if TYPE_CHECKING:
-    from iclops.transport.family import TransportFamily
 
 
 @dataclass(frozen=True)
@@ -101,11 +98,24 @@ class Pools:
         return np.stack(list(turned))
 
 
-def draw_tasks(family: "TransportFamily", rng: np.random.Generator, count: int) -> list[Arrays]:
+class Synthetic(Protocol):
+    """A `TransportFamily`, as the code that samples from it sees it."""
+
+    @property
+    def family(self) -> str: ...
+    @property
+    def dim(self) -> int: ...
+    @property
+    def map_is_known(self) -> bool: ...
+    def draw(self, rng: np.random.Generator) -> Arrays: ...
+    def push(self, task: Arrays, noise: np.ndarray) -> np.ndarray: ...
+
+
+def draw_tasks(family: Synthetic, rng: np.random.Generator, count: int) -> list[Arrays]:
     return [family.draw(rng) for _ in range(count)]
 
 
-def push(family: "TransportFamily", task: Arrays, noise: np.ndarray) -> np.ndarray:
+def push(family: Synthetic, task: Arrays, noise: np.ndarray) -> np.ndarray:
     """`family.push`, checked, since the family may be a user's."""
     samples = np.asarray(family.push(task, noise))
     if samples.shape != noise.shape or not np.isfinite(samples).all():
@@ -116,7 +126,7 @@ def push(family: "TransportFamily", task: Arrays, noise: np.ndarray) -> np.ndarr
     return samples
 
 
-def draw_pools(family: "TransportFamily", rng: np.random.Generator, count: int, size: int) -> Pools:
+def draw_pools(family: Synthetic, rng: np.random.Generator, count: int, size: int) -> Pools:
     """Pools in float32, with the units that make them fit it."""
     samples = np.empty((count, size, family.dim))
     for index, task in enumerate(draw_tasks(family, rng, count)):

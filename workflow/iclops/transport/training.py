@@ -22,11 +22,10 @@ from iclops.training.settings import training_count
 from iclops.training.stacks import Member, optimise_together
 from iclops.transport.data_files import read_columns
 from iclops.transport.mmd import mmd2
-from iclops.transport.model import TransportModel
 from iclops.transport.settings import TransportTraining, derived_penalty
 from iclops.transport.tasks import Pools, Source
 from iclops.transport.training_tasks import TrainingTasks
-from iclops.transport.transport_map import TransportMap, without_anchors
+from iclops.transport.transport_map import Architecture, TransportMap, without_anchors
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +42,7 @@ class Batch(NamedTuple):
     """What the network's `prepare_on_cpu` made of the prompt's targets."""
 
 
-def fit_to_one_source(model: TransportModel, trainings: Sequence[TrainingTasks]) -> list[Fit]:
+def fit_to_one_source(model: Architecture, trainings: Sequence[TrainingTasks]) -> list[Fit]:
     """One fit for each of these trainings, whose batches and steps are alike."""
     pools = [each.standard_pools for each in trainings]
     first, run = trainings[0], session(trainings[0].job)
@@ -96,7 +95,7 @@ def _standing_alone(fit: Fit, training: TrainingTasks, pools: Pools) -> Fit:
 
 
 def train(
-    model: TransportModel,
+    model: Architecture,
     settings: TransportTraining,
     source: Source,
     pools: Pools,
@@ -117,7 +116,7 @@ def train(
     return optimise(transport_map, objective, _recipe(settings, pools, seed), run)
 
 
-def _started(model: TransportModel, source: Source, pools: Pools, seed: int) -> TransportMap:
+def _started(model: Architecture, source: Source, pools: Pools, seed: int) -> TransportMap:
     transport_map = seeded(lambda: TransportMap(model, source.dim), seed)
     if model.standardised:
         transport_map.standardise(source, pools, seed)

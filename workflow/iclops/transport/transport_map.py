@@ -1,25 +1,33 @@
 """A network together with the change of units that lets one set of defaults suit any tasks."""
 
-from typing import TYPE_CHECKING
+from typing import ClassVar, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from iclops.core.errors import IclopsError
+from iclops.core.method import Builder
 from iclops.core.streams import stream
 from iclops.core.units import Units, spread
 from iclops.core.weights import Arrays
 from iclops.training.networks import load_state, of_shape
+from iclops.transport.settings import TransportTraining
 from iclops.transport.tasks import Pools, Source
-
-if TYPE_CHECKING:
-    from iclops.transport.model import TransportModel
 
 _FEW_TASKS = 100
 _LOPSIDED = 5
 TELLING_SAMPLES = 8
 """Fewer samples say too little about a column's spread."""
+
+
+class Architecture(Builder, Protocol):
+    """A `TransportModel`, as its training sees it."""
+
+    standardised: ClassVar[bool]
+    is_equivariant: ClassVar[bool]
+
+    def trains_in_stacks(self, dim: int, train: TransportTraining) -> bool: ...
 
 
 class TransportMap(nn.Module):
@@ -35,7 +43,7 @@ class TransportMap(nn.Module):
     target_scale: Tensor
     follows_prompt: Tensor
 
-    def __init__(self, model: "TransportModel", dim: int) -> None:
+    def __init__(self, model: Architecture, dim: int) -> None:
         super().__init__()
         self.network, self.is_equivariant = model.build(dim), model.is_equivariant
         for side in ("source", "target"):
@@ -119,5 +127,5 @@ def without_anchors(weights: Arrays) -> Arrays:
     return weights | {name: np.zeros_like(weights[name])} if name in weights else weights
 
 
-def restore(model: "TransportModel", weights: Arrays) -> TransportMap:
+def restore(model: Architecture, weights: Arrays) -> TransportMap:
     return load_state(TransportMap(model, len(weights["source_centre"])), weights)

@@ -3,17 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from iclops.core.streams import stream
 from iclops.core.units import Units
 from iclops.core.weights import Arrays
-from iclops.transport.tasks import Pools, Source, push
-
-if TYPE_CHECKING:
-    from iclops.transport.family import TransportFamily
+from iclops.transport.tasks import Pools, Source, Synthetic, push
 
 POINTS = 1000
 """Points generated for a trial, and the most that they are compared with."""
@@ -73,7 +70,7 @@ class Pairs(Trials, Protocol):
 
 @dataclass(frozen=True)
 class FamilyTrials:
-    family: "TransportFamily"
+    family: Synthetic
     source: Source
     seed: int
     purpose: str = "test"

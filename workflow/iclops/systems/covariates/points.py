@@ -61,8 +61,7 @@ class Points(Covariates):
             facets = np.setdiff1d(elements.domain.mesh.boundary_facets(), elements.fixed_facets)
             if not len(nodes := np.intersect1d(nodes, elements.nodes_on(facets))):
                 raise IclopsError("covariates.on_boundary: every node of the boundary is fixed")
-            assert space.elements
-            mass = space.elements.on_facets(facets).matrix()
+            mass = space.elements.on_facets(facets).matrix()  # type: ignore[union-attr]
         centres = KDTree(space.nodes[stream(0, "centres").permutation(nodes)[:2048]])
         near = centres.sparse_distance_matrix(
             KDTree(space.nodes), self.radius * space.extent.max(), output_type="ndarray"
