@@ -55,13 +55,16 @@ class Points(Covariates):
         """One a row, around up to 2,048 nodes."""
         from scipy.spatial import KDTree
 
+        from iclops.pde.elements import Elements
+
         elements, space = tasks.elements, tasks.whole.space
         mass, nodes = space.full_mass, elements.free_nodes
         if self.on_boundary:
             facets = np.setdiff1d(elements.domain.mesh.boundary_facets(), elements.fixed_facets)
             if not len(nodes := np.intersect1d(nodes, elements.nodes_on(facets))):
                 raise IclopsError("covariates.on_boundary: every node of the boundary is fixed")
-            mass = space.elements.on_facets(facets).matrix()  # type: ignore[union-attr]
+            assert isinstance(space.elements, Elements)
+            mass = space.elements.on_facets(facets).matrix()
         centres = KDTree(space.nodes[stream(0, "centres").permutation(nodes)[:2048]])
         near = centres.sparse_distance_matrix(
             KDTree(space.nodes), self.radius * space.extent.max(), output_type="ndarray"
