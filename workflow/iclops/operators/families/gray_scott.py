@@ -18,7 +18,7 @@ class GrayScott(PlanarEquations):
     sentence = (
         "an operator advances Gray and Scott's reaction by a time of {interval}, on {points} "
         "periodic points a side. The feed rate F is {feed}, and the kill rate lies {margin} above "
-        "√F / 2 − F. The model is told: {known}"
+        "√F / 2 − F. Known conditions: {known}"
     )
 
     feed: PositiveRange = Range(low=0.032, high=0.045)

@@ -19,7 +19,7 @@ class Vorticity(PlanarEquations):
     sentence = (
         "an operator advances ωₜ + u·∇ω = νΔω − 0.1ω + f by a time of {interval}, on {points} "
         "periodic points a side. The viscosity ν is {viscosity} in its logarithm, and the steady "
-        "forcing f is random, of size {forcing}. The model is told: {known}"
+        "forcing f is random, of size {forcing}. Known conditions: {known}"
     )
 
     viscosity: PositiveRange = Range(low=0.01, high=0.05)
