@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import example, given
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 from iclops.report.figures.canvas import Canvas, Results
+from iclops.report.figures.losses import loss_figure
 from iclops.report.figures.ticks import scale_values, tick_at_values
 from iclops.report.settings import Look
 from iclops.systems.report.figures import draw
@@ -54,6 +56,14 @@ def test_keys_choose_the_methods_and_their_words():
     texts = figure.subfigs[0].legends[0].get_texts()
     assert [text.get_text().strip() for text in texts] == ["Untrained model", "Ours"]
     assert texts[0].get_fontsize() == figure.axes[0].get_xticklabels()[0].get_fontsize() == 10
+
+
+def test_a_spike_of_the_loss_is_marked_and_does_not_flatten_the_rest():
+    history = np.geomspace(1, 0.01, 1000)
+    history[500] = 1e30
+    drawing = loss_figure([{}], [{"history": history}], Look(), {})
+    assert drawing.figure.axes[0].get_ylim() == pytest.approx((0.01, 1))
+    assert "off the scale" in drawing.caption
 
 
 def test_a_rate_shows_its_fitted_slope():
