@@ -1,7 +1,7 @@
 site_name: iclops
 site_description: In-context operator learning
 use_directory_urls: false
-exclude_docs: "*.py"
+exclude_docs: "*.py*"
 hooks: [docs/root_pages.py]
 
 theme: {name: readthedocs, highlightjs: false}  # so that nothing is fetched from elsewhere
