@@ -13,7 +13,7 @@ from unittest.mock import patch
 
 from pydantic import BaseModel
 
-from iclops.cli.main import parser
+from iclops.cli.options import parser
 from iclops.config import schema
 from iclops.config.coupling import Coupling
 from iclops.core import catalogue
