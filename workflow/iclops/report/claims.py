@@ -38,7 +38,7 @@ class Expectation(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Judgement:
     verdict: str
     measured: float = nan
     low: float = nan
@@ -96,7 +96,7 @@ def _worst(verdicts: Iterable[str]) -> str:
     return min(verdicts, key=WORST_FIRST.index)
 
 
-def _in_its_place(name: str, claim: Claim, metrics: pd.DataFrame, asker: str) -> list[Outcome]:
+def _in_its_place(name: str, claim: Claim, metrics: pd.DataFrame, asker: str) -> list[Judgement]:
     """The outcomes with this method in the trained model's place, if it was scored."""
     before = metrics[metrics.method == name]
     # A metric that the untrained model lacks, such as the tasks' diversity, stays as it is.
@@ -121,7 +121,7 @@ def _in_its_place(name: str, claim: Claim, metrics: pd.DataFrame, asker: str) ->
     return outcomes
 
 
-def _judged(condition: Condition, metrics: pd.DataFrame, asker: str) -> Outcome:
+def _judged(condition: Condition, metrics: pd.DataFrame, asker: str) -> Judgement:
     if (along := condition.against) in ("horizon", "step"):
         condition = condition.model_copy(update={"where": {along: ("*",)} | condition.where})
     if condition.over:
@@ -169,7 +169,7 @@ def _about_shifts(by_shift: dict[str, list[str]]) -> list[str]:
     return [f"{text} on {'; '.join(by_shift[v])}." for v, text in openings.items() if v in by_shift]
 
 
-def _outcome(condition: Condition, rows: pd.DataFrame) -> Outcome:
+def _outcome(condition: Condition, rows: pd.DataFrame) -> Judgement:
     seeds = rows.seed.nunique()
     try:
         if seeds < 2:
@@ -178,10 +178,10 @@ def _outcome(condition: Condition, rows: pd.DataFrame) -> Outcome:
         if condition.statistic == "r2_of_mean":
             by_seed = _r2_of_mean(rows, condition.against)
     except Undefined as reason:
-        return Outcome("undefined", seeds=seeds, remarks=[str(reason)])
+        return Judgement("undefined", seeds=seeds, remarks=[str(reason)])
     sides = 1 if condition.near is None else 2
     measured, low, high = interval(by_seed, _possible(condition, rows), sides)
-    return Outcome(_verdict(low, high, _expectation(condition)), measured, low, high, seeds)
+    return Judgement(_verdict(low, high, _expectation(condition)), measured, low, high, seeds)
 
 
 def _verdict(low: float, high: float, expected: Expectation) -> str:

@@ -1,6 +1,6 @@
 """The settings of claims, figures and overlays, and the columns that they refer to."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
@@ -25,6 +25,19 @@ WIDTHS = {"column": 3.25, "page": 6.5}
 def figure_files(name: str) -> list[str]:
     """The first is the one that the report shows."""
     return ["animation.gif"] if name == "animation" else [f"{name}.png", f"{name}.pdf"]
+
+
+class ScoredModel(NamedTuple):
+    """What the step `summarise` is told of one model."""
+
+    evaluation: int
+    place: int
+    """Its number among the models of that evaluation."""
+    swept: dict[str, Any]
+    test_sets: dict[str, str]
+    """A digest of each shift's test tasks."""
+    full_batch: bool
+    lengths: tuple[int, ...]
 
 
 class Condition(Settings):

@@ -12,7 +12,7 @@ from iclops.core.own_code import own_attribute
 from iclops.core.settings import refuse
 from iclops.pipeline.plan.scoring import Fitted, fit_all
 from iclops.pipeline.step import Step, numbered, settings_digest, with_ancestors
-from iclops.report.settings import Look
+from iclops.report.settings import Look, ScoredModel
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> Exp
         settings={
             "kind": name,
             "models": [
-                (
+                ScoredModel(
                     evaluations.index(m.evaluation),
                     m.place,
                     m.point.swept,
