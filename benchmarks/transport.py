@@ -9,14 +9,13 @@ import numpy as np
 from benchmarks.timing import Row, beside
 from iclops.training.loop import Session
 from iclops.transport.classical import entropic_map
-from iclops.transport.family import Targets
+from iclops.transport.family import FamilyTrials, Targets, draw_pools
 from iclops.transport.measures import discrepancy
 from iclops.transport.model import TransportModel
 from iclops.transport.settings import TransportTraining
-from iclops.transport.tasks import Source, draw_pools
+from iclops.transport.tasks import Source
 from iclops.transport.training import train
 from iclops.transport.transport_map import restore
-from iclops.transport.trials import FamilyTrials
 from iclops.transport.tuning import tuned_smoothing
 
 TASKS = 20

@@ -11,12 +11,11 @@ from sklearn.svm import SVC
 
 from iclops.transport import measures as metrics
 from iclops.transport.classical import AffineMap, entropic_map, matrix_power, nearest_neighbour_map
-from iclops.transport.family import Targets
-from iclops.transport.neighbours import neighbour_vote
+from iclops.transport.families.dataset import ClassTrials, neighbour_vote
+from iclops.transport.family import FamilyTrials, Targets
 from iclops.transport.report.findings import FINDINGS
 from iclops.transport.tasks import Pools, Source, moments
 from iclops.transport.training import quadratic_loss
-from iclops.transport.trials import ClassTrials, FamilyTrials
 from iclops.transport.tuning import SMOOTHINGS, tuned_smoothing
 from scoring import of_maps, transport_baselines
 

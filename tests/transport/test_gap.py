@@ -2,11 +2,10 @@ import numpy as np
 import pytest
 
 from iclops.core.streams import stream
-from iclops.transport.family import Targets
+from iclops.transport.family import FamilyTrials, Targets, draw_pools
 from iclops.transport.gap import generalisation_gap
 from iclops.transport.measures import discrepancy
-from iclops.transport.tasks import Source, draw_pools, draw_tasks
-from iclops.transport.trials import FamilyTrials
+from iclops.transport.tasks import Source
 
 RANGES = {"family": "gaussian", "mean": {"low": 0, "high": 6}}
 
@@ -14,7 +13,7 @@ RANGES = {"family": "gaussian", "mean": {"low": 0, "high": 6}}
 @pytest.mark.parametrize("intrinsic_dim", [1, 3, 5])
 def test_the_tasks_span_their_intrinsic_dimension(rng, intrinsic_dim):
     keys = {"dim": 3, "variance": {"low": 1, "high": 2}, "intrinsic_dim": intrinsic_dim}
-    tasks = draw_tasks(Targets.resolve(RANGES | keys), rng, 20)
+    tasks = [Targets.resolve(RANGES | keys).draw(rng) for _ in range(20)]
     numbers = np.array([[*task["mean"], *task["variance"]] for task in tasks])
     assert np.linalg.matrix_rank(numbers - numbers[0]) == intrinsic_dim
 

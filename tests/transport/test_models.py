@@ -5,17 +5,16 @@ import torch
 from iclops.training.loop import Session
 from iclops.training.networks import seeded
 from iclops.transport import training
-from iclops.transport.family import Targets
+from iclops.transport.family import FamilyTrials, Targets, draw_pools
 from iclops.transport.mmd import mmd2
 from iclops.transport.model import TransportModel
 from iclops.transport.models.two_sided_network import TwoSidedNetwork
 from iclops.transport.pairs.fitted_map import FittedMap
 from iclops.transport.pairs.weights import Weighted
 from iclops.transport.settings import TransportTraining
-from iclops.transport.tasks import Pools, Source, draw_pools
+from iclops.transport.tasks import Pools, Source
 from iclops.transport.test_set import on_prompt
 from iclops.transport.transport_map import TransportMap, restore
-from iclops.transport.trials import FamilyTrials
 from scoring import of_maps, transport_baselines
 
 

@@ -1,6 +1,8 @@
 """What a family of transport tasks provides."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
@@ -8,6 +10,7 @@ import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny, model_validator
 
 from iclops.core.artefacts import read_array, read_arrays
+from iclops.core.errors import IclopsError
 from iclops.core.family import Family
 from iclops.core.job import Job
 from iclops.core.paths import UserPath, name_or_path
@@ -15,10 +18,9 @@ from iclops.core.settings import Dimension, refuse
 from iclops.core.streams import stream
 from iclops.core.units import Units
 from iclops.core.weights import Arrays
-from iclops.transport.tasks import Pools, Source, draw_pools
-from iclops.transport.trials import FamilyTrials, Trials
+from iclops.transport.tasks import Pools, Source
+from iclops.transport.trials import POINTS, Samples, Trial, Trials
 
-BUILT_IN_SOURCES = ("gaussian", "uniform")
 READ_AHEAD = 2 * 10**8
 """The most bytes of a user's file that are checked before the run starts."""
 
@@ -47,10 +49,13 @@ class Targets(Family):
     """What its few tasks are, if it has not endlessly many."""
     test_prompts: ClassVar[int | None] = None
     """The default number of test prompts for each of those."""
+    optimal: ClassVar[bool] = False
+    """Whether each target is made by the gradient of a convex function: its optimal map."""
+    _is_data_set: ClassVar[bool] = False
 
     family: str
     """Where the targets come from: a built-in family, or your own as `file.py:Class`."""
-    source: Annotated[str, name_or_path(UserPath, *BUILT_IN_SOURCES)] = "gaussian"
+    source: Annotated[str, name_or_path(UserPath, "gaussian", "uniform")] = "gaussian"
     """The distribution that is moved: `gaussian` (standard), `uniform` (on a cube, with unit
     variance), or the path of a table of samples."""
     keep_source: bool = False
@@ -69,11 +74,7 @@ class Targets(Family):
 
     @property
     def map_is_known(self) -> bool:
-        return False
-
-    @property
-    def _is_data_set(self) -> bool:
-        return False
+        return self.optimal and self.source == "gaussian"
 
     def shift_fault(self, tested: "Targets") -> str | None:
         """For a model of one source. One that reads the source takes any shift."""
@@ -118,14 +119,7 @@ class TransportFamily(Targets):
     def push(self, task: Arrays, noise: np.ndarray) -> np.ndarray:
         """Turn standard Gaussian samples (count, dim) into samples of the task's target."""
 
-    optimal: ClassVar[bool] = False
-    """Whether `push` is the gradient of a convex function, and so the optimal map."""
-
-    @property
-    def map_is_known(self) -> bool:
-        return self.optimal and self.source == "gaussian"
-
-    def tasks(self, split: str, seed: int, given: Given) -> FamilyTrials:
+    def tasks(self, split: str, seed: int, given: Given) -> "FamilyTrials":
         return FamilyTrials(self, given.source or Source(self.dim, self.source), seed, split)
 
     def _pools(self, seed: int, count: int, size: int, folder: Path | None) -> Pools:
@@ -133,6 +127,61 @@ class TransportFamily(Targets):
             return draw_pools(self, stream(seed, "tasks"), count, size)
         units = Units(**read_arrays(folder, "units"))
         return Pools(read_array(folder, "samples"), read_array(folder, "sizes"), units, True)
+
+    def _checked_push(self, task: Arrays, noise: np.ndarray) -> np.ndarray:
+        """The family may be a user's."""
+        samples = np.asarray(self.push(task, noise))
+        if samples.shape != noise.shape or not np.isfinite(samples).all():
+            raise IclopsError(
+                f"{self.family}: push must return finite samples of shape {noise.shape}, "
+                f"and returned shape {samples.shape}"
+            )
+        return samples
+
+    def _target_samples(self, task: Arrays, rng: np.random.Generator, count: int) -> np.ndarray:
+        return self._checked_push(task, rng.standard_normal((count, self.dim)))
+
+
+def draw_pools(family: TransportFamily, rng: np.random.Generator, count: int, size: int) -> Pools:
+    """Pools in float32, with the units that make them fit it."""
+    samples = np.empty((count, size, family.dim))
+    for index, task in enumerate([family.draw(rng) for _ in range(count)]):
+        samples[index] = family._target_samples(task, rng, size)
+    rows = samples.reshape(-1, family.dim)
+    units = Units.for_single_precision(rows)
+    return Pools(units.standard(rows).astype(np.float32), np.full(count, size), units, True)
+
+
+@dataclass(frozen=True)
+class FamilyTrials:
+    family: TransportFamily
+    source: Source
+    seed: int
+    purpose: str = "test"
+
+    def task(self, number: int) -> Arrays:
+        return self.family.draw(stream(self.seed, self.purpose, "task", number))
+
+    def draw(self, length: int, count: int) -> Iterator[Trial]:
+        for number in range(count):
+            task = self.task(number)
+            rng = stream(self.seed, self.purpose, "prompt", number, length)
+            target, reference, ideal = (
+                self.family._target_samples(task, rng, size) for size in (length, POINTS, POINTS)
+            )
+            source, query = self.source.sample(rng, length), self.source.sample(rng, POINTS)
+            truth = self.family._checked_push(task, query) if self.family.map_is_known else None
+            yield Trial("all", number, source, target, query, reference, ideal, truth)
+
+    def dimension(self, rng: np.random.Generator) -> int:
+        return self.family.dim
+
+    def sample(
+        self, task: np.random.Generator, dim: int, rng: np.random.Generator, sizes: tuple[int, int]
+    ) -> Samples:
+        drawn, source = self.family.draw(task), self.source.sample(rng, sizes[0])
+        truth = self.family._checked_push(drawn, source) if self.family.map_is_known else None
+        return Samples(source, self.family._target_samples(drawn, rng, sizes[1]), truth)
 
 
 class PairFamily(Targets):

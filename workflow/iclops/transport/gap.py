@@ -7,9 +7,9 @@ import numpy as np
 from iclops.core.scores import Estimate, mean_of
 from iclops.core.streams import stream
 from iclops.core.weights import Arrays
+from iclops.transport.family import FamilyTrials
 from iclops.transport.measures import discrepancy
-from iclops.transport.tasks import draw_tasks, push
-from iclops.transport.trials import FamilyTrials, Trial
+from iclops.transport.trials import Trial
 
 _POINTS = 128
 
@@ -26,15 +26,14 @@ def generalisation_gap(
     The samples are fresh on both sides, so only the tasks differ. The two tasks of a pair are made
     from the same random numbers, which cancels most of the sampling noise.
     """
-    family, seed = trials.family, trials.seed
-    seen = draw_tasks(family, stream(seed, "tasks"), min(training_tasks, count))
+    family, seed, training = trials.family, trials.seed, stream(trials.seed, "tasks")
+    seen = [family.draw(training) for _ in range(min(training_tasks, count))]
     rounds = -(-count // len(seen))  # every training task counts equally
 
     def on_task(task: Arrays, number: int) -> float:
         rng = stream(seed, trials.purpose, "gap", number, length)
         source, query = trials.source.sample(rng, length), trials.source.sample(rng, _POINTS)
-        target = push(family, task, rng.standard_normal((length, family.dim)))
-        reference = push(family, task, rng.standard_normal((_POINTS, family.dim)))
+        target, reference = (family._target_samples(task, rng, size) for size in (length, _POINTS))
         trial = Trial("all", number, source, target, query, reference, reference)
         return discrepancy(generate(trial), reference)
 

@@ -4,13 +4,11 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
 
-from iclops.core.errors import IclopsError
 from iclops.core.units import Units
-from iclops.core.weights import Arrays
 
 
 @dataclass(frozen=True)
@@ -77,16 +75,11 @@ class Pools:
     def __iter__(self) -> Iterator[np.ndarray]:
         return (self[task] for task in range(len(self)))
 
-    def pick(self, rng: np.random.Generator, task: int, count: int) -> np.ndarray:
-        """Indices into `samples`, which repeat only when the pool is too small."""
-        size = int(self.sizes[task])
-        picked = rng.choice(size, min(size, count), False)
-        return self.starts[task] + (picked if count <= size else np.resize(picked, count))
-
     def draw(self, rng: np.random.Generator, tasks: np.ndarray, count: int) -> np.ndarray:
-        """Samples of these tasks, of shape (tasks, count, dim)."""
-        picks = np.stack([self.pick(rng, task, count) for task in tasks])
-        return self.samples.take(picks, axis=0)
+        """Samples of the shape (tasks, count, dim), which repeat only if a pool is too small."""
+        picks = [rng.choice(size, min(size, count), False) for size in self.sizes[tasks].tolist()]
+        rows = [each if len(each) == count else np.resize(each, count) for each in picks]
+        return self.samples.take(self.starts[tasks, None] + rows, axis=0)
 
     def windows(self, rng: np.random.Generator, tasks: np.ndarray, count: int) -> np.ndarray:
         """Like `draw`, but each task's samples follow one another from a random one on."""
@@ -96,41 +89,3 @@ class Pools:
             for pool, first in zip(map(self.__getitem__, tasks), firsts, strict=True)
         )
         return np.stack(list(turned))
-
-
-class Synthetic(Protocol):
-    """A `TransportFamily`, as the code that samples from it sees it."""
-
-    @property
-    def family(self) -> str: ...
-    @property
-    def dim(self) -> int: ...
-    @property
-    def map_is_known(self) -> bool: ...
-    def draw(self, rng: np.random.Generator) -> Arrays: ...
-    def push(self, task: Arrays, noise: np.ndarray) -> np.ndarray: ...
-
-
-def draw_tasks(family: Synthetic, rng: np.random.Generator, count: int) -> list[Arrays]:
-    return [family.draw(rng) for _ in range(count)]
-
-
-def push(family: Synthetic, task: Arrays, noise: np.ndarray) -> np.ndarray:
-    """`family.push`, checked, since the family may be a user's."""
-    samples = np.asarray(family.push(task, noise))
-    if samples.shape != noise.shape or not np.isfinite(samples).all():
-        raise IclopsError(
-            f"{family.family}: push must return finite samples of shape {noise.shape}, "
-            f"and returned shape {samples.shape}"
-        )
-    return samples
-
-
-def draw_pools(family: Synthetic, rng: np.random.Generator, count: int, size: int) -> Pools:
-    """Pools in float32, with the units that make them fit it."""
-    samples = np.empty((count, size, family.dim))
-    for index, task in enumerate(draw_tasks(family, rng, count)):
-        samples[index] = push(family, task, rng.standard_normal((size, family.dim)))
-    rows = samples.reshape(-1, family.dim)
-    units = Units.for_single_precision(rows)
-    return Pools(units.standard(rows).astype(np.float32), np.full(count, size), units, True)

@@ -11,9 +11,10 @@ from iclops.core.scores import Score, own_answer
 from iclops.core.scoring import Predictor
 from iclops.core.units import Units
 from iclops.training.settings import training_count
+from iclops.transport.family import FamilyTrials
 from iclops.transport.test_set import TransportTests, in_units, on_prompt
 from iclops.transport.training_tasks import FamilyData
-from iclops.transport.trials import FamilyTrials, Trial
+from iclops.transport.trials import Trial
 
 if TYPE_CHECKING:
     from iclops.transport.trained.networks import TwoSidedNetworks

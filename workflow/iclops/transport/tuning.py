@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
@@ -17,25 +17,30 @@ Estimator = Callable[[np.ndarray, np.ndarray, np.ndarray, float], np.ndarray]
 """(source, target, query, setting) → moved query."""
 
 
-def tuned_smoothing(trials: list[Trial], points: np.ndarray | None = None) -> float:
-    """The entropic map's best ε: for the map's error where that is known, else for MMD²."""
-
-    def error(trial: Trial, smoothing: float) -> float:
-        source = trial.source if points is None else points
-        moved = entropic_map(source, trial.target, trial.query, smoothing)
-        if trial.truth is not None:
-            return float(np.mean((moved - trial.truth) ** 2))
-        return _mmd2(moved, trial)
-
-    return best_setting(lambda smoothing: sum(error(t, smoothing) for t in trials), SMOOTHINGS)
+def tuned_smoothing(trials: list[Trial]) -> float:
+    return _best_setting(entropic_map, SMOOTHINGS, trials, relative=False)
 
 
-def best_setting(error: Callable[[float], float], candidates: tuple[float, ...]) -> float:
-    """The candidate with the least error. They go from the smoothest map to the sharpest."""
+def _best_setting(
+    estimator: Estimator, candidates: tuple[float, ...], trials: list[Trial], relative: bool
+) -> float:
+    """By the map's error where that is known, or else by MMD².
+
+    The candidates go from the smoothest map to the sharpest. A `relative` error is divided by its
+    target's variance.
+    """
+    from iclops.transport.measures import discrepancy  # slow to import, and planning needs none
+
+    def error(trial: Trial, setting: float) -> float:
+        moved = estimator(trial.source, trial.target, trial.query, setting)
+        if (truth := trial.truth) is None:
+            return discrepancy(moved, trial.reference)
+        return float(np.mean((moved - truth) ** 2) / (truth.var(axis=0).mean() if relative else 1))
+
     errors: dict[float, float] = {}
     for candidate in candidates:
         try:
-            errors[candidate] = error(candidate)
+            errors[candidate] = sum(error(trial, candidate) for trial in trials)
         except NotConverged:
             break
         # Clearly past the best, and Sinkhorn takes ever longer as ε falls.
@@ -52,7 +57,7 @@ def tuned_on_pairs(
     @cache
     def setting(dim: int | None, length: int) -> float:
         trials = _tuning_trials(tuning, dim, length)
-        return best_setting(partial(_error, estimator, trials), candidates)
+        return _best_setting(estimator, candidates, trials, relative=True)
 
     def answer(trial: Trial) -> np.ndarray:
         # Random pairs are tuned in the nearest power of two. Others have just one dimension.
@@ -71,21 +76,3 @@ def _tuning_trials(pairs: Pairs, dim: int | None, length: int) -> list[Trial]:
     # Here the count is of the prompts for each pair of groups.
     trials = list(pairs.draw(length, -(-_TUNING_PAIRS // len(pairs.chosen))))
     return [trials[place * len(trials) // _TUNING_PAIRS] for place in range(_TUNING_PAIRS)]
-
-
-def _error(estimator: Estimator, trials: list[Trial], setting: float) -> float:
-    """The map's relative error where the optimal map is known, and otherwise MMD²."""
-    total = 0.0
-    for trial in trials:
-        moved = estimator(trial.source, trial.target, trial.query, setting)
-        if trial.truth is None:
-            total += _mmd2(moved, trial)
-        else:
-            total += np.mean((moved - trial.truth) ** 2) / trial.truth.var(axis=0).mean()
-    return total
-
-
-def _mmd2(moved: np.ndarray, trial: Trial) -> float:
-    from iclops.transport.measures import discrepancy  # slow to import, and planning needs none
-
-    return discrepancy(moved, trial.reference)

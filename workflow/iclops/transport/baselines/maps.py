@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -49,7 +50,7 @@ class Entropic(Baseline):
         @cache
         def smoothing(length: int) -> float:
             trials = islice(tuning.draw(length, _TUNING_TRIALS), _TUNING_TRIALS)
-            return tuned_smoothing(list(trials), points(length))
+            return tuned_smoothing([replace(trial, source=points(length)) for trial in trials])
 
         return _Iterated(
             lambda t: classical.entropic_map(

@@ -1,4 +1,4 @@
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
@@ -21,7 +21,7 @@ class Convex(TransportFamily):
         "{sharpness})"
     )
 
-    optimal: ClassVar[bool] = True
+    optimal = True
 
     clusters: Annotated[int, Field(ge=1, le=64)] = 4
     """The number of clusters, which is the number of directions uₖ."""

@@ -1,3 +1,5 @@
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -10,13 +12,13 @@ from iclops.core.hints import suggestion
 from iclops.core.job import Job
 from iclops.core.paths import DataSetPath, existing
 from iclops.core.settings import Dimension, as_list, refuse
+from iclops.core.streams import stream
 from iclops.io.catalogue import CATALOGUE, plain
 from iclops.transport.autoencoders.settings import AutoencoderSettings
 from iclops.transport.data_files import read_data, write_data
 from iclops.transport.family import Given, Targets
-from iclops.transport.neighbours import neighbour_vote
-from iclops.transport.tasks import Pools
-from iclops.transport.trials import ClassTrials
+from iclops.transport.tasks import Pools, Source
+from iclops.transport.trials import POINTS, Trial
 
 
 def _catalogued(name: Any) -> Any:
@@ -28,11 +30,42 @@ def _catalogued(name: Any) -> Any:
     raise ValueError(f"unknown data set '{name}'; {suggestion(name, CATALOGUE)}")
 
 
+@dataclass(frozen=True)
+class ClassTrials:
+    """Prompts from the training split, and references from the test split.
+
+    With no test split, the references are the training samples that the prompt left over.
+    """
+
+    classes: dict[int, str]
+    train: Pools
+    test: Pools | None
+    source: Source
+    seed: int
+    classify: Callable[[np.ndarray], np.ndarray] | None = None
+
+    def draw(self, length: int, count: int) -> Iterator[Trial]:
+        for number in range(count):
+            for index, name in self.classes.items():
+                rng = stream(self.seed, "test" if self.test else "tuning", name, number, length)
+                pool = rng.permutation(self.train[index]).astype(np.float64)
+                if self.test is None:
+                    kept = min(POINTS, max(2, len(pool) // 4))
+                    reference, pool = pool[:kept], pool[min(kept, len(pool) - 1) :]
+                else:
+                    reference = rng.permutation(self.test[index])[:POINTS].astype(np.float64)
+                target = pool[np.arange(length) % len(pool)]
+                source, query = self.source.sample(rng, length), self.source.sample(rng, POINTS)
+                samples = source, target, query, reference, pool[-POINTS:]
+                yield Trial(name, number, *samples, classify=self.classify)
+
+
 class Classes(Targets):
     """Each class of a data set is one target distribution."""
 
     read_keys = "dataset", "path", "class_column", "feature_columns", "samples", "scored_on"
     grouped_by, test_prompts = "class", 4
+    _is_data_set = True
 
     dataset: Annotated[str | None, BeforeValidator(_catalogued)] = None
     """The name of a built-in data set: `mnist-sample`, `mnist`, `fashion-mnist` or `modelnet10`."""
@@ -79,10 +112,6 @@ class Classes(Targets):
         ssim = CATALOGUE[self.dataset].ssim if self.dataset else 0.0
         return self.autoencoder.model_copy(update={"ssim": ssim})
 
-    @property
-    def _is_data_set(self) -> bool:
-        return True
-
     def tasks(self, split: str, seed: int, given: Given) -> ClassTrials:
         assert given.folder is not None
         assert given.source is not None
@@ -122,3 +151,21 @@ class Classes(Targets):
         from iclops.io.datasets import read
 
         return read(path, self.dataset, self.class_column, self.feature_columns, self.samples)
+
+
+def neighbour_vote(samples: np.ndarray, labels: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """A classifier by the five nearest samples. A sample has no vote on a copy of itself."""
+    from scipy.spatial import KDTree
+
+    count = min(6, np.unique(labels, return_counts=True)[1].min() + 1, len(samples))
+    tree, same = KDTree(samples, leafsize=64), 1e-4 * samples.std()
+
+    def classify(points: np.ndarray) -> np.ndarray:
+        distances, nearest = tree.query(points, count)
+        voters = np.where(distances[:, :1] < same, nearest[:, 1:], nearest[:, :-1])
+        votes = labels[voters]
+        # Of equally common classes, the nearest voter's wins.
+        support = (votes[:, :, None] == votes[:, None]).sum(axis=2)
+        return votes[np.arange(len(votes)), support.argmax(axis=1)]
+
+    return classify

@@ -1,4 +1,4 @@
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 from pydantic import model_validator
@@ -17,7 +17,7 @@ class Gaussian(TransportFamily):
         " all coordinates: {isotropic}. Of those numbers, k = {intrinsic_dim} vary between tasks"
     )
 
-    optimal: ClassVar[bool] = True
+    optimal = True
 
     mean: Range = Range(low=0, high=0)
     """Each coordinate of a target's mean: a number, or `{low, high}` to draw it uniformly."""
