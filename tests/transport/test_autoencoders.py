@@ -9,7 +9,7 @@ from iclops.training import networks
 from iclops.training.loop import Session
 from iclops.transport.autoencoders import losses
 from iclops.transport.autoencoders.losses import chamfer, ssim
-from iclops.transport.autoencoders.networks import build
+from iclops.transport.autoencoders.networks import Autoencoder
 from iclops.transport.autoencoders.pretraining import pretrain, restore
 from iclops.transport.autoencoders.settings import AutoencoderSettings
 from support import ROOT
@@ -41,7 +41,7 @@ def test_chamfer_equals_nearest_neighbour_search(form, rng):
 @pytest.mark.parametrize(("shape", "saturating"), [((8, 8, 1), 8), ((5, 3), 4)])
 def test_a_saturated_output_keeps_its_gradient_in_bfloat16(shape, saturating, monkeypatch):
     monkeypatch.setattr(networks, "has_bfloat16", lambda device: True)
-    network = build(shape, 2, None)
+    network = Autoencoder(shape, 2, None)
     *_, weight, bias = network.decoder.parameters()
     weight.data.zero_()
     bias.data.fill_(saturating)
@@ -50,7 +50,7 @@ def test_a_saturated_output_keeps_its_gradient_in_bfloat16(shape, saturating, mo
 
 
 def test_a_clouds_code_ignores_the_order_of_its_points(rng):
-    network, cloud = build((30, 3), 4, None).eval(), rng.standard_normal((1, 30, 3))
+    network, cloud = Autoencoder((30, 3), 4, None).eval(), rng.standard_normal((1, 30, 3))
     np.testing.assert_allclose(
         network.encode(cloud), network.encode(rng.permutation(cloud, axis=1)), atol=1e-6
     )

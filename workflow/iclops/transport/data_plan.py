@@ -16,6 +16,7 @@ from iclops.io.catalogue import CATALOGUE, find_local
 from iclops.io.mirrors import MIRRORS
 from iclops.pipeline.cache.contents import bytes_digest
 from iclops.pipeline.step import Step
+from iclops.transport.autoencoders.settings import usual_channels
 from iclops.transport.families.dataset import Classes
 from iclops.transport.family import READ_AHEAD, Targets
 
@@ -111,14 +112,15 @@ def _autoencoder_bytes(tasks: Classes) -> tuple[float, float]:
     if (stated := _stated_shape(tasks)) is None:
         return 0, 0
     shape, settings, code = stated[1:], tasks.pretraining, tasks.code_size or 0
+    widths = settings.channels or usual_channels(shape)
     if len(shape) == 3:
-        pixels, (first, second, third) = shape[0] * shape[1], settings.channels or (8, 16, 32)
+        pixels, (first, second, third) = shape[0] * shape[1], widths
         batch, weights = settings.batch or 64, 2 * pixels / 16 * third * code
         sample = pixels * (
             40 * (first + second / 4 + third / 16) + (150 if settings.ssim else 30) * shape[2]
         )
     else:
-        widths, batch = settings.channels or (32, 64, 128), settings.batch or 32
+        batch = settings.batch or 32
         weights, sample = 4 * widths[2] * math.prod(shape), 16 * shape[0] * sum(widths)
         sample += 4 * shape[0] ** 2 / batch  # the distances between one pair of clouds
     return batch * sample + 32 * weights, 2 * sample + 16 * weights

@@ -1,7 +1,6 @@
 """What a transport model provides."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, SerializeAsAny
@@ -66,12 +65,9 @@ class TransportModel(Model):
         return self.stacks and not is_own(self.architecture) and is_plain and is_small
 
     def fit(self, training: TrainingTasks) -> Fit:
-        return self.fit_together([training])[0]
-
-    def fit_together(self, trainings: Sequence[TrainingTasks]) -> list[Fit]:
         from iclops.transport.training import fit_to_one_source
 
-        return fit_to_one_source(self, trainings)
+        return fit_to_one_source(self, [training])[0]
 
 
 AnyTransportModel = Annotated[

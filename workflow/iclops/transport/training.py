@@ -16,7 +16,7 @@ from iclops.core.streams import stream
 from iclops.core.weights import load_weights, prefixed, section
 from iclops.training.loop import Recipe, Session, optimise
 from iclops.training.networks import of_shape, seeded
-from iclops.training.objective import Loss, Objective
+from iclops.training.objective import Loss, Objective, Sampler
 from iclops.training.session import session
 from iclops.training.settings import training_count
 from iclops.training.stacks import Member, optimise_together
@@ -49,8 +49,8 @@ def fit_to_one_source(model: Architecture, trainings: Sequence[TrainingTasks]) -
     if run.device == "cpu" and model.trains_in_stacks(first.source.dim, first.settings):
         members = []
         for training, own in zip(trainings, pools, strict=True):
-            transport_map = _started(model, training.source, own, training.seed)
-            sample = _Sampler(transport_map, first.settings, training.source, own)
+            transport_map = _untrained(model, training.source, own, training.seed)
+            sample = _sampler(transport_map, first.settings, training.source, own)
             members.append(Member(transport_map, sample, training.seed))
         losses = _task_losses(first.settings, first.source.dim)
         recipe = _recipe(first.settings, pools[0], first.seed)
@@ -60,10 +60,10 @@ def fit_to_one_source(model: Architecture, trainings: Sequence[TrainingTasks]) -
             train(model, t.settings, t.source, own, t.seed, session(t.job), t.family._is_data_set)
             for t, own in zip(trainings, pools, strict=True)
         ]
-    return list(map(_standing_alone, fits, trainings, pools))
+    return list(map(_self_contained, fits, trainings, pools))
 
 
-def _standing_alone(fit: Fit, training: TrainingTasks, pools: Pools) -> Fit:
+def _self_contained(fit: Fit, training: TrainingTasks, pools: Pools) -> Fit:
     """With all that the model's file needs, an autoencoder too."""
     family, source, inputs = training.family, training.source, training.job.inputs
     arrays = pools.units.arrays("target_units")
@@ -105,8 +105,8 @@ def train(
 ) -> Fit:
     """`classes` says that the pools are the classes of a data set."""
     pools, validation = _split(pools, settings.validation, classes)
-    transport_map = _started(model, source, pools, seed)
-    sampler = partial(_Sampler, transport_map, settings, source)
+    transport_map = _untrained(model, source, pools, seed)
+    sampler = partial(_sampler, transport_map, settings, source)
     losses = _task_losses(settings, source.dim)
     objective = Objective(sampler(pools), lambda network, batch: losses(network, batch).mean())
     if validation:
@@ -116,7 +116,7 @@ def train(
     return optimise(transport_map, objective, _recipe(settings, pools, seed), run)
 
 
-def _started(model: Architecture, source: Source, pools: Pools, seed: int) -> TransportMap:
+def _untrained(model: Architecture, source: Source, pools: Pools, seed: int) -> TransportMap:
     transport_map = seeded(lambda: TransportMap(model, source.dim), seed)
     if model.standardised:
         transport_map.standardise(source, pools, seed)
@@ -151,33 +151,28 @@ def _split(pools: Pools, share: float, classes: bool) -> tuple[Pools, Pools | No
     return Pools.of([first for first, _ in parts]), Pools.of([second for _, second in parts])
 
 
-class _Sampler:
+def _sampler(
+    transport_map: TransportMap,
+    settings: TransportTraining,
+    source: Source,
+    pools: Pools,
+    references: Pools | None = None,
+) -> Sampler:
     """A task's prompt and its references are different samples of its pool, unless given apart."""
+    pools = _in_standard_units(transport_map, pools)
+    references = references and _in_standard_units(transport_map, references)
+    prepare = getattr(transport_map.network, "prepare_on_cpu", None)
+    # Copies, since the map's own move to its device.
+    centre = transport_map.source_centre.numpy().copy()
+    scale = transport_map.source_scale.numpy().copy()
+    follows_prompt = bool(transport_map.follows_prompt)
 
-    def __init__(
-        self,
-        transport_map: TransportMap,
-        settings: TransportTraining,
-        source: Source,
-        pools: Pools,
-        references: Pools | None = None,
-    ) -> None:
-        self.settings, self.source = settings, source
-        self.pools = _in_standard_units(transport_map, pools)
-        self.references = references and _in_standard_units(transport_map, references)
-        self.prepare = getattr(transport_map.network, "prepare_on_cpu", None)
-        # Copies, since the map's own move to its device.
-        self.centre = transport_map.source_centre.numpy().copy()
-        self.scale = transport_map.source_scale.numpy().copy()
-        self.follows_prompt = bool(transport_map.follows_prompt)
-
-    def __call__(self, rng: np.random.Generator) -> Batch:
-        settings, pools = self.settings, self.pools
+    def sample(rng: np.random.Generator) -> Batch:
         length = int(rng.choice(settings.prompt_length.mix))
         tasks = rng.choice(len(pools), settings.batch, replace=len(pools) < settings.batch)
         compared = settings.references(length)
-        if self.references:
-            parts = pools.draw(rng, tasks, length), self.references.draw(rng, tasks, compared)
+        if references:
+            parts = pools.draw(rng, tasks, length), references.draw(rng, tasks, compared)
             targets = np.concatenate(parts, axis=1)
         elif settings.loss == "quadratic" and pools.is_shuffled:
             # Shuffling prompts this long would cost more than the step.
@@ -186,14 +181,15 @@ class _Sampler:
             targets = pools.draw(rng, tasks, length + compared)
         # The quadratic loss has the source's moments in closed form.
         drawn = 0 if settings.loss == "quadratic" else length + settings.queries
-        sources = self.source.sample(rng, settings.batch, drawn).astype(np.float32)
-        sources = (sources - self.centre) / self.scale
-        prepared = self.prepare(torch.from_numpy(targets[:, :length])) if self.prepare else ()
-        if self.follows_prompt:
+        sources = (source.sample(rng, settings.batch, drawn).astype(np.float32) - centre) / scale
+        prepared = prepare(torch.from_numpy(targets[:, :length])) if prepare else ()
+        if follows_prompt:
             targets = targets - targets[:, :length].mean(axis=1, keepdims=True)
         sides = sources[:, :length], targets[:, :length], sources[:, length:], targets[:, length:]
-        source, target, query, reference = map(torch.from_numpy, sides)
-        return Batch(source, target, query, reference, prepared)
+        prompt_source, target, query, reference = map(torch.from_numpy, sides)
+        return Batch(prompt_source, target, query, reference, prepared)
+
+    return sample
 
 
 def _in_standard_units(transport_map: TransportMap, pools: Pools) -> Pools:

@@ -37,19 +37,14 @@ class TransportMap(nn.Module):
     optimal under that change. Model files store the buffers under these names.
     """
 
-    source_centre: Tensor
-    source_scale: Tensor
-    target_centre: Tensor
-    target_scale: Tensor
-    follows_prompt: Tensor
-
     def __init__(self, model: Architecture, dim: int) -> None:
         super().__init__()
         self.network, self.is_equivariant = model.build(dim), model.is_equivariant
-        for side in ("source", "target"):
-            self.register_buffer(f"{side}_centre", torch.zeros(dim))
-            self.register_buffer(f"{side}_scale", torch.ones(()))
-        self.register_buffer("follows_prompt", torch.zeros(()))
+        self.source_centre = nn.Buffer(torch.zeros(dim))
+        self.source_scale = nn.Buffer(torch.ones(()))
+        self.target_centre = nn.Buffer(torch.zeros(dim))
+        self.target_scale = nn.Buffer(torch.ones(()))
+        self.follows_prompt = nn.Buffer(torch.zeros(()))
 
     def standardise(self, source: Source, pools: Pools, seed: int) -> None:
         mean, covariance = source.moments

@@ -1,11 +1,14 @@
 """The autoencoders of the transport paper's appendix E."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from iclops.core.units import Units
 from iclops.training.networks import mixed_precision
+from iclops.transport.autoencoders.settings import usual_channels
 
 _BLOCK = 2**19  # values of the samples that are encoded or decoded at once
 
@@ -13,12 +16,13 @@ _BLOCK = 2**19  # values of the samples that are encoded or decoded at once
 class Autoencoder(nn.Module):
     """Latents are standardised, and samples scaled, by numbers kept with the weights."""
 
-    encoder: nn.Module
-    decoder: nn.Module
-
-    def __init__(self, shape: tuple[int, ...], latent_dim: int) -> None:
+    def __init__(
+        self, shape: Sequence[int], latent_dim: int, channels: Sequence[int] | None
+    ) -> None:
         super().__init__()
-        self.shape = shape
+        self.shape, build = tuple(shape), _for_images if len(shape) == 3 else _for_clouds
+        channels = channels or usual_channels(shape)
+        self.encoder, self.decoder = build(self.shape, latent_dim, channels)
         self.units = Units()
         """Applied first, and in float64, to samples that float32 would not hold."""
         self._at_once = min(128, 1 + _BLOCK // int(np.prod(shape)))
@@ -79,7 +83,7 @@ class _ImageEncoder(nn.Sequential):
 
 
 class _ImageDecoder(nn.Module):
-    def __init__(self, shape: tuple[int, ...], latent_dim: int, channels: tuple[int, ...]) -> None:
+    def __init__(self, shape: tuple[int, ...], latent_dim: int, channels: Sequence[int]) -> None:
         super().__init__()
         self.height, self.width, colours = shape
         self.coarse = (-(-self.height // 4), -(-self.width // 4), channels[2])
@@ -96,23 +100,21 @@ class _ImageDecoder(nn.Module):
         return images.permute(0, 2, 3, 1)[:, : self.height, : self.width]
 
 
-class ImageAutoencoder(Autoencoder):
-    """A convolutional autoencoder of images of shape (height, width, colours)."""
-
-    def __init__(self, shape: tuple[int, ...], latent_dim: int, channels: tuple[int, ...]) -> None:
-        super().__init__(shape, latent_dim)
-        decoder = _ImageDecoder(shape, latent_dim, channels)
-        stages: list[nn.Module] = []
-        for before, width, stride in zip((shape[2], *channels), channels, (1, 2, 2), strict=False):
-            convolution = nn.Conv2d(before, width, 3, stride, 1, bias=False)
-            stages += [*_normalised(convolution), _Residual(width)]
-        project = nn.Linear(int(np.prod(decoder.coarse)), latent_dim)
-        self.encoder = _ImageEncoder(*stages, nn.Flatten(), project)
-        self.decoder = decoder
+def _for_images(
+    shape: tuple[int, ...], latent_dim: int, channels: Sequence[int]
+) -> tuple[nn.Module, nn.Module]:
+    """A convolutional encoder and decoder, for the shape (height, width, colours)."""
+    decoder = _ImageDecoder(shape, latent_dim, channels)
+    stages: list[nn.Module] = []
+    for before, width, stride in zip((shape[2], *channels), channels, (1, 2, 2), strict=False):
+        convolution = nn.Conv2d(before, width, 3, stride, 1, bias=False)
+        stages += [*_normalised(convolution), _Residual(width)]
+    project = nn.Linear(int(np.prod(decoder.coarse)), latent_dim)
+    return _ImageEncoder(*stages, nn.Flatten(), project), decoder
 
 
 class _CloudEncoder(nn.Module):
-    def __init__(self, dim: int, latent_dim: int, channels: tuple[int, ...]) -> None:
+    def __init__(self, dim: int, latent_dim: int, channels: Sequence[int]) -> None:
         super().__init__()
         stages: list[nn.Module] = []
         for before, width in zip((dim, *channels), channels, strict=False):
@@ -127,26 +129,18 @@ class _CloudEncoder(nn.Module):
         return self.head(features.max(dim=1).values if features.is_cpu else features.amax(dim=1))
 
 
-class CloudAutoencoder(Autoencoder):
-    """A PointNet-like autoencoder of clouds of shape (points, coordinates)."""
-
-    def __init__(self, shape: tuple[int, ...], latent_dim: int, channels: tuple[int, ...]) -> None:
-        super().__init__(shape, latent_dim)
-        self.encoder = _CloudEncoder(shape[1], latent_dim, channels)
-        top = channels[2]
-        self.decoder = nn.Sequential(
-            nn.Linear(latent_dim, 2 * top),
-            nn.ReLU(),
-            nn.Linear(2 * top, 4 * top),
-            nn.ReLU(),
-            nn.Linear(4 * top, shape[0] * shape[1]),
-            _SinglePrecision(),
-            nn.Tanh(),
-            nn.Unflatten(1, shape),
-        )
-
-
-def build(shape: tuple[int, ...], latent_dim: int, channels: tuple[int, ...] | None) -> Autoencoder:
-    if len(shape) == 3:
-        return ImageAutoencoder(shape, latent_dim, channels or (8, 16, 32))
-    return CloudAutoencoder(shape, latent_dim, channels or (32, 64, 128))
+def _for_clouds(
+    shape: tuple[int, ...], latent_dim: int, channels: Sequence[int]
+) -> tuple[nn.Module, nn.Module]:
+    """An encoder like PointNet and a decoder, for the shape (points, coordinates)."""
+    encoder, top = _CloudEncoder(shape[1], latent_dim, channels), channels[2]
+    return encoder, nn.Sequential(
+        nn.Linear(latent_dim, 2 * top),
+        nn.ReLU(),
+        nn.Linear(2 * top, 4 * top),
+        nn.ReLU(),
+        nn.Linear(4 * top, shape[0] * shape[1]),
+        _SinglePrecision(),
+        nn.Tanh(),
+        nn.Unflatten(1, shape),
+    )

@@ -16,7 +16,7 @@ from iclops.training.networks import load_state, seeded, state_of
 from iclops.training.objective import Objective
 from iclops.training.settings import training_count
 from iclops.transport.autoencoders.losses import chamfer, ssim
-from iclops.transport.autoencoders.networks import Autoencoder, build
+from iclops.transport.autoencoders.networks import Autoencoder
 from iclops.transport.autoencoders.settings import AutoencoderSettings
 
 
@@ -27,13 +27,16 @@ def pretrain(
     images, units = samples.ndim == 4, _units(samples)
     if samples.dtype != np.uint8 or units.changes:
         samples = units.standard(samples).astype(np.float32, copy=False)
-    network = seeded(lambda: build(samples.shape[1:], latent_dim, settings.channels), settings.seed)
+    build = partial(Autoencoder, samples.shape[1:], latent_dim, settings.channels)
+    network = seeded(build, settings.seed)
     # Into the range of the decoder's last layer: [0, 1] for images, [−1, 1] for clouds.
     low = float(samples.min()) if images else 0.0
     network.sample_offset.fill_(low)
     network.sample_scale.fill_(max(float(samples.max()) - low, low - float(samples.min())) or 1.0)
     batch = settings.batch or (64 if images else 32)
-    training, validation = _split(len(samples), settings.validation)
+    order = stream(0, "validation samples").permutation(len(samples))  # they may be sorted by class
+    kept = training_count(len(samples), settings.validation, "samples")
+    training, validation = np.sort(order[:kept]), order[kept:]
 
     def sample(indices: np.ndarray, rng: np.random.Generator) -> tuple[Tensor]:
         return (torch.tensor(samples[rng.choice(indices, batch, replace=len(indices) < batch)]),)
@@ -60,13 +63,6 @@ def _units(samples: np.ndarray) -> Units:
     return Units.for_single_precision(samples.reshape(-1, 1))
 
 
-def _split(count: int, share: float) -> tuple[np.ndarray, np.ndarray]:
-    """The indices of the training and validation samples, which may be sorted by class."""
-    order = stream(0, "validation samples").permutation(count)
-    kept = training_count(count, share, "samples")
-    return np.sort(order[:kept]), order[kept:]
-
-
 def _image_loss(network: Autoencoder, batch: tuple[Tensor], ssim_weight: float | None) -> Tensor:
     truth = network.prepare(*batch)
     decoded = network(truth)
@@ -80,7 +76,6 @@ def _cloud_loss(network: Autoencoder, batch: tuple[Tensor]) -> Tensor:
 
 
 def restore(weights: Arrays, shape: list[int], channels: list[int] | None) -> Autoencoder:
-    widths = tuple(channels) if channels else None
-    network = build(tuple(shape), len(weights["centre"]), widths)
+    network = Autoencoder(shape, len(weights["centre"]), channels)
     network.units = Units.stored("units", weights)
     return load_state(network, {k: v for k, v in weights.items() if not k.startswith("units.")})

@@ -1,5 +1,6 @@
 """The settings of an autoencoder."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import Field
@@ -8,6 +9,11 @@ from iclops.core.settings import Count, NonNegative, Positive, Settings
 from iclops.training.settings import OptimiserName, ValidationShare
 
 Width = Annotated[int, Field(ge=1, le=4096)]
+
+
+def usual_channels(shape: Sequence[int]) -> tuple[int, int, int]:
+    """For samples of this shape. An image has three axes, and a cloud two."""
+    return (8, 16, 32) if len(shape) == 3 else (32, 64, 128)
 
 
 class AutoencoderSettings(Settings):

@@ -1,6 +1,6 @@
 """Train a two-sided model: against the optimal map where that is known, or else on the MMD."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -40,10 +40,10 @@ def train(
     model: Builder, settings: TransportTraining, pairs: Pairs, seed: int, session: Session
 ) -> Fit:
     kept = training_count(settings.tasks, settings.validation)
-    sampler = partial(_Sampler, pairs, settings, seed)
+    sample = partial(_sample, pairs, settings, seed)
     loss = _map_error if settings.loss == "map_error" else partial(_by_mmd, settings.penalty)
-    held_out = sampler(range(kept, settings.tasks)) if settings.validation else None
-    objective = Objective(sampler(range(kept)), loss, held_out)
+    held_out = partial(sample, range(kept, settings.tasks)) if settings.validation else None
+    objective = Objective(partial(sample, range(kept)), loss, held_out)
     steps = settings.step_count(kept)
     recipe = Recipe(steps, settings.rate, settings.optimiser, seed, snapshots=settings.snapshots)
     # Hardly two batches have the same shape, so there is nothing for a CUDA graph to replay.
@@ -51,34 +51,28 @@ def train(
     return optimise(seeded(lambda: model.build(None), seed), objective, recipe, session)
 
 
-@dataclass(frozen=True)
-class _Sampler:
+def _sample(
+    pairs: Pairs, settings: TransportTraining, seed: int, tasks: range, rng: np.random.Generator
+) -> Batch:
     """The tasks come in runs of `batch`, which share their dimension and so can share a step."""
-
-    pairs: Pairs
-    settings: TransportTraining
-    seed: int
-    tasks: range
-
-    def __call__(self, rng: np.random.Generator) -> Batch:
-        batch, queries = self.settings.batch, self.settings.queries
-        sources, targets = rng.choice(self.settings.prompt_length.mix, 2).tolist()
-        if rng.random() > _UNEQUAL_SHARE:
-            targets = sources
-        run = self.tasks[rng.integers(len(self.tasks)) // batch * batch :][:batch]
-        dim = self.pairs.dimension(stream(self.seed, "dimension", run[0]))
-        count = max(1, batch * _FULL_BATCH_LENGTH // max(sources, targets))
-        by_mmd = self.settings.loss == "mmd"
-        sizes = sources + queries, targets + (queries if by_mmd else 0)
-        prompts, points, wanted = [], [], []
-        for number in rng.permutation(run)[:count]:
-            drawn = self.pairs.sample(stream(self.seed, "task", number), dim, rng, sizes)
-            sides = Sides(Weighted.of(drawn.source[:sources]), Weighted.of(drawn.target[:targets]))
-            prompts.append(sides)
-            points.append(sides.source_units.standard(drawn.source[sources:]))
-            goal = drawn.target[targets:] if by_mmd or drawn.truth is None else drawn.truth
-            wanted.append(sides.target_units.standard(goal))
-        return Batch(Prompt.of(prompts), as_batch(points), as_batch(wanted))
+    batch, queries = settings.batch, settings.queries
+    sources, targets = rng.choice(settings.prompt_length.mix, 2).tolist()
+    if rng.random() > _UNEQUAL_SHARE:
+        targets = sources
+    run = tasks[rng.integers(len(tasks)) // batch * batch :][:batch]
+    dim = pairs.dimension(stream(seed, "dimension", run[0]))
+    count = max(1, batch * _FULL_BATCH_LENGTH // max(sources, targets))
+    by_mmd = settings.loss == "mmd"
+    sizes = sources + queries, targets + (queries if by_mmd else 0)
+    prompts, points, wanted = [], [], []
+    for number in rng.permutation(run)[:count]:
+        drawn = pairs.sample(stream(seed, "task", number), dim, rng, sizes)
+        sides = Sides(Weighted.of(drawn.source[:sources]), Weighted.of(drawn.target[:targets]))
+        prompts.append(sides)
+        points.append(sides.source_units.standard(drawn.source[sources:]))
+        goal = drawn.target[targets:] if by_mmd or drawn.truth is None else drawn.truth
+        wanted.append(sides.target_units.standard(goal))
+    return Batch(Prompt.of(prompts), as_batch(points), as_batch(wanted))
 
 
 def _map_error(network: nn.Module, batch: Batch) -> Tensor:
