@@ -1,5 +1,6 @@
-"""The correction that the aligner makes of two samples of any size, in the samples' own units."""
+"""The correction that the aligner makes of two samples or of many batches, in their own units."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from iclops.transport.pairs.weights import Weighted
 _SUMMARIES = 5
 _ROWS_AT_ONCE = 1024
 _DOUBT = -1  # log-odds; real clusters differ more than random ones, so a mere 50% is no evidence
+_LEAST_SHARED = 0.02  # of a batch's rows, which must find a counterpart
 _STRAY = 10  # times the distance from the median within which 98% of the rows lie
 
 
@@ -60,3 +62,38 @@ def _without_strays(sample: Weighted) -> Weighted:
     distances = np.abs(sample.points - np.median(sample.points, axis=0)).max(axis=1)
     usual = np.quantile(distances, 0.98, weights=sample.mass, method="inverted_cdf")
     return Weighted.of(sample.points, sample.mass * (distances <= (_STRAY * usual or np.inf)))
+
+
+def has_counterparts(matched: np.ndarray, weights: np.ndarray | None) -> bool:
+    return bool(np.average(matched, weights=weights) >= _LEAST_SHARED)
+
+
+def align_batches(
+    network: Aligner,
+    points: np.ndarray,
+    weights: np.ndarray,
+    batches: Mapping[str, np.ndarray],
+    reference: str,
+) -> tuple[Aligned, list[str]]:
+    """`batches` holds the numbers of each one's rows. Also name those with nothing in common.
+
+    The nearest batches go first, and their unmatched rows join the reference. So a cluster that the
+    reference lacks is still aligned between the others.
+    """
+    moved, matched = points.copy(), np.ones(len(points), bool)
+    samples = {name: Weighted.of(points[rows], weights[rows]) for name, rows in batches.items()}
+    pool, centre = batches[reference], samples.pop(reference).mean
+    waiting = sorted(samples, key=lambda name: np.hypot.reduce(samples[name].mean - centre))
+    while True:
+        refused: list[str] = []
+        tried_on = None
+        for name in waiting:
+            rows, target = batches[name], Weighted.of(moved[pool], weights[pool])
+            moved[rows], matched[rows] = Alignment(network, samples[name], target)(points[rows])
+            if has_counterparts(matched[rows], weights[rows]):
+                pool = np.concatenate([pool, rows[~matched[rows]]])
+            else:
+                refused, tried_on = [*refused, name], tried_on or len(pool)
+        if tried_on in (None, len(pool)):
+            return Aligned(moved, matched), refused
+        waiting = refused

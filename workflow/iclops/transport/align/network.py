@@ -19,8 +19,7 @@ from torch import Tensor, nn
 
 from iclops.transport.align.centroids import Side
 from iclops.transport.align.matching import KERNEL_KNOBS, Match, column_slopes, match, smoothed
-from iclops.transport.align.prompt import INVARIANTS, Prompt
-from iclops.transport.align.shifts import SHIFT_FEATURES
+from iclops.transport.align.prompt import INVARIANTS, SHIFT_FEATURES, Prompt
 from iclops.transport.models._invariant import (
     InvariantBlock,
     factor,

@@ -12,12 +12,12 @@ from torch import Tensor
 
 from iclops.core.units import Units
 from iclops.transport.align.centroids import Centroids, Side, centroid_count, centroids_of
-from iclops.transport.align.shifts import shifts_between
-from iclops.transport.models._invariant import squares
+from iclops.transport.models._invariant import softmax, squared_distances, squares
 from iclops.transport.pairs.prompt import as_batch
 from iclops.transport.pairs.weights import Weighted
 
-INVARIANTS = 16
+INVARIANTS, SHIFT_FEATURES = 16, 29
+_CLIMBS = 4
 _COARSE, _ANCHORS = 32, 7
 _FARTHEST = 20  # spreads; samples that lie further apart look alike to the network
 
@@ -74,7 +74,7 @@ class Prompt(NamedTuple):
         invariants = torch.cat([distance, dim, *_invariants(starts), *_invariants(ends)], dim=1)
         spacings = [side.spacing(2) + side.mean_scatter / 4 for side in (source, target)]
         spacing = (spacings[0] + spacings[1])[..., None] / 2
-        shifts, features = shifts_between(coarse, anchors, unmoved, spacing)
+        shifts, features = _shifts_between(coarse, anchors, unmoved, spacing)
         return cls(source, target, unmoved, spacing, invariants, shifts, features)
 
 
@@ -93,3 +93,37 @@ def _invariants(summaries: Sequence[Summary]) -> list[Tensor]:
     lengths.append(covariance.square().sum((1, 2))[:, None].sqrt())
     sizes = as_batch([np.array([each.size]) for each in summaries])
     return [(sizes / 512).log() / 2, *((each + 1e-4).log() / 2 + 1 for each in lengths)]
+
+
+def _shifts_between(
+    coarse: tuple[Side, Side], anchors: tuple[Side, Side], unmoved: Tensor, spacing: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The shifts and their features. The first is no move, and the second matches the means.
+
+    Each pair of coarse centroids votes for the shift between them. The other shifts climb to the
+    votes' nearest peak, from those two and from each pair of anchors.
+    """
+    source, target = coarse
+    reach = spacing + (source.spacing(1) + target.spacing(1))[..., None] / 4
+    votes, plain = _steps(source, target), torch.cat([unmoved, 0 * unmoved], dim=1)
+    weights = (target.mass[:, None] * source.mass[:, :, None]).flatten(1)[:, None].log() / 2
+    shifts = torch.cat([plain, _steps(*anchors)], dim=1)
+    for _ in range(_CLIMBS):
+        shifts = softmax(weights - squared_distances(shifts, votes) / reach) @ votes
+    shifts = torch.cat([plain, shifts], dim=1)
+
+    # How far each shift moves the source, and how much of either side it lays on the other.
+    length = squares(shifts - unmoved)
+    lengths = length, length / reach, squares(shifts), squares(shifts) / reach
+    features = [(each + 1e-2).log() / 3 for each in lengths]
+    features.append((torch.arange(shifts.shape[1]) < 2).float()[:, None].expand_as(length))
+    gaps = (squared_distances(shifts, votes) / reach).unflatten(2, (source.mass.shape[1], -1))
+    for side, nearest in ((source, gaps.amin(3)), (target, gaps.amin(2))):
+        for width in (0.5, 1, 2, 4, 10, 30):
+            covered = (-nearest / width).clamp_min(-30).exp()
+            features += [covered @ side.mass[..., None], covered.mean(2, keepdim=True)]
+    return shifts, torch.cat(features, dim=2)
+
+
+def _steps(source: Side, target: Side) -> Tensor:
+    return (target.points[:, None] - source.points[:, :, None]).flatten(1, 2)

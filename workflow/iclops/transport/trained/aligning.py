@@ -13,13 +13,11 @@ from iclops.core.notes import counted, listed, log
 from iclops.io.any_observations import observations
 from iclops.io.observations import Changes, Observations
 from iclops.io.roles import Choice, Side, check_not_all_zero, sides_of
-from iclops.transport.align.alignment import Alignment
-from iclops.transport.align.batches import align_batches, has_counterparts
+from iclops.transport.align.alignment import Alignment, align_batches, has_counterparts
 from iclops.transport.align.network import Aligner
-from iclops.transport.align.random_batches import MOST_COLUMNS
 from iclops.transport.pairs.coordinates import Coordinates
 from iclops.transport.pairs.weights import Weighted
-from iclops.transport.trained.samples import Options, Pair, note_reduction
+from iclops.transport.trained.samples import Options, Pair
 
 MOST_BATCHES = 1000
 
@@ -53,7 +51,7 @@ class Correction:
 def aligned(
     network: Aligner, target: Any, source: Any, query: Any, options: Options, force: bool
 ) -> Correction:
-    pair = Pair.read(target, source, options, aligns=True).reduced(MOST_COLUMNS)
+    pair = Pair.read(target, source, options, aligns=True)
     alignment, seen, side = Alignment(network, *pair.samples), pair.coordinates, pair.queried(query)
     found = alignment(seen.of(pair.source.rows.values))
     if not has_counterparts(found.matched, pair.source.weights):
@@ -87,7 +85,9 @@ def aligned_batches(
     weights = np.ones(len(values)) if side.weights is None else side.weights
     for name, rows in batches.items():
         check_not_all_zero(f"{given.where}, batch '{name}'", weights[rows])
-    seen, target = _coordinates(side, weights, fixed, options), values[fixed]
+    rest = np.delete(np.arange(len(weights)), fixed)
+    samples = (Weighted.of(values[rows], weights[rows]) for rows in (rest, fixed))
+    seen, target = options.coordinates([side], *samples, aligns=True), values[fixed]
     found, refused = align_batches(network, seen.of(values), weights, batches, reference)
     if refused:
         names = listed(f"'{name}'" for name in refused)
@@ -97,17 +97,6 @@ def aligned_batches(
     others = {name: rows for name, rows in batches.items() if name != reference}
     changes = Changes(side.rows.places, moved, found.matched)
     return Correction(given, changes, values, others, reference, target, seen, side.rows.names)
-
-
-def _coordinates(
-    side: Side, weights: np.ndarray, fixed: np.ndarray, options: Options
-) -> Coordinates:
-    """All batches share them. `fixed` is the reference's rows."""
-    values, others = side.rows.values, np.delete(np.arange(len(weights)), fixed)
-    source, target = (Weighted.of(values[rows], weights[rows]) for rows in (others, fixed))
-    seen = options.coordinates([side], source, target, aligns=True)
-    note_reduction(side, seen := seen.reduced(source, target, MOST_COLUMNS))
-    return seen
 
 
 def _batches(given: Observations, batch: Any) -> tuple[int | None, dict[str, np.ndarray]]:

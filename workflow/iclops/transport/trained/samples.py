@@ -9,13 +9,17 @@ import numpy as np
 from iclops.core.errors import IclopsError
 from iclops.core.hints import suggestion
 from iclops.core.notes import listed, log
+from iclops.core.settings import MAX_DIM
 from iclops.io.any_observations import observations
 from iclops.io.columns import Rows, same_columns
 from iclops.io.h5ad import Annotated, Slot
 from iclops.io.observations import Observations
 from iclops.io.roles import Choice, Names, Side, sides_of
+from iclops.transport.align.random_batches import MOST_COLUMNS
 from iclops.transport.pairs.coordinates import Coordinates
 from iclops.transport.pairs.weights import Weighted
+
+_COMPONENTS = 128  # to which the map reduces more than MAX_DIM columns
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,19 +52,28 @@ class Options:
         return Slot(self.layer, self.embedding)
 
     def coordinates(
-        self, sides: list[Side], source: Weighted, target: Weighted, aligns: bool
+        self, sides: list[Side], source: Weighted, target: Weighted, *, aligns: bool
     ) -> Coordinates:
         """A cytometer's raw intensities are aligned on an arsinh scale, unless told otherwise."""
-        cofactors = np.full(source.points.shape[1], self.cofactor or 0.0)
+        where, width = sides[0].given.where, source.points.shape[1]
+        cofactors, scale = np.full(width, self.cofactor or 0.0), self.scale_columns
         if self.cofactor is None and aligns:
             cofactors = np.max([list(map(s.given.cofactor, s.rows.places)) for s in sides], axis=0)
-        scale = self.scale_columns
         if cofactors.any():
-            log.info("%s: compared as arsinh(x / %g)", sides[0].given.where, cofactors.max())
+            log.info("%s: compared as arsinh(x / %g)", where, cofactors.max())
             scale = True if scale is None and not cofactors.all() else scale
-        return Coordinates.for_samples(
+        found = Coordinates.for_samples(
             source, target, scale, cofactors if cofactors.any() else None
         )
+        if width <= (MOST_COLUMNS if aligns else MAX_DIM):
+            return found
+        found = found.reduced(source, target, MOST_COLUMNS if aligns else _COMPONENTS)
+        assert found.axes is not None
+        count = len(found.axes)
+        log.info(
+            "%s: its %s columns move along %d principal components", where, f"{width:,}", count
+        )
+        return found
 
 
 @dataclass(frozen=True)
@@ -80,17 +93,12 @@ class Pair:
         weights = options.source_weights, options.target_weights
         choice = Choice(options.columns, options.carry, firsts=0 if aligns else None)
         sides = sides_of([start, end], weights, choice)
-        coordinates = options.coordinates(sides, weighted(sides[0]), weighted(sides[1]), aligns)
+        coordinates = options.coordinates(sides, *map(_weighted, sides), aligns=aligns)
         return cls(sides[0], sides[1], coordinates, options.slot)
-
-    def reduced(self, most: int) -> Self:
-        seen = self.coordinates.reduced(weighted(self.source), weighted(self.target), most)
-        note_reduction(self.source, seen)
-        return replace(self, coordinates=seen)
 
     @property
     def samples(self) -> tuple[Weighted, Weighted]:
-        start, end = (self.coordinates.sample(weighted(s)) for s in (self.source, self.target))
+        start, end = (self.coordinates.sample(_weighted(s)) for s in (self.source, self.target))
         return start, end
 
     def queried(self, query: Any) -> Side:
@@ -117,19 +125,8 @@ class Pair:
         return Side(given, Rows(table.where, given.numbers(places), None, places), None)
 
 
-def weighted(side: Side) -> Weighted:
+def _weighted(side: Side) -> Weighted:
     return Weighted.of(side.rows.values, side.weights)
-
-
-def note_reduction(side: Side, seen: Coordinates) -> None:
-    if seen.axes is not None:
-        count, width = seen.axes.shape
-        log.info(
-            "%s: its %s columns move along %d principal components",
-            side.given.where,
-            f"{width:,}",
-            count,
-        )
 
 
 def _check_share_axes(*samples: Observations) -> None:

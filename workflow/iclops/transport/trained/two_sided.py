@@ -4,15 +4,12 @@ import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
-from iclops.core.settings import MAX_DIM
 from iclops.io.in_memory import like
 from iclops.io.observations import Changes
 from iclops.transport.pairs.fitted_map import MOST_PARTS, FittedMap
 from iclops.transport.trained.aligning import Correction, aligned, aligned_batches
 from iclops.transport.trained.networks import TwoSidedNetworks
 from iclops.transport.trained.samples import Options, Pair
-
-_COMPONENTS = 128  # to which more than MAX_DIM columns are reduced
 
 
 @dataclass(frozen=True)
@@ -74,8 +71,6 @@ class TwoSidedTransporter(TwoSidedNetworks):
     def condition(self, target: Any, source: Any, **options: Any) -> PromptedMap:
         """Read the two samples once. The result's `transport(query)` then moves any points."""
         pair = Pair.read(target, source, Options.of(options), aligns=False)
-        if len(pair.source.rows.places) > MAX_DIM:
-            pair = pair.reduced(_COMPONENTS)
         samples = pair.samples
         for side, sample in zip((pair.source, pair.target), samples, strict=True):
             if len(sample.mass) > (most := MOST_PARTS * self.longest):
