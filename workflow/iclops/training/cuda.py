@@ -20,22 +20,17 @@ def running_on(device: torch.device, deterministic: bool) -> Iterator[None]:
     if device.type != "cuda":
         yield
         return
-    with torch.cuda.device(device), _determinism(deterministic):
-        torch.cuda.synchronize()
-        with torch.cuda.stream(torch.cuda.Stream()):
-            yield
-        torch.cuda.synchronize()
-
-
-@contextmanager
-def _determinism(wanted: bool) -> Iterator[None]:
-    """Torch's mode that only warns would leave attention's gradient as it is, so this one fails."""
     # Filling each new tensor would add a kernel to most operations.
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     before = torch.get_deterministic_debug_mode()
-    torch.set_deterministic_debug_mode("error" if wanted else "default")
+    # Torch's mode that only warns would leave attention's gradient as it is, so this one fails.
+    torch.set_deterministic_debug_mode("error" if deterministic else "default")
     try:
-        yield
+        with torch.cuda.device(device):
+            torch.cuda.synchronize()
+            with torch.cuda.stream(torch.cuda.Stream()):
+                yield
+            torch.cuda.synchronize()
     finally:
         torch.set_deterministic_debug_mode(before)
 

@@ -30,10 +30,6 @@ class Objective:
     """Takes losses to the units in which they are logged, stored and plotted."""
 
 
-def tensors_in(batch: Batch) -> list[Tensor]:
-    return [leaf for leaf in tree_leaves(batch) if isinstance(leaf, Tensor)]
-
-
 def shape_of(batch: Batch) -> Hashable:
     return tuple(
         (leaf.shape, leaf.dtype) if isinstance(leaf, Tensor) else leaf
@@ -68,8 +64,9 @@ def buffers_for(batch: Batch, device: torch.device) -> Batch:
 
 
 def fill(buffers: Batch, batch: Batch) -> None:
-    for buffer, tensor in zip(tensors_in(buffers), tensors_in(batch), strict=True):
-        buffer.copy_(_sendable(tensor, buffer.device), non_blocking=True)
+    for buffer, leaf in zip(tree_leaves(buffers), tree_leaves(batch), strict=True):
+        if isinstance(leaf, Tensor):
+            buffer.copy_(_sendable(leaf, buffer.device), non_blocking=True)
 
 
 def _sendable(tensor: Tensor, device: torch.device) -> Tensor:

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import islice
 from typing import Self
 
 import numpy as np
 
 from iclops.core.units import Units
-from iclops.transport.tasks import Pools, Source, moments
+from iclops.transport.tasks import Source, moments
 
 _MISPLACED = 1e-3
 """Sinkhorn has converged when the targets' loads are wrong by less than this share of the mass."""
@@ -38,12 +37,6 @@ class AffineMap:
         root, inverse = matrix_power(spread, 0.5), matrix_power(spread, -0.5)
         matrix = inverse @ matrix_power(root @ covariance @ root, 0.5) @ inverse
         return cls(matrix, end - start @ matrix)
-
-    @classmethod
-    def average(cls, source: Source, pools: Pools) -> Self:
-        """The mean of the training tasks' plug-in maps: the best that ignores the prompt."""
-        maps = [cls.plug_in(source, pool) for pool in islice(pools, 1000)]
-        return cls(np.mean([m.matrix for m in maps], 0), np.mean([m.shift for m in maps], 0))
 
     def __call__(self, query: np.ndarray) -> np.ndarray:
         return query @ self.matrix + self.shift

@@ -8,12 +8,11 @@ from iclops.core.settings import Count, Mix, Positive, Settings, TaskCount, refu
 from iclops.training.settings import OptimiserName, SnapshotSteps, ValidationShare, check_snapshots
 
 MAX_TRANSPORT_PROMPT = 20_000
-PENALTY_PER_COST = 200
 
 
 def derived_penalty(dim: int) -> float:
     """λ must scale with the cost. In the tasks' own standard units that is of the order of dim."""
-    return PENALTY_PER_COST * dim
+    return 200 * dim
 
 
 class TransportTraining(Settings):

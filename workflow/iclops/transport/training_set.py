@@ -1,6 +1,7 @@
 """What the methods of a transport experiment are fitted to, when they are scored."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -21,8 +22,9 @@ if TYPE_CHECKING:
     from iclops.transport.trained.one_source import TrainedTransporter
 
 
+@dataclass
 class TrainingSet(FamilyData):
-    measures_gap = False
+    measures_gap: bool = False
 
     def predictor_of(self, function: Callable[..., np.ndarray], name: str = "") -> Predictor:
         """A `function(source, target, query)` in the user's units, with one point in each row."""

@@ -1,12 +1,14 @@
 """What can be had without a map of the prompt, and the best score that there is."""
 
 from functools import cache
+from itertools import islice
+
+import numpy as np
 
 from iclops.core.baseline import Baseline
 from iclops.core.scoring import Predictor
 from iclops.core.streams import stream
 from iclops.transport.classical import AffineMap
-from iclops.transport.tasks import Pools
 from iclops.transport.test_set import Sampler
 from iclops.transport.training_set import TrainingSet
 
@@ -32,8 +34,11 @@ class NoPrompt(Baseline):
         if not training.extent.one_source:
             return Predictor(lambda trial: trial.query)
         pools = training.pools
-        scored = Pools(training.units.standard(pools.units.restore(pools.samples)), pools.sizes)
-        average = AffineMap.average(training.source, scored)
+        scored = (training.units.standard(pools.units.restore(pool)) for pool in pools)
+        maps = [AffineMap.plug_in(training.source, pool) for pool in islice(scored, 1000)]
+        average = AffineMap(
+            np.mean([m.matrix for m in maps], 0), np.mean([m.shift for m in maps], 0)
+        )
         return Predictor(lambda trial: average(trial.query))
 
 

@@ -1,6 +1,5 @@
 """Score the models of one family and seed beside the baselines, and keep samples to draw."""
 
-from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -27,28 +26,22 @@ class Tests(Settings):
 def run(job: Job, scoring: Scoring, tests: Tests, training: list[Extent], gap: bool) -> None:
     @cache
     def training_set(model: int) -> TrainingSet:
-        found = TrainingSet(training[model], tests.seed, job.inputs_of(model))
-        found.measures_gap = gap
-        return found
+        return TrainingSet(training[model], tests.seed, job.inputs_of(model), gap)
 
     first, longest = training_set(0), max(scoring.lengths)
-    tasks = {
-        shift: family.tasks(
-            shift if shift == "held_out" else family.scored_on,
-            tests.seed,
-            first.given(job.inputs.get(f"tasks {place}")),
+    tasks, test_sets = {}, []
+    for place, (shift, family, count) in enumerate(tests.shifts):
+        split = shift if shift == "held_out" else family.scored_on
+        given = first.given(job.inputs.get(f"tasks {place}"))
+        tasks[shift] = own = family.tasks(split, tests.seed, given)
+        units = first.source_units, first.units
+        if isinstance(own, GroupPairs):
+            units = own.units, own.units
+        test_sets.append(
+            (shift, TransportTests(own, count, scoring.lengths, shift == "none", units))
         )
-        for place, (shift, family, _) in enumerate(tests.shifts)
-    }
 
-    def test_sets() -> Iterator[tuple[str, TransportTests]]:
-        for shift, _, count in tests.shifts:
-            units = first.source_units, first.units
-            if isinstance(each := tasks[shift], GroupPairs):
-                units = each.units, each.units
-            yield shift, TransportTests(each, count, scoring.lengths, shift == "none", units)
-
-    evaluate(job, scoring, training_set, test_sets())
+    evaluate(job, scoring, training_set, test_sets)
     (write_targets if first.extent.one_source else write_pairs)(job.out, tasks, first, longest)
     published = [each.dim if isinstance(each, W2Benchmark) else 0 for _, each, _ in tests.shifts]
     write_arrays(job.out, {"example.benchmark_dimensions": np.array(published)})
