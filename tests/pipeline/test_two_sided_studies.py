@@ -10,7 +10,7 @@ import pytest
 from iclops.core.errors import IclopsError
 from iclops.io.groups import read_groups
 from iclops.report.selection import select
-from support import changed, mirror, run_here, tiny_transport, tiny_two_sided
+from support import blank_figures, changed, mirror, run_here, tiny_transport, tiny_two_sided
 
 GROUPS = {"family": "groups", "path": "cells.csv", "group_column": "lab", "label_column": "type"}
 QUICK = {"tasks": 1, "prompt_length": [16], "without": ["resample", "floor", "entropic"]}
@@ -41,7 +41,8 @@ def test_a_model_of_mixtures_is_tested_on_a_table_and_on_another_family(planned,
         "line": {"tasks": {"family": "gaussian", "dim": 1, "mean": 3}},
     }
     test = {"tasks": 1, "prompt_length": [64], "shifts": shifts, "baselines": "own.py:shifted"}
-    run_here(planned(tiny_two_sided(test=test | {"without": ["resample", "floor"]})))
+    with blank_figures("loss.*"):
+        run_here(planned(tiny_two_sided(test=test | {"without": ["resample", "floor"]})))
     accuracy = scores("pairs", "label_accuracy", "labs")
     assert set(accuracy.index) == {
         *("transformer", "untrained", "no_prompt", "shifted"),
@@ -67,7 +68,8 @@ def test_batch_correction_is_scored_beside_its_rivals_and_balanced_transport_mix
     table.to_csv("cells.csv", index=False)
     shifts = {"labs": {"tasks": GROUPS | {"scale_columns": False}}}
     test = QUICK | {"prompt_length": [200], "shifts": shifts, "baselines": "harmony"}
-    run_here(planned(tiny_two_sided(test=test)))
+    with blank_figures("*"):
+        run_here(planned(tiny_two_sided(test=test)))
     accuracy, gap = (scores("pairs", name, "labs") for name in ("label_accuracy", "class_gap"))
     rivals = ["align", "align_untrained", "unbalanced", "harmony"]
     assert accuracy.transformer < 0.7 < 0.97 < accuracy[rivals].min()
@@ -103,10 +105,11 @@ def test_a_change_of_test_trains_nothing_again(planned, rng):
     assert changed(before, after) == {"load", "evaluate", "summarise", "draw"}
 
 
-def test_the_benchmark_is_downloaded_checked_and_drawn(planned, real_data):
+def test_the_benchmark_is_downloaded_checked_and_drawn(planned, real_data, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda _: None)  # between the tries of the wrong mirror
     files = {file.name: file.read_bytes() for file in real_data("w2-benchmark").glob("2_*")}
     test = QUICK | {"shifts": {"w2": {"tasks": {"family": "w2_benchmark"}}}}  # d is inherited
-    with mirror(files) as (url, requests):
+    with mirror(files) as (url, requests), blank_figures("loss.*"):
         mirrors = {"w2-benchmark": [f"{url}/wrong", f"{url}/good"]}
         run_here(planned(tiny_two_sided(test=test), mirrors=mirrors))
     assert sorted(r for r in requests if "good" in r) == ["/good/2_v1.pt", "/good/2_v2.pt"]
