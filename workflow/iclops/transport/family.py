@@ -49,8 +49,6 @@ class Targets(Family):
     """What its few tasks are, if it has not endlessly many."""
     test_prompts: ClassVar[int | None] = None
     """The default number of test prompts for each of those."""
-    optimal: ClassVar[bool] = False
-    """Whether each target is made by the gradient of a convex function: its optimal map."""
     _is_data_set: ClassVar[bool] = False
 
     family: str
@@ -74,7 +72,7 @@ class Targets(Family):
 
     @property
     def map_is_known(self) -> bool:
-        return self.optimal and self.source == "gaussian"
+        return False
 
     def shift_fault(self, tested: "Targets") -> str | None:
         """For a model of one source. One that reads the source takes any shift."""
@@ -118,6 +116,13 @@ class TransportFamily(Targets):
     @abstractmethod
     def push(self, task: Arrays, noise: np.ndarray) -> np.ndarray:
         """Turn standard Gaussian samples (count, dim) into samples of the task's target."""
+
+    optimal: ClassVar[bool] = False
+    """Whether `push` is the gradient of a convex function, and so the optimal map."""
+
+    @property
+    def map_is_known(self) -> bool:
+        return self.optimal and self.source == "gaussian"
 
     def tasks(self, split: str, seed: int, given: Given) -> "FamilyTrials":
         return FamilyTrials(self, given.source or Source(self.dim, self.source), seed, split)

@@ -80,11 +80,8 @@ class TransportPoint(TransportProblem):
     @field_validator("train")
     @classmethod
     def _has_sides(cls, train: TransportTraining, info: ValidationInfo) -> TransportTraining:
-        if (
-            "model" in info.data
-            and info.data["model"].reads_source
-            and min(train.prompt_length.mix) < 2
-        ):
+        model = info.data.get("model")
+        if model and model.reads_source and min(train.prompt_length.mix) < 2:
             refuse(("prompt_length", "a side needs at least two points"))
         return train
 

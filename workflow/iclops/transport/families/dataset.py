@@ -1,7 +1,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, model_validator
@@ -65,7 +65,7 @@ class Classes(Targets):
 
     read_keys = "dataset", "path", "class_column", "feature_columns", "samples", "scored_on"
     grouped_by, test_prompts = "class", 4
-    _is_data_set = True
+    _is_data_set: ClassVar[bool] = True
 
     dataset: Annotated[str | None, BeforeValidator(_catalogued)] = None
     """The name of a built-in data set: `mnist-sample`, `mnist`, `fashion-mnist` or `modelnet10`."""

@@ -19,8 +19,6 @@ class Mixtures(PairFamily):
         "for each pair)"
     )
 
-    optimal = True
-
     dim: Dimension | None = None
     """The dimension of the samples. By default it is drawn for each task, from 1 to 160."""
     modes: Annotated[int, Field(ge=1, le=64)] | None = None
@@ -29,6 +27,10 @@ class Mixtures(PairFamily):
     nonlinearity: Annotated[float, Field(ge=0, le=1)] | None = None
     """The weight of the optimal map's nonlinear part, from 0 (a linear map) to 1. By default it is
     drawn for each task."""
+
+    @property
+    def map_is_known(self) -> bool:
+        return True
 
     def tasks(self, split: str, seed: int, given: Given) -> KnownPairs:
         return KnownPairs(self._pair, self._dimension, seed, split)

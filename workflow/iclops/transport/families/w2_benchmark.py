@@ -29,13 +29,16 @@ class W2Benchmark(PairFamily):
     sentence = "the pair of the Wasserstein-2 benchmark (Korotin et al.) in d = {dim} dimensions"
 
     read_keys = "dim", "path"
-    optimal = True
 
     dim: Annotated[int, AfterValidator(_published)]
     """The dimension of the samples: 2, 4, 8, 16, 32, 64 or 128."""
     path: Annotated[str, existing(DataSetPath)] | None = None
     """A folder with the benchmark's files, such as `8_v1.pt`. By default they are [found or
     downloaded](transport.md#public-data-sets) as `w2-benchmark`."""
+
+    @property
+    def map_is_known(self) -> bool:
+        return True
 
     def tasks(self, split: str, seed: int, given: Given) -> KnownPairs:
         from iclops.transport.pairs.benchmark import benchmark_pair

@@ -65,14 +65,11 @@ class Options:
         found = Coordinates.for_samples(
             source, target, scale, cofactors if cofactors.any() else None
         )
-        if width <= (MOST_COLUMNS if aligns else MAX_DIM):
-            return found
-        found = found.reduced(source, target, MOST_COLUMNS if aligns else _COMPONENTS)
-        assert found.axes is not None
-        count = len(found.axes)
-        log.info(
-            "%s: its %s columns move along %d principal components", where, f"{width:,}", count
-        )
+        if aligns or width > MAX_DIM:
+            found = found.reduced(source, target, MOST_COLUMNS if aligns else _COMPONENTS)
+        if found.axes is not None:
+            message = "%s: its %s columns move along %d principal components"
+            log.info(message, where, f"{width:,}", len(found.axes))
         return found
 
 
