@@ -17,6 +17,7 @@ import iclops
 from iclops.core.errors import IclopsError
 from iclops.core.weights import load_weights, section
 from iclops.report.selection import select
+from iclops.report.wording import Words
 from support import (
     ROOT,
     blank_figures,
@@ -82,6 +83,8 @@ def test_a_training_starts_from_another_experiment_whose_model_is_then_its_untra
     assert errors["later", "untrained"] == errors["first", "transformer"]
     assert errors["later", "untrained"] != errors["later", "transformer"]
     assert ("first", "untrained") not in errors
+    look = study.experiments[1].figures.settings["look"]
+    assert Words(look.labels).value("method", "untrained") == "Before this training"
 
 
 def test_a_model_that_is_continued_keeps_the_defaults_that_its_own_tasks_gave_it(planned):

@@ -135,6 +135,8 @@ def _labelled(experiment: Experiment, look: Look) -> Look:
     solvers = {model.architecture: model._solver_label for model in models}
     text = "; ".join(f"for {n}, {s}" if len(solvers) > 1 else s for n, s in solvers.items() if s)
     labels = {"untrained": f"Untrained ({text})"} if text else {}
+    if any(getattr(point.settings.train, "init", None) for point in experiment.points):
+        labels["untrained"] = "Before this training"  # the model that it starts from is trained
     return look.model_copy(update={"labels": labels | experiment.test.labels | look.labels})
 
 
