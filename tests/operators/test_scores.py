@@ -8,7 +8,7 @@ from iclops.operators.batch import Batch
 from iclops.operators.layout import Layout
 from iclops.operators.rollouts import roll_out
 from iclops.operators.tasks import Tasks
-from iclops.operators.test_set import OperatorTests, Protocol, on_prompt
+from iclops.operators.test_set import OperatorTests, Protocol, stepping
 from iclops.operators.test_set import TestPart as Part
 from scoring import scored
 
@@ -21,7 +21,8 @@ def scores(predict, tasks, lengths, rollout=None, channels=1):
     grid = tasks.inputs.shape[2 : tasks.inputs.ndim - (channels > 1)]
     layout = Layout(grid, channels, channels, evolves=tasks.frames is not None)
     test = OperatorTests([Part(tasks, layout)], Protocol(max(lengths), rollout))
-    found = scored("operators", {"some": on_prompt(predict)}, test, lengths)
+    predictor = stepping(lambda batch: predict(batch.inputs, batch.outputs, batch.query))
+    found = scored("operators", {"some": predictor}, test, lengths)
     return {(s.metric, s.group, s.prompt_length, s.horizon): s.estimate.value for s in found}
 
 

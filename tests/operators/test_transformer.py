@@ -8,10 +8,9 @@ from iclops.operators.model import OperatorModel
 from iclops.operators.models._affine import affine_guess
 from iclops.operators.models._patches import Patches
 from iclops.operators.predicting import NetworkPredictor, network_of
-from iclops.operators.prompter import Prompter
 from iclops.operators.settings import OperatorTraining, Part, TrainingTasks
 from iclops.operators.tasks import Tasks
-from iclops.operators.training import train_operator
+from iclops.operators.training import Prompter, train_operator
 from iclops.training.loop import Session
 from iclops.training.networks import seeded
 

@@ -12,10 +12,10 @@ from iclops.operators.model import OperatorModel
 from iclops.operators.models.transformer import Transformer
 
 
-def stored_start(file: Path, architecture: object = "transformer") -> tuple[dict[str, Any], Layout]:
+def stored_start(file: str, architecture: object = "transformer") -> tuple[dict[str, Any], Layout]:
     """The settings of a model's network, and its layout. A forecaster holds a transformer."""
     try:
-        about = load_weights(file)[1]
+        about = load_weights(Path(file))[1]
     except IclopsError as error:
         refuse((("train", "init"), str(error)))
     if about.get("kind") != "operators" or about["model"]["architecture"] == "equation":

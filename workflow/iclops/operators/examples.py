@@ -10,71 +10,63 @@ from iclops.core.artefacts import write_arrays, write_titles
 from iclops.core.scores import UNGROUPED
 from iclops.core.scoring import Predictor
 from iclops.core.weights import Arrays, prefixed
-from iclops.operators.batch import Batch
+from iclops.operators.batch import Batch, over_channels
 from iclops.operators.metrics.fields import wavenumbers
 from iclops.operators.resampling import answers_on_grid, on_grid
 from iclops.operators.test_set import OperatorTests, Trial
 
 _MOST_EXAMPLES = 4
 _MOST_MODELS = 6
-SPECTRUM_TASKS = 4
+_SPECTRUM_TASKS = 4
+
+Example = tuple[str, Trial, Sequence[int]]
+"""A title, the first tasks of one group, and the directions of their coordinates."""
 
 
-class Examples:
-    """The first task of each group as the first model answers it, and spectra of a few more."""
+def examples_of(shift: str, test: OperatorTests, directions: Sequence[int]) -> list[Example]:
+    firsts: dict[str, Trial] = {}
+    for trial in test.trials(test.protocol.longest, _SPECTRUM_TASKS):
+        firsts.setdefault(trial.group, trial)
+    return [(f"{group} {shift}", trial, directions) for group, trial in firsts.items()]
 
-    def __init__(self, models: Sequence[Predictor]) -> None:
-        self._models, self._trials = models, list[tuple[str, Trial, Sequence[int]]]()
 
-    def add(self, shift: str, test: OperatorTests, directions: Sequence[int]) -> None:
-        firsts = {
-            t.group: t for t in reversed([*test.trials(test.protocol.longest, SPECTRUM_TASKS)])
-        }
-        self._trials += [
-            (f"{group} {shift}", t, directions) for group, t in reversed(firsts.items())
-        ]
+def write_examples(folder: Path, examples: Sequence[Example], models: Sequence[Predictor]) -> None:
+    places = np.linspace(0, len(examples) - 1, min(len(examples), _MOST_EXAMPLES))
+    chosen = [examples[round(place)] for place in places]
+    for place, (_, trial, directions) in enumerate(chosen):
+        write_arrays(folder, prefixed(f"example.{place}", _arrays(trial, directions, models)))
+    write_titles(folder, [title for title, *_ in chosen])
 
-    def write(self, folder: Path) -> None:
-        count = len(self._trials)
-        chosen = np.linspace(0, count - 1, min(count, _MOST_EXAMPLES)).round().astype(int)
-        titles, trials, directions = zip(*(self._trials[place] for place in chosen), strict=True)
-        for place, trial in enumerate(trials):
-            write_arrays(
-                folder, prefixed(f"example.{place}", self._arrays(trial, directions[place]))
-            )
-        write_titles(folder, titles)
 
-    def _arrays(self, trial: Trial, directions: Sequence[int]) -> Arrays:
-        """Functions have the shape (count, grid…, channels), with NaN at masked points.
+def _arrays(trial: Trial, directions: Sequence[int], models: Sequence[Predictor]) -> Arrays:
+    """The first task as the first model answers it, and on a plane the spectra of a few more.
 
-        Their coordinates rise along every axis.
-        """
-        layout = trial.questions.layout
-        has_spectra = layout.evolves and len(layout.gridded().grid) > 1
-        if not has_spectra:
-            trial = trial._replace(questions=trial.questions.of_tasks(slice(1)))
-        batch, models = trial.questions, self._models[: _MOST_MODELS if has_spectra else 1]
-        shown = on_grid(batch._replace(truth=None))[0]
-        truth, *predictions = (
-            answers_on_grid(batch, each)
-            for each in (batch.truth, *(m.answer(trial).prediction for m in models))
-        )
-        found = {"inputs": shown.inputs, "outputs": shown.outputs, "query": shown.query}
-        found |= {"truth": truth, "prediction": predictions[0]}
-        grid, mask = shown.layout.grid, None if shown.mask is None else shown.mask[:, :1, ..., None]
+    Functions are (count, grid…, channels), with NaN at masked points, and rising coordinates.
+    """
+    layout = trial.questions.layout
+    has_spectra = layout.evolves and len(layout.gridded().grid) > 1
+    if not has_spectra:
+        trial = trial._replace(questions=trial.questions.of_tasks(slice(1)))
+    batch, models = trial.questions, models[: _MOST_MODELS if has_spectra else 1]
+    shown, truth = on_grid(batch._replace(truth=None))[0], answers_on_grid(batch, batch.truth)
+    predictions = [answers_on_grid(batch, model.answer(trial).prediction) for model in models]
+    found = {"inputs": shown.inputs, "outputs": shown.outputs, "query": shown.query}
+    found |= {"truth": truth, "prediction": predictions[0]}
+    grid, mask = shown.layout.grid, None if shown.mask is None else shown.mask[:, :1, ..., None]
 
-        def blanked(functions: np.ndarray) -> np.ndarray:
-            functions = functions.reshape(*functions.shape[:2], *grid, -1)
-            return functions if mask is None else np.where(mask, np.nan, functions)
+    def blanked(functions: np.ndarray) -> np.ndarray:
+        return _blanked(functions.reshape(*functions.shape[:2], *grid, -1), mask)
 
-        falling = tuple(1 + axis for axis, way in enumerate(directions) if way < 0)
-        arrays = {name: np.flip(blanked(each)[0], falling) for name, each in found.items()}
-        if has_spectra:
-            fields = truth, *predictions, *(each - truth for each in predictions)
-            arrays["spectra"] = np.array(
-                [_spectrum(blanked(each)[:, -1, ..., 0], mask) for each in fields]
-            )
-        return arrays | {"names": np.array(layout.names, str)}
+    falling = tuple(1 + axis for axis, way in enumerate(directions) if way < 0)
+    arrays = {name: np.flip(blanked(each)[0], falling) for name, each in found.items()}
+    if has_spectra:
+        fields = truth, *predictions, *(each - truth for each in predictions)
+        arrays["spectra"] = np.array([_spectrum(blanked(f)[:, -1, ..., 0], mask) for f in fields])
+    return arrays | {"names": np.array(layout.names, str)}
+
+
+def _blanked(values: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+    return values if mask is None else np.where(over_channels(mask, values), np.nan, values)
 
 
 def _spectrum(fields: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
@@ -102,7 +94,7 @@ def write_predictions(
             found = [_saved(trial.questions, model.answer(trial).prediction) for trial in own]
             arrays = {name: np.concatenate([each[name] for each in found]) for name in found[0]}
             if (numbers := parts[own[0].part].numbers) is not None:
-                arrays["task"] = numbers
+                arrays["task"] = numbers[: len(arrays["truth"])]
             for name, array in arrays.items():
                 write_arrays(folder, {(file := f"prediction.{len(listed)}"): array})
                 listed.append([f"{file}.npy", place, f"{key}/{name}"])
@@ -110,14 +102,8 @@ def write_predictions(
 
 
 def _saved(batch: Batch, prediction: np.ndarray) -> Arrays:
-    found = {
-        "prediction": prediction.astype(np.float32),
-        "truth": batch.truth,
-        "query": batch.query,
-    }
-    if (mask := batch.mask_of_answers) is not None:
-        for name, each in found.items():
-            found[name] = np.where(mask[..., None] if each.ndim > mask.ndim else mask, np.nan, each)
+    found = {"prediction": prediction.astype("f4"), "truth": batch.truth, "query": batch.query}
+    found = {name: _blanked(each, batch.mask_of_answers) for name, each in found.items()}
     if batch.coordinates is not None:
         found["coordinates"] = batch.coordinates[:, batch.pairs :][:, : batch.query.shape[1]]
     return found

@@ -21,5 +21,5 @@ KIND = Kind(
     unused=schema.unused,
     inherited=plan.inherited,
     scores_untrained=schema.scores_untrained,
-    extra_files=plan.extra_files,
+    extra_files=lambda experiment: ["predictions.npz"] if experiment.test.save_predictions else [],
 )

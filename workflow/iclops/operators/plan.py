@@ -1,8 +1,8 @@
 """The steps of an operators experiment, and its figures."""
 
+from collections.abc import Iterator, Sequence
 from functools import partial
 from math import prod
-from pathlib import Path
 
 from iclops.config.experiment import Experiment, Point
 from iclops.config.kind import kind_named
@@ -11,14 +11,14 @@ from iclops.config.schema import Section, Study
 from iclops.core.hints import suggestion
 from iclops.core.own_code import is_own
 from iclops.core.paths import UserPath
-from iclops.core.resources import Resources, network
+from iclops.core.resources import Gpu, Resources, network
 from iclops.core.settings import refuse
 from iclops.operators.continuing import check_continues, stored_start
 from iclops.operators.families.recorded import Recorded
 from iclops.operators.family import Operators
 from iclops.operators.layout import Layout
 from iclops.operators.schema import OperatorsPoint, OperatorsTest, check_testable
-from iclops.operators.starting_point import names_experiment, starting_file
+from iclops.operators.settings import starting_point
 from iclops.operators.test_set import QUERIES
 from iclops.pipeline.plan.scoring import Tests, without_unused
 from iclops.pipeline.step import Step, numbered
@@ -38,35 +38,22 @@ def _fit_bytes(layout: Layout) -> float:
     return 3e8 + 1e4 * _values(layout)
 
 
-def _load(family: Recorded, count: int, split: str, training: list[Step]) -> Step:
+def _load(family: Recorded, split: str, count: int, trained: Sequence[Step] = ()) -> Step:
+    """Recorded tasks are the same for every seed. They must differ from the `trained` ones."""
     recording = family.recording
     sources = [UserPath(path) for path in recording.sources]
     settings = {"family": family, "count": family._count(split, count), "split": split}
     # A training split is compared with its own recording's test tasks when it is loaded.
-    others = [
-        each for each in training if each.rule == "load" and each.settings["family"] != family
-    ]
+    others = [each for each in trained if each.rule == "load" and each.settings["family"] != family]
     settings |= {"sources": sources, "trained": [each.settings["family"] for each in others]}
     size = 8 * recording.length * _values(family.layout)
     held = Resources(16 * recording.values_held + 6 * size)
     return _step("load", settings, numbered("data", others), held)
 
 
-def _tasks(
-    family: Operators,
-    count: int,
-    pairs: int,
-    seed: int,
-    split: str,
-    training: list[Step],
-    twice: bool = False,
+def _generate(
+    family: Operators, split: str, count: int, pairs: int, seed: int, twice: bool = False
 ) -> Step:
-    """`split` is `train`, `validation` or `test`. Recorded tasks are the same for every seed.
-
-    `training` has the steps of the training tasks, which recorded test tasks must differ from.
-    """
-    if isinstance(family, Recorded):
-        return _load(family, count, split, training)
     # Drawn validation tasks take nothing away from the training tasks.
     family = family.model_copy(update={"scored_on": "test"})
     settings = {"family": family, "count": count, "pairs": pairs, "seed": seed, "split": split}
@@ -79,15 +66,19 @@ def training_step(study: Study, point: Point, seed: int) -> Step:
     settings: OperatorsPoint = point.settings
     family, model, train = settings.tasks, settings.model, settings.train
     parts = list(family._parts.values())
-    tasks = [_tasks(part, train.tasks, train.pairs, seed, "train", []) for part in parts]
+    tasks = [
+        _load(part, "train", train.tasks)
+        if isinstance(part, Recorded)
+        else _generate(part, "train", train.tasks, train.pairs, seed)
+        for part in parts
+    ]
     layout, inputs = model._layout_for([part.layout for part in parts]), numbered("tasks", tasks)
     if isinstance(train.init, UserPath):
-        layout = stored_start(Path(train.init))[1]
+        layout = stored_start(train.init)[1]
     elif train.init:
-        earlier = without_unused(
-            kind_named("operators"), _source(study, train.init, model.architecture)
-        )
-        inputs["init"] = source = training_step(study, earlier, seed)
+        earlier = _source(study, train.init, model.architecture)
+        source = training_step(study, without_unused(kind_named("operators"), earlier), seed)
+        inputs["init"] = source
         layout, stored = source.settings["layout"], source.settings["model"].model_dump(mode="json")
         check_continues(f"the experiment {train.init}", stored, layout, model, family)
     # The tasks enter the key as an input, so a family's own settings need not.
@@ -113,15 +104,17 @@ def inherited(sections: Section, earlier: Study) -> Section:
     architecture = model.get("architecture")
     if not isinstance(name, str) or isinstance(architecture, list):
         return sections
-    if file := starting_file(name):
-        stored = stored_start(file, architecture)[0]
+    try:
+        source = starting_point(name)
+    except ValueError:  # the setting itself will refuse it
+        return sections
+    if isinstance(source, UserPath):
+        stored = stored_start(source, architecture)[0]
         if is_own(stored["architecture"]) and not architecture:
             message = f"{name} would run {stored['architecture']}; if you trust that, name it here"
             refuse((("model", "architecture"), message))
-    elif names_experiment(name):
-        stored = _source(earlier, name, architecture).settings.model.model_dump(mode="json")
     else:
-        return sections
+        stored = _source(earlier, name, architecture).settings.model.model_dump(mode="json")
     is_alike = architecture in (None, stored["architecture"])
     return sections | {"model": stored | model} if is_alike else sections
 
@@ -134,11 +127,8 @@ def _source(study: Study, name: str, architecture: str | None) -> Point:
         refuse((("train", "init"), f"'{name}' is no model's file, and no earlier experiment{hint}"))
     other = resolve(sections[name], study)
     alike = [p for p in other.points if architecture in (None, p.settings.model.architecture)]
-    if not (
-        other.outline.kind == "operators"
-        and len(alike) == 1
-        and alike[0].settings.model._is_network
-    ):
+    is_one = other.outline.kind == "operators" and len(alike) == 1
+    if not (is_one and alike[0].settings.model._is_network):
         message = f"the experiment {name} must train just one network of operators"
         refuse((("train", "init"), f"{message} of this architecture"))
     return alike[0]
@@ -154,11 +144,10 @@ def _resources(point: OperatorsPoint, layout: Layout) -> Resources:
         examples = train.queries * (longest + 1)
     step_bytes = train.batch * examples * train.rollout * model.example_bytes(layout)
     held = 2e8 + 50 * train.calibration_tasks(layout) * longest * _values(layout)
-    for part in point.tasks._parts.values():  # scattered tasks are held on a grid
-        pairs = part.pairs if isinstance(part, Recorded) else train.pairs
-        held += (
-            bool(part.layout.box) * 6 * part._count("train", train.tasks) * pairs * _values(layout)
-        )
+    for part in point.tasks._parts.values():
+        if part.layout.box:  # scattered tasks are held on a grid
+            pairs = part.pairs if isinstance(part, Recorded) else train.pairs
+            held += 6 * part._count("train", train.tasks) * pairs * _values(layout)
     needs = network(step_bytes / train.processes, train.steps).plus(held)
     return needs._replace(processes=train.processes)
 
@@ -167,16 +156,18 @@ def tests(
     study: Study, experiment: Experiment, point: Point, trainings: list[Step], seed: int
 ) -> Tests:
     test: OperatorsTest = experiment.test
-    seen = max(
-        map(_seen_tasks, trainings), key=lambda steps: sum(s.settings["count"] for s in steps)
-    )
+    each_seen = (list(_seen_tasks(trained)) for trained in trainings)
+    seen = max(each_seen, key=lambda steps: sum(step.settings["count"] for step in steps))
     longest, sets, size = max(test.prompt_length), [], 0
     for shift, problem in point.problems.items():
         for part in problem.tasks._parts.values():
             check_testable(part, test, ("test",) if shift == "none" else ("test", "shifts", shift))
             pairs = test.drawn_pairs if part.layout.evolves else longest + QUERIES
-            twice, size = test.start == "new", max(size, _values(part.layout))
-            sets.append(_tasks(part, test.tasks, pairs, seed, part.scored_on, seen, twice))
+            split, size = part.scored_on, max(size, _values(part.layout))
+            if isinstance(part, Recorded):
+                sets.append(_load(part, split, test.tasks, seen))
+            else:
+                sets.append(_generate(part, split, test.tasks, pairs, seed, test.start == "new"))
     settings = {
         "shifts": [(shift, problem.tasks) for shift, problem in point.problems.items()],
         "pairs": test.least_pairs,
@@ -190,23 +181,18 @@ def tests(
     held = 6e8 + size * functions + longest * point.settings.model.example_bytes(layout)
     if any(model._fits_equations for model in models) or "equation" in test.baselines:
         held += _fit_bytes(layout)
-    uses = {
-        t.resources.gpu for t, m in zip(trainings, models, strict=True) if not m._fits_equations
-    }
-    gpu = "gains" if "gains" in uses else "can" if "can" in uses else "cannot"
-    needs = Resources(held, True, gpu=gpu)  # type: ignore[arg-type]
+    uses = {each.resources.gpu for each in trainings if not each.settings["model"]._fits_equations}
+    gpu: Gpu = "gains" if "gains" in uses else "can" if "can" in uses else "cannot"
+    needs = Resources(held, True, gpu=gpu)
     step = _step("evaluate", {"tests": settings}, numbered("tasks", sets), needs)
     fitted_to = [{n: step for n, step in each.inputs.items() if n != "init"} for each in trainings]
-    of_models = {"saves_predictions": test.save_predictions}
-    return Tests(step, [(None, each) for each in fitted_to], of_models)
+    return Tests(step, [(None, f) for f in fitted_to], {"saves_predictions": test.save_predictions})
 
 
-def _seen_tasks(trained: Step) -> list[Step]:
+def _seen_tasks(trained: Step) -> Iterator[Step]:
     """Its own, and those of any training that it continues."""
-    each = (
-        _seen_tasks(step) if name == "init" else [step] for name, step in trained.inputs.items()
-    )
-    return [step for steps in each for step in steps]
+    for name, step in trained.inputs.items():
+        yield from _seen_tasks(step) if name == "init" else [step]
 
 
 def figure_names(experiment: Experiment) -> list[str]:
@@ -220,7 +206,3 @@ def figure_names(experiment: Experiment) -> list[str]:
     swept = [*experiment.numeric_sweeps, *experiment.numeric_shift_sweeps]
     has_loss = any(point.settings.model._is_network for point in experiment.points)
     return [*names, *map(sweep_figure_name, swept), *["loss"] * has_loss]
-
-
-def extra_files(experiment: Experiment) -> list[str]:
-    return ["predictions.npz"] * experiment.test.save_predictions

@@ -145,16 +145,8 @@ class NetworkPredictor:
     device: str = "cpu"
 
     @classmethod
-    def restore(
-        cls,
-        model: Builder,
-        layout: Layout,
-        weights: Arrays,
-        sees_pairs: bool = True,
-        device: str = "cpu",
-    ) -> Self:
-        network = load_state(network_of(model, layout, sees_pairs), weights)
-        return cls(network.to(device), layout, device)
+    def restore(cls, model: Builder, layout: Layout, weights: Arrays) -> Self:
+        return cls(load_state(model.build(layout), weights), layout)
 
     @torch.no_grad()
     def __call__(self, batch: Batch) -> np.ndarray:

@@ -1,6 +1,5 @@
 """The config keys of an operators experiment, and the shifts that it allows."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
@@ -94,9 +93,8 @@ class OperatorsProblem(Settings):
         parts = list(tasks._parts.values())
         for place, part in enumerate(parts):
             if fault := _family_fault(part):
-                refuse(
-                    (("parts", str(place), fault[0]) if part is not tasks else fault[0], fault[1])
-                )
+                key, message = fault
+                refuse((key if part is tasks else ("parts", str(place), key), message))
             if fault_of_mix := unmixable(parts[0].layout, part.layout):
                 refuse(("parts", fault_of_mix))
         return tasks
@@ -170,13 +168,13 @@ class OperatorsPoint(OperatorsProblem):
                     "all of one operator's pairs"
                 )
                 refuse(("tasks", message))
-            if shortage := _shortage(tasks, longest + train.rollout):
-                asked = f"a rollout of {train.rollout}" if train.rollout > 1 else "a query"
-                refuse(("train", f"{shortage} for a prompt_length of {longest} and {asked}"))
+            rollout = train.rollout if train.rollout > 1 else None
+            if shortage := _shortage(tasks, longest + train.rollout, longest, rollout):
+                refuse(("train", shortage))
             if isinstance(tasks, IconSuite) and train.tasks < len(tasks.types):
                 refuse(("train", "there are fewer tasks than types"))
         if isinstance(train.init, UserPath):
-            stored = stored_start(Path(train.init), self.model.architecture)
+            stored = stored_start(train.init, self.model.architecture)
             check_continues(train.init, *stored, self.model, self.tasks)
         return self
 
@@ -213,15 +211,11 @@ def suited_test(test: OperatorsTest, points: list[OperatorsPoint]) -> OperatorsT
 
 def check_testable(tasks: Operators, test: OperatorsTest, keys: tuple[str, ...]) -> None:
     offset = 0 if test.offset == "random" else test.offset
-    if shortage := _shortage(tasks, test.least_pairs + offset):
-        asked = f"a rollout of {test.rollout}" if test.rollout else "a query"
-        message = f"{shortage} for a prompt_length of {max(test.prompt_length)} and {asked}"
-        refuse((keys, message + f", after an offset of {offset}" * bool(offset)))
+    if short := _shortage(tasks, test.least_pairs + offset, max(test.prompt_length), test.rollout):
+        refuse((keys, f"{short}, after an offset of {offset}" if offset else short))
     if test.start == "new" and not isinstance(tasks, SolvedEquations):
-        message = (
-            f"{tasks.family} has one trajectory of each task, so start cannot be new; try next"
-        )
-        refuse((keys, message))
+        message = "has one trajectory of each task, so start cannot be new; try next"
+        refuse((keys, f"{tasks.family} {message}"))
     if test.tasks < _types(tasks):
         refuse((keys, f"{test.tasks} tasks are too few for {_types(tasks)} types"))
 
@@ -230,12 +224,13 @@ def _types(tasks: Operators) -> int:
     return len({*tasks.types, *tasks.held_out}) if isinstance(tasks, IconSuite) else 0
 
 
-def _shortage(tasks: Operators, needed: int) -> str | None:
+def _shortage(tasks: Operators, needed: int, longest: int, rollout: int | None) -> str | None:
     if not isinstance(tasks, Recorded) or tasks.pairs >= needed:
         return None
     evolves = tasks.layout.evolves
     found = f"{tasks.recording.length} {'frames' if evolves else 'pairs'}"
-    return f"{tasks.path} has {found} a task, and {needed + evolves} are needed"
+    asked = f"a prompt_length of {longest} and a {f'rollout of {rollout}' if rollout else 'query'}"
+    return f"{tasks.path} has {found} a task, and {needed + evolves} are needed for {asked}"
 
 
 def filled(point: OperatorsProblem, test: OperatorsTest) -> dict[str, Any]:

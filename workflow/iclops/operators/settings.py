@@ -2,29 +2,38 @@
 
 from dataclasses import dataclass
 from math import prod
+from pathlib import Path
 from typing import Annotated, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from iclops.core.job import Job
+from iclops.core.loading import shipped_file
 from iclops.core.own_code import own_function
-from iclops.core.settings import (
-    Count,
-    Mix,
-    NonNegative,
-    Positive,
-    Settings,
-    TaskCount,
-    refuse,
-)
+from iclops.core.paths import UserPath, path_field
+from iclops.core.settings import Count, Mix, NonNegative, Positive, Settings, TaskCount, refuse
 from iclops.core.weights import Arrays
 from iclops.operators.layout import Layout, Symmetry
-from iclops.operators.starting_point import starting_point
 from iclops.operators.tasks import Tasks
 from iclops.training.settings import OptimiserName, SnapshotSteps, ValidationShare, check_snapshots
 
 MOST_PAIRS = 256
 _CALIBRATION_VALUES = 2**21
+
+
+def starting_point(name: str) -> str:
+    """What `train.init` names: a model's file as a `UserPath`, or else an earlier experiment."""
+    if name == "forecast":
+        return UserPath(shipped_file(name))
+    if Path(name).name == name and not (name.endswith(".safetensors") or Path(name).is_file()):
+        return name
+    path = Path(name).expanduser()
+    files = sorted(path.glob("models/*.safetensors")) if path.is_dir() else [path]
+    if not (files and files[0].is_file()):
+        raise ValueError(f"no such model: {name} (looked from {Path.cwd()})")
+    if files[1:]:
+        raise ValueError(f"{name} has {len(files)} models; name one, such as {files[0]}")
+    return UserPath(files[0])
 
 
 class OperatorTraining(Settings):
@@ -51,7 +60,6 @@ class OperatorTraining(Settings):
     validation: ValidationShare = 0
     """The share of the tasks that is set aside to [choose the best
     weights](training.md)."""
-
     weight_decay: NonNegative = 0
     """Each step shrinks the weight matrices by this share of its learning rate, as AdamW does."""
     rollout: Annotated[int, Field(ge=1, le=32)] = 1
@@ -60,7 +68,7 @@ class OperatorTraining(Settings):
     loss: Annotated[str, AfterValidator(own_function)] | None = None
     """[Your own loss](training.md#for-operators) as `file.py:function`, in place of the relative
     error."""
-    init: Annotated[str, starting_point] | None = None
+    init: Annotated[str, path_field(starting_point)] | None = None
     """The model to [continue or fine-tune](training.md#for-operators): the path of its file, the
     name of an earlier experiment, or `forecast` for the network that ships with iclops."""
     processes: Annotated[int, Field(ge=1, le=1024)] = 1

@@ -1,8 +1,10 @@
 """An operator model's file, as scoring and `iclops.load` both read it."""
 
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
+
+import numpy as np
 
 from iclops.core.errors import IclopsError
 from iclops.core.stored import StoredModel
@@ -16,8 +18,6 @@ from iclops.operators.tasks import Map
 from iclops.operators.views import averaged
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from iclops.operators.forecasting.forecaster import Forecaster
     from iclops.operators.predicting import NetworkPredictor
 
@@ -55,12 +55,12 @@ class StoredOperator(StoredModel):
 
     def network(self, stage: str = "weights") -> "NetworkPredictor":
         """The trained network, or with `start` the same before training."""
-        from iclops.operators.predicting import NetworkPredictor
+        from iclops.operators.predicting import NetworkPredictor, network_of
+        from iclops.training.networks import load_state
 
         weights, sees_pairs = section(stage, self._arrays), self.description["sees_pairs"]
-        return NetworkPredictor.restore(
-            self.settings, self.layout, weights, sees_pairs, self.device
-        )
+        network = load_state(network_of(self.settings, self.layout, sees_pairs), weights)
+        return NetworkPredictor(network.to(self.device), self.layout, self.device)
 
     def on_own_grid(self, batch: Batch) -> tuple[Batch, Map]:
         """The batch as the network reads it, and what takes an answer back."""
@@ -75,13 +75,13 @@ class StoredOperator(StoredModel):
         symmetries = self.description["symmetries"] if average_views else ()
         slides = bool(self.settings.slides)
         # A sliding window has nearly all the gain from its second view.
-        return partial(
-            self._answer, Rolling(averaged(network, symmetries, 2 if slides else 4), slides)
-        )
+        predict = Rolling(averaged(network, symmetries, 2 if slides else 4), slides)
 
-    def _answer(self, predict: Predict, batch: Batch) -> "np.ndarray":
-        moved, back = self.on_own_grid(batch._replace(truth=None))
-        return back(predict(moved))
+        def answer(batch: Batch) -> np.ndarray:
+            moved, back = self.on_own_grid(batch._replace(truth=None))
+            return back(predict(moved))
+
+        return answer
 
     def forecaster(self, stage: str = "weights") -> "Forecaster":
         """For a model that fits equations. With `start`, it has learned nothing."""

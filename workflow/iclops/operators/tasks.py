@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 
+from iclops.core.artefacts import write_arrays
 from iclops.core.scores import UNGROUPED
-from iclops.operators.batch import Batch, filled
+from iclops.operators.batch import KNOWN, Batch, filled
 from iclops.operators.layout import Layout
 
 Map = Callable[[np.ndarray], np.ndarray]
@@ -35,6 +37,22 @@ class Tasks:
     def of_frames(cls, frames: np.ndarray, **known: np.ndarray) -> Self:
         return cls(frames[:, :-1], frames[:, 1:], np.full(len(frames), UNGROUPED), frames, known)
 
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """The store has them as .npy files, which are mapped, and not read whole."""
+        found = {f.stem: np.asarray(np.load(f, mmap_mode="r")) for f in folder.glob("*.npy")}
+        known = {name: found[name] for name in KNOWN if name in found}
+        if "frames" in found:
+            return cls.of_frames(found["frames"], **known)
+        tasks = cls.of_pairs(found["inputs"], found["outputs"], **known)
+        return replace(tasks, groups=found.get("groups", tasks.groups))
+
+    def write(self, folder: Path) -> None:
+        pairs = {"inputs": self.inputs, "outputs": self.outputs, "groups": self.groups}
+        write_arrays(
+            folder, (pairs if self.frames is None else {"frames": self.frames}) | self.known
+        )
+
     def with_noise(self, rng: np.random.Generator, share: float, channels: int) -> Self:
         """Trajectories with white noise, as a share of the spread of each task and channel."""
         if not share:
@@ -44,7 +62,7 @@ class Tasks:
         for each in frames:
             spread = each.reshape(-1, channels).std(axis=0)
             each += share * spread * rng.standard_normal(each.shape)
-        return replace(self, inputs=frames[:, :-1], outputs=frames[:, 1:], frames=frames)
+        return self.of_frames(frames, **self.known)
 
     def windows(self, firsts: np.ndarray, count: int) -> Self:
         """So many frames of each trajectory, from a first frame of its own."""

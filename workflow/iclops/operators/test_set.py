@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iclops.core.errors import IclopsError
 from iclops.core.metric import Outcome
 from iclops.core.scores import UNGROUPED, has_diverged
 from iclops.core.scoring import Predictor, TestSet
-from iclops.operators.batch import Batch, over_channels, taken_by
+from iclops.operators.batch import Batch, Predict, over_channels
 from iclops.operators.layout import Layout
 from iclops.operators.resampling import on_grid
 from iclops.operators.rollouts import Rolling
@@ -32,7 +31,7 @@ class TestPart(NamedTuple):
     seen: Tasks | None = None
     """The tasks with noise."""
     numbers: np.ndarray | None = None
-    """Their places in a recording."""
+    """The places of the split's tasks in a recording. These are the first of them."""
 
 
 @dataclass(frozen=True)
@@ -76,20 +75,9 @@ class Answers(NamedTuple):
     """For each task, the part of a forecaster that was chosen."""
 
 
-def on_prompt(function: Callable[..., np.ndarray]) -> Predictor:
-    """From a function of (inputs, outputs, query), each of shape (tasks, pairs, points…).
-
-    It gets the `conditions`, the `mask` and the `coordinates` if it has parameters of those names.
-    """
-
-    def checked(batch: Batch) -> np.ndarray:
-        known = taken_by(function, batch.known)
-        answer = function(batch.inputs, batch.outputs, batch.query, **known)
-        if np.shape(answer) != (shape := (*batch.query.shape[:2], *batch.outputs.shape[2:])):
-            raise IclopsError(f"it must return the shape {shape}, not {np.shape(answer)}")
-        return answer
-
-    return Predictor(lambda trial: Answers(Rolling(checked)(trial.questions)))
+def stepping(predict: Predict) -> Predictor:
+    """From a method that looks one step ahead."""
+    return Predictor(lambda trial: Answers(Rolling(predict)(trial.questions)))
 
 
 def learning(learn: Callable[[Trial], Map | None]) -> Predictor:

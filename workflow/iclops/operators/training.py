@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -14,12 +15,12 @@ from iclops.core.scores import Fit
 from iclops.core.streams import stream
 from iclops.core.weights import Arrays
 from iclops.operators.batch import Batch
-from iclops.operators.layout import Grid, Layout
+from iclops.operators.layout import Grid, Layout, Symmetry
 from iclops.operators.losses import Lesson, OperatorLoss, lesson_of
 from iclops.operators.predicting import as_tensors, calibrate, in_channels_of, network_of
-from iclops.operators.prompter import Prompter
 from iclops.operators.resampling import gridded_tasks, on_grid
-from iclops.operators.settings import OperatorTraining, Part, TrainingTasks
+from iclops.operators.settings import TrainingTasks
+from iclops.operators.tasks import Tasks
 from iclops.training.loop import Recipe, Session, optimise
 from iclops.training.networks import load_state, seeded, state_of
 from iclops.training.objective import Objective
@@ -41,31 +42,89 @@ class Trainable(Builder, Protocol):
     def _grid_for(self, given: Layout, built: Layout, trained: Sequence[Layout]) -> Grid: ...
 
 
-def train_operator(model: Trainable, training: TrainingTasks, session: Session) -> Fit:
-    settings, seed = training.settings, training.seed
-    layout, layouts = training.layout, [part.layout for part in training.parts]
-    network = seeded(lambda: network_of(model, layout, training.sees_pairs), seed)
-    inner = network if training.sees_pairs else network.get_submodule("network")
-    slides, is_causal = bool(model.slides), getattr(inner, "_reads_earlier_queries", False)
-    grids = [
-        model._grid_for(each, layout, layouts) if training.sees_pairs else layout.grid
-        for each in layouts
-    ]
-    parts = [
-        part if model.reads_points else _gridded(part, grid)
-        for part, grid in zip(training.parts, grids, strict=True)
-    ]
-    shares = np.array([part.weight for part in parts]) / sum(part.weight for part in parts)
-    prompters = zip(*(_split(part, settings.validation) for part in parts), strict=True)
-    trained, held_out = (_Sampler(p, shares, grids, settings, slides, is_causal) for p in prompters)
+@dataclass(frozen=True)
+class Prompter:
+    """Draws training prompts from stored tasks."""
 
-    _calibrate(network, layout, trained.prompters, settings, stream(seed, "calibration"))
+    tasks: Tasks
+    numbers: np.ndarray
+    """The tasks to draw from."""
+    layout: Layout
+    symmetries: tuple[Symmetry, ...]
+
+    def draw(
+        self, rng: np.random.Generator, count: int, length: int, queries: int, gap: bool = False
+    ) -> Batch:
+        """`count` prompts of `length` pairs, each with up to so many queries that it does not hold.
+
+        Along a trajectory the queries follow the prompt, at once or after a `gap`. An earlier one's
+        answer would be one of its inputs.
+        """
+        tasks = rng.choice(self.numbers, (count, 1))
+        taken = min(length + queries, self.tasks.pairs)
+        spare = self.tasks.pairs - taken
+        if self.layout.evolves:
+            skipped = int(rng.integers(spare)) + 1 if gap and spare else 0
+            pairs = rng.integers(spare - skipped + 1, size=(count, 1)) + np.arange(taken)
+            pairs[:, length:] += skipped
+        else:
+            pairs = rng.random((count, self.tasks.pairs)).argsort(axis=1)[:, :taken]
+        batch = self.tasks.batch(self.layout, tasks, pairs, length)
+        for task in range(count if self.symmetries else 0):
+            self._vary(rng, batch.of_tasks(task))
+        return batch
+
+    def _vary(self, rng: np.random.Generator, task: Batch) -> None:
+        """Apply one random symmetry to all of one task's arrays, in place."""
+        values = [task.inputs, task.outputs, task.query, task.truth]
+        for axis, size in enumerate(self.layout.grid, start=1):
+            distance = rng.integers(size) if "shift" in self.symmetries else 0
+            is_reflected = "reflect" in self.symmetries and rng.random() < 0.5
+            order = np.roll(np.arange(size), distance)[:: -1 if is_reflected else 1]
+            for array in (*values, *task.known.values()):
+                array[:] = array.take(order, axis)
+        if "negate" in self.symmetries and rng.random() < 0.5:
+            for array in values:
+                array *= -1
+
+
+def train_operator(model: Trainable, training: TrainingTasks, session: Session) -> Fit:
+    settings, layout, parts = training.settings, training.layout, training.parts
+    network = seeded(lambda: network_of(model, layout, training.sees_pairs), training.seed)
+    inner = network if training.sees_pairs else network.get_submodule("network")
+    grids, trained, held_out = [], [], []
+    for tasks, own, symmetries, _ in parts:
+        grid = model._grid_for(own, layout, [part.layout for part in parts])
+        grids.append(grid if training.sees_pairs else layout.grid)
+        if own.box and not model.reads_points:
+            tasks, own = gridded_tasks(tasks, own, own.gridded(grids[-1])), own.gridded(grids[-1])
+        count = training_count(len(tasks), settings.validation)
+        trained.append(Prompter(tasks, np.arange(count), own, symmetries))
+        held_out.append(Prompter(tasks, np.arange(count, len(tasks)), own, symmetries))
+    shares = np.array([part.weight for part in parts]) / sum(part.weight for part in parts)
+
+    def sample(prompters: Sequence[Prompter], rng: np.random.Generator) -> Lesson:
+        """A step's tasks are all of one part."""
+        part, mix = rng.choice(len(parts), p=shares) if parts[1:] else 0, settings.prompt_length.mix
+        length, queries, gap = int(rng.choice(mix)), settings.queries, False
+        if model.slides:
+            queries, gap = 1, rng.random() < _RESTARTS
+            # A causal network forecasts from prompts of every length in one pass.
+            if getattr(inner, "_reads_earlier_queries", False) and settings.rollout == 1:
+                length = length if gap else min(mix)
+                queries = max(mix) + 1 - length
+        asked = queries + settings.rollout - 1
+        batch = prompters[part].draw(rng, settings.batch, length, asked, gap)
+        return lesson_of(_on(batch, grids[part]))
+
+    _calibrate(network, training, trained)
     if training.start is not None:
         _continue(inner, training.start)
-    loss = OperatorLoss(layout, settings.rollout, slides, settings.loss)
-    objective = Objective(trained, loss, held_out if settings.validation else None, loss.shown)
+    loss = OperatorLoss(layout, settings.rollout, bool(model.slides), settings.loss)
+    validation = partial(sample, held_out) if settings.validation else None
+    objective = Objective(partial(sample, trained), loss, validation, loss.shown)
     options = settings.weight_decay, settings.snapshots
-    recipe = Recipe(settings.steps, settings.rate, settings.optimiser, seed, *options)
+    recipe = Recipe(settings.steps, settings.rate, settings.optimiser, training.seed, *options)
     return optimise(network, objective, recipe, session)
 
 
@@ -86,64 +145,17 @@ def _continue(network: nn.Module, stored: Arrays) -> None:
             load_state(network, stored | {each: own[each] for each in buffers})
 
 
-def _gridded(part: Part, grid: Grid) -> Part:
-    if not part.layout.box:
-        return part
-    layout = part.layout.gridded(grid)
-    return part._replace(tasks=gridded_tasks(part.tasks, part.layout, layout), layout=layout)
-
-
-def _split(part: Part, share: float) -> list[Prompter]:
-    """Into the training tasks and the validation tasks."""
-    count = len(part.tasks)
-    numbers = np.split(np.arange(count), [training_count(count, share)])
-    return [Prompter(part.tasks, each, part.layout, part.symmetries) for each in numbers]
-
-
-@dataclass(frozen=True)
-class _Sampler:
-    """A step's tasks are all of one part."""
-
-    prompters: Sequence[Prompter]
-    shares: np.ndarray
-    grids: Sequence[Grid]
-    settings: OperatorTraining
-    slides: bool
-    is_causal: bool
-    """Whether the network forecasts from each of several consecutive queries in one pass."""
-
-    def __call__(self, rng: np.random.Generator) -> Lesson:
-        settings, mix = self.settings, self.settings.prompt_length.mix
-        part = rng.choice(len(self.shares), p=self.shares) if len(self.shares) > 1 else 0
-        length, queries, gap = int(rng.choice(mix)), settings.queries, False
-        if self.slides:
-            queries, gap = 1, rng.random() < _RESTARTS
-            if self.is_causal and settings.rollout == 1:  # one pass has every length
-                length = length if gap else min(mix)
-                queries = max(mix) + 1 - length
-        prompter = self.prompters[part]
-        batch = prompter.draw(rng, settings.batch, length, queries + settings.rollout - 1, gap)
-        return lesson_of(as_tensors(_on(batch, self.grids[part])))
-
-
 def _on(batch: Batch, grid: Grid) -> Batch:
-    """Any points that are still scattered are for a network that reads them so."""
-    return batch if batch.layout.box else on_grid(batch, grid)[0]
+    """As tensors. Any points that are still scattered are for a network that reads them so."""
+    return as_tensors(batch if batch.layout.box else on_grid(batch, grid)[0])
 
 
-def _calibrate(
-    network: nn.Module,
-    layout: Layout,
-    prompters: Sequence[Prompter],
-    settings: OperatorTraining,
-    rng: np.random.Generator,
-) -> None:
+def _calibrate(network: nn.Module, training: TrainingTasks, prompters: Sequence[Prompter]) -> None:
     """The network sees prompts of all the parts at once."""
-    count, longest = settings.calibration_tasks(layout), settings.prompt_length.longest
-    each = (p.draw(rng, -(-count // len(prompters)), longest, settings.queries) for p in prompters)
-    batches = [
-        in_channels_of(network, layout, as_tensors(_on(b, layout.grid)).of_queries(0, 0))
-        for b in each
-    ]
+    layout, settings, rng = training.layout, training.settings, stream(training.seed, "calibration")
+    count, batches = -(-settings.calibration_tasks(layout) // len(prompters)), []
+    for prompter in prompters:
+        batch = prompter.draw(rng, count, settings.prompt_length.longest, settings.queries)
+        batches.append(in_channels_of(network, layout, _on(batch, layout.grid).of_queries(0, 0)))
     names = "inputs", "outputs", *batches[0].known
     calibrate(network, **{name: torch.cat([getattr(b, name) for b in batches]) for name in names})

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, wraps
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,12 +12,12 @@ from iclops.core.artefacts import MODEL
 from iclops.core.fingerprint import digest
 from iclops.core.scores import own_answer
 from iclops.core.scoring import Predictor
-from iclops.operators.batch import Batch, Predict
+from iclops.operators.batch import Batch, Predict, taken_by
 from iclops.operators.bounds import network_errors
 from iclops.operators.layout import Ends, Layout, channels_first, channels_last, for_each_axis
 from iclops.operators.stored import StoredOperator
-from iclops.operators.task_files import read_tasks
-from iclops.operators.test_set import Answers, TestPart, Trial, on_prompt
+from iclops.operators.tasks import Tasks
+from iclops.operators.test_set import Answers, TestPart, Trial, stepping
 
 if TYPE_CHECKING:
     from iclops.operators.forecasting.forecaster import Forecaster
@@ -36,7 +36,7 @@ class TrainingSet:
     @cached_property
     def parts(self) -> dict[str, TestPart]:
         return {
-            name: TestPart(read_tasks(self.inputs[f"tasks {place}"]), layout, name)
+            name: TestPart(Tasks.read(self.inputs[f"tasks {place}"]), layout, name)
             for place, (name, layout) in enumerate(self.layouts.items())
         }
 
@@ -47,18 +47,21 @@ class TrainingSet:
         return trial.part if trial.part in self.layouts else next(alike)
 
     def predictor_of(self, function: Callable[..., np.ndarray], name: str = "") -> Predictor:
-        """A `function(inputs, outputs, query)` of one task, each of shape (count, points…)."""
+        """A `function(inputs, outputs, query)` of one task, each of shape (count, points…).
 
-        @wraps(function)  # its parameters say what else it gets
-        def predict(*arrays: np.ndarray, **known: np.ndarray) -> np.ndarray:
-            predicted = np.empty((*arrays[2].shape[:2], *arrays[1].shape[2:]))
+        It gets the `conditions`, `mask` and `coordinates` if it has parameters of those names.
+        """
+
+        def predict(batch: Batch) -> np.ndarray:
+            predicted = np.empty((*batch.query.shape[:2], *batch.outputs.shape[2:]))
+            known = taken_by(function, batch.known)
             for task in range(len(predicted)):
+                given = batch.inputs[task], batch.outputs[task], batch.query[task]
                 own = partial(function, **{key: each[task].copy() for key, each in known.items()})
-                given = (each[task] for each in arrays)
                 predicted[task] = own_answer(name, own, given, predicted.shape[1:])
             return predicted
 
-        return on_prompt(predict)
+        return stepping(predict)
 
     def model(self, role: str = "model") -> StoredOperator:
         return replace(StoredOperator.open(self.inputs[role] / MODEL), device=self.device)
@@ -72,9 +75,7 @@ class TrainingSet:
         predict = model.applied(model.network(stage), self.average_views)
         if not model.description["sees_pairs"]:
             return Predictor(partial(_once_for_all_lengths, predict, {}))
-        if model.layout.evolves:
-            return Predictor(lambda trial: _bounded_rollouts(predict, trial.questions))
-        return Predictor(lambda trial: Answers(predict(trial.questions)))
+        return Predictor(lambda trial: _with_bounds(predict, trial.questions))
 
 
 def _once_for_all_lengths(predict: Predict, kept: dict[str, np.ndarray], trial: Trial) -> Answers:
@@ -88,9 +89,9 @@ def _once_for_all_lengths(predict: Predict, kept: dict[str, np.ndarray], trial: 
     return Answers(kept[key])
 
 
-def _bounded_rollouts(predict: Predict, batch: Batch) -> Answers:
+def _with_bounds(predict: Predict, batch: Batch) -> Answers:
     future = predict(batch)
-    if batch.pairs < 2:
+    if batch.pairs < 2 or not batch.layout.evolves:
         return Answers(future)
     with np.errstate(all="ignore"):
         return Answers(future, network_errors(predict, batch, future).bound)

@@ -23,14 +23,13 @@ class _View(NamedTuple):
     sign: int
 
     def of(self, batch: Batch, axes: tuple[int, ...]) -> Batch:
-        moved = batch.with_all(lambda each: self._turned(np.roll(each, self.distance, axes), axes))
+        flipped = axes if self.is_reflected else ()
+        moved = batch.with_all(lambda each: np.flip(np.roll(each, self.distance, axes), flipped))
         return moved.with_values(lambda each: self.sign * each)
 
     def undone(self, functions: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
-        return self.sign * np.roll(self._turned(functions, axes), -self.distance, axes)
-
-    def _turned(self, functions: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
-        return np.flip(functions, axes) if self.is_reflected else functions
+        flipped = axes if self.is_reflected else ()
+        return self.sign * np.roll(np.flip(functions, flipped), -self.distance, axes)
 
 
 def averaged(predict: Predict, symmetries: Collection[Symmetry], most: int = 4) -> Predict:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from iclops.core.baseline import Baseline
 from iclops.core.scoring import Predictor
 from iclops.operators.tasks import Map
-from iclops.operators.test_set import Trial, learning, on_prompt
+from iclops.operators.test_set import Trial, learning, stepping
 from iclops.operators.training_set import TrainingSet
 
 
@@ -32,7 +32,7 @@ class LastFrame(Baseline):
         return point.tasks.layout.evolves
 
     def fit(self, training: TrainingSet) -> Predictor:
-        return on_prompt(lambda inputs, outputs, query: query)
+        return stepping(lambda batch: batch.query)
 
 
 class KnownForm(Baseline):

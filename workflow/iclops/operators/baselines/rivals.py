@@ -1,22 +1,21 @@
 """Strong other ways to use a prompt. Each is slow or needs an extra, so none is a default."""
 
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from iclops.core.baseline import Baseline
 from iclops.core.scoring import Predictor
+from iclops.operators.batch import Batch
+from iclops.operators.dmd import dmd
 from iclops.operators.layout import Ends, Layout, channels_first, channels_last, equation_fault
 from iclops.operators.resampling import on_grid
 from iclops.operators.test_set import Answers, Protocol, Trial
 from iclops.operators.training_set import TrainingSet, forecasts
 
-if TYPE_CHECKING:
-    from iclops.operators.fine_tuning import FineTuned
-    from iclops.operators.forecasting.forecaster import Forecaster
-
 _TUNING_TASKS, _TUNING_STEPS = 4, 3
+_RATES = 3e-5, 3e-4, 3e-3
 
 
 class Dmd(Baseline):
@@ -29,8 +28,6 @@ class Dmd(Baseline):
         return point.tasks.layout.evolves
 
     def fit(self, training: TrainingSet) -> Predictor:
-        from iclops.operators.dmd import dmd
-
         def answer(trial: Trial) -> Answers:
             (batch, back), found = on_grid(trial.questions), []
             for task in np.concatenate([batch.inputs[:, :1], batch.outputs, batch.query], axis=1):
@@ -63,7 +60,7 @@ class EquationFit(Baseline):
             return ("periodic" if layout.periodic else "auto",) * len(layout.grid)
 
         @cache
-        def forecaster(name: str) -> "Forecaster":
+        def forecaster(name: str) -> Forecaster:
             tasks, layout, *_ = training.parts[name]
             assert tasks.frames is not None
             chosen = [channels_first(u, len(layout.grid)) for u in tasks.frames[:_TUNING_TASKS]]
@@ -88,20 +85,29 @@ class FineTunedOnPrompt(Baseline):
         return not point.model._fits_equations
 
     def fit(self, training: TrainingSet) -> Predictor:
-        from iclops.operators.fine_tuning import FineTuned
+        from iclops.operators.fine_tuning import fine_tuned
 
         model = training.model()
-        plain = FineTuned(model, model.network(), training.average_views)
+        network = model.network()
+
+        def predict(batch: Batch, rate: float) -> np.ndarray:
+            found = []
+            for task in (batch.of_tasks(slice(n, n + 1)) for n in range(len(batch.query))):
+                tuned = fine_tuned(model, network, task, rate)
+                found.append(model.applied(tuned, training.average_views)(task))
+            return np.concatenate(found)
 
         @cache
-        def tuned(name: str, length: int) -> "FineTuned":
+        def best_rate(name: str, length: int) -> float:
             part = training.parts[name]
             length, numbers = min(length, part.tasks.pairs - 1), np.arange(len(part.tasks))
             protocol = Protocol(length, min(_TUNING_STEPS, part.tasks.pairs - length))
-            return plain.tuned(protocol.questions(part, numbers[:_TUNING_TASKS], length))
+            batch = protocol.questions(part, numbers[:_TUNING_TASKS], length)
+            errors = [np.abs(predict(batch, rate) - batch.truth).mean() for rate in _RATES]
+            return _RATES[np.nan_to_num(errors, nan=np.inf).argmin()]
 
         def answer(trial: Trial) -> Answers:
-            batch = trial.questions
-            return Answers(tuned(training.name_of_part_like(trial), batch.pairs)(batch))
+            rate = best_rate(training.name_of_part_like(trial), trial.questions.pairs)
+            return Answers(predict(trial.questions, rate))
 
         return Predictor(answer)

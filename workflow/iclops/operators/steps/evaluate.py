@@ -12,10 +12,9 @@ from iclops.core.job import Job
 from iclops.core.notes import log
 from iclops.core.settings import Settings
 from iclops.core.streams import stream
-from iclops.operators.examples import Examples, write_predictions
+from iclops.operators.examples import Example, examples_of, write_examples, write_predictions
 from iclops.operators.families.recorded import Recorded
 from iclops.operators.family import AnyOperators, Operators, SolvedEquations
-from iclops.operators.task_files import read_tasks
 from iclops.operators.tasks import Tasks
 from iclops.operators.test_set import OperatorTests, Protocol, TestPart
 from iclops.operators.training_set import TrainingSet
@@ -43,24 +42,24 @@ def run(
         return TrainingSet(layouts, job.inputs_of(model), tests.average_views, job.device)
 
     models = [training_set(model).stored_predictor("model") for model in range(len(training))]
-    examples, folders = Examples(models), iter(job.numbered("tasks"))
+    examples, folders = list[Example](), iter(job.numbered("tasks"))
 
     def test_sets() -> Iterator[tuple[str, OperatorTests]]:
         for shift, family in tests.shifts:
             parts = [
-                _part(name, part, read_tasks(next(folders)), tests, protocol)
+                _part(name, part, Tasks.read(next(folders)), tests, protocol)
                 for name, part in family._parts.items()
             ]
             for part in parts:
                 _check_answers(shift, part, protocol)
             test = OperatorTests(parts, protocol)
-            examples.add(shift, test, family._directions)
+            examples.extend(examples_of(shift, test, family._directions))
             if saves_predictions:
                 write_predictions(job.out, shift, test, models)
             yield shift, test
 
     evaluate(job, scoring, training_set, test_sets())
-    examples.write(job.out)
+    write_examples(job.out, examples, models)
 
 
 def _part(name: str, family: Operators, tasks: Tasks, tests: Tests, protocol: Protocol) -> TestPart:
@@ -76,9 +75,7 @@ def _part(name: str, family: Operators, tasks: Tasks, tests: Tests, protocol: Pr
     seen = tasks.with_noise(stream(0, "test noise"), noise, layout.output_channels)
     if protocol.restarts:
         tasks, seen = (_restarted(each, protocol, tests.start) for each in (tasks, seen))
-    numbers = (
-        family.numbers(family.scored_on)[: len(tasks)] if isinstance(family, Recorded) else None
-    )
+    numbers = family.numbers(family.scored_on) if isinstance(family, Recorded) else None
     return TestPart(tasks, layout, name, family._informed_fit, seen, numbers)
 
 

@@ -11,7 +11,6 @@ from iclops.core.precision import Narrower
 from iclops.operators.duplicates import first_shared, signature
 from iclops.operators.families.recorded import Recorded
 from iclops.operators.known import check_points
-from iclops.operators.task_files import value_names
 
 
 def run(
@@ -44,9 +43,8 @@ def _copy(job: Job, family: Recorded, stored: np.ndarray, others: np.ndarray) ->
     layout, recording, numbers = family.layout, family.recording, np.concatenate([stored, others])
     narrowers = [Narrower(family.path, channels) for channels in recording.channels]
     signatures = np.zeros((len(numbers), family.pairs), np.uint64)
-    shapes = dict(
-        zip(value_names(layout.evolves), (layout.input_shape, layout.output_shape), strict=False)
-    )
+    of_pairs = {"inputs": layout.input_shape, "outputs": layout.output_shape}
+    shapes = {"frames": layout.input_shape} if layout.evolves else of_pairs
     with ExitStack() as stack:
         files, extents = {}, []
         # The file is read in its own order, and the tasks are stored in the split's random one.

@@ -13,7 +13,7 @@ from iclops.core.weights import load_weights, section
 from iclops.operators.layout import Layout, Symmetry
 from iclops.operators.model import AnyOperatorModel
 from iclops.operators.settings import OperatorTraining, Part, TrainingTasks
-from iclops.operators.task_files import read_tasks
+from iclops.operators.tasks import Tasks
 
 
 def run(
@@ -30,7 +30,7 @@ def run(
 
     `about` is what the model's file says of the tasks besides.
     """
-    own = [Part(read_tasks(f), *part) for f, part in zip(job.numbered("tasks"), parts, strict=True)]
+    own = [Part(Tasks.read(f), *part) for f, part in zip(job.numbered("tasks"), parts, strict=True)]
     start = None
     if train.init:
         file = job.inputs["init"] / MODEL if "init" in job.inputs else Path(train.init)
