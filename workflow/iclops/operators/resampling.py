@@ -1,12 +1,12 @@
 """Carry prompts to the grid that a method works on, and its answers back."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 
-from iclops.operators.batch import Batch, Predict, filled, joined
+from iclops.operators.batch import Batch, filled, joined
 from iclops.operators.layout import Layout
 from iclops.operators.tasks import Map, Tasks
 
@@ -155,17 +155,3 @@ def _interpolated(functions: np.ndarray, sources: np.ndarray, targets: np.ndarra
                 break
     low, high = values.min(axis=0), values.max(axis=0)
     return found.clip(1.5 * low - high / 2, 1.5 * high - low / 2).swapaxes(0, 1)
-
-
-@dataclass(frozen=True)
-class OnClosedGrid:
-    """The grid's last point repeats its first, so the model is not shown it."""
-
-    predict: Predict
-    axis: int
-
-    def __call__(self, batch: Batch) -> np.ndarray:
-        grid = tuple(n - (axis == self.axis) for axis, n in enumerate(batch.layout.grid))
-        opened = batch.with_all(lambda each: np.delete(each, -1, 2 + self.axis))
-        answer = self.predict(opened._replace(layout=batch.layout._replace(grid=grid)))
-        return np.concatenate([answer, answer.take([0], 2 + self.axis)], 2 + self.axis)

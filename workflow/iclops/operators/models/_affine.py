@@ -11,8 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from iclops.operators.models._embedding import PatchEmbedding
-from iclops.operators.models._patches import Patches
+from iclops.operators.models._patches import PatchEmbedding, Patches
 
 _RIDGE = 1e-6
 _ROUNDING = 1e-14  # keeps the products of huge inputs positive definite

@@ -16,9 +16,8 @@ from torch.nn import functional
 from iclops.operators.layout import Layout
 from iclops.operators.models._affine import AffinePath, affine_guess
 from iclops.operators.models._attention import apply_rope, attention, layer_norm, rope_of
-from iclops.operators.models._embedding import PatchEmbedding
 from iclops.operators.models._known import known_fields
-from iclops.operators.models._patches import Patches
+from iclops.operators.models._patches import PatchEmbedding, Patches
 
 _TINY = 1e-30
 

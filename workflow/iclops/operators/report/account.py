@@ -38,11 +38,9 @@ def describe(points: list[Settings], sentences: dict[str, str]) -> dict[str, str
             f"{train['steps']} steps of {train['optimiser']} at a rate of {train['rate']}, each on "
             f"{train['batch']} prompts{queries}."
         )
-        training += "".join(
-            f" {sentence.format(train[key])}"
-            for key, (default, sentence) in _OPTIONS.items()
-            if train[key] != default
-        )
+        for key, (default, sentence) in _OPTIONS.items():
+            if train[key] != default:
+                training += f" {sentence.format(train[key])}"
     scored = merged(sections(points, "tasks"))["scored"]
     testing = (
         f"{scored} tasks that the model never saw, on prompts of m = "
@@ -72,18 +70,11 @@ def describe(points: list[Settings], sentences: dict[str, str]) -> dict[str, str
 def _known_in_words(tasks: Settings) -> str:
     parts = tasks["parts"] if tasks["family"] == "mix" else [tasks]
     recorded = [part for part in parts if part["family"] == "recorded"]
-    names = [
-        n for part in recorded for key in ("parameters", "static", "forcing") for n in part[key]
-    ]
-    text = (
-        f" The networks are told {either(names, 'and')}, and the built-in baselines are not."
-        if names
-        else ""
-    )
-    for part in recorded:
-        text += f" The points of the mask `{part['mask']}` count in no loss or score." * bool(
-            part["mask"]
-        )
+    text, keys = "", ("parameters", "static", "forcing")
+    if names := [name for part in recorded for key in keys for name in part[key]]:
+        text = f" The networks are told {either(names, 'and')}, and the built-in baselines are not."
+    for mask in filter(None, (part["mask"] for part in recorded)):
+        text += f" The points of the mask `{mask}` count in no loss or score."
     if any(part["coordinates"] for part in recorded):
         text += (
             " The points are scattered. Built-in methods and the pictures interpolate them onto a "

@@ -1,8 +1,8 @@
-"""The figures of an operators experiment. Those of single tasks are in `pictures.py`."""
+"""The figures of an operators experiment. `pictures.py` and `rollouts.py` draw single tasks."""
 
 from dataclasses import replace
 
-from iclops.operators.report import pictures, planes
+from iclops.operators.report import pictures, rollouts
 from iclops.operators.report.findings import is_of_part
 from iclops.report.describing import either
 from iclops.report.figures.canvas import Canvas, Drawing, Lines, Results
@@ -29,12 +29,10 @@ def prepared(results: Results) -> Results:
         table = table[table.metric.isin([leading_metric(table), "relative_l1"])]
         table = baselines_once(table, [*keys, "model"], "test_prompt_length").reset_index(drop=True)
     styles = styles_of(shown(table, results.look), by, results.words)
-    for swept, _ in (
-        results.models if "model" in by else ()
-    ):  # where a line is named after its model
-        own = {"model": swept["model"]}
-        full = name_of({"method": "transformer"} | own, results.words)
-        styles[name_of(own, results.words)] = styles.get(full, 0)
+    if "model" in by:  # some figures name a line after its model alone
+        for own in ({"model": swept["model"]} for swept, _ in results.models):
+            full = name_of({"method": "transformer"} | own, results.words)
+            styles[name_of(own, results.words)] = styles.get(full, 0)
     return replace(results, metrics=table, lines=Lines(by, styles, _DIVERGED))
 
 
@@ -45,18 +43,13 @@ def draw(name: str, results: Results) -> Drawing:
         "horizon": _horizon,
         "groups": _groups,
         "prediction": pictures.prediction,
-        "rollout": _rollout,
-        "spectra": planes.spectra,
-        "animation": planes.animation,
+        "rollout": rollouts.rollout,
+        "spectra": rollouts.spectra,
+        "animation": rollouts.animation,
     }
     if name in figures:
         return figures[name](results)
     return sweep_figure(name, results, leading_metric(results.metrics))
-
-
-def _rollout(results: Results) -> Drawing:
-    is_line = results.example["0.truth"].ndim == 3
-    return pictures.rollout(results) if is_line else planes.snapshots(results)
 
 
 def _methods(results: Results) -> Drawing:

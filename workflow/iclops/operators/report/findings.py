@@ -29,10 +29,8 @@ def more_tables(metrics: pd.DataFrame, sweeps: list[str], look: Look) -> list[Ta
     longest = either(map(str, table.test_prompt_length.unique()))
     parts = table.group[is_of_part(table)].unique().tolist()
     words, tables = Words({"group": "Part", **look.labels}), []
-    index, everywhere = (
-        ["shift", *["group"] * bool(parts), "method", *sweeps],
-        {"method": "*", "shift": "*"},
-    )
+    index = ["shift", *["group"] * bool(parts), "method", *sweeps]
+    everywhere = {"method": "*", "shift": "*"}
     if "horizon" in table and (last := table.horizon.max()) > 1:
         horizons = [1, *range(last, 1, -last // _MOST_HORIZONS)]
         rows = select(table, metric, **everywhere, group=parts or "all", horizon=horizons)
@@ -44,9 +42,8 @@ def more_tables(metrics: pd.DataFrame, sweeps: list[str], look: Look) -> list[Ta
     if table.group.nunique() > 1:
         metric = "vrmse" if metric == "vrmse" else "relative_l1"
         rows = select(table, metric, **everywhere, group="*")
-        noun = (
-            "part" if parts else "channel" if rows.group.str.contains("channel-").any() else "type"
-        )
+        has_channels = rows.group.str.contains("channel-").any()
+        noun = "part" if parts else "channel" if has_channels else "type"
         title = f"{words.metric(metric)} of each {noun} from {longest} pairs"
         words = Words({"group": noun.capitalize(), **look.labels})
         tables.append(of_means("groups", title, rows, ["shift", *sweeps, "group"], "method", words))

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -13,12 +14,14 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from iclops.core.atomic import replacing
 from iclops.core.labels import Axis, Labels
 from iclops.core.scores import Errors
+from iclops.operators.layout import channels_first
 from iclops.report.figures.curves import COLOURS
 from iclops.report.numbers import number
 from iclops.report.settings import WIDTHS
 
 _SHOWN = 3  # steps of the forecast
 _LETTERS = 88  # in a line of the title
+_MESH: dict[str, Any] = {"cmap": "viridis", "rasterized": True}
 _SIZES = "font.size", "axes.labelsize", "axes.titlesize", "xtick.labelsize", "ytick.labelsize"
 
 
@@ -30,8 +33,9 @@ def draw_forecast(
     errors: Errors,
     equation: str | None,
 ) -> None:
-    """Both arrays have the shape (count, grid…, channels). `given` starts at the first time."""
-    is_line, channels, title = given.ndim == 3, given.shape[-1], _wrapped(equation or "")
+    """Both arrays are (count, grid…), with any channels last. `given` starts at the first time."""
+    fields = channels_first(np.concatenate([given, forecast]), len(labels.space)).swapaxes(0, 1)
+    is_line, channels, title = len(labels.space) == 1, len(fields), _wrapped(equation or "")
     heights = [2.1 if is_line else 1.7] * channels + [1.5]
     with mpl.rc_context(), replacing(path) as partial:
         for setting in (*_SIZES, "legend.fontsize"):
@@ -42,10 +46,9 @@ def draw_forecast(
         *rows, last = figure.subfigures(channels + 1, squeeze=False, height_ratios=heights)[:, 0]
         # Evenly spread, and ending with the last.
         steps = np.unique(np.ceil(np.arange(1, _SHOWN + 1) * len(forecast) / _SHOWN).astype(int))
-        for channel, row in enumerate(rows):
+        for channel, (row, frames) in enumerate(zip(rows, fields, strict=True)):
             units = labels.units[channel] if labels.units else ""
             name = _heading(Axis(labels.channels[channel], None, units))
-            frames = np.concatenate([given[..., channel], forecast[..., channel]])
             shown = {"Last given": frames[len(given) - 1]}
             shown |= {f"Step {step}": frames[len(given) - 1 + step] for step in steps}
             if is_line:
@@ -62,12 +65,9 @@ def _history(ax: Axes, frames: np.ndarray, given: int, labels: Labels) -> None:
     time, (space,) = labels.time, labels.space
     last = given - 1 if time.values is None else float(time.values[given - 1])
     times = last + time.step * (np.arange(len(frames)) - given + 1)
-    image = ax.pcolormesh(
-        _places(space, frames.shape[1]), times, frames, cmap="viridis", rasterized=True
-    )
+    image = ax.pcolormesh(_places(space, frames.shape[1]), times, frames, **_MESH)
     ax.axhline(last + time.step / 2, color="white", linewidth=1)
-    ax.set(title="Forecast above the line", xlabel=_heading(space))
-    ax.set_ylabel(_heading(time))
+    ax.set(title="Forecast above the line", xlabel=_heading(space), ylabel=_heading(time))
     ax.figure.colorbar(image, ax=ax).ax.tick_params(length=0, pad=2)
 
 
@@ -83,22 +83,17 @@ def _planes(axes: list[Axes], shown: dict[str, np.ndarray], labels: Labels, name
     planes = np.ma.masked_invalid(list(shown.values()))
     x, y = map(_places, labels.space, planes.shape[1:])
     for ax, title, plane in zip(axes, shown, planes, strict=True):
-        image = ax.pcolormesh(
-            x, y, plane.T, vmin=planes.min(), vmax=planes.max(), cmap="viridis", rasterized=True
-        )
+        image = ax.pcolormesh(x, y, plane.T, vmin=planes.min(), vmax=planes.max(), **_MESH)
         ax.set(title=title, xlabel=_heading(labels.space[0]))
         ax.set_box_aspect(float(np.clip(np.ptp(y) / np.ptp(x), 0.5, 1.2)))
     axes[0].set_ylabel(_heading(labels.space[1]))
-    ax.figure.colorbar(image, ax=axes, label=name, shrink=0.8, pad=0.02).ax.tick_params(
-        length=0, pad=2
-    )
+    bar = ax.figure.colorbar(image, ax=axes, label=name, shrink=0.8, pad=0.02)
+    bar.ax.tick_params(length=0, pad=2)
 
 
 def _errors(ax: Axes, errors: Errors) -> None:
     steps = np.arange(1, len(errors.bound) + 1)
-    for label, shares, style in zip(
-        ("Estimated error", "90% bound"), errors, ("-", "--"), strict=True
-    ):
+    for label, shares, style in ("Estimated error", errors[0], "-"), ("90% bound", errors[1], "--"):
         is_drawn = np.isfinite(shares) & (shares > 0)
         if np.isinf(shares).any():
             label += f"\n(none from step {np.isinf(shares).argmax() + 1})"

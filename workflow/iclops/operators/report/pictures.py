@@ -1,7 +1,6 @@
-"""Pictures of single tasks of an operators experiment, as its first model answers them."""
+"""A picture of single prompts of an operators experiment, as its first model answers them."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,61 +11,23 @@ from iclops.report.figures.curves import COLOURS
 from iclops.report.numbers import number
 
 _MOST_PAIRS = 5
-_SOURCE = "Each row is the first test task of its kind, and shows the first channel."
+FIRST_TASKS = "Each row is the first test task of its kind, and shows the first channel."
 
 
 def prediction(results: Results) -> Drawing:
-    examples = list(_examples(results))
-    is_line = examples[0][1]["truth"].ndim == 2
-    columns = 3 if is_line else 5
-    canvas = Canvas(
-        results.look,
-        [columns * len(examples)],
-        aspect=0.7 if is_line else 1,
-        narrowest=0.4,
-        across=columns,
-    )
+    examples, is_line = list(examples_of(results)), results.example["0.truth"].ndim == 3
+    columns, aspect = (3, 0.7) if is_line else (5, 1)
+    counts = [columns * len(examples)]
+    canvas = Canvas(results.look, counts, aspect=aspect, narrowest=0.4, across=columns)
     (block,) = canvas.blocks
-    for row, (title, example) in enumerate(examples):
+    for row, (title, arrays) in enumerate(examples):
+        example = {name: each[..., 0] for name, each in arrays.items() if each.ndim > 2}
         axes = block.axes[row * columns : (row + 1) * columns]
         (_lines if is_line else _images)(block, axes, example)
         axes[0].set_ylabel(title)
     shown = f"up to {_MOST_PAIRS} of a prompt's pairs" if is_line else "a prompt's last pair"
     caption = f"The panels show {shown}, and the model's prediction for a query beside the truth."
-    return canvas.drawing("prediction", f"{caption} {_SOURCE}")
-
-
-def rollout(results: Results) -> Drawing:
-    examples = list(_examples(results))
-    canvas = Canvas(results.look, [3 * len(examples)], aspect=0.6, narrowest=0.6, across=3)
-    (block,) = canvas.blocks
-    for row, (title, example) in enumerate(examples):
-        axes = block.axes[3 * row : 3 * row + 3]
-        truth, prediction = example["truth"], example["prediction"]
-        error, steps = prediction - truth, len(truth)
-        box: dict[str, Any] = {
-            "origin": "lower",
-            "aspect": "auto",
-            "extent": (0, truth.shape[1], 0.5, steps + 0.5),
-        }
-        for ax, name, values in zip(
-            axes, ("Truth", "Prediction"), (truth, prediction), strict=False
-        ):
-            image = ax.imshow(
-                values, "viridis", vmin=np.nanmin(truth), vmax=np.nanmax(truth), **box
-            )
-            ax.set_title(f"{name}: {title}")
-        block.area.colorbar(image, ax=axes[1])
-        reach = np.abs(error).max(initial=0, where=np.isfinite(error))
-        block.area.colorbar(
-            axes[2].imshow(error, vmin=-reach, vmax=reach, cmap="RdBu_r", **box), ax=axes[2]
-        )
-        axes[2].set_title("Prediction − truth")
-        for ax in axes:
-            ax.grid(False)
-            ax.set_yticks(sorted({1, (steps + 1) // 2, steps}))
-            ax.set(ylabel="Steps ahead", xlabel="Grid point" if row == len(examples) - 1 else "")
-    return canvas.drawing("rollout", f"A rollout in space and time, with its error. {_SOURCE}")
+    return canvas.drawing("prediction", f"{caption} {FIRST_TASKS}")
 
 
 def examples_of(results: Results) -> Iterator[tuple[str, Arrays]]:
@@ -76,15 +37,8 @@ def examples_of(results: Results) -> Iterator[tuple[str, Arrays]]:
         title, arrays = results.words.value("shift", shift), section(str(place), results.example)
         if group != "all":
             title = group if shift == "none" else f"{title}, {group}"
-        yield (
-            title,
-            {n: a[:, :, :, a.shape[3] // 2] if a.ndim == 5 else a for n, a in arrays.items()},
-        )
-
-
-def _examples(results: Results) -> Iterator[tuple[str, Arrays]]:
-    for title, arrays in examples_of(results):
-        yield title, {name: each[..., 0] for name, each in arrays.items() if each.ndim > 2}
+        cuts = {name: a[:, :, :, a.shape[3] // 2] for name, a in arrays.items() if a.ndim == 5}
+        yield title, arrays | cuts
 
 
 def _error(example: Arrays) -> str:

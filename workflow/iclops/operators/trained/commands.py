@@ -36,7 +36,7 @@ def solve(arguments: Namespace, model: TrainedOperator) -> None:
     inputs, outputs, query = (read_functions(file, model.points) for file in files)
     if query.values.ndim == len(part_for(model, inputs).input_shape):
         query = replace(query, values=query.values[None])
-    (answer,) = answered([Question(model, inputs, outputs, query)])
+    (answer,) = answered(model, [Question(model, inputs, outputs, query)])
     write_samples(arguments.out, answer.values, answer.names, "y")
     print_error(answer)
 
@@ -70,13 +70,10 @@ def rollout(arguments: Namespace, model: TrainedOnFrames) -> None:
     if arguments.picture:
         from iclops.operators.report.forecast import draw_forecast
 
-        before = frames.values if start is None else start[None]
-        before = np.where(np.isnan(forecast[0]), np.nan, before)
-        past, future = (
-            each.reshape(*each.shape[: 1 + prompted.axes], -1) for each in (before, forecast)
-        )
         labels = frames.labels(prompted.axes)
-        draw_forecast(arguments.picture, past, future, labels, errors, equation)
+        past = frames.values if start is None else start[None]
+        past = np.where(np.isnan(forecast[0]), np.nan, past)
+        draw_forecast(arguments.picture, past, forecast, labels, errors, equation)
         print(f"Wrote {arguments.picture}")
 
 

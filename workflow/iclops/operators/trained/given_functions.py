@@ -17,7 +17,6 @@ from iclops.io.missing import check_values, refuse_codes
 from iclops.io.variables import given_names
 from iclops.operators.batch import Batch, Predict
 from iclops.operators.layout import Layout
-from iclops.operators.resampling import OnClosedGrid
 from iclops.operators.settings import MOST_PAIRS
 from iclops.operators.stored import StoredOperator
 from iclops.operators.trained.given_known import Known, known_beside, without_gaps
@@ -62,15 +61,11 @@ def with_known(
         found += y, asked
     layout = part._replace(grid=x.values.shape[1 : 1 + len(part.grid)])
     known = known_beside(model, x, layout, *found[1:])
-    found = [without_gaps(each, known) for each in found]
+    found = [replace(each, values=without_gaps(each.values, known.mask)) for each in found]
     for each in found:
         check_numbers(each)
         if each.values.shape[1:] == (part.grid[0] + 1,) and not part.box:
-            for end, rows in (("first", each.values), ("last", each.values[:, ::-1])):
-                if _starts_with_times(rows):
-                    raise IclopsError(
-                        f"{each.where}: its {end} column looks like the times; remove it"
-                    )
+            _refuse_column_of_times(each)
     return found, known
 
 
@@ -115,33 +110,29 @@ def _arranged(
 
 def check_numbers(given: Functions) -> None:
     """Refuse values that are not finite, and codes such as −999."""
-    name, array = given.where, given.values
-    each = array[0].size
+    where, size, column = given.where, given.values[0].size, given.values.reshape(-1, 1)
     for check in (check_values, refuse_codes):
-        check(
-            array.reshape(-1, 1),
-            lambda at, _: f"{name}, row {at // each + 1}, value {at % each + 1}",
-        )
+        check(column, lambda at, _: f"{where}, row {at // size + 1}, value {at % size + 1}")
 
 
 def _in_order_of_training(model: StoredOperator, given: Functions, part: Layout) -> Functions:
     """An array that does not say which axis is x has the order of the file that was trained on."""
     own, place = part.grid, [p._replace(masked=part.masked) for p in model.parts].index(part)
-    if (
-        given.has_y_first is not None
-        or not np.ravel(model.description.get("has_y_first", False))[place]
-    ):
+    had_y_first = np.ravel(model.description.get("has_y_first", False))[place]
+    if given.has_y_first is not None or not had_y_first:
         return given
     grid = given.values.shape[1 : 1 + len(own)]
     can_only_have_x_first = grid == own != grid[::-1]
     return given if can_only_have_x_first or len(grid) < len(own) else given.with_y_first(len(own))
 
 
-def _starts_with_times(rows: np.ndarray) -> bool:
-    """Whether the first column rises in steps that are equal, and unlike those of the second."""
-    steps, others = np.diff(rows[:, :2], axis=0).T
-    is_even = len(steps) > 1 and np.ptp(steps) < 1e-5 * steps[0]
-    return bool(is_even and not np.allclose(others, steps, 0.2, 0) and not has_equal_ends(rows, 1))
+def _refuse_column_of_times(given: Functions) -> None:
+    """That is an outer column which rises in steps that are equal, and unlike its neighbour's."""
+    for end, rows in (("first", given.values), ("last", given.values[:, ::-1])):
+        steps, others = np.diff(rows[:, :2], axis=0).T
+        is_even = len(steps) > 1 and np.ptp(steps) < 1e-5 * steps[0]
+        if is_even and not np.allclose(others, steps, 0.2, 0) and not has_equal_ends(rows, 1):
+            raise IclopsError(f"{given.where}: its {end} column looks like the times; remove it")
 
 
 def fitted_to(model: StoredOperator, trained: Predict, batch: Batch, where: str) -> Predict:
@@ -159,8 +150,16 @@ def fitted_to(model: StoredOperator, trained: Predict, batch: Batch, where: str)
             *(where, _sizes(grid), _sizes(own)),
         )
     for axis in closed:
-        predict = OnClosedGrid(predict, axis)
+        predict = partial(_without_last_point, axis, predict)
     return predict
+
+
+def _without_last_point(axis: int, predict: Predict, batch: Batch) -> np.ndarray:
+    """Along this axis it repeats the first, so the model is not shown it."""
+    grid = tuple(size - (each == axis) for each, size in enumerate(batch.layout.grid))
+    opened = batch.with_all(lambda each: np.delete(each, -1, 2 + axis))
+    answer = predict(opened._replace(layout=batch.layout._replace(grid=grid)))
+    return np.concatenate([answer, answer.take([0], 2 + axis)], 2 + axis)
 
 
 def _closed_axes(model: StoredOperator, batch: Batch) -> list[int]:

@@ -1,7 +1,7 @@
 """Check the conditions, the mask and the coordinates that a user gives beside some functions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -97,9 +97,8 @@ def known_beside(
             raise IclopsError(f"{model.path} was trained without a mask, and so takes none")
     if layout.masked:
         gaps = [np.isnan(f.values).reshape(len(f.values), *grid, -1) for f in (given, *others)]
-        mask = np.any([each.any(axis=(0, -1)) for each in gaps], axis=0) | (
-            mask is not None and mask
-        )
+        is_missing = np.any([each.any(axis=(0, -1)) for each in gaps], axis=0)
+        mask = is_missing if mask is None else mask | is_missing
         if mask.all():
             raise IclopsError(f"{where}: every point is masked, or is NaN at some time")
     if coordinates is not None:
@@ -108,15 +107,15 @@ def known_beside(
         coordinates = given.from_given(coordinates[None])[0]
         _check_within(where, coordinates, layout)
     fields = {n: known.condition_of(where, n, told[n], as_given) for n in layout.conditions}
-    return Known(
-        where, layout, {n: given.from_given(a) for n, a in fields.items()}, mask, coordinates
-    )
+    fields = {name: given.from_given(each) for name, each in fields.items()}
+    return Known(where, layout, fields, mask, coordinates)
 
 
-def without_gaps(given: Functions, told: Known) -> Functions:
-    """With each function's own mean at the masked points."""
-    values = given.values.reshape(len(given.values), *told.layout.grid, -1)
-    return replace(given, values=covered(values, told.mask).reshape(given.values.shape))
+def without_gaps(values: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+    """Functions (count, points…), each with its own mean at the masked points."""
+    if mask is None:
+        return values
+    return covered(values.reshape(len(values), *mask.shape, -1), mask).reshape(values.shape)
 
 
 def _check_within(where: str, places: np.ndarray, layout: Layout) -> None:

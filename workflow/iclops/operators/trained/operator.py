@@ -23,7 +23,7 @@ from iclops.operators.rollouts import BLOWN_UP, check_frame
 from iclops.operators.trained.given_functions import fitted_to, part_for, with_known
 from iclops.operators.trained.given_known import Known, is_xarray, told_of
 from iclops.operators.trained.own_error import estimated_errors, warn_if_poor
-from iclops.operators.trained.prompted import Prompted, TrainedOnFrames, for_each_task
+from iclops.operators.trained.prompted import Prompted, TrainedOnFrames, for_each_task, numbered
 
 if TYPE_CHECKING:
     from torch import nn
@@ -62,7 +62,7 @@ class TrainedOperator(TrainedOnFrames):
         told = {"conditions": conditions, "mask": mask, "coordinates": coordinates}
         given = {"inputs": inputs, "outputs": outputs, "query": query} | told
         questions = for_each_task(question, given) if batched else [question(**given)]
-        answers = [each.values for each in answered(questions)]
+        answers = [each.values for each in answered(self, questions)]
         return like(query, np.stack(answers) if batched else answers[0])
 
     @property
@@ -118,11 +118,9 @@ class TrainedOperator(TrainedOnFrames):
         self, prompts: Sequence[Any], steps: int, starts: Sequence[Any], force: bool
     ) -> list[np.ndarray]:
         batches = [each.batch(steps, start) for each, start in zip(prompts, starts, strict=True)]
-        futures = _together(self, batches, prompts[0].frames.where)
-        return for_each_task(
-            lambda prompt, batch, future: prompt.checked(batch, future),
-            {"prompt": prompts, "batch": batches, "future": futures},
-        )
+        batch = _stacked(batches)
+        futures = self._fitted_to(batch, prompts[0].frames.where)(batch)
+        return numbered(lambda n: prompts[n].checked(batches[n], futures[n]), len(prompts))
 
     def _request(self, held: Collection[str] = ()) -> dict[str, Any]:
         """A file holds the channels and the conditions under the names that training knew."""
@@ -164,43 +162,33 @@ class Question:
         asked_at: int | None = None,
     ) -> None:
         (x, y, asked), self.known = with_known(model, inputs, outputs, query)
-        if x.ids is not None and y.ids is not None:
-            are_the_same = np.array_equal(np.sort(x.ids), np.sort(y.ids))
-            if are_the_same and (x.ids != y.ids).any():
-                raise IclopsError(
-                    f"{y.where} has the rows of {x.where} in another order; sort both"
-                )
+        ids = [each.ids.tolist() for each in (x, y) if each.ids is not None]
+        if len(ids) == 2 and ids[0] != ids[1] and sorted(ids[0]) == sorted(ids[1]):
+            raise IclopsError(f"{y.where} has the rows of {x.where} in another order; sort both")
         first = len(x.values) if asked_at is None else asked_at
         known = self.known.at(np.r_[: len(x.values), first : first + len(asked.values)])
         arrays = x.values[None], y.values[None], asked.values[None]
         self.batch = Batch(self.known.layout, *arrays, **known)
-        self.model, self.where, self.outputs, self.is_single = model, x.where, y, is_single
+        self.outputs, self.is_single = y, is_single
 
 
-def answered(questions: Sequence[Question]) -> list[Answer]:
+def answered(model: TrainedOperator, questions: Sequence[Question]) -> list[Answer]:
     """Only a lone prompt gets an estimate of its error, which takes a call for each pair."""
-    first, found = questions[0], []
-    predict = first.model._fitted_to(first.batch, first.where) if len(questions) == 1 else None
-    batches = [each.batch for each in questions]
-    answers = predict(first.batch) if predict else _together(first.model, batches, first.where)
-    for question, answer in zip(questions, answers, strict=True):
-        if not np.isfinite(answer).all():
-            raise IclopsError(
-                "the answer is not finite: the values are far larger than in training"
-            )
-        values = question.outputs.as_given(question.known.blanked(answer))
-        error = predict and warn_if_poor(predict, question.batch)
-        found.append(
-            Answer(values[0] if question.is_single else values, question.outputs.names, error)
-        )
+    batch, found = _stacked([each.batch for each in questions]), []
+    predict = model._fitted_to(batch, questions[0].known.where)
+    if not np.isfinite(answers := predict(batch)).all():
+        raise IclopsError("the answer is not finite: the values are far larger than in training")
+    error = None if questions[1:] else warn_if_poor(predict, batch)
+    for each, answer in zip(questions, answers, strict=True):
+        values = each.outputs.as_given(each.known.blanked(answer))
+        found.append(Answer(values[0] if each.is_single else values, each.outputs.names, error))
     return found
 
 
-def _together(model: TrainedOperator, batches: Sequence[Batch], where: str) -> np.ndarray:
+def _stacked(batches: Sequence[Batch]) -> Batch:
     if len({(each.inputs.shape, each.query.shape) for each in batches}) > 1:
         raise IclopsError("batched tasks must all have the same shape")
-    batch = stacked(batches)
-    return model._fitted_to(batch, where)(batch)
+    return stacked(batches)
 
 
 class _Prompted(Prompted):

@@ -12,11 +12,10 @@ from iclops.core.errors import IclopsError
 from iclops.core.scores import Errors
 from iclops.io.functions import Functions, labelled_functions, labelled_start
 from iclops.io.in_memory import as_array, like
-from iclops.io.known_arrays import covered
 from iclops.operators.rollouts import check_steps
 from iclops.operators.stored import StoredOperator
 from iclops.operators.trained.given_functions import check_numbers
-from iclops.operators.trained.given_known import is_xarray, told_of
+from iclops.operators.trained.given_known import is_xarray, told_of, without_gaps
 
 Found = TypeVar("Found")
 
@@ -82,25 +81,17 @@ class Prompted(ABC):
         if is_xarray(start) or hasattr(start, "iloc"):
             return self.checked_start("start", labelled_start(start, self.frames))
         frames, state = self.frames, as_array("start", start).astype(np.float64)
-        # The frames' own places, laid out as they were given, say where each value belongs.
-        places = frames.as_given(
-            np.arange(frames.values[0].size).reshape(1, *frames.values.shape[1:])
-        )
-        if state.shape not in (places.shape, places.shape[1:]):
+        shape = frames.as_given(frames.values[:1]).shape
+        if state.shape not in (shape, shape[1:]):
             raise IclopsError(
-                f"start must be one frame, of shape {places.shape[1:]}, and has {state.shape}"
+                f"start must be one frame, of shape {shape[1:]}, and has {state.shape}"
             )
-        state = state.ravel()[np.argsort(places.ravel())].reshape(frames.values.shape[1:])
-        return self.checked_start("start", state)
+        return self.checked_start("start", frames.from_given(state.reshape(shape))[0].copy())
 
     def checked_start(self, where: object, state: np.ndarray) -> np.ndarray:
         """A state like `frames.values[0]`, with whatever it has at masked points replaced."""
-        if self._mask is not None:
-            state = covered(state.reshape(1, *self._mask.shape, -1), self._mask).reshape(
-                state.shape
-            )
-        check_numbers(Functions(str(where), state[None]))
-        return state
+        check_numbers(start := Functions(str(where), without_gaps(state[None], self._mask)))
+        return start.values[0]
 
 
 class TrainedOnFrames(StoredOperator, ABC):
@@ -181,10 +172,7 @@ class TrainedOnFrames(StoredOperator, ABC):
     def _rollouts(
         self, prompts: Sequence[Any], steps: int, starts: Sequence[Any], force: bool
     ) -> list[np.ndarray]:
-        return for_each_task(
-            lambda prompt, start: prompt.forecast(steps, start, force)[0],
-            {"prompt": prompts, "start": starts},
-        )
+        return numbered(lambda n: prompts[n].forecast(steps, starts[n], force)[0], len(prompts))
 
     @property
     @abstractmethod
@@ -217,11 +205,16 @@ def for_each_task(function: Callable[..., Found], arguments: Mapping[str, Any]) 
 
     if not len(lead):
         raise IclopsError(f"batched {first} need at least one task")
+    own = [entry(first, arguments, task) for task in range(len(lead))]
+    return numbered(lambda task: function(**own[task]), len(lead))
+
+
+def numbered(function: Callable[[int], Found], count: int) -> list[Found]:
+    """Call it with the number of each task, which an error then names."""
     found = []
-    for task in range(len(lead)):
-        own = {name: entry(name, value, task) for name, value in arguments.items()}
+    for task in range(count):
         try:
-            found.append(function(**own))
+            found.append(function(task))
         except IclopsError as error:
             raise IclopsError(f"task {task + 1}: {error}") from error
     return found

@@ -1,15 +1,14 @@
-"""Figures of rollouts on a grid of two axes or three: snapshots, an animation, and spectra."""
+"""Figures of single rollouts. A grid of two axes or three also gets an animation and spectra."""
 
-from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 
-from iclops.operators.report.pictures import examples_of
+from iclops.operators.report.pictures import FIRST_TASKS, examples_of
 from iclops.report.figures.canvas import Block, Canvas, Drawing, Results
 from iclops.report.figures.curves import colour_of, name_of
 from iclops.report.figures.ticks import scale_values, tick_at_values
@@ -21,34 +20,34 @@ _ROWS = "Truth", "Prediction", "Error"
 class _Field(NamedTuple):
     title: str
     truth: np.ndarray
-    """Of shape (steps, x, y), as is the prediction."""
+    """Of shape (steps, grid…), as is the prediction."""
     prediction: np.ndarray
 
     @property
     def rows(self) -> tuple[np.ndarray, ...]:
         return self.truth, self.prediction, self.prediction - self.truth
 
-    def show(self, ax: Axes, row: int, step: int) -> AxesImage:
+    def colours(self, row: int) -> dict[str, Any]:
         """All steps have one scale. A prediction that diverges does not stretch the error's."""
         low, high = np.nanmin(self.truth), np.nanmax(self.truth)
         errors = np.abs(self.rows[2])
         reach = min(errors.max(initial=0, where=np.isfinite(errors)), high - low) or 1
         colours, limits = ("RdBu_r", (-reach, reach)) if row == 2 else ("viridis", (low, high))
+        return {"cmap": colours, "clim": limits, "origin": "lower"}
+
+    def show(self, ax: Axes, row: int, step: int) -> AxesImage:
         ax.set(xticks=[], yticks=[])
-        return ax.imshow(self.rows[row][step].T, colours, clim=limits, origin="lower")
+        return ax.imshow(self.rows[row][step].T, **self.colours(row))
 
 
 def _fields(results: Results) -> list[_Field]:
-    def each_channel() -> Iterator[_Field]:
-        for title, arrays in examples_of(results):
-            count = arrays["truth"].shape[-1]
-            for channel, name in enumerate(arrays["names"].tolist() or range(1, count + 1)):
-                heading = f"{title}: channel {name}" if count > 1 else title
-                yield _Field(
-                    heading, *(arrays[key][..., channel] for key in ("truth", "prediction"))
-                )
-
-    return list(each_channel())[:_MOST_FIELDS]
+    fields = []
+    for title, arrays in examples_of(results):
+        truth, prediction, count = arrays["truth"], arrays["prediction"], arrays["truth"].shape[-1]
+        for channel, name in enumerate(arrays["names"].tolist() or range(1, count + 1)):
+            heading = f"{title}: channel {name}" if count > 1 else title
+            fields.append(_Field(heading, truth[..., channel], prediction[..., channel]))
+    return fields[:_MOST_FIELDS]
 
 
 def _source(results: Results) -> str:
@@ -58,7 +57,30 @@ def _source(results: Results) -> str:
     return f"Each is the first test task of its kind{which}.{cut}"
 
 
-def snapshots(results: Results) -> Drawing:
+def rollout(results: Results) -> Drawing:
+    return (_in_space_and_time if results.example["0.truth"].ndim == 3 else _snapshots)(results)
+
+
+def _in_space_and_time(results: Results) -> Drawing:
+    examples = examples_of(results)
+    fields = [_Field(title, a["truth"][..., 0], a["prediction"][..., 0]) for title, a in examples]
+    canvas = Canvas(results.look, [3 * len(fields)], aspect=0.6, narrowest=0.6, across=3)
+    (block,) = canvas.blocks
+    for place, ax in enumerate(block.axes):
+        field, row = fields[place // 3], place % 3
+        steps, points = field.truth.shape
+        extent = 0, points, 0.5, steps + 0.5
+        image = ax.imshow(field.rows[row], aspect="auto", extent=extent, **field.colours(row))
+        if row:
+            block.area.colorbar(image, ax=ax)
+        ax.grid(False)
+        ax.set_title("Prediction − truth" if row == 2 else f"{_ROWS[row]}: {field.title}")
+        ax.set(ylabel="Steps ahead", yticks=sorted({1, (steps + 1) // 2, steps}))
+        ax.set_xlabel("Grid point" if field is fields[-1] else "")
+    return canvas.drawing("rollout", f"A rollout in space and time, with its error. {FIRST_TASKS}")
+
+
+def _snapshots(results: Results) -> Drawing:
     fields = _fields(results)
     steps = np.unique(np.linspace(0, len(fields[0].truth) - 1, _MOST_TIMES).round().astype(int))
     across = len(steps)
