@@ -6,7 +6,7 @@ import torch
 
 from iclops.operators.batch import Batch
 from iclops.operators.layout import Layout
-from iclops.operators.losses import OperatorLoss, lesson_of
+from iclops.operators.losses import OperatorLoss, minibatch_of
 from iclops.operators.model import OperatorModel
 from iclops.operators.predicting import NetworkPredictor, answer_of, as_tensors, network_of
 from iclops.operators.rollouts import Rolling
@@ -134,14 +134,14 @@ def test_a_rollout_gives_each_step_its_own_window_and_forcing(slides, oldest):
 def test_a_loss_over_several_steps_is_that_of_the_rollout(rng, architecture, is_trained):
     layout = LAYOUTS["told"]
     net, batch = network(layout, architecture, is_trained=is_trained), batch_of(rng, layout, 1, 3)
-    lesson = lesson_of(as_tensors(batch))
-    loss = OperatorLoss(layout, 3, True)(net, lesson)
+    minibatch = minibatch_of(as_tensors(batch))
+    loss = OperatorLoss(layout, 3, True)(net, minibatch)
     future = Rolling(NetworkPredictor(net, layout), True)(
         batch._replace(query=batch.query[:, :1], steps=3)
     )
     errors = np.linalg.norm(((future - batch.truth) * ~batch.mask[:, :1]).reshape(2, 3, -1), axis=2)
     assert loss.item() == pytest.approx(
-        np.sqrt(errors / lesson.sizes.numpy() + 1e-4).mean(), rel=1e-4
+        np.sqrt(errors / minibatch.sizes.numpy() + 1e-4).mean(), rel=1e-4
     )
     loss.backward()
     assert all(w.grad.isfinite().all() for w in net.parameters() if w.grad is not None)

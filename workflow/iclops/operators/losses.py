@@ -18,17 +18,17 @@ from iclops.operators.predicting import answer_of
 _EXACT = 1e-4  # a relative error below this gains little, and the root would be too steep
 
 
-class Lesson(NamedTuple):
+class Minibatch(NamedTuple):
     batch: Batch
     """For a loss over several steps, its last queries serve only to carry their truth."""
     sizes: Tensor
     """What each task's errors are relative to, by channel. It takes the whole batch to tell."""
 
 
-def lesson_of(batch: Batch) -> Lesson:
+def minibatch_of(batch: Batch) -> Minibatch:
     sizes = _norms(batch.truth, batch)
     usual = sizes.mean(0)  # a task's answers may be 0, and so may a whole channel
-    return Lesson(batch, torch.where(usual > 0, sizes + 0.01 * usual, 1))
+    return Minibatch(batch, torch.where(usual > 0, sizes + 0.01 * usual, 1))
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ class OperatorLoss:
     own: str | None = None
     """A user's `file.py:function`."""
 
-    def __call__(self, network: nn.Module, lesson: Lesson) -> Tensor:
-        batch, losses = lesson.batch, []
+    def __call__(self, network: nn.Module, minibatch: Minibatch) -> Tensor:
+        batch, losses = minibatch.batch, []
         count = batch.query.shape[1] - self.rollout + 1
         asked = batch._replace(query=batch.query[:, :count])
         for step in range(self.rollout):
@@ -49,7 +49,7 @@ class OperatorLoss:
             if self.own:
                 losses.append(self._own_loss(answer, truth, asked))
             else:
-                errors = _norms(answer - truth, asked) / lesson.sizes
+                errors = _norms(answer - truth, asked) / minibatch.sizes
                 losses.append((errors + _EXACT).pow(self._power).mean())
             asked = asked.advanced(answer, self.slides) if self.rollout > 1 else asked
         return torch.stack(losses).mean()

@@ -1,7 +1,7 @@
 """The base of a user's family of operators, and the checks of what it draws."""
 
 from functools import cached_property
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -16,11 +16,8 @@ from iclops.operators.family import DescribedOperators, DrawnOperators
 from iclops.operators.layout import Layout
 from iclops.operators.tasks import Tasks
 
-
-class _Drawn(NamedTuple):
-    arrays: list[np.ndarray]
-    """The frames alone, or the inputs and the outputs."""
-    told: dict[str, Any]
+_Drawn = tuple[list[np.ndarray], dict[str, Any]]
+"""A task's frames alone, or its inputs and its outputs; and what is known of it, by name."""
 
 
 class OperatorFamily(DescribedOperators, DrawnOperators):
@@ -52,11 +49,10 @@ class OperatorFamily(DescribedOperators, DrawnOperators):
 
     @cached_property
     def layout(self) -> Layout:
-        trial = self._task(stream(0, "layout"), 2, 1)
-        shapes = [array.shape[1:] for array in trial.arrays]
+        arrays, told = self._task(stream(0, "layout"), 2, 1)
+        shapes = [array.shape[1:] for array in arrays]
         axes = self.grid_axes or (2 if max(map(len, shapes)) == 3 else 1)
-        is_told = self.grid_axes or "coordinates" in trial.told
-        if not is_told and [len(shape) for shape in shapes] == [2] * len(shapes):
+        if not (self.grid_axes or "coordinates" in told) and {*map(len, shapes)} == {2}:
             raise IclopsError(
                 f"{self.family}: a function of shape {shapes[0]} may be a 2-D grid, or a 1-D grid "
                 "with channels; set grid_axes to 2 or 1"
@@ -68,15 +64,14 @@ class OperatorFamily(DescribedOperators, DrawnOperators):
                 f"and got the shapes {' and '.join(map(str, shapes))}"
             )
         channels = [shape[axes] if shape[axes:] else 1 for shape in shapes]
-        layout = Layout(grid, channels[0], channels[-1], self.periodic, self._evolves)
-        conditions = tuple(sorted(map(str, trial.told.keys() - {"mask", "coordinates"})))
-        layout = layout._replace(names=self.channel_names, masked="mask" in trial.told)
-        layout = layout._replace(conditions=conditions)
-        found = self._checked(trial, layout, 1)[1]
+        conditions = tuple(sorted(map(str, told.keys() - {"mask", "coordinates"})))
+        about = self.periodic, self._evolves, self.channel_names, conditions, "mask" in told
+        layout = Layout(grid, channels[0], channels[-1], *about)
+        found = self._checked(arrays, told, layout, 1)[1]
         if "coordinates" not in found:
             return layout
         # Other tasks' points may lie further out.
-        more = (self._task(stream(n, "layout"), 2, 1).told["coordinates"] for n in range(1, 8))
+        more = (self._task(stream(n, "layout"), 2, 1)[1]["coordinates"] for n in range(1, 8))
         places = np.vstack([found["coordinates"][0], *(np.reshape(p, (*grid, -1)) for p in more)])
         box = zip(np.nanmin(places, 0).tolist(), np.nanmax(places, 0).tolist(), strict=True)
         return layout._replace(box=tuple(box))
@@ -86,22 +81,22 @@ class OperatorFamily(DescribedOperators, DrawnOperators):
         shapes = [layout.input_shape, layout.output_shape][: 2 - self._evolves]
         stacks = [np.empty((count, pairs + self._evolves, *shape), np.float32) for shape in shapes]
         channels = (layout.input_channels, layout.output_channels)[: len(stacks)]
-        narrowers, told = [Narrower(self.family, each) for each in channels], []
+        narrowers, knowns = [Narrower(self.family, each) for each in channels], []
         for index in range(count):
-            drawn = self._task(rng, pairs, index + 1)
-            for stack, array in zip(stacks, drawn.arrays, strict=True):
+            arrays, told = self._task(rng, pairs, index + 1)
+            for stack, array in zip(stacks, arrays, strict=True):
                 if array.shape not in (stack.shape[1:], (*stack.shape[1:], 1)):
                     raise IclopsError(
                         f"{self.family}: task {index + 1} has the shape {array.shape}, "
                         f"and a trial task led us to expect {stack.shape[1:]}"
                     )
-            arrays, found = self._checked(drawn, layout, index + 1)
-            told.append(found)
+            arrays, found = self._checked(arrays, told, layout, index + 1)
+            knowns.append(found)
             for stack, array, narrow in zip(stacks, arrays, narrowers, strict=True):
                 stack[index] = narrow(array.reshape(stack.shape[1:]))
         for narrower in narrowers:
             narrower.check()
-        stacked = {n: np.stack(np.broadcast_arrays(*(each[n] for each in told))) for n in told[0]}
+        stacked = {n: np.stack(np.broadcast_arrays(*(each[n] for each in knowns))) for n in found}
         return (Tasks.of_frames if self._evolves else Tasks.of_pairs)(*stacks, **stacked)
 
     def _task(self, rng: np.random.Generator, pairs: int, number: int) -> _Drawn:
@@ -117,29 +112,26 @@ class OperatorFamily(DescribedOperators, DrawnOperators):
         try:
             arrays = [np.asarray(real(np.asanyarray(array), self.family)) for array in given]
         except ValueError:
-            raise IclopsError(
-                f"{self.family}: task {number} has functions of unequal shapes"
-            ) from None
+            message = f"{self.family}: task {number} has functions of unequal shapes"
+            raise IclopsError(message) from None
         for array in arrays:
             if array.ndim < 2 or len(array) != count:
                 raise IclopsError(
                     f"{self.family}: expected real numbers of shape ({count}, points…), "
                     f"and task {number} has {array.dtype} of shape {array.shape}"
                 )
-        return _Drawn(arrays, told)
+        return arrays, told
 
-    def _checked(
-        self, drawn: _Drawn, layout: Layout, number: int
-    ) -> tuple[list[np.ndarray], dict[str, np.ndarray]]:
+    def _checked(self, arrays: list[np.ndarray], told: dict, layout: Layout, number: int) -> _Drawn:
         """The arrays with finite values throughout, and what is known as `Tasks` holds it."""
-        where, grid, told, found = f"{self.family}: task {number}", layout.grid, drawn.told, {}
+        where, grid, found = f"{self.family}: task {number}", layout.grid, {}
         given = {"mask": layout.masked, "coordinates": layout.box}
         expected = {*layout.conditions, *(name for name in given if given[name])}
         if expected ^ {*map(str, told)} not in (set(), {"coordinates"} - expected):
             raise IclopsError(f"{where} gives {sorted(told)}, and a trial task {sorted(expected)}")
         mask = known.given_mask(where, told["mask"], grid) if layout.masked else None
-        count = len(drawn.arrays[0])
-        arrays = [covered(array.reshape(count, *grid, -1), mask) for array in drawn.arrays]
+        count = len(arrays[0])
+        arrays = [covered(array.reshape(count, *grid, -1), mask) for array in arrays]
         for array in arrays:
             if len(broken := np.argwhere(~(np.abs(array) <= np.finfo(np.float32).max))):
                 what = "frame" if self._evolves else "pair"

@@ -16,7 +16,7 @@ from iclops.core.streams import stream
 from iclops.core.weights import Arrays
 from iclops.operators.batch import Batch
 from iclops.operators.layout import Grid, Layout, Symmetry
-from iclops.operators.losses import Lesson, OperatorLoss, lesson_of
+from iclops.operators.losses import Minibatch, OperatorLoss, minibatch_of
 from iclops.operators.predicting import as_tensors, calibrate, in_channels_of, network_of
 from iclops.operators.resampling import gridded_tasks, on_grid
 from iclops.operators.settings import TrainingTasks
@@ -103,7 +103,7 @@ def train_operator(model: Trainable, training: TrainingTasks, session: Session) 
         held_out.append(Prompter(tasks, np.arange(count, len(tasks)), own, symmetries))
     shares = np.array([part.weight for part in parts]) / sum(part.weight for part in parts)
 
-    def sample(prompters: Sequence[Prompter], rng: np.random.Generator) -> Lesson:
+    def sample(prompters: Sequence[Prompter], rng: np.random.Generator) -> Minibatch:
         """A step's tasks are all of one part."""
         part, mix = rng.choice(len(parts), p=shares) if parts[1:] else 0, settings.prompt_length.mix
         length, queries, gap = int(rng.choice(mix)), settings.queries, False
@@ -115,7 +115,7 @@ def train_operator(model: Trainable, training: TrainingTasks, session: Session) 
                 queries = max(mix) + 1 - length
         asked = queries + settings.rollout - 1
         batch = prompters[part].draw(rng, settings.batch, length, asked, gap)
-        return lesson_of(_on(batch, grids[part]))
+        return minibatch_of(_on(batch, grids[part]))
 
     _calibrate(network, training, trained)
     if training.start is not None:

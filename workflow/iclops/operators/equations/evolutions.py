@@ -11,6 +11,8 @@ from iclops.operators.equations.stepper import Stepper
 from iclops.operators.equations.terms import Term
 
 Equation = dict[Term, float]
+Processes = Mapping[str, tuple[float, float, float]]
+"""For each process: its chance, and its least and greatest size."""
 
 _SUBSTEPS, _WARM_UP = 10, 3
 _BLOCK = 2**14  # values of the equations that are solved together
@@ -70,13 +72,12 @@ def trajectories(
     rng: np.random.Generator,
     space: Space,
     shape: tuple[int, int, int, int],
-    processes: Mapping[str, tuple[float, float, float]],
+    processes: Processes,
     change: tuple[float, float],
 ) -> np.ndarray:
     """`shape` is (equations, starts, frames, channels), and the grid's axes follow.
 
-    A process has its chance, and the least and greatest size. A draw is passed over if it blows up,
-    fades away or has detail that the grid does not resolve.
+    A draw is passed over if it blows up, fades away or has detail that the grid does not resolve.
     """
     count, channels = shape[0], shape[-1]
     fine = space.with_cells([3 * line.cells // 2 for line in space.lines])
@@ -95,12 +96,7 @@ def trajectories(
     return np.stack(found[:count])
 
 
-def _equation(
-    rng: np.random.Generator,
-    processes: Mapping[str, tuple[float, float, float]],
-    channels: int,
-    axes: int,
-) -> Equation:
+def _equation(rng: np.random.Generator, processes: Processes, channels: int, axes: int) -> Equation:
     equation: Equation = {}
     while not any(equation.values()):
         for name, (chance, low, high) in processes.items():

@@ -61,14 +61,12 @@ def draw_flux(name: str, rng: np.random.Generator) -> Flux:
         return flux_of(name, rng.uniform(-1, 1, 3))
     if name in _TERMS:
         return flux_of(name, np.array(list(_TERMS[name].values())))
-    function = own_object(name)
+    function, u = own_object(name), _VALUES.copy()
     parameters = inspect.signature(function).parameters.values()
     is_random = sum(each.default is each.empty for each in parameters) > 1
     try:
         with np.errstate(all="ignore"):
-            values = np.asarray(
-                function(_VALUES.copy(), rng) if is_random else function(_VALUES.copy())
-            )
+            values = np.asarray(function(u, rng) if is_random else function(u))
     except Exception as error:
         raise IclopsError(
             f"the flux {name} raised {type(error).__name__} on an array of values u: {error}"

@@ -43,15 +43,8 @@ def advance(
     cells = states.shape[1]
     steps = max(1, math.ceil(max(time * speed * cells / COURANT, time / longest_step) - 1e-9))
     result, real = np.array(states, order="C"), states.dtype.type
-    _advance(
-        result,
-        table.astype(real),
-        real(speed),
-        real(time / steps * cells),
-        steps,
-        real(viscosity * cells),
-        periodic,
-    )
+    dt_over_dx, conductance = real(time / steps * cells), real(viscosity * cells)
+    _advance(result, table.astype(real), real(speed), dt_over_dx, steps, conductance, periodic)
     return result
 
 

@@ -89,9 +89,7 @@ def equation_part(found: Identified) -> Part:
     # An equation extrapolates best, unless a forcing that varies has soaked up its errors.
     functions = 1 + max((term.factors[2] for term in found.forcings), default=0)
     trust = 2.0 if functions == 1 else 1.0 if len(fit.residuals) > functions + 2 else 0.1
-    return Part(
-        "equation", regime, found.held_out, unexplained, ensemble, trust=trust, trust_anew=2
-    )
+    return Part("equation", regime, found.held_out, unexplained, ensemble, trust, trust_anew=2)
 
 
 def network_part(predict: Network, prompt: Prompt) -> Part:

@@ -61,9 +61,8 @@ def ends_text(read: Conditioned) -> str:
             parts.append(f"{letter} has walls with {walls[line.walls[0]]}")
         else:
             low, high = map(walls.get, line.walls)
-            parts.append(
-                f"{letter} has walls, with {low} at its low end and {high} at its high end"
-            )
+            ends = f"{low} at its low end and {high} at its high end"
+            parts.append(f"{letter} has walls, with {ends}")
         if "xy".index(letter) - len(space.lines) in read.guessed_axes:
             parts[-1] += " (a guess, since nothing happens there; state it with --ends)"
     return "; ".join(parts)
