@@ -1,5 +1,6 @@
 """Fine-tuning, snapshots, losses and their logs, and training in two processes."""
 
+import contextlib
 import json
 import os
 import re
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import iclops
@@ -23,6 +25,7 @@ from support import (
     blank_figures,
     changed,
     drifting,
+    plan_of,
     run_here,
     tiny_operators,
     tiny_systems,
@@ -48,6 +51,15 @@ def trained(plan, place=0):
     run_here(plan, "generate", "load", "train")
     training = plan.experiments[place].models[0].training
     return Path("results/store", plan.address(training), "model.safetensors")
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    """The files of a model of operators and of one of systems."""
+    with contextlib.chdir(tmp_path_factory.mktemp("stored")):
+        Path("study.yaml").write_text(yaml.safe_dump({"experiments": [waves(), tiny_systems()]}))
+        plan = plan_of("study.yaml")
+        return {"old": trained(plan).resolve(), "matrices": trained(plan, 1).resolve()}
 
 
 def assert_equal(first, second):
@@ -153,9 +165,9 @@ def test_the_shipped_network_and_one_of_the_last_release_can_be_continued(planne
         ({"train": {"processes": 3}}, "train.processes: it must divide the batch of 8"),
     ],
 )
-def test_what_cannot_be_trained_is_named_before_anything_runs(planned, changes, message):
-    shutil.copy(trained(planned(waves())), "old.safetensors")
-    shutil.copy(trained(planned(tiny_systems())), "matrices.safetensors")
+def test_what_cannot_be_trained_is_named_before_anything_runs(planned, stored, changes, message):
+    for name, file in stored.items():
+        shutil.copy(file, f"{name}.safetensors")
     with pytest.raises(IclopsError, match=f"(?s){message}"):
         planned(waves(model={}, init="old.safetensors") | changes)
 

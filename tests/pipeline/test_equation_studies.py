@@ -43,7 +43,7 @@ def test_it_learns_its_prior_and_is_scored_on_a_clean_truth(project):
 
 
 def test_a_new_start_has_the_prompts_equation_and_another_state(project):
-    score = scores(project, study(start="new"))
+    score = scores(project, study(train={"tasks": 4}, start="new"))
     assert score() < 1e-3
     assert score(method="nearest_pair") > 0.5
     assert score(method="last_frame", horizon=1) < 0.5
@@ -52,13 +52,13 @@ def test_a_new_start_has_the_prompts_equation_and_another_state(project):
 def test_recorded_trajectories_of_one_equation_start_each_other(project):
     np.save(project.folder / "waves.npy", drifting(20, speed=0.04))
     tasks = {"family": "recorded", "path": "waves.npy", "periodic": True}
-    score = scores(project, study(tasks, start="next"))
+    score = scores(project, study(tasks, train={"tasks": 4}, start="next"))
     assert score() < 1e-3 < 0.1 < score(method="nearest_pair")
 
 
 def test_a_forecaster_reports_its_choices_and_a_network_its_bound(project):
     config = study(model="forecaster", train={"steps": 5})
-    config["model"] = [{"architecture": "forecaster"}, {"architecture": "transformer"}]
+    config["model"] = [{"architecture": "forecaster", "fits": 2}, {"architecture": "transformer"}]
     score = scores(project, config)
     assert score("chose_equation", model="forecaster", horizon=1) == 1
     assert score("error_bound", model="transformer") > score(model="transformer") > 0.01

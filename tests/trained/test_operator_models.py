@@ -30,6 +30,7 @@ def files(tmp_path_factory):
         tasks={"family": "recorded", "path": "drift.npz", "periodic": True},
         model={"width": 32, "layers": 2},
         train={"steps": 500, "prompt_length": {"mix": [2, 3]}, "queries": 2},
+        test={"without": ["no_prompt"]},
     )
     pairs = tiny_operators("pairs", tasks={"family": "icon_suite", "types": [9]})
     with contextlib.chdir(folder):
