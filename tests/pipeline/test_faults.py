@@ -6,11 +6,13 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
 from pandas.testing import assert_frame_equal
 
+from iclops.core.bundle import LAUNCHER
 from iclops.pipeline.cache import locks, store
 from support import (
     Project,
@@ -150,6 +152,21 @@ def test_a_failed_experiment_does_not_stop_the_others(project):
     assert project.metrics("small").notna().all().all()
     project.iclops("run", "study.yaml", "--only", "small")
     assert "have not been run: wild" in (project.folder / "results/study/report.html").read_text()
+
+
+def test_a_bug_in_a_users_class_is_reported_with_its_line(planned):
+    Path("mine.py").write_text(
+        "import iclops\n"
+        "class Broken(iclops.SystemFamily):\n"
+        "    def matrix(self, rng):\n"
+        "        return rng.choice(-1)\n"
+    )
+    plan = planned(tiny_systems(tasks={"family": "mine.py:Broken"}))
+    address = next(iter(plan.steps))
+    store.write_json(store.spec_path(address), plan.spec(address))
+    job = [sys.executable, LAUNCHER, plan.steps[address].module, address]
+    said = subprocess.run(job, capture_output=True, text=True).stdout
+    assert said.splitlines()[-1].startswith("error: mine.py, line 4: ValueError")
 
 
 def test_a_full_disk_leaves_nothing_that_passes_for_whole(project):

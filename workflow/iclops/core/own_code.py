@@ -13,6 +13,7 @@ from typing import Any
 from iclops.core.errors import IclopsError
 from iclops.core.fingerprint import Fingerprint, closure, digest, is_ours
 from iclops.core.hints import suggestion
+from iclops.core.home import from_here
 
 _loaded: dict[Path, tuple[bytes, ModuleType]] = {}
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
@@ -73,6 +74,14 @@ def is_users(path: Path) -> bool:
     return not (is_installed or is_ours(path) or path.is_relative_to(_STANDARD_LIBRARY))
 
 
+def failure_of(error: Exception, where: object = "") -> str:
+    """An error in words, after the last line of the user's code that led to it, or else `where`."""
+    for frame in traceback.extract_tb(error.__traceback__):
+        if (file := Path(frame.filename)).is_absolute() and is_users(file):
+            where = f"{from_here(file)}, line {frame.lineno}"
+    return f"{where}{': ' if where else ''}{type(error).__name__}: {error}"
+
+
 def check_helpers(opened: Iterable[Path] = ()) -> None:
     """Python has one module of each name, so of two helpers with one name, one would never run.
 
@@ -106,10 +115,7 @@ def _import_file(path: Path) -> ModuleType:
     try:
         exec(compile(source, file, "exec"), vars(module))
     except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(file)]
-        where = f"{path}{lines[-1] if lines else ''}"
-        raise IclopsError(f"{where}: {type(error).__name__}: {error}") from error
+        raise IclopsError(failure_of(error, path)) from error
     _loaded[file] = source, module
     check_helpers()
     return module

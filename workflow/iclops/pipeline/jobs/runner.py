@@ -24,7 +24,7 @@ from iclops.core.errors import IclopsError
 from iclops.core.job import Job
 from iclops.core.memory import keep_freed_memory, peak_mb
 from iclops.core.notes import Note, listening
-from iclops.core.own_code import check_helpers
+from iclops.core.own_code import check_helpers, failure_of
 from iclops.core.walk import files_in
 from iclops.pipeline.cache import contents, locks, store
 from iclops.pipeline.cache.code import code_path
@@ -57,7 +57,7 @@ def main(module: str, address: str, spent: float = 0) -> int:
         print(f"{store.FAILURE}{error}", *getattr(error, "__notes__", ()))
     except Exception as error:
         traceback.print_exc()
-        print(f"{store.FAILURE}{type(error).__name__}: {error}", *getattr(error, "__notes__", ()))
+        print(f"{store.FAILURE}{failure_of(error)}", *getattr(error, "__notes__", ()))
     sys.stdout.flush()
     return status
 
