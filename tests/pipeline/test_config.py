@@ -74,6 +74,11 @@ TABLE = f"dataset, path: {ROOT}/config/examples/inputs/curves.csv"
         (SYSTEMS + "    test: {shifts: {none: {tasks: {high: 3}}}}", "name is taken"),
         (SYSTEMS + "    claims: [{claim: c, metric: mmd2, near: 1}]", "two seeds"),
         (SYSTEMS + "    claims: [{claim: c, metric: mmd, near: 1}]", "did you mean 'mmd2'"),
+        (
+            SYSTEMS.replace("}", ", dim: [2, 4]}")
+            + "    claims: [{claim: c, metric: relative_mse, near: 1, over: {tasks_dim: 8}}]",
+            r"claims\[0\].over.tasks_dim: no model has 8; the sweep has 2, 4",
+        ),
         (PDE + "    test: {shifts: {s: {covariates: {rho: 0.1}}}}", "white noise has no rho"),
         (SYSTEMS + "overlays: [{name: o, experiments: a, metric: mmd}]", "metric: .*'mmd2'"),
         (SYSTEMS + "overlays: [{name: o, experiments: [b]}]", "no experiment 'b'"),

@@ -2,6 +2,7 @@
 
 from iclops.config.experiment import Experiment
 from iclops.config.problems import check_among, under
+from iclops.core.notes import listed
 from iclops.core.own_code import own_attribute
 from iclops.core.settings import refuse
 from iclops.report.glossary import METHODS, METRICS
@@ -14,7 +15,7 @@ def check_claims(claims: list[Claim], members: list[Experiment], *more_columns: 
     dropped = set.intersection(*(set(each.test.without) for each in members))
     for index, claim in enumerate(claims):
         with under("claims", index):
-            _check_condition(claim, columns, metrics)
+            _check_condition(claim, members, columns, metrics)
             for condition in claim.conditions:
                 named = [*condition.where.get("method", ()), *condition.over.get("method", ())]
                 for name in dropped.intersection([condition.metric, *named]):
@@ -24,13 +25,15 @@ def check_claims(claims: list[Claim], members: list[Experiment], *more_columns: 
                     refuse(((), message))
             for place, condition in enumerate(claim.also):
                 with under("also", place):
-                    _check_condition(condition, columns, metrics)
+                    _check_condition(condition, members, columns, metrics)
     if claims and len(seeds) < 2:
         shared = " that its experiments share" if "experiment" in columns else ""
         refuse(("claims", f"an interval needs at least two seeds{shared}"))
 
 
-def _check_condition(condition: Condition, columns: list[str], metrics: list[str]) -> None:
+def _check_condition(
+    condition: Condition, members: list[Experiment], columns: list[str], metrics: list[str]
+) -> None:
     check_among(condition.metric, metrics, ("metric",), "unknown metric")
     if condition.against in ("method", "shift", "group", "model", "experiment"):
         refuse(("against", "must be a column of numbers"))
@@ -40,6 +43,13 @@ def _check_condition(condition: Condition, columns: list[str], metrics: list[str
         check_among(column, columns, (), "no column")
     if condition.against:
         check_among(condition.against, [*columns, "covariance_distance"], (), "no column")
+    for key in ("where", "over"):
+        for column, wanted in getattr(condition, key).items():
+            swept = [point.swept.get(column) for each in members for point in each.points]
+            are_numbers = all(type(value) in (int, float) for value in (*swept, *wanted))
+            if are_numbers and wanted and set(swept).isdisjoint(wanted):
+                message = f"no model has {wanted[0]}; the sweep has {listed(dict.fromkeys(swept))}"
+                refuse(((key, column), message))
 
 
 def check_more_seeds(experiment: Experiment) -> None:

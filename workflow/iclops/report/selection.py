@@ -8,6 +8,7 @@ import pandas as pd
 
 from iclops.core.errors import IclopsError
 from iclops.core.hints import suggestion
+from iclops.core.settings import as_list
 
 _USUAL = {"method": "transformer", "shift": "none", "group": "all"}
 _LEADING = "vrmse", "relative_error", "l2_uvp", "mmd2"
@@ -71,15 +72,15 @@ def _at_horizon(metrics: pd.DataFrame, wanted: Any) -> pd.Series:
 
 
 def _fitting(column: pd.Series, wanted: Any) -> pd.Series:
-    patterns = wanted if isinstance(wanted, tuple | list) else [wanted]
-    return column.isin([v for v in column.unique() if any(_fits(v, p) for p in patterns)])
+    return column.isin([v for v in column.unique() if any(_fits(v, p) for p in as_list(wanted))])
 
 
 def required(metrics: pd.DataFrame, metric: str, where: dict[str, Any], asker: str) -> pd.DataFrame:
     if metric not in (known := set(metrics.metric.unique())):
         raise NoRows(f"{asker}: no metric '{metric}'; {suggestion(metric, known)}")
     if (rows := select(metrics, metric, **where)).empty:
-        raise NoRows(f"{asker}: no row of {metric} has {_USUAL | where}")
+        asked = (f"{c} = {' or '.join(map(str, as_list(v)))}" for c, v in (_USUAL | where).items())
+        raise NoRows(f"{asker}: no row of {metric} has {', '.join(asked)}")
     return rows
 
 
