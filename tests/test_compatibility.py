@@ -17,6 +17,7 @@ from support import ROOT
 
 STORED = ROOT / "tests/fixtures/format-1"
 MODELS = sorted(STORED.parent.glob("format-*/*/models/*.safetensors"))
+CONFIGS = sorted(STORED.parent.glob("format-*/config/*.yaml"))
 
 
 def answer(path):
@@ -83,8 +84,15 @@ def test_a_stored_record_leads_to_each_model_and_to_all_metrics(record):
     assert found[list(stored)].to_numpy().tolist() == stored.to_numpy().tolist()
 
 
-@pytest.mark.parametrize("config", sorted(STORED.glob("config/*.yaml")), ids=lambda path: path.stem)
-def test_the_configs_that_the_first_release_shipped_still_load(config):
+def test_the_second_releases_metrics_keep_their_horizons():
+    folder = STORED.with_name("format-2") / "waves"
+    stored = pd.read_parquet(folder / "metrics.parquet")
+    assert set(stored.horizon) == {1, 2, 3}
+    assert iclops.results(folder)[list(stored)].to_numpy().tolist() == stored.to_numpy().tolist()
+
+
+@pytest.mark.parametrize("config", CONFIGS, ids=lambda path: f"{path.parts[-3]}/{path.stem}")
+def test_the_configs_that_a_release_shipped_still_load(config):
     with contextlib.chdir(ROOT):
         loaded = [experiment.name for experiment, _ in load_study([config]).experiments]
     written = [
