@@ -67,6 +67,7 @@ def test_binary_formats_and_aligned_text(tmp_path):
         ("1.5;2,5\n3;4\n", "one decimal mark"),
         ("0,1\n2,3\n", "header or a row of data"),
         ("\n", "no rows"),
+        ("class,400,500\n", "no row holds numbers"),
     ],
 )
 def test_a_fault_is_named_with_its_file_and_row(tmp_path, text, cause):

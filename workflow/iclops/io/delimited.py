@@ -38,6 +38,8 @@ def read_delimited(path: Path, expected_width: int | None) -> Sheet:
         delimiter, shape = _layout(path, lines, expected_width)
         text, numbers = lines.rows(), lines.row_numbers()
         above = shape.above_the_data(path, (split(line, delimiter) for line in each_line(text)))
+        if len(above) == len(numbers):
+            raise IclopsError(f"{path}: no row holds numbers")
         titles = dict(zip(numbers[: len(above)].tolist(), above, strict=True))
         numbers = numbers[len(above) :]
         start = 1 + sum(len(line) + 1 for line in islice(each_line(text), len(above)))

@@ -139,7 +139,7 @@ class Shape:
                 break
             above.append(row)
         else:
-            raise IclopsError(f"{path}: no row holds numbers")
+            return above
         while above and self._is_faulty_data(
             above[-1], any(len(trimmed(row)) >= self.width for row in above[:-1])
         ):
