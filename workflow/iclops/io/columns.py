@@ -78,18 +78,24 @@ def same_columns(table: Table, other: Rows, extra: bool = False) -> Rows:
     """
     width = other.values.shape[1]
     if table.names and other.names:
-        ours, theirs = (set(map(folded, names)) for names in (table.names, other.names))
-        lacking = [name for name in other.names if folded(name) not in ours]
-        further = [name for name in table.names if folded(name) not in theirs]
-        if lacking or (further and not extra):
-            sides = (table.where, further), (other.where, lacking)
-            message = [f"only {where} has {listed(names)}" for where, names in sides if names]
-            raise IclopsError(f"the columns differ: {', and '.join(message)}")
+        check_same_names(table.where, table.names, other.where, other.names, extra)
     elif table.width != width:
         raise IclopsError(
             f"the columns differ: {table.where} has {table.width}, and {other.where} has {width}"
         )
     return lined_up(table, other.names, width)
+
+
+def check_same_names(
+    where: str, names: list[str], other: str, wanted: list[str], extra: bool = False
+) -> None:
+    ours, theirs = set(map(folded, names)), set(map(folded, wanted))
+    lacking = [name for name in wanted if folded(name) not in ours]
+    further = [name for name in names if folded(name) not in theirs]
+    if lacking or (further and not extra):
+        sides = (where, further), (other, lacking)
+        message = [f"only {side} has {listed(own)}" for side, own in sides if own]
+        raise IclopsError(f"the columns differ: {', and '.join(message)}")
 
 
 def by_name(where: str, given: list[str], wanted: Sequence[str], alike: bool) -> list[int] | None:

@@ -9,7 +9,7 @@ from iclops.core.errors import IclopsError
 from iclops.io.columns import Rows, Table, lined_up
 from iclops.io.missing import check_outliers
 
-WEIGHT, COUNTER = "a weight", "a counter"
+WEIGHT, COUNTER = "a weight", "an id that counts the rows"
 
 _NUMBER = r"id|idx|index|no|nr|num|number"
 _ID = re.compile(
@@ -35,7 +35,7 @@ _MOST_CODES, _MOST_CODE_COLUMNS = 100, 20
 def other_than_coordinates(
     names: Sequence[str] | None, columns: dict[int, np.ndarray], is_sample: bool = True
 ) -> dict[int, str]:
-    """For each column that is no coordinate, by its place: `an id`, `a label` or `a weight`.
+    """For each column that is no coordinate, by its place: an id, a label or a weight.
 
     Values alone tell only in a sample. Points that a user has chosen may lie on any lattice.
     """
@@ -44,10 +44,8 @@ def other_than_coordinates(
     for column, numbers in columns.items():
         if words and (kind := _by_name(words[column], words, numbers)):
             found[column] = kind
-        elif is_sample and len(numbers) >= _TELLING_ROWS and _adds_up_to(numbers, 1):
-            by_values[column] = WEIGHT
-        elif is_sample and len(numbers) >= _TELLING_ROWS and _counts_rows(numbers):
-            by_values[column] = "an id"
+        elif is_sample and (kind := _by_values(numbers)):
+            by_values[column] = kind
     # Where every column looks so, the table holds ranks or shares, and they are its coordinates.
     return found | by_values if len(by_values) < len(columns) else found
 
@@ -55,10 +53,7 @@ def other_than_coordinates(
 def kinds_of_columns(
     names: Sequence[str] | None, columns: dict[int, np.ndarray | None]
 ) -> dict[int, str]:
-    """The same, for columns that may be text (None) or have gaps (NaN).
-
-    An id that only its values tell is a `COUNTER`.
-    """
+    """The same, for columns that may be text (None) or have gaps (NaN)."""
     words = [_words(name) for name in names or ()]
     found, sound = {}, {}
     for place, values in columns.items():
@@ -71,10 +66,7 @@ def kinds_of_columns(
             sound[place] = values
         elif _are_whole(values) and (_LABEL.fullmatch(name) or _ID.fullmatch(name)):
             found[place] = "a label"
-    named = other_than_coordinates(names, sound, is_sample=False)
-    for place, kind in other_than_coordinates(names, sound).items():
-        found[place] = COUNTER if kind == "an id" and place not in named else kind
-    return found
+    return found | other_than_coordinates(names, sound)
 
 
 def annotations_among(
@@ -126,6 +118,19 @@ def _by_name(name: str, names: Sequence[str], numbers: np.ndarray) -> str | None
     return WEIGHT if _names_a_weight(name, names) and numbers.min() >= 0 else None
 
 
+def _by_values(numbers: np.ndarray) -> str | None:
+    """An id is whole numbers that are consecutive in any order, or rise from row to row."""
+    if len(numbers) < _TELLING_ROWS:
+        return None
+    if _adds_up_to(numbers, 1):
+        return WEIGHT
+    if not _are_whole(numbers):
+        return None
+    return (
+        COUNTER if (np.diff(np.sort(numbers)) == 1).all() or (np.diff(numbers) > 0).all() else None
+    )
+
+
 def _names_a_weight(name: str, names: Sequence[str]) -> bool:
     """Beside a height, a weight is a measurement, and beside v, z or h, w is a coordinate."""
     if name == "w":
@@ -142,33 +147,24 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
-def _counts_rows(numbers: np.ndarray) -> bool:
-    """Whether they are whole, and either consecutive in any order or rising from row to row."""
-    if not _are_whole(numbers):
-        return False
-    return bool((np.diff(np.sort(numbers)) == 1).all() or (np.diff(numbers) > 0).all())
-
-
-def _check_are_coordinates(rows: Rows, is_sample: bool) -> None:
-    others = other_than_coordinates(rows.names, dict(enumerate(rows.values.T)), is_sample)
-    for column, kind in others.items():
-        name = (rows.names and rows.names[column]) or rows.places[column] + 1
-        message = (
-            "this model takes no weights" if kind == WEIGHT else "would be moved as a coordinate"
-        )
-        raise IclopsError(
-            f"{rows.where}: column {name} looks like {kind}, and {message}; remove it, or rename "
-            "it if it is a measurement"
-        )
-
-
 def sample_rows(
     table: Table, wanted: list[str] | None, width: int, alike: bool = False, is_sample: bool = True
 ) -> Rows:
     """`lined_up`, for the samples of a distribution. Columns that are `wanted` are coordinates."""
     rows = lined_up(table, wanted, width, alike)
     if not (wanted and rows.names and [*map(_words, wanted)] == [*map(_words, rows.names)]):
-        _check_are_coordinates(rows, is_sample)
+        others = other_than_coordinates(rows.names, dict(enumerate(rows.values.T)), is_sample)
+        for column, kind in others.items():
+            name = (rows.names and rows.names[column]) or rows.places[column] + 1
+            raise IclopsError(
+                f"{rows.where}: column {name} looks like {kind}, and "
+                + (
+                    "this model takes no weights"
+                    if kind == WEIGHT
+                    else "would be moved as a coordinate"
+                )
+                + "; remove it, or rename it if it is a measurement"
+            )
     words = [_words(name) for name in table.names or []]
     for column, name in enumerate(words):  # passed over, weights would be ignored without a word
         if column not in rows.places and _names_a_weight(name, words):

@@ -1,6 +1,7 @@
 """Read a data set from whatever the path holds. Files are checked for structure, not checksum."""
 
 import gzip
+import zipfile
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +16,7 @@ from iclops.core.errors import IclopsError
 from iclops.core.notes import counted, listed, log
 from iclops.io.catalogue import CATALOGUE, IDX_FILES
 from iclops.io.folders import folder_shape, read_class_folders
-from iclops.io.numpy_files import read_numpy_file, shapes_in
+from iclops.io.numpy_files import header_of, read_numpy_file
 from iclops.io.samples import laid_out, sample_shape
 from iclops.io.splits import labelled
 
@@ -86,7 +87,8 @@ def stated_shape(path: Path, kind: str | None) -> tuple[int, ...] | None:
         elif _has_class_folders(path):
             count, *shape = folder_shape(_lone_zip(path) or path)
         else:
-            found = [s for name, s in shapes_in(path).items() if name.lower().startswith("x")]
+            with zipfile.ZipFile(path) as npz:
+                found = [header_of(npz.open(name))[0] for name in npz.namelist() if name[0] in "xX"]
             count, shape = sum(each[0] for each in found), list(found[0][1:])
     except Exception:  # a table, or a fault that reading will report
         return None

@@ -112,17 +112,16 @@ def _with_header(sheet: Sheet) -> Sheet:
     """A first line such as `t,0.0,0.1` is mostly numbers, and was read as a row of them."""
     if sheet.names or sheet.lines is None or len(sheet) < 2:
         return sheet
-    first = [column[0].as_py().strip() for column in sheet.columns]
+    first, below = sheet.first_row(), sheet.under_first_row()
     if is_number(first[0]) or not _role(first[0]):
         return sheet
     # An empty corner may also be a value that is missing, so both margins must look like such.
     if not first[0]:
-        below = Sheet(sheet.path, None, [sheet.columns[0][1:]], sheet.lines[1:]).numbers([0])[:, 0]
+        down = below.numbers([0])[:, 0]
         across = np.array(list(numbered(first)[1]))  # the columns, in the order of their numbers
-        if not (is_monotonic(below) and len(across) == len(first) - 1 and is_monotonic(across)):
+        if not (is_monotonic(down) and len(across) == len(first) - 1 and is_monotonic(across)):
             return sheet
-    columns = [each[1:] for each in sheet.columns]
-    return replace(sheet, names=first, columns=columns, lines=sheet.lines[1:])
+    return below
 
 
 def _with_index(sheet: Sheet) -> Sheet:

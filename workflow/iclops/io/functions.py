@@ -10,10 +10,10 @@ import numpy as np
 from iclops.core.errors import IclopsError
 from iclops.core.grids import mirrored_axes
 from iclops.core.labels import Labels
-from iclops.core.notes import counted, listed
+from iclops.core.notes import counted
 from iclops.io.array_files import Arrays, holds_arrays, is_matlab, opened
 from iclops.io.axes import Axes
-from iclops.io.columns import by_name
+from iclops.io.columns import by_name, check_same_names, folded
 from iclops.io.coordinates import Coordinates
 from iclops.io.function_tables import function_table
 from iclops.io.recording_parts import Request
@@ -83,14 +83,11 @@ class Functions:
         if not (self.names and other.names) or self.order is None or other.order is None:
             return self
         wanted = [other.names[column] for column in other.order]
-        ours, theirs = ({name.casefold() for name in names} for names in (self.names, wanted))
-        if ours.isdisjoint(theirs) or len(self.names) != len(wanted):
+        if len(self.names) != len(wanted) or {*map(folded, wanted)}.isdisjoint(
+            map(folded, self.names)
+        ):
             return self
-        if ours != theirs:
-            raise IclopsError(
-                f"the columns differ: only {self.where} has {listed(sorted(ours - theirs))}, and "
-                f"only {other.where} has {listed(sorted(theirs - ours))}"
-            )
+        check_same_names(self.where, self.names, other.where, wanted)
         order = np.array(by_name(self.where, self.names, wanted, alike=False) or range(len(wanted)))
         found = replace(self, values=self.values[:, np.argsort(self.order)[order]], order=order)
         return replace(found, directions=other.directions, variables=other.variables)

@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NoReturn, Self
 
 from iclops.core.errors import IclopsError
 from iclops.core.notes import listed
 
 CLASS_NAMES = ("class", "label")
+SAMPLE = 200
+"""The number of lines that are looked at, at each end."""
 
 _NUMBER = re.compile(r"[+-]?(\d[\d.,]*|[.,]\d+)([ed][+-]?\d+)?|[+-]?(nan|inf|infinity)", re.I)
 _MISSING = re.compile(r"|na|#?n/a|null|none|[?-]|#[a-z/0]+[!?]", re.I)
@@ -33,6 +35,12 @@ def is_whole(cell: str) -> bool:
     return re.fullmatch(r"[-+]?\d+", cell) is not None
 
 
+def refuse_header(where: object, row: Row) -> NoReturn:
+    raise IclopsError(
+        f"{where}: '{listed(row)}' could be a header or a row of data; name the columns with words"
+    )
+
+
 def split(line: str, delimiter: str) -> Row:
     """A space as the delimiter stands for any run of spaces and tabs."""
     if delimiter == " ":
@@ -51,9 +59,9 @@ def trimmed(row: Row) -> Row:
     return row[:end]
 
 
-def find_delimiter(path: Path, first: list[str], last: list[str], width: int | None) -> str:
+def find_delimiter(path: Path, lines: list[str], width: int | None) -> str:
     """The last lines are data even under a title. The expected `width` settles what `1,5` is."""
-    tail = [re.sub(r'"[^"]*"', "0", line).strip(" ") for line in last[-20:]]
+    tail = [re.sub(r'"[^"]*"', "0", line).strip(" ") for line in lines[-20:]]
 
     def usual(pattern: str) -> bool:
         return sum(re.fullmatch(pattern, line) is not None for line in tail) > len(tail) / 2
@@ -66,8 +74,8 @@ def find_delimiter(path: Path, first: list[str], last: list[str], width: int | N
             return delimiter
     if not usual(".*,.*") or usual(r"([-+\d]+(,[-+\deE]+)? +)+[-+\d]+(,[-+\deE]+)?"):
         return " "
-    pair = Shape(2, [], [])
-    titles = [line.split(",") for line in first[:3] if "," in line]
+    pair = Layout(",", 2, [], [])
+    titles = [line.split(",") for line in lines[:3] if "," in line]
     titled_pair = any(not pair.is_data(row) or _class_name_in(row) is not None for row in titles)
     if usual(r"[-+]?\d+(,\d+([eE][-+]?\d+)?)?") and not titled_pair:
         if width is None:
@@ -80,26 +88,29 @@ def find_delimiter(path: Path, first: list[str], last: list[str], width: int | N
 
 
 @dataclass(frozen=True)
-class Shape:
+class Layout:
     """What a row of data looks like."""
 
+    delimiter: str
     width: int
     numeric: list[int]
     """The columns that mostly hold numbers."""
     sample: list[Row]
 
     @classmethod
-    def of(cls, sample: list[Row], first: list[Row]) -> Self:
-        """`sample` is the last rows. The `first` ones may show more classes."""
-        width = Counter(len(trimmed(row)) for row in reversed(sample)).most_common(1)[0][0]
-        full = [row for row in sample if len(trimmed(row)) == width]
-        with_numbers = [row for row in full if any(map(is_number, row))][-10:]
+    def of(cls, lines: list[str], delimiter: str) -> Self:
+        """The last lines decide it. The first ones may show more classes."""
+        last = [split(line, delimiter) for line in lines[-SAMPLE:]]
+        first = [split(line, delimiter) for line in lines[:-SAMPLE][:SAMPLE]]
+        width = Counter(len(trimmed(row)) for row in reversed(last)).most_common(1)[0][0]
+        first, last = ([row for row in end if len(trimmed(row)) == width] for end in (first, last))
+        with_numbers = [row for row in last if any(map(is_number, row))][-10:]
         numeric = [
             column
             for column in range(width)
             if 2 * sum(is_number(row[column]) for row in with_numbers) > len(with_numbers)
         ]
-        return cls(width, numeric, [*(row for row in first if len(trimmed(row)) == width), *full])
+        return cls(delimiter, width, numeric, first + last)
 
     def fits(self, row: Row) -> bool:
         return len(trimmed(row)) == self.width
@@ -129,10 +140,10 @@ class Shape:
         others = [other for other in self._others(row) if any(map(is_number, other))]
         return any(row[column] == other[column] for column in wordy for other in others)
 
-    def above_the_data(self, path: Path, rows: Iterable[Row]) -> list[Row]:
+    def above_the_data(self, path: Path, lines: Iterable[str]) -> list[Row]:
         """The rows that are title or header."""
         above: list[Row] = []
-        for row in rows:
+        for row in (split(line, self.delimiter) for line in lines):
             if self.is_data(row):
                 if self._is_a_header_of_numbers(path, row, above):
                     return [*above, row]
@@ -156,10 +167,7 @@ class Shape:
         if all(_class_name_in(other) != column for other in others):
             return all(_class_name_in(header) is None for header in headers)
         if not headers:
-            raise IclopsError(
-                f"{path}: '{listed(row)}' could be a header or a row of data; name the columns "
-                "with words"
-            )
+            refuse_header(path, row)
         return False
 
     def _is_faulty_data(self, row: Row, under_a_header: bool) -> bool:

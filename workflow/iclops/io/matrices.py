@@ -11,7 +11,7 @@ from iclops.core.notes import counted, listed, log
 from iclops.core.settings import MAX_DIM
 from iclops.io.files import blamed, known_files
 from iclops.io.missing import is_netcdf_fill
-from iclops.io.numpy_files import arrays_or_sparse
+from iclops.io.numpy_files import read_numpy_file
 from iclops.io.text import format_of
 
 _MARKET = (".mtx", ".mm")
@@ -100,7 +100,7 @@ def _read(path: Path) -> Parts:
 
 
 def _read_numpy(path: Path) -> Parts:
-    arrays = arrays_or_sparse(path)
+    arrays = read_numpy_file(path)
     for name, array in arrays.items():
         if len(arrays) > 1 and array.ndim == 2 and array.shape[0] != array.shape[1]:
             raise IclopsError(f"{path}, {name}: shape {array.shape} is not that of a matrix A")

@@ -1,7 +1,6 @@
 """NumPy's .npy and .npz files. Nothing is unpickled."""
 
 import io
-import zipfile
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,8 +11,11 @@ from iclops.core.errors import IclopsError
 from iclops.io.files import blamed
 
 
-def read_numpy_file(path: Path, data: bytes | None = None) -> dict[str, np.ndarray]:
-    """The arrays of an .npz by name, or that of an .npy. `data` is the file's, if read already."""
+def read_numpy_file(path: Path, data: bytes | None = None) -> dict[str, Any]:
+    """The arrays of an .npz by name, or the one array of an .npy or of SciPy's sparse matrix.
+
+    `data` is the file's, if it has been read already.
+    """
     try:
         with path.open("rb") if data is None else io.BytesIO(data) as file:
             loaded = np.load(file, allow_pickle=False)
@@ -26,22 +28,16 @@ def read_numpy_file(path: Path, data: bytes | None = None) -> dict[str, np.ndarr
         ) from error
     if not all(isinstance(array, np.ndarray) for array in arrays.values()):
         raise IclopsError(f"{path}: the archive holds other files than NumPy arrays")
-    return arrays
-
-
-def arrays_or_sparse(path: Path) -> dict[str, Any]:
-    """The same, but the arrays that make up one of SciPy's sparse matrices come as that matrix."""
-    arrays = read_numpy_file(path)
     if not {"format", "shape", "data"} <= arrays.keys():
         return arrays
     from scipy.sparse import load_npz
 
     with blamed(path, "sparse matrix"):
-        return {path.stem: load_npz(path)}
+        return {"matrix": load_npz(path)}
 
 
 def only_array(path: Path, data: bytes | None = None) -> np.ndarray:
-    arrays = arrays_or_sparse(path) if data is None else read_numpy_file(path, data)
+    arrays = read_numpy_file(path, data)
     if len(arrays) != 1:
         raise IclopsError(f"{path}: expected one array, found {', '.join(arrays) or 'none'}")
     (array,) = arrays.values()
@@ -54,9 +50,3 @@ def header_of(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     is_first_version = headers.read_magic(file) == (1, 0)
     read = headers.read_array_header_1_0 if is_first_version else headers.read_array_header_2_0
     return read(file)
-
-
-def shapes_in(path: Path) -> dict[str, tuple[int, ...]]:
-    """The shapes of an .npz file's arrays by name, from their headers alone."""
-    with zipfile.ZipFile(path) as archive:
-        return {n.removesuffix(".npy"): header_of(archive.open(n))[0] for n in archive.namelist()}

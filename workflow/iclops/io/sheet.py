@@ -1,17 +1,20 @@
 """The columns of a file's table, as numbers or as text, and where each cell came from."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from iclops.core.errors import IclopsError
+from iclops.core.notes import listed
 from iclops.io.layout import is_number
 from iclops.io.missing import check_values
+
+_DECIMAL_COMMA = r"^\s*[-+]?((0\d*|\d{4,}|),\d|\d+,(\d{1,2}|\d{4,})\s*$|\d+,\d+[eEdD])"
 
 
 @dataclass(frozen=True)
@@ -38,9 +41,31 @@ class Sheet:
     def name(self, column: int) -> str:
         return (self.names and self.names[column]) or str(column + 1)
 
+    def row_name(self, row: int) -> str:
+        return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+
     def place(self, row: int, column: int | None = None) -> str:
-        where = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
-        return f"{self.path}, {where}" + ("" if column is None else f", column {self.name(column)}")
+        where = f"{self.path}, {self.row_name(row)}"
+        return where if column is None else f"{where}, column {self.name(column)}"
+
+    def first_row(self) -> list[str]:
+        """That of a text file."""
+        return [column[0].as_py().strip() for column in self.columns]
+
+    def under_first_row(self) -> Self:
+        """With the first row of a text file as its header."""
+        assert self.lines is not None
+        columns = [column[1:] for column in self.columns]
+        return replace(self, names=self.first_row(), columns=columns, lines=self.lines[1:])
+
+    def left_out(self, used: list[int]) -> list[str]:
+        """What the file holds besides these columns, in words."""
+        others = [self.name(column) for column in sorted({*range(len(self.columns))} - {*used})]
+        return [
+            *self.passed_over,
+            *(["the index"] if self.index else []),
+            *([f"{'columns' if others[1:] else 'column'} {listed(others)}"] if others else []),
+        ]
 
     def numbers(self, chosen: list[int], are_samples: bool = True) -> np.ndarray:
         """These columns in float64. Samples must be finite, and have no fill values."""
@@ -52,8 +77,7 @@ class Sheet:
                 unusual[place] = column
             else:
                 values[:, place] = numbers
-        if self._uses_decimal_commas(list(unusual.values())):
-            self._refuse_points(chosen)
+        self._check_decimal_mark(list(unusual.values()), chosen)
         for place, column in unusual.items():
             values[:, place] = self._parse(column)
         if are_samples:
@@ -71,19 +95,17 @@ class Sheet:
         row = pc.indices_nonzero(matches)[0].as_py()
         return row, cells[row].as_py().strip()
 
-    def _uses_decimal_commas(self, chosen: list[int]) -> bool:
-        commas = [(c, found) for c in chosen if (found := self._matching(c, r"^[-+\s\d.]*,\d"))]
-        only_decimal = r"^\s*[-+]?((0\d*|\d{4,}|),\d|\d+,(\d{1,2}|\d{4,})\s*$|\d+,\d+[eEdD])"
-        if commas and not any(self._matching(column, only_decimal) for column, _ in commas):
-            column, (row, cell) = commas[0]
-            if "." not in cell:
-                raise IclopsError(
-                    f"{self.place(row, column)}: the comma in '{cell}' could mark decimals or "
-                    "thousands; save with decimal points and no thousands separator"
-                )
-        return bool(commas)
-
-    def _refuse_points(self, chosen: list[int]) -> None:
+    def _check_decimal_mark(self, unusual: list[int], chosen: list[int]) -> None:
+        """Commas in the `unusual` columns must mark decimals, and then no column has points."""
+        commas = [(c, found) for c in unusual if (found := self._matching(c, r"^[-+\s\d.]*,\d"))]
+        if not commas:
+            return
+        column, (row, cell) = commas[0]
+        if "." not in cell and not any(self._matching(c, _DECIMAL_COMMA) for c, _ in commas):
+            raise IclopsError(
+                f"{self.place(row, column)}: the comma in '{cell}' could mark decimals or "
+                "thousands; save with decimal points and no thousands separator"
+            )
         for column in chosen:
             if found := self._matching(column, r"^[-+\s\d,]*\.\d"):
                 raise IclopsError(

@@ -7,16 +7,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import parquet
 
 from iclops.core.errors import IclopsError
 from iclops.core.notes import counted, listed, log
 from iclops.io.columns import Rows, Table, find_column, proper_names
 from iclops.io.coordinate_columns import WEIGHT, other_than_coordinates, sample_rows
 from iclops.io.delimited import read_delimited
+from iclops.io.files import blamed
 from iclops.io.layout import CLASS_NAMES
 from iclops.io.missing import check_outliers
 from iclops.io.numpy_files import only_array
-from iclops.io.parquet import read_parquet
 from iclops.io.sheet import Sheet, is_text
 from iclops.io.splits import class_labels
 
@@ -42,15 +45,24 @@ def open_sheet(path: Path, width: int | None) -> Sheet:
 
 
 def table_of(sheet: Sheet) -> Table:
-    first_row = "row 1" if sheet.lines is None else f"line {sheet.lines[0]}"
+    names = proper_names(sheet.names)
+
+    def numbers(chosen: list[int]) -> np.ndarray:
+        values, passed = sheet.numbers(chosen), sheet.left_out(chosen)
+        log.info(
+            "%s: %s of %s%s%s",
+            *(sheet.path, counted(len(values), "row"), counted(len(chosen), "column")),
+            f" ({listed(map(sheet.name, chosen))})" if names else "",
+            f"; passed over {', '.join(passed)}" if passed else "",
+        )
+        return values
+
+    def row_names() -> list[str] | None:
+        texts = filter(is_text, [*sheet.index.values(), *sheet.columns])
+        return next((each.to_pylist() for each in texts), None)
+
     shape = len(sheet), len(sheet.columns)
-    names, row_names = proper_names(sheet.names), partial(_row_names, sheet)
-    return Table(str(sheet.path), names, *shape, partial(_take, sheet), first_row, row_names)
-
-
-def _row_names(sheet: Sheet) -> list[str] | None:
-    texts = filter(is_text, [*sheet.index.values(), *sheet.columns])
-    return next((each.to_pylist() for each in texts), None)
+    return Table(str(sheet.path), names, *shape, numbers, sheet.row_name(0), row_names)
 
 
 def read_source(path: Path, width: int, names: list[str] | None) -> Rows:
@@ -61,25 +73,46 @@ def read_source(path: Path, width: int, names: list[str] | None) -> Rows:
     return rows
 
 
-def _take(sheet: Sheet, chosen: list[int]) -> np.ndarray:
-    values = sheet.numbers(chosen)
-    passed = _passed_over(sheet, chosen)
-    log.info(
-        "%s: %s of %s%s%s",
-        *(sheet.path, counted(len(values), "row"), counted(len(chosen), "column")),
-        f" ({listed(map(sheet.name, chosen))})" if proper_names(sheet.names) else "",
-        f"; passed over {', '.join(passed)}" if passed else "",
-    )
-    return values
+def read_sheet(path: Path, width: int | None) -> Sheet:
+    suffix = path.suffix.lower()
+    if suffix in (".npy", ".npz"):
+        array = only_array(path)
+        if array.ndim not in (1, 2) or not array.size:
+            raise IclopsError(f"{path}: expected one sample a row, found shape {array.shape}")
+        return Sheet(path, None, list(array.reshape(len(array), -1).T))
+    if suffix in (".parquet", ".pq"):
+        return _read_parquet(path)
+    if suffix in (".xlsx", ".xls", ".ods"):
+        raise IclopsError(f"{path}: save the sheet as CSV")
+    return read_delimited(path, width)
 
 
-def _passed_over(sheet: Sheet, used: list[int]) -> list[str]:
-    others = [sheet.name(column) for column in sorted({*range(len(sheet.columns))} - {*used})]
-    return [
-        *sheet.passed_over,
-        *(["the index"] if sheet.index else []),
-        *([f"{'columns' if others[1:] else 'column'} {listed(others)}"] if others else []),
-    ]
+def _read_parquet(path: Path) -> Sheet:
+    """A column `a` of lists becomes the columns `a[0]`, `a[1]` and so on."""
+    with blamed(path, "Parquet file"):
+        table = parquet.ParquetFile(path).read()
+        table.validate(full=True)
+        index_names = [*(table.schema.pandas_metadata or {}).get("index_columns", []), "Unnamed: 0"]
+        named = list(zip(table.column_names, table.columns, strict=True))
+    index = {name: _plain(column) for name, column in named if name in index_names}
+    flat = [pair for each in named if each[0] not in index for pair in _flattened(*each)]
+    return Sheet(path, [name for name, _ in flat], [column for _, column in flat], index=index)
+
+
+def _flattened(name: str, column: pa.ChunkedArray) -> list[tuple[str, Any]]:
+    if not hasattr(column.type, "value_field") or not len(column):
+        return [(name, _plain(column))]
+    lengths = pc.list_value_length(column).fill_null(0).to_numpy()
+    if (lengths != lengths[0]).any():  # it is refused only if it is used
+        return [(name, pa.chunked_array([["lists of unequal length"] * len(column)]))]
+    return [(f"{name}[{at}]", _plain(pc.list_element(column, at))) for at in range(lengths[0])]
+
+
+def _plain(column: pa.ChunkedArray) -> np.ndarray | pa.ChunkedArray:
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        return column.to_numpy()
+    text = ["" if value is None else str(value) for value in column.to_pylist()]
+    return pa.chunked_array([text], pa.string())
 
 
 def read_labelled(
@@ -112,8 +145,7 @@ def read_labelled(
     values = sheet.numbers(features)
     check_outliers(values, lambda row, place: sheet.place(row, features[place]))
     names = proper_names(sheet.names and [sheet.names[column] for column in features])
-    passed_over = _passed_over(sheet, [*features, *texts])
-    return LabelledRows(values, labels[0], names, passed_over, *labels[1:])
+    return LabelledRows(values, labels[0], names, sheet.left_out(features + texts), *labels[1:])
 
 
 def _coordinates_among(sheet: Sheet, columns: list[int]) -> list[int]:
@@ -176,17 +208,3 @@ def _class_index(sheet: Sheet, wanted: str | None, features: list[int]) -> int:
             f"{listed(map(sheet.name, wordy or others))}"
         )
     return wordy[0]
-
-
-def read_sheet(path: Path, width: int | None) -> Sheet:
-    suffix = path.suffix.lower()
-    if suffix in (".npy", ".npz"):
-        array = only_array(path)
-        if array.ndim not in (1, 2) or not array.size:
-            raise IclopsError(f"{path}: expected one sample a row, found shape {array.shape}")
-        return Sheet(path, None, list(array.reshape(len(array), -1).T))
-    if suffix in (".parquet", ".pq"):
-        return read_parquet(path)
-    if suffix in (".xlsx", ".xls", ".ods"):
-        raise IclopsError(f"{path}: save the sheet as CSV")
-    return read_delimited(path, width)
