@@ -9,7 +9,8 @@ from scipy.io import savemat
 from iclops.core.errors import IclopsError
 from iclops.core.scores import Errors
 from iclops.io.forecasts import write_forecast
-from iclops.io.functions import Functions, labelled_functions, read_frames, read_start
+from iclops.io.functions import Functions, labelled_functions, read_frames
+from iclops.io.states import read_start
 from recorded import hdf5
 
 T, X, Y = 2 + np.arange(6) / 10, np.arange(12) / 16 - 0.25, 10.0 - np.arange(5)

@@ -15,14 +15,12 @@ from iclops.core.errors import IclopsError
 from iclops.io.files import blamed
 from iclops.io.hdf5 import hdf5_arrays
 from iclops.io.numpy_files import header_of
-from iclops.io.stored_array import Index, StoredArray
+from iclops.io.stored_array import Arrays, Index, StoredArray
 from iclops.io.xarray_files import is_netcdf, is_zarr, netcdf_arrays, zarr_arrays
 
 ENDINGS = (
     ".npz", ".npy", ".mat", ".h5", ".hdf5", ".hdf", ".nc", ".nc4", ".cdf", ".zarr", ".pt", ".pth",
 )  # fmt: skip
-Arrays = dict[str, StoredArray]
-
 _SLAB_BYTES = 2**18
 
 

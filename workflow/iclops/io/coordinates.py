@@ -8,9 +8,8 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from iclops.io.array_files import Arrays
 from iclops.io.axes import SPACE, Axes, axis_role, coordinate_role
-from iclops.io.stored_array import StoredArray
+from iclops.io.stored_array import Arrays, StoredArray
 
 _SIZES = re.compile("position|lev|depth|height", re.I)  # a direction only as a dimension's name
 
@@ -84,7 +83,7 @@ def _rises_with(vector: StoredArray, array: StoredArray) -> bool:
     """Whether it rises along an axis other than the first of several, which counts the tasks."""
     length, shape = max(vector.shape), array.shape
     fits = length in shape and not (len(shape) > 2 and length == shape[0])
-    return fits and bool((np.diff(vector.read().ravel()) >= 0).all())
+    return fits and bool((np.diff(vector.read_coordinates()[0].ravel()) >= 0).all())
 
 
 def _tied_to(dim: str, near: Arrays) -> tuple[str | None, StoredArray | None]:

@@ -11,7 +11,7 @@ from iclops.core.errors import IclopsError
 from iclops.core.grids import mirrored_axes
 from iclops.core.labels import Labels
 from iclops.core.notes import counted
-from iclops.io.array_files import Arrays, holds_arrays, is_matlab, opened
+from iclops.io.array_files import holds_arrays, is_matlab, opened
 from iclops.io.axes import Axes
 from iclops.io.columns import by_name, check_same_names, folded
 from iclops.io.coordinates import Coordinates
@@ -19,7 +19,7 @@ from iclops.io.function_tables import function_table
 from iclops.io.recording_parts import Request
 from iclops.io.recordings import recording_of, say_what_was_read
 from iclops.io.sheet import Sheet, sheet_of
-from iclops.io.states import arranged, stored_state
+from iclops.io.stored_array import Arrays
 from iclops.io.tables import read_sheet
 from iclops.io.variables import Variable, axis_at, labels_of, recorded_variable
 from iclops.io.xarray_files import arrays_of
@@ -118,46 +118,6 @@ def read_frames(
     return _read(path, points, request._replace(has_tasks=request.task is not None, goes_on=True))
 
 
-def read_start(path: Path, frames: Functions, names: list[str] | None, axes: Axes) -> np.ndarray:
-    """One state like `frames.values[0]`. Where it has no labels, it is laid out as they were."""
-    if not holds_arrays(path):
-        return _start_of_table(path, read_sheet(path, None), frames, axes)
-    with opened(path) as arrays:
-        return _start_of_arrays(path, arrays, frames, names)
-
-
-def labelled_start(value: Any, frames: Functions) -> np.ndarray:
-    """The same from pandas' Series or DataFrame, or from xarray's DataArray or Dataset."""
-    if hasattr(value, "iloc"):
-        table = value.to_frame().T.reset_index(drop=True) if value.ndim == 1 else value
-        return _start_of_table(Path("start"), sheet_of("start", table), frames, ())
-    dataset = value if hasattr(value, "data_vars") else value.to_dataset(name="values")
-    return _start_of_arrays(Path("start"), arrays_of("start", {"/": dataset}), frames, None)
-
-
-def _start_of_table(path: Path, sheet: Sheet, frames: Functions, axes: Axes) -> np.ndarray:
-    shape = frames.values.shape[1:]
-    is_column = len(shape) == 1 and len(sheet.columns) <= 2 < len(sheet)
-    request = Request(axes=("x", "time") if is_column else axes * (len(sheet) > 2))
-    start = _of_table(sheet, shape[-1], request).like(frames)
-    values, (places,) = start.values, start.labels(1).space
-    is_bare = places.values is None and not start.names and values.shape[1:] == shape
-    if is_bare and frames.order is not None:
-        values = values[:, frames.order]
-    part = values, [None, None], {"x": places} if len(shape) == 1 else {}
-    return np.flip(arranged(path, [part], frames.stored(), shape)[None], frames.mirrored)[0]
-
-
-def _start_of_arrays(
-    path: Path, arrays: Arrays, frames: Functions, names: list[str] | None
-) -> np.ndarray:
-    parts = stored_state(path, arrays, frames.stored(), names)
-    state = arranged(path, parts, frames.stored(), frames.values.shape[1:])
-    if frames.order is not None and parts[0][2]["x"].values is None:
-        state = state[frames.order]
-    return np.flip(state[None], frames.mirrored)[0]
-
-
 def read_functions(path: Path, points: int) -> Functions:
     return _read(path, points, Request(in_time=False))
 
@@ -171,7 +131,7 @@ def labelled_functions(
         arrays = arrays_of(name, {"/": value})
         return _of_arrays(Path(name), arrays, request._replace(takes_all=True))
     if hasattr(value, "columns"):
-        return _of_table(sheet_of(name, value), points, request)
+        return functions_of_table(sheet_of(name, value), points, request)
     arrays = arrays_of(name, {"/": value.to_dataset(name="values")})
     request = request._replace(names=[["values"]])
     if not _is_bare(arrays, "values"):
@@ -190,7 +150,7 @@ def _read(path: Path, points: int | None, request: Request) -> Functions:
             raise IclopsError(f"{path} is a table, which has no named arrays and just two axes")
         if request.task is not None or request.known.arrays:
             raise IclopsError(f"{path} is a table, which holds one task's frames and nothing else")
-        return _of_table(read_sheet(path, None), points, request)
+        return functions_of_table(read_sheet(path, None), points, request)
     with opened(path) as arrays:
         return _of_arrays(path, arrays, request)
 
@@ -270,7 +230,7 @@ def _one_task(path: Path, arrays: Arrays, request: Request) -> Functions:
     return replace(found, known=told | {name: each[0] for name, each in known.items()})
 
 
-def _of_table(sheet: Sheet, points: int | None, request: Request) -> Functions:
+def functions_of_table(sheet: Sheet, points: int | None, request: Request) -> Functions:
     is_transposed = request.axes[0] == "x" if request.axes else None
     table = function_table(sheet, points, request.in_time, is_transposed)
     order, direction = table.in_space()

@@ -14,13 +14,13 @@ import h5py
 import numpy as np
 
 from iclops.core.errors import IclopsError
-from iclops.io.stored_array import Index, StoredArray
+from iclops.io.stored_array import Arrays, Index, StoredArray
 
 WELL_FIELDS = "t0_fields/", "t1_fields/", "t2_fields/"
 """The Well's groups of scalars, vectors and tensors."""
 
 
-def hdf5_arrays(path: Path, files: ExitStack, is_transposed: bool) -> dict[str, StoredArray]:
+def hdf5_arrays(path: Path, files: ExitStack, is_transposed: bool) -> Arrays:
     """MATLAB stores an array with its axes reversed, which `is_transposed` undoes."""
     file, order = files.enter_context(h5py.File(path)), -1 if is_transposed else 1
 
@@ -95,7 +95,7 @@ def _sources(where: str, dataset: h5py.Dataset) -> list[Path]:
     return found
 
 
-def _as_in_the_well(arrays: dict[str, StoredArray], dims: h5py.Group) -> dict[str, StoredArray]:
+def _as_in_the_well(arrays: Arrays, dims: h5py.Group) -> Arrays:
     """The same arrays, with the axes that The Well's layout gives to a field that evolves."""
     space = dims.attrs.get("spatial_dims", sorted(set(dims) - {"time"}))
     renamed = {

@@ -16,13 +16,13 @@ from iclops.core.errors import IclopsError
 from iclops.core.grids import direction_of, frames_in_order
 from iclops.core.hints import suggestion
 from iclops.core.notes import listed, log
-from iclops.io.array_files import Arrays, is_matlab
+from iclops.io.array_files import is_matlab
 from iclops.io.axes import SPACE, Axes, inferred_axes
 from iclops.io.coordinates import AxisLabels, Coordinates, is_times
 from iclops.io.hdf5 import WELL_FIELDS
 from iclops.io.known_arrays import CONDITIONS, NOTHING_KNOWN, KnownArray, KnownNames, known_array
 from iclops.io.recorded_array import RecordedArray
-from iclops.io.stored_array import StoredArray
+from iclops.io.stored_array import Arrays, StoredArray
 
 Names = Sequence[Sequence[str]]
 """For each field, the names of its arrays."""
@@ -151,9 +151,10 @@ def _recorded(
 def _frames(times: StoredArray, length: int, take: slice) -> range:
     """There may be a row of times for each task, and PDEBench's have one entry too many."""
     if prod(times.shape) in (length, length + 1):
-        rows = times.read(are_times=True).reshape(1, -1)[:, :length]
+        rows = times.read_coordinates()[0].reshape(1, -1)[:, :length]
     elif length in times.shape:
-        rows = times.read() if times.shape[-1] == length else times.read().T
+        rows = times.read_coordinates()[0]
+        rows = rows if times.shape[-1] == length else rows.T
     else:
         return range(length)[take]
     orders = {frames_in_order(row, times.where, take) for row in rows}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import groupby
+from itertools import groupby, pairwise
 from math import prod
 from pathlib import Path
 
@@ -13,18 +13,19 @@ import numpy as np
 from iclops.core.errors import IclopsError
 from iclops.core.grids import has_equal_ends, mirrored_axes, repeats_its_end
 from iclops.core.notes import counted, listed, log
-from iclops.io.array_files import ENDINGS, Arrays, holds_arrays, opened
-from iclops.io.axes import SPACE, named_axes
-from iclops.io.axes_by_values import check_axes
+from iclops.io.array_files import ENDINGS, holds_arrays, opened
+from iclops.io.axes import ORDER, SPACE, named_axes, refuse_order
 from iclops.io.files import blamed, known_files
 from iclops.io.known_arrays import NOTHING_KNOWN, KnownNames, covered, known_of
 from iclops.io.missing import refuse_blank_end
 from iclops.io.recorded_array import RecordedArray
 from iclops.io.recording_parts import Names, Part, Request, parts_of
+from iclops.io.stored_array import Arrays
 from iclops.io.variables import given_names, recorded_variable
 from iclops.io.xarray_files import is_zarr
 
 _GLIMPSE = 12, 2**20  # the tasks or frames, and the values, that are looked at ahead of reading
+_SMOOTH = 0.2  # neighbours' mean squared difference, over that of any two
 
 
 @dataclass(frozen=True)
@@ -152,8 +153,8 @@ def open_recording(
         else [path]
     )
     found = recording_of(path, files, request)
-    if not (axes or found.first.has_named_axes):
-        check_axes(found.first, lambda: _glimpse(found)[-1])
+    if "task" in found.first.axes and not (axes or found.first.has_named_axes):
+        _check_axes(found)
     if periodic:
         found = _without_repeated_ends(found, stride)
         for size in found.grid:
@@ -232,6 +233,41 @@ def _glimpse(recording: Recording) -> list[np.ndarray]:
         np.stack(field, dtype=np.float64)
         for field in zip(*(fields for fields, _ in tasks), strict=True)
     ]
+
+
+def _check_axes(recording: Recording) -> None:
+    """Check their order against the values: neighbouring points are alike, and tasks are not."""
+    array = recording.first
+    taken = tuple("pair" if (axis, array.noun) == ("time", "pair") else axis for axis in array.axes)
+    for rival in array.told_by_length:
+        if array.size(rival) == array.size("task"):
+            values = _glimpse(recording)[-1]
+            if not _roughness(np.moveaxis(values, ORDER.index(rival), 0)) < _roughness(values) / 2:
+                swapped = tuple({"task": rival, rival: "task"}.get(a, a) for a in array.axes)
+                refuse_order(str(array), array.shape, [taken, swapped])
+    if array.axes[:2] == ("task", "time") and "time" in array.told_by_length:
+        return  # a plane's times would be first or last
+    if len(array.axes) == 3 and _may_be_one_task_on_a_plane(array, _glimpse(recording)[-1]):
+        refuse_order(str(array), array.shape, [taken, (taken[array.axes.index("time")], "x", "y")])
+
+
+def _may_be_one_task_on_a_plane(array: RecordedArray, values: np.ndarray) -> bool:
+    if array.noun == "pair":
+        return array.size("time") == array.size("x") or _is_smooth(values.swapaxes(0, 1))
+    # A sweep of a parameter is smooth too, but then all tasks start alike.
+    starts = values[:, 0]
+    return _is_smooth(values) and not (np.ptp(starts) and (starts == starts[0]).all())
+
+
+def _is_smooth(values: np.ndarray) -> bool:
+    """Along the first axis."""
+    return len(values) >= 8 and _roughness(values) < _SMOOTH * 2 * float(values.var(axis=0).mean())
+
+
+def _roughness(values: np.ndarray) -> float:
+    """The mean squared difference between neighbours along the first axis."""
+    squares = [np.mean((after - before) ** 2) for before, after in pairwise(values)]
+    return float(np.mean(squares or [np.nan]))
 
 
 def _without_repeated_ends(recording: Recording, stride: int) -> Recording:

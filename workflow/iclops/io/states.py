@@ -1,27 +1,56 @@
 """One state in a file of its own, which is matched with the frames that it is to be like."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from math import prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from iclops.core.errors import IclopsError
 from iclops.core.labels import Axis
 from iclops.core.notes import listed
-from iclops.io.array_files import Arrays
-from iclops.io.axes import ORDER, SPACE, coordinate_role
+from iclops.io.array_files import holds_arrays, opened
+from iclops.io.axes import ORDER, SPACE, Axes, coordinate_role
 from iclops.io.coordinates import Coordinates
-from iclops.io.variables import Variable
+from iclops.io.functions import Functions, functions_of_table
+from iclops.io.recording_parts import Request
+from iclops.io.sheet import Sheet, sheet_of
+from iclops.io.stored_array import Arrays
+from iclops.io.tables import read_sheet
+from iclops.io.xarray_files import arrays_of
 
-Part = tuple[np.ndarray, Sequence[str | None], Mapping[str, Axis]]
-"""An array, the roles of its axes where the file gives them, and its coordinates by role."""
+
+def read_start(path: Path, frames: Functions, names: list[str] | None, axes: Axes) -> np.ndarray:
+    """One state like `frames.values[0]`. Where it has no labels, it is laid out as they were."""
+    if not holds_arrays(path):
+        return _of_table(read_sheet(path, None), frames, axes)
+    with opened(path) as arrays:
+        return _of_arrays(path, arrays, frames, names or ())
 
 
-def stored_state(
-    path: Path, arrays: Arrays, like: Sequence[Variable], names: list[str] | None
-) -> list[Part]:
-    """The arrays that have the frames' names, or else the file's only one."""
+def labelled_start(value: Any, frames: Functions) -> np.ndarray:
+    """The same from pandas' Series or DataFrame, or from xarray's DataArray or Dataset."""
+    if hasattr(value, "iloc"):
+        table = value.to_frame().T.reset_index(drop=True) if value.ndim == 1 else value
+        return _of_table(sheet_of("start", table), frames, ())
+    dataset = value if hasattr(value, "data_vars") else value.to_dataset(name="values")
+    return _of_arrays("start", arrays_of("start", {"/": dataset}), frames, ())
+
+
+def _of_table(sheet: Sheet, frames: Functions, axes: Axes) -> np.ndarray:
+    shape = frames.values.shape[1:]
+    is_column = len(shape) == 1 and len(sheet.columns) <= 2 < len(sheet)
+    request = Request(axes=("x", "time") if is_column else axes * (len(sheet) > 2))
+    start = functions_of_table(sheet, shape[-1], request).like(frames)
+    state = _arranged(sheet.path, [(start.values, ["", ""])], frames)
+    places = start.labels(1).space if len(shape) == 1 else [Axis("")]
+    return _oriented(sheet.path, state, places, frames, has_names=bool(start.names))
+
+
+def _of_arrays(path: object, arrays: Arrays, frames: Functions, names: Sequence[str]) -> np.ndarray:
+    """From the arrays that have the frames' names, or else from the file's only one."""
+    like = frames.stored()
     held = [
         name
         for name, array in arrays.items()
@@ -36,26 +65,25 @@ def stored_state(
             "that the frames have"
         )
     known = {a.heading or a.name: role for a, role in zip(like[0].axes, like[0].roles, strict=True)}
-    parts: list[Part] = []
+    parts, places = [], list[Axis]()
     for name in chosen:
         (array := arrays[name]).sources()
         found = Coordinates(arrays).labels(name, array)
         dims = zip(array.dims or [""] * len(array.shape), found.roles, strict=True)
         roles = tuple(known.get(dim, role or "") if dim else "" for dim, role in dims)
-        along = {role: found.along(role, roles) or found.by_role.get(role) for role in SPACE}
-        places = {
-            role: Axis(role, each.read().ravel() if each else None) for role, each in along.items()
-        }
-        parts.append((array.read(), roles, places))
-    return parts
+        along = (found.along(role, roles) or found.by_role.get(role) for role in SPACE)
+        places = places or [Axis("", each.read().ravel() if each else None) for each in along]
+        parts.append((array.read(), roles))
+    return _oriented(path, _arranged(path, parts, frames), places, frames, has_names=False)
 
 
-def arranged(
-    path: Path, parts: list[Part], like: Sequence[Variable], shape: tuple[int, ...]
+def _arranged(
+    path: object, parts: Sequence[tuple[np.ndarray, Sequence[str]]], frames: Functions
 ) -> np.ndarray:
-    """The state in the frames' `shape`, running the way that their file's coordinates do."""
+    """Arrays in the shape of one frame. Each comes with its axes' roles, or '' if not known."""
+    like, shape = frames.stored(), frames.values.shape[1:]
     channels = []
-    for (values, given, _), variable in zip(parts, like, strict=False):
+    for (values, given), variable in zip(parts, like, strict=False):
         sizes = list(zip(variable.roles, variable.shape, strict=True))
         sizes += [("channel", len(like))] * (len(parts) < len(like))
         sizes = [(role, n) for role, n in sizes if role != "time" and n > 1]
@@ -72,13 +100,21 @@ def arranged(
                 f"{path} has the shape {long.shape}, and each of the frames {expected}; save one "
                 "state on their grid, with its axes in their order"
             )
-        order = np.argsort([ORDER.index(str(role)) for role in roles], stable=True)
+        order = np.argsort([ORDER.index(role) for role in roles], stable=True)
         channels.append(
             long.transpose(order).reshape(prod(shape) // sum(v.channels for v in like), -1)
         )
-    state = np.concatenate(channels, axis=-1).reshape(shape).astype(np.float64)
-    for axis, role in enumerate(SPACE):
-        ours, theirs = parts[0][2].get(role, Axis(role)), like[0].axis(role)
+    return np.concatenate(channels, axis=-1).reshape(shape).astype(np.float64)
+
+
+def _oriented(
+    path: object, state: np.ndarray, places: Sequence[Axis], frames: Functions, has_names: bool
+) -> np.ndarray:
+    """With its points in the order of the frames'. `places` are its own along x, y and z."""
+    if frames.order is not None and places[0].values is None and not has_names:
+        state = state[frames.order]
+    for axis, ours in enumerate(places):
+        theirs = frames.stored()[0].axis(SPACE[axis])
         if ours.values is not None and theirs.values is not None:
             if not np.isclose(abs(ours.step), abs(theirs.step), rtol=0.01, atol=0):
                 raise IclopsError(
@@ -86,4 +122,4 @@ def arranged(
                     f"{abs(theirs.step):.3g}; interpolate it onto their grid"
                 )
             state = np.flip(state, axis) if ours.step * theirs.step < 0 else state
-    return state
+    return np.flip(state[None], frames.mirrored)[0]

@@ -36,20 +36,32 @@ class StoredArray:
     indexes: Mapping[str, Any] = field(default_factory=dict)
     """xarray's variable along each of its dimensions that has one, which may hold text."""
 
-    def read(self, index: Index | None = None, are_times: bool = False) -> np.ndarray:
+    def read(self, index: Index | None = None) -> np.ndarray:
         """Real numbers, unpacked, and with NaN for a fill value."""
         with blamed(self.where):
-            part = np.asarray(self.raw(index or (slice(None),) * len(self.shape)))
-            if part.dtype.kind in "iuf":
-                part = _decoded(part, self.attributes)
+            return self._numbers(self.raw(index or (slice(None),) * len(self.shape)))
+
+    def read_coordinates(self) -> tuple[np.ndarray, Mapping[str, Any]]:
+        """With their attributes. Dates become seconds from the first, which the units then name."""
+        with blamed(self.where):
+            raw = np.asarray(self.raw((slice(None),) * len(self.shape)))
+            if raw.dtype.kind == "m":
+                return raw / np.timedelta64(1, "s"), {**self.attributes, "units": "seconds"}
+            if raw.dtype.kind in "MSUO":
+                times, units = times_and_units(raw.astype(str).ravel().tolist(), self.where)
+                return times.reshape(raw.shape), {**self.attributes, "units": units}
+            return self._numbers(raw), self.attributes
+
+    def _numbers(self, raw: np.ndarray) -> np.ndarray:
+        part = np.asarray(raw)
         if part.dtype.names == ("real", "imag"):  # as MATLAB stores complex numbers in HDF5
             part = part["real"] + 1j * part["imag"]
-        if part.dtype.kind in "SUO" and are_times:
-            times, _ = times_and_units(part.astype(str).ravel().tolist(), self.where)
-            part = times.reshape(part.shape)
-        if part.dtype.kind in "mM":
-            part = (part - part.flat[0]) / np.timedelta64(1, "s")
-        return real(part, self.where)
+        return real(
+            _decoded(part, self.attributes) if part.dtype.kind in "iuf" else part, self.where
+        )
+
+
+Arrays = dict[str, StoredArray]
 
 
 def _decoded(part: np.ndarray, attributes: Mapping[str, Any]) -> np.ndarray:

@@ -8,12 +8,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from iclops.core.labels import Axis, Labels
-from iclops.io.array_files import Arrays
 from iclops.io.axes import ORDER, SPACE, Axes
 from iclops.io.coordinates import Coordinates
 from iclops.io.recorded_array import RecordedArray
-from iclops.io.stored_array import StoredArray
-from iclops.io.times import times_and_units
+from iclops.io.stored_array import Arrays
 
 # Packing, fill values and valid ranges are true only of the values that were read.
 _DESCRIPTIVE = "units", "long_name", "standard_name", "description", "calendar", "axis", "positive"
@@ -94,8 +92,8 @@ def recorded_variable(arrays: Arrays, recorded: RecordedArray) -> Variable:
         # PDEBench's times have one entry too many.
         if along and prod(along.shape) in (size, size + (role == "time")):
             name = next(name for name, each in arrays.items() if each is along).rpartition("/")[2]
-            values, attributes = _coordinates(along)
-            values = values[recorded.frames] if role == "time" else values
+            values, attributes = along.read_coordinates()
+            values = values.ravel()[recorded.frames] if role == "time" else values.ravel()
             axis = axis_of(name, values, attributes, axis.name)
         elif (index := array.indexes.get(axis.name)) is not None and role in ("task", "channel"):
             axis = axis_of(axis.name, index.values, index.attrs)
@@ -134,17 +132,6 @@ def _channel_names(variable: Variable) -> list[str]:
     if variable.name.lower() in _NO_QUANTITY:
         return [""] * count
     return [variable.name] if count == 1 else [f"{variable.name}{n + 1}" for n in range(count)]
-
-
-def _coordinates(array: StoredArray) -> tuple[np.ndarray, Mapping[str, Any]]:
-    """Dates become seconds from the first, which the units then name."""
-    raw = np.ravel(array.raw((slice(None),) * len(array.shape)))
-    if raw.dtype.kind == "m":
-        return raw / np.timedelta64(1, "s"), {**array.attributes, "units": "seconds"}
-    if raw.dtype.kind in "MSUO":
-        values, units = times_and_units(raw.astype(str).tolist(), array.where)
-        return values, {**array.attributes, "units": units}
-    return array.read().ravel(), array.attributes
 
 
 def _descriptive(attributes: Mapping[str, Any]) -> dict[str, str]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from iclops.core.extras import needing
 from iclops.io.axes import coordinate_role
-from iclops.io.stored_array import Index, StoredArray
+from iclops.io.stored_array import Arrays, Index, StoredArray
 
 # Each part is unpacked as it is read, and times are needed only as numbers.
 _AS_STORED: dict[str, Any] = {
@@ -34,7 +34,7 @@ def is_netcdf(path: Path) -> bool:
         return stream.read(3) == b"CDF"
 
 
-def netcdf_arrays(path: Path, files: ExitStack) -> dict[str, StoredArray]:
+def netcdf_arrays(path: Path, files: ExitStack) -> Arrays:
     import xarray
 
     if h5py.is_hdf5(path):
@@ -44,7 +44,7 @@ def netcdf_arrays(path: Path, files: ExitStack) -> dict[str, StoredArray]:
     return arrays_of(str(path), {name: files.enter_context(g) for name, g in groups.items()})
 
 
-def zarr_arrays(path: Path, files: ExitStack) -> dict[str, StoredArray]:
+def zarr_arrays(path: Path, files: ExitStack) -> Arrays:
     import xarray
 
     with needing("zarr", "zarr"):
@@ -70,7 +70,7 @@ def _names_its_axes(array: Any) -> bool:
     return bool(names or "_ARRAY_DIMENSIONS" in array.attrs or not array.shape)
 
 
-def arrays_of(where: str, groups: dict[str, Any]) -> dict[str, StoredArray]:
+def arrays_of(where: str, groups: dict[str, Any]) -> Arrays:
     """The variables of xarray's data sets, which are given by the paths of their groups."""
     arrays = {}
     for group, dataset in groups.items():

@@ -12,8 +12,9 @@ from iclops.core.scores import Errors
 from iclops.io.array_files import holds_arrays, opened
 from iclops.io.axes import named_axes
 from iclops.io.forecasts import FORECAST_FORMATS, write_forecast
-from iclops.io.functions import read_frames, read_functions, read_start
+from iclops.io.functions import read_frames, read_functions
 from iclops.io.outputs import TABLE_FORMATS, check_output, print_error, write_samples
+from iclops.io.states import read_start
 from iclops.operators.rollouts import check_steps
 from iclops.operators.trained.given_functions import part_for
 from iclops.operators.trained.operator import Question, TrainedOperator, answered

@@ -10,8 +10,9 @@ import numpy as np
 
 from iclops.core.errors import IclopsError
 from iclops.core.scores import Errors
-from iclops.io.functions import Functions, labelled_functions, labelled_start
+from iclops.io.functions import Functions, labelled_functions
 from iclops.io.in_memory import as_array, like
+from iclops.io.states import labelled_start
 from iclops.operators.rollouts import check_steps
 from iclops.operators.stored import StoredOperator
 from iclops.operators.trained.given_functions import check_numbers
