@@ -4,7 +4,7 @@ import hashlib
 import pytest
 
 from iclops.core.errors import IclopsError
-from iclops.io.download import download
+from iclops.io.steps.download import download
 from support import closed_port, mirror
 
 FILES = {"data.gz": gzip.compress(b"the right bytes" * 1000)}

@@ -2,7 +2,6 @@
 
 import gzip
 import zipfile
-import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
@@ -15,6 +14,7 @@ from iclops.core.dataset import DataSet
 from iclops.core.errors import IclopsError
 from iclops.core.notes import counted, listed, log
 from iclops.io.catalogue import CATALOGUE, IDX_FILES
+from iclops.io.files import blamed
 from iclops.io.folders import folder_shape, read_class_folders
 from iclops.io.numpy_files import header_of, read_numpy_file
 from iclops.io.samples import laid_out, sample_shape
@@ -40,9 +40,9 @@ def read(
     if path is None:
         parts = _read_mnist_sample()
     elif folder := _idx_folder(path):
-        parts = _read_idx_folder(folder)
-    elif _has_class_folders(path):
-        parts = read_class_folders(_lone_zip(path) or path, kind)
+        parts = _from_arrays(str(folder), {key: _read_idx(folder, key) for key in IDX_FILES})
+    elif folder := _class_folders(path):
+        parts = read_class_folders(folder, kind)
     elif path.suffix.lower() == ".npz":
         parts = _from_arrays(where, read_numpy_file(path))
     else:
@@ -79,13 +79,13 @@ def _say_what_was_read(where: str, data: DataSet, passed_over: list[str]) -> Non
 
 
 def stated_shape(path: Path, kind: str | None) -> tuple[int, ...] | None:
-    """The number of images or clouds and their shape, from headers alone. None if not known."""
+    """The number of images or clouds and their shape, without reading all. None if not known."""
     try:
         if folder := _idx_folder(path):
-            (count, *shape), test = (_idx_shape(folder, key) for key in ("x_train", "x_test"))
-            count += test[0]
-        elif _has_class_folders(path):
-            count, *shape = folder_shape(_lone_zip(path) or path)
+            count, *shape = _read_idx(folder, "x_test").shape
+            count += len(_read_idx(folder, "y_train"))
+        elif folder := _class_folders(path):
+            count, *shape = folder_shape(folder)
         else:
             with zipfile.ZipFile(path) as npz:
                 found = [header_of(npz.open(name))[0] for name in npz.namelist() if name[0] in "xX"]
@@ -101,13 +101,12 @@ def _idx_folder(path: Path) -> Path | None:
     )
 
 
-def _has_class_folders(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() == ".zip"
-
-
-def _lone_zip(path: Path) -> Path | None:
+def _class_folders(path: Path) -> Path | None:
+    """A zip file, a folder, or the zip file that is all that a folder holds."""
+    if not path.is_dir():
+        return path if path.suffix.lower() == ".zip" else None
     inside = [item for item in path.glob("[!.]*") if item.suffix == ".zip" or item.is_dir()]
-    return inside[0] if len(inside) == 1 and inside[0].is_file() else None
+    return inside[0] if len(inside) == 1 and inside[0].is_file() else path
 
 
 def _read_mnist_sample() -> Parts:
@@ -147,32 +146,15 @@ def _from_arrays(where: str, arrays: dict[str, np.ndarray]) -> Parts:
     return np.concatenate(samples), np.concatenate(labels), is_test
 
 
-def _read_idx_folder(folder: Path) -> Parts:
-    axes = {key: 3 if key.startswith("x") else 1 for key in IDX_FILES}
-    return _from_arrays(str(folder), {k: _read_idx(_idx_file(folder, k), axes[k]) for k in axes})
-
-
-def _idx_file(folder: Path, key: str) -> Path:
-    name = IDX_FILES[key]
-    for stem in (name, name.replace("-idx", ".idx")):
-        for file in (folder / stem, folder / f"{stem}.gz"):
-            if file.is_file():
-                return file
-    raise IclopsError(f"{folder}: {name} (or {name}.gz) is missing")
-
-
-def _idx_shape(folder: Path, key: str) -> list[int]:
-    path = _idx_file(folder, key)
-    with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
-        return np.frombuffer(file.read(16), ">u4", 3, offset=4).tolist()
-
-
-def _read_idx(path: Path, axes: int) -> np.ndarray:
+def _read_idx(folder: Path, key: str) -> np.ndarray:
+    name, axes = IDX_FILES[key], 3 if key.startswith("x") else 1
+    stems = name, name.replace("-idx", ".idx")
+    paths = (folder / f"{stem}{ending}" for stem in stems for ending in ("", ".gz"))
+    if (path := next(filter(Path.is_file, paths), None)) is None:
+        raise IclopsError(f"{folder}: {name} (or {name}.gz) is missing")
     data = path.read_bytes()
-    try:
+    with blamed(path, fault="the gzip stream is cut short or damaged"):
         data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
-    except (EOFError, OSError, zlib.error) as error:
-        raise IclopsError(f"{path}: the gzip stream is cut short or damaged") from error
     header = 4 + 4 * axes
     if len(data) < header or data[:4] != bytes([0, 0, 8, axes]):
         raise IclopsError(f"{path}: not an IDX file of bytes with {axes} axes")

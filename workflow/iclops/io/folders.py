@@ -1,6 +1,5 @@
 """Data sets laid out as one folder a class, on disk or in a zip: images, meshes or point clouds."""
 
-import io
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -16,8 +15,8 @@ from iclops.core.notes import counted, listed, log
 from iclops.core.streams import stream
 from iclops.core.walk import files_in
 from iclops.io.files import blamed
-from iclops.io.images import IMAGE_ENDINGS, Picture, decode_image, image_shape, on_one_scale
-from iclops.io.numpy_files import header_of, only_array
+from iclops.io.images import IMAGE_ENDINGS, Picture, decode_image, on_one_scale
+from iclops.io.numpy_files import only_array
 from iclops.io.surfaces import CLOUD_POINTS, SURFACE_ENDINGS, resampled, surface_cloud
 
 _ENDINGS = IMAGE_ENDINGS | SURFACE_ENDINGS | {".npy"}
@@ -39,7 +38,6 @@ def read_class_folders(
     The layout is `class/file`, `class/train/file` as in ModelNet, or `train/class/file`.
     """
     with _opened(path) as contents:
-        _warn_of_hidden_folders(path)
         places = _places(_samples(contents))
         files = [file for file, (classes, _) in places.items() if classes]
         parents = sorted({"/".join(places[file][0][:-1]) or "." for file in files})
@@ -74,9 +72,9 @@ def folder_shape(path: Path) -> tuple[int, ...]:
         first = max(files, key=lambda file: len(file.parts))
         if first.suffix.lower() in SURFACE_ENDINGS:
             return len(files), CLOUD_POINTS, 3
-        if first.suffix.lower() in IMAGE_ENDINGS:
-            return len(files), *image_shape(contents[first]())
-        shape, *others = {header_of(io.BytesIO(contents[f]()))[0] for f in {first, *files[-3:]}}
+        # Arrays that differ in size are clouds, which will be resampled.
+        some = {first, *files[-3:]} if first.suffix.lower() == ".npy" else {first}
+        shape, *others = {_decode(path / file, contents[file]).pixels.shape for file in some}
         return len(files), *((CLOUD_POINTS, *shape[1:]) if others else shape)
 
 
@@ -87,30 +85,25 @@ def _samples(files: Iterable[Path]) -> list[Path]:
 @contextmanager
 def _opened(path: Path) -> Iterator[Contents]:
     if path.is_dir():
-        yield _shown({file.as_posix(): (path / file).read_bytes for file in files_in(path)})
+        files = files_in(path, hidden=True)
+        yield _shown(path, {file.as_posix(): (path / file).read_bytes for file in files})
         return
     with blamed(path, "zip file"):
         archive = zipfile.ZipFile(path)
     with archive:
         names = [name for name in archive.namelist() if not name.endswith("/")]
-        yield _shown({name: partial(archive.read, name) for name in names})
+        yield _shown(path, {name: partial(archive.read, name) for name in names})
 
 
-def _warn_of_hidden_folders(path: Path) -> None:
-    if path.is_dir():
-        files = files_in(path, hidden=True)
-    else:
-        with zipfile.ZipFile(path) as archive:
-            files = list(map(Path, archive.namelist()))
+def _shown(root: Path, contents: dict[str, Callable[[], bytes]]) -> Contents:
+    files = {Path(name): contents[name] for name in sorted(contents)}
     if hidden := {name for file in _samples(files) for name in file.parts[:-1] if name[0] == "."}:
-        log.warning("%s: passed over the hidden folders %s", path, listed(sorted(hidden)))
-
-
-def _shown(contents: dict[str, Callable[[], bytes]]) -> Contents:
-    def is_hidden(file: Path) -> bool:
-        return any(part.startswith(".") or part == "__MACOSX" for part in file.parts)
-
-    return {Path(name): contents[name] for name in sorted(contents) if not is_hidden(Path(name))}
+        log.warning("%s: passed over the hidden folders %s", root, listed(sorted(hidden)))
+    return {
+        file: read
+        for file, read in files.items()
+        if not any(part.startswith(".") or part == "__MACOSX" for part in file.parts)
+    }
 
 
 def _places(files: list[Path]) -> dict[Path, tuple[list[str], str]]:
@@ -151,14 +144,8 @@ def _decode_all(
             *(root, counted(len(others), "file")),
             listed(others if len(others) == len(groups) else dict(groups.most_common())),
         )
-    pictures = {}
-    for file in tqdm(files, mininterval=5, delay=5):
-        try:
-            pictures[file] = _decode(root / file, contents[file]())
-        except IclopsError:
-            raise
-        except Exception as error:  # the libraries' parsers raise whatever they run into
-            raise IclopsError(f"{root / file}: cannot be read ({error})") from error
+    progress = tqdm(files, mininterval=5, delay=5)
+    pictures = {file: _decode(root / file, contents[file]) for file in progress}
     two_depths = {each.pixels.dtype.name for each in pictures.values()} == {"uint8", "uint16"}
     if two_depths or any(file.suffix.lower() in IMAGE_ENDINGS for file in files):
         samples = on_one_scale(root, pictures)
@@ -172,13 +159,14 @@ def _decode_all(
     return np.stack(samples)
 
 
-def _decode(file: Path, data: bytes) -> Picture:
+def _decode(file: Path, read: Callable[[], bytes]) -> Picture:
     suffix = file.suffix.lower()
-    if suffix == ".npy":
-        return Picture(only_array(file, data))
-    if suffix in SURFACE_ENDINGS:
-        return Picture(surface_cloud(data, suffix[1:], stream(0, "surface", file.name)))
-    return decode_image(data)
+    with blamed(file, fault="cannot be read"):
+        if suffix == ".npy":
+            return Picture(only_array(file, read()))
+        if suffix in SURFACE_ENDINGS:
+            return Picture(surface_cloud(read(), suffix[1:], stream(0, "surface", file.name)))
+        return decode_image(read())
 
 
 def _of_one_size(

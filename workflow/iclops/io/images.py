@@ -24,17 +24,6 @@ class Picture(NamedTuple):
     """The opacity has the shape (height, width, 1). It is None if nothing is transparent."""
 
 
-def image_shape(data: bytes) -> tuple[int, int, int]:
-    from PIL import Image
-
-    with Image.open(io.BytesIO(data)) as image:
-        return image.height, image.width, 1 if _is_grey(image) else 3
-
-
-def _is_grey(image: Any) -> bool:
-    return bool(image.mode in ("1", "L", "LA") or image.mode.startswith(("I", "F")))
-
-
 def decode_image(data: bytes) -> Picture:
     from PIL import Image, ImageOps
 
@@ -52,7 +41,7 @@ def decode_image(data: bytes) -> Picture:
             is_16_bits = image.mode.startswith("I;16") or image.format in ("PNG", "PPM")
             depth = np.uint16 if is_16_bits and image.mode != "F" else None
             return Picture(np.atleast_3d(np.asarray(upright, depth)))
-        mode = "L" if _is_grey(image) else "RGB"
+        mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
         profile = image.info.get("icc_profile")
         if not upright.has_transparency_data:
             return Picture(_in_srgb(upright, mode, profile))

@@ -15,7 +15,7 @@ from iclops.io.numpy_files import read_numpy_file
 from iclops.io.text import format_of
 
 _MARKET = (".mtx", ".mm")
-_IN_FOLDERS = (*_MARKET, ".npy", ".npz", ".mat", ".csv")
+_ENDINGS = (*_MARKET, ".npy", ".npz", ".mat", ".csv")
 _BLOCK = 2**22
 
 Parts = list[tuple[str, Any]]
@@ -35,9 +35,7 @@ def read_matrices(*paths: Path) -> np.ndarray:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    return known_files(
-        folder, lambda f: format_of(f) in _IN_FOLDERS and not f.is_dir(), _IN_FOLDERS
-    )
+    return known_files(folder, lambda f: format_of(f) in _ENDINGS and not f.is_dir(), _ENDINGS)
 
 
 def checked_stack(name: str, parts: Parts) -> np.ndarray:

@@ -2,16 +2,21 @@
 
 import io
 import re
+from collections import defaultdict
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from warnings import catch_warnings
 
+import numpy as np
+
 from iclops.core.errors import IclopsError
 from iclops.core.notes import log
-from iclops.io.abaqus import plain_abaqus
-from iclops.io.gmsh import with_all_groups
+from iclops.io.text import read_text
+
+UNNAMED = "unnamed group "
+"""Marks the set of cells of a Gmsh group that has only a number."""
 
 # These parsers would wait for ever for the rest of a file that is cut short. With each is the mode
 # in which it reads. Gmsh's files, which end in .msh too, start with $.
@@ -23,6 +28,17 @@ _STATED_CELLS = {
     ".ply": rb"\nelement face (\d+)",
 }
 _NEWER_VTU = re.compile(rb"(<VTKFile [^>]*version=.)2\.\d")
+# Abaqus' plane, axisymmetric and heat elements, of which meshio knows a few. Only the number of
+# nodes matters here, so each is renamed to an element that it does know.
+_PLANE_ELEMENT = re.compile(
+    r"(?im)^(\*element\b.*\btype *= *)(?:CPS|CPEG?|CAX|DC2D|DCAX|AC2D|M3D)([3468])"
+    r"(?:[RIM]?H?|R?T|P|E)\b"
+)
+_KNOWN_ELEMENT = {"3": "CPS3", "4": "CPS4", "6": "CPE6", "8": "S8R"}
+# Abaqus' keywords that make or move nodes and cells, and that meshio passes over.
+_UNREAD = re.compile(
+    r"(?im)^\*(node *,.*system *= *[cs]|(?:system|ngen|nfill|ncopy|nmap|elgen|elcopy)\b)"
+)
 
 
 def parse_mesh(path: Path) -> Any:
@@ -61,9 +77,9 @@ def _read(path: Path) -> Any:
             return meshio.Mesh(*series.read_points_cells())
     suffix, data = path.suffix.lower(), path.read_bytes()
     if suffix == ".inp":
-        return meshio.read(io.StringIO(plain_abaqus(path)), "abaqus")
+        return meshio.read(io.StringIO(_plain_abaqus(path)), "abaqus")
     if suffix == ".msh" and data.lstrip().startswith(b"$"):
-        return with_all_groups(meshio.read(path, "gmsh"), path)
+        return _with_all_groups(meshio.read(path, "gmsh"), path)
     if (name := meshio.extension_to_filetypes.get(suffix, [""])[0]) in _ENDLESS:
         with io.BufferedReader(_FiniteFile(path)) as file:
             return meshio.read(file if _ENDLESS[name] == "rb" else io.TextIOWrapper(file), name)
@@ -106,3 +122,70 @@ def _check_is_whole(path: Path, cells: int) -> None:
         raise IclopsError(f"{path}: it is cut short: there is no $END")
     if suffix == ".stl" and b"\0" not in data and b"facet" in data.rpartition(b"endsolid")[2]:
         raise IclopsError(f"{path}: it is cut short: there is no `endsolid` after its last facet")
+
+
+def _plain_abaqus(path: Path) -> str:
+    """The file in the part of Abaqus' language that meshio reads."""
+    text = _spliced(path)
+    # meshio keeps only the last of several lists of nodes, and joins all cells to those.
+    for keyword in ("NODE", "INSTANCE"):
+        if (count := len(re.findall(rf"(?im)^\*{keyword} *(?:,.*)?$", text))) > 1:
+            raise IclopsError(
+                f"{path}: it has {count} *{keyword} sections; write the mesh as one part"
+            )
+    if unread := _UNREAD.search(text):
+        raise IclopsError(
+            f"{path}: meshio does not read {unread[0]}; list every node, in x and y, and every cell"
+        )
+    return _PLANE_ELEMENT.sub(lambda found: found[1] + _KNOWN_ELEMENT[found[2]], text)
+
+
+def _spliced(path: Path) -> str:
+    """The text with the files that it includes. Comments go, since meshio ends a list at one."""
+
+    def included(line: re.Match[str]) -> str:
+        file = Path(line[1].strip())
+        return _spliced(file if file.exists() else path.parent / file)
+
+    text = re.sub(r"(?m)^\*\*.*\n?", "", read_text(path))
+    return re.sub(r"(?im)^\*include *,.*=(.*)", included, text)
+
+
+def _with_all_groups(mesh: Any, path: Path) -> Any:
+    """Of the groups of an entity in Gmsh 4, meshio keeps the first and those that have names."""
+    named = {tuple(entry) for entry in mesh.field_data.values()}
+    for (dim, number), entities in sorted(_entities_of_groups(path).items()):
+        if (number, dim) not in named:
+            name = f"{UNNAMED}{dim}:{number}"
+            mesh.field_data[name] = [number, dim]
+            mesh.cell_sets[name] = [
+                np.flatnonzero(np.isin(owners, entities) & (block.dim == dim))
+                for block, owners in zip(
+                    mesh.cells, mesh.cell_data["gmsh:geometrical"], strict=True
+                )
+            ]
+    return mesh
+
+
+def _entities_of_groups(path: Path) -> dict[tuple[int, int], list[int]]:
+    """By each group's dimension and number, from the section $Entities."""
+    groups = defaultdict(list)
+    with path.open("rb") as file:
+        lines = map(bytes.strip, file)
+        next(line for line in lines if line == b"$MeshFormat")
+        version, is_binary, size = next(lines).decode().split()[:3]
+        if version[0] != "4" or version == "4.0" or b"$Entities" not in lines:
+            return {}
+
+        def take(dtype: str, count: int) -> list[Any]:
+            return np.fromfile(file, dtype, count, sep="" if is_binary == "1" else " ").tolist()
+
+        for dim, count in enumerate(take(f"u{size}", 4)):
+            for _ in range(count):
+                (entity,) = take("i4", 1)
+                take("f8", 6 if dim else 3)  # its bounding box
+                for number in take("i4", *take(f"u{size}", 1)):
+                    groups[dim, number].append(entity)
+                if dim:
+                    take("i4", *take(f"u{size}", 1))  # the entities that bound it
+    return groups

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from iclops.core.mesh_file import FACETS, Tag, set_keys
-from iclops.io.gmsh import UNNAMED
+from iclops.io.mesh_formats import UNNAMED
 
 _MOST_VALUES = 1000
 """An array of more different whole numbers than this numbers the cells, and does not group them."""

@@ -24,6 +24,7 @@ _CORNERS: dict[str, Any] = {
     "hexahedron": list(range(8)),
     "voxel": [0, 1, 3, 2, 4, 5, 7, 6],
 }
+_LOWER = {2: ("point", "points"), 3: ("line or point", "lines or points")}
 
 
 def read_mesh(path: Path) -> MeshFile:
@@ -49,20 +50,16 @@ def mesh_file_of(path: Path, mesh: Any) -> MeshFile:
     cells, owners = _cells(path, points[:, axes], [each for *_, each in blocks], dim)
     materials, boundaries = read_tags(mesh, corners, cells, owners, dim)
 
-    bulk_count, all_count = sum(map(len, bulk.values())), sum(map(len, mesh.cells))
-    repeats = bulk_count - sum(len(nodes) for _, nodes, _ in blocks)
-    lower = all_count - sum(map(len, corners.values()))
+    repeats = sum(map(len, bulk.values())) - sum(len(nodes) for _, nodes, _ in blocks)
+    lower = sum(map(len, mesh.cells)) - sum(map(len, corners.values()))
     unused = len(points) - len(used)
     log.info(
-        "%s: %s and %s%s%s%s%s%s",
+        "%s: %s and %s%s%s%s%s",
         *(path, counted(len(used), "node"), counted(len(cells), *CELL_NAMES[cells.shape[1], dim])),
         "" if axes[:2] == [0, 1] else f" in the {'xy'[axes[0]]}-z plane",
         f"; passed over {counted(repeats, 'cell')} listed twice" if repeats else "",
         f"; passed over {counted(unused, 'node')} in no cell" if unused else "",
-        f"; passed over {counted(lower, 'point')}" if lower and dim == 2 else "",
-        f"; passed over {counted(lower, 'line or point', 'lines or points')}"
-        if lower and dim == 3
-        else "",
+        f"; passed over {counted(lower, *_LOWER[dim])}" if lower else "",
     )
     for kind, nodes, each in blocks:
         if nodes.shape[1] > each.shape[1] and kind not in BETWEEN:

@@ -19,7 +19,7 @@ from iclops.io.columns import Table, find_column, proper_names
 from iclops.io.exports import inert
 from iclops.io.in_memory import as_array, as_table, like
 from iclops.io.layout import is_nearly_a_number, is_number
-from iclops.io.tables import open_sheet, table_of
+from iclops.io.tables import read_sheet, table_of
 
 MATCHED = "matched"
 _TELLING_CELLS = 200
@@ -162,7 +162,7 @@ class Observations:
 
 class TableFile(Observations):
     def __init__(self, path: Path, width: int | None) -> None:
-        self.sheet = open_sheet(path, width)
+        self.sheet = read_sheet(path, width)
         super().__init__(table_of(self.sheet))
 
     @cached_property

@@ -1,8 +1,9 @@
-"""Which columns of a user's samples are moved, which are weights, and which are carried along."""
+"""Open a user's samples, and tell which columns are moved, are weights, or are carried along."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,11 @@ from iclops.io.coordinate_columns import (
     is_share_of_all,
     kinds_of_columns,
 )
+from iclops.io.fcs import Events
+from iclops.io.h5ad import Annotated, Slot, read_h5ad
 from iclops.io.in_memory import as_array
 from iclops.io.missing import check_outliers
-from iclops.io.observations import Observations
+from iclops.io.observations import Observations, TableFile, in_memory
 
 Names = str | int | Sequence[str | int] | None
 _IF_MEASURED = "if it is a measurement, list it with all the others in --columns"
@@ -46,6 +49,25 @@ class Choice:
     """The place of the column of batches."""
     firsts: np.ndarray | int | None = None
     """In batch correction, the first row of each row's batch."""
+
+
+def observations(name: str, given: Any, slot: Slot, width: int | None = None) -> Observations:
+    """A file's path, an AnnData, or anything like an array. `name` is the argument's."""
+    if isinstance(given, Observations):
+        return given
+    given = Path(given) if isinstance(given, str) else given
+    suffix = given.suffix.lower() if isinstance(given, Path) else None
+    if suffix == ".h5ad":
+        return read_h5ad(given, slot)
+    if hasattr(given, "obsm"):
+        return Annotated(name, given.to_memory() if given.isbacked else given, slot)
+    if slot != Slot():
+        raise IclopsError(
+            f"{given if suffix else name} is no AnnData, so it has no layer or embedding"
+        )
+    if suffix == ".fcs":
+        return Events(given)
+    return TableFile(given, width) if isinstance(given, Path) else in_memory(name, given, width)
 
 
 def sides_of(samples: Sequence[Observations], weights: Sequence[Any], choice: Choice) -> list[Side]:

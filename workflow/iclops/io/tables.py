@@ -34,14 +34,7 @@ class LabelledRows(NamedTuple):
 
 def open_table(path: Path, width: int | None = None) -> Table:
     """The table in a file. The `width` that is expected settles what would be ambiguous."""
-    return table_of(open_sheet(path, width))
-
-
-def open_sheet(path: Path, width: int | None) -> Sheet:
-    sheet = read_sheet(path, width)
-    if sheet.lines is None and not sheet.names and (len(sheet), len(sheet.columns)) == (width, 1):
-        sheet = replace(sheet, columns=list(sheet.columns[0][:, None]))  # a vector is one sample
-    return sheet
+    return table_of(read_sheet(path, width))
 
 
 def table_of(sheet: Sheet) -> Table:
@@ -79,7 +72,9 @@ def read_sheet(path: Path, width: int | None) -> Sheet:
         array = only_array(path)
         if array.ndim not in (1, 2) or not array.size:
             raise IclopsError(f"{path}: expected one sample a row, found shape {array.shape}")
-        return Sheet(path, None, list(array.reshape(len(array), -1).T))
+        rows = array.reshape(len(array), -1)
+        is_one_sample = rows.shape == (width, 1)
+        return Sheet(path, None, list(rows if is_one_sample else rows.T))
     if suffix in (".parquet", ".pq"):
         return _read_parquet(path)
     if suffix in (".xlsx", ".xls", ".ods"):

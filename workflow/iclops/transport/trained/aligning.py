@@ -10,9 +10,8 @@ import pandas as pd
 from iclops.core.errors import IclopsError
 from iclops.core.hints import suggestion
 from iclops.core.notes import counted, listed, log
-from iclops.io.any_observations import observations
 from iclops.io.observations import Changes, Observations
-from iclops.io.roles import Choice, Side, check_not_all_zero, sides_of
+from iclops.io.roles import Choice, Side, check_not_all_zero, observations, sides_of
 from iclops.transport.align.alignment import Alignment, align_batches, has_counterparts
 from iclops.transport.align.network import Aligner
 from iclops.transport.pairs.coordinates import Coordinates

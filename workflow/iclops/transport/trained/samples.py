@@ -10,11 +10,10 @@ from iclops.core.errors import IclopsError
 from iclops.core.hints import suggestion
 from iclops.core.notes import listed, log
 from iclops.core.settings import MAX_DIM
-from iclops.io.any_observations import observations
 from iclops.io.columns import Rows, same_columns
 from iclops.io.h5ad import Annotated, Slot
 from iclops.io.observations import Observations
-from iclops.io.roles import Choice, Names, Side, sides_of
+from iclops.io.roles import Choice, Names, Side, observations, sides_of
 from iclops.transport.align.random_batches import MOST_COLUMNS
 from iclops.transport.pairs.coordinates import Coordinates
 from iclops.transport.pairs.weights import Weighted
