@@ -102,6 +102,7 @@ def test_scattered_points_have_their_coordinates_and_their_box(tmp_path, arrays)
         ("static", DEPTH.T, r"its shape \(5, 6\) is not \(task: 4, x: 6, y: 5\) or \(x: 6, y: 5\)"),
         ("forcing", F[:, 1:], r"under forcing: its shape \(4, 6, 6, 5\) is not"),
         ("forcing", F.repeat(2, 1), r"under forcing: its shape \(4, 14, 6, 5\) is not"),
+        ("parameters", np.arange(5, 9).astype("m8[h]"), "c: expected real numbers, found timed"),
         ("parameters", NU * [1, 1, np.nan, 1], "task 3, c: nan is not a finite"),
     ],
 )
