@@ -107,7 +107,7 @@ def test_a_real_gap_is_kept(tmp_path, notes, gap, warns):
 def test_a_fold_and_a_hanging_node_are_refused(tmp_path):
     folded = GRID.copy()
     folded[12, :2] = 0.8, 0.6
-    with pytest.raises(IclopsError, match="folded"):
+    with pytest.raises(IclopsError, match="a cell is inverted"):
         read_mesh(saved(tmp_path / "fold.vtu", folded))
     cells = [("quad", [*np.delete(QUADS, [5, 6], axis=0), [6, 8, 13, 11]])]
     with pytest.raises(IclopsError, match="touch without sharing"):
@@ -165,7 +165,7 @@ def test_a_mesh_file_keeps_its_order_and_loses_its_unused_nodes(tmp_path):
         (np.eye(2, 3), [("line", [[0, 1]])], "2-D or 3-D cells"),
         (np.eye(6, 3), [("wedge", [range(6)])], "wedge are not supported"),
         (np.eye(3), [("triangle", [[0, 1, 2]])], "plane"),
-        ([[0, 0, 0], [1, 0, 0], [2, 0, 0]], [("triangle", [[0, 1, 2]])], "triangle 1 has no area"),
+        ([[0, 0, 0], [1, 0, 0], [2, 0, 0]], [("triangle", [[0, 1, 2]])], "triangle 1 is flat"),
         (None, None, "cannot read"),
     ],
 )

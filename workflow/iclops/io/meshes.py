@@ -8,10 +8,10 @@ import numpy as np
 from iclops.core.errors import IclopsError
 from iclops.core.mesh_file import BETWEEN, CELL_NAMES, MeshFile, set_keys
 from iclops.core.notes import counted, log
+from iclops.io.mesh_checks import check_fills_once
 from iclops.io.mesh_formats import parse_mesh
 from iclops.io.mesh_tags import read_tags
-from iclops.io.solids import check_fills_once
-from iclops.io.triangulation import check_covers_once, triangulate
+from iclops.io.triangulation import triangulate
 
 # The corners of each type of cell, in VTK's order. A polygon has no other nodes.
 _CORNERS: dict[str, Any] = {
@@ -48,6 +48,7 @@ def mesh_file_of(path: Path, mesh: Any) -> MeshFile:
     used = np.unique(np.concatenate([nodes.ravel() for _, nodes, _ in blocks]))
     axes = _axes(path, points, used, dim)
     cells, owners = _cells(path, points[:, axes], [each for *_, each in blocks], dim)
+    check_fills_once(path, points[:, axes], cells)
     materials, boundaries = read_tags(mesh, corners, cells, owners, dim)
 
     repeats = sum(map(len, bulk.values())) - sum(len(nodes) for _, nodes, _ in blocks)
@@ -127,10 +128,8 @@ def _cells(
         if len({block.shape[1] for block in blocks}) > 1:
             raise IclopsError(f"{path}: it mixes tetrahedra and hexahedra; mesh it with one kind")
         cells = np.concatenate(blocks)
-        check_fills_once(path, points, cells)
         return cells, set_keys(cells)
     parts = [triangulate(path, points, block) for block in blocks]
     cells = np.concatenate([triangles for triangles, _ in parts])
-    check_covers_once(path, points, cells)
     owners = [set_keys(block)[origin] for block, (_, origin) in zip(blocks, parts, strict=True)]
     return cells, np.concatenate(owners)

@@ -1,22 +1,12 @@
-"""Split cells into triangles, and check that these cover their domain exactly once.
-
-Every edge that has one triangle only is part of the boundary. So cells that touch without sharing
-their nodes would put a wall through the domain, and nothing else would show it.
-"""
+"""Split polygons into triangles."""
 
 from itertools import pairwise
 from pathlib import Path
-from typing import NoReturn
 
 import numpy as np
 
 from iclops.core.errors import IclopsError
 from iclops.core.mesh_file import place
-from iclops.core.notes import log
-
-# Gaps between two walls, as shares of the length of an edge.
-_ROUNDING = 1e-4
-_NARROW = 2e-2
 
 
 def _areas(points: np.ndarray, triangles: np.ndarray) -> np.ndarray:
@@ -68,76 +58,3 @@ def _clip_ears(path: Path, points: np.ndarray, cell: list[int]) -> np.ndarray:
         triangles.append(ear)
         cell.remove(ear[1])
     return np.array(triangles)
-
-
-def check_covers_once(path: Path, points: np.ndarray, triangles: np.ndarray) -> None:
-    areas = _areas(points, triangles)
-    flat = np.abs(areas) <= 1e-14 * np.abs(areas).max()
-    if flat.any():
-        where = place(points[triangles[flat.argmax()]].mean(axis=0))
-        raise IclopsError(f"{path}: triangle {flat.argmax() + 1} has no area, at {where}")
-    check_distinct(path, points[np.unique(triangles)])
-    start, end = _boundary(
-        path, points, np.where(areas[:, None] > 0, triangles, triangles[:, ::-1])
-    )
-    for gap in (_ROUNDING, _NARROW):
-        if (wall := _wall(start, end, gap)) is None:
-            continue
-        if gap == _ROUNDING:
-            refuse_wall(path, wall)
-        log.warning("%s: near %s, a narrow gap acts as a boundary", path, place(wall))
-
-
-def check_distinct(path: Path, points: np.ndarray) -> None:
-    ordered = points[np.lexsort(points.T[::-1])]
-    if (same := (ordered[1:] == ordered[:-1]).all(axis=1)).any():
-        raise IclopsError(
-            f"{path}: some nodes coincide, as at {place(ordered[same.argmax()])}, which would act "
-            "as a boundary; merge them"
-        )
-
-
-def refuse_wall(path: Path, point: np.ndarray) -> NoReturn:
-    raise IclopsError(
-        f"{path}: near {place(point)}, cells overlap, or touch without sharing their nodes, which "
-        "would act as a boundary. Merge the nodes; in Gmsh, join the parts with Coherence or "
-        "BooleanFragments"
-    )
-
-
-def _boundary(
-    path: Path, points: np.ndarray, triangles: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The ends of the boundary's edges. Anticlockwise neighbours share an edge, reversed."""
-    start, end = triangles.ravel(), np.roll(triangles, -1, axis=1).ravel()
-    edges, first, counts = np.unique(
-        start * len(points) + end, return_index=True, return_counts=True
-    )
-    if counts.max() > 1:
-        edge = first[counts.argmax()]
-        where = place((points[start[edge]] + points[end[edge]]) / 2)
-        raise IclopsError(f"{path}: cells overlap, or one is folded over, at {where}")
-    alone = ~np.isin(end * len(points) + start, edges, assume_unique=True)
-    return points[start[alone]], points[end[alone]]
-
-
-def _wall(start: np.ndarray, end: np.ndarray, gap: float) -> np.ndarray | None:
-    """A place on the boundary that has a cell just outside it, if there is any."""
-    along = end - start
-    on_edge = np.concatenate([start + share * along for share in (0.29, 0.71)])
-    outside = on_edge + gap * np.tile(along[:, ::-1] * [1, -1], (2, 1))
-    covered = _winding_numbers(outside, start, end) != 0
-    return on_edge[covered.argmax()] if covered.any() else None
-
-
-def _winding_numbers(probes: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """How many cells cover each probe: the signed count of the edges to the right of it."""
-    order = np.argsort(probes[:, 1])
-    low, high = np.searchsorted(probes[order, 1], np.sort([start[:, 1], end[:, 1]], axis=0))
-    # Each edge is paired with the probes within its heights only.
-    edge = np.repeat(np.arange(len(start)), high - low)
-    probe = order[np.arange(len(edge)) + (high - np.cumsum(high - low))[edge]]
-    along, offset = (end - start)[edge], probes[probe] - start[edge]
-    rises = np.sign(along[:, 1])
-    to_the_right = rises * (along[:, 0] * offset[:, 1] - along[:, 1] * offset[:, 0]) > 0
-    return np.bincount(probe, rises * to_the_right, len(probes))
