@@ -9,7 +9,7 @@ from iclops.core.errors import IclopsError
 from iclops.io.columns import Rows, Table, lined_up
 from iclops.io.missing import check_outliers
 
-WEIGHT, COUNTER = "a weight", "an id that counts the rows"
+WEIGHT, COUNTER = "a weight", "an id (a counter)"
 
 _NUMBER = r"id|idx|index|no|nr|num|number"
 _ID = re.compile(

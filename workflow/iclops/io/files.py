@@ -21,7 +21,7 @@ def known_files(
 
 
 @contextmanager
-def blamed(where: object, kind: str = "file of plain arrays", fault: str = "") -> Iterator[None]:
+def blamed(where: object, kind: str = "", fault: str = "") -> Iterator[None]:
     """Around a library's parser, which raises whatever it runs into in a damaged file."""
     try:
         yield
@@ -29,4 +29,5 @@ def blamed(where: object, kind: str = "file of plain arrays", fault: str = "") -
         raise
     except Exception as error:
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise IclopsError(f"{where}: {fault or f'not a whole {kind}'} ({cause})") from error
+        message = fault or f"not a whole {kind or 'file of plain arrays'}"
+        raise IclopsError(f"{where}: {message} ({cause})") from error

@@ -24,7 +24,6 @@ _CORNERS: dict[str, Any] = {
     "hexahedron": list(range(8)),
     "voxel": [0, 1, 3, 2, 4, 5, 7, 6],
 }
-_LOWER = {2: ("point", "points"), 3: ("line or point", "lines or points")}
 
 
 def read_mesh(path: Path) -> MeshFile:
@@ -54,13 +53,16 @@ def mesh_file_of(path: Path, mesh: Any) -> MeshFile:
     repeats = sum(map(len, bulk.values())) - sum(len(nodes) for _, nodes, _ in blocks)
     lower = sum(map(len, mesh.cells)) - sum(map(len, corners.values()))
     unused = len(points) - len(used)
+    message = (
+        counted(lower, "point") if dim == 2 else counted(lower, "line or point", "lines or points")
+    )
     log.info(
         "%s: %s and %s%s%s%s%s",
         *(path, counted(len(used), "node"), counted(len(cells), *CELL_NAMES[cells.shape[1], dim])),
         "" if axes[:2] == [0, 1] else f" in the {'xy'[axes[0]]}-z plane",
         f"; passed over {counted(repeats, 'cell')} listed twice" if repeats else "",
         f"; passed over {counted(unused, 'node')} in no cell" if unused else "",
-        f"; passed over {counted(lower, *_LOWER[dim])}" if lower else "",
+        f"; passed over {message}" if lower else "",
     )
     for kind, nodes, each in blocks:
         if nodes.shape[1] > each.shape[1] and kind not in BETWEEN:

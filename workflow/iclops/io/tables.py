@@ -99,7 +99,8 @@ def _flattened(name: str, column: pa.ChunkedArray) -> list[tuple[str, Any]]:
         return [(name, _plain(column))]
     lengths = pc.list_value_length(column).fill_null(0).to_numpy()
     if (lengths != lengths[0]).any():  # it is refused only if it is used
-        return [(name, pa.chunked_array([["lists of unequal length"] * len(column)]))]
+        message = "lists of unequal length"
+        return [(name, pa.chunked_array([[message] * len(column)]))]
     return [(f"{name}[{at}]", _plain(pc.list_element(column, at))) for at in range(lengths[0])]
 
 
