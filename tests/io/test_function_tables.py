@@ -135,3 +135,12 @@ def test_among_pairs_a_bare_row_of_coordinates_is_ambiguous(tmp_path):
     SAVERS["coordinates"](tmp_path / "x.csv")
     with pytest.raises(IclopsError, match=r"line 1: .* could be coordinates or a function"):
         read_functions(tmp_path / "x.csv", 12)
+
+
+@pytest.mark.parametrize(("rows", "count"), [([13], "no row"), ([], "2 rows")])
+def test_a_missing_or_repeated_row_of_a_long_table_is_named(tmp_path, rows, count):
+    table = LONG.reset_index()
+    table = table.drop(rows) if rows else pd.concat([table, table.iloc[[13]]])
+    table.to_csv(tmp_path / "u.csv", index=False)
+    with pytest.raises(IclopsError, match=rf"{count} for t = 0\.1 and x = -0\.1875"):
+        read_frames(tmp_path / "u.csv", None, None, (), slice(None))

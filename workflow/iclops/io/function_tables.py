@@ -217,8 +217,15 @@ def _pivoted(
     times, rows = np.unique(time.values, return_inverse=True)
     places, columns = np.unique(space.values, return_inverse=True)
     cells = rows * len(places) + columns
-    if not len(values) == len(np.unique(cells)) == len(times) * len(places):
-        raise IclopsError(f"{where}: it must have one row for each time and each x")
+    # In order, the cells of a whole table count up from 0 to the number of its rows.
+    ordered = np.append(np.sort(cells), len(times) * len(places))
+    if len(wrong := np.flatnonzero(ordered != np.arange(len(ordered)))):
+        row, column = divmod(cell := min(wrong[0], ordered[wrong[0]]), len(places))
+        count = np.count_nonzero(cells == cell)
+        raise IclopsError(
+            f"{where} has {f'{count} rows' if count else 'no row'} for t = {times[row]:.9g} and "
+            f"x = {places[column]:.9g}; it must have one for each time and each x"
+        )
     log.info("%s: %s of %s", where, counted(len(times), "frame"), counted(len(places), "value"))
     values = values[np.argsort(cells)].reshape(len(times), -1)
     time, space = time._replace(values=times), space._replace(values=places)

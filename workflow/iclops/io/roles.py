@@ -84,7 +84,7 @@ def sides_of(samples: Sequence[Observations], weights: Sequence[Any], choice: Ch
     elif choice.columns is None:
         places, weights = _measurements(samples, places, weights, choice)
         if any(sample.table.names for sample in samples):
-            advice = ". Name any column that is no measurement in --carry, or carry="
+            advice = ". If a column is no measurement, name it in --carry, or carry="
     tables = list(map(_narrowed, samples, places))
     try:
         rows = _lined_up(tables)
