@@ -35,6 +35,24 @@ def test_a_labelled_start_is_lined_up_by_its_coordinates():
         np.testing.assert_allclose(MODEL.rollout(seen, 3, start=start), frames[3:6], atol=1e-4)
 
 
+def test_dates_from_a_file_keep_its_unit_of_time_and_the_units_are_told(tmp_path, capsys):
+    hours = xr.Variable("t", np.arange(6), {"units": "hours since 2026-01-01"})
+    frames = np.sin(X - 0.25 * T[:6]) + np.cos(3 * (X - 0.25 * T[:6]))
+    xr.Dataset({"u": (("t", "x"), frames)}, {"t": hours, "x": X}).to_netcdf(tmp_path / "u.nc")
+    main(f"rollout --frames {tmp_path}/u.nc --steps 1 --out {tmp_path}/o.nc".split())
+    prompted = MODEL.condition(frames=xr.load_dataset(tmp_path / "u.nc").u)
+    assert (prompted.equation, prompted.units) == ("u_t = −0.25 u_x", "t is in hours")
+    assert f"Equation: {prompted.equation}\nUnits: {prompted.units}" in capsys.readouterr().out
+    assert MODEL.condition(frames=frames).units == "t counts frames; x counts grid steps"
+
+
+def test_a_path_or_bare_coordinates_get_a_hint():
+    with pytest.raises(IclopsError, match="frames is a path; load the file"):
+        MODEL.condition(frames="u.nc")
+    with pytest.raises(IclopsError, match=r"takes no coordinates.*DataArray"):
+        MODEL.condition(frames=burgers(), coordinates=X)
+
+
 def test_sparse_frames_and_starts_are_not_taken_for_xarrays():
     frames = burgers()[:6]
     found = MODEL.rollout(sparse.coo_array(frames), 2, start=sparse.coo_array(frames[2:3]))

@@ -1,6 +1,7 @@
 """Take a user's arrays, tensors or DataFrames, and answer with a tensor if given one."""
 
 import sys
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ def _is_tensor(value: Any) -> bool:
 
 
 def as_array(name: str, value: Any) -> np.ndarray:
+    if isinstance(value, str | PathLike):
+        raise IclopsError(f"{name} is a path; load the file, and give its array or table")
     if _is_tensor(value):
         value = value.detach().cpu().to_dense()
         value = (value.float() if value.element_size() < 4 else value).numpy(force=True)

@@ -72,6 +72,8 @@ def _names_its_axes(array: Any) -> bool:
 
 def arrays_of(where: str, groups: dict[str, Any]) -> Arrays:
     """The variables of xarray's data sets, which are given by the paths of their groups."""
+    from xarray.coders import CFDatetimeCoder
+
     arrays = {}
     for group, dataset in groups.items():
         variables = dataset.variables
@@ -80,6 +82,9 @@ def arrays_of(where: str, groups: dict[str, Any]) -> Arrays:
             name = f"{group}/{key}".lstrip("/")
             if variable.dtype.kind in "SUO" and coordinate_role(str(key)) != "time":
                 continue
+            if variable.dtype.kind == "M" and "units" in variable.encoding:
+                with catch_warnings(action="ignore"):  # of a finer unit, which is then named
+                    variable = CFDatetimeCoder().encode(variable)  # as its file has them
             arrays[name] = StoredArray(
                 f"{where}, {name}",
                 variable.shape,

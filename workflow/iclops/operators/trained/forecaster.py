@@ -53,7 +53,10 @@ class TrainedForecaster(TrainedOnFrames):
         self, frames: Functions, others: Sequence[Functions], ends: Any, given: Any = None
     ) -> Prompted:
         if frames.known:
-            raise IclopsError(f"{self.path} fits an equation, and takes no {min(frames.known)}")
+            raise IclopsError(
+                f"a model that fits an equation takes no {min(frames.known)}. It reads the times "
+                "and places from the frames, if those are a DataArray, a DataFrame or a file"
+            )
         frames, axes = _checked(frames)
         if ends is None and not any(frames.directions) and _has_time_last(frames.values):
             raise IclopsError(
@@ -137,7 +140,7 @@ class _Prompted(Prompted):
         super().__init__(frames, axes, given)
         self._read, self._labels = read, frames.labels(axes)
         self.method, self.is_useful = read.best().name, not read.failure()
-        self.equation = self.equation_of(False)
+        self.equation, self.units = self.equation_of(False), units_text(self._labels)
 
     def equation_of(self, restarts: bool) -> str | None:
         is_used = self._read.best(restarts).name == "equation"
@@ -147,7 +150,7 @@ class _Prompted(Prompted):
         read, equation = self._read, self.equation_of(restarts)
         if equation:
             lines = ["Equation: " + equation.replace("\n", "\n          ")]
-            lines.append(f"Units: {units_text(self._labels)}")
+            lines.append(f"Units: {self.units}")
             if (found := read.equation) and not found.fit.explains:
                 share = float(f"{100 * found.fit.misfit / found.prompt.change.max():.2g}")
                 lines.append(

@@ -28,6 +28,8 @@ class Prompted(ABC):
     """What continues the frames: `equation`, `linear` or `network`, or else `last frame`."""
     equation: str | None = None
     """The fitted equation, with a line for each channel, if that is what continues them."""
+    units: str | None = None
+    """Those of the equation's t, x and y, in words. A bare array's are its steps."""
     is_useful = True
     """If not, nothing beats repeating the last frame, and a rollout must be forced."""
 
