@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.timing import Row
 from iclops.core.memory import peak_mb
 from iclops.pde.solvers import lowest_modes
+from iclops.pde.space import element_space
 from iclops.systems.family import Systems
 
 TASKS = {"family": "elliptic", "space": {"basis": "eigen", "mesh": "cube", "refine": 5}}
@@ -17,7 +18,7 @@ TASKS = {"family": "elliptic", "space": {"basis": "eigen", "mesh": "cube", "refi
 
 def run() -> Iterator[Row]:
     """Each side is slow, so it runs once, on one thread."""
-    space = Systems.resolve(TASKS).elements.space
+    space = element_space(Systems.resolve(TASKS).elements)
     stiffness, mass = space.stiffness.matrix(), space.full_mass
     with threadpool_limits(1):
         started = time.perf_counter()

@@ -20,6 +20,7 @@ from iclops.core.loading import pretrained
 from iclops.core.memory import keep_freed_memory
 from iclops.core.scoring import score
 from iclops.core.settings import Mix
+from iclops.pde.space import element_space
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.family import Systems
 from iclops.systems.model import SystemTraining
@@ -74,7 +75,7 @@ def _find_modes(nodes: int) -> Work:
         ticks, path = np.linspace(0, 1, round(nodes**0.5)), f"{folder}/mesh.vtu"
         skfem.MeshTri.init_tensor(ticks, ticks).save(path)
         family = Systems.resolve({"family": "elliptic", "space": {"basis": "eigen", "mesh": path}})
-        space = family.elements.space
+        space = element_space(family.elements)
     from iclops.pde.solvers import lowest_modes
 
     return partial(lowest_modes, space, space.stiffness.matrix(), 32)

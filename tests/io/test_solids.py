@@ -13,7 +13,7 @@ from iclops.core.errors import IclopsError
 from iclops.io.meshes import read_mesh
 from iclops.pde.domain import domain_of
 from iclops.pde.elements import Elements
-from iclops.pde.numbering import nodal_mesh
+from iclops.pde.nodal import NodalMesh
 from iclops.systems.family import Systems
 
 TICKS = np.linspace(0, 1, 3)
@@ -147,7 +147,7 @@ def test_a_hexahedron_of_20_nodes_is_curved_like_one_of_27(tmp_path):
 def test_a_refined_mesh_is_written_with_the_files_nodes_first(tmp_path, basis):
     points, cells = arrays(SOLIDS[skfem.MeshTet])
     space = {"basis": basis, "mesh": str(saved(tmp_path / "a.vtu", points, cells)), "refine": 1}
-    written = nodal_mesh(Systems.resolve({"family": "elliptic", "space": space}).built)
+    written = NodalMesh.of(Systems.resolve({"family": "elliptic", "space": space}).whole)
     np.testing.assert_array_equal(written.points[: len(points)], points)
     nodes = written.points[written.blocks[0][1]]
     np.testing.assert_allclose(np.linalg.det(nodes[:, 1:4] - nodes[:, :1]), 1 / 64)

@@ -10,6 +10,7 @@ from skfem.helpers import dot, grad
 
 from iclops.pde import coefficient, solvers
 from iclops.pde.field import RandomField
+from iclops.pde.space import element_space
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.family import Systems
 from iclops.systems.mesh_tests import MeshTasks, MeshTests
@@ -91,7 +92,7 @@ def manufactured_errors(mesh, refine, degree):
         velocity={"mean": flow},
         boundaries={"xmin": "dirichlet", "xmax": robin, "rest": "neumann"},
     )
-    space = family.elements.space
+    space = element_space(family.elements)
     x, weights = space.mass.points.T, space.mass.weights
     factors = np.array([np.sin(2 * x[0]), *np.cos(np.pi * x[1:])])
     derivatives = [2 * np.cos(2 * x[0]), *(-np.pi * np.sin(np.pi * x[1:]))]

@@ -8,7 +8,7 @@ from skfem.helpers import dot, grad
 
 from iclops.pde.assembly import dense
 from iclops.pde.field import RandomField
-from iclops.pde.space import converted, sine_space
+from iclops.pde.space import converted, element_space, sine_space
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.family import Systems
 from iclops.systems.one_layer.layer import OneLayer
@@ -101,7 +101,7 @@ def test_convergence_rates_on_a_manufactured_solution(rng, basis, domain):
     errors = []
     for size in sizes.get(domain, [{"refine": 3}, {"refine": 4}]):
         family, _ = pde(rng, basis=basis, mesh=domain, **size)
-        errors.append(manufactured_errors(family.built, family.elements.space))
+        errors.append(manufactured_errors(family.built, element_space(family.elements)))
     np.testing.assert_allclose(np.log2(errors[0] / errors[1]), [2, 1], atol=0.05)
 
 

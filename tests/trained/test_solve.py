@@ -11,7 +11,7 @@ import torch
 
 import iclops
 from iclops.cli.main import main
-from iclops.systems.self_check import self_check
+from iclops.systems.trained.self_check import self_check
 
 DIM = 6
 NAMES = list("abcdef")

@@ -1,6 +1,6 @@
 """The conditions on a domain's boundary, by tag."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
@@ -8,10 +8,8 @@ from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 from iclops.core.errors import IclopsError
 from iclops.core.mesh_file import place
 from iclops.core.settings import Settings, as_list, refuse
+from iclops.pde.domain import Domain
 from iclops.pde.field import AnyField
-
-if TYPE_CHECKING:
-    from iclops.pde.domain import Domain
 
 REST = "rest"
 ByComponent = Annotated[
@@ -56,7 +54,7 @@ class Boundary(Settings):
         return self
 
 
-def facets_by_tag(domain: "Domain", boundaries: dict[str, Boundary]) -> dict[str, np.ndarray]:
+def facets_by_tag(domain: Domain, boundaries: dict[str, Boundary]) -> dict[str, np.ndarray]:
     """The facets of each entry. Every facet of the boundary must have just one condition."""
     mesh, found = domain.mesh, dict[str, np.ndarray]()
     outer = mesh.boundary_facets()

@@ -1,6 +1,6 @@
 """The settings that choose a mesh and a basis."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -8,9 +8,7 @@ from iclops.core.errors import IclopsError
 from iclops.core.mesh_file import CELL_NAMES
 from iclops.core.paths import MeshPath, name_or_path
 from iclops.core.settings import Dimension, Settings, refuse
-
-if TYPE_CHECKING:
-    from iclops.pde.domain import Domain
+from iclops.pde.domain import Domain, domain_of, interval
 
 BUILT_IN_AXES = {"interval": 1, "square": 2, "lshape": 2, "cube": 3, "bracket": 3}
 # By a cell's number of corners, for degree 1 and 2. A vector unknown has a share of these.
@@ -90,9 +88,7 @@ class Discretisation(Settings):
                 f"{cells} {CELL_NAMES[corners, self.axes][1]}; the limit is {most} for this basis"
             )
 
-    def domain(self, refinements: int | None = None) -> "Domain":
-        from iclops.pde.domain import domain_of, interval
-
+    def domain(self, refinements: int | None = None) -> Domain:
         if self.mesh == "interval":
             return interval(self.asked_size // self.element_degree)
         source = self.mesh if self.mesh in BUILT_IN_AXES else MeshPath(self.mesh).read()

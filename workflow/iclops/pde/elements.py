@@ -1,7 +1,8 @@
-"""Spaces on a mesh: Lagrange elements of degree 1 or 2, and finite differences."""
+"""Lagrange elements of degree 1 or 2: their degrees of freedom, and their forms by quadrature."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import skfem
@@ -10,15 +11,85 @@ from scipy import sparse
 from iclops.core.errors import IclopsError
 from iclops.core.mesh_file import place
 from iclops.pde.assembly import Form, Matrix
-from iclops.pde.dofs import Dofs
-from iclops.pde.space import Space
+from iclops.pde.domain import Domain, averaging, midpoint_parents
 
 # By a cell's number of corners.
+_SECOND_DEGREE = {
+    2: skfem.ElementLineP2, 3: skfem.ElementTriP2, 4: skfem.ElementTetP2, 8: skfem.ElementHex2,
+}  # fmt: skip
 _CURVED_MESHES = {3: skfem.MeshTri2, 4: skfem.MeshTet2, 8: skfem.MeshHex2}
 
 
-class Elements(Dofs):
-    """Gives the forms on these degrees of freedom, by quadrature."""
+@dataclass(frozen=True, eq=False)
+class Elements:
+    """The unknowns are the values at the nodes that are not fixed, node by node.
+
+    The nodes are the mesh's vertices and, for degree 2, then the midpoints of `midpoint_parents`.
+    """
+
+    domain: Domain
+    degree: int
+    components: int
+    fixed_facets: np.ndarray
+    """Those on which u is given."""
+    curved_nodes: np.ndarray | None = None
+    """The places of the nodes of curved cells, if the domain has no file that gives them."""
+
+    @cached_property
+    def element(self) -> skfem.Element:
+        mesh = self.domain.mesh
+        return mesh.elem() if self.degree == 1 else _SECOND_DEGREE[len(mesh.t)]()
+
+    @cached_property
+    def numbering(self) -> Any:
+        return skfem.assembly.Dofs(self.domain.mesh, self.element)
+
+    @cached_property
+    def free_nodes(self) -> np.ndarray:
+        return np.setdiff1d(np.arange(self.numbering.N), self.nodes_on(self.fixed_facets))
+
+    def nodes_on(self, facets: np.ndarray) -> np.ndarray:
+        return self.numbering.get_facet_dofs(facets).flatten() if len(facets) else facets
+
+    @cached_property
+    def free(self) -> np.ndarray:
+        """The unknowns, among the components at all nodes."""
+        return (self.components * self.free_nodes[:, None] + np.arange(self.components)).ravel()
+
+    @cached_property
+    def file_nodes(self) -> np.ndarray:
+        """The file's number for each node, or −1 if the file does not have it."""
+        numbers, known = np.full(self.numbering.N, -1), self.domain.file_nodes
+        if known is not None:
+            numbers[: len(known)] = known[: len(numbers)]
+        return numbers
+
+    @cached_property
+    def nodes(self) -> np.ndarray:
+        """Where a file gives a cell's further nodes, the cell is curved to meet them."""
+        mesh, file = self.domain.mesh, self.domain.file
+        if self.degree == 1:
+            return mesh.p.T
+        if self.curved_nodes is not None:
+            return self.curved_nodes
+        nodes = averaging(mesh.nvertices, midpoint_parents(mesh)) @ mesh.p.T
+        if file and self.is_curved:
+            given = self.file_nodes >= 0
+            offsets = np.zeros_like(nodes)
+            offsets[given] = file.points[self.file_nodes[given]][:, file.axes] - nodes[given]
+            if isinstance(mesh, skfem.MeshHex):  # with 20 nodes, its centres follow its edges
+                edges = offsets[mesh.nvertices :]
+                centres = np.vstack(
+                    [edges[mesh.f2e].sum(axis=0) / 2, edges[mesh.t2e].sum(axis=0) / 4]
+                )
+                offsets[-len(centres) :] += ~given[-len(centres) :, None] * centres
+            nodes += offsets
+        return nodes
+
+    @property
+    def is_curved(self) -> bool:
+        further = self.file_nodes[self.domain.mesh.nvertices :]
+        return self.degree == 2 and (self.curved_nodes is not None or further.max() >= 0)
 
     @cached_property
     def _geometry(self) -> skfem.Mesh:
@@ -38,8 +109,7 @@ class Elements(Dofs):
         element = skfem.ElementVector(self.element) if vector else self.element
         return skfem.Basis(self._geometry, element, intorder=self._order, disable_doflocs=True)
 
-    @cached_property
-    def space(self) -> Space:
+    def stiffness_and_mass(self) -> tuple[Form, Form]:
         basis = self.basis()
         if self.is_curved:
             _check_not_folded(basis)
@@ -47,16 +117,11 @@ class Elements(Dofs):
         grads = [self._operators(basis, [shape.grad[axis] for shape in shapes]) for axis in axes]
         mass = self._mass(basis)
         by_component = [each for component in zip(*grads, strict=True) for each in component]
-        on_nodes = sparse.eye_array(self.components * basis.N, format="csc")[:, self.free].tocsr()
-        stiffness = replace(mass, operators=by_component)
-        return Space(stiffness, mass, self._at, self.nodes, on_nodes, self)
+        return replace(mass, operators=by_component), mass
 
     def cell_measures(self) -> np.ndarray:
         element = self.domain.mesh.elem()
         return skfem.Basis(self._geometry, element, intorder=self._order).dx.sum(axis=1)
-
-    def mass_form(self) -> Form:
-        return self._mass(self.basis())
 
     def on_facets(self, facets: np.ndarray) -> Form:
         """The form ∫ u·v over these facets."""
@@ -84,7 +149,8 @@ class Elements(Dofs):
             for k in range(self.components)
         ]
 
-    def _at(self, points: np.ndarray) -> Matrix:
+    def at(self, points: np.ndarray) -> Matrix:
+        """The shape functions of the free nodes at these points."""
         straight = skfem.Basis(self.domain.mesh, self.element, intorder=2)
         try:
             return sparse.csr_array(straight.probes(points.T))[:, self.free_nodes]
@@ -99,25 +165,3 @@ def _check_not_folded(basis: skfem.CellBasis) -> None:
         raise IclopsError(
             f"the curved cell at {where} is inverted; mesh that region again, or use degree 1"
         )
-
-
-def difference_space(elements: Elements) -> Space:
-    """The three- or five-point scheme on a regular grid, times the cell volume.
-
-    That factor makes the right-hand side a load vector. Errors are those of the P1 interpolant.
-    """
-    space, mesh = elements.space, elements.domain.mesh
-    start, end = mesh.t if mesh.dim() == 1 else mesh.facets
-    along_axis = np.count_nonzero(space.nodes[end] - space.nodes[start], axis=1) == 1
-    start, end = start[along_axis], end[along_axis]
-    spacing = np.linalg.norm(space.nodes[end[0]] - space.nodes[start[0]])
-    volume = spacing ** mesh.dim()
-    midpoints = (space.nodes[start] + space.nodes[end]) / 2
-    difference = (space.on_nodes[end] - space.on_nodes[start]) / spacing
-    interior = elements.free_nodes
-    return replace(
-        space,
-        stiffness=Form(midpoints, np.full(len(start), volume), [difference]),
-        mass=Form(space.nodes[interior], np.full(space.size, volume), [space.on_nodes[interior]]),
-        interpolants=space,
-    )

@@ -65,9 +65,7 @@ class Equation:
     def form(self, part: Part, space: Space) -> Form:
         """Without the time step."""
         if part.coefficient and (facets := self.laws[part.coefficient].facets) is not None:
-            from iclops.pde.elements import Elements  # sines need not wait for scikit-fem
-
-            assert isinstance(space.elements, Elements)
+            assert space.elements
             return space.elements.on_facets(facets)
         if part.operators != "both":
             return space.mass if part.operators == "values" else space.stiffness

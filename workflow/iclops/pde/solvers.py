@@ -9,7 +9,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh, gcrotmk, lobpcg, splu
 
 from iclops.core.errors import IclopsError
 from iclops.pde.assembly import Matrix, dense
-from iclops.pde.dofs import Dofs
+from iclops.pde.elements import Elements
 from iclops.pde.space import Space
 
 MOST_FACTORISED = 30_000
@@ -79,10 +79,10 @@ def _iterated_modes(
 class Inverse:
     """Solves for loads in columns, by sparse factors or else by multigrid."""
 
-    def __init__(self, matrix: Matrix, dofs: Dofs) -> None:
+    def __init__(self, matrix: Matrix, elements: Elements) -> None:
         self.matrix, self._factors = matrix, None
-        if not is_factorised(dofs):
-            self._cycle = _multigrid(dofs, (matrix + matrix.T) / 2)
+        if not is_factorised(elements):
+            self._cycle = _multigrid(elements, (matrix + matrix.T) / 2)
             return
         try:
             self._factors = factors(matrix, pivoting=0.01)
@@ -103,25 +103,27 @@ class Inverse:
         return np.column_stack(solutions)
 
 
-def is_factorised(dofs: Dofs) -> bool:
-    return dofs.domain.mesh.dim() < 3 or len(dofs.free) <= MOST_FACTORISED
+def is_factorised(elements: Elements) -> bool:
+    return elements.domain.mesh.dim() < 3 or len(elements.free) <= MOST_FACTORISED
 
 
 def factors(matrix: Matrix, pivoting: float = 0) -> Any:
     return splu(matrix.tocsc(), "MMD_AT_PLUS_A", pivoting, options={"SymmetricMode": True})
 
 
-def _multigrid(dofs: Dofs, matrix: Matrix) -> LinearOperator:
+def _multigrid(elements: Elements, matrix: Matrix) -> LinearOperator:
     """One cycle of algebraic multigrid. For a vector, its coarse levels keep the rigid motions."""
     import pyamg
 
     matrix, rigid_modes = matrix.tocsr(), None
     matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
-    if dofs.components == 3:
-        places = (dofs.nodes - dofs.nodes.mean(axis=0)) / np.ptp(dofs.nodes, axis=0).max()
+    if elements.components == 3:
+        places = (elements.nodes - elements.nodes.mean(axis=0)) / np.ptp(
+            elements.nodes, axis=0
+        ).max()
         fields = [np.broadcast_to(axis, places.shape) for axis in np.eye(3)]
         fields += [np.cross(axis, places) for axis in np.eye(3)]
-        rigid_modes = np.column_stack([each.ravel()[dofs.free] for each in fields])
+        rigid_modes = np.column_stack([each.ravel()[elements.free] for each in fields])
         matrix = matrix.tobsr((3, 3))
     # The default weighting draws random numbers.
     smooth = "jacobi", {"weighting": "local"}

@@ -6,14 +6,12 @@ The right-hand side x is the load vector (∫ f φᵢ), and the solution y holds
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import sparse
 
 from iclops.pde.assembly import Form, Matrix, dense
-
-if TYPE_CHECKING:
-    from iclops.pde.dofs import Dofs  # sines need not wait for scikit-fem
+from iclops.pde.elements import Elements
 
 _BLOCK = 2**22
 
@@ -29,7 +27,7 @@ class Space:
     nodes: np.ndarray
     on_nodes: Matrix
     """The functions at the nodes, with the components of a node together."""
-    elements: "Dofs | None" = None
+    elements: Elements | None = None
     """Sines have none."""
     modes: np.ndarray | None = None
     """For a reduced basis: its functions, one a column, as combinations of those above."""
@@ -105,6 +103,34 @@ def sine_space(size: int) -> Space:
         at=at,
         nodes=nodes,
         on_nodes=at(nodes),
+    )
+
+
+def element_space(elements: Elements) -> Space:
+    size = elements.components * elements.numbering.N
+    on_nodes = sparse.eye_array(size, format="csc")[:, elements.free].tocsr()
+    return Space(*elements.stiffness_and_mass(), elements.at, elements.nodes, on_nodes, elements)
+
+
+def difference_space(elements: Elements) -> Space:
+    """The three- or five-point scheme on a regular grid, times the cell volume.
+
+    That factor makes the right-hand side a load vector. Errors are those of the P1 interpolant.
+    """
+    space, mesh = element_space(elements), elements.domain.mesh
+    start, end = mesh.t if mesh.dim() == 1 else mesh.facets
+    along_axis = np.count_nonzero(space.nodes[end] - space.nodes[start], axis=1) == 1
+    start, end = start[along_axis], end[along_axis]
+    spacing = np.linalg.norm(space.nodes[end[0]] - space.nodes[start[0]])
+    volume = spacing ** mesh.dim()
+    midpoints = (space.nodes[start] + space.nodes[end]) / 2
+    difference = (space.on_nodes[end] - space.on_nodes[start]) / spacing
+    interior = elements.free_nodes
+    return replace(
+        space,
+        stiffness=Form(midpoints, np.full(len(start), volume), [difference]),
+        mass=Form(space.nodes[interior], np.full(space.size, volume), [space.on_nodes[interior]]),
+        interpolants=space,
     )
 
 

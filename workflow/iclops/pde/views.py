@@ -7,7 +7,7 @@ import skfem
 from scipy import sparse
 
 from iclops.pde.assembly import Matrix
-from iclops.pde.dofs import Dofs
+from iclops.pde.elements import Elements
 
 _TO_THE_EYE = np.array([1.0, -1.5, 1.1]) / np.linalg.norm([1.0, -1.5, 1.1])
 _LEVELS = (0.5, 0.3, 0.7, 0.1, 0.9)
@@ -28,7 +28,7 @@ class View(NamedTuple):
     """For a surface: how brightly each triangle is lit, up to 1."""
 
 
-def view_of(elements: Dofs) -> View:
+def view_of(elements: Elements) -> View:
     """A surface on which u is mostly fixed would show nothing, so such a solid is sliced."""
     mesh = elements.domain.mesh
     if mesh.dim() < 3:

@@ -14,9 +14,9 @@ from scipy import sparse
 from iclops.core.weights import Arrays
 from iclops.pde.assembly import Matrix
 from iclops.pde.domain import MESHES, Domain
-from iclops.pde.elements import Elements, difference_space
+from iclops.pde.elements import Elements
 from iclops.pde.solvers import Inverse
-from iclops.pde.space import Space
+from iclops.pde.space import Space, difference_space, element_space
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class WholeMesh:
     def space(self) -> Space:
         """That of the states."""
         elements = replace(self.elements, fixed_facets=self.elements.fixed_facets[:0])
-        return difference_space(elements) if self.by_differences else elements.space
+        return difference_space(elements) if self.by_differences else element_space(elements)
 
     @cached_property
     def free(self) -> np.ndarray:

@@ -8,6 +8,7 @@ P ↦ mean ‖PB − BP‖². The tasks are diverse when it holds only the multi
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import eigh
 
 from iclops.core.errors import IclopsError
 
@@ -66,8 +67,6 @@ def _restricted_spectrum(products: np.ndarray) -> np.ndarray:
     That space holds the centraliser, and is spanned by u wᵀ for right and left eigenvectors of
     equal eigenvalues.
     """
-    from scipy.linalg import eigh
-
     generic = np.tensordot(np.random.default_rng(0).standard_normal(len(products)), products, 1)
     values, right = np.linalg.eig(generic)
     a, b = np.nonzero(np.abs(values[:, None] - values) <= 1e-9 * np.abs(values).max())

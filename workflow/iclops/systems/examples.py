@@ -1,4 +1,4 @@
-"""A PDE's solution to draw, and the meaning of a space's coordinates."""
+"""A PDE's solution to draw."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,7 +7,8 @@ import numpy as np
 
 from iclops.core.scoring import Predictor
 from iclops.core.weights import Arrays
-from iclops.pde.space import Space
+from iclops.pde.solvers import Inverse
+from iclops.pde.views import view_of
 from iclops.systems.families._pde import Pde
 from iclops.systems.test_set import SystemTests
 
@@ -27,8 +28,6 @@ def worked_example(
         (solution,) = test.outcomes(trial, each, test.answer(each, trial), 0)
         functions |= {name: solution.prediction[0, 0], "truth": solution.truth[0, 0]}
     if test.is_sampled:
-        from iclops.pde.solvers import Inverse
-
         found = {name: tasks.whole.states(values) for name, values in functions.items()}
         source = Inverse(tasks.whole.mass, tasks.elements)(trial.whole_query[:1].T, rough=True)
         found["source"] = tasks.whole.padded(source[:, 0])
@@ -43,8 +42,6 @@ def worked_example(
         name, values = _coefficient(tasks, draws, space.nodes[order])
         found |= {key: found[key][order] for key in functions}
         return found | {"nodes": space.nodes[order], "coefficient": values}, name
-    from iclops.pde.views import view_of
-
     view, mesh = view_of(space.elements), space.elements.domain.mesh
     name, values = _coefficient(tasks, draws, mesh.p.T[mesh.t.T].mean(axis=1))
     found |= {key: view.from_vertices @ found[key][: mesh.nvertices] for key in functions}
@@ -62,13 +59,3 @@ def _coefficient(tasks: Pde, draws: Arrays, points: np.ndarray) -> tuple[str, np
         found[name] = np.linalg.norm(parts, axis=0)
     name = max(found, key=lambda name: found[name].std() / (found[name].mean() or 1))
     return name, found[name]
-
-
-def coordinates(space: Space) -> Arrays:
-    """Where each unknown sits or, for eigenfunctions, their values at the nodes."""
-    if not space.elements:
-        return {}
-    if space.modes is not None:
-        modes = space.in_basis(space.on_nodes).reshape(len(space.nodes), space.components, -1)
-        return {"places": space.nodes, "modes": modes}
-    return {"places": np.repeat(space.nodes[space.elements.free_nodes], space.components, axis=0)}

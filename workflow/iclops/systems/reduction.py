@@ -6,14 +6,11 @@ task to it: that task's solution on the whole mesh, less its solution in the bas
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from iclops.core.scores import Errors
-
-if TYPE_CHECKING:
-    from iclops.pde.whole_mesh import System, WholeMesh
+from iclops.pde.whole_mesh import System, WholeMesh
 
 _CHECKED = 8
 _TO_BOUND = 1.5
@@ -23,7 +20,7 @@ _TO_BOUND = 1.5
 class Basis:
     modes: np.ndarray
     """One a column, orthonormal in L²."""
-    typical: "System"
+    typical: System
     is_corrected: bool = True
     """Not so in a model of format 2, which stores no typical task. The Laplacian stands in."""
 
@@ -71,7 +68,7 @@ class Reduced:
         basis: Basis | None,
         loads: np.ndarray,
         solutions: np.ndarray,
-        affine: "WholeMesh | None",
+        affine: WholeMesh | None,
     ) -> None:
         """`affine` is the mesh, if it has boundary values or fluxes."""
         self.basis, self.affine = basis, affine

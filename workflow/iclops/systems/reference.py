@@ -10,6 +10,7 @@ from iclops.core.weights import Arrays
 from iclops.pde.assembly import dense
 from iclops.pde.domain import Domain
 from iclops.pde.elements import Elements
+from iclops.pde.space import element_space
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.families.elliptic import Elliptic
 from iclops.systems.one_layer.layer import OneLayer, squared_norms
@@ -31,7 +32,7 @@ class Reference:
         draws = {name: values[:TASKS] for name, values in draws.items()}
         coarse, self.whitening = family.built, Whitening.of(family, covariates)
         mesh = family.domain.mesh.refined(refinements)
-        fine = Elements(Domain(mesh, [], []), 1, 1, mesh.boundary_facets()).space
+        fine = element_space(Elements(Domain(mesh, [], []), 1, 1, mesh.boundary_facets()))
         prolong = dense(coarse.at(fine.on_nodes.T @ fine.nodes))
         sources = covariates.factor_on(fine, coarse.size)
         project = np.linalg.solve(self.whitening.weight.T, (fine.full_gram @ prolong).T)

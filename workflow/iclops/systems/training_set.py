@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from pathlib import Path
 from statistics import harmonic_mean
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from iclops.core.artefacts import MODEL
 from iclops.core.errors import IclopsError
 from iclops.core.scores import Estimate, Score
 from iclops.core.scoring import Predictor
+from iclops.pde.calibration.calibrator import Calibrator
 from iclops.systems import diversity, solvers
+from iclops.systems.calibrating import Calibrating
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.families._pde import Pde
 from iclops.systems.family import MapFamily, Systems, task_stream
@@ -25,9 +27,6 @@ from iclops.systems.stored import StoredSolver
 from iclops.systems.test_set import Solving, SystemTests, break_even, excess_risk
 from iclops.systems.trials import Answered, Trial
 from iclops.training.settings import training_count
-
-if TYPE_CHECKING:
-    from iclops.pde.calibration.calibrator import Calibrator
 
 log = logging.getLogger(__name__)
 
@@ -52,10 +51,8 @@ class Problem:
         return self.family.sample(task_stream("train", self.seed), few)
 
     @cached_property
-    def calibrator(self) -> "Calibrator":
+    def calibrator(self) -> Calibrator:
         """The one that a learned prior stores, on the mesh that is in memory already."""
-        from iclops.pde.calibration.calibrator import Calibrator
-
         assert isinstance(self.family, Pde)
         return Calibrator(self.family.whole, self.family.equation)
 
@@ -105,8 +102,6 @@ class TrainingSet:
 
     def stored_predictor(self, role: str, stage: str = "weights") -> Predictor:
         if stage == "weights" and (model := self.model).is_calibrating:
-            from iclops.systems.calibrating import Calibrating
-
             return Calibrating(self.problem.calibrator, model.whitening.noise)
         return _Model(self, stage)
 

@@ -7,6 +7,7 @@ from iclops.core.baseline import Baseline
 from iclops.core.scores import Score, mean_of, ratio_of_means
 from iclops.core.scoring import Predictor
 from iclops.core.streams import stream
+from iclops.pde.calibration.design import best_load
 from iclops.systems.covariance import gaussian
 from iclops.systems.prior.pairs import Pairs
 from iclops.systems.prior.solver import PriorSolver
@@ -70,8 +71,6 @@ class _Chooser(Predictor):
 
     def _on_mesh(self, test: SystemTests, longest: int) -> tuple[np.ndarray, np.ndarray]:
         """The same, by calibration."""
-        from iclops.pde.calibration.design import best_load
-
         tasks, calibrator = test.mesh_tasks, self.problem.calibrator
         mesh, noise, usual = calibrator.mesh, self.model.whitening.noise, self.model.usual_loads
         errors, truths = np.zeros((longest, len(test.operators), QUERIES)), []

@@ -7,8 +7,10 @@ import numpy as np
 from iclops.core.baseline import Baseline
 from iclops.core.scoring import Predictor
 from iclops.core.streams import stream
+from iclops.pde.whole_mesh import System
 from iclops.systems.families._pde import Pde
 from iclops.systems.family import task_stream
+from iclops.systems.mesh_tests import WholeMeshPredictor
 from iclops.systems.solvers import Fixed
 from iclops.systems.test_set import Solving
 from iclops.systems.training_set import TrainingSet
@@ -44,9 +46,6 @@ class PodGalerkin(Baseline):
         return isinstance(point.tasks, Pde) and point.tasks.space.basis == "eigen"
 
     def fit(self, training: TrainingSet) -> Predictor:
-        from iclops.pde.whole_mesh import System
-        from iclops.systems.mesh_tests import WholeMeshPredictor
-
         family, seed = training.problem.family, training.problem.seed
         assert isinstance(family, Pde)
         mesh, sample = family.whole, training.problem.covariates.mesh_sampler(family)

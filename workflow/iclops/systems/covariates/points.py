@@ -3,6 +3,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 from scipy import sparse
+from scipy.spatial import KDTree
 
 from iclops.core.errors import IclopsError
 from iclops.core.settings import refuse
@@ -53,17 +54,13 @@ class Points(Covariates):
 
     def _loads(self, tasks: Pde) -> Matrix:
         """One a row, around up to 2,048 nodes."""
-        from scipy.spatial import KDTree
-
-        from iclops.pde.elements import Elements
-
         elements, space = tasks.elements, tasks.whole.space
         mass, nodes = space.full_mass, elements.free_nodes
         if self.on_boundary:
             facets = np.setdiff1d(elements.domain.mesh.boundary_facets(), elements.fixed_facets)
             if not len(nodes := np.intersect1d(nodes, elements.nodes_on(facets))):
                 raise IclopsError("covariates.on_boundary: every node of the boundary is fixed")
-            assert isinstance(space.elements, Elements)
+            assert space.elements
             mass = space.elements.on_facets(facets).matrix()
         centres = KDTree(space.nodes[stream(0, "centres").permutation(nodes)[:2048]])
         near = centres.sparse_distance_matrix(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -18,18 +18,18 @@ from iclops.core.weights import Arrays, prefixed
 from iclops.pde.assembly import DenseAssembly, Matrix
 from iclops.pde.boundaries import REST, Boundary, facets_by_tag
 from iclops.pde.discretisation import Discretisation
+from iclops.pde.domain import Domain
+from iclops.pde.elements import Elements
 from iclops.pde.equation import Equation, Law, Part
 from iclops.pde.field import AnyField, RandomField, draw_fields, in_blocks, task_count
-from iclops.pde.nodal import sparse_arrays
+from iclops.pde.nodal import NodalMesh, sparse_arrays
 from iclops.pde.sine_assembly import SineAssembly
-from iclops.pde.space import Space, converted, sine_space
+from iclops.pde.solvers import lowest_modes
+from iclops.pde.space import Space, converted, difference_space, element_space, sine_space
+from iclops.pde.sparse_assembly import SparseAssembly
+from iclops.pde.whole_mesh import System, WholeMesh
 from iclops.systems.families._pde_checks import check_problem, space_fault
 from iclops.systems.family import Systems
-
-if TYPE_CHECKING:
-    from iclops.pde.domain import Domain
-    from iclops.pde.elements import Elements
-    from iclops.pde.whole_mesh import System, WholeMesh
 
 
 def _key(*names: str) -> str:
@@ -101,7 +101,7 @@ class Pde(Systems):
         return self
 
     @cached_property
-    def domain(self) -> "Domain":
+    def domain(self) -> Domain:
         return self.space.domain()
 
     @cached_property
@@ -118,9 +118,7 @@ class Pde(Systems):
         return {tag: b.coefficient for tag, b in self.boundaries.items() if b.coefficient}
 
     @cached_property
-    def elements(self) -> "Elements":
-        from iclops.pde.elements import Elements
-
+    def elements(self) -> Elements:
         fixed = [self.facets[t] for t, b in self._conditions.items() if b.condition == "dirichlet"]
         facets = np.unique(np.concatenate([np.empty(0, int), *fixed]))
         return Elements(self.domain, self.space.element_degree, self.components, facets)
@@ -135,14 +133,12 @@ class Pde(Systems):
     def built(self) -> Space:
         if self.space.basis == "sine":
             return sine_space(self.size)
-        from iclops.pde.elements import difference_space
-
-        space = self.elements.space
+        if self.space.basis == "fd":
+            return difference_space(self.elements)
+        space = element_space(self.elements)
         if self.space.basis == "eigen":
-            from iclops.pde.solvers import lowest_modes
-
             return replace(space, modes=lowest_modes(space, self.basis_matrix(space), self.size))
-        return difference_space(self.elements) if self.space.basis == "fd" else space
+        return space
 
     def solved_in(self, space: Space) -> Self:
         """The same family in a space that is built already."""
@@ -154,7 +150,9 @@ class Pde(Systems):
     def _in_basis(self, folder: Path | None) -> Self:
         if folder is None:
             return self
-        return self.solved_in(replace(self.elements.space, modes=read_array(folder, "modes")))
+        return self.solved_in(
+            replace(element_space(self.elements), modes=read_array(folder, "modes"))
+        )
 
     def shift_fault(self, tested: Any) -> str | None:
         return super().shift_fault(tested) or space_fault(self, tested)
@@ -162,12 +160,7 @@ class Pde(Systems):
     def _for_model_file(self) -> tuple[Arrays, dict[str, Any]]:
         if self.space.basis == "sine":
             return {}, {"time_step": self.time_step}
-        from iclops.pde.numbering import at_nodes, nodal_mesh, split_cells
-
-        arrays = prefixed("mesh", nodal_mesh(self.built.unreduced()).arrays())
-        arrays |= prefixed("whole", self.whole.arrays())
-        arrays |= prefixed("split", split_cells(self.elements))
-        arrays["fixed_at_nodes"] = at_nodes(self.elements, self.whole.fixed_values)
+        arrays = NodalMesh.of(self.whole).arrays() | prefixed("whole", self.whole.arrays())
         if self.built.modes is not None:
             arrays |= {"modes": self.built.modes}
             arrays |= prefixed("typical", sparse_arrays(self.typical_system.rows))
@@ -214,9 +207,7 @@ class Pde(Systems):
         return Equation(laws, parts, self.time_step, self.is_stabilised)
 
     @cached_property
-    def whole(self) -> "WholeMesh":
-        from iclops.pde.whole_mesh import WholeMesh
-
+    def whole(self) -> WholeMesh:
         elements = self.elements
         mesh = WholeMesh.homogeneous(elements, self.space.basis == "fd")
         values, flux = mesh.fixed_values.reshape(-1, self.components).copy(), mesh.flux.copy()
@@ -237,9 +228,7 @@ class Pde(Systems):
             yield sum(term.matrix(task) for term in terms + (upwinding if is_fast else []))
 
     @cached_property
-    def typical_system(self) -> "System":
-        from iclops.pde.whole_mesh import System
-
+    def typical_system(self) -> System:
         typical = self.typical()
         draws = typical.draw(np.random.default_rng(0), 1)
         return System(self.whole, next(typical.full_matrices(self.whole.space, draws)))
@@ -274,8 +263,6 @@ class Pde(Systems):
         if not space.elements:
             return [SineAssembly(terms, space) for terms in groups]
         if space.modes is None:
-            from iclops.pde.sparse_assembly import SparseAssembly
-
             return list(map(SparseAssembly, groups))
         return [DenseAssembly(terms, space.modes) for terms in groups]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from iclops.core.errors import IclopsError
 from iclops.core.hints import suggestion
-from iclops.core.mesh_file import place
+from iclops.core.mesh_file import BETWEEN, place
 from iclops.core.notes import counted, log
 from iclops.core.settings import MAX_DIM, refuse
 
@@ -69,7 +69,8 @@ def _check_size(tasks: Pde) -> None:
         refuse((("space", "refine"), f"the mesh has only {unknowns} unknowns; refine it"))
     if space.basis != "eigen" and space.axes > 1 and space.dim not in (None, unknowns):
         refuse((("space", "dim"), f"the mesh has {unknowns} unknowns; leave dim out"))
-    if space.refinements and space.element_degree == 2 and tasks.elements.has_further_nodes:
+    kinds = {kind for kind, _ in tasks.domain.file.blocks} if tasks.domain.file else set()
+    if space.refinements and space.element_degree == 2 and kinds & BETWEEN.keys():
         log.warning("%s: refining it makes any curved cells straight", space.mesh)
     if tasks.size > MAX_DIM:
         advice = "use basis: eigen" + ", with degree: 2" * (space.basis == "p2")

@@ -83,5 +83,5 @@ class Elliptic(Pde):
 
     def cell_peclet(self, draws: Arrays) -> np.ndarray:
         """Each task's greatest."""
-        space = self.built if self.space.basis == "sine" else self.elements.space
+        space = self.built if self.space.basis == "sine" else self.whole.space
         return self.equation.upwinding(space).greatest_peclet(draws)

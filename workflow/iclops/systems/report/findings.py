@@ -5,12 +5,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from iclops.core.artefacts import MODEL, read_arrays
+from iclops.core.artefacts import MODEL
 from iclops.core.notes import listed
 from iclops.core.weights import load_weights, section
 from iclops.io.exports import as_csv
 from iclops.io.point_data import write_mesh
 from iclops.pde.nodal import NodalMesh
+from iclops.pde.whole_mesh import WholeMesh
 from iclops.report.numbers import number, with_spread
 from iclops.report.selection import select
 from iclops.report.settings import Look
@@ -119,17 +120,22 @@ def _first_win(rows: pd.DataFrame) -> str:
 
 def write_extra_files(models: list[ModelFiles], out: Path) -> None:
     """Say what a PDE model's coordinates mean: where each unknown sits, or each mode's values."""
-    model, evaluation, *_ = models[0]
-    if not (found := read_arrays(evaluation, "coordinates")):
+    arrays, about = load_weights(models[0][0] / MODEL)
+    if "whole" not in about:
         return
-    mesh = NodalMesh.restore(section("mesh", load_weights(model / MODEL)[0]))
-    write_mesh(out / "mesh.vtu", mesh.points, mesh.blocks, {})
-    letters, rows = "xyz"[: found["places"].shape[1]], found["places"]
-    header = list(letters)
-    if "modes" in found:
-        endings = [f"_{letter}" for letter in letters] if mesh.components > 1 else [""]
-        header += [f"mode{k + 1}{end}" for k in range(found["modes"].shape[2]) for end in endings]
-        rows = np.column_stack([rows, found["modes"].mT.reshape(len(rows), -1)])
+    nodal, mesh = (
+        NodalMesh.restore(arrays),
+        WholeMesh.restore(section("whole", arrays), about["whole"]),
+    )
+    write_mesh(out / "mesh.vtu", nodal.points, nodal.blocks, {})
+    nodes = mesh.elements.nodes
+    header = list(letters := "xyz"[: nodes.shape[1]])
+    if (modes := arrays.get("modes")) is None:
+        rows = nodes[mesh.free // nodal.components]
+    else:
+        endings = [f"_{letter}" for letter in letters] if nodal.components > 1 else [""]
+        header += [f"mode{k + 1}{end}" for k in range(modes.shape[1]) for end in endings]
+        rows = np.hstack([nodes, *mesh.padded(modes.T).reshape(modes.shape[1], len(nodes), -1)])
     (out / "nodes.csv").write_text(as_csv(header, rows.tolist()))
 
 

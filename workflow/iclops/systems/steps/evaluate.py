@@ -13,11 +13,13 @@ from iclops.core.settings import Settings
 from iclops.core.weights import Arrays, prefixed
 from iclops.pde.field import in_blocks
 from iclops.systems.covariance import AnyCovariates, Covariates, Whitening
-from iclops.systems.examples import coordinates, worked_example
+from iclops.systems.examples import worked_example
 from iclops.systems.families._pde import Pde
 from iclops.systems.families.elliptic import Elliptic
 from iclops.systems.family import AnySystems, Systems, task_stream
+from iclops.systems.mesh_tests import MeshTasks, MeshTests
 from iclops.systems.reduction import Basis
+from iclops.systems.reference import Reference
 from iclops.systems.test_set import Solving, SystemTests
 from iclops.systems.training_set import Problem, TrainingSet
 
@@ -109,8 +111,6 @@ def _on_mesh(
     basis: Basis | None,
 ) -> SystemTests:
     """Elements are a basis of the whole mesh, and for Gaussian loads the quick test is exact."""
-    from iclops.systems.mesh_tests import MeshTasks, MeshTests
-
     assert isinstance(family, Pde)
     measured = tests.sensors, tests.noise
     test.mesh_tasks = MeshTasks(trained, family, covariates, tests.draws(family), basis, *measured)
@@ -124,8 +124,6 @@ def _on_mesh(
 
 def _add_finer_solutions(test: SystemTests, tests: Tests, pde: Pde, covariates: Covariates) -> None:
     if refinements := tests.reference_refinements:
-        from iclops.systems.reference import Reference
-
         assert isinstance(pde, Elliptic)
         test.reference = Reference(pde, covariates, tests.draws(pde), refinements)
         test.known.append(test.reference.discretisation_error())
@@ -145,5 +143,4 @@ def _write_example(
     )
     example, title = worked_example(pde, draws, predictors, test, length)
     write_arrays(job.out, prefixed("example", example))
-    write_arrays(job.out, prefixed("coordinates", coordinates(pde.built)))
     write_titles(job.out, [title])

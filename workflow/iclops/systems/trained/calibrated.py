@@ -8,19 +8,22 @@ import numpy as np
 from scipy import sparse
 
 from iclops.core.errors import IclopsError
+from iclops.core.notes import counted, listed
 from iclops.core.scores import Errors
 from iclops.core.stored import Answer
-from iclops.io.columns import lined_up
+from iclops.io.columns import Table, lined_up
 from iclops.io.in_memory import as_array, as_table
 from iclops.pde.assembly import Matrix
 from iclops.pde.calibration.design import best_load, best_sensor
 from iclops.pde.calibration.posterior import Inferred, Posterior
-from iclops.systems.trained.given_prompt import GivenPrompt, Layout, mesh_or_refuse
+from iclops.pde.sensors import probes
+from iclops.systems.trained.given_prompt import GivenPrompt, mesh_or_refuse, read_inputs
 from iclops.systems.trained.prompted import LARGE_ERROR, Prompted
 from iclops.systems.trained.rounding import rounding_steps
-from iclops.systems.trained.sensor_tables import read_sensors
+from iclops.systems.trained.stored_mesh import StoredMesh
 
 _FAR = 10
+_MOST_SENSORS = 10_000
 
 
 class Calibrated(Prompted):
@@ -35,7 +38,7 @@ class Calibrated(Prompted):
         self._mesh, self._usual, self._prompt = mesh_or_refuse(model), model.usual_loads, prompt
         self._has_sensors, x, y = probes is not None, prompt.x, prompt.y
         # Coordinates of eigenfunctions are readings too.
-        self._basis = None if prompt.layout.nodal else self._mesh.basis
+        self._basis = None if prompt.nodal else self._mesh.basis
         readings = y.values if self._has_sensors else prompt.solutions
         if self._basis and not self._has_sensors:
             probes = sparse.csr_array(self._mesh.whole.padded(self._basis.duals.T))
@@ -76,7 +79,7 @@ class Calibrated(Prompted):
         if candidates is None:
             probes = sparse.csr_array(self._mesh.nodes.to_nodes @ self._mesh.whole.at_unknowns)
         else:
-            probes = read_sensors(self._mesh, "candidates", candidates)[0]
+            probes = _read_sensors(self._mesh, "candidates", candidates)[0]
         return best_sensor(self._posterior, self._usual, probes)
 
     def _flux(self, loads: np.ndarray) -> np.ndarray:
@@ -93,7 +96,7 @@ class Calibrated(Prompted):
     def _answer(self, loads: np.ndarray) -> Answer:
         if not self._has_sensors:
             return super()._answer(loads)
-        return Answer(self._mesh.nodal.functions(self._solutions(loads)), is_nodal=True)
+        return Answer(self._mesh.nodes.functions(self._solutions(loads)), is_nodal=True)
 
     def _solve(self, loads: np.ndarray) -> np.ndarray:
         solutions = self._solutions(loads)
@@ -159,12 +162,48 @@ def calibrated(
     if sensors is None:
         return Calibrated(model, GivenPrompt.read(model, inputs, outputs, loads), None, noise)
     mesh = mesh_or_refuse(model)
-    probes, names = read_sensors(mesh, "sensors", sensors)
-    layout = Layout.of(model, inputs, loads)
-    x, width, components = layout.rows("inputs", inputs), probes.shape[0], mesh.nodes.components
+    probes, names = _read_sensors(mesh, "sensors", sensors)
+    x, nodal = read_inputs(model, "inputs", inputs)
+    width, components = probes.shape[0], mesh.nodes.components
     if isinstance(outputs, list | np.ndarray) or hasattr(outputs, "numpy"):
         outputs = as_array("outputs", outputs)
         if outputs.shape[1:] == (width // components, components):
             outputs = outputs.reshape(-1, width)
     y = lined_up(as_table("outputs", outputs, width), names if components == 1 else None, width)
-    return Calibrated(model, GivenPrompt(layout, x, y), probes, noise)
+    return Calibrated(model, GivenPrompt(x, y, mesh, nodal, loads), probes, noise)
+
+
+def _read_sensors(mesh: StoredMesh, name: str, given: Any) -> tuple[Matrix, list[str] | None]:
+    """The matrix from a state to their readings, and their names if they have any."""
+    points, axes = mesh.nodes.points, mesh.axes
+    if not isinstance(given, Table) and not hasattr(given, "iloc"):
+        given = as_array(name, given)
+        given = given.reshape(-1, 1) if len(axes) == 1 and given.ndim < 2 else np.atleast_2d(given)
+    table = as_table(name, given, given.width if isinstance(given, Table) else given.shape[-1])
+    if table.length > _MOST_SENSORS:
+        raise IclopsError(
+            f"{table.where} has {table.length:,} rows, over the limit of {_MOST_SENSORS:,}"
+        )
+    letters = [each.strip().casefold()[:2].rstrip(" _([") for each in table.names or ()]
+    if all(letters.count("xyz"[axis]) == 1 for axis in axes):
+        given_axes = [axis for axis in range(3) if "xyz"[axis] in letters]
+        columns = [letters.index("xyz"[axis]) for axis in given_axes]
+    elif table.width in (len(axes), 3) and not {"x", "y", "z"} & set(letters):
+        given_axes, columns = axes if table.width < 3 else [0, 1, 2], list(range(table.width))
+    else:
+        has = listed(table.names) if table.names else counted(table.width, "column")
+        raise IclopsError(
+            f"{table.where} has {has}; give one sensor a row, with the columns "
+            + listed("xyz"[axis] for axis in axes)
+        )
+    values, level = table.numbers(columns), points[mesh.cells[0][1][0, 0]]
+    for column, axis in enumerate(given_axes):
+        is_off = np.abs(values[:, column] - level[axis]) > 1e-3 * np.ptp(points, axis=0).max()
+        if axis not in axes and is_off.any():
+            raise IclopsError(
+                f"{table.where}, row {is_off.argmax() + 1}: the sensor is outside the mesh, which "
+                f"has {'xyz'[axis]} = {level[axis]:g}"
+            )
+    inside = values[:, [given_axes.index(axis) for axis in axes]]
+    found = probes(mesh.whole.elements, inside, lambda row: f"{table.where}, row {row + 1}")
+    return found, table.row_names()

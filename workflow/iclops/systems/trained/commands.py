@@ -18,7 +18,7 @@ from iclops.io.outputs import FUNCTION_FORMATS, check_output, print_error, write
 from iclops.io.point_data import MESH_ENDINGS, read_point_data, write_mesh
 from iclops.io.tables import open_table, read_sheet
 from iclops.systems.trained import solver as trained
-from iclops.systems.trained.given_prompt import GivenPrompt, mesh_or_refuse
+from iclops.systems.trained.given_prompt import GivenPrompt, are_functions, mesh_or_refuse
 from iclops.systems.trained.solver import TrainedSolver
 
 _PRINTED = 10
@@ -116,18 +116,16 @@ def rollout(arguments: Namespace, model: TrainedSolver) -> None:
     if _is_mesh_file(arguments.out):
         mesh_or_refuse(model)
     trained.check_steps_in_time(model)
-    stored = mesh_or_refuse(model) if mesh_file else model._mesh
-    nodal = stored.nodal if stored else None
-    if nodal and mesh_file:
-        mesh = nodal.mesh
+    if mesh_file:
+        mesh = mesh_or_refuse(model).nodes
         table = read_point_data(path, mesh.points, mesh.components, True, arguments.array or ())
     elif path.suffix.lower() in (".npy", ".npz"):
         array = _open(path, model)
         table = FunctionTable(array.where, array.numbers(list(range(array.width))))
     else:
         sheet = read_sheet(path, model.dim)
-        is_nodal = nodal and len(sheet.columns) >= nodal.mesh.width
-        table = function_table(sheet, nodal.mesh.width if nodal and is_nodal else model.dim, True)
+        width = model._mesh.nodes.width if model._mesh else model.dim
+        table = function_table(sheet, width if len(sheet.columns) >= width else model.dim, True)
     order = table.in_space()[0]
     frames = as_table(table.where, table.in_time(arguments.take)[:, order], len(order))
     answer = trained.rollout(model, frames, arguments.steps)
@@ -146,13 +144,13 @@ def _open(path: Path, model: TrainedSolver) -> Any:
         functions = read_point_data(path, mesh.points, mesh.components, are_frames=False)
         return as_table(str(path), functions.values, mesh.width)
     if model._mesh and path.suffix.lower() in (".npy", ".npz"):
-        nodal = model._mesh.nodal
-        array, width = only_array(path), nodal.mesh.width
-        if nodal.fits(array):
+        array, mesh = only_array(path), model._mesh.nodes
+        if are_functions(mesh, array):
+            width = mesh.width
             log.info("%s: %s at the mesh's nodes", path, counted(array.size // width, "function"))
             return as_table(str(path), array.reshape(-1, width), width)
         if array.ndim > 2:
-            expected = ", ".join(map(str, nodal.shape))
+            expected = ", ".join(map(str, mesh.shape))
             raise IclopsError(f"{path}: expected the shape (count, {expected}), not {array.shape}")
     return open_table(path, model.dim)
 
@@ -165,7 +163,7 @@ def _write(
         return
     mesh, functions = mesh_or_refuse(model), answer.values
     if not answer.is_nodal:
-        functions = mesh.nodal.functions(
+        functions = mesh.nodes.functions(
             functions @ mesh.basis.modes.T if mesh.basis else functions
         )
     points, cells = mesh.nodes.points, mesh.cells if by_cell else mesh.nodes.blocks

@@ -11,15 +11,16 @@ from iclops.core.errors import IclopsError
 from iclops.core.stored import Answer
 from iclops.io.in_memory import like
 from iclops.operators.rollouts import BLOWN_UP, check_steps, roll_out
+from iclops.pde.nodal import mapped
 from iclops.systems.attention import attention_maps
 from iclops.systems.model import SystemArchitecture
 from iclops.systems.prior.solver import PriorSolver
 from iclops.systems.prompts import Prompts
-from iclops.systems.self_check import self_check
 from iclops.systems.stored import StoredSolver
-from iclops.systems.trained.given_prompt import GivenPrompt, Layout, mesh_or_refuse
-from iclops.systems.trained.poor_answers import why_poor
+from iclops.systems.trained.calibrated import Calibrated, calibrated
+from iclops.systems.trained.given_prompt import GivenPrompt, mesh_or_refuse, read_inputs
 from iclops.systems.trained.prompted import Prompted, PromptedMatrix
+from iclops.systems.trained.self_check import self_check, why_poor
 from iclops.systems.trained.stored_mesh import StoredMesh
 
 _MOST_MAPPED = 4096
@@ -70,8 +71,6 @@ class TrainedSolver(StoredSolver):
         is the standard deviation of the outputs' noise, and by default is estimated.
         """
         if self.is_calibrating:
-            from iclops.systems.trained.calibrated import calibrated
-
             return calibrated(self, inputs, outputs, loads, sensors, noise)
         if sensors is not None or noise is not None:
             raise IclopsError(
@@ -136,8 +135,7 @@ def checked_answer(model: TrainedSolver, prompt: GivenPrompt, query: Any) -> Ans
 def rollout(model: TrainedSolver, frames: Any, steps: int) -> Answer:
     check_steps_in_time(model)
     check_steps(steps)
-    layout = Layout.of(model, frames)
-    rows, nodal, mesh = layout.rows("frames", frames), layout.nodal, layout.mesh
+    (rows, nodal), mesh = read_inputs(model, "frames", frames), model._mesh
     if len(rows.values) < 2:
         raise IclopsError(f"{rows.where} has one frame, and a rollout needs at least two")
 
@@ -145,13 +143,11 @@ def rollout(model: TrainedSolver, frames: Any, steps: int) -> Answer:
         """Each frame is the source of the next. Sines and eigenfunctions are orthonormal."""
         if nodal or not mesh or mesh.basis:
             return frames
-        return mesh.nodal.loads(mesh.nodal.functions(frames).reshape(len(frames), -1))
+        return mapped(mesh.nodes.functions(frames).reshape(len(frames), -1), mesh.nodes.to_load)
 
     pairs = replace(rows, values=inputs(rows.values[:-1])), replace(rows, values=rows.values[1:])
-    prompt = GivenPrompt(layout, *pairs)
+    prompt = GivenPrompt(*pairs, mesh, nodal)
     if model.is_calibrating:
-        from iclops.systems.trained.calibrated import Calibrated
-
         solve = Calibrated(model, prompt, None, None)._solve
     elif isinstance(solver := model.predictor(), PriorSolver):
         solve = PromptedMatrix(solver, prompt)._solve

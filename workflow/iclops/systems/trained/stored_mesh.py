@@ -3,32 +3,32 @@
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import meshio
 import numpy as np
 
 from iclops.core.weights import Arrays, section
+from iclops.io.meshes import mesh_file_of
+from iclops.pde.calibration.calibrator import Calibrator
+from iclops.pde.domain import domain_of, further_nodes
+from iclops.pde.elements import Elements
+from iclops.pde.equation import Equation
 from iclops.pde.nodal import NodalMesh, sparse_from
+from iclops.pde.whole_mesh import System, WholeMesh
 from iclops.systems.reduction import Basis
-from iclops.systems.trained.on_mesh import OnMesh
-
-if TYPE_CHECKING:
-    from iclops.pde.calibration.calibrator import Calibrator
-    from iclops.pde.whole_mesh import WholeMesh
 
 
 class StoredMesh:
     def __init__(self, path: Path, arrays: Arrays, description: dict[str, Any]) -> None:
         self._arrays, self._description = arrays, description
-        self.nodes = NodalMesh.restore(section("mesh", arrays))
+        self.nodes = NodalMesh.restore(arrays)
         self.is_affine = any(np.any(arrays.get(f"whole.{n}")) for n in ("fixed_values", "flux"))
         if isinstance(self.nodes.to_nodes, np.ndarray):
             self._migrate(path)
 
     @cached_property
-    def whole(self) -> "WholeMesh":
-        from iclops.pde.whole_mesh import WholeMesh
-
+    def whole(self) -> WholeMesh:
         return WholeMesh.restore(section("whole", self._arrays), self._description["whole"])
 
     @cached_property
@@ -36,14 +36,9 @@ class StoredMesh:
         """If it is one of eigenfunctions."""
         if "modes" not in self._arrays:
             return None
-        from iclops.pde.whole_mesh import System
 
         typical = System(self.whole, sparse_from(section("typical", self._arrays)))
         return Basis(self._arrays["modes"], typical)
-
-    @cached_property
-    def nodal(self) -> OnMesh:
-        return OnMesh(self.nodes, self._arrays.get("fixed_at_nodes", 0.0))
 
     @property
     def axes(self) -> list[int]:
@@ -54,26 +49,15 @@ class StoredMesh:
     @property
     def cells(self) -> list[tuple[str, np.ndarray]]:
         """The file's own, unless some were split."""
-        return list(section("split", self._arrays).items()) or self.nodes.blocks
+        return list(self.nodes.split.items()) or self.nodes.blocks
 
     @cached_property
-    def calibrator(self) -> "Calibrator":
-        from iclops.pde.calibration.calibrator import Calibrator
-        from iclops.pde.equation import Equation
-
+    def calibrator(self) -> Calibrator:
         stored = section("weights.equation", self._arrays), self._description["equation"]
         return Calibrator(self.whole, Equation.restore(*stored))
 
     def _migrate(self, path: Path) -> None:
         """Format 2 has the eigenfunctions at the nodes alone. The elements are built anew."""
-        import meshio
-
-        from iclops.io.meshes import mesh_file_of
-        from iclops.pde.domain import domain_of, further_nodes
-        from iclops.pde.elements import Elements
-        from iclops.pde.numbering import nodal_mesh
-        from iclops.pde.whole_mesh import System, WholeMesh
-
         old = self.nodes
         file = mesh_file_of(path, meshio.Mesh(old.points, old.blocks))
         modes = old.to_nodes.reshape(len(old.points), -1)
@@ -86,7 +70,7 @@ class StoredMesh:
         facets = np.flatnonzero(is_fixed[mesh.facets].all(axis=0))
         facets = facets[[is_fixed[elements.nodes_on(each)].all() for each in facets[:, None]]]
         self.whole = WholeMesh.homogeneous(replace(elements, fixed_facets=facets))
-        self.nodes, space = nodal_mesh(self.whole.elements.space), self.whole.space
+        self.nodes, space = NodalMesh.of(self.whole), self.whole.space
         laplacian = space.stiffness.matrix() + space.full_mass / space.extent.max() ** 2
         modes = self.nodes.to_coefficients @ old.to_nodes
         self.basis = Basis(modes, System(self.whole, laplacian), is_corrected=False)
