@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.timing import Row, beside
 from iclops.pde.assembly import DenseAssembly
-from iclops.pde.field import in_blocks, task_count
+from iclops.pde.field import in_blocks
 from iclops.systems.families._pde import Pde
 from iclops.systems.family import Systems, task_stream
 
@@ -23,7 +23,7 @@ def run() -> Iterator[Row]:
     def batched() -> np.ndarray:
         """All d² integrals of 4,096 tasks in one product, and LAPACK's inverse of each matrix."""
         blocks = in_blocks(family.draw(task_stream("train", 0), COUNT), 4096)
-        inverses = (np.linalg.inv(assembly(part, task_count(part))) for part in blocks)
+        inverses = (np.linalg.inv(assembly(part)) for part in blocks)
         return np.concatenate([each.astype(np.float32) for each in inverses])
 
     np.testing.assert_allclose(ours(), batched(), atol=1e-7)

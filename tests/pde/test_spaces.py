@@ -6,9 +6,9 @@ from scipy.integrate import quad
 from scipy.sparse.linalg import spsolve
 from skfem.helpers import dot, grad
 
-from iclops.pde.assembly import dense
 from iclops.pde.field import RandomField
-from iclops.pde.space import converted, element_space, sine_space
+from iclops.pde.forms import dense
+from iclops.pde.space import convert, element_space, sine_space
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.family import Systems
 from iclops.systems.one_layer.layer import OneLayer
@@ -134,7 +134,8 @@ def test_another_scheme_converts_to_the_training_coordinates(trained, tested):
         )
         whitening = Whitening.of(ours, Covariates.resolve({"beta": 4}))
         truth, given = (np.linalg.inv(family.assemble(draws)) for family in (ours, other))
-        difference = converted(given, other.built, ours.built) - truth
+        convert(given, other.built, ours.built)
+        difference = given - truth
         errors.append(
             np.linalg.norm(whitening.whitened(difference))
             / np.linalg.norm(whitening.whitened(truth))

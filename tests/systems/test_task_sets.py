@@ -7,8 +7,7 @@ from iclops.core.errors import IclopsError
 from iclops.core.streams import stream
 from iclops.pde.assembly import DenseAssembly
 from iclops.systems.definite_inverse import definite_inverses
-from iclops.systems.family import Systems
-from iclops.systems.inverses import inverses, is_compiled
+from iclops.systems.family import Systems, inverses, is_compiled
 
 
 def definite(rng, count, size):
@@ -66,5 +65,5 @@ def test_sines_assemble_by_their_cosine_series_as_by_quadrature(rng, size, more)
     settings = {"family": "elliptic", "space": {"dim": size}, "diffusion": {"field": "lognormal"}}
     tasks = Systems.resolve(settings | more)
     draws = tasks.draw(rng, 5)
-    expected = DenseAssembly(tasks.equation.terms(tasks.built), None)(draws, 5)
+    expected = DenseAssembly(tasks.equation.terms(tasks.built), None)(draws)
     np.testing.assert_allclose(tasks.assemble(draws), expected, atol=1e-13 * expected.max())

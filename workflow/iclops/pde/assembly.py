@@ -1,74 +1,27 @@
-"""Bilinear forms that are linear in a coefficient, so that many tasks assemble in one product.
+"""Assemble many tasks in one product.
 
-A form is a sum over quadrature points. For each term of an equation we tabulate the matrix that
-each point contributes, and a product with the tasks' coefficients then assembles them all.
+For each term of an equation we tabulate the matrix that each quadrature point contributes, and a
+product with the tasks' coefficients then assembles them all.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import sparse
 
 from iclops.core.weights import Arrays
 from iclops.pde.coefficient import Coefficient
-from iclops.pde.field import in_blocks
-
-Matrix = Any
-"""A NumPy array or a SciPy sparse array."""
-Couplings = dict[tuple[int, int], float | np.ndarray]
+from iclops.pde.field import in_blocks, task_count
+from iclops.pde.forms import Form, Matrix, Term
+from iclops.pde.space import Space
 
 _BLOCK = 2**22  # numbers that are worked on at once
+_CACHED = 2**17  # numbers that stay in a core's cache
 _KEPT = 2**23  # the largest dense table that is kept between calls
-
-
-def dense(matrix: Matrix) -> np.ndarray:
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
-
-
-@dataclass(frozen=True, eq=False)
-class Form:
-    """The matrix Σ_q weight · coefficient · Σ_jk factor_jk · Dⱼ[q]ᵀ Dₖ[q], over the points q."""
-
-    points: np.ndarray
-    weights: np.ndarray
-    operators: list[Matrix]
-    """The Dₖ. Each takes the unknowns to one component of u or ∇u at the points."""
-    couplings: Couplings = field(default_factory=dict)
-    """The factors that are not 0, each a number or one for each point. By default δⱼₖ."""
-
-    @property
-    def pairs(self) -> Couplings:
-        return self.couplings or {(k, k): 1.0 for k in range(len(self.operators))}
-
-    def matrix(self, coefficient: np.ndarray | float = 1.0) -> Matrix:
-        """One task, sparse where the operators are."""
-        weights, operators = self.weights * coefficient, self.operators
-        return sum(
-            operators[j].T @ (operators[k] * (weights * factor)[:, None])
-            for (j, k), factor in self.pairs.items()
-        )
-
-    def conjugates(self, state: np.ndarray) -> dict[int, np.ndarray]:
-        """Σ_k factor_jk Dₖ u for each j, at the points. For the gradients, that is the flux."""
-        at = {k: self.operators[k] @ state for k in {k for _, k in self.pairs}}
-        found: dict[int, Any] = {}
-        for (j, k), factor in self.pairs.items():
-            found[j] = found.get(j, 0) + factor * at[k]
-        return found
-
-
-@dataclass(frozen=True, eq=False)
-class Term:
-    form: Form
-    coefficient: Coefficient
-    """At the form's points."""
-
-    def matrix(self, draws: Arrays) -> Matrix:
-        """The whole matrix of the first task."""
-        return self.form.matrix(self.coefficient.of_first(draws))
 
 
 class DenseAssembly:
@@ -81,8 +34,8 @@ class DenseAssembly:
         self.terms, self.modes = terms, modes
         self.size = (terms[0].form.operators[0] if modes is None else modes).shape[1]
 
-    def __call__(self, draws: Arrays, count: int) -> np.ndarray:
-        flat = np.zeros((count, self.size**2))
+    def __call__(self, draws: Arrays) -> np.ndarray:
+        flat = np.zeros((count := task_count(draws), self.size**2))
         for index, (_, pooled) in enumerate(self._pools):
             for pools, table in self._kept.get(index) or self._tables(index):
                 coefficient, step = pooled.at(pools), max(256, _BLOCK // max(table.shape))
@@ -128,3 +81,95 @@ class DenseAssembly:
             weights = form.weights[rows] * np.broadcast_to(factor, len(form.weights))[rows]
             right[j] = right.get(j, 0) + weights[:, None] * at[k]
         return np.stack([at[j] for j in right], axis=1), np.stack(list(right.values()), axis=1)
+
+
+class SparseAssembly:
+    """For elements and finite differences. A table has only the entries that are not 0."""
+
+    def __init__(self, terms: list[Term]) -> None:
+        forms = [term.form for term in terms]
+        pairs = [(f.operators[j], f.operators[k]) for f in forms for j, k in f.pairs]
+        pattern: Matrix = sum(abs(left).T @ abs(right) for left, right in pairs)
+        self.size = pattern.shape[0]
+        rows, columns = pattern.nonzero()
+        self.entries = [rows * self.size + columns]
+        if all(j == k for form in forms for j, k in form.pairs):  # so half the entries will do
+            rows, columns = rows[rows <= columns], columns[rows <= columns]
+            self.entries = [rows * self.size + columns, columns * self.size + rows]
+        self.tables = [self._table(term, rows, columns) for term in terms]
+
+    @staticmethod
+    def _table(term: Term, rows: np.ndarray, columns: np.ndarray) -> tuple[Matrix, Coefficient]:
+        form = term.form
+        at = [operator.T.tocsr() for operator in form.operators]
+        table: Matrix = sum(
+            (at[j][rows] * at[k][columns]) @ sparse.diags_array(form.weights * factor)
+            for (j, k), factor in form.pairs.items()
+        )
+        pools, pooled = term.coefficient.pooled(form.weights)
+        joining = sparse.csr_array((np.ones(len(pools)), (np.arange(len(pools)), pools)))
+        return sparse.csr_array(table @ joining), pooled
+
+    def __call__(self, draws: Arrays) -> np.ndarray:
+        flat = np.zeros((count := task_count(draws), self.size**2))
+        step = max(64, _BLOCK // max(table.shape[1] for table, _ in self.tables))
+        few = max(1, _CACHED // len(self.entries[0]) // 4)
+        for start, part in zip(range(0, count, step), in_blocks(draws, step), strict=True):
+            values: Matrix = sum(table @ each.values(part).T for table, each in self.tables)
+            for at in range(0, values.shape[1], few):
+                block = np.ascontiguousarray(values[:, at : at + few].T)
+                for entries in self.entries:
+                    flat[start + at : start + at + len(block), entries] = block
+        return flat.reshape(count, self.size, self.size)
+
+
+class SineAssembly:
+    """In sines, the matrix of a coefficient follows from its cosine series.
+
+    With cₙ = ∫ coefficient · cos(nπx), the mass matrix has the entries c_|j−k| − c_(j+k), and the
+    stiffness matrix jkπ² (c_|j−k| + c_(j+k)). So a task needs 2d + 1 integrals in place of d².
+    """
+
+    def __init__(self, terms: list[Term], space: Space) -> None:
+        self.size = space.size
+        self.mass, self.stiffness = (
+            [_Cosines(term, self.size) for term in terms if term.form.operators is form.operators]
+            for form in (space.mass, space.stiffness)
+        )
+        handled = [each.term for each in self.mass + self.stiffness]
+        others = [term for term in terms if term not in handled]
+        self.others = DenseAssembly(others, None) if others else None
+
+    def __call__(self, draws: Arrays) -> np.ndarray:
+        matrices = np.subtract(*self._by_difference_and_sum(self.mass, draws))
+        stiffness = np.add(*self._by_difference_and_sum(self.stiffness, draws))
+        waves = np.pi * np.arange(1, self.size + 1)
+        stiffness *= np.outer(waves, waves)
+        matrices += stiffness
+        if self.others:
+            matrices += self.others(draws)
+        return matrices
+
+    def _by_difference_and_sum(
+        self, terms: list["_Cosines"], draws: Arrays
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """c_|j−k| and c_(j+k) of these terms together, as views of shape (count, d, d)."""
+        size, count = self.size, task_count(draws)
+        series = sum((term.series(draws) for term in terms), np.zeros((count, 2 * size + 1)))
+        mirrored = series[:, np.abs(np.arange(1 - size, size))]
+        by_difference = sliding_window_view(np.ascontiguousarray(mirrored), size, axis=1)[:, ::-1]
+        return by_difference, sliding_window_view(series[:, 2:], size, axis=1)
+
+
+class _Cosines:
+    """Gives c₀ … c_2d of one term's coefficient, by the term's own quadrature."""
+
+    def __init__(self, term: Term, size: int) -> None:
+        form, self.term = term.form, term
+        pools, self.coefficient = term.coefficient.pooled(form.weights)
+        self.table = np.zeros((len(self.coefficient.points), 2 * size + 1))
+        cosines = np.cos(np.pi * form.points * np.arange(2 * size + 1))
+        np.add.at(self.table, pools, form.weights[:, None] * cosines)
+
+    def series(self, draws: Arrays) -> np.ndarray:
+        return self.coefficient.values(draws) @ self.table

@@ -52,10 +52,6 @@ class Discretisation(Settings):
             refuse(("basis", "on a mesh in 2-D or 3-D choose p1, p2, fd or eigen"))
         if self.basis == "fd" and self.mesh not in ("square", "lshape"):
             refuse(("basis", "finite differences need a built-in mesh in 1-D or 2-D"))
-        try:
-            self.check_cells(1)
-        except IclopsError as error:
-            refuse(("mesh", str(error)))
         return self
 
     @property

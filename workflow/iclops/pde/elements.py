@@ -10,8 +10,8 @@ from scipy import sparse
 
 from iclops.core.errors import IclopsError
 from iclops.core.mesh_file import place
-from iclops.pde.assembly import Form, Matrix
 from iclops.pde.domain import Domain, averaging, midpoint_parents
+from iclops.pde.forms import Form, Matrix
 
 # By a cell's number of corners.
 _SECOND_DEGREE = {

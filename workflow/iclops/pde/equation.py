@@ -7,9 +7,9 @@ import numpy as np
 
 from iclops.core.errors import IclopsError
 from iclops.core.weights import Arrays, section
-from iclops.pde.assembly import Couplings, Form, Term
 from iclops.pde.coefficient import Coefficient
 from iclops.pde.field import RandomField
+from iclops.pde.forms import Couplings, Form, Term
 from iclops.pde.space import Space
 from iclops.pde.upwinding import Upwinding
 
@@ -30,6 +30,11 @@ class Law(NamedTuple):
     @property
     def first(self) -> RandomField:
         return next(iter(self.fields.values()))
+
+    @property
+    def size(self) -> float:
+        """A typical value or speed."""
+        return max(field.size for field in self.fields.values())
 
 
 class Part(NamedTuple):

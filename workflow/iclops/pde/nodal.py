@@ -8,9 +8,9 @@ from scipy import sparse
 from skfem.io.meshio import HEX_MAPPING
 
 from iclops.core.weights import Arrays, prefixed, section
-from iclops.pde.assembly import Matrix
 from iclops.pde.domain import further_nodes
 from iclops.pde.elements import Elements
+from iclops.pde.forms import Matrix
 from iclops.pde.whole_mesh import WholeMesh
 
 _MAPS = ("to_nodes", "to_load", "to_coefficients")

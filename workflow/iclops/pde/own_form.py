@@ -16,8 +16,8 @@ from skfem.assembly.form.form import FormExtraParams
 
 from iclops.core.errors import IclopsError
 from iclops.core.own_code import own_object
-from iclops.pde.assembly import Couplings
 from iclops.pde.field import RandomField
+from iclops.pde.forms import Couplings
 
 Factor = tuple[str | None, int]
 """A coefficient's name and one of its components. None stands for what is free of coefficients."""

@@ -7,8 +7,8 @@ from scipy import sparse
 
 from iclops.core.errors import IclopsError
 from iclops.core.mesh_file import place
-from iclops.pde.assembly import Matrix
 from iclops.pde.elements import Elements
+from iclops.pde.forms import Matrix
 
 _SLACK = 0.1
 """How far outside a cell a point may lie, for the cell's size. Flat facets cut off round parts."""

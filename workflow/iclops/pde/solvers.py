@@ -8,8 +8,8 @@ from scipy.linalg import eigh
 from scipy.sparse.linalg import LinearOperator, eigsh, gcrotmk, lobpcg, splu
 
 from iclops.core.errors import IclopsError
-from iclops.pde.assembly import Matrix, dense
 from iclops.pde.elements import Elements
+from iclops.pde.forms import Matrix, dense
 from iclops.pde.space import Space
 
 MOST_FACTORISED = 30_000

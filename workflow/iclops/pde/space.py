@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from iclops.pde.assembly import Form, Matrix, dense
 from iclops.pde.elements import Elements
+from iclops.pde.forms import Form, Matrix, dense
 
 _BLOCK = 2**22
 
@@ -134,11 +134,13 @@ def difference_space(elements: Elements) -> Space:
     )
 
 
-def converted(operators: np.ndarray, given: Space, wanted: Space) -> np.ndarray:
-    """Solution operators of one space, in the coordinates of another of the same size.
+def convert(operators: np.ndarray, given: Space, wanted: Space) -> None:
+    """Change solution operators of one space, in place, to the coordinates of another as large.
 
     Sources and solutions pass between the two by L² projection.
     """
     mixed = wanted.load(lambda points: given.in_basis(given.at(points)), given.size)
     projection = np.linalg.solve(wanted.reduced(wanted.full_mass), mixed)
-    return projection @ operators @ given.reduced(given.full_mass) @ np.linalg.inv(mixed)
+    mass, unmixing = given.reduced(given.full_mass), np.linalg.inv(mixed)
+    for operator in operators:
+        operator[:] = projection @ operator @ mass @ unmixing

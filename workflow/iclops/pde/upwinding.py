@@ -11,9 +11,9 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from iclops.core.weights import Arrays
-from iclops.pde.assembly import Couplings, Form, Term
 from iclops.pde.coefficient import MOST_EXACT_POINTS, Coefficient
 from iclops.pde.field import in_blocks, small_boxes, task_count
+from iclops.pde.forms import Couplings, Form, Term
 
 _BLOCK = 2**20
 

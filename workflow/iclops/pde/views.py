@@ -6,8 +6,8 @@ import numpy as np
 import skfem
 from scipy import sparse
 
-from iclops.pde.assembly import Matrix
 from iclops.pde.elements import Elements
+from iclops.pde.forms import Matrix
 
 _TO_THE_EYE = np.array([1.0, -1.5, 1.1]) / np.linalg.norm([1.0, -1.5, 1.1])
 _LEVELS = (0.5, 0.3, 0.7, 0.1, 0.9)

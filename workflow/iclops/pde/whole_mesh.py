@@ -12,9 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from iclops.core.weights import Arrays
-from iclops.pde.assembly import Matrix
 from iclops.pde.domain import MESHES, Domain
 from iclops.pde.elements import Elements
+from iclops.pde.forms import Matrix
 from iclops.pde.solvers import Inverse
 from iclops.pde.space import Space, difference_space, element_space
 

@@ -124,7 +124,7 @@ class Covariates(Component):
 AnyCovariates = Annotated[SerializeAsAny[Covariates], BeforeValidator(Covariates.resolve)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Whitening:
     """The change of coordinates that makes the covariates standard and the errors' norm Euclidean.
 
@@ -177,6 +177,11 @@ class Whitening:
     def squared_norms(self, labels: np.ndarray) -> np.ndarray:
         """Of each y along the last axis."""
         return ((labels @ self.weight.T) ** 2).sum(-1)
+
+    def whitened_prompt(
+        self, inputs: np.ndarray, outputs: np.ndarray, query: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return inputs @ self.whitener.T, outputs @ self.weight.T, query @ self.whitener.T
 
     def whitened(self, operators: np.ndarray) -> np.ndarray:
         """W G L: from standard Gaussian covariates to labels with a Euclidean norm."""

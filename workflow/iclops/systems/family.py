@@ -9,18 +9,36 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny
 
+from iclops.core.arrays import invert
 from iclops.core.errors import IclopsError
 from iclops.core.family import Family
 from iclops.core.settings import Dimension
 from iclops.core.streams import stream
 from iclops.core.weights import Arrays
-from iclops.systems.inverses import inverses
 
 log = logging.getLogger(__name__)
+
+_FEWEST_COMPILED = 2**18  # entries; fewer would not repay the start of numba
+_LARGEST_COMPILED = 64
 
 
 def task_stream(split: str, seed: int) -> np.random.Generator:
     return stream(seed, "tasks" if split == "train" else f"{split} tasks")
+
+
+def is_compiled(count: int, size: int) -> bool:
+    """Whether `inverses` tries compiled code on so many matrices of this size."""
+    return count * size**2 >= _FEWEST_COMPILED and size <= _LARGEST_COMPILED
+
+
+def inverses(matrices: np.ndarray, where: str, before: int = 0) -> np.ndarray:
+    """What `invert` gives, and sooner if the matrices are many, small and positive definite."""
+    if is_compiled(*matrices.shape[:2]):
+        from iclops.systems.definite_inverse import definite_inverses
+
+        if (found := definite_inverses(matrices)) is not None:
+            return found
+    return invert(matrices, where, before)
 
 
 class Systems(Family):
@@ -41,22 +59,21 @@ class Systems(Family):
         """The number of unknowns."""
 
     @abstractmethod
-    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
-        """Matrices A of shape (count, size, size), for training or for testing."""
+    def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """Matrices A of shape (count, size, size)."""
 
     def tasks(
         self, split: str, seed: int, count: int, trained: "Systems | None" = None
     ) -> np.ndarray:
         """Up to `count` solution operators G = A⁻¹, in the coordinates of the `trained` family."""
-        family, scored = self._sharing_basis_with(trained := trained or self), split != "train"
+        scored = split != "train"
         # Training tasks are many, and float32 is enough for them.
         shape = count, self._output_size, self.size
         operators = np.empty(shape, np.float64 if scored else np.float32)
         done = 0
-        for matrices in family._blocks(task_stream(split, seed), count, scored):
-            block = self._operators(matrices, done)
-            operators[done : done + len(block)] = family._in_coordinates_of(trained, block)
-            done += len(block)
+        for matrices in self._blocks(task_stream(split, seed), count, scored):
+            operators[done : done + len(matrices)] = self._operators(matrices, done)
+            done += len(matrices)
             log.info("%d of %d tasks", done, count)
         return operators[:done]
 
@@ -78,26 +95,18 @@ class Systems(Family):
         return inverses(matrices, self.family, before)
 
     def _scored_sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        """The matrices that models are scored on. Validation tasks are drawn as for training."""
-        return self.sample(rng, count, self.scored_on == "test")
+        """The matrices that models are scored on."""
+        return self.sample(rng, count)
 
     def _blocks(self, rng: np.random.Generator, count: int, test: bool) -> Iterator[np.ndarray]:
         """The matrices to train or to score on, a few at a time and in float64."""
-        matrices = self._scored_sample(rng, count) if test else self.sample(rng, count, False)
+        matrices = self._scored_sample(rng, count) if test else self.sample(rng, count)
         for start in range(0, len(matrices), self._block_size):
             yield matrices[start : start + self._block_size].astype(np.float64, copy=False)
 
     @property
     def _block_size(self) -> int:
         return max(1, 2**22 // (self.size * self._output_size))
-
-    def _sharing_basis_with(self, trained: "Systems") -> Self:
-        """The same family, which reuses the training family's basis if that is its own too."""
-        return self
-
-    def _in_coordinates_of(self, trained: "Systems", operators: np.ndarray) -> np.ndarray:
-        """This family's solution operators, as a model of the training family sees them."""
-        return operators
 
     def _in_basis(self, folder: Path | None) -> Self:
         """The same family, in the eigenfunctions that the step `reduce` has stored, if any."""
@@ -139,7 +148,7 @@ class SystemFamily(Systems):
     def size(self) -> int:
         return self.dim
 
-    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
+    def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         matrices = np.empty((count, self._output_size, self.dim))
         for index in range(count):
             matrix = np.asarray(self.matrix(rng))
@@ -178,7 +187,7 @@ class DrawnAtOnce:
     """For a built-in family whose `sample` draws all its matrices in a few calls of NumPy."""
 
     @abstractmethod
-    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray: ...
+    def sample(self, rng: np.random.Generator, count: int) -> np.ndarray: ...
 
     def matrix(self, rng: np.random.Generator) -> np.ndarray:
         return self.sample(rng, 1)[0]

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from iclops.core.scores import Score, mean_of
+from iclops.core.scores import Errors, Estimate, Score, mean_of
 from iclops.core.scoring import Predictor
 from iclops.core.streams import stream
 from iclops.core.weights import Arrays
-from iclops.pde.assembly import Matrix, dense
+from iclops.pde.calibration.calibrator import Calibrator
+from iclops.pde.calibration.posterior import Posterior
+from iclops.pde.forms import Matrix, dense
 from iclops.pde.sensors import probes
 from iclops.pde.solvers import Inverse, is_factorised
 from iclops.pde.whole_mesh import System
@@ -21,7 +23,15 @@ from iclops.systems.prompts import Prompts
 from iclops.systems.reduction import Basis, Reduced
 from iclops.systems.solvers import Fixed
 from iclops.systems.test_set import SystemTests
-from iclops.systems.trials import MOST_SOLVED, QUERIES, OnWholeMesh, Solution, Trial
+from iclops.systems.trials import (
+    MOST_SOLVED,
+    QUERIES,
+    Answered,
+    Bounded,
+    OnWholeMesh,
+    Solution,
+    Trial,
+)
 
 _BASIS_TASKS = 16
 
@@ -99,6 +109,41 @@ class MeshTrial(Trial):
 
 class WholeMeshPredictor(Predictor):
     """It needs no pairs in the basis."""
+
+
+class Calibrating(WholeMeshPredictor):
+    """The learned prior of a PDE on a mesh, as it is scored."""
+
+    def __init__(self, calibrator: Calibrator, noise: float) -> None:
+        """It is told the `noise` of its training, and estimates any other."""
+        super().__init__(self._answer)
+        self.calibrator, self.noise = calibrator, noise or None
+
+    def _answer(self, trial: Trial) -> OnWholeMesh | Answered:
+        if isinstance(trial, MeshTrial):
+            posterior = self.calibrator.condition(
+                trial.loads, trial.readings, trial.probes, self.noise
+            )
+            answer, errors, warned = _answered(posterior, trial.whole_query)
+            return OnWholeMesh(answer, Bounded(errors, np.array([warned])))
+        prompts, count = trial.prompts, trial.prompts.inputs.shape[1]
+        mixing = np.sqrt(prompts.length) * np.eye(count)
+        if prompts.length > count and not trial.law.noise:  # the further pairs depend on these
+            mixing = np.vstack([mixing, mixing.mean(axis=0)])
+        rows = [
+            _answered(self.calibrator.condition(mixing @ x, mixing @ y, noise=self.noise), query)
+            for x, y, query in zip(prompts.inputs, prompts.outputs, trial.query, strict=True)
+        ]
+        return Answered.of(rows)
+
+    def scores(self, test: Any) -> Iterator[Score]:
+        if test.is_in_domain:
+            yield Score("prior_rank", None, Estimate(float(self.calibrator.coefficients.own), 0.0))
+
+
+def _answered(posterior: Posterior, query: np.ndarray) -> tuple[np.ndarray, Errors, bool]:
+    answer = posterior.solve(query)
+    return answer, posterior.errors(answer), posterior.is_unexplained
 
 
 @dataclass(kw_only=True)

@@ -17,7 +17,6 @@ from iclops.core.streams import stream
 from iclops.core.weights import Arrays
 from iclops.systems.covariance import Whitening
 from iclops.systems.model import SystemTraining
-from iclops.systems.moments import Moments
 from iclops.systems.prompts import Prompts, draw_moments, draw_samples
 from iclops.training.loop import Recipe, Session, optimise
 from iclops.training.networks import load_state, of_shape, seeded
@@ -27,6 +26,19 @@ from iclops.training.settings import training_count
 _QUERIES = 4
 _ROUNDING = {torch.float64: 1e-24, torch.float32: 1e-14}
 """Below this the loss is rounding error, and its logarithm is noise."""
+
+
+class Moments(NamedTuple):
+    """The means of x xᵀ, y xᵀ and y yᵀ over a prompt, each of shape (tasks, d, d)."""
+
+    xx: Tensor
+    yx: Tensor
+    yy: Tensor
+    length: int
+
+    @classmethod
+    def of(cls, inputs: Tensor, outputs: Tensor, length: int) -> Self:
+        return cls(inputs.mT @ inputs, outputs.mT @ inputs, outputs.mT @ outputs, length)
 
 
 class Batch(NamedTuple):
@@ -147,17 +159,16 @@ class NetworkSolver:
 
     @torch.inference_mode()
     def __call__(self, prompts: Prompts, query: np.ndarray) -> np.ndarray:
-        whiten, weight = self.whitening.whitener.T, self.whitening.weight.T
-        inputs, outputs = prompts.inputs @ whiten, prompts.outputs @ weight
-        moments = Moments.of(torch.tensor(inputs), torch.tensor(outputs), prompts.length)
-        predicted = _answer(self.network, moments, torch.tensor(query @ whiten)).numpy()
+        arrays = self.whitening.whitened_prompt(prompts.inputs, prompts.outputs, query)
+        x, y, asked = map(torch.tensor, arrays)
+        predicted = _answer(self.network, Moments.of(x, y, prompts.length), asked).numpy()
         if hasattr(self.network, "normalize") and not np.abs(predicted).max() < 1e100:
             raise IclopsError(
                 "the model diverged on prompts unlike its training prompts; "
                 "a deep model is stable on all of them with `normalize: true`"
             )
         with np.errstate(all="ignore"):
-            return predicted @ np.linalg.inv(weight)
+            return predicted @ np.linalg.inv(self.whitening.weight.T)
 
     @torch.inference_mode()
     def attention(self, *arrays: np.ndarray) -> np.ndarray:

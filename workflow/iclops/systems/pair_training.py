@@ -71,14 +71,13 @@ class PairSolver:
     def __call__(self, prompts: Prompts, query: np.ndarray) -> np.ndarray:
         # A user's baseline takes its samples from the same stream, and so it sees the same ones.
         rng = stream(self.seed, "explicit prompts", prompts.length)
-        whiten, weight = self.whitening.whitener.T, self.whitening.weight.T
         answers = []
         for tasks in np.array_split(np.arange(len(query)), -(-len(query) // 32)):
             samples = [prompts.samples(task, rng) for task in tasks]
             inputs, outputs = map(np.array, zip(*samples, strict=True))
-            arrays = inputs @ whiten, outputs @ weight, query[tasks] @ whiten
+            arrays = self.whitening.whitened_prompt(inputs, outputs, query[tasks])
             answers.append(self.predict(Batch(layout_of(self.whitening), *arrays)))
-        return np.concatenate(answers) @ np.linalg.inv(weight)
+        return np.concatenate(answers) @ np.linalg.inv(self.whitening.weight.T)
 
     @torch.no_grad()
     def attention(self, *arrays: np.ndarray) -> np.ndarray:

@@ -7,9 +7,9 @@ from scipy.sparse.linalg import splu
 
 from iclops.core.scores import Score, ratio_of_means
 from iclops.core.weights import Arrays
-from iclops.pde.assembly import dense
 from iclops.pde.domain import Domain
 from iclops.pde.elements import Elements
+from iclops.pde.forms import dense
 from iclops.pde.space import element_space
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.families.elliptic import Elliptic

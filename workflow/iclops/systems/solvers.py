@@ -33,7 +33,7 @@ def ridge(prompts: Prompts, query: np.ndarray, penalty: float) -> np.ndarray:
     return np.linalg.solve(covariance, query.mT).mT @ prompts.inputs.mT @ prompts.outputs
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fixed:
     """One solution operator for every prompt."""
 

@@ -71,13 +71,13 @@ class SystemTests(TestSet):
 
     def risk(self, solver: OneLayer | Fixed) -> Risk:
         """In blocks, since the formula holds several copies of the tasks."""
-        if id(solver) not in self._risks:
+        if solver not in self._risks:
             parts = [solver.risk(tasks, self.law) for tasks in self._in_blocks()]
-            self._risks[id(solver)] = solver, Risk(*map(np.concatenate, zip(*parts, strict=True)))
-        return self._risks[id(solver)][1]
+            self._risks[solver] = Risk(*map(np.concatenate, zip(*parts, strict=True)))
+        return self._risks[solver]
 
     @cached_property
-    def _risks(self) -> dict[int, tuple[Solver, Risk]]:
+    def _risks(self) -> dict[Solver, Risk]:
         return {}
 
 

@@ -16,10 +16,10 @@ from iclops.core.scores import Estimate, Score
 from iclops.core.scoring import Predictor
 from iclops.pde.calibration.calibrator import Calibrator
 from iclops.systems import diversity, solvers
-from iclops.systems.calibrating import Calibrating
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.families._pde import Pde
 from iclops.systems.family import MapFamily, Systems, task_stream
+from iclops.systems.mesh_tests import Calibrating
 from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.one_layer.population import population_minimiser
 from iclops.systems.prior.solver import PriorSolver

@@ -9,9 +9,9 @@ from scipy.spatial import KDTree
 
 from iclops.core.errors import IclopsError
 from iclops.core.streams import stream
-from iclops.pde.assembly import Matrix, dense
 from iclops.pde.calibration.coefficients import Coefficients, Guess
 from iclops.pde.calibration.unknown import summing
+from iclops.pde.forms import Matrix, dense
 from iclops.pde.whole_mesh import WholeMesh
 
 

@@ -12,9 +12,9 @@ from scipy.sparse.linalg import lsmr
 from scipy.spatial import KDTree
 
 from iclops.core.streams import stream
-from iclops.pde.assembly import Matrix
 from iclops.pde.calibration.coefficients import Guess
-from iclops.pde.calibration.residual import Residual
+from iclops.pde.calibration.misfits import Residual
+from iclops.pde.forms import Matrix
 from iclops.pde.solvers import factors
 
 _LEAST_PENALTY = 1e-10

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from iclops.pde.assembly import Form, Matrix
 from iclops.pde.calibration.unknown import Unknown, contributions, summing
-from iclops.pde.equation import FLOW, Equation, Law, Part, central_points
+from iclops.pde.equation import FLOW, Equation, Part, central_points
+from iclops.pde.forms import Form, Matrix
 from iclops.pde.whole_mesh import System, WholeMesh
 
 
@@ -23,7 +23,7 @@ class Coefficients:
         for part in equation.parts:
             if part.coefficient is None:
                 self.known = self.known + equation.term(part, space).form.matrix()
-            elif size := _size(equation.laws[part.coefficient]):  # a coefficient of 0 stays so
+            elif size := equation.laws[part.coefficient].size:  # a coefficient of 0 stays so
                 self.parts.append(part)
                 self.unknowns.append(self._unknown(part, size))
         # The components of a flow share their weights.
@@ -162,8 +162,3 @@ class Guess:
         return replace(
             form, couplings={(j, k): tensor[j, k] for j, k in np.ndindex(tensor.shape[:2])}
         )
-
-
-def _size(law: Law) -> float:
-    """A typical value or speed."""
-    return max(field.size for field in law.fields.values())

@@ -6,8 +6,8 @@ does not depend on what would be measured.
 
 import numpy as np
 
-from iclops.pde.assembly import Matrix
 from iclops.pde.calibration.posterior import Posterior
+from iclops.pde.forms import Matrix
 
 _SENSORS_AT_ONCE = 256
 

@@ -3,8 +3,6 @@
 The evidence of the linearised problem chooses the noise, and how far to widen the prior.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,6 +11,7 @@ import numpy as np
 from iclops.core.errors import IclopsError
 from iclops.pde.calibration.cases import rms
 from iclops.pde.calibration.coefficients import Guess
+from iclops.pde.calibration.misfits import Misfit
 
 
 class Widening(NamedTuple):
@@ -29,24 +28,6 @@ _NOISES = 10 ** np.arange(-15, 1, 0.05)
 _TO_WIDEN, _TO_DOUBT = 2, 10
 """What twice the log likelihood must gain, to overrule the prior or the stated noise."""
 _STEPS = 25
-
-
-class Misfit(ABC):
-    """Data less their predictions, in units in which the data are of size 1 and the noise white."""
-
-    count: int
-    noise: float | None
-    """The standard deviation that is stated, if any."""
-    enough: float
-    """A residual as small as this is the solvers' rounding."""
-
-    @abstractmethod
-    def residuals(self, guess: Guess) -> np.ndarray:
-        """With a row for each load case."""
-
-    @abstractmethod
-    def jacobians(self, guess: Guess) -> Iterable[np.ndarray]:
-        """Of each case's predictions."""
 
 
 class Start(NamedTuple):

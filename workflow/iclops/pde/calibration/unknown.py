@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from iclops.pde.assembly import Form, Matrix, Term
 from iclops.pde.coefficient import Coefficient
 from iclops.pde.field import Expansion, small_boxes, wave_numbers
+from iclops.pde.forms import Form, Matrix, Term
 
 MOST_EXACT_POINTS = 2**18
 """On more points, derivatives take the modes to be constant on small boxes. Values stay exact."""

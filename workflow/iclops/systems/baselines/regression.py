@@ -1,9 +1,8 @@
 """Linear fits to the prompt, and the training tasks' mean with and without such a fit."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
-
-import numpy as np
 
 from iclops.core.baseline import Baseline
 from iclops.core.scoring import Predictor
@@ -96,13 +95,5 @@ def _for_each_law(
     make: Callable[[Whitening], Solver], applies: Callable[[Trial], bool]
 ) -> Predictor:
     """A solver that is tuned anew for each shift's covariates and noise."""
-    last: list[Any] = [None, None]
-
-    def answer(trial: Trial) -> np.ndarray | None:
-        if not applies(trial):
-            return None
-        if last[0] is not trial.law:
-            last[:] = trial.law, make(trial.law)
-        return last[1](trial.prompts, trial.query)
-
-    return Predictor(answer)
+    solver = lru_cache(1)(make)
+    return Predictor(lambda t: solver(t.law)(t.prompts, t.query) if applies(t) else None)

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from iclops.core.errors import IclopsError
 from iclops.core.settings import refuse
 from iclops.core.streams import stream
-from iclops.pde.assembly import Matrix, dense
+from iclops.pde.forms import Matrix, dense
 from iclops.systems.covariance import Covariates, Sampler
 from iclops.systems.families._pde import Pde
 from iclops.systems.family import Systems

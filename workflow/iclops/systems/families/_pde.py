@@ -15,18 +15,17 @@ from iclops.core.fingerprint import digest
 from iclops.core.own_code import is_own
 from iclops.core.settings import Positive, refuse
 from iclops.core.weights import Arrays, prefixed
-from iclops.pde.assembly import DenseAssembly, Matrix
+from iclops.pde.assembly import DenseAssembly, SineAssembly, SparseAssembly
 from iclops.pde.boundaries import REST, Boundary, facets_by_tag
 from iclops.pde.discretisation import Discretisation
 from iclops.pde.domain import Domain
 from iclops.pde.elements import Elements
 from iclops.pde.equation import Equation, Law, Part
 from iclops.pde.field import AnyField, RandomField, draw_fields, in_blocks, task_count
+from iclops.pde.forms import Matrix
 from iclops.pde.nodal import NodalMesh, sparse_arrays
-from iclops.pde.sine_assembly import SineAssembly
 from iclops.pde.solvers import lowest_modes
-from iclops.pde.space import Space, converted, difference_space, element_space, sine_space
-from iclops.pde.sparse_assembly import SparseAssembly
+from iclops.pde.space import Space, convert, difference_space, element_space, sine_space
 from iclops.pde.whole_mesh import System, WholeMesh
 from iclops.systems.families._pde_checks import check_problem, space_fault
 from iclops.systems.family import Systems
@@ -150,9 +149,8 @@ class Pde(Systems):
     def _in_basis(self, folder: Path | None) -> Self:
         if folder is None:
             return self
-        return self.solved_in(
-            replace(element_space(self.elements), modes=read_array(folder, "modes"))
-        )
+        modes = read_array(folder, "modes")
+        return self.solved_in(replace(element_space(self.elements), modes=modes))
 
     def shift_fault(self, tested: Any) -> str | None:
         return super().shift_fault(tested) or space_fault(self, tested)
@@ -256,7 +254,7 @@ class Pde(Systems):
         return self.equation.upwinding(space).greatest_peclet(draws) > 1
 
     @cached_property
-    def _assemblies(self) -> list[Callable[[Arrays, int], np.ndarray]]:
+    def _assemblies(self) -> list[Callable[[Arrays], np.ndarray]]:
         """Of the linear terms, and then of any upwinding."""
         space = self.built
         groups = filter(None, [self.equation.terms(space), self.equation.upwinding_terms(space)])
@@ -267,15 +265,15 @@ class Pde(Systems):
         return [DenseAssembly(terms, space.modes) for terms in groups]
 
     def assemble(self, draws: Arrays) -> np.ndarray:
-        matrices = self._assemblies[0](draws, task_count(draws))
+        matrices = self._assemblies[0](draws)
         if len(fast := np.flatnonzero(self._are_fast(self.built, draws))):
-            matrices[fast] += self._assemblies[1]({k: d[fast] for k, d in draws.items()}, len(fast))
+            matrices[fast] += self._assemblies[1]({k: d[fast] for k, d in draws.items()})
         return matrices
 
     def draw(self, rng: np.random.Generator, count: int) -> Arrays:
         return draw_fields(self.fields, self.space.axes, rng, count)
 
-    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
+    def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         return self.assemble(self.draw(rng, count))
 
     def _blocks(self, rng: np.random.Generator, count: int, test: bool) -> Iterator[np.ndarray]:
@@ -287,12 +285,12 @@ class Pde(Systems):
         large = super()._block_size
         return large if self.space.basis == "eigen" else max(large // 8, min(large, 64))
 
-    def _sharing_basis_with(self, trained: Systems) -> Self:
-        assert isinstance(trained, Pde)
-        return self.solved_in(trained.built) if self.space == trained.space else self
-
-    def _in_coordinates_of(self, trained: Systems, operators: np.ndarray) -> np.ndarray:
-        assert isinstance(trained, Pde)
-        if self.built is trained.built:
-            return operators
-        return converted(operators, self.built, trained.built)
+    def tasks(
+        self, split: str, seed: int, count: int, trained: Systems | None = None
+    ) -> np.ndarray:
+        if isinstance(trained, Pde) and self.space == trained.space:
+            return self.solved_in(trained.built).tasks(split, seed, count)
+        operators = super().tasks(split, seed, count)
+        if isinstance(trained, Pde):
+            convert(operators, self.built, trained.built)
+        return operators

@@ -18,13 +18,13 @@ def check_problem(tasks: Pde) -> None:
     if tasks.space.basis in ("sine", "fd") and (tasks.boundaries or tasks.materials):
         key = "boundaries" if tasks.boundaries else "materials"
         refuse((key, f"the basis {tasks.space.basis} has no tags; choose p1, p2 or eigen"))
+    try:
+        tasks.space.check_cells(tasks.components)
+    except IclopsError as error:
+        refuse((("space", "mesh"), str(error)))
     _check_fields(tasks)
     tasks.check_equation()
     if tasks.space.basis != "sine":
-        try:
-            tasks.space.check_cells(tasks.components)
-        except IclopsError as error:
-            refuse((("space", "mesh"), str(error)))
         _check_tags(tasks)
         _check_size(tasks)
         _check_every_part_is_held(tasks)

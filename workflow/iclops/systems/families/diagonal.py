@@ -9,5 +9,5 @@ class Diagonal(Spectral):
 
     sentence = "A is diagonal, of size d = {dim}, with entries from U({low}, {high})"
 
-    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
+    def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         return rng.uniform(self.low, self.high, (count, 1, self.dim)) * np.eye(self.dim)

@@ -35,5 +35,5 @@ class Dynamics(DrawnAtOnce, MapFamily):
             refuse(("outputs", "a dynamical system is square; leave this out"))
         return self
 
-    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
+    def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         return rotated(rng, count, self.dim, self.low, self.high)

@@ -57,9 +57,9 @@ class File(Systems):
     def distinct_training_tasks(self) -> int:
         return len(self._split()[2])
 
-    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
-        tested, _, training = self._split()
-        return self.stack[tested[:count] if test else np.resize(rng.permutation(training), count)]
+    def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        _, _, training = self._split()
+        return self.stack[np.resize(rng.permutation(training), count)]
 
     def shift_fault(self, tested: Systems) -> str | None:
         if (fault := super().shift_fault(tested)) or not isinstance(tested, File):

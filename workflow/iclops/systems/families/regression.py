@@ -14,5 +14,5 @@ class Regression(DrawnAtOnce, MapFamily):
     scale: Positive = 1
     """The standard deviation of the entries."""
 
-    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
+    def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         return rng.normal(0, self.scale, (count, self.outputs, self.dim))

@@ -11,5 +11,5 @@ class Rotated(Spectral):
         "entries from U({low}, {high})"
     )
 
-    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
+    def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         return rotated(rng, count, self.dim, self.low, self.high)

@@ -8,5 +8,5 @@ class Scalar(Spectral):
 
     sentence = "A = cI of size d = {dim}, with c from U({low}, {high})"
 
-    def sample(self, rng: np.random.Generator, count: int, test: bool = False) -> np.ndarray:
+    def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         return rng.uniform(self.low, self.high, (count, 1, 1)) * np.eye(self.dim)

@@ -12,9 +12,9 @@ from iclops.core.notes import log
 from iclops.core.own_code import own_function
 from iclops.core.settings import refuse
 from iclops.core.weights import Arrays
-from iclops.pde.assembly import Couplings, Matrix
 from iclops.pde.equation import Part
 from iclops.pde.field import AnyField, RandomField, in_blocks
+from iclops.pde.forms import Couplings, Matrix
 from iclops.pde.own_form import Factor, OwnForm
 from iclops.pde.space import Space
 from iclops.systems.families._pde import Pde

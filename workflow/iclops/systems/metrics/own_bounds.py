@@ -10,9 +10,8 @@ def _coverage(solution: Solution) -> Values:
 
 
 def _bound(solution: Solution) -> Values:
-    return solution.bounded and solution.bounded.errors.bound.reshape(len(solution.truth), -1).mean(
-        1
-    )
+    bounded = solution.bounded
+    return bounded and bounded.errors.bound.reshape(len(solution.truth), -1).mean(axis=1)
 
 
 COVERAGE = Metric(

@@ -15,7 +15,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from iclops.systems.moments import Moments
+from iclops.systems.network_training import Moments
 
 _HEADROOM = 1.2
 

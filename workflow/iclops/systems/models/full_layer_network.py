@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from iclops.systems.moments import Moments
+from iclops.systems.network_training import Moments
 
 
 def _start(dim: int) -> nn.Parameter:

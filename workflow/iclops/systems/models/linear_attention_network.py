@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from iclops.systems.moments import Moments
+from iclops.systems.network_training import Moments
 
 
 class LinearAttentionNetwork(nn.Module):

@@ -25,7 +25,7 @@ class Risk(NamedTuple):
         return self.floor + self.variance / length
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class OneLayer:
     P: np.ndarray
     Q: np.ndarray

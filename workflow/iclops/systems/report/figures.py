@@ -22,7 +22,6 @@ from iclops.report.numbers import number
 from iclops.report.selection import select, sweep_of, with_metric
 from iclops.report.tables import shown
 from iclops.systems.report import pictures
-from iclops.systems.report.attention import attention
 
 _RATES = {
     "shifted_mse": ("train_prompt_length", "train_prompt_length", -2),
@@ -49,7 +48,7 @@ def draw(name: str, results: Results) -> Drawing:
         "coverage": _coverage,
         "solution": pictures.solution,
         "weights": pictures.weights,
-        "attention": attention,
+        "attention": pictures.attention,
     }
     if name in figures:
         return figures[name](results)

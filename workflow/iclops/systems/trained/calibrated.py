@@ -13,9 +13,9 @@ from iclops.core.scores import Errors
 from iclops.core.stored import Answer
 from iclops.io.columns import Table, lined_up
 from iclops.io.in_memory import as_array, as_table
-from iclops.pde.assembly import Matrix
 from iclops.pde.calibration.design import best_load, best_sensor
 from iclops.pde.calibration.posterior import Inferred, Posterior
+from iclops.pde.forms import Matrix
 from iclops.pde.sensors import probes
 from iclops.systems.trained.given_prompt import GivenPrompt, mesh_or_refuse, read_inputs
 from iclops.systems.trained.prompted import LARGE_ERROR, Prompted

@@ -14,7 +14,7 @@ from iclops.core.mesh_file import place
 from iclops.core.stored import Answer
 from iclops.io.columns import Rows, Table, lined_up
 from iclops.io.in_memory import as_array, as_table, like
-from iclops.pde.assembly import Matrix
+from iclops.pde.forms import Matrix
 from iclops.pde.nodal import NodalMesh, mapped
 from iclops.systems.reduction import Reduced
 from iclops.systems.trained.stored_mesh import StoredMesh

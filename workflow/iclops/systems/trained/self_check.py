@@ -41,8 +41,8 @@ def self_check(
     for start in range(0, count, _BLOCK):
         pairs = np.hstack([side[start : start + _BLOCK] for side in (inputs, outputs)])
         rows = np.asarray(np.linalg.qr(np.vstack([rows, pairs]), mode="r"))
-    x, y = rows[:, :dim] @ whitening.whitener.T, rows[:, dim:] @ whitening.weight.T
-    query, answer = query @ whitening.whitener.T, answer @ whitening.weight.T
+    x, y, query = whitening.whitened_prompt(rows[:, :dim], rows[:, dim:], query)
+    answer = answer @ whitening.weight.T
     # Squares must not overflow, whatever the units.
     x_size, y_size, query_size = (np.abs(values).max() or 1.0 for values in (x, y, query))
     x, y, query = x / x_size, y / y_size, query / query_size

@@ -12,7 +12,6 @@ from iclops.core.stored import Answer
 from iclops.io.in_memory import like
 from iclops.operators.rollouts import BLOWN_UP, check_steps, roll_out
 from iclops.pde.nodal import mapped
-from iclops.systems.attention import attention_maps
 from iclops.systems.model import SystemArchitecture
 from iclops.systems.prior.solver import PriorSolver
 from iclops.systems.prompts import Prompts
@@ -104,9 +103,9 @@ class TrainedSolver(StoredSolver):
         if len(reduced.inputs) > _MOST_MAPPED:
             raise IclopsError(f"attention maps take at most {_MOST_MAPPED:,} pairs")
         asked = reduced.queries(prompt.read_loads("query", query))
-        return attention_maps(
-            self.predictor(), self.whitening, reduced.inputs, reduced.outputs, asked
-        )
+        arrays = self.whitening.whitened_prompt(reduced.inputs, reduced.outputs, asked)
+        solver: Any = self.predictor()
+        return solver.attention(*arrays)
 
     @property
     def has_bounds(self) -> bool:
