@@ -11,8 +11,8 @@ from benchmarks.timing import Row, timed, timed_with_memory
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.family import Systems
 from iclops.systems.model import SystemTraining
-from iclops.systems.one_layer.fitting import fit_training_set
-from iclops.systems.one_layer.loss import TrainingSet
+from iclops.systems.one_layer.fitting import fit_to_prompts
+from iclops.systems.one_layer.loss import TrainingPrompts
 
 RATES = (1e-3, 1e-2, 1e-1)
 CAP = 110  # Adam's time for each rate, in multiples of ours
@@ -23,11 +23,11 @@ def run() -> Iterator[Row]:
     family = Systems.resolve({"family": "elliptic"})
     whitening = Whitening.of(family, Covariates.resolve({}))
     operators = np.linalg.inv(family.sample(np.random.default_rng(0), 20_000)).astype(np.float32)
-    data = TrainingSet.draw(operators, whitening, (2000,), seed=0)
+    data = TrainingPrompts.draw(operators, whitening, (2000,), seed=0)
     del operators
 
     def ours(steps: int = 2000) -> np.ndarray:
-        return fit_training_set(data, whitening, SystemTraining(steps=steps), seed=0).history
+        return fit_to_prompts(data, whitening, SystemTraining(steps=steps), seed=0).history
 
     history, converged = ours(), timed(ours)
     goals = {share: share * history[-1] for share in (SAME_LOSS, NEAR_LOSS)}
@@ -52,7 +52,7 @@ def _arrival(trace: list[tuple[float, float]], goal: float) -> tuple[float, floa
 
 
 def _adam(
-    data: TrainingSet, whitening: Whitening, rate: float, goal: float, cap: float
+    data: TrainingPrompts, whitening: Whitening, rate: float, goal: float, cap: float
 ) -> list[tuple[float, float]]:
     """The loss and the time at each step, from (I, I), the paper's start."""
     unweight = np.linalg.inv(whitening.weight)

@@ -14,7 +14,6 @@ from iclops.pde.space import element_space
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.family import Systems
 from iclops.systems.mesh_tests import MeshTasks, MeshTests
-from iclops.systems.reduction import Basis
 from iclops.systems.test_set import Solving
 from scoring import scored
 
@@ -225,7 +224,7 @@ def test_a_reduced_matrix_is_the_projection_of_the_whole_one(rng, monkeypatch):
 def test_multigrid_agrees_with_the_direct_solvers(rng, monkeypatch, fixed):
     tasks = EVERYTHING | {"boundaries": {"xmin": fixed, "rest": "neumann"}}
     direct = elliptic(BRACKET | {"refine": 2}, **tasks)
-    space, modes = direct.built.unreduced(), direct.built.modes
+    space, modes = element_space(direct.elements), direct.built.modes
     (matrix,) = direct.full_matrices(space, direct.draw(rng, 1))
     monkeypatch.setattr(solvers, "MOST_FACTORISED", 0)
     iterated = elliptic(BRACKET | {"refine": 2}, **tasks).built.modes
@@ -240,10 +239,10 @@ def test_what_the_basis_loses_is_the_tail_of_the_spectrum(rng):
     space = {"basis": "eigen", "mesh": "square", "refine": 4}
     family, whole = (elliptic(space | {"dim": d}, diffusion=1, potential=1) for d in (60, 225))
     draws, law = family.draw(rng, 16), Covariates.resolve({"family": "white"})
-    tasks = MeshTasks(family, family, law, draws, Basis(family.built.modes, family.typical_system))
+    tasks = MeshTasks(family, family, law, draws)
     operators = np.linalg.inv(family.assemble(draws))
     test = MeshTests(operators, Whitening.of(family, law), (4,), 0, mesh_tasks=tasks)
-    basis = test.basis_error().estimate.value
+    basis = test.facts()[0].estimate.value
     shares = 1 / np.diag(whole.gram())
     assert basis == pytest.approx(np.sqrt(shares[60:].sum() / shares.sum()), rel=0.1)
     # The static correction makes up for all of it here, and an answer of 0 lacks all the rest.

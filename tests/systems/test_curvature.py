@@ -6,14 +6,14 @@ from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.family import Systems
 from iclops.systems.model import SystemTraining
 from iclops.systems.one_layer.curvature import Curvature
-from iclops.systems.one_layer.fitting import fit_training_set
-from iclops.systems.one_layer.loss import TrainingSet
+from iclops.systems.one_layer.fitting import fit_to_prompts
+from iclops.systems.one_layer.loss import TrainingPrompts
 
 
 def training_set(rng, tasks, count, **covariates):
     family = Systems.resolve(tasks)
     whitening = Whitening.of(family, Covariates.resolve(covariates))
-    return TrainingSet.draw(
+    return TrainingPrompts.draw(
         np.linalg.inv(family.sample(rng, count)), whitening, (500,), 0
     ), whitening
 
@@ -41,7 +41,7 @@ def test_between_equal_tasks_a_rotation_is_followed_and_a_stretch_is_not(rng):
 )
 def test_scipy_finds_nothing_lower_from_our_minimum(rng, tasks, covariates):
     data, whitening = training_set(rng, tasks, 2000, **covariates)
-    fit = fit_training_set(data, whitening, SystemTraining(), seed=0)
+    fit = fit_to_prompts(data, whitening, SystemTraining(), seed=0)
     assert fit.converged
     assert (np.diff(fit.history) <= 0).all()
     q = whitening.root.T @ fit.weights["Q"] @ whitening.root

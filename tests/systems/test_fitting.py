@@ -8,7 +8,7 @@ from iclops.systems.family import Systems
 from iclops.systems.model import SystemTraining
 from iclops.systems.one_layer.fitting import fit_one_layer
 from iclops.systems.one_layer.layer import OneLayer
-from iclops.systems.one_layer.loss import TrainingSet
+from iclops.systems.one_layer.loss import TrainingPrompts
 from iclops.systems.one_layer.population import population_minimiser
 from scoring import of_solvers
 
@@ -87,7 +87,7 @@ def test_adam_takes_the_steps_of_torchs(rng):
     operators, whitening = problem(rng, PDE, 300)
     settings = SystemTraining(optimiser="adam", steps=30, start="identity", prompt_length=30)
     fit = fit_one_layer(operators, whitening, settings, seed=0)
-    loss = plain_loss(TrainingSet.draw(operators, whitening, (30,), 0), whitening)
+    loss = plain_loss(TrainingPrompts.draw(operators, whitening, (30,), 0), whitening)
     weights = [torch.eye(5, dtype=torch.float64, requires_grad=True) for _ in range(2)]
     optimiser = torch.optim.Adam(weights, settings.rate)
     for _ in range(30):
@@ -106,7 +106,7 @@ def test_the_whitened_fit_ends_where_the_plain_loss_is_flat(rng):
     fit = fit_one_layer(
         operators, whitening, SystemTraining(prompt_length={"mix": [20, 40]}), seed=0
     )
-    loss = plain_loss(TrainingSet.draw(operators, whitening, (20, 40), 0), whitening)
+    loss = plain_loss(TrainingPrompts.draw(operators, whitening, (20, 40), 0), whitening)
     whitened = whitening.root.T @ fit.weights["Q"] @ whitening.root
     weights = [torch.tensor(w, requires_grad=True) for w in (fit.weights["P"], whitened)]
     assert loss(*weights).item() == pytest.approx(fit.history[-1], rel=1e-4)
@@ -126,7 +126,7 @@ def test_degenerate_sizes_still_fit(rng, dim, count, length):
     operators, whitening = problem(rng, {"family": "rotated", "dim": dim}, count)
     fit = fit_one_layer(operators, whitening, SystemTraining(prompt_length=length), seed=0)
     assert fit.history[-1] < fit.history[0]
-    loss = plain_loss(TrainingSet.draw(operators, whitening, (length,), 0), whitening)
+    loss = plain_loss(TrainingPrompts.draw(operators, whitening, (length,), 0), whitening)
     found = loss(*(torch.tensor(fit.weights[name]) for name in "PQ")).item()
     assert found == pytest.approx(fit.history[-1], abs=1e-4)
 

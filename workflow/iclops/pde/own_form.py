@@ -5,7 +5,6 @@ derivatives of the two functions. Calling it on unit vectors gives K. If K is af
 coefficients, the parts of K assemble all tasks at once.
 """
 
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -34,40 +33,31 @@ class _TrackedParams(FormExtraParams):
         return super().__getitem__(name)
 
 
-@dataclass(frozen=True, eq=False)
 class OwnForm:
-    name: str
-    fields: dict[str, RandomField]
-    is_vector: bool
-    box: np.ndarray
-    """The domain's least and greatest coordinates, as (2, axes)."""
-    used: set[str] = field(default_factory=set)
-    """The names that the form has read from its `w`."""
+    def __init__(
+        self, name: str, fields: dict[str, RandomField], is_vector: bool, nodes: np.ndarray
+    ) -> None:
+        """The form is tried in the bounding box of the `nodes`, which are (axes, count)."""
+        self.name, self.fields, self.is_vector, self._axes = name, fields, is_vector, len(nodes)
+        self.components = self._axes if is_vector else 1
+        self._width = self.components * (1 + self._axes)
+        self.used: set[str] = set()
+        """The names that the form has read from its `w`."""
+        self._sizes: dict[Factor, float] = {
+            (key, k): each.typical or 1.0
+            for key, each in fields.items()
+            for k in range(self._axes if each.is_vector else 1)
+        }
+        """The usual size of each part's coefficient."""
+        low = np.append(nodes.min(axis=1), 0.01 * np.ptp(nodes, axis=1).min())
+        high = np.append(nodes.max(axis=1), 10 * low[-1])
+        rng = np.random.default_rng(1)
+        self.random_geometry = rng.uniform(low, high, (_POINTS, _CELLS, len(low))).T
+        self._check()
 
     @cached_property
     def form(self) -> skfem.BilinearForm:
         return skfem.BilinearForm(own_object(self.name))
-
-    @property
-    def _axes(self) -> int:
-        return self.box.shape[1]
-
-    @property
-    def components(self) -> int:
-        return self._axes if self.is_vector else 1
-
-    @property
-    def _width(self) -> int:
-        return self.components * (1 + self._axes)
-
-    @property
-    def _sizes(self) -> dict[Factor, float]:
-        """The usual size of each part's coefficient."""
-        return {
-            (name, k): each.typical or 1.0
-            for name, each in self.fields.items()
-            for k in range(self._axes if each.is_vector else 1)
-        }
 
     def _integrand(
         self, u: np.ndarray, v: np.ndarray, values: dict[Factor, Any], geometry: np.ndarray
@@ -97,16 +87,10 @@ class OwnForm:
     def reads_geometry(self) -> bool:
         return bool(self.used & {"x", "h"})
 
-    @cached_property
-    def random_geometry(self) -> np.ndarray:
-        low = np.append(self.box[0], 0.01 * np.ptp(self.box, axis=0).min())
-        high = np.append(self.box[1], 10 * low[-1])
-        return np.random.default_rng(1).uniform(low, high, (_POINTS, _CELLS, len(low))).T
-
     def _random_functions(self, count: int, geometry: np.ndarray) -> np.ndarray:
         return np.random.default_rng(0).standard_normal((count, self._width, *geometry.shape[1:]))
 
-    def check(self) -> None:
+    def _check(self) -> None:
         """Refuse a form that fails, is not bilinear, or leaves a coefficient unused."""
         geometry = self.random_geometry
         u, v, other = self._random_functions(3, geometry)

@@ -60,9 +60,6 @@ class Space:
         """An operator such as `on_nodes`, for the coefficients of the basis."""
         return operator if self.modes is None else operator @ self.modes
 
-    def unreduced(self) -> "Space":
-        return replace(self, modes=None)
-
     @property
     def extent(self) -> np.ndarray:
         return np.ptp(self.nodes, axis=0)

@@ -6,6 +6,7 @@ import numpy as np
 import skfem
 from scipy import sparse
 
+from iclops.core.weights import Arrays
 from iclops.pde.elements import Elements
 from iclops.pde.forms import Matrix
 
@@ -22,10 +23,9 @@ class View(NamedTuple):
     """Takes values at the mesh's vertices to the points."""
     cells: np.ndarray
     """The cell of each triangle."""
-    plane: tuple[int, float] | None = None
-    """For a slice: the axis across it, and its place on that axis."""
-    light: np.ndarray | None = None
-    """For a surface: how brightly each triangle is lit, up to 1."""
+    of_solid: Arrays = {}  # noqa: RUF012
+    """A slice's `plane` is the axis across it, and its place on that axis. A surface's `light` says
+    how brightly each triangle is lit, up to 1."""
 
 
 def view_of(elements: Elements) -> View:
@@ -53,7 +53,8 @@ def _surface(mesh: skfem.Mesh) -> View:
     right = np.cross([0, 0, 1], _TO_THE_EYE) / np.hypot(*_TO_THE_EYE[:2])
     points = mesh.p.T @ np.column_stack([right, np.cross(_TO_THE_EYE, right)])
     light = 0.6 + 0.4 * facing[seen] / np.linalg.norm(normals[seen], axis=1)
-    return View(points, triangles[seen], sparse.eye_array(len(points)), cells[seen], None, light)
+    unchanged = sparse.eye_array(len(points))
+    return View(points, triangles[seen], unchanged, cells[seen], {"light": light})
 
 
 def _slice(mesh: skfem.Mesh) -> View:
@@ -89,4 +90,4 @@ def _cut(mesh: skfem.Mesh, axis: int, share: float) -> View:
     order += crosses.shape[1] * np.arange(len(cells))[:, None]
     fans = [(order[counts > k + 1][:, [0, k, k + 1]], cells[counts > k + 1]) for k in range(1, 5)]
     triangles, cells = map(np.concatenate, zip(*fans, strict=True))
-    return View(points, triangles, weights, cells, (axis, level))
+    return View(points, triangles, weights, cells, {"plane": np.array([axis, level])})

@@ -28,27 +28,25 @@ def worked_example(
         (solution,) = test.outcomes(trial, each, test.answer(each, trial), 0)
         functions |= {name: solution.prediction[0, 0], "truth": solution.truth[0, 0]}
     if test.is_sampled:
-        found = {name: tasks.whole.states(values) for name, values in functions.items()}
+        functions = {name: tasks.whole.states(each) for name, each in functions.items()}
         source = Inverse(tasks.whole.mass, tasks.elements)(trial.whole_query[:1].T, rough=True)
-        found["source"] = tasks.whole.padded(source[:, 0])
+        functions["source"] = tasks.whole.padded(source[:, 0])
     else:
         functions["source"] = np.linalg.solve(tasks.mass(), trial.query[0, 0])
-        found = {name: space.on_nodes @ values for name, values in functions.items()}
-    functions = {name: each.reshape(len(space.nodes), -1) for name, each in found.items()}
-    found = dict(functions)
-    found["length"] = np.array([length])
+        functions = {name: space.on_nodes @ each for name, each in functions.items()}
+    functions = {name: each.reshape(len(space.nodes), -1) for name, each in functions.items()}
     if not space.elements or space.nodes.shape[1] == 1:
         order = np.argsort(space.nodes[:, 0])
         name, values = _coefficient(tasks, draws, space.nodes[order])
-        found |= {key: found[key][order] for key in functions}
-        return found | {"nodes": space.nodes[order], "coefficient": values}, name
-    view, mesh = view_of(space.elements), space.elements.domain.mesh
-    name, values = _coefficient(tasks, draws, mesh.p.T[mesh.t.T].mean(axis=1))
-    found |= {key: view.from_vertices @ found[key][: mesh.nvertices] for key in functions}
-    found |= {"nodes": view.points, "cells": view.triangles.astype(np.int64)}
-    found["coefficient"] = values[view.cells]
-    solid = {"light": view.light, "plane": view.plane}
-    return found | {key: np.array(each) for key, each in solid.items() if each is not None}, name
+        found = {key: each[order] for key, each in functions.items()}
+        found |= {"nodes": space.nodes[order], "coefficient": values}
+    else:
+        view, mesh = view_of(space.elements), space.elements.domain.mesh
+        name, values = _coefficient(tasks, draws, mesh.p.T[mesh.t.T].mean(axis=1))
+        found = {key: view.from_vertices @ at[: mesh.nvertices] for key, at in functions.items()}
+        found |= {"nodes": view.points, "cells": view.triangles.astype(np.int64)}
+        found |= {"coefficient": values[view.cells], **view.of_solid}
+    return found | {"length": np.array([length])}, name
 
 
 def _coefficient(tasks: Pde, draws: Arrays, points: np.ndarray) -> tuple[str, np.ndarray]:

@@ -44,10 +44,20 @@ class MeshTasks:
     family: Pde
     covariates: Covariates
     draws: Arrays
-    basis: Basis | None
     sensors: int | None = None
     noise: float = 0.0
     """On the sensors, as a share of their readings."""
+
+    @cached_property
+    def basis(self) -> Basis | None:
+        modes = self.trained.built.modes
+        return None if modes is None else Basis(modes, self.trained.typical_system)
+
+    @property
+    def are_exact_in_basis(self) -> bool:
+        """Elements are a basis of the whole mesh, so for Gaussian loads `SystemTests` will do."""
+        is_plain = not (self.basis or self.trained.boundary_data or self.sensors)
+        return is_plain and self.covariates._is_gaussian
 
     @cached_property
     def sample(self) -> Sampler:
@@ -146,7 +156,6 @@ def _answered(posterior: Posterior, query: np.ndarray) -> tuple[np.ndarray, Erro
     return answer, posterior.errors(answer), posterior.is_unexplained
 
 
-@dataclass(kw_only=True)
 class MeshTests(SystemTests):
     """A prompt of over `MOST_SOLVED` pairs is drawn within the basis, and only its first few are
     solved on the whole mesh."""
@@ -220,13 +229,14 @@ class MeshTests(SystemTests):
             is_reduced=bool(self.mesh_tasks.basis),
         )
 
-    def basis_error(self) -> Score:
-        """That of the exact solution in the basis, without the static correction."""
+    def facts(self) -> list[Score]:
+        """With the error of the exact solution in the basis, which has no static correction."""
         basis, mesh = self.mesh_tasks.basis, self.mesh_tasks.trained.whole
-        assert basis
+        if not (basis and self.is_in_domain):
+            return self.known
         first, errors = replace(self, operators=self.operators[:_BASIS_TASKS]), []
         for trial, operator in zip(first.trials(1), first.operators, strict=True):
             loads = (trial.whole_query + trial.system.boundary_load) @ basis.modes
             within = loads @ operator.T @ basis.modes.T
             errors.append(mesh.relative(within, trial.whole_truth).mean())
-        return Score("basis_error", None, mean_of(errors))
+        return [Score("basis_error", None, mean_of(errors)), *self.known]

@@ -12,7 +12,7 @@ from iclops.pde.elements import Elements
 from iclops.pde.forms import dense
 from iclops.pde.space import element_space
 from iclops.systems.covariance import Covariates, Whitening
-from iclops.systems.families.elliptic import Elliptic
+from iclops.systems.families._pde import Pde
 from iclops.systems.one_layer.layer import OneLayer, squared_norms
 from iclops.systems.solvers import Fixed
 
@@ -26,12 +26,10 @@ class Reference:
     orthogonal remainder that no method can reach.
     """
 
-    def __init__(
-        self, family: Elliptic, covariates: Covariates, draws: Arrays, refinements: int
-    ) -> None:
+    def __init__(self, family: Pde, covariates: Covariates, draws: Arrays, times: int) -> None:
         draws = {name: values[:TASKS] for name, values in draws.items()}
         coarse, self.whitening = family.built, Whitening.of(family, covariates)
-        mesh = family.domain.mesh.refined(refinements)
+        mesh = family.domain.mesh.refined(times)
         fine = element_space(Elements(Domain(mesh, [], []), 1, 1, mesh.boundary_facets()))
         prolong = dense(coarse.at(fine.on_nodes.T @ fine.nodes))
         sources = covariates.factor_on(fine, coarse.size)

@@ -19,6 +19,10 @@ class StoredSolver(StoredModel):
         return Whitening(frame["root"], frame["weight"], self.description["label_noise"])
 
     @property
+    def has_bounds(self) -> bool:
+        return self.description["model"]["architecture"] == "learned_prior"
+
+    @property
     def is_calibrating(self) -> bool:
         """Whether it is a learned prior that infers a PDE's coefficients."""
         return "equation" in self.description

@@ -1,7 +1,6 @@
 """From load cases to a posterior, by the fit that suits their accuracy."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -31,14 +30,9 @@ _MOST_NOISE = 0.1
 """Noise of over this share that nobody stated is taken for a fault of the equation."""
 
 
-@dataclass(frozen=True, eq=False)
 class Calibrator:
-    mesh: WholeMesh
-    equation: Equation
-
-    @cached_property
-    def coefficients(self) -> Coefficients:
-        return Coefficients(self.mesh, self.equation)
+    def __init__(self, mesh: WholeMesh, equation: Equation) -> None:
+        self.mesh, self.coefficients = mesh, Coefficients(mesh, equation)
 
     def condition(
         self,

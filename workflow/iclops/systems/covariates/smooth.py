@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -36,7 +37,7 @@ class Smooth(Covariates):
         return space.load(partial(self._series, space, max(128, 4 * size)), max(128, 4 * size))
 
     def _whole_loads(self, tasks: Pde) -> Sampler:
-        return gaussian(self.factor_on(tasks.built.unreduced(), tasks.size))
+        return gaussian(self.factor_on(replace(tasks.built, modes=None), tasks.size))
 
     def _series(self, space: Space, modes: int, points: np.ndarray) -> np.ndarray:
         return sine_series(space.in_unit_box(points), modes, self.alpha, self.beta).T

@@ -51,10 +51,7 @@ class WeakForm(Pde):
     @cached_property
     def _own(self) -> OwnForm:
         nodes = self.space.domain(0).mesh.p
-        box = np.array([nodes.min(axis=1), nodes.max(axis=1)])
-        own = OwnForm(self.form, self.coefficients, self.unknown == "vector", box)
-        own.check()
-        return own
+        return OwnForm(self.form, self.coefficients, self.unknown == "vector", nodes)
 
     def check_equation(self) -> None:
         if self.space.basis in ("sine", "fd"):

@@ -14,7 +14,7 @@ from iclops.systems.one_layer.curvature import sample_size
 from iclops.systems.one_layer.gradient import Minimum
 from iclops.systems.one_layer.layer import OneLayer
 from iclops.systems.one_layer.lbfgs import minimise
-from iclops.systems.one_layer.loss import TrainingSet
+from iclops.systems.one_layer.loss import TrainingPrompts
 
 log = logging.getLogger(__name__)
 
@@ -22,12 +22,12 @@ log = logging.getLogger(__name__)
 def fit_one_layer(
     operators: np.ndarray, whitening: Whitening, settings: SystemTraining, seed: int
 ) -> Fit:
-    data = TrainingSet.draw(operators, whitening, settings.prompt_length.mix, seed)
-    return fit_training_set(data, whitening, settings, seed)
+    data = TrainingPrompts.draw(operators, whitening, settings.prompt_length.mix, seed)
+    return fit_to_prompts(data, whitening, settings, seed)
 
 
-def fit_training_set(
-    data: TrainingSet, whitening: Whitening, settings: SystemTraining, seed: int
+def fit_to_prompts(
+    data: TrainingPrompts, whitening: Whitening, settings: SystemTraining, seed: int
 ) -> Fit:
     p, q = _start(settings, whitening, seed)
     start = asdict(OneLayer.from_whitened(p, q, whitening))
@@ -61,7 +61,11 @@ def _start(settings: SystemTraining, law: Whitening, seed: int) -> tuple[np.ndar
 
 
 def _descend(
-    data: TrainingSet, whitening: Whitening, p: np.ndarray, q: np.ndarray, settings: SystemTraining
+    data: TrainingPrompts,
+    whitening: Whitening,
+    p: np.ndarray,
+    q: np.ndarray,
+    settings: SystemTraining,
 ) -> Minimum:
     """Take steps at a constant rate, in the entries of the plain P, as the paper does."""
     import torch  # L-BFGS need not wait for it

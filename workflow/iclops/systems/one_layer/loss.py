@@ -21,7 +21,7 @@ _BLOCK = 2**18  # matrix entries handled at once, to stay in the cache
 
 
 @dataclass(frozen=True)
-class TrainingSet:
+class TrainingPrompts:
     """The N prompts and queries, whitened and scaled so that the loss is a relative error."""
 
     moments: np.ndarray

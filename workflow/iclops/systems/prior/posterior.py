@@ -120,13 +120,9 @@ class Posterior:
         The pairs are weighted by their products with the query. Solving for the weights would give
         the same for orthonormal inputs, but amplify the noise of nearly dependent ones.
         """
-        inputs, missed = self._missed
-        return np.sqrt(self.whitening.squared_norms(query @ inputs.T @ missed))
-
-    @cached_property
-    def _missed(self) -> tuple[np.ndarray, np.ndarray]:
         inputs, size = self.pairs.inputs, np.linalg.norm(self.pairs.inputs, 2)
-        return inputs / size, (self.pairs.outputs - inputs @ self.operator.T) / size
+        missed = (self.pairs.outputs - inputs @ self.operator.T) / size
+        return np.sqrt(self.whitening.squared_norms(query @ (inputs / size).T @ missed))
 
     @cached_property
     def leverages(self) -> np.ndarray:

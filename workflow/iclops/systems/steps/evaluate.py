@@ -18,7 +18,6 @@ from iclops.systems.families._pde import Pde
 from iclops.systems.families.elliptic import Elliptic
 from iclops.systems.family import AnySystems, Systems, task_stream
 from iclops.systems.mesh_tests import MeshTasks, MeshTests
-from iclops.systems.reduction import Basis
 from iclops.systems.reference import Reference
 from iclops.systems.test_set import Solving, SystemTests
 from iclops.systems.training_set import Problem, TrainingSet
@@ -44,6 +43,11 @@ class Tests(Settings):
         """The random numbers of the family's test tasks."""
         return family.draw(task_stream(family.scored_on, self.seed), self.count)
 
+    def on_mesh(self, trained: Systems, family: Systems, law: Covariates) -> MeshTasks | None:
+        if isinstance(trained, Pde) and isinstance(family, Pde) and trained.space.basis != "sine":
+            return MeshTasks(trained, family, law, self.draws(family), self.sensors, self.noise)
+        return None
+
 
 def run(
     job: Job, scoring: Scoring, tests: Tests, training: list[int], excess: tuple[str, ...]
@@ -52,7 +56,6 @@ def run(
     trained = tests.families[0]._in_basis(job.inputs.get("basis"))
     covariates, split, seed = tests.shifts[0][2], trained.scored_on, tests.seed
     problem = Problem(trained, covariates, seed)
-    basis = _basis(trained)
 
     @lru_cache(1)
     def operators(index: int) -> np.ndarray:
@@ -68,10 +71,10 @@ def run(
         for shift, index, shifted in tests.shifts:
             law = Whitening.of(trained, shifted)
             tasks = shifted.check_operators(operators(index))
-            test = SystemTests(tasks, law, scoring.lengths, seed, split, shift == "none")
             family = tests.families[index] if index else trained
-            if isinstance(trained, Pde) and trained.space.basis != "sine":
-                test = _on_mesh(test, tests, trained, family, shifted, basis)
+            on_mesh = tests.on_mesh(trained, family, shifted)
+            kind = MeshTests if on_mesh and not on_mesh.are_exact_in_basis else SystemTests
+            test = kind(tasks, law, scoring.lengths, seed, split, shift == "none", on_mesh)
             if any(other != shifted for _, _, other in tests.shifts):
                 test.known.append(_covariance_distance(problem.whitening, law))
             if isinstance(family, Elliptic) and family.advects:
@@ -81,7 +84,9 @@ def run(
                 test.known.append(Score("distinct_tasks", None, Estimate(distinct, 0.0)))
             if test.is_in_domain and isinstance(trained, Pde):
                 _write_example(job, test, trained, tests.draws(trained), training_set(0))
-                _add_finer_solutions(test, tests, trained, covariates)
+                if finer := tests.reference_refinements:
+                    test.reference = Reference(trained, covariates, tests.draws(trained), finer)
+                    test.known.append(test.reference.discretisation_error())
             yield shift, test
         if tests.pool:
             seen = problem.pool(tests.pool)[np.arange(tests.count) % tests.pool]
@@ -96,51 +101,13 @@ def _covariance_distance(trained: Whitening, tested: Whitening) -> Score:
     return Score("covariance_distance", None, Estimate(distance, 0.0))
 
 
-def _basis(tasks: Systems) -> Basis | None:
-    if isinstance(tasks, Pde) and tasks.built.modes is not None:
-        return Basis(tasks.built.modes, tasks.typical_system)
-    return None
-
-
-def _on_mesh(
-    test: SystemTests,
-    tests: Tests,
-    trained: Pde,
-    family: Systems,
-    covariates: Covariates,
-    basis: Basis | None,
-) -> SystemTests:
-    """Elements are a basis of the whole mesh, and for Gaussian loads the quick test is exact."""
-    assert isinstance(family, Pde)
-    measured = tests.sensors, tests.noise
-    test.mesh_tasks = MeshTasks(trained, family, covariates, tests.draws(family), basis, *measured)
-    if not (basis or trained.boundary_data or tests.sensors) and covariates._is_gaussian:
-        return test
-    whole = MeshTests(**vars(test))
-    if basis and test.is_in_domain:
-        whole.known.append(whole.basis_error())
-    return whole
-
-
-def _add_finer_solutions(test: SystemTests, tests: Tests, pde: Pde, covariates: Covariates) -> None:
-    if refinements := tests.reference_refinements:
-        assert isinstance(pde, Elliptic)
-        test.reference = Reference(pde, covariates, tests.draws(pde), refinements)
-        test.known.append(test.reference.discretisation_error())
-
-
 def _write_example(
     job: Job, test: SystemTests, pde: Pde, draws: Arrays, first: TrainingSet
 ) -> None:
-    predictors = {
-        "prediction": first.stored_predictor("model"),
-        "no_prompt": Solving(first.mean),
-    }
+    predictors = {"prediction": first.stored_predictor("model"), "no_prompt": Solving(first.mean)}
     # A learned prior's answer to a long prompt is exact, and would show nothing.
-    is_prior = first.model.description["model"]["architecture"] == "learned_prior"
-    length = (min if is_prior and not (test.mesh_tasks and test.mesh_tasks.sensors) else max)(
-        test.lengths
-    )
+    is_exact = first.model.has_bounds and not (test.mesh_tasks and test.mesh_tasks.sensors)
+    length = min(test.lengths) if is_exact else max(test.lengths)
     example, title = worked_example(pde, draws, predictors, test, length)
     write_arrays(job.out, prefixed("example", example))
     write_titles(job.out, [title])

@@ -108,10 +108,6 @@ class TrainedSolver(StoredSolver):
         return solver.attention(*arrays)
 
     @property
-    def has_bounds(self) -> bool:
-        return self.description["model"]["architecture"] == "learned_prior"
-
-    @property
     def nodes(self) -> np.ndarray:
         """The places (count, 3) of the mesh's nodes: the file's in its order, then any added."""
         return mesh_or_refuse(self).nodes.points
