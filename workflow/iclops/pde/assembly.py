@@ -20,7 +20,6 @@ from iclops.pde.forms import Form, Matrix, Term
 from iclops.pde.space import Space
 
 _BLOCK = 2**22  # numbers that are worked on at once
-_CACHED = 2**17  # numbers that stay in a core's cache
 _KEPT = 2**23  # the largest dense table that is kept between calls
 
 
@@ -113,13 +112,10 @@ class SparseAssembly:
     def __call__(self, draws: Arrays) -> np.ndarray:
         flat = np.zeros((count := task_count(draws), self.size**2))
         step = max(64, _BLOCK // max(table.shape[1] for table, _ in self.tables))
-        few = max(1, _CACHED // len(self.entries[0]) // 4)
         for start, part in zip(range(0, count, step), in_blocks(draws, step), strict=True):
             values: Matrix = sum(table @ each.values(part).T for table, each in self.tables)
-            for at in range(0, values.shape[1], few):
-                block = np.ascontiguousarray(values[:, at : at + few].T)
-                for entries in self.entries:
-                    flat[start + at : start + at + len(block), entries] = block
+            for entries in self.entries:
+                flat[start : start + step, entries] = values.T
         return flat.reshape(count, self.size, self.size)
 
 
