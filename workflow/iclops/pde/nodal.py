@@ -68,7 +68,7 @@ class NodalMesh:
             fixed=np.delete(numbers, elements.free_nodes),
             fixed_values=from_state @ mesh.fixed_values,
             to_nodes=from_state @ mesh.at_unknowns.T,
-            to_load=mesh.at_unknowns @ mesh.space.full_mass @ to_state,
+            to_load=(mesh.at_unknowns @ mesh.space.full_mass @ to_state).sorted_indices(),
             to_coefficients=mesh.at_unknowns @ to_state,
         )
 
