@@ -38,7 +38,8 @@ def test_sweeps_and_shifts_reach_into_tags_and_a_fast_flow_is_warned_of(planned)
     }
     plan = planned(on_cube(shifts))
     assert [step.rule for step in plan.steps.values()].count("reduce") == 1
-    run_here(plan)
+    with blank_figures("*.pdf"):
+        run_here(plan)
     (folder,) = Path("results").glob("*/cube")
     metrics = pd.read_parquet(folder / "metrics.parquet")
     assert select(metrics, "cell_peclet", shift="*").value.tolist() == pytest.approx([3, 3])
@@ -81,7 +82,7 @@ def test_every_method_is_scored_on_the_whole_mesh(planned):
         on_square("sensors", test={"sensors": 12, "noise": 0.01, "candidates": 3}),
         on_square("held", "one_layer", points | {"prompt_length": [1, 8, 999]}, boundaries=held),
     )
-    with blank_figures("*.pdf"):
+    with blank_figures("*.pdf"), blank_figures("[!s]*.png"):  # other tests render all but solutions
         run_here(study)
 
     def errors(name, metric="relative_error", **where):
@@ -109,11 +110,15 @@ def test_no_method_that_reads_sensors_depends_on_the_zero_of_u(planned):
         held = {"xmin": {"condition": "dirichlet", "value": value}, "rest": "neumann"}
         return on_square(f"at-{value}", test={"sensors": 12}, boundaries=held, potential=0)
 
-    run_here(planned(at(20), at(293)))
-    rows = iclops.results("results/mine").query("metric == 'relative_error'")
-    errors = rows.pivot_table("value", ["method", "test_prompt_length"], "experiment")
-    assert "least_squares" in errors.index
-    assert errors["at-293"].tolist() == pytest.approx(errors["at-20"].tolist(), 1e-3, 1e-8)
+    run_here(planned(at(20), at(293)), "reduce", "discretise", "train", "evaluate", "summarise")
+    first, second = (
+        select(pd.read_parquet(file), "relative_error", method="*")
+        .groupby(["method", "test_prompt_length"])
+        .value.mean()
+        for file in Path("results/store/summarise").glob("*/metrics.parquet")
+    )
+    assert "least_squares" in first.index
+    assert first.to_dict() == pytest.approx(second.to_dict(), 1e-3, 1e-8)
 
 
 def test_more_pairs_than_unknowns_are_exact_under_any_shift(planned):

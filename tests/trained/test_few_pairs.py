@@ -12,6 +12,7 @@ import iclops
 from iclops.cli.main import main
 from iclops.systems.covariance import Covariates, Whitening
 from iclops.systems.family import Systems
+from iclops.systems.prior import fitting
 
 DIM = 12
 FIELD = {"field": "lognormal", "scale": 0.1}
@@ -34,7 +35,11 @@ def files(study):
             "train": {"tasks": 1000},
         }
 
-    return study(systems("clean"), systems("noisy", noise=1e-3), systems("layer", "one_layer"))
+    found = study(systems("clean"), systems("layer", "one_layer"))
+    with pytest.MonkeyPatch.context() as patch:
+        lengths = fitting._calibration_lengths  # only those around the noisy prompts' 40 pairs
+        patch.setattr(fitting, "_calibration_lengths", lambda law: lengths(law)[-4:-1])
+        return found | study(systems("noisy", noise=1e-3))
 
 
 @pytest.fixture(scope="module")
