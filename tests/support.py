@@ -11,6 +11,7 @@ import tempfile
 import time
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from threading import Thread
@@ -244,25 +245,25 @@ def plan_of(config):
     return plan(load_study([Path(config)]))
 
 
+@cache  # it is asked of every module that is imported
+def _is_theirs(path):
+    path = Path(path).resolve()
+    is_ours = path.is_relative_to(ROOT) or path.is_relative_to(sys.prefix)
+    return path.is_relative_to(Path(tempfile.gettempdir()).resolve()) and not is_ours
+
+
 def forget_own_code():
     """Drop the users' files that have run, as the end of a process would."""
     from iclops.core import own_code
-
-    temporary = Path(tempfile.gettempdir()).resolve()
-
-    def is_theirs(path):
-        path = Path(path).resolve()
-        is_ours = path.is_relative_to(ROOT) or path.is_relative_to(sys.prefix)
-        return path.is_relative_to(temporary) and not is_ours
 
     folders = {str(file.parent) for file in own_code._loaded}
     if folders:
         for name, module in list(sys.modules.items()):
             spec = vars(module).get("__spec__") if type(module) is type(sys) else None
             places = [spec.origin] if spec and spec.has_location else []
-            if any(map(is_theirs, places or (spec and spec.submodule_search_locations) or [])):
+            if any(map(_is_theirs, places or (spec and spec.submodule_search_locations) or [])):
                 del sys.modules[name]
-    sys.path[:] = [p for p in sys.path if p not in folders and not (p and is_theirs(p))]
+    sys.path[:] = [p for p in sys.path if p not in folders and not (p and _is_theirs(p))]
     own_code._loaded.clear()
     importlib.invalidate_caches()
 

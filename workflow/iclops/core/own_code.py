@@ -5,6 +5,7 @@ import sys
 import sysconfig
 import traceback
 from collections.abc import Iterable
+from functools import cache
 from itertools import product
 from pathlib import Path
 from types import ModuleType
@@ -67,6 +68,7 @@ def edited_files(name: str, code: dict[str, list[str]]) -> list[Path]:
     return [file for file, was in files.items() if not was.matches(file)]
 
 
+@cache
 def is_users(path: Path) -> bool:
     """Whether a file is the user's own, and not Python's or an installed package's."""
     is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)

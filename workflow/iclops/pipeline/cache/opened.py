@@ -123,8 +123,9 @@ class Recorder:
 
     def _consider(self, event: str, path: Path, more: tuple[Any, ...]) -> None:
         path = (path / _PATTERNS[event].format(*more) if event in _PATTERNS else path).resolve()
-        called = _modules_called_by_user()
-        if called is None or not _may_be_users(path, path.name in self._named):
+        if not _may_be_users(path, path.name in self._named):
+            return
+        if (called := _modules_called_by_user()) is None:
             return
         if event != "open":
             # An import lists folders too, to no effect.
