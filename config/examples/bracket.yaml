@@ -10,4 +10,4 @@ experiments:
       boundaries: {xmin: dirichlet, rest: neumann}
     covariates: {family: smooth}
     model: {architecture: learned_prior}
-    test: {tasks: 20, prompt_length: [1, 5], sensors: 30, noise: 0.01}
+    test: {tasks: 20, prompt_length: [1, 5], sensors: 30, noise: 0.01, without: [oracle]}

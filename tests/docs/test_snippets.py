@@ -116,6 +116,7 @@ def test_readme(reader):
     reader.follow()
     for picture in ("forecast.png", "aligned.png", "results/bracket/heat/solution.png"):
         assert Path(picture).exists()
+    assert "Calibration &" in Path("results/bracket/heat/tables.tex").read_text()
 
 
 def test_install(reader):
@@ -163,7 +164,8 @@ def test_cluster(reader):
 def test_conjectures(reader):
     def as_shipped(text):
         assert text.partition("\n")[2] in (ROOT / "config/theory.yaml").read_text()
-        Path("threshold.yaml").write_text(re.sub(r"train_tasks: \d+", "train_tasks: 40", text))
+        text = re.sub(r"(train_tasks|tasks): (\d+|\[.*?\])", r"\1: 40", text)
+        Path("threshold.yaml").write_text(text)
 
     reader.follow({"name: threshold": as_shipped})
     np.testing.assert_allclose(reader.names["early"][:, :, -1].sum(-1), np.ones((3, 4)), rtol=1e-5)

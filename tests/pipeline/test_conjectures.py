@@ -186,7 +186,7 @@ FAULTS = [
     (own("shape"), r"covariates.family: .*shape \(\d+,\), and not real numbers of shape"),
     (own("nan"), "covariates.family: .*not finite"),
     (own("flat"), "covariates.family: its samples span 1 of 3 directions"),
-    (own("other"), "covariates.family: own.py:Broken raised KeyError"),
+    (own("other"), r"covariates.family: own.py, line \d+: KeyError"),
     ({"covariates": {"family": "own.py:Lacking"}}, "covariates.family: .*must define sample"),
     ({"test": {"shifts": {"a": own("nan")}}}, "test.shifts.a.covariates.family: .*not finite"),
     ({"covariates": {"dof": 2}}, "covariates.dof: should be greater than 2"),

@@ -56,7 +56,8 @@ def test_a_repeated_matrix_is_not_both_trained_and_tested_on(planned, rng):
     (each,) = planned(tiny_systems(tasks={"family": "file", "path": "a.npy"})).experiments
     family = each.experiment.points[0].settings.tasks
     trained, tested = (
-        {m.tobytes() for m in family.sample(rng, 50, test)} for test in (False, True)
+        {m.tobytes() for m in family.tasks(split, 0, 50).astype(np.float32)}
+        for split in ("train", "test")
     )
     assert (len(trained), len(tested), trained & tested) == (8, 2, set())
 

@@ -124,6 +124,16 @@ def test_noise_may_reach_the_dirichlet_nodes_but_an_offset_is_named(rng, models)
         iclops.load(models["heated"]).condition(f[:4], truth[:4])
 
 
+def test_readings_in_other_degrees_or_without_their_sensors_are_named(rng, models):
+    places, f = rng.uniform(size=(12, 2)), sources(rng, 4)
+    readings = solved(f @ MASS, 300, 2) @ BASIS.probes(places.T).T
+    model = iclops.load(models["heated"])
+    with pytest.raises(iclops.IclopsError, match=r"lie about 273 below .* units"):
+        model.condition(f, readings - 273.15, sensors=places)
+    with pytest.raises(iclops.IclopsError, match=r"12 values a row.*289 nodes.*--sensors"):
+        model.condition(f, readings)
+
+
 def test_elasticity_from_sensors_gives_both_parameters_and_the_stress(rng, models):
     basis = skfem.Basis(MESH, skfem.ElementVector(MESH.elem()))
     side = basis.boundary(MESH.facets_satisfying(lambda x: x[0] == 1))

@@ -147,6 +147,13 @@ def test_coordinates_are_written_on_the_nodes_that_the_elements_lack_too(rng, mo
     assert read_mesh(Path("hats.vtu")).blocks[0][0] == "triangle6"
 
 
+def test_a_rollout_that_would_not_fit_in_memory_is_refused(models, monkeypatch):
+    model = iclops.load(models["heat"])
+    monkeypatch.setattr("iclops.operators.rollouts._MOST_VALUES", 3 * len(model.nodes))
+    with pytest.raises(iclops.IclopsError, match="the limit is 3 steps"):
+        model.rollout(np.zeros((2, len(model.nodes))), 4)
+
+
 def test_a_rollout_follows_scikit_fems_time_steps(rng, models):
     frames = [solved(rng.standard_normal((1, len(POINTS))), 0.05)]
     for _ in range(7):

@@ -45,6 +45,8 @@ class Kind:
     """For the section and key of each setting that has no effect at a point: why not."""
     extra_files: Callable[[Experiment], list[str]] = lambda experiment: []
     """Lists the files that its `report/findings.py` will write beside the metrics."""
+    labels: Callable[[list[Any]], dict[str, str]] = lambda points: {}
+    """Gives the defaults of `figures.labels` that these points' settings call for."""
     inherited: Callable[[Section, Study], Section] = lambda sections, earlier: sections
     """Gives a point's sections with any defaults that they take from elsewhere, such as from the
     `experiments` before theirs."""

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from iclops.core.errors import IclopsError
-from iclops.core.own_code import own_attribute, own_object
+from iclops.core.own_code import failure_of, own_attribute, own_object
 from iclops.core.scores import has_diverged
 from iclops.core.streams import stream
 
@@ -129,7 +129,7 @@ def check_own_metric(name: str, shape: tuple[int, ...]) -> None:
         with np.errstate(all="ignore"):
             value = own_object(name)(prediction, truth)
     except (TypeError, NameError, AttributeError) as error:
-        raise IclopsError(f"{name} raised {type(error).__name__}: {error}") from error
+        raise IclopsError(failure_of(error, name)) from error
     except Exception:
         return
     _number(name, value)

@@ -19,6 +19,7 @@ KIND = Kind(
     describe=account.describe,
     components=(Operators, OperatorModel),
     unused=schema.unused,
+    labels=schema.labels,
     inherited=plan.inherited,
     scores_untrained=schema.scores_untrained,
     extra_files=lambda experiment: ["predictions.npz"] if experiment.test.save_predictions else [],

@@ -10,7 +10,7 @@ from iclops.config.sweeps import shifted
 from iclops.core.errors import IclopsError
 from iclops.core.hints import suggestion
 from iclops.core.metric import check_own_metric
-from iclops.core.own_code import is_own
+from iclops.core.own_code import failure_of, is_own
 from iclops.core.paths import UserPath
 from iclops.core.settings import Settings, TaskCount, refuse
 from iclops.operators.continuing import check_continues, stored_start
@@ -107,7 +107,7 @@ def _family_fault(tasks: Operators) -> tuple[str, str] | None:
     except IclopsError as error:
         return "family", str(error)
     except Exception as error:  # a user's family draws a trial task, and may raise anything
-        return "family", f"{tasks.family} raised {type(error).__name__}: {error}"
+        return "family", failure_of(error, tasks.family)
     # A user's class may declare the key anew, with a type that checks nothing.
     if unknown := sorted(symmetries - set(known := get_args(Symmetry))):
         return "family", f"unknown symmetry '{unknown[0]}'; {suggestion(unknown[0], known)}"
@@ -184,6 +184,10 @@ def unused(point: OperatorsPoint) -> dict[tuple[str, str], str]:
         return {}
     keys = OperatorTraining.model_fields.keys() - {"tasks", "prompt_length", "queries"}
     return {("train", key): "on an equation fit, which has no network" for key in keys}
+
+
+def labels(points: list[OperatorsPoint]) -> dict[str, str]:
+    return {"untrained": "Before this training"} if any(p.train.init for p in points) else {}
 
 
 def scores_untrained(point: OperatorsPoint) -> bool:

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, SerializeAsAny
 
 from iclops.core.components import Component
 from iclops.core.errors import IclopsError
+from iclops.core.own_code import failure_of
 from iclops.core.settings import NonNegative, refuse
 from iclops.core.streams import stream
 from iclops.systems.family import Systems
@@ -111,7 +112,7 @@ class Covariates(Component):
         except IclopsError as error:
             refuse(("family", str(error)))
         except Exception as error:  # a user's code may raise anything
-            refuse(("family", f"{self.family} raised {type(error).__name__}: {error}"))
+            refuse(("family", failure_of(error, self.family)))
         if (rank := np.sum(strengths > 1e-10 * strengths[0])) < tasks.size:
             message = f"its samples span {rank} of {tasks.size} directions; add a little noise"
             refuse(("family", message))

@@ -21,6 +21,7 @@ KIND = Kind(
     describe=account.describe,
     components=(Systems, Covariates, RandomField, SystemArchitecture),
     unused=schema.unused,
+    labels=schema.labels,
     tested_apart=lambda test, point: test.pool and point.train.tasks,
     extra_files=plan.extra_files,
 )

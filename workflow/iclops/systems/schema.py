@@ -135,6 +135,12 @@ def unused(point: SystemsPoint) -> dict[tuple[str, str], str]:
     return found
 
 
+def labels(points: list[SystemsPoint]) -> dict[str, str]:
+    """Calibration trains nothing."""
+    names = {"transformer": "Calibration", "untrained": "Least-norm fit"}
+    return names if all(point.is_calibrating for point in points) else {}
+
+
 def suited_test(test: SystemsTest, points: list[SystemsPoint]) -> SystemsTest:
     """Each model is tested at the lengths that suit it, and a prior's large tasks are fewer."""
     models = [point.model for point in points]

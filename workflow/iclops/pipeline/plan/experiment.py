@@ -80,7 +80,7 @@ def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> Exp
         evaluations = list(dict.fromkeys(model.evaluation for model in models))
         _check_memory(evaluations, study.max_memory_gb)
     trainings = numbered("model", [model.training for model in models])
-    look = _labelled(experiment, study.figures.under(experiment.outline.figures))
+    look = _labelled(kind, experiment, study.figures.under(experiment.outline.figures))
     test_sets = {id(point): _test_sets(experiment, point) for point in experiment.points}
     # The labels of the baselines and of the other metrics enter by way of the evaluations.
     glossary = {code for each, code in catalogue.metrics(name).values() if not each.function}
@@ -129,14 +129,13 @@ def plan_experiment(study: Study, experiment: Experiment, origin: Origin) -> Exp
     return ExperimentPlan(experiment, origin, models, summary, figures)
 
 
-def _labelled(experiment: Experiment, look: Look) -> Look:
+def _labelled(kind: Kind, experiment: Experiment, look: Look) -> Look:
     """An untrained model that is a solver is called so, or the training would get its credit."""
     models = (point.settings.model for point in experiment.points)
     solvers = {model.architecture: model._solver_label for model in models}
     text = "; ".join(f"for {n}, {s}" if len(solvers) > 1 else s for n, s in solvers.items() if s)
     labels = {"untrained": f"Untrained ({text})"} if text else {}
-    if any(getattr(point.settings.train, "init", None) for point in experiment.points):
-        labels["untrained"] = "Before this training"  # the model that it starts from is trained
+    labels |= kind.labels([point.settings for point in experiment.points])
     return look.model_copy(update={"labels": labels | experiment.test.labels | look.labels})
 
 

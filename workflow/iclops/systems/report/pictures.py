@@ -143,9 +143,10 @@ def solution(results: Results) -> Drawing:
         _paint(ax, example, values, colours, by_cell=index == 0)
         bar = block.area.colorbar(colours, ax=ax, location="bottom", aspect=16, shrink=0.6)
         ends = sorted({values.min(), values.max()}) if index == 0 else list(colours.get_clim())
-        bar.set_ticks(
-            ends, labels=[number(end, 6 if is_offset else 2 + (index == 0)) for end in ends]
-        )
+        digits = 2 + (index == 0)
+        if is_offset:  # enough to tell the ends apart
+            digits = 3 + int(np.log10(limit / np.ptp(ends)))
+        bar.set_ticks(ends, labels=[number(end, digits) for end in ends])
     for panels in ([0], [1], [2, 3], [4, 5]) if is_line else ():
         scale_values([block.axes[at] for at in panels], linear=True)
     point = name_of(results.models[0][0], results.words)

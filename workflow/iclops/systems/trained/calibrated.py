@@ -13,6 +13,7 @@ from iclops.core.scores import Errors
 from iclops.core.stored import Answer
 from iclops.io.columns import Table, lined_up
 from iclops.io.in_memory import as_array, as_table
+from iclops.pde.calibration.coefficients import Guess
 from iclops.pde.calibration.design import best_load, best_sensor
 from iclops.pde.calibration.posterior import Inferred, Posterior
 from iclops.pde.forms import Matrix
@@ -22,7 +23,7 @@ from iclops.systems.trained.prompted import LARGE_ERROR, Prompted
 from iclops.systems.trained.rounding import rounding_steps
 from iclops.systems.trained.stored_mesh import StoredMesh
 
-_FAR = 10
+_FAR, _FEWEST_READINGS = 10, 8
 _MOST_SENSORS = 10_000
 
 
@@ -122,11 +123,24 @@ def _check(
 ) -> None:
     """Refuse a prompt that the coefficients explain poorly, or warn of it."""
     x, y, notes = prompt.x.where, prompt.y.where, []
-    if found.is_unexplained:
-        predicted = found.guess.system.solve(loads)
+
+    def misfits(guess: Guess) -> np.ndarray:
+        predicted = guess.system.solve(loads)
         if probes is not None:
             predicted = (probes @ found.system.mesh.states(predicted).T).T
-        squares = (readings - predicted) ** 2
+        return readings - predicted
+
+    # Odd coefficients may half explain kelvins beside boundary values in degrees Celsius.
+    if probes is not None and (found.is_unexplained or found.usual_error > LARGE_ERROR):
+        offset = (offsets := misfits(found.guess.of.typical)).mean()
+        if offsets.size >= _FEWEST_READINGS and abs(offset) > _FAR * offsets.std():
+            side = "above" if offset > 0 else "below"
+            raise IclopsError(
+                f"{y}: all readings lie about {abs(offset):.3g} {side} what this PDE gives. Check "
+                "their units against the config's boundary values"
+            )
+    if found.is_unexplained:
+        squares = misfits(found.guess) ** 2
         worst = f"row {squares.sum(axis=1).argmax() + 1}"
         worst += "" if probes is None else f" and at sensor {squares.sum(axis=0).argmax() + 1}"
         left = f"The best leave an error of {found.misfit:.0%}, which is greatest in {worst}"

@@ -99,6 +99,8 @@ class GivenPrompt:
     def read(cls, model: Any, inputs: Any, outputs: Any, loads: bool = False) -> Self:
         x, nodal = read_inputs(model, "inputs", inputs)
         if nodal:
+            if model.is_calibrating:
+                _refuse_readings(nodal, outputs)
             return cls(x, _functions(nodal, "outputs", outputs, x.names), model._mesh, nodal, loads)
         table = as_table("outputs", outputs, width := model.whitening.outputs)
         y = lined_up(table, x.names if width == model.dim else None, width)
@@ -152,6 +154,16 @@ class GivenPrompt:
         if nodal := self.nodal:
             return like(query, answer.values[0] if _is_one(nodal, query) else answer.values)
         return like(query, answer.values.ravel() if np.ndim(query) == 1 else answer.values)
+
+
+def _refuse_readings(mesh: NodalMesh, outputs: Any) -> None:
+    is_table, nodes = isinstance(outputs, Table), len(mesh.points)
+    shape: Any = (outputs.length, outputs.width) if is_table else getattr(outputs, "shape", ())
+    if len(shape) == 2 and max(shape) < nodes:
+        raise IclopsError(
+            f"{outputs.where if is_table else 'outputs'} has {shape[1]} values a row, and the mesh "
+            f"{nodes:,} nodes. For readings, give their places as --sensors, or sensors="
+        )
 
 
 def _check_where_fixed(mesh: NodalMesh, solutions: Rows) -> None:

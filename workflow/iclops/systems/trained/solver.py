@@ -129,8 +129,8 @@ def checked_answer(model: TrainedSolver, prompt: GivenPrompt, query: Any) -> Ans
 
 def rollout(model: TrainedSolver, frames: Any, steps: int) -> Answer:
     check_steps_in_time(model)
-    check_steps(steps)
     (rows, nodal), mesh = read_inputs(model, "frames", frames), model._mesh
+    check_steps(steps, rows.values.shape[1])
     if len(rows.values) < 2:
         raise IclopsError(f"{rows.where} has one frame, and a rollout needs at least two")
 
