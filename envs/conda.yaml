@@ -31,7 +31,6 @@ dependencies:
       - scikit-fem==12.0.2
       - scikit-learn==1.9.1
       - scipy==1.17.1
-      - seaborn==0.13.2
       - tensorboard==2.22.0
       - torch==2.13.0
       - tqdm==4.70.2

@@ -31,12 +31,12 @@ def test_it_names_the_setting_the_file_or_the_version(planned, monkeypatch):
     assert reasons() == ["the file a.npy changed"]
     np.save("a.npy", stack)
 
-    old, version = metadata.version("seaborn"), metadata.version
+    old, version = metadata.version("matplotlib"), metadata.version
     with monkeypatch.context() as patch:
         patch.setattr(
-            metadata, "version", lambda name: "99" if name == "seaborn" else version(name)
+            metadata, "version", lambda name: "99" if name == "matplotlib" else version(name)
         )
-        assert reasons() == [f"seaborn changed from {old} to 99 (used by draw)"]
+        assert reasons() == [f"matplotlib changed from {old} to 99 (used by draw)"]
 
     shutil.rmtree("results/store")
     assert reasons() == ["their results are no longer in results/store"]

@@ -15,14 +15,14 @@ from iclops.core.atomic import replacing
 from iclops.core.labels import Axis, Labels
 from iclops.core.scores import Errors
 from iclops.operators.layout import channels_first
-from iclops.report.figures.curves import COLOURS
+from iclops.report.figures.style import COLOURS, STYLE
 from iclops.report.numbers import number
 from iclops.report.settings import WIDTHS
 
 _SHOWN = 3  # steps of the forecast
 _LETTERS = 88  # in a line of the title
 _MESH: dict[str, Any] = {"cmap": "viridis", "rasterized": True}
-_SIZES = "font.size", "axes.labelsize", "axes.titlesize", "xtick.labelsize", "ytick.labelsize"
+_SIZES = "font.size", "axes.titlesize"
 
 
 def draw_forecast(
@@ -37,9 +37,7 @@ def draw_forecast(
     fields = channels_first(np.concatenate([given, forecast]), len(labels.space)).swapaxes(0, 1)
     is_line, channels, title = len(labels.space) == 1, len(fields), _wrapped(equation or "")
     heights = [2.1 if is_line else 1.7] * channels + [1.5]
-    with mpl.rc_context(), replacing(path) as partial:
-        for setting in (*_SIZES, "legend.fontsize"):
-            mpl.rcParams[setting] = 8  # type: ignore[index]
+    with mpl.rc_context(STYLE | dict.fromkeys(_SIZES, 8)), replacing(path) as partial:
         size = WIDTHS["page"], sum(heights) + 0.16 * len(title.splitlines())
         figure = Figure(size, dpi=200, layout="constrained")
         figure.suptitle(title, x=0.01, ha="left", fontsize=9)

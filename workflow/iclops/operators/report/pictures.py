@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from iclops.core.weights import Arrays, section
 from iclops.report.figures.canvas import Block, Canvas, Drawing, Results
-from iclops.report.figures.curves import COLOURS
+from iclops.report.figures.style import COLOURS
 from iclops.report.numbers import number
 
 _MOST_PAIRS = 5

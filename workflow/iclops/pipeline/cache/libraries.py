@@ -7,7 +7,7 @@ from importlib import metadata
 
 _DISTRIBUTIONS = {
     **{name: [name] for name in ("numpy", "torch", "numba", "scipy", "pandas", "matplotlib")},
-    **{name: [name] for name in ("seaborn", "meshio", "trimesh", "mlxtend", "xarray", "harmonypy")},
+    **{name: [name] for name in ("meshio", "trimesh", "mlxtend", "xarray", "harmonypy")},
     "pydmd": ["PyDMD"],
     "neuralop": ["neuraloperator"],
     "PIL": ["pillow"],

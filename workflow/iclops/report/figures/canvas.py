@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import pandas as pd
-import seaborn as sns
 from matplotlib.animation import PillowWriter
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
 from iclops.core.weights import Arrays
+from iclops.report.figures.style import STYLE
 from iclops.report.figures.ticks import LETTER_WIDTH
 from iclops.report.settings import WIDTHS, Look, figure_files
 from iclops.report.wording import Words
@@ -24,11 +24,7 @@ from iclops.report.wording import Words
 _DPI = 200
 _PAGE_HEIGHT = 8
 
-sns.set_theme("paper", "whitegrid", "colorblind", font="DejaVu Sans")
-# Users' names are text, never TeX. Fonts are embedded in the form that publishers ask for.
-mpl.rcParams.update({"text.parse_math": False, "pdf.fonttype": 42, "grid.linewidth": 0.5})
-mpl.rcParams["axes.titley"] = 1.0  # or each drawing would search for the titles' heights
-mpl.rcParams.update({"xtick.major.pad": 0, "ytick.major.pad": 0, "axes.titlepad": 4})
+mpl.rcParams.update(STYLE)
 
 
 class Drawing(NamedTuple):

@@ -6,18 +6,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from iclops.report.figures.canvas import Block
+from iclops.report.figures.style import COLOURS
 from iclops.report.figures.ticks import tick_at_values
 from iclops.report.numbers import number
 from iclops.report.selection import of_whole_seeds
 from iclops.report.statistics import slope
 from iclops.report.wording import SCALES, Words
 
-COLOURS = sns.color_palette("colorblind")
 _MARKERS = "osD^pP*X<>h"
 _METHOD_STYLES = {
     "transformer": 0, "untrained": 7, "oracle": 1, "least_squares": 2, "ridge": 4,

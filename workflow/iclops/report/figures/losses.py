@@ -8,7 +8,8 @@ from matplotlib.lines import Line2D
 
 from iclops.core.weights import Arrays
 from iclops.report.figures.canvas import Canvas, Drawing
-from iclops.report.figures.curves import COLOURS, colour_of, name_of
+from iclops.report.figures.curves import colour_of, name_of
+from iclops.report.figures.style import COLOURS
 from iclops.report.figures.ticks import scale_values, tick_at_values
 from iclops.report.settings import Look
 

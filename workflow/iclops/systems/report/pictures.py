@@ -138,7 +138,7 @@ def solution(results: Results) -> Drawing:
             colours = _scale("viridis", scaled.min(), scaled.max())
         else:
             colours = (
-                _scale("rocket_r", 0, limit) if is_vector else _scale("coolwarm", -limit, limit)
+                _scale("magma_r", 0, limit) if is_vector else _scale("coolwarm", -limit, limit)
             )
         _paint(ax, example, values, colours, by_cell=index == 0)
         bar = block.area.colorbar(colours, ax=ax, location="bottom", aspect=16, shrink=0.6)

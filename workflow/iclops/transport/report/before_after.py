@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -11,11 +12,11 @@ from matplotlib.lines import Line2D
 
 from iclops.core.atomic import replacing
 from iclops.core.streams import stream
-from iclops.report.figures.curves import COLOURS
+from iclops.report.figures.style import COLOURS, STYLE
 from iclops.report.settings import WIDTHS
 
 _MOST_POINTS = 3000  # of each sample
-_COLOURS = [COLOURS[index] for index in (0, 1, 2, 4, 3, 9, 8, 5, 6)]
+_COLOURS: list[Any] = [COLOURS[index] for index in (0, 1, 2, 4, 3, 9, 8, 5, 6)]
 _LETTERS = 32
 
 
@@ -46,7 +47,7 @@ def draw_before_after(
 
         components = PCA(2, random_state=0).fit(panels[0])
         panels, names = list(map(components.transform, panels)), ["Component 1", "Component 2"]
-    with mpl.rc_context({"font.size": 8, "text.parse_math": False}), replacing(path) as partial:
+    with mpl.rc_context(STYLE | {"font.size": 8}), replacing(path) as partial:
         figure = Figure((WIDTHS["page"], 3.3), dpi=200, layout="constrained")
         axes = figure.subplots(1, 2, sharex=True, sharey=True)
         for ax, title, points in zip(axes, ("Before", "After"), panels, strict=True):

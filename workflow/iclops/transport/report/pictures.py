@@ -7,7 +7,8 @@ from matplotlib.ticker import MaxNLocator
 from scipy.stats import gaussian_kde
 
 from iclops.report.figures.canvas import Canvas, Drawing, Results
-from iclops.report.figures.curves import COLOURS, name_of
+from iclops.report.figures.curves import name_of
+from iclops.report.figures.style import COLOURS
 from iclops.report.numbers import number
 from iclops.transport.report.before_after import limit
 
