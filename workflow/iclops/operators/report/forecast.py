@@ -22,7 +22,7 @@ from iclops.report.settings import WIDTHS
 _SHOWN = 3  # steps of the forecast
 _LETTERS = 88  # in a line of the title
 _MESH: dict[str, Any] = {"cmap": "viridis", "rasterized": True}
-_SIZES = "font.size", "axes.titlesize"
+_SIZES: dict[Any, Any] = {"font.size": 8, "axes.titlesize": 8}
 
 
 def draw_forecast(
@@ -37,7 +37,7 @@ def draw_forecast(
     fields = channels_first(np.concatenate([given, forecast]), len(labels.space)).swapaxes(0, 1)
     is_line, channels, title = len(labels.space) == 1, len(fields), _wrapped(equation or "")
     heights = [2.1 if is_line else 1.7] * channels + [1.5]
-    with mpl.rc_context(STYLE | dict.fromkeys(_SIZES, 8)), replacing(path) as partial:
+    with mpl.rc_context(STYLE | _SIZES), replacing(path) as partial:
         size = WIDTHS["page"], sum(heights) + 0.16 * len(title.splitlines())
         figure = Figure(size, dpi=200, layout="constrained")
         figure.suptitle(title, x=0.01, ha="left", fontsize=9)
