@@ -137,7 +137,7 @@ def unused(point: SystemsPoint) -> dict[tuple[str, str], str]:
 
 def labels(points: list[SystemsPoint]) -> dict[str, str]:
     """Calibration trains nothing."""
-    names = {"transformer": "Calibration", "untrained": "Least-norm fit"}
+    names = {"transformer": "Calibration", "untrained": "Untrained (least-norm fit)"}
     return names if all(point.is_calibrating for point in points) else {}
 
 
