@@ -147,6 +147,12 @@ def test_ones_own_model_needs_no_trust(trained):
     Path("mine.yaml").rename("base.yaml")
     Path("paper.yaml").write_text("name: mine\nextends: base.yaml")
     assert runs("results/mine/a")
+    # The first release kept no record of the config, and had its examples here.
+    Path("results/mine/a/.published.json").unlink()
+    Path("paper.yaml").unlink()
+    Path("config/examples").mkdir(parents=True)
+    Path("base.yaml").rename("config/examples/mine.yaml")
+    assert runs("results/mine/a")
 
 
 def test_results_from_elsewhere_are_not_ones_own_for_having_the_studys_name(trained):

@@ -53,7 +53,8 @@ def _has_published(project: Path, file: Path, architecture: str) -> bool:
     folder = results / study / name
     if not folder.samefile(file.parents[1]):
         return False
-    configs = [*project.glob("*.y*ml"), *project.glob(f"*/{study}.y*ml")]
+    places = "*", f"*/{study}", f"config/*/{study}"
+    configs = [config for place in places for config in project.glob(f"{place}.y*ml")]
     if (record := folder / ".published.json").exists():  # the first format has none
         published, data = json.loads(record.read_bytes()), file.read_bytes()
         about = published["publication"]
