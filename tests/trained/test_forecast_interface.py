@@ -46,6 +46,22 @@ def test_dates_from_a_file_keep_its_unit_of_time_and_the_units_are_told(tmp_path
     assert MODEL.condition(frames=frames).units == "t counts frames; x counts grid steps"
 
 
+def test_other_trajectories_steps_are_compared_in_one_unit():
+    def every(step, units):
+        times = xr.Variable("t", step * np.arange(6), {"units": f"{units} since 1900-01-01"})
+        frames = np.sin(X - 0.25 * T[:6]) + np.cos(3 * (X - 0.25 * T[:6]))
+        return xr.decode_cf(xr.Dataset({"u": (("t", "x"), frames)}, {"t": times, "x": X})).u
+
+    assert MODEL.condition(frames=every(6, "hours"), others=[every(0.25, "days")]).equation
+    with pytest.raises(IclopsError, match="the step in time"):
+        MODEL.condition(frames=every(1, "hours"), others=[every(1, "days")])
+
+
+def test_an_axis_of_durations_is_a_grid():
+    frames = labelled(burgers(), 0.1, x=np.arange(len(X)) * np.timedelta64(3600, "s"))
+    np.testing.assert_allclose(MODEL.rollout(frames, 2, start=frames[2]), frames[3:5], atol=1e-4)
+
+
 def test_a_path_or_bare_coordinates_get_a_hint():
     with pytest.raises(IclopsError, match="frames is a path; load the file"):
         MODEL.condition(frames="u.nc")

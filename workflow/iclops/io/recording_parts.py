@@ -141,7 +141,9 @@ def _recorded(
         places = labels.along(axis, axes)
         fits = places is not None and prod(places.shape) == shape[axes.index(axis)]
         directions.append(
-            direction_of(places.read().ravel(), places.where) if places and fits else 0
+            direction_of(places.read_coordinates()[0].ravel(), places.where)
+            if places and fits
+            else 0
         )
     chunks = array.chunks or (1,) * len(shape)
     told = None not in labels.roles, tuple(labels.lengths)

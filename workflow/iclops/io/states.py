@@ -72,7 +72,9 @@ def _of_arrays(path: object, arrays: Arrays, frames: Functions, names: Sequence[
         dims = zip(array.dims or [""] * len(array.shape), found.roles, strict=True)
         roles = tuple(known.get(dim, role or "") if dim else "" for dim, role in dims)
         along = (found.along(role, roles) or found.by_role.get(role) for role in SPACE)
-        places = places or [Axis("", each.read().ravel() if each else None) for each in along]
+        places = places or [
+            Axis("", each.read_coordinates()[0].ravel() if each else None) for each in along
+        ]
         parts.append((array.read(), roles))
     return _oriented(path, _arranged(path, parts, frames), places, frames, has_names=False)
 

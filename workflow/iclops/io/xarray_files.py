@@ -83,8 +83,9 @@ def arrays_of(where: str, groups: dict[str, Any]) -> Arrays:
             if variable.dtype.kind in "SUO" and coordinate_role(str(key)) != "time":
                 continue
             if variable.dtype.kind == "M" and "units" in variable.encoding:
-                with catch_warnings(action="ignore"):  # of a finer unit, which is then named
-                    variable = CFDatetimeCoder().encode(variable)  # as its file has them
+                variable = variable.copy(deep=False)  # dates count in their file's unit again
+                variable.encoding = {"units": variable.encoding["units"], "dtype": np.float64}
+                variable = CFDatetimeCoder().encode(variable)
             arrays[name] = StoredArray(
                 f"{where}, {name}",
                 variable.shape,

@@ -27,6 +27,8 @@ from iclops.operators.trained.given_functions import check_numbers
 from iclops.operators.trained.prompted import Prompted, TrainedOnFrames
 
 _FEWEST_FRAMES = 3
+_SECONDS: dict[str, float] = {"days": 86400, "hours": 3600, "minutes": 60, "s": 1}
+_SECONDS |= {"milliseconds": 1e-3, "microseconds": 1e-6, "nanoseconds": 1e-9}
 _FAILURES = {
     "still": "its frames do not change. Take frames from a time at which they do, or farther apart",
     "slow": "its frames do not change beyond their noise. Take them farther apart, as with "
@@ -107,10 +109,12 @@ def _checked(frames: Functions) -> tuple[Functions, int]:
 def _alike(other: Functions, frames: Functions, axes: int) -> np.ndarray:
     def described(each: Functions) -> tuple[object, ...]:
         labels = each.labels(axes)
-        steps = [f"{axis.step:.4g}" for axis in (labels.time, *labels.space)]
+        interval = labels.time.step * (_SECONDS[labels.time.units] if have_units else 1)
+        steps = [f"{step:.4g}" for step in (interval, *(axis.step for axis in labels.space))]
         return each.values.shape[1:], labels.channels[1:], steps
 
     other, its_axes = _checked(other)
+    have_units = {other.labels(its_axes).time.units, frames.labels(axes).time.units} <= {*_SECONDS}
     if its_axes != axes or described(other) != described(frames):
         raise IclopsError(
             f"{other.where} must have the grid, the channels and the step in time of {frames.where}"
