@@ -132,6 +132,9 @@ def test_readings_in_other_degrees_or_without_their_sensors_are_named(rng, model
         model.condition(f, readings - 273.15, sensors=places)
     with pytest.raises(iclops.IclopsError, match=r"12 values a row.*289 nodes.*--sensors"):
         model.condition(f, readings)
+    # Readings of one place under one load are all off by one amount, whatever their units.
+    with pytest.raises(iclops.IclopsError, match="no coefficients"):
+        model.condition(f[[0] * 10], np.zeros((10, 1)), sensors=places[:1])
 
 
 def test_elasticity_from_sensors_gives_both_parameters_and_the_stress(rng, models):

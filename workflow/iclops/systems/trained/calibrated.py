@@ -124,23 +124,22 @@ def _check(
     """Refuse a prompt that the coefficients explain poorly, or warn of it."""
     x, y, notes = prompt.x.where, prompt.y.where, []
 
-    def misfits(guess: Guess) -> np.ndarray:
-        predicted = guess.system.solve(loads)
-        if probes is not None:
-            predicted = (probes @ found.system.mesh.states(predicted).T).T
-        return readings - predicted
+    def predicted(guess: Guess) -> np.ndarray:
+        solutions = guess.system.solve(loads)
+        return solutions if probes is None else (probes @ found.system.mesh.states(solutions).T).T
 
     # Odd coefficients may half explain kelvins beside boundary values in degrees Celsius.
     if probes is not None and (found.is_unexplained or found.usual_error > LARGE_ERROR):
-        offset = (offsets := misfits(found.guess.of.typical)).mean()
-        if offsets.size >= _FEWEST_READINGS and abs(offset) > _FAR * offsets.std():
+        typical = predicted(found.guess.of.typical)
+        offset, scatter = np.mean(readings - typical), np.std(readings - typical)
+        if len(np.unique(typical)) >= _FEWEST_READINGS and abs(offset) > _FAR * scatter:
             side = "above" if offset > 0 else "below"
             raise IclopsError(
                 f"{y}: all readings lie about {abs(offset):.3g} {side} what this PDE gives. Check "
                 "their units against the config's boundary values"
             )
     if found.is_unexplained:
-        squares = misfits(found.guess) ** 2
+        squares = (readings - predicted(found.guess)) ** 2
         worst = f"row {squares.sum(axis=1).argmax() + 1}"
         worst += "" if probes is None else f" and at sensor {squares.sum(axis=0).argmax() + 1}"
         left = f"The best leave an error of {found.misfit:.0%}, which is greatest in {worst}"

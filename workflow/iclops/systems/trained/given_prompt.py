@@ -159,7 +159,7 @@ class GivenPrompt:
 def _refuse_readings(mesh: NodalMesh, outputs: Any) -> None:
     is_table, nodes = isinstance(outputs, Table), len(mesh.points)
     shape: Any = (outputs.length, outputs.width) if is_table else getattr(outputs, "shape", ())
-    if len(shape) == 2 and max(shape) < nodes:
+    if len(shape) == 2 and max(shape) < nodes / 2:
         raise IclopsError(
             f"{outputs.where if is_table else 'outputs'} has {shape[1]} values a row, and the mesh "
             f"{nodes:,} nodes. For readings, give their places as --sensors, or sensors="
