@@ -24,13 +24,13 @@ def fine_tuned(
     if task.pairs < 2:
         return network
     prompt = as_tensors(model.on_own_grid(task._replace(truth=None))[0])
-    pairs, evolves, minibatchs = range(prompt.pairs), prompt.layout.evolves, []
+    pairs, evolves, minibatches = range(prompt.pairs), prompt.layout.evolves, []
     for at in reversed(pairs[evolves:]):
         others = [n for n in pairs if n < at or (n > at and not evolves)]
-        minibatchs.append(minibatch_of(prompt.within_prompt(others, [at])))
+        minibatches.append(minibatch_of(prompt.within_prompt(others, [at])))
     module = deepcopy(network.network)
     trainer = Trainer(module, OperatorLoss(model.layout), "adam", torch.device(network.device))
     for step in range(_STEPS):
         now = torch.scalar_tensor(rate * (1 - step / _STEPS), dtype=torch.float64)
-        trainer.step(minibatchs[step % len(minibatchs)], now, step)
+        trainer.step(minibatches[step % len(minibatches)], now, step)
     return replace(network, network=module)

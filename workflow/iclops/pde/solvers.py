@@ -118,9 +118,8 @@ def _multigrid(elements: Elements, matrix: Matrix) -> LinearOperator:
     matrix, rigid_modes = matrix.tocsr(), None
     matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
     if elements.components == 3:
-        places = (elements.nodes - elements.nodes.mean(axis=0)) / np.ptp(
-            elements.nodes, axis=0
-        ).max()
+        nodes = elements.nodes
+        places = (nodes - nodes.mean(axis=0)) / np.ptp(nodes, axis=0).max()
         fields = [np.broadcast_to(axis, places.shape) for axis in np.eye(3)]
         fields += [np.cross(axis, places) for axis in np.eye(3)]
         rigid_modes = np.column_stack([each.ravel()[elements.free] for each in fields])

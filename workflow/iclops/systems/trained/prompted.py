@@ -170,7 +170,7 @@ def _steps(prompt: GivenPrompt) -> np.ndarray | None:
     if not (nodal := prompt.nodal):
         return None
     sides = (prompt.to_load, prompt.x), (nodal.to_coefficients, prompt.y)
-    x, y = np.sqrt([mapped(rounding_steps(rows.values) ** 2, each**2) for each, rows in sides]) ** 2
+    x, y = (mapped(rounding_steps(rows.values) ** 2, each**2) for each, rows in sides)
     if basis := prompt.reduced.basis:
         given, kept = prompt.solutions, prompt.solutions @ basis.duals
         shares = np.sum((given - kept @ basis.modes.T) ** 2, 1) / np.sum(given**2, 1).clip(1e-300)
