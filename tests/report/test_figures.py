@@ -97,3 +97,10 @@ def test_both_end_values_are_labelled_and_no_labels_overlap(values):
     assert values[-1] <= ax.get_xlim()[1]
     boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
     assert not any(left.overlaps(right) for left, right in pairwise(boxes))
+
+
+def test_a_colour_bar_has_no_tick_that_would_read_as_a_minus_sign():
+    figure = Canvas(Look(), [1]).figure
+    (ax,) = figure.axes
+    bar = figure.colorbar(ax.imshow([[-1, 1]]), ax=ax)
+    assert {line.get_markersize() for line in bar.ax.yaxis.get_ticklines()} == {0}

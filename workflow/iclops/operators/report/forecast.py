@@ -66,7 +66,7 @@ def _history(ax: Axes, frames: np.ndarray, given: int, labels: Labels) -> None:
     image = ax.pcolormesh(_places(space, frames.shape[1]), times, frames, **_MESH)
     ax.axhline(last + time.step / 2, color="white", linewidth=1)
     ax.set(title="Forecast above the line", xlabel=_heading(space), ylabel=_heading(time))
-    ax.figure.colorbar(image, ax=ax).ax.tick_params(length=0, pad=2)
+    ax.figure.colorbar(image, ax=ax)
 
 
 def _profiles(ax: Axes, shown: dict[str, np.ndarray], space: Axis, name: str) -> None:
@@ -85,8 +85,7 @@ def _planes(axes: list[Axes], shown: dict[str, np.ndarray], labels: Labels, name
         ax.set(title=title, xlabel=_heading(labels.space[0]))
         ax.set_box_aspect(float(np.clip(np.ptp(y) / np.ptp(x), 0.5, 1.2)))
     axes[0].set_ylabel(_heading(labels.space[1]))
-    bar = ax.figure.colorbar(image, ax=axes, label=name, shrink=0.8, pad=0.02)
-    bar.ax.tick_params(length=0, pad=2)
+    ax.figure.colorbar(image, ax=axes, label=name, shrink=0.8, pad=0.02)
 
 
 def _errors(ax: Axes, errors: Errors) -> None:

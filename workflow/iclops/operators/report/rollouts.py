@@ -122,7 +122,7 @@ def animation(results: Results) -> Drawing:
 
 def _colour_bar(block: Block, ax: Axes, image: AxesImage) -> None:
     bar = block.area.colorbar(image, cax=ax.inset_axes((1.05, 0, 0.07, 1)))
-    bar.ax.tick_params(length=0, pad=2)
+    bar.ax.tick_params(pad=2)
     bar.ax.locator_params(nbins=3)
 
 

@@ -17,7 +17,8 @@ STYLE: dict[Any, Any] = {
     "grid.color": ".8", "grid.linewidth": 0.5,
     "lines.linewidth": 1.2, "lines.markersize": 4.8, "lines.solid_capstyle": "round",
     "patch.edgecolor": "white", "patch.force_edgecolor": True, "patch.linewidth": 0.8,
-    "xtick.bottom": False, "xtick.major.size": 4.8, "xtick.major.width": 1, "xtick.major.pad": 0,
-    "ytick.left": False, "ytick.major.size": 4.8, "ytick.major.width": 1, "ytick.major.pad": 0,
+    # Colour bars turn their ticks on, and beside a number a tick reads as a minus sign.
+    "xtick.bottom": False, "xtick.major.size": 0, "xtick.major.pad": 4.8,
+    "ytick.left": False, "ytick.major.size": 0, "ytick.major.pad": 4.8,
     **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], ".15"),
 }  # fmt: skip
